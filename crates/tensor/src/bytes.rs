@@ -1,0 +1,181 @@
+//! Aligned byte buffers: [`BytesMut`] to fill one, [`Bytes`] to share it or a mapped file.
+
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::ops::{Bound, Deref, DerefMut, Range, RangeBounds};
+use std::sync::Arc;
+
+use memmap2::Mmap;
+
+/// The alignment of the buffers that we allocate: a cache line, and the widest vector.
+const ALIGNMENT: usize = 64;
+/// The least alignment at which a `Vec` is adopted. Common allocators always give this much.
+const VEC_ALIGNMENT: usize = 16;
+
+/// Immutable bytes that are cheap to clone and slice. They compare and hash by content.
+///
+/// Owned bytes start at a multiple of 16. A slice starts wherever its range does.
+#[derive(Clone)]
+pub struct Bytes {
+    storage: Arc<Storage>,
+    range: Range<usize>,
+}
+
+enum Storage {
+    Owned(Vec<u8>),
+    Mapped(Mmap),
+}
+
+impl Bytes {
+    /// Shares a part of these bytes.
+    ///
+    /// # Panics
+    /// If the range is out of bounds.
+    pub fn slice(&self, range: impl RangeBounds<usize>) -> Self {
+        let bounds = (range.start_bound().cloned(), range.end_bound().cloned());
+        let len = self[bounds].len();
+        let start = match bounds.0 {
+            Bound::Included(offset) => self.range.start + offset,
+            Bound::Excluded(offset) => self.range.start + offset + 1,
+            Bound::Unbounded => self.range.start,
+        };
+        Self { storage: Arc::clone(&self.storage), range: start..start + len }
+    }
+
+    /// The bytes for writing, copied first if they are shared or mapped.
+    pub(crate) fn make_mut(&mut self) -> &mut [u8] {
+        if !matches!(Arc::get_mut(&mut self.storage), Some(Storage::Owned(_))) {
+            *self = Self::from(&self[..]);
+        }
+        match Arc::get_mut(&mut self.storage) {
+            Some(Storage::Owned(buffer)) => &mut buffer[self.range.clone()],
+            _ => unreachable!("a fresh copy is owned and not shared"),
+        }
+    }
+}
+
+impl Deref for Bytes {
+    type Target = [u8];
+
+    #[inline]
+    fn deref(&self) -> &[u8] {
+        match &*self.storage {
+            Storage::Owned(buffer) => &buffer[self.range.clone()],
+            Storage::Mapped(mapping) => &mapping[self.range.clone()],
+        }
+    }
+}
+
+impl AsRef<[u8]> for Bytes {
+    fn as_ref(&self) -> &[u8] {
+        self
+    }
+}
+
+impl From<BytesMut> for Bytes {
+    fn from(bytes: BytesMut) -> Self {
+        Self { storage: Arc::new(Storage::Owned(bytes.buffer)), range: bytes.range }
+    }
+}
+
+impl From<Vec<u8>> for Bytes {
+    fn from(buffer: Vec<u8>) -> Self {
+        if !buffer.as_ptr().addr().is_multiple_of(VEC_ALIGNMENT) {
+            return Self::from(&buffer[..]);
+        }
+        Self { range: 0..buffer.len(), storage: Arc::new(Storage::Owned(buffer)) }
+    }
+}
+
+impl From<&[u8]> for Bytes {
+    fn from(source: &[u8]) -> Self {
+        let mut copy = BytesMut::aligned_within(vec![0; source.len() + ALIGNMENT]);
+        copy.copy_from_slice(source);
+        copy.into()
+    }
+}
+
+impl From<Mmap> for Bytes {
+    fn from(mapping: Mmap) -> Self {
+        Self { range: 0..mapping.len(), storage: Arc::new(Storage::Mapped(mapping)) }
+    }
+}
+
+impl PartialEq for Bytes {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq::<[u8]>(&**self, &**other) || **self == **other
+    }
+}
+
+impl Eq for Bytes {}
+
+impl Hash for Bytes {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (**self).hash(state);
+    }
+}
+
+impl fmt::Debug for Bytes {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (**self).fmt(f)
+    }
+}
+
+/// A writable buffer of fixed length that starts at a multiple of 64.
+pub struct BytesMut {
+    buffer: Vec<u8>,
+    range: Range<usize>,
+}
+
+impl BytesMut {
+    /// Allocates `len` zero bytes. The pages of a large buffer cost nothing until they are used.
+    pub fn zeroed(len: usize) -> Result<Self, AllocError> {
+        // Asking the allocator for the alignment would make it clear every page, in place of calloc.
+        let buffer = bytemuck::allocation::try_zeroed_vec(len.saturating_add(ALIGNMENT));
+        buffer.map(Self::aligned_within).map_err(|()| AllocError { size: len })
+    }
+
+    /// Allocates a copy of `source`.
+    pub fn copy_of(source: &[u8]) -> Result<Self, AllocError> {
+        let mut copy = Self::zeroed(source.len())?;
+        copy.copy_from_slice(source);
+        Ok(copy)
+    }
+
+    /// Gives up `ALIGNMENT` bytes of `buffer`, split between its ends, to align the rest.
+    fn aligned_within(buffer: Vec<u8>) -> Self {
+        let start = buffer.as_ptr().addr().wrapping_neg() % ALIGNMENT;
+        Self { range: start..start + buffer.len() - ALIGNMENT, buffer }
+    }
+}
+
+impl Deref for BytesMut {
+    type Target = [u8];
+
+    #[inline]
+    fn deref(&self) -> &[u8] {
+        &self.buffer[self.range.clone()]
+    }
+}
+
+impl DerefMut for BytesMut {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut [u8] {
+        &mut self.buffer[self.range.clone()]
+    }
+}
+
+impl fmt::Debug for BytesMut {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (**self).fmt(f)
+    }
+}
+
+/// The system refused to allocate a buffer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("cannot allocate {size} bytes of memory")]
+#[non_exhaustive]
+pub struct AllocError {
+    /// The size that was asked for, in bytes.
+    pub size: usize,
+}
