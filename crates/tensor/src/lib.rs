@@ -8,12 +8,14 @@
 compile_error!("tensor data is little-endian and is used in place");
 
 mod bytes;
+mod file;
 mod float;
 mod summary;
 mod tensor;
 mod types;
 
 pub use bytes::{AllocError, Bytes, BytesMut};
+pub use file::{FileError, read_tensors, write_atomically, write_tensors};
 pub use float::FloatFormat;
 pub use tensor::{Tensor, TensorError};
 pub use types::{Element, ElementType, TensorType};

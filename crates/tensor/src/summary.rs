@@ -57,14 +57,16 @@ fn write_statistics(
     let Some(first) = ordered.clone().next() else {
         return write!(f, " {nans} NaN");
     };
-    let count = ordered.clone().count() as f64;
-    let (mut min, mut max, mut mean) = (first, first, 0.0);
+    let count = ordered.clone().count();
+    // Dividing by a power of two is exact, and keeps the sum of large finite values finite.
+    let scale = count.next_power_of_two() as f64;
+    let (mut min, mut max, mut scaled_sum) = (first, first, 0.0);
     for number in ordered {
         min = if number < min { number } else { min };
         max = if number > max { number } else { max };
-        // Dividing each term keeps the sum of large finite values finite.
-        mean += number.to_f64() / count;
+        scaled_sum += number.to_f64() / scale;
     }
+    let mean = scaled_sum / count as f64 * scale;
     write!(f, " min {min}, max {max}, mean {}", Number::Float(mean))?;
     if nans > 0 { write!(f, ", {nans} NaN") } else { Ok(()) }
 }

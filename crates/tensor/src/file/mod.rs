@@ -1,0 +1,96 @@
+//! Files of named tensors, in the format that their extension names.
+//!
+//! No length in a file is believed until it has been checked against the size of the file.
+
+mod atomic;
+mod error;
+mod npy;
+mod npz;
+mod safetensors;
+
+use std::collections::HashSet;
+use std::fs::{self, File};
+use std::path::Path;
+
+use memmap2::MmapOptions;
+
+pub use self::atomic::write_atomically;
+pub use self::error::FileError;
+use self::error::{Fault, bail};
+use crate::{Bytes, Tensor};
+
+/// Reads every tensor of a `.safetensors` or `.npz` file, in the order in which they are stored.
+///
+/// A `.safetensors` file is mapped, not copied, so it must not be rewritten in place while its
+/// tensors are alive. Replacing it, as [`write_tensors`] does, is harmless.
+pub fn read_tensors(path: impl AsRef<Path>) -> Result<Vec<(String, Tensor)>, FileError> {
+    let path = path.as_ref();
+    let read = || {
+        let tensors = match Format::of(path)? {
+            Format::Safetensors => safetensors::read(&map(path)?)?,
+            Format::Npz => npz::read(&map(path)?)?,
+        };
+        check_names(&tensors)?;
+        Ok(tensors)
+    };
+    read().map_err(|fault| FileError::reading(path, fault))
+}
+
+/// Writes tensors to a `.safetensors` or `.npz` file, which appears whole or not at all.
+///
+/// Fails if a name repeats or the format lacks an element type: `.safetensors` has no
+/// `complex<f64>`, `.npz` has no `bf16` or 8-bit floats, and neither takes types under 8 bits
+/// other than `i1`.
+pub fn write_tensors(
+    path: impl AsRef<Path>,
+    tensors: &[(String, Tensor)],
+) -> Result<(), FileError> {
+    let path = path.as_ref();
+    let write = || {
+        let write_format = match Format::of(path)? {
+            Format::Safetensors => safetensors::write,
+            Format::Npz => npz::write,
+        };
+        check_names(tensors)?;
+        for (name, tensor) in tensors {
+            tensor.validate().map_err(|error| Fault::from(error).in_tensor(name))?;
+        }
+        atomic::write(path, |out| write_format(out, tensors))
+    };
+    write().map_err(|fault| FileError::writing(path, fault))
+}
+
+enum Format {
+    Safetensors,
+    Npz,
+}
+
+impl Format {
+    fn of(path: &Path) -> Result<Self, Fault> {
+        match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
+            Some("safetensors") => Ok(Self::Safetensors),
+            Some("npz") => Ok(Self::Npz),
+            _ => bail!("expected a file name that ends in .safetensors or .npz"),
+        }
+    }
+}
+
+#[expect(unsafe_code, reason = "a mapping is the only way to use weights without copying them")]
+fn map(path: &Path) -> Result<Bytes, Fault> {
+    if !fs::metadata(path)?.is_file() {
+        bail!("expected a regular file, found a directory, pipe or device");
+    }
+    let file = File::open(path)?;
+    // Every byte is about to be used, and one call to populate is cheaper than the page faults.
+    // SAFETY: The mapping is read-only, and `read_tensors` requires that nobody rewrite the file
+    // in place. Our own writers replace a file by renaming, which leaves the mapping as it was.
+    Ok(unsafe { MmapOptions::new().populate().map(&file) }?.into())
+}
+
+fn check_names(tensors: &[(String, Tensor)]) -> Result<(), Fault> {
+    let mut seen = HashSet::new();
+    match tensors.iter().find(|(name, _)| !seen.insert(name)) {
+        Some((name, _)) => Err(Fault::invalid("the name is used twice").in_tensor(name)),
+        None => Ok(()),
+    }
+}
