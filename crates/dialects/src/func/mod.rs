@@ -1,0 +1,142 @@
+//! The `func` dialect: functions, calls and returns.
+
+pub mod header;
+
+use downhaul_ir::attr::{Array, AttrKind, Str, SymbolName, SymbolRef, TypeAttr, Unit};
+use downhaul_ir::decl::{DefaultDialect, Directive};
+use downhaul_ir::text::{Draft, Parsed, Parser, Printer, RegionStyle, Spelling, separated};
+use downhaul_ir::{Attr, Check, Dialect, Op, Type, TypeRule, op, require};
+
+use self::header::Header;
+
+pub static DIALECT: Dialect = Dialect::new("func", &[&[Func::DEF, Return::DEF, Call::DEF]]);
+
+op! {
+    /// A function, or without a body the declaration of one.
+    "func.func" Func() {
+        sym_name: SymbolName,
+        function_type: TypeAttr,
+        sym_visibility: Str?,
+        arg_attrs: Array = &[],
+        res_attrs: Array = &[],
+        no_inline: Unit = (),
+    } -> ()
+    regions(body)
+    traits(ISOLATED, SYMBOL)
+    implements(DefaultDialect("func"))
+    syntax "$FUNCTION"
+    requires {
+        signature "`function_type` is a function type." => |op| {
+            let ty = op.function_type();
+            require!(ty.signature().is_some(), "`function_type` is {ty}")
+        },
+        visibility "A function is public, private or nested, and a declaration is not public." => |op| {
+            let visibility = op.sym_visibility().unwrap_or("public");
+            require!(VISIBILITIES.contains(&visibility), "the visibility is {visibility:?}")?;
+            require!(!(op.is_public() && op.body().is_empty()), "a public function has no body")
+        },
+        arguments "The entry block's arguments have the function's input types." => |op| {
+            header::check_entry(op.body(), op.inputs())
+        },
+        attributes "`arg_attrs` and `res_attrs` hold one dictionary for each argument and result." => |op| {
+            header::check_attrs(*op, op.inputs().len(), op.outputs().len())
+        },
+    }
+
+    /// Returns from the enclosing function.
+    "func.return" Return(values: [TypeRule::ANY]) -> ()
+    traits(TERMINATOR)
+    syntax "$attrs $($values : $type(values))?"
+    requires {
+        parent "It stands directly inside a `func.func`." => |op| {
+            let parent = op.parent().map_or("nothing", Op::name);
+            require!(parent == Func::DEF.name, "it stands inside {parent}")
+        },
+        types "The operands have the function's result types." => |op| {
+            let declared = op.parent().and_then(Op::get).map_or(&[][..], Func::outputs);
+            same_types("it returns", &op.values().types(), declared)
+        },
+    }
+
+    /// Calls a function by name.
+    "func.call" Call(arguments: [TypeRule::ANY]) { callee: SymbolRef, no_inline: Unit = () }
+        -> (outputs: [TypeRule::ANY])
+    syntax "$callee($arguments) $attrs : $signature"
+    requires {
+        callee "The callee is a `func.func`." => |op| {
+            require!(op.function().is_some(), "there is no function @{}", op.callee())
+        },
+        operands "The operands have the callee's input types." => |op| {
+            same_types("it passes", &op.arguments().types(), op.function().map_or(&[], Func::inputs))
+        },
+    }
+    ensures {
+        results "The results have the callee's result types." => |op| {
+            same_types("it expects", &op.outputs().types(), op.function().map_or(&[], Func::outputs))
+        },
+    }
+}
+
+impl Func<'_> {
+    pub fn inputs(self) -> &'static [Type] {
+        self.signature().0
+    }
+
+    pub fn outputs(self) -> &'static [Type] {
+        self.signature().1
+    }
+
+    pub fn is_public(self) -> bool {
+        self.sym_visibility().is_none_or(|visibility| visibility == "public")
+    }
+
+    /// Tolerates a malformed function, because other ops' constraints look at it too.
+    fn signature(self) -> (&'static [Type], &'static [Type]) {
+        let ty = self.attr("function_type").and_then(TypeAttr::read);
+        ty.and_then(Type::signature).unwrap_or_default()
+    }
+}
+
+impl<'m> Call<'m> {
+    pub fn function(self) -> Option<Func<'m>> {
+        self.symbol(self.callee())?.get()
+    }
+}
+
+fn same_types(verb: &str, found: &[Type], declared: &[Type]) -> Check {
+    let (shown, wanted) = (separated(found), separated(declared));
+    require!(found == declared, "{verb} ({shown}), but the function declares ({wanted})")
+}
+
+const VISIBILITIES: [&str; 3] = ["public", "private", "nested"];
+
+const FUNCTION: Directive = Directive::new(parse_function, print_function);
+
+fn parse_function<'s>(p: &mut Parser<'s>, draft: &mut Draft<'s>) -> Parsed<()> {
+    if let Some(visibility) = VISIBILITIES.into_iter().find(|keyword| p.eat(keyword)) {
+        draft.set_attr("sym_visibility", Attr::string(visibility));
+    }
+    let header = Header::parse(p, draft, Parser::ty)?;
+    if header.is_variadic {
+        return Err(p.error_at(draft.offset, "a func.func cannot be variadic"));
+    }
+    draft.set_attr("function_type", Attr::Type(Type::function(&header.inputs, &header.results)));
+    p.op_attrs_with_keyword(draft)?;
+    header.parse_body(p, draft)
+}
+
+fn print_function(op: Op<'_>, p: &mut Printer) {
+    let Some(function) = op.get::<Func>() else { return };
+    if let Some(visibility) = function.sym_visibility() {
+        write!(p, "{visibility} ");
+    }
+    write!(p, "@{}", Spelling::Name(function.sym_name()));
+    header::print_signature(op, function.inputs(), function.outputs(), false, p);
+    p.attrs_unless(op, "attributes", |name| {
+        name == "sym_visibility" || header::SPELLED.contains(&name)
+    });
+    if !function.body().is_empty() {
+        p.space();
+        p.region(function.body(), RegionStyle::BODY);
+    }
+}

@@ -1,0 +1,184 @@
+//! The kinds of attribute that an op declaration can name.
+
+use std::marker::PhantomData;
+
+use super::{Attr, NamedAttr};
+use crate::Type;
+use crate::text::{Parsed, Parser, Printer, Spelling, separated};
+
+/// Relates an [`Attr`] to the Rust value that accessors return and builders take, and to its
+/// short spelling inside an op's custom syntax.
+pub trait AttrKind {
+    type Value<'a>;
+    /// Completes "must be ...".
+    const DESCRIPTION: &'static str;
+
+    fn read(attr: &Attr) -> Option<Self::Value<'_>>;
+
+    fn write(value: Self::Value<'_>) -> Attr;
+
+    fn parse(parser: &mut Parser<'_>) -> Parsed<Attr> {
+        parser.attribute()
+    }
+
+    fn print(attr: &Attr, printer: &mut Printer) {
+        write!(printer, "{attr}");
+    }
+
+    /// Today's form of an attribute that was written in an older one.
+    fn upgrade(_attr: &Attr) -> Option<Attr> {
+        None
+    }
+}
+
+/// Declares a kind that has no short spelling.
+macro_rules! plain_kind {
+    ($name:ident: $value:ty, $description:literal, $pattern:pat => $read:expr, $write:expr) => {
+        #[doc = concat!("Holds ", $description, ".")]
+        pub struct $name;
+
+        impl AttrKind for $name {
+            type Value<'a> = $value;
+            const DESCRIPTION: &'static str = $description;
+
+            fn read(attr: &Attr) -> Option<Self::Value<'_>> {
+                #[allow(unreachable_patterns)]
+                match attr {
+                    $pattern => Some($read),
+                    _ => None,
+                }
+            }
+
+            fn write(value: Self::Value<'_>) -> Attr {
+                $write(value)
+            }
+        }
+    };
+}
+
+plain_kind!(AnyAttr: &'a Attr, "any attribute", attr => attr, Attr::clone);
+plain_kind!(Unit: (), "a unit attribute", Attr::Unit => (), |()| Attr::Unit);
+plain_kind!(Bool: bool, "true or false", Attr::Bool(value) => *value, Attr::Bool);
+plain_kind!(Str: &'a str, "a string", Attr::String(text) => text, Attr::string);
+plain_kind!(TypeAttr: Type, "a type", Attr::Type(ty) => *ty, Attr::Type);
+plain_kind!(SymbolRef: &'a str, "a symbol such as @name", Attr::Symbol(name) => name,
+    |name: &str| Attr::Symbol(name.into()));
+plain_kind!(Array: &'a [Attr], "an array", Attr::Array(items) => items,
+    |items: &[Attr]| Attr::Array(items.into()));
+plain_kind!(Dict: &'a [NamedAttr], "a dictionary", Attr::Dict(entries) => entries,
+    |entries: &[NamedAttr]| Attr::dict(entries.to_vec()));
+plain_kind!(Elements: &'a Attr, "a dense constant", attr @ (Attr::Dense(_) | Attr::Resource(_)) => attr,
+    Attr::clone);
+
+/// A string that custom syntax writes as `@name`.
+pub struct SymbolName;
+
+impl AttrKind for SymbolName {
+    type Value<'a> = &'a str;
+    const DESCRIPTION: &'static str = Str::DESCRIPTION;
+
+    fn read(attr: &Attr) -> Option<&str> {
+        Str::read(attr)
+    }
+
+    fn write(name: &str) -> Attr {
+        Attr::string(name)
+    }
+
+    fn parse(parser: &mut Parser<'_>) -> Parsed<Attr> {
+        parser.symbol().map(Attr::String)
+    }
+
+    fn print(attr: &Attr, printer: &mut Printer) {
+        write!(printer, "@{}", Spelling::Name(Str::read(attr).unwrap_or_default()));
+    }
+}
+
+/// The element type of [`Int`] and [`IntArray`].
+pub trait Width {
+    const TYPE: Type;
+    const ONE: &'static str;
+    const MANY: &'static str;
+}
+
+macro_rules! widths {
+    ($($rust:ty = $ty:ident $name:literal),*) => {$(
+        impl Width for $rust {
+            const TYPE: Type = Type::$ty;
+            const ONE: &'static str = concat!("an integer of type ", $name);
+            const MANY: &'static str = concat!("an array<", $name, ": ...>");
+        }
+    )*};
+}
+
+widths!(bool = I1 "i1", i32 = I32 "i32", i64 = I64 "i64");
+
+/// An integer, which custom syntax writes without its type.
+pub struct Int<W>(PhantomData<W>);
+pub type I32 = Int<i32>;
+pub type I64 = Int<i64>;
+
+impl<W: Width> AttrKind for Int<W> {
+    type Value<'a> = i64;
+    const DESCRIPTION: &'static str = W::ONE;
+
+    fn read(attr: &Attr) -> Option<i64> {
+        attr.as_int().filter(|_| attr.ty() == Some(W::TYPE))
+    }
+
+    fn write(value: i64) -> Attr {
+        Attr::int(value, W::TYPE)
+    }
+
+    fn parse(parser: &mut Parser<'_>) -> Parsed<Attr> {
+        parser.scalar_bits(W::TYPE).map(|bits| Self::write(bits as i64))
+    }
+
+    fn print(attr: &Attr, printer: &mut Printer) {
+        write!(printer, "{}", attr.as_int().unwrap_or_default());
+    }
+}
+
+/// An `array<...>` of integers, which custom syntax writes as `[1, 2]`.
+pub struct IntArray<W>(PhantomData<W>);
+pub type Bools = IntArray<bool>;
+pub type I32s = IntArray<i32>;
+pub type I64s = IntArray<i64>;
+
+impl<W: Width> AttrKind for IntArray<W> {
+    type Value<'a> = &'a [i64];
+    const DESCRIPTION: &'static str = W::MANY;
+
+    fn read(attr: &Attr) -> Option<&[i64]> {
+        match attr {
+            Attr::Ints(ty, values) if *ty == W::TYPE => Some(values),
+            _ => None,
+        }
+    }
+
+    fn write(values: &[i64]) -> Attr {
+        Attr::Ints(W::TYPE, values.into())
+    }
+
+    fn parse(parser: &mut Parser<'_>) -> Parsed<Attr> {
+        let values = parser.list::<_, 8>("[", "]", |p| p.scalar_bits(W::TYPE).map(|b| b as i64))?;
+        Ok(Self::write(&values))
+    }
+
+    fn print(attr: &Attr, printer: &mut Printer) {
+        let values = Self::read(attr).unwrap_or_default();
+        if W::TYPE == Type::I1 {
+            write!(printer, "[{}]", separated(values.iter().map(|&value| value != 0)));
+        } else {
+            write!(printer, "[{}]", separated(values));
+        }
+    }
+
+    fn upgrade(attr: &Attr) -> Option<Attr> {
+        // A splat can claim any length, and no list of axes is this long.
+        const LONGEST: usize = 1 << 16;
+        let Attr::Dense(dense) = attr else { return None };
+        let fits = dense.ty().element() == W::TYPE && dense.ty().rank() <= 1;
+        (fits && dense.len() <= LONGEST).then(|| Attr::Ints(W::TYPE, dense.ints().collect()))
+    }
+}

@@ -1,0 +1,70 @@
+//! Dialects, and the set of them that a parser knows.
+
+use foldhash::HashMap;
+
+use super::OpDef;
+use crate::text::{Parsed, Parser};
+use crate::{Attr, Type, builtin};
+
+/// Parses what follows the mnemonic in `#dialect.mnemonic...` or `#dialect<mnemonic...>`, and the
+/// same with `!` for types. `None` means that the dialect has no such mnemonic.
+pub type ParseHook<T> = fn(&mut Parser<'_>, &str) -> Parsed<Option<T>>;
+
+pub struct Dialect {
+    pub name: &'static str,
+    /// The ops, in one list for each family.
+    pub families: &'static [&'static [&'static OpDef]],
+    /// Without a hook, the dialect's attributes are kept as text.
+    pub parse_attr: Option<ParseHook<Attr>>,
+    /// Without a hook, the dialect's types are kept as text.
+    pub parse_type: Option<ParseHook<Type>>,
+}
+
+impl Dialect {
+    pub const fn new(name: &'static str, families: &'static [&'static [&'static OpDef]]) -> Self {
+        Self { name, families, parse_attr: None, parse_type: None }
+    }
+
+    pub fn ops(&self) -> impl Iterator<Item = &'static OpDef> + use<> {
+        self.families.iter().copied().flatten().copied()
+    }
+}
+
+#[derive(Clone)]
+pub struct Registry {
+    dialects: Vec<&'static Dialect>,
+    ops: HashMap<&'static str, &'static OpDef>,
+}
+
+impl Registry {
+    /// The builtin dialect and `dialects`.
+    pub fn new(dialects: &[&'static Dialect]) -> Self {
+        let empty = Self { dialects: Vec::new(), ops: HashMap::default() };
+        dialects.iter().fold(empty.with(&builtin::DIALECT), |all, dialect| all.with(dialect))
+    }
+
+    pub fn with(mut self, dialect: &'static Dialect) -> Self {
+        self.dialects.push(dialect);
+        for def in dialect.ops() {
+            assert!(self.ops.insert(def.name, def).is_none(), "{} is declared twice", def.name);
+        }
+        self
+    }
+
+    pub fn op(&self, name: &str) -> Option<&'static OpDef> {
+        self.ops.get(name).copied()
+    }
+
+    /// Every op, in the order of declaration.
+    pub fn ops(&self) -> impl Iterator<Item = &'static OpDef> {
+        self.dialects.iter().flat_map(|dialect| dialect.ops())
+    }
+
+    pub fn dialect(&self, name: &str) -> Option<&'static Dialect> {
+        self.dialects.iter().copied().find(|dialect| dialect.name == name)
+    }
+
+    pub fn dialects(&self) -> &[&'static Dialect] {
+        &self.dialects
+    }
+}

@@ -1,0 +1,345 @@
+//! Tokens: punctuation, keywords, names, numbers and strings.
+
+use std::borrow::Cow;
+use std::fmt::Display;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::{MAX_NESTING, Parsed, Parser};
+use crate::Diagnostic;
+
+/// A numeric literal, before its type is known.
+#[derive(Clone, Copy)]
+pub(super) enum Number {
+    Int { value: i128, hex: bool },
+    Float(f64),
+}
+
+#[inline]
+pub(super) fn in_word(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$' | b'.')
+}
+
+impl<'s> Parser<'s> {
+    /// The byte offset of the next token.
+    pub fn offset(&self) -> usize {
+        self.at
+    }
+
+    /// Goes back to an earlier [`Self::offset`].
+    pub fn rewind(&mut self, offset: usize) {
+        self.at = offset;
+    }
+
+    #[inline]
+    pub(super) fn rest(&self) -> &'s [u8] {
+        &self.text.as_bytes()[self.at..]
+    }
+
+    /// The first byte of the next token, or 0 at the end.
+    #[inline]
+    pub fn next_byte(&self) -> u8 {
+        self.text.as_bytes().get(self.at).copied().unwrap_or(0)
+    }
+
+    /// Consumes `length` bytes and then any white space and comments.
+    #[inline]
+    pub(super) fn advance(&mut self, length: usize) {
+        self.at += length;
+        loop {
+            match self.rest() {
+                [b' ' | b'\n' | b'\t' | b'\r', ..] => self.at += 1,
+                [b'/', b'/', ..] => {
+                    let comment = &self.text[self.at..];
+                    self.at += comment.find('\n').unwrap_or(comment.len());
+                }
+                _ => return,
+            }
+        }
+    }
+
+    /// Consumes `length` bytes, and returns them.
+    #[inline]
+    pub(super) fn take(&mut self, length: usize) -> &'s str {
+        let token = &self.text[self.at..self.at + length];
+        self.advance(length);
+        token
+    }
+
+    /// Whether the next token is this punctuation, or exactly this keyword.
+    #[inline]
+    pub fn peek(&self, token: &str) -> bool {
+        let (token, rest) = (token.as_bytes(), self.rest());
+        match *token {
+            [single] if !in_word(single) => rest.first() == Some(&single),
+            [.., last] if in_word(last) => {
+                rest.starts_with(token) && !rest.get(token.len()).is_some_and(|&b| in_word(b))
+            }
+            _ => rest.starts_with(token),
+        }
+    }
+
+    #[inline]
+    pub fn eat(&mut self, token: &str) -> bool {
+        let found = self.peek(token);
+        if found {
+            self.advance(token.len());
+        }
+        found
+    }
+
+    /// Consumes these bytes even if a word goes on after them, like the `x` in `2xf32`.
+    pub fn eat_prefix(&mut self, prefix: &str) -> bool {
+        let found = self.rest().starts_with(prefix.as_bytes());
+        if found {
+            self.advance(prefix.len());
+        }
+        found
+    }
+
+    #[inline]
+    pub fn expect(&mut self, token: &str) -> Parsed<()> {
+        if self.eat(token) { Ok(()) } else { Err(self.expected(format_args!("`{token}`"))) }
+    }
+
+    /// The next bare word, without consuming it. Empty if there is none.
+    #[inline]
+    pub fn peek_word(&self) -> &'s str {
+        let first = self.next_byte();
+        let starts_word = first.is_ascii_alphabetic() || first == b'_';
+        let length = if starts_word { self.span_from(0, in_word) } else { 0 };
+        &self.text[self.at..self.at + length]
+    }
+
+    pub fn word(&mut self) -> Parsed<&'s str> {
+        match self.peek_word().len() {
+            0 => Err(self.expected("a name")),
+            length => Ok(self.take(length)),
+        }
+    }
+
+    /// Where the run of bytes that starts `start` bytes ahead ends.
+    #[inline]
+    pub(super) fn span_from(&self, start: usize, belongs: impl Fn(u8) -> bool) -> usize {
+        start + self.rest()[start..].iter().take_while(|&&byte| belongs(byte)).count()
+    }
+
+    /// A name with its sigil, such as `%x` or `^bb0`.
+    #[inline]
+    pub(super) fn sigil_name(&mut self, sigil: u8, what: &str) -> Parsed<&'s str> {
+        if self.next_byte() == sigil
+            && let length @ 2.. = self.span_from(1, |byte| in_word(byte) || byte == b'-')
+        {
+            return Ok(self.take(length));
+        }
+        Err(self.expected(what))
+    }
+
+    /// `@name` or `@"name"`.
+    pub fn symbol(&mut self) -> Parsed<Arc<str>> {
+        if !self.eat("@") {
+            return Err(self.expected("a symbol such as @name"));
+        }
+        Ok(self.word_or_string()?.into())
+    }
+
+    pub fn word_or_string(&mut self) -> Parsed<Cow<'s, str>> {
+        if self.peek("\"") { self.string() } else { self.word().map(Cow::Borrowed) }
+    }
+
+    /// A string literal that holds UTF-8.
+    pub fn string(&mut self) -> Parsed<Cow<'s, str>> {
+        let start = self.at;
+        let text = match self.string_bytes()? {
+            Cow::Borrowed(bytes) => str::from_utf8(bytes).ok().map(Cow::Borrowed),
+            Cow::Owned(bytes) => String::from_utf8(bytes).ok().map(Cow::Owned),
+        };
+        text.ok_or_else(|| self.error_at(start, "this string must be UTF-8"))
+    }
+
+    pub fn string_bytes(&mut self) -> Parsed<Cow<'s, [u8]>> {
+        if !self.peek("\"") {
+            return Err(self.expected("a string"));
+        }
+        let (rest, mut unescaped, mut start) = (self.rest(), Vec::new(), 1);
+        loop {
+            let end = self.span_from(start, |byte| !matches!(byte, b'"' | b'\\' | b'\n'));
+            let (byte, length) = match rest[end..] {
+                [b'"', ..] => {
+                    self.advance(end + 1);
+                    if start == 1 {
+                        return Ok(Cow::Borrowed(&rest[1..end]));
+                    }
+                    unescaped.extend_from_slice(&rest[start..end]);
+                    return Ok(Cow::Owned(unescaped));
+                }
+                [b'\\', byte @ (b'"' | b'\\'), ..] => (byte, 2),
+                [b'\\', b'n', ..] => (b'\n', 2),
+                [b'\\', b't', ..] => (b'\t', 2),
+                [b'\\', high, low, ..] if high.is_ascii_hexdigit() && low.is_ascii_hexdigit() => {
+                    let digit = |byte: u8| char::from(byte).to_digit(16).unwrap_or(0) as u8;
+                    (digit(high) << 4 | digit(low), 3)
+                }
+                [b'\\', ..] => return Err(self.error_at(self.at + end, "unknown escape")),
+                _ => return Err(self.error("this string does not end on its line")),
+            };
+            unescaped.extend_from_slice(&rest[start..end]);
+            unescaped.push(byte);
+            start = end + length;
+        }
+    }
+
+    /// An integer that fits in an `i64`.
+    pub fn integer(&mut self) -> Parsed<i64> {
+        let start = self.at;
+        match self.number()? {
+            Number::Int { value, .. } => {
+                value.try_into().map_err(|_| self.error_at(start, "this integer is too large"))
+            }
+            Number::Float(_) => Err(self.error_at(start, "expected an integer")),
+        }
+    }
+
+    /// A decimal number, with or without a fraction.
+    pub fn float(&mut self) -> Parsed<f64> {
+        Ok(match self.number()? {
+            Number::Int { value, hex: true } => f64::from_bits(value as u64),
+            Number::Int { value, hex: false } => value as f64,
+            Number::Float(value) => value,
+        })
+    }
+
+    pub(super) fn number(&mut self) -> Parsed<Number> {
+        let (start, negative) = (self.at, self.eat("-"));
+        let digits = |parser: &Self, from| parser.span_from(from, |byte| byte.is_ascii_digit());
+        let hex = matches!(self.rest(), [b'0', b'x', digit, ..] if digit.is_ascii_hexdigit());
+        let mut end =
+            if hex { self.span_from(2, |byte| byte.is_ascii_hexdigit()) } else { digits(self, 0) };
+        if end == 0 {
+            return Err(self.expected("a number"));
+        }
+        if !hex && self.rest().get(end) == Some(&b'.') {
+            end = digits(self, end + 1);
+            end = match self.rest()[end..] {
+                [b'e' | b'E', b'+' | b'-', b'0'..=b'9', ..] => digits(self, end + 2),
+                [b'e' | b'E', b'0'..=b'9', ..] => digits(self, end + 1),
+                _ => end,
+            };
+            let value: f64 = self.take(end).parse().expect("the literal has a float's syntax");
+            return Ok(Number::Float(if negative { -value } else { value }));
+        }
+        let literal = self.take(end);
+        let value = if hex { i128::from_str_radix(&literal[2..], 16) } else { literal.parse() };
+        let value = value.map_err(|_| self.error_at(start, "this integer is too large"))?;
+        Ok(Number::Int { value: if negative { -value } else { value }, hex })
+    }
+
+    /// `open item, item, ... close`, where there may be no item.
+    pub fn list<T, const N: usize>(
+        &mut self,
+        open: &str,
+        close: &str,
+        mut item: impl FnMut(&mut Self) -> Parsed<T>,
+    ) -> Parsed<SmallVec<[T; N]>> {
+        let mut items = SmallVec::new();
+        self.each(open, close, |parser| item(parser).map(|parsed| items.push(parsed)))?;
+        Ok(items)
+    }
+
+    /// Like [`Self::list`], for items that the caller keeps.
+    pub fn each(
+        &mut self,
+        open: &str,
+        close: &str,
+        mut item: impl FnMut(&mut Self) -> Parsed<()>,
+    ) -> Parsed<()> {
+        self.expect(open)?;
+        if self.eat(close) {
+            return Ok(());
+        }
+        loop {
+            item(self)?;
+            if self.eat(close) {
+                return Ok(());
+            }
+            if !self.eat(",") {
+                return Err(self.expected(format_args!("`,` or `{close}`")));
+            }
+        }
+    }
+
+    /// `[1, 2, 3]`
+    pub fn integers(&mut self) -> Parsed<crate::Shape> {
+        self.list("[", "]", Self::integer)
+    }
+
+    /// Consumes a `<...>` whose contents we do not interpret, and returns it.
+    pub fn balanced(&mut self) -> Parsed<&'s str> {
+        let (start, mut depth) = (self.at, 0usize);
+        loop {
+            match self.rest() {
+                [] => return Err(self.error_at(start, "this bracket is never closed")),
+                [b'"', ..] => drop(self.string_bytes()?),
+                [b'-', b'>', ..] | [b'>', b'=', b' ', ..] if depth > 1 || self.peek("-") => {
+                    self.at += 2;
+                }
+                [byte, ..] => {
+                    self.at += 1;
+                    depth += usize::from(b"<([{".contains(byte));
+                    depth = depth.saturating_sub(usize::from(b">)]}".contains(byte)));
+                    if depth == 0 {
+                        let text = &self.text[start..self.text.ceil_char_boundary(self.at)];
+                        self.at = start;
+                        return Ok(self.take(text.len()));
+                    }
+                }
+            }
+        }
+    }
+
+    /// Runs a step of recursive descent, within [`MAX_NESTING`].
+    pub fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
+        if self.depth == MAX_NESTING {
+            let message = format!("nesting is deeper than the limit of {MAX_NESTING}");
+            return Err(self.coded_error("syntax.nesting", self.at, message));
+        }
+        self.depth += 1;
+        let parsed = parse(self);
+        self.depth -= 1;
+        parsed
+    }
+
+    /// An error that says what should have come next, and what did.
+    #[cold]
+    pub fn expected(&self, what: impl Display) -> Box<Diagnostic> {
+        let rest = &self.text[self.text.floor_char_boundary(self.at)..];
+        let found: String = match rest.chars().next() {
+            None => return self.error(format!("expected {what}, but the file ends here")),
+            Some(first) if !first.is_alphanumeric() => first.escape_debug().collect(),
+            Some(_) => rest.chars().take_while(|&c| in_word(c as u8)).take(40).collect(),
+        };
+        self.error(format!("expected {what}, but found `{found}`"))
+    }
+
+    /// A syntax error at the next token.
+    pub fn error(&self, message: impl Into<String>) -> Box<Diagnostic> {
+        self.error_at(self.at, message)
+    }
+
+    pub fn error_at(&self, offset: usize, message: impl Into<String>) -> Box<Diagnostic> {
+        self.coded_error("syntax", offset, message)
+    }
+
+    #[cold]
+    pub fn coded_error(
+        &self,
+        code: &str,
+        offset: usize,
+        message: impl Into<String>,
+    ) -> Box<Diagnostic> {
+        // At the end of the file, point after its last token rather than at a blank line.
+        let offset = offset.min(self.text.trim_end().len());
+        Diagnostic::error(code, message).at(self.source, offset).into()
+    }
+}

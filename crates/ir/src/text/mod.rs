@@ -1,0 +1,51 @@
+//! MLIR's text, in custom and generic form.
+//!
+//! The parser has no separate lexer: each method skips white space and comments, then reads bytes.
+//! Dialects use the same [`Parser`] and [`Printer`] for their own syntax.
+
+mod cursor;
+mod draft;
+mod format;
+mod parse_attr;
+mod parse_dense;
+mod parse_file;
+mod parse_op;
+mod parse_type;
+mod printer;
+mod scope;
+mod spelling;
+
+use std::sync::Arc;
+
+pub use draft::Draft;
+pub use parse_file::parse;
+pub use parse_op::Argument;
+pub use printer::{Form, Printer, RegionStyle, print};
+pub use spelling::{Opaque, Spelling, separated};
+
+use foldhash::HashMap;
+
+use crate::{Attr, Diagnostic, Module, OriginId, Registry, Source, Type};
+
+/// How deeply regions, types, attributes and locations may nest, all counted together.
+pub const MAX_NESTING: usize = 128;
+
+pub type Parsed<T> = Result<T, Box<Diagnostic>>;
+
+pub struct Parser<'s> {
+    source: &'s Arc<Source>,
+    text: &'s str,
+    /// Always at the start of a token, or at the end.
+    at: usize,
+    depth: usize,
+    registry: &'s Registry,
+    module: Module,
+    scopes: scope::Scopes<'s>,
+    /// Tensor types by their spelling, since a module repeats few of them very often.
+    known_types: HashMap<&'s str, Type>,
+    type_aliases: HashMap<&'s str, Type>,
+    attr_aliases: HashMap<&'s str, Attr>,
+    origin_aliases: HashMap<&'s str, parse_file::OriginAlias>,
+    /// The origin that every `loc(unknown)` shares.
+    unknown_origin: Option<OriginId>,
+}

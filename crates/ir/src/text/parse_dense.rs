@@ -1,0 +1,108 @@
+//! Parses `dense<...> : type`. The type follows the elements but decides what they mean, so the
+//! parser skips ahead to it and comes back.
+
+use downhaul_tensor::Bytes;
+
+use super::{Parsed, Parser};
+use crate::attr::part_type;
+use crate::{Dense, Type};
+
+impl Parser<'_> {
+    /// What follows the keyword `dense`.
+    pub(super) fn dense(&mut self) -> Parsed<Dense> {
+        self.expect("<")?;
+        let body = self.at;
+        let hex = if self.peek("\"") { Some(self.hex_string()?) } else { None };
+        while !matches!(self.next_byte(), b'>' | 0) {
+            self.advance(self.span_from(1, |byte| byte != b'>' && byte != b'/'));
+        }
+        self.expect(">")?;
+        let ty = self.constant_type()?;
+        let end = self.at;
+        let dense = match hex {
+            Some(bytes) => from_hex(ty, bytes),
+            None => {
+                self.rewind(body);
+                let mut bytes = Vec::new();
+                match self.next_byte() {
+                    b'>' => {}
+                    b'[' if ty.rank() > 0 => self.elements(ty.shape(), ty.element(), &mut bytes)?,
+                    _ => self.elements(&[], ty.element(), &mut bytes)?,
+                }
+                self.expect(">")?;
+                self.rewind(end);
+                Dense::new(ty, bytes.into())
+            }
+        };
+        dense.ok_or_else(|| self.error_at(body, format!("this is not the data of one {ty}")))
+    }
+
+    /// `: type`, for a constant.
+    pub(super) fn constant_type(&mut self) -> Parsed<Type> {
+        self.expect(":")?;
+        let (start, ty) = (self.at, self.ty()?);
+        let problem = if ty == ty.element() || !ty.is_static() {
+            "a constant needs a tensor or vector type of static shape"
+        } else if Dense::element_size(ty.element()).is_none() {
+            "a constant's elements must be numbers of up to 64 bits"
+        } else if ty.element_count().is_none() {
+            "a constant has fewer than 2^63 elements"
+        } else {
+            return Ok(ty);
+        };
+        Err(self.error_at(start, format!("{problem}, but the type is {ty}")))
+    }
+
+    fn elements(&mut self, shape: &[i64], element: Type, bytes: &mut Vec<u8>) -> Parsed<()> {
+        let start = self.at;
+        let Some((&size, inner)) = shape.split_first() else {
+            if !element.is_complex() {
+                return self.push_scalar(element, bytes);
+            }
+            self.expect("(")?;
+            self.push_scalar(part_type(element), bytes)?;
+            self.expect(",")?;
+            self.push_scalar(part_type(element), bytes)?;
+            return self.expect(")");
+        };
+        let mut count = 0;
+        self.each("[", "]", |p| {
+            count += 1;
+            p.elements(inner, element, bytes)
+        })?;
+        if count != size {
+            return Err(self.error_at(start, format!("this list has {count} items, not {size}")));
+        }
+        Ok(())
+    }
+
+    fn push_scalar(&mut self, ty: Type, bytes: &mut Vec<u8>) -> Parsed<()> {
+        let bits = self.scalar_bits(ty)? & (u64::MAX >> (64 - ty.bits().unwrap_or(64)));
+        bytes.extend_from_slice(&bits.to_le_bytes()[..Dense::element_size(ty).unwrap_or(8)]);
+        Ok(())
+    }
+
+    /// `"0x00FF..."`
+    pub(super) fn hex_string(&mut self) -> Parsed<Vec<u8>> {
+        let malformed = |parser: &Self| parser.error("expected a string of hexadecimal bytes");
+        let digits = self.text[self.at..].strip_prefix("\"0x").and_then(|s| s.split_once('"'));
+        let (digits, _) = digits.ok_or_else(|| malformed(self))?;
+        let mut bytes = vec![0; digits.len() / 2];
+        faster_hex::hex_decode(digits.as_bytes(), &mut bytes).map_err(|_| malformed(self))?;
+        self.advance(digits.len() + 4);
+        Ok(bytes)
+    }
+}
+
+fn from_hex(ty: Type, mut bytes: Vec<u8>) -> Option<Dense> {
+    let (count, width) = (ty.element_count()? as usize, ty.element().bits()?);
+    // Older releases of MLIR pack booleans eight to a byte, and write a true splat as 0xFF.
+    let is_splat = matches!(bytes[..], [0 | 0xFF]) || (count > 8 && bytes.len() == 1);
+    if width == 1 && !is_splat && bytes.len() == count.div_ceil(8) {
+        bytes = (0..count).map(|bit| bytes[bit / 8] >> (bit % 8)).collect();
+    }
+    if width < 8 {
+        bytes.iter_mut().for_each(|byte| *byte &= (1 << width) - 1);
+    }
+    Dense::new(ty, Bytes::from(bytes))
+}

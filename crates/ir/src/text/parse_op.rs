@@ -1,0 +1,175 @@
+//! Parses ops, regions and blocks.
+
+use smallvec::SmallVec;
+
+use super::{Draft, Parsed, Parser};
+use crate::decl::DefaultDialect;
+use crate::{BlockId, Location, Module, OpDef, OpId, RegionId, Traits, Type, verify};
+
+/// An argument of an entry block that custom syntax names ahead of the region.
+#[derive(Clone, Copy)]
+pub struct Argument<'s> {
+    name: (&'s str, usize),
+    pub ty: Type,
+}
+
+impl Argument<'_> {
+    pub fn with_type(self, ty: Type) -> Self {
+        Self { ty, ..self }
+    }
+}
+
+impl<'s> Parser<'s> {
+    /// The module so far, for directives that build implicit regions and terminators.
+    pub fn module(&mut self) -> &mut Module {
+        &mut self.module
+    }
+
+    pub(super) fn operation(&mut self, block: BlockId) -> Parsed<()> {
+        let mut names = SmallVec::<[((&'s str, usize), u32); 2]>::new();
+        while self.peek("%") {
+            let name = self.argument_name()?.name;
+            let count = if self.eat(":") { self.integer()?.clamp(0, 1 << 30) as u32 } else { 1 };
+            names.push((name, count));
+            if !self.eat(",") {
+                self.expect("=")?;
+                break;
+            }
+        }
+        let offset = self.at;
+        let op = self.op_after_results(block)?;
+        let results = self.module.op(op).results().to_ids();
+        let named: usize = names.iter().map(|&(_, count)| count as usize).sum();
+        if !names.is_empty() && (named != results.len() || names.iter().any(|name| name.1 == 0)) {
+            let message = format!("the op has {} results, but {named} are named", results.len());
+            return Err(self.error_at(offset, message));
+        }
+        let mut next = 0;
+        for (name, count) in names {
+            self.define(name, results[next], count)?;
+            next += count as usize;
+        }
+        Ok(())
+    }
+
+    fn op_after_results(&mut self, block: BlockId) -> Parsed<OpId> {
+        let (offset, custom) = (self.at, !self.peek("\""));
+        let def = self.op_name()?;
+        let mut draft = Draft::new(def, offset);
+        match def.syntax {
+            _ if !custom => self.generic_op(&mut draft)?,
+            Some(syntax) => self.custom_syntax(syntax, &mut draft)?,
+            None => {
+                let message = format!("{0} has only the generic form, \"{0}\"(...)", def.name);
+                return Err(self.error_at(offset, message));
+            }
+        }
+        let location = Location { offset: Some(offset as u32), origin: self.location()? };
+        self.complete(&mut draft, custom)?;
+        let infers = draft.state.results.is_none() && !def.results.is_empty();
+        let op = self.module.new_op(draft.state, location);
+        self.module.append(block, op);
+        if infers {
+            let types = verify::infer_checked(self.module.op(op))?;
+            self.module.add_results(op, &types);
+        }
+        Ok(op)
+    }
+
+    /// The name of a registered op, bare or in quotes.
+    pub fn op_name(&mut self) -> Parsed<&'static OpDef> {
+        let offset = self.at;
+        if !self.peek("\"") && self.peek_word().is_empty() {
+            return Err(self.expected("an op"));
+        }
+        let name = self.word_or_string()?;
+        let prefixed = |dialect| self.registry.op(&format!("{dialect}.{name}"));
+        let found = self.registry.op(&name);
+        found.or_else(|| self.scopes.default_dialects().find_map(prefixed)).ok_or_else(|| {
+            let error = self.coded_error("unknown-op", offset, format!("unknown op `{name}`"));
+            error.suggest(&name, self.registry.ops().map(|def| def.name)).into()
+        })
+    }
+
+    fn generic_op(&mut self, draft: &mut Draft<'s>) -> Parsed<()> {
+        self.each("(", ")", |p| p.operand(draft, 0))?;
+        if self.peek("[") {
+            draft.state.successors = self.list("[", "]", Self::successor)?;
+        }
+        if self.eat("<") {
+            self.attr_dict(&mut draft.state.attrs)?;
+            self.expect(">")?;
+        }
+        if self.peek("(") {
+            self.each("(", ")", |p| p.region(draft, &[]).map(drop))?;
+        }
+        self.op_attrs(draft)?;
+        self.expect(":")?;
+        self.op_signature(draft)
+    }
+
+    /// `%name`. The caller sets its type.
+    pub fn argument_name(&mut self) -> Parsed<Argument<'s>> {
+        let (offset, name) = (self.at, self.sigil_name(b'%', "a name such as %x")?);
+        Ok(Argument { name: (name, offset), ty: Type::NONE })
+    }
+
+    /// `%name: type`, with an optional location.
+    pub fn argument(&mut self) -> Parsed<Argument<'s>> {
+        let named = self.argument_name()?;
+        self.expect(":")?;
+        let ty = self.ty()?;
+        self.location()?;
+        Ok(named.with_type(ty))
+    }
+
+    /// `{ blocks }`, added to the draft's regions. `arguments` are those of the entry block,
+    /// unless that has a label.
+    pub fn region(
+        &mut self,
+        draft: &mut Draft<'s>,
+        arguments: &[Argument<'s>],
+    ) -> Parsed<RegionId> {
+        let (def, region) = (draft.state.def, self.module.new_region());
+        draft.state.regions.push(region);
+        self.expect("{")?;
+        let default_dialect = def.interface().map_or("", |DefaultDialect(name)| name);
+        self.scopes.enter_region(def.traits.contains(Traits::ISOLATED), default_dialect);
+        let needs_block = !arguments.is_empty() || def.traits.contains(Traits::NO_TERMINATOR);
+        if self.peek("^") && !arguments.is_empty() {
+            return Err(self.error("the entry block's arguments are already named"));
+        }
+        if !self.peek("^") && (needs_block || !self.peek("}")) {
+            let entry = self.module.new_block(&[]);
+            self.block(region, entry, arguments)?;
+        }
+        while !self.eat("}") {
+            let block = self.block_label()?;
+            let arguments: SmallVec<[_; 4]> =
+                if self.peek("(") { self.list("(", ")", Self::argument)? } else { SmallVec::new() };
+            self.expect(":")?;
+            self.block(region, block, &arguments)?;
+        }
+        self.leave_region()?;
+        Ok(region)
+    }
+
+    fn block(
+        &mut self,
+        region: RegionId,
+        block: BlockId,
+        arguments: &[Argument<'s>],
+    ) -> Parsed<()> {
+        self.module.append_block(region, block);
+        for argument in arguments {
+            let value = self.module.add_argument(block, argument.ty);
+            self.define(argument.name, value, 1)?;
+        }
+        self.nested(|p| {
+            while !matches!(p.next_byte(), b'^' | b'}') {
+                p.operation(block)?;
+            }
+            Ok(())
+        })
+    }
+}

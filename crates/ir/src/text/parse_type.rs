@@ -1,0 +1,219 @@
+//! Parses types.
+
+use downhaul_tensor::FloatFormat;
+
+use super::{Opaque, Parsed, Parser};
+use crate::decl::{Dialect, ParseHook};
+use crate::{Attr, DYNAMIC, Shape, Signedness, Type, TypeKind, Types};
+
+/// The most dimensions that a type may have.
+const MAX_RANK: usize = 64;
+
+impl<'s> Parser<'s> {
+    pub fn ty(&mut self) -> Parsed<Type> {
+        // Most types in a module are tensors of scalars, which end at their first `>`.
+        let rest = self.rest();
+        if rest.starts_with(b"tensor<")
+            && let Some(end) = rest.iter().take(256).position(|&byte| byte == b'>')
+        {
+            let spelling = &self.text[self.at..=self.at + end];
+            if let Some(&ty) = self.known_types.get(spelling) {
+                self.advance(spelling.len());
+                return Ok(ty);
+            }
+            let ty = self.nested(Self::uncached_type)?;
+            if spelling.bytes().skip(7).all(|byte| byte.is_ascii_alphanumeric() || byte == b'>') {
+                self.known_types.insert(spelling, ty);
+            }
+            return Ok(ty);
+        }
+        self.nested(Self::uncached_type)
+    }
+
+    /// One or more types, separated by commas.
+    pub fn types(&mut self) -> Parsed<Types> {
+        let mut types = smallvec::smallvec![self.ty()?];
+        while self.eat(",") {
+            types.push(self.ty()?);
+        }
+        Ok(types)
+    }
+
+    /// `(inputs) -> results`
+    pub fn signature(&mut self) -> Parsed<(Types, Types)> {
+        let inputs = self.list("(", ")", Self::ty)?;
+        self.expect("->")?;
+        Ok((inputs, self.result_types()?))
+    }
+
+    /// One type, or any number in parentheses.
+    pub fn result_types(&mut self) -> Parsed<Types> {
+        if self.peek("(") {
+            self.list("(", ")", Self::ty)
+        } else {
+            Ok(smallvec::smallvec![self.ty()?])
+        }
+    }
+
+    fn uncached_type(&mut self) -> Parsed<Type> {
+        if self.peek("(") {
+            let (inputs, results) = self.signature()?;
+            return Ok(Type::new(TypeKind::Function { inputs, results }));
+        }
+        if self.peek("!") {
+            let start = self.at;
+            let name = self.sigil_name(b'!', "a type")?;
+            if let Some(&aliased) = self.type_aliases.get(name) {
+                return Ok(aliased);
+            }
+            return self.dialect_item(start, name, |dialect| dialect.parse_type, Type::dialect);
+        }
+        let word = self.peek_word();
+        let container: fn(&mut Self) -> Parsed<TypeKind> = match word {
+            "tensor" => Self::tensor,
+            "vector" => Self::vector,
+            "memref" => Self::memref,
+            "complex" => Self::complex,
+            "tuple" => |p| Ok(TypeKind::Tuple(if p.peek(">") { Types::new() } else { p.types()? })),
+            _ => {
+                let scalar = scalar_type(word).ok_or_else(|| self.expected("a type"))?;
+                self.advance(word.len());
+                return Ok(scalar);
+            }
+        };
+        self.advance(word.len());
+        self.expect("<")?;
+        let kind = container(self)?;
+        self.expect(">")?;
+        Ok(Type::new(kind))
+    }
+
+    fn tensor(&mut self) -> Parsed<TypeKind> {
+        let shape = self.shape()?;
+        let element = self.element_type("a tensor", |kind| {
+            !matches!(kind, TypeKind::Tuple(_) | TypeKind::MemRef { .. })
+        })?;
+        let Some(shape) = shape else { return Ok(TypeKind::UnrankedTensor(element)) };
+        let encoding = if self.eat(",") { Some(self.attribute()?) } else { None };
+        Ok(TypeKind::Tensor { shape, element, encoding })
+    }
+
+    fn vector(&mut self) -> Parsed<TypeKind> {
+        let start = self.at;
+        let shape = self.shape()?.filter(|shape| shape.iter().all(|&size| size > 0));
+        let shape =
+            shape.ok_or_else(|| self.error_at(start, "a vector's sizes must be positive"))?;
+        let element = self.element_type("a vector", |kind| {
+            use TypeKind::{Dialect, Float, Index, Integer};
+            matches!(kind, Index | Integer { .. } | Float(_) | Dialect(_))
+        })?;
+        Ok(TypeKind::Vector { shape, element })
+    }
+
+    fn memref(&mut self) -> Parsed<TypeKind> {
+        let (start, shape) = (self.at, self.shape()?);
+        let element = self.element_type("a memref", |kind| !matches!(kind, TypeKind::Tuple(_)))?;
+        let Some(shape) = shape else { return Ok(TypeKind::UnrankedMemRef(element)) };
+        let (mut layout, mut space) = (None, None);
+        while self.eat(",") {
+            let attr = self.attribute()?;
+            match &attr {
+                Attr::Strided(strided) if strided.len() != shape.len() + 1 => {
+                    return Err(self.error_at(start, "the layout needs one stride a dimension"));
+                }
+                Attr::Strided(_) => layout = Some(attr),
+                _ if attr.get::<Opaque>().is_some_and(|it| it.0.starts_with("affine_map")) => {
+                    layout = Some(attr);
+                }
+                _ => space = Some(attr).filter(|space| space.as_int() != Some(0)),
+            }
+        }
+        Ok(TypeKind::MemRef { shape, element, layout, space })
+    }
+
+    fn complex(&mut self) -> Parsed<TypeKind> {
+        let is_number = |kind: &_| matches!(kind, TypeKind::Integer { .. } | TypeKind::Float(_));
+        self.element_type("a complex number", is_number).map(TypeKind::Complex)
+    }
+
+    fn element_type(&mut self, container: &str, allowed: fn(&TypeKind) -> bool) -> Parsed<Type> {
+        use TypeKind::{Function, Tensor, UnrankedTensor};
+        let (start, element) = (self.at, self.ty()?);
+        let kind = element.kind();
+        if allowed(kind)
+            && !matches!(kind, TypeKind::None | Tensor { .. } | UnrankedTensor(_) | Function { .. })
+        {
+            return Ok(element);
+        }
+        Err(self.error_at(start, format!("{container} cannot hold {element}")))
+    }
+
+    /// `2x?x`, or `None` for `*x`.
+    fn shape(&mut self) -> Parsed<Option<Shape>> {
+        let mut shape = Some(Shape::new());
+        while let Some(sizes) = &mut shape {
+            match self.next_byte() {
+                b'*' if sizes.is_empty() && self.eat("*") => shape = None,
+                b'?' if self.eat("?") => sizes.push(DYNAMIC),
+                b'0'..=b'9' => {
+                    let start = self.at;
+                    let size = self.take(self.span_from(0, |byte| byte.is_ascii_digit())).parse();
+                    sizes.push(size.map_err(|_| self.error_at(start, "this size is too large"))?);
+                }
+                _ => break,
+            }
+            if !self.eat_prefix("x") {
+                return Err(self.expected("`x`"));
+            }
+            if shape.as_ref().is_some_and(|sizes| sizes.len() > MAX_RANK) {
+                return Err(self.error(format!("a type has at most {MAX_RANK} dimensions")));
+            }
+        }
+        Ok(shape)
+    }
+
+    /// The rest of a dialect's type or attribute, whose `name` (with its sigil) was at `start`.
+    pub(super) fn dialect_item<T>(
+        &mut self,
+        start: usize,
+        name: &'s str,
+        hook: fn(&Dialect) -> Option<ParseHook<T>>,
+        opaque: fn(Opaque) -> T,
+    ) -> Parsed<T> {
+        let (dialect, dotted) = name[1..].split_once('.').unwrap_or((&name[1..], ""));
+        if dotted.is_empty() && !self.peek("<") {
+            return Err(self.error_at(start, format!("the alias {name} is not defined")));
+        }
+        let Some(parse) = self.registry.dialect(dialect).and_then(hook) else {
+            let body = if self.peek("<") { self.balanced()? } else { "" };
+            return Ok(opaque(Opaque(format!("{name}{body}").into())));
+        };
+        let wrapped = dotted.is_empty() && self.eat("<");
+        let mnemonic = if wrapped { self.word()? } else { dotted };
+        let Some(item) = parse(self, mnemonic)? else {
+            return Err(self.error_at(start, format!("{dialect} has no `{mnemonic}` of this kind")));
+        };
+        if wrapped {
+            self.expect(">")?;
+        }
+        Ok(item)
+    }
+}
+
+fn scalar_type(word: &str) -> Option<Type> {
+    // MLIR's own limit.
+    const MAX_WIDTH: u32 = (1 << 24) - 1;
+    let (sign, digits) = match word.as_bytes() {
+        b"f32" => return Some(Type::F32),
+        b"i32" => return Some(Type::I32),
+        b"i64" => return Some(Type::I64),
+        b"index" => return Some(Type::INDEX),
+        b"none" => return Some(Type::NONE),
+        [b'i', ..] => (Signedness::Signless, &word[1..]),
+        [b's', b'i', ..] => (Signedness::Signed, &word[2..]),
+        [b'u', b'i', ..] => (Signedness::Unsigned, &word[2..]),
+        _ => return FloatFormat::from_name(word).map(Type::float),
+    };
+    let width = digits.parse().ok().filter(|&width| width <= MAX_WIDTH)?;
+    Some(Type::new(TypeKind::Integer { width, sign }))
+}

@@ -1,0 +1,177 @@
+//! Resolves the names of values and blocks while parsing.
+//!
+//! A name is visible until the end of the region that defines it, but not inside an isolated op.
+//! A value used before its definition gets a placeholder, which is patched at the end of the file.
+
+use foldhash::HashMap;
+
+use super::{Parsed, Parser};
+use crate::module::{Owner, ValueData};
+use crate::{BlockId, Id, Type, ValueId};
+
+/// A mention of a value, such as `%x` or `%x#1`.
+#[derive(Clone, Copy)]
+pub(super) struct Use<'s> {
+    pub name: &'s str,
+    pub index: u32,
+    pub offset: usize,
+}
+
+#[derive(Default)]
+pub(super) struct Scopes<'s> {
+    current: Names<'s>,
+    regions: Vec<RegionScope<'s>>,
+    /// The real value behind each placeholder.
+    resolved: HashMap<ValueId, ValueId>,
+}
+
+/// The values of one isolated op.
+#[derive(Default)]
+struct Names<'s> {
+    /// The first value of each name, and how many follow it with consecutive ids.
+    defined: HashMap<&'s str, (ValueId, u32)>,
+    /// The keys of `defined`, in order.
+    order: Vec<&'s str>,
+    awaited: HashMap<&'s str, Vec<(Use<'s>, ValueId)>>,
+}
+
+struct RegionScope<'s> {
+    /// The enclosing names, if this region hides them.
+    hidden: Option<Names<'s>>,
+    names_outside: usize,
+    default_dialect: &'static str,
+    /// Each block, with its first mention for as long as it is undefined.
+    blocks: HashMap<&'s str, (BlockId, Option<usize>)>,
+}
+
+impl<'s> Scopes<'s> {
+    pub fn enter_region(&mut self, isolated: bool, default_dialect: &'static str) {
+        let hidden = isolated.then(|| std::mem::take(&mut self.current));
+        let (names_outside, blocks) = (self.current.order.len(), HashMap::default());
+        self.regions.push(RegionScope { hidden, names_outside, default_dialect, blocks });
+    }
+
+    /// The dialects to try for an op without a prefix, innermost first.
+    pub fn default_dialects(&self) -> impl Iterator<Item = &'static str> {
+        self.regions.iter().rev().map(|region| region.default_dialect)
+    }
+}
+
+impl<'s> Parser<'s> {
+    pub(super) fn leave_region(&mut self) -> Parsed<()> {
+        let region = self.scopes.regions.pop().expect("a region was entered");
+        let undefined = region.blocks.iter().filter_map(|(name, block)| Some((block.1?, name)));
+        if let Some((offset, name)) = undefined.min() {
+            return Err(self.error_at(offset, format!("the block {name} is not defined")));
+        }
+        let names = &mut self.scopes.current;
+        let Some(hidden) = region.hidden else {
+            for name in names.order.drain(region.names_outside..) {
+                names.defined.remove(name);
+            }
+            return Ok(());
+        };
+        let names = std::mem::replace(names, hidden);
+        match names.awaited.values().flatten().map(|(used, _)| (used.offset, used.name)).min() {
+            Some((offset, name)) => {
+                let message = format!("{name} is not defined here");
+                let error = self.coded_error("syntax.undefined-value", offset, message);
+                Err(error.suggest(name, names.order).into())
+            }
+            None => Ok(()),
+        }
+    }
+
+    pub(super) fn value_use(&mut self) -> Parsed<Use<'s>> {
+        let (offset, name) = (self.at, self.sigil_name(b'%', "a value such as %x")?);
+        let mut index = 0;
+        if let [b'#', b'0'..=b'9', ..] = self.rest() {
+            self.advance(1);
+            index = self.integer()?.try_into().unwrap_or(u32::MAX);
+        }
+        Ok(Use { name, index, offset })
+    }
+
+    /// The value that `used` names, which must have the type `spelled` if there is one.
+    pub(super) fn resolve(&mut self, used: Use<'s>, spelled: Option<Type>) -> Parsed<ValueId> {
+        if let Some(&values) = self.scopes.current.defined.get(used.name) {
+            return self.pick(used, values, spelled);
+        }
+        let ty = spelled.unwrap_or(Type::NONE);
+        let placeholder = self.module.values.push(ValueData { ty, owner: Owner::Pending });
+        self.scopes.current.awaited.entry(used.name).or_default().push((used, placeholder));
+        Ok(placeholder)
+    }
+
+    fn pick(
+        &self,
+        used: Use<'s>,
+        values: (ValueId, u32),
+        spelled: Option<Type>,
+    ) -> Parsed<ValueId> {
+        let (Use { name, index, offset }, (first, count)) = (used, values);
+        if index >= count {
+            return Err(self.error_at(offset, format!("{name} has no result #{index}")));
+        }
+        let value = ValueId::new(first.index() + index as usize);
+        let actual = self.module.value(value).ty();
+        match spelled.filter(|&spelled| spelled != actual) {
+            Some(spelled) => {
+                let message = format!("{name} has the type {actual}, but is used as {spelled}");
+                Err(self.coded_error("syntax.value-type", offset, message))
+            }
+            None => Ok(value),
+        }
+    }
+
+    /// Gives `name` to `count` values with consecutive ids.
+    pub(super) fn define(
+        &mut self,
+        (name, offset): (&'s str, usize),
+        first: ValueId,
+        count: u32,
+    ) -> Parsed<()> {
+        let names = &mut self.scopes.current;
+        if names.defined.insert(name, (first, count)).is_some() {
+            return Err(self.error_at(offset, format!("{name} is already defined")));
+        }
+        names.order.push(name);
+        if names.awaited.is_empty() {
+            return Ok(());
+        }
+        for (used, placeholder) in names.awaited.remove(name).unwrap_or_default() {
+            let spelled = Some(self.module.value(placeholder).ty()).filter(|&ty| ty != Type::NONE);
+            let value = self.pick(used, (first, count), spelled)?;
+            self.scopes.resolved.insert(placeholder, value);
+        }
+        Ok(())
+    }
+
+    pub(super) fn patch_forward_references(&mut self) {
+        if self.scopes.resolved.is_empty() {
+            return;
+        }
+        for operand in self.module.ops.values_mut().flat_map(|op| &mut op.operands) {
+            *operand = self.scopes.resolved.get(operand).copied().unwrap_or(*operand);
+        }
+    }
+
+    /// `^name`, as the target of a branch.
+    pub fn successor(&mut self) -> Parsed<BlockId> {
+        Ok(self.named_block()?.0)
+    }
+
+    /// `^name`, at the start of its block.
+    pub(super) fn block_label(&mut self) -> Parsed<BlockId> {
+        let start = self.at;
+        let (block, undefined_at) = self.named_block()?;
+        let (block, is_new) = (*block, undefined_at.take().is_some());
+        if is_new { Ok(block) } else { Err(self.error_at(start, "this block is already defined")) }
+    }
+
+    fn named_block(&mut self) -> Parsed<&mut (BlockId, Option<usize>)> {
+        let (start, name) = (self.at, self.sigil_name(b'^', "a block such as ^bb1")?);
+        let blocks = &mut self.scopes.regions.last_mut().expect("a region was entered").blocks;
+        Ok(blocks.entry(name).or_insert_with(|| (self.module.new_block(&[]), Some(start))))
+    }
+}

@@ -1,0 +1,302 @@
+//! Types. They are interned, so a [`Type`] is one pointer and equality is identity.
+
+use std::any::Any;
+use std::fmt::{self, Display};
+use std::hash::{Hash, Hasher};
+use std::sync::LazyLock;
+
+use downhaul_tensor::{ElementType, FloatFormat, TensorType};
+use smallvec::SmallVec;
+
+use crate::intern::Interner;
+use crate::{Attr, Extension};
+
+/// The size of a dimension that is written `?`.
+pub const DYNAMIC: i64 = i64::MIN;
+
+pub type Shape = SmallVec<[i64; 6]>;
+pub type Types = SmallVec<[Type; 4]>;
+
+#[derive(Clone, Copy)]
+pub struct Type(&'static TypeKind);
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum TypeKind {
+    None,
+    Index,
+    Integer { width: u32, sign: Signedness },
+    Float(FloatFormat),
+    Complex(Type),
+    Tensor { shape: Shape, element: Type, encoding: Option<Attr> },
+    UnrankedTensor(Type),
+    Vector { shape: Shape, element: Type },
+    MemRef { shape: Shape, element: Type, layout: Option<Attr>, space: Option<Attr> },
+    UnrankedMemRef(Type),
+    Tuple(Types),
+    Function { inputs: Types, results: Types },
+    Dialect(Extension),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Signedness {
+    Signless,
+    Signed,
+    Unsigned,
+}
+
+macro_rules! predefined {
+    ($($name:ident = $kind:expr;)*) => {
+        $(static $name: TypeKind = $kind;)*
+        static TYPES: LazyLock<Interner<TypeKind>> = LazyLock::new(|| Interner::new([$(&$name),*]));
+        impl Type {
+            $(pub const $name: Type = Type(&$name);)*
+        }
+    };
+}
+
+predefined! {
+    NONE = TypeKind::None;
+    INDEX = TypeKind::Index;
+    I1 = TypeKind::Integer { width: 1, sign: Signedness::Signless };
+    I8 = TypeKind::Integer { width: 8, sign: Signedness::Signless };
+    I16 = TypeKind::Integer { width: 16, sign: Signedness::Signless };
+    I32 = TypeKind::Integer { width: 32, sign: Signedness::Signless };
+    I64 = TypeKind::Integer { width: 64, sign: Signedness::Signless };
+    F32 = TypeKind::Float(FloatFormat::F32);
+    F64 = TypeKind::Float(FloatFormat::F64);
+}
+
+impl Type {
+    pub fn new(kind: TypeKind) -> Self {
+        Self(TYPES.get(&kind).unwrap_or_else(|| TYPES.insert(Box::new(kind))))
+    }
+
+    /// A signless integer type.
+    pub fn int(width: u32) -> Self {
+        Self::new(TypeKind::Integer { width, sign: Signedness::Signless })
+    }
+
+    pub fn unsigned(width: u32) -> Self {
+        Self::new(TypeKind::Integer { width, sign: Signedness::Unsigned })
+    }
+
+    pub fn float(format: FloatFormat) -> Self {
+        Self::new(TypeKind::Float(format))
+    }
+
+    pub fn tensor(shape: &[i64], element: Type) -> Self {
+        Self::new(TypeKind::Tensor { shape: Shape::from_slice(shape), element, encoding: None })
+    }
+
+    pub fn vector(shape: &[i64], element: Type) -> Self {
+        Self::new(TypeKind::Vector { shape: Shape::from_slice(shape), element })
+    }
+
+    /// A row-major memref in the default memory space.
+    pub fn memref(shape: &[i64], element: Type) -> Self {
+        Self::new(TypeKind::MemRef { shape: shape.into(), element, layout: None, space: None })
+    }
+
+    pub fn function(inputs: &[Type], results: &[Type]) -> Self {
+        Self::new(TypeKind::Function { inputs: inputs.into(), results: results.into() })
+    }
+
+    /// The type that a dialect represents by `value`.
+    pub fn dialect<T: Any + Eq + Hash + Display + Send + Sync>(value: T) -> Self {
+        Self::new(TypeKind::Dialect(Extension::new(value)))
+    }
+
+    #[inline]
+    pub fn kind(self) -> &'static TypeKind {
+        self.0
+    }
+
+    /// The dialect's own representation, if this is a `T`.
+    pub fn get<T: Any>(self) -> Option<&'static T> {
+        match self.0 {
+            TypeKind::Dialect(extension) => extension.get(),
+            _ => None,
+        }
+    }
+
+    /// The dimensions of a ranked tensor, vector or memref. Any other type has none.
+    #[inline]
+    pub fn shape(self) -> &'static [i64] {
+        match self.0 {
+            TypeKind::Tensor { shape, .. }
+            | TypeKind::Vector { shape, .. }
+            | TypeKind::MemRef { shape, .. } => shape,
+            _ => &[],
+        }
+    }
+
+    pub fn rank(self) -> usize {
+        self.shape().len()
+    }
+
+    /// The element type of a tensor, vector or memref. Any other type is its own element.
+    #[inline]
+    pub fn element(self) -> Type {
+        match *self.0 {
+            TypeKind::Tensor { element, .. }
+            | TypeKind::Vector { element, .. }
+            | TypeKind::MemRef { element, .. }
+            | TypeKind::UnrankedTensor(element)
+            | TypeKind::UnrankedMemRef(element) => element,
+            _ => self,
+        }
+    }
+
+    /// The same container with other elements; for a scalar, just `element`.
+    pub fn with_element(self, element: Type) -> Type {
+        if self.element() == element {
+            return self;
+        }
+        let mut kind = self.0.clone();
+        match &mut kind {
+            TypeKind::Tensor { element: slot, .. }
+            | TypeKind::Vector { element: slot, .. }
+            | TypeKind::MemRef { element: slot, .. }
+            | TypeKind::UnrankedTensor(slot)
+            | TypeKind::UnrankedMemRef(slot) => *slot = element,
+            _ => return element,
+        }
+        Type::new(kind)
+    }
+
+    /// The number of elements, unless the shape is dynamic or the product overflows.
+    pub fn element_count(self) -> Option<i64> {
+        if !self.is_static() {
+            return None;
+        }
+        if self.shape().contains(&0) {
+            return Some(0);
+        }
+        self.shape().iter().try_fold(1i64, |count, &size| count.checked_mul(size))
+    }
+
+    pub fn is_static(self) -> bool {
+        !matches!(self.0, TypeKind::UnrankedTensor(_) | TypeKind::UnrankedMemRef(_))
+            && !self.shape().contains(&DYNAMIC)
+    }
+
+    /// Whether this is a ranked tensor.
+    pub fn is_tensor(self) -> bool {
+        matches!(self.0, TypeKind::Tensor { .. })
+    }
+
+    pub fn is_vector(self) -> bool {
+        matches!(self.0, TypeKind::Vector { .. })
+    }
+
+    /// Whether this is a ranked memref.
+    pub fn is_memref(self) -> bool {
+        matches!(self.0, TypeKind::MemRef { .. })
+    }
+
+    pub fn is_integer(self) -> bool {
+        matches!(self.0, TypeKind::Integer { .. })
+    }
+
+    pub fn is_unsigned(self) -> bool {
+        matches!(self.0, TypeKind::Integer { sign: Signedness::Unsigned, .. })
+    }
+
+    pub fn is_float(self) -> bool {
+        matches!(self.0, TypeKind::Float(_))
+    }
+
+    pub fn is_complex(self) -> bool {
+        matches!(self.0, TypeKind::Complex(_))
+    }
+
+    pub fn float_format(self) -> Option<FloatFormat> {
+        match *self.0 {
+            TypeKind::Float(format) => Some(format),
+            _ => None,
+        }
+    }
+
+    /// The width of a number in bits. An `index` has 64.
+    pub fn bits(self) -> Option<u32> {
+        match *self.0 {
+            TypeKind::Index => Some(64),
+            TypeKind::Integer { width, .. } => Some(width),
+            TypeKind::Float(format) => Some(format.bits()),
+            TypeKind::Complex(part) => Some(2 * part.bits()?),
+            _ => None,
+        }
+    }
+
+    /// The inputs and results of a function type.
+    pub fn signature(self) -> Option<(&'static [Type], &'static [Type])> {
+        match self.0 {
+            TypeKind::Function { inputs, results } => Some((inputs, results)),
+            _ => None,
+        }
+    }
+
+    /// How a host tensor holds elements of this scalar type, if it can.
+    pub fn host_element(self) -> Option<ElementType> {
+        Some(match *self.0 {
+            TypeKind::Integer { width: 1, .. } => ElementType::Bool,
+            TypeKind::Integer { width: width @ (2 | 4 | 8 | 16 | 32 | 64), sign } => match sign {
+                Signedness::Unsigned => ElementType::Unsigned(width as u8),
+                _ => ElementType::Signed(width as u8),
+            },
+            TypeKind::Float(format) => ElementType::Float(format),
+            TypeKind::Complex(part) => ElementType::Complex(part.float_format()?),
+            _ => return None,
+        })
+    }
+
+    /// The host tensor that holds a value of this type, if it is a static tensor of numbers.
+    pub fn host_tensor(self) -> Option<TensorType> {
+        let element = self.element().host_element()?;
+        let shape = self.shape().iter().map(|&size| size as usize);
+        (self.is_tensor() && self.is_static())
+            .then(|| TensorType { element, shape: shape.collect() })
+    }
+}
+
+impl From<ElementType> for Type {
+    fn from(element: ElementType) -> Self {
+        if let ElementType::Float(format) = element {
+            Type::float(format)
+        } else if let ElementType::Complex(format) = element {
+            Type::new(TypeKind::Complex(Type::float(format)))
+        } else if let ElementType::Unsigned(width) = element {
+            Type::unsigned(width.into())
+        } else {
+            Type::int(element.bits())
+        }
+    }
+}
+
+impl From<&TensorType> for Type {
+    fn from(host: &TensorType) -> Self {
+        let shape: Shape = host.shape.iter().map(|&size| size as i64).collect();
+        Type::tensor(&shape, host.element.into())
+    }
+}
+
+impl PartialEq for Type {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self.0, other.0)
+    }
+}
+
+impl Eq for Type {}
+
+impl Hash for Type {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        std::ptr::hash(self.0, hasher);
+    }
+}
+
+impl fmt::Debug for Type {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Display::fmt(self, f)
+    }
+}

@@ -1,0 +1,152 @@
+//! The verifier's driver.
+//!
+//! It checks that every value is visible where it is used, that symbols are unique, and for each
+//! op its declared structure and then its constraints. An op is reported at most once. Constraints
+//! run only after the whole module's structure has been checked, and only on ops that are sound
+//! along with what they contain, so that they can use typed accessors freely.
+
+mod dominance;
+mod structure;
+
+use std::ops::Deref;
+
+use crate::attr::{AttrKind, Str};
+use crate::decl::{Constraint, Enforcement};
+use crate::{
+    Block, Diagnostic, Diagnostics, IdMap, Module, Op, OpId, Region, Severity, Traits, Types,
+};
+
+/// A module in which [`verify`] found no error.
+#[derive(Clone)]
+pub struct Verified {
+    module: Module,
+    warnings: Diagnostics,
+}
+
+pub fn verify(module: Module) -> Result<Verified, Diagnostics> {
+    let found = module.diagnose();
+    if found.has_errors() { Err(found) } else { Ok(Verified { module, warnings: found }) }
+}
+
+impl Verified {
+    pub fn warnings(&self) -> &Diagnostics {
+        &self.warnings
+    }
+
+    pub fn into_module(self) -> Module {
+        self.module
+    }
+}
+
+impl Deref for Verified {
+    type Target = Module;
+
+    fn deref(&self) -> &Module {
+        &self.module
+    }
+}
+
+impl Module {
+    /// Every error and warning, in source order.
+    pub fn diagnose(&self) -> Diagnostics {
+        let mut verifier = Verifier::default();
+        verifier.check_structure(self.root());
+        dominance::check(self.root(), &mut verifier.found);
+        verifier.check_constraints(self.root());
+        let mut found = verifier.found;
+        found.sort_by_key(|diagnostic| diagnostic.place.as_ref().map(|(_, span)| span.start));
+        Diagnostics(found)
+    }
+}
+
+#[derive(Default)]
+struct Verifier {
+    found: Vec<Diagnostic>,
+    /// Ops whose own structure is wrong.
+    malformed: IdMap<OpId, bool>,
+}
+
+impl Verifier {
+    fn check_structure(&mut self, root: Op<'_>) {
+        root.walk(&mut |op| {
+            let verdict = structure::check_inputs(op)
+                .and_then(|()| structure::check_results(op))
+                .and_then(|()| structure::check_position(op))
+                .and_then(|()| check_symbol(op));
+            if let Err(error) = verdict {
+                self.found.push(*error);
+                self.malformed[op.id] = true;
+            }
+        });
+    }
+
+    fn check_constraints(&mut self, op: Op<'_>) {
+        // The constraints of the ops inside may read this one, and the other way round.
+        if self.malformed[op.id] {
+            return;
+        }
+        let mut children_are_sound = true;
+        for child in op.regions().flat_map(Region::blocks).flat_map(Block::ops) {
+            self.check_constraints(child);
+            children_are_sound &= !self.malformed[child.id];
+        }
+        if children_are_sound
+            && let Err(error) = check_each(op, op.def().constraints(), &mut self.found)
+        {
+            self.found.push(*error);
+        }
+    }
+}
+
+type Verdict<T = ()> = Result<T, Box<Diagnostic>>;
+
+/// Checks one op, without what it contains or where it stands.
+pub(crate) fn check_op(op: Op<'_>, warnings: &mut Vec<Diagnostic>) -> Verdict {
+    structure::check_inputs(op)?;
+    structure::check_results(op)?;
+    check_each(op, op.def().constraints(), warnings)
+}
+
+/// Infers the result types of an op that has no results yet and may be invalid.
+pub(crate) fn infer_checked(op: Op<'_>) -> Verdict<Types> {
+    structure::check_inputs(op)?;
+    check_each(op, op.def().requires.iter(), &mut Vec::new())?;
+    let inferred = op.def().infer.map_or(Ok(Types::new()), |infer| infer(op));
+    inferred.map_err(|problem| violation(op, "result", problem))
+}
+
+fn check_each<'a>(
+    op: Op<'_>,
+    constraints: impl Iterator<Item = &'a Constraint>,
+    warnings: &mut Vec<Diagnostic>,
+) -> Verdict {
+    for Constraint { label, text, enforcement } in constraints {
+        let (Enforcement::Error(check) | Enforcement::Warning(check)) = enforcement else {
+            continue;
+        };
+        let Err(problem) = check(op) else { continue };
+        let mut broken = violation(op, label, problem);
+        broken.notes.insert(0, format!("the rule: {text}"));
+        if let Enforcement::Error(_) = enforcement {
+            return Err(broken);
+        }
+        warnings.push(Diagnostic { severity: Severity::Warning, ..*broken });
+    }
+    Ok(())
+}
+
+fn check_symbol(op: Op<'_>) -> Verdict {
+    if op.has(Traits::SYMBOL)
+        && op.parent().is_some_and(|parent| parent.has(Traits::SYMBOL_TABLE))
+        && let Some(name) = op.attr("sym_name").and_then(Str::read)
+        && op.symbol(name) != Some(op)
+    {
+        return Err(op.error("duplicate-symbol", format!("@{name} is already defined")).into());
+    }
+    Ok(())
+}
+
+#[cold]
+fn violation(op: Op<'_>, label: &str, problem: String) -> Box<Diagnostic> {
+    op.error(format!("{}.{label}", op.name()), problem).into()
+}
