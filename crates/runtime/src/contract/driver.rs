@@ -1,0 +1,307 @@
+//! Divides a contraction into tasks, each a block of one batch, and runs them on the pool.
+//!
+//! Tasks that share a part of the right operand are numbered consecutively, so a thread packs it
+//! once. Normally a task delivers its own block. When the result is too small to occupy several
+//! threads, tasks divide the depth too, or divide rows that the epilogue wants whole; they then
+//! leave their sums in shared memory, and a second round adds and delivers them.
+
+use std::ops::Range;
+use std::slice;
+
+use super::output::{Output, Place, padded_stride};
+use super::product::{Block, Extents, Product, Target, Worker, pass_extents};
+use super::shape::{Method, Shape, useful_threads};
+use super::walk::Walk;
+use crate::kernels::{Kernels, MAX_ROWS, widest_tile};
+use crate::library::{Job, Plan};
+use crate::memory::{Needs, Region};
+use crate::parts::Parts;
+use crate::simd::Float;
+use crate::{Contraction, Epilogue};
+
+/// The callback's blocks begin at multiples of this many columns.
+const COLUMN_UNIT: usize = 16;
+/// Claiming a task costs an atomic operation, so many small ones are claimed in groups.
+pub const CLAIMS_PER_THREAD: usize = 64;
+
+pub struct Driver<T: 'static> {
+    product: Product<T>,
+    output: Output<T>,
+    exchanged: bool,
+    grid: Grid,
+    claims: Parts,
+    threads: usize,
+    partial: Option<PartialSums<T>>,
+}
+
+/// How each dimension is divided. Tasks are numbered with rows changing fastest.
+#[derive(Clone, Copy)]
+struct Grid {
+    batches: usize,
+    depth: Parts,
+    columns: Parts,
+    rows: Parts,
+}
+
+/// A whole result for each part of the depth, and how the second round divides it.
+struct PartialSums<T> {
+    region: Region<T>,
+    stride: Walk,
+    rows: Parts,
+    threads: usize,
+}
+
+impl<T: Float> Driver<T> {
+    pub fn new(
+        contraction: &Contraction,
+        kernels: &'static Kernels<T>,
+        threads: usize,
+        needs: &mut Needs,
+    ) -> Driver<T> {
+        let shape = Shape::best(contraction, kernels.lanes);
+        let threads = useful_threads(shape.cycles, threads);
+        let grid = Grid::new(&shape, kernels, threads);
+        let block = Extents {
+            rows: grid.rows.longest(),
+            columns: grid.columns.longest(),
+            depth: grid.depth.longest(),
+        };
+        let divides_rows = wants_whole_rows(&shape) && grid.columns.count > 1;
+        let partial = (grid.depth.count > 1 || divides_rows).then(|| {
+            let stride = padded_stride::<T>(shape.columns);
+            let elements = grid.depth.count * shape.batches * shape.rows * stride;
+            let threads = useful_threads(elements as f64 / 2.0, threads);
+            let count = if wants_whole_columns(&shape) { 1 } else { threads };
+            let (region, rows) = (needs.shared.reserve(elements), Parts::new(shape.rows, count));
+            PartialSums { region, stride: Walk::strided(stride), rows, threads }
+        });
+        let delivered = match &partial {
+            Some(partial) => {
+                Extents { rows: partial.rows.longest(), columns: shape.columns, ..block }
+            }
+            None => block,
+        };
+        Driver {
+            product: Product::new(&shape, block, kernels, &mut needs.private),
+            output: Output::new(&shape, 2, delivered, &mut needs.private),
+            exchanged: shape.exchanged,
+            grid,
+            claims: Parts::new(grid.tasks(), threads * CLAIMS_PER_THREAD),
+            threads,
+            partial,
+        }
+    }
+
+    /// Computes the blocks numbered `tasks`.
+    unsafe fn compute(&self, job: &Job, tasks: Range<usize>, worker: &mut Worker<T>) {
+        let (grid, product) = (&self.grid, &self.product);
+        let operand = |index| {
+            // SAFETY: a contraction has two inputs.
+            unsafe { job.call.operand::<T>(index ^ usize::from(self.exchanged)) }
+        };
+        let mut task = grid.task(tasks.start);
+        for _ in tasks {
+            let [batch, split, column_part, row_part] = task;
+            task = grid.successor(task);
+            let next_rhs = (task[3] == 0 && task[0] < grid.batches).then(|| {
+                let (depth, columns) = (grid.depth.get(task[1]), grid.columns.get(task[2]));
+                product.rhs_element(product.rhs(operand(1), task[0]), depth.start, columns.start)
+            });
+            let (rows, columns) = (grid.rows.get(row_part), grid.columns.get(column_part));
+            let (place, scratch) = (Place { batch, rows, columns }, worker.scratch);
+            let mut compute = |target: Target<T>| {
+                let block = Block {
+                    lhs: product.lhs(operand(0), batch),
+                    rhs: product.rhs(operand(1), batch),
+                    rows: place.rows.clone(),
+                    columns: place.columns.clone(),
+                    depth: grid.depth.get(split),
+                    target,
+                    next_rhs,
+                };
+                // SAFETY: the grid's blocks are the ones planned for, and no two overlap.
+                unsafe { product.compute(&block, worker) }
+            };
+            match &self.partial {
+                Some(partial) => {
+                    let origin = self.partial_row(partial, job, split, batch, 0);
+                    let origin = origin.wrapping_add(place.columns.start);
+                    compute(Target { origin, rows: &partial.stride });
+                }
+                // SAFETY: as above.
+                None => unsafe { self.output.produce(&job.call, scratch, &place, compute) },
+            }
+        }
+    }
+
+    fn partial_row(
+        &self,
+        partial: &PartialSums<T>,
+        job: &Job,
+        split: usize,
+        batch: usize,
+        row: usize,
+    ) -> *mut T {
+        let row = (split * self.grid.batches + batch) * self.grid.rows.total + row;
+        partial.region.at(job.scratch.shared).wrapping_offset(partial.stride.at(row))
+    }
+
+    /// Adds the partial sums of some rows, in depth order, and delivers them.
+    unsafe fn finish(&self, partial: &PartialSums<T>, job: &Job, task: usize, scratch: *mut u8) {
+        let (batch, rows) =
+            (task / partial.rows.count, partial.rows.get(task % partial.rows.count));
+        let columns = self.grid.columns.total;
+        // SAFETY: the first round filled these rows, and no other task of this one has them.
+        unsafe {
+            for row in rows.clone() {
+                let of_split = |split| self.partial_row(partial, job, split, batch, row);
+                let sums = slice::from_raw_parts_mut(of_split(0), columns);
+                for split in 1..self.grid.depth.count {
+                    let more = slice::from_raw_parts(of_split(split), columns);
+                    sums.iter_mut().zip(more).for_each(|(sum, &more)| *sum = *sum + more);
+                }
+            }
+            let tile = self.partial_row(partial, job, 0, batch, rows.start);
+            let place = Place { batch, rows, columns: 0..columns };
+            self.output.deliver(
+                &job.call,
+                scratch,
+                &place,
+                tile,
+                partial.stride.run.stride as usize,
+            );
+        }
+    }
+}
+
+impl<T: Float> Plan for Driver<T> {
+    unsafe fn run(&self, job: &Job) {
+        job.pool.run(self.claims.count, self.threads, |claims| {
+            let mut worker = Worker::new(job.scratch.private(claims.thread));
+            // SAFETY: guaranteed by the caller; each task is claimed once.
+            claims.for_each(|claim| unsafe {
+                self.compute(job, self.claims.get(claim), &mut worker)
+            });
+        });
+        if let Some(partial) = &self.partial {
+            job.pool.run(self.grid.batches * partial.rows.count, partial.threads, |tasks| {
+                let scratch = job.scratch.private(tasks.thread);
+                // SAFETY: as above.
+                tasks.for_each(|task| unsafe { self.finish(partial, job, task, scratch) });
+            });
+        }
+    }
+}
+
+fn wants_whole_rows(shape: &Shape) -> bool {
+    shape.axes.epilogue == Epilogue::Rows && !shape.exchanged
+}
+
+fn wants_whole_columns(shape: &Shape) -> bool {
+    shape.axes.epilogue != Epilogue::None && shape.exchanged
+}
+
+/// The most rows in a block that has `columns`, all of which are computed in `passes`.
+pub fn block_rows<T>(shape: &Shape, columns: usize, passes: usize) -> usize {
+    /// Enough strips to hide fetching the next pass, and few enough to keep their sums in cache.
+    const ROWS: usize = 192;
+    /// A block that takes one pass has nothing to fetch, and can fit the first-level cache.
+    const SMALL_BYTES: usize = 24 << 10;
+    const LARGE_BYTES: usize = 512 << 10;
+    let fitting = |bytes: usize| bytes / size_of::<T>() / columns;
+    match shape.method {
+        Method::Direct | Method::Dots => shape.rows,
+        Method::Packed if passes == 1 && shape.rows > ROWS => {
+            fitting(SMALL_BYTES).clamp(48, 4 * ROWS)
+        }
+        Method::Packed => fitting(LARGE_BYTES).clamp(48, ROWS),
+    }
+}
+
+impl Grid {
+    fn new<T>(shape: &Shape, kernels: &Kernels<T>, threads: usize) -> Grid {
+        /// Fewer rows than this do not repay a second copy of the panels.
+        const MIN_ROWS: usize = 4 * MAX_ROWS;
+        let depth = split_depth(shape);
+        let pass = pass_extents(shape, depth.longest(), kernels);
+        let unit = (widest_tile(kernels.registers, MAX_ROWS) * kernels.lanes).max(COLUMN_UNIT);
+        let row_tasks = shape.batches * (shape.rows / MIN_ROWS).max(1);
+        let whole_rows = wants_whole_rows(shape) && depth.count == 1 && row_tasks >= threads;
+        let widest = if whole_rows { shape.columns } else { pass.columns };
+        let columns = Parts::at_most(shape.columns, widest, unit);
+        let passes =
+            columns.longest().div_ceil(pass.columns) * depth.longest().div_ceil(pass.depth);
+        let tallest = match wants_whole_columns(shape) {
+            true => shape.rows,
+            false => block_rows::<T>(shape, columns.longest(), passes),
+        };
+        let rows = Parts::at_most(shape.rows, tallest, MAX_ROWS);
+        let mut grid = Grid { batches: shape.batches, depth, columns, rows };
+
+        // Divide further until the threads get equal shares.
+        while !grid.tasks().is_multiple_of(threads) && grid.tasks() < 8 * threads {
+            let columns = Parts::aligned(shape.columns, grid.columns.count + 1, unit);
+            let rows = Parts::aligned(shape.rows, grid.rows.count + 1, MAX_ROWS);
+            let by_columns = !whole_rows && columns.count > grid.columns.count;
+            let by_rows = !wants_whole_columns(shape)
+                && rows.count > grid.rows.count
+                && (rows.longest() >= MIN_ROWS || !by_columns);
+            if by_rows && (!by_columns || grid.rows.longest() > grid.columns.longest()) {
+                grid.rows = rows;
+            } else if by_columns {
+                grid.columns = columns;
+            } else {
+                break;
+            }
+        }
+        grid
+    }
+
+    fn counts(&self) -> [usize; 4] {
+        [self.batches, self.depth.count, self.columns.count, self.rows.count]
+    }
+
+    fn tasks(&self) -> usize {
+        self.counts().iter().product()
+    }
+
+    /// The batch, and the part of each other dimension, of task `number`.
+    fn task(&self, mut number: usize) -> [usize; 4] {
+        let mut task = [0; 4];
+        for (index, count) in task.iter_mut().zip(self.counts()).rev().filter(|it| it.1 > 1) {
+            (*index, number) = (number % count, number / count);
+        }
+        task
+    }
+
+    fn successor(&self, mut task: [usize; 4]) -> [usize; 4] {
+        for (dimension, count) in self.counts().into_iter().enumerate().rev() {
+            task[dimension] += 1;
+            if task[dimension] < count || dimension == 0 {
+                break;
+            }
+            task[dimension] = 0;
+        }
+        task
+    }
+}
+
+/// Divides the depth of a product whose result offers little parallelism. This changes the order of
+/// the sums, so it must not depend on how many threads there are.
+fn split_depth(shape: &Shape) -> Parts {
+    const WANTED_TASKS: usize = 16;
+    const ENOUGH_TASKS: usize = 4;
+    /// Each part has enough steps and enough work to make adding it up negligible.
+    const MIN_DEPTH: usize = 256;
+    const MIN_CYCLES: f64 = 30_000.0;
+    let columns_per_task = match shape.method {
+        Method::Packed => 128,
+        Method::Direct => 1024,
+        Method::Dots => 16,
+    };
+    let tasks =
+        shape.batches * (shape.rows / 96).max(1) * (shape.columns / columns_per_task).max(1);
+    let affordable = (shape.depth / MIN_DEPTH).min((shape.cycles / MIN_CYCLES) as usize);
+    let count = if tasks < ENOUGH_TASKS { affordable.clamp(1, WANTED_TASKS / tasks) } else { 1 };
+    Parts::aligned(shape.depth, 1 << count.ilog2(), 16)
+}

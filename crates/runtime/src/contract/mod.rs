@@ -1,0 +1,51 @@
+//! Contractions: matrix products, convolutions and attention.
+//!
+//! [`shape`] simplifies the axes and picks an orientation and a method. [`product`] computes one
+//! block of the result by that method, and [`output`] delivers it. [`driver`] and [`pipeline`]
+//! divide the whole into blocks for the threads.
+//!
+//! The order of every sum follows from the shape alone. The number of threads only decides how
+//! rows and columns are divided.
+
+mod direct;
+mod driver;
+mod lookahead;
+mod output;
+mod packed;
+mod pipeline;
+mod product;
+mod shape;
+#[cfg(test)]
+mod tests;
+mod walk;
+
+use self::driver::Driver;
+use self::pipeline::Stages;
+use crate::kernels::Set;
+use crate::library::Plan;
+use crate::memory::Needs;
+use crate::{Contraction, Element, Pipeline};
+
+pub fn plan(
+    contraction: &Contraction,
+    kernels: &'static Set,
+    threads: usize,
+    needs: &mut Needs,
+) -> Box<dyn Plan> {
+    match contraction.element {
+        Element::F32 => Box::new(Driver::new(contraction, &kernels.f32, threads, needs)),
+        Element::F64 => Box::new(Driver::new(contraction, &kernels.f64, threads, needs)),
+    }
+}
+
+pub fn plan_pipeline(
+    pipeline: &Pipeline,
+    kernels: &'static Set,
+    threads: usize,
+    needs: &mut Needs,
+) -> Box<dyn Plan> {
+    match pipeline.first.element {
+        Element::F32 => Box::new(Stages::new(pipeline, &kernels.f32, threads, needs)),
+        Element::F64 => Box::new(Stages::new(pipeline, &kernels.f64, threads, needs)),
+    }
+}

@@ -1,0 +1,148 @@
+//! The microkernels, each written once over [`Vector`](crate::simd::Vector), and the tables through
+//! which drivers reach the copies compiled for each instruction set.
+//!
+//! Kernels use plain counted loops over arrays of vectors. Those unroll into registers, whereas a
+//! closure would not inherit the caller's target features.
+
+#![allow(clippy::needless_range_loop)]
+
+mod dots;
+mod pack;
+mod strip;
+
+pub use self::dots::{DOT_ROWS, Dots};
+pub use self::pack::Pack;
+pub use self::strip::{MAX_ROWS, MAX_VECTORS, Strip, steps_per_prefetch, widest_tile};
+use crate::Isa;
+
+/// The kernels of one instruction set.
+pub struct Set {
+    pub f32: Kernels<f32>,
+    pub f64: Kernels<f64>,
+}
+
+pub type Kernel<Arguments> = unsafe fn(&Arguments);
+
+/// The kernels for one element type. Tables are indexed by rows less one, then vectors less one.
+pub struct Kernels<T> {
+    pub lanes: usize,
+    pub registers: usize,
+    pub packed: [[Kernel<Strip<T>>; MAX_VECTORS]; MAX_ROWS],
+    pub direct: [[Kernel<Strip<T>>; MAX_VECTORS]; MAX_ROWS],
+    /// Like `direct`, for the last columns when they do not fill a vector.
+    pub ragged: [Kernel<Strip<T>>; MAX_ROWS],
+    pub dots: [Kernel<Dots<T>>; DOT_ROWS],
+    pub pack: Kernel<Pack<T>>,
+}
+
+impl Set {
+    /// The kernels of `isa`, if this processor can run them.
+    pub fn of(isa: Isa) -> Option<&'static Set> {
+        match isa {
+            _ if !isa.is_supported() => None,
+            Isa::Portable => Some(&portable::SET),
+            #[cfg(target_arch = "aarch64")]
+            Isa::Neon => Some(&neon::SET),
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx2 => Some(&avx2::SET),
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx512 => Some(&avx512::SET),
+            _ => None,
+        }
+    }
+
+    /// Every set this processor can run, and one with the tile shapes of AVX-512.
+    #[cfg(test)]
+    pub fn under_test() -> impl Iterator<Item = (&'static str, &'static Set)> {
+        let real = Isa::supported().into_iter().map(|isa| (isa.name(), Set::of(isa).unwrap()));
+        real.chain([("wide", &wide::SET)])
+    }
+}
+
+/// Compiles every kernel for one instruction set.
+macro_rules! instantiate {
+    ($module:ident, $f32:ty, $f64:ty $(, $features:literal)?) => {
+        mod $module {
+            use super::strip::{DIRECT, PACKED, RAGGED};
+            use super::*;
+            use crate::simd::Vector;
+
+            pub static SET: Set = Set { f32: kernels::<$f32>(), f64: kernels::<$f64>() };
+
+            const fn kernels<V: Vector>() -> Kernels<V::Lane> {
+                Kernels {
+                    lanes: V::LANES,
+                    registers: V::REGISTERS,
+                    packed: strips::<V, PACKED>(),
+                    direct: strips::<V, DIRECT>(),
+                    ragged: [
+                        strip::<V, 1, 1, RAGGED>,
+                        strip::<V, 2, 1, RAGGED>,
+                        strip::<V, 3, 1, RAGGED>,
+                        strip::<V, 4, 1, RAGGED>,
+                        strip::<V, 5, 1, RAGGED>,
+                        strip::<V, 6, 1, RAGGED>,
+                    ],
+                    dots: [dots::<V, 1>, dots::<V, 2>, dots::<V, 3>],
+                    pack: pack::<V>,
+                }
+            }
+
+            const fn strips<V: Vector, const MODE: u8>()
+            -> [[Kernel<Strip<V::Lane>>; MAX_VECTORS]; MAX_ROWS] {
+                [
+                    widths::<V, 1, MODE>(),
+                    widths::<V, 2, MODE>(),
+                    widths::<V, 3, MODE>(),
+                    widths::<V, 4, MODE>(),
+                    widths::<V, 5, MODE>(),
+                    widths::<V, 6, MODE>(),
+                ]
+            }
+
+            const fn widths<V: Vector, const ROWS: usize, const MODE: u8>()
+            -> [Kernel<Strip<V::Lane>>; MAX_VECTORS] {
+                [
+                    strip::<V, ROWS, 1, MODE>,
+                    strip::<V, ROWS, 2, MODE>,
+                    strip::<V, ROWS, 3, MODE>,
+                    strip::<V, ROWS, 4, MODE>,
+                ]
+            }
+
+            instantiate!(@kernel strip<ROWS: usize, VECTORS: usize, MODE: u8>(Strip) $($features)?);
+            instantiate!(@kernel dots<ROWS: usize>(Dots) $($features)?);
+            instantiate!(@kernel pack<>(Pack) $($features)?);
+        }
+    };
+    (@kernel $name:ident<$($constant:ident: $type:ty),*>($arguments:ident) $($features:literal)?) => {
+        $(#[target_feature(enable = $features)])?
+        unsafe fn $name<V: Vector, $(const $constant: $type),*>(arguments: &$arguments<V::Lane>) {
+            // SAFETY: `Set::of` checked the processor, and the caller vouches for the arguments.
+            unsafe { arguments.run::<V, $($constant),*>() }
+        }
+    };
+}
+
+instantiate!(
+    portable,
+    crate::simd::portable::Array<f32, 4, 16>,
+    crate::simd::portable::Array<f64, 2, 16>
+);
+#[cfg(test)]
+instantiate!(
+    wide,
+    crate::simd::portable::Array<f32, 16, 32>,
+    crate::simd::portable::Array<f64, 8, 32>
+);
+#[cfg(target_arch = "aarch64")]
+instantiate!(neon, std::arch::aarch64::float32x4_t, std::arch::aarch64::float64x2_t);
+#[cfg(target_arch = "x86_64")]
+instantiate!(avx2, std::arch::x86_64::__m256, std::arch::x86_64::__m256d, "avx2,fma");
+#[cfg(target_arch = "x86_64")]
+instantiate!(
+    avx512,
+    std::arch::x86_64::__m512,
+    std::arch::x86_64::__m512d,
+    "avx512f,avx512bw,avx512dq,avx512vl"
+);

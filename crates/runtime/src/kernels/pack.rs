@@ -1,0 +1,142 @@
+//! Copies a block of an operand, with any strides, into the panels that the microkernel streams.
+//!
+//! A panel holds `width` columns for each step of depth in turn. The last panel is narrower if
+//! fewer vectors hold the remaining columns; spare lanes are filled but mean nothing. Each vector of columns is
+//! copied, transposed or gathered, whichever its offsets allow.
+
+use std::ops::Range;
+
+use crate::simd::{Float, Vector};
+
+/// The arguments of the packing kernel.
+pub struct Pack<T> {
+    pub source: *const T,
+    /// The element at a depth and column lies at the sum of their offsets from `source`.
+    pub depth_offsets: *const isize,
+    pub depth: usize,
+    pub column_offsets: *const isize,
+    pub columns: usize,
+    /// Whether the column offsets are known to be consecutive, and the depth offsets.
+    pub consecutive_columns: bool,
+    pub consecutive_depth: bool,
+    pub panels: *mut T,
+    /// A whole number of vectors.
+    pub width: usize,
+}
+
+/// One vector's worth of columns, and where it goes.
+struct Column<T> {
+    offsets: *const isize,
+    lanes: usize,
+    to: *mut T,
+    step: usize,
+}
+
+impl<T: Float> Pack<T> {
+    /// # Safety
+    /// The processor must support `V`, and every address that the fields describe must be valid.
+    #[inline(always)]
+    pub unsafe fn run<V: Vector<Lane = T>>(&self) {
+        /// Rows copied side by side: few enough streams for the prefetcher and the cache's ways.
+        const BAND: usize = 8;
+        let band = if self.consecutive_columns { BAND } else { self.depth };
+        let padded = self.columns.next_multiple_of(V::LANES);
+        let mut start = 0;
+        while start < self.depth {
+            let depths = start..(start + band).min(self.depth);
+            let mut panel = 0;
+            for first in (0..self.columns).step_by(V::LANES) {
+                if first == panel + self.width {
+                    panel = first;
+                }
+                // SAFETY: guaranteed by the caller.
+                unsafe {
+                    let column = Column {
+                        offsets: self.column_offsets.add(first),
+                        lanes: (self.columns - first).min(V::LANES),
+                        to: self.panels.add(panel * self.depth + first - panel),
+                        step: (padded - panel).min(self.width),
+                    };
+                    if self.consecutive_columns || is_consecutive(column.offsets, column.lanes) {
+                        self.copy::<V>(&column, depths.clone());
+                    } else {
+                        self.transpose::<V>(&column);
+                    }
+                }
+            }
+            start = depths.end;
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn copy<V: Vector<Lane = T>>(&self, column: &Column<T>, depths: Range<usize>) {
+        // SAFETY: guaranteed by the caller of `run`.
+        unsafe {
+            let source = self.source.wrapping_offset(*column.offsets);
+            for depth in depths {
+                let from = source.wrapping_offset(*self.depth_offsets.add(depth));
+                let whole = column.lanes == V::LANES;
+                let vector = if whole { V::load(from) } else { V::load_first(from, column.lanes) };
+                vector.store(column.to.add(depth * column.step));
+            }
+        }
+    }
+
+    /// Moves groups of consecutive depths through registers, and gathers the rest one by one.
+    #[inline(always)]
+    unsafe fn transpose<V: Vector<Lane = T>>(&self, column: &Column<T>) {
+        const MAX_LANES: usize = 16;
+        // SAFETY: guaranteed by the caller of `run`.
+        unsafe {
+            // Spare lanes repeat the last column, which is as harmless as zero.
+            let mut offsets = [0; MAX_LANES];
+            for lane in 0..V::LANES {
+                offsets[lane] = *column.offsets.add(lane.min(column.lanes - 1));
+            }
+            let mut depth = 0;
+            while depth < self.depth {
+                let from = self.source.wrapping_offset(*self.depth_offsets.add(depth));
+                let to = column.to.add(depth * column.step);
+                if depth + T::GROUP <= self.depth
+                    && (self.consecutive_depth
+                        || is_consecutive(self.depth_offsets.add(depth), T::GROUP))
+                {
+                    let rows = transpose_groups::<V>(from, offsets.as_ptr());
+                    for row in 0..T::GROUP {
+                        rows[row].store(to.add(row * column.step));
+                    }
+                    depth += T::GROUP;
+                } else {
+                    for lane in 0..V::LANES {
+                        *to.add(lane) = *from.wrapping_offset(offsets[lane]);
+                    }
+                    depth += 1;
+                }
+            }
+        }
+    }
+}
+
+#[inline(always)]
+unsafe fn is_consecutive(offsets: *const isize, count: usize) -> bool {
+    // SAFETY: the caller passes `count` offsets.
+    unsafe { (1..count).all(|index| *offsets.add(index) == *offsets + index as isize) }
+}
+
+/// Reads a group of elements at each lane's offset. Vector `i` of the result holds element `i` of
+/// every group.
+#[inline(always)]
+unsafe fn transpose_groups<V: Vector>(from: *const V::Lane, offsets: *const isize) -> [V; 4] {
+    // SAFETY: the caller passes an offset for each lane, each with a group to read.
+    unsafe {
+        let [a, b] = [V::load_groups(from, offsets), V::load_groups(from, offsets.add(1))];
+        if V::Lane::GROUP == 2 {
+            let [first, second] = a.zip(b);
+            return [first, second, first, second];
+        }
+        let [c, d] = [V::load_groups(from, offsets.add(2)), V::load_groups(from, offsets.add(3))];
+        let ([ac_low, ac_high], [bd_low, bd_high]) = (a.zip(c), b.zip(d));
+        let ([first, second], [third, fourth]) = (ac_low.zip(bd_low), ac_high.zip(bd_high));
+        [first, second, third, fourth]
+    }
+}

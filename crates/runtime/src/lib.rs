@@ -1,0 +1,37 @@
+//! What a compiled program needs while it runs: a loader for its object code, a thread pool, an
+//! arena, and the library of matrix products and sorts that it calls.
+//!
+//! This crate is internal to downhaul and has no stable API. It knows neither the IR nor LLVM: a
+//! [`Program`] is object code and a list of [`Routine`]s. [`Loaded`] describes the calling
+//! convention between the two.
+//!
+//! Results never depend on the number of threads, a steady-state run allocates nothing, and no
+//! routine touches a byte outside its operands.
+
+#![allow(unsafe_code)]
+
+mod contract;
+mod error;
+mod isa;
+mod kernels;
+mod library;
+mod loader;
+mod memory;
+mod parts;
+mod pool;
+mod program;
+mod routine;
+mod simd;
+mod sort;
+#[cfg(test)]
+mod testing;
+
+pub use error::{LoadError, RunError};
+pub use isa::{Isa, UnknownIsa};
+pub use library::{Call, Library};
+pub use pool::Pool;
+pub use program::{Context, Loaded, Program};
+pub use routine::{
+    Argsort, Axis, CompareCallback, Contraction, Element, Epilogue, Key, Pipeline, Routine, SortBy,
+    TileCallback,
+};

@@ -1,0 +1,154 @@
+//! The routines of a program, planned and given scratch memory.
+//!
+//! Routines are checked when they are loaded. They are planned on their first run with a given
+//! number of threads, because that number shapes the tasks, though never the order of a sum. All
+//! routines of a run share one block of scratch memory, since only one runs at a time.
+
+use std::mem;
+use std::sync::{Mutex, PoisonError};
+
+use crate::memory::{Needs, Pages, Scratch};
+use crate::{CompareCallback, Isa, LoadError, Pool, Routine, RunError, TileCallback};
+use crate::{contract, kernels, sort};
+
+/// A list of routines that can be called without generated code.
+pub struct Library {
+    routines: Vec<Routine>,
+    kernels: &'static kernels::Set,
+    idle: Mutex<Vec<Prepared>>,
+}
+
+/// The arguments of one call of a routine.
+#[derive(Clone, Copy, Debug)]
+pub struct Call {
+    /// The operands, in the order that [`Routine`] lists.
+    pub operands: *const *mut u8,
+    /// A [`TileCallback`] or [`CompareCallback`], if the routine takes one.
+    pub callback: *const (),
+    /// The first argument of the callback.
+    pub callback_table: *const *mut u8,
+}
+
+/// A planned routine.
+pub(crate) trait Plan: Send {
+    /// # Safety
+    /// `call` must be as the routine's description says, `scratch` must meet the plan's needs and
+    /// be otherwise unused, and `pool` must have the threads that were planned for.
+    unsafe fn run(&self, job: &Job);
+}
+
+/// What every thread working on a call needs to know.
+pub(crate) struct Job<'a> {
+    pub pool: &'a Pool,
+    pub scratch: Scratch,
+    pub call: Call,
+}
+
+// SAFETY: routines only read their inputs, and give each thread its own part of what they write.
+unsafe impl Sync for Job<'_> {}
+
+/// Plans and scratch memory for one run at a time.
+pub(crate) struct Prepared {
+    threads: usize,
+    plans: Vec<Box<dyn Plan>>,
+    needs: Needs,
+    memory: Pages,
+}
+
+impl Library {
+    /// Checks `routines`, which will use `isa`.
+    pub fn new(routines: &[Routine], isa: Isa) -> Result<Library, LoadError> {
+        Library::with_kernels(
+            routines,
+            kernels::Set::of(isa).ok_or(LoadError::UnsupportedIsa(isa))?,
+        )
+    }
+
+    pub(crate) fn with_kernels(
+        routines: &[Routine],
+        kernels: &'static kernels::Set,
+    ) -> Result<Library, LoadError> {
+        for (index, routine) in routines.iter().enumerate() {
+            routine.validate().map_err(|reason| LoadError::Routine { index, reason })?;
+        }
+        Ok(Library { routines: routines.to_vec(), kernels, idle: Mutex::default() })
+    }
+
+    /// Runs routine number `index`.
+    ///
+    /// # Safety
+    /// The operands must hold every element that the routine describes, aligned to its type, and
+    /// the output must overlap nothing else. The callback must be safe to call on several threads.
+    pub unsafe fn call(&self, pool: &Pool, index: usize, call: &Call) -> Result<(), RunError> {
+        // SAFETY: guaranteed by the caller.
+        self.with_prepared(pool, |routines| unsafe { routines.call(pool, index, call) })
+    }
+
+    pub(crate) fn with_prepared(
+        &self,
+        pool: &Pool,
+        run: impl FnOnce(&Prepared),
+    ) -> Result<(), RunError> {
+        pool.check_started()?;
+        let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
+        let reused = idle().pop().filter(|prepared| prepared.threads == pool.threads());
+        let prepared = reused.map_or_else(|| self.prepare(pool.threads()), Ok)?;
+        run(&prepared);
+        idle().push(prepared);
+        Ok(())
+    }
+
+    fn prepare(&self, threads: usize) -> Result<Prepared, RunError> {
+        let mut needs = Needs::default();
+        let mut plans = Vec::with_capacity(self.routines.len());
+        for routine in &self.routines {
+            let own = &mut Needs::default();
+            plans.push(match routine {
+                Routine::Contract(it) => contract::plan(it, self.kernels, threads, own),
+                Routine::Pipeline(it) => contract::plan_pipeline(it, self.kernels, threads, own),
+                Routine::Argsort(it) => sort::plan_argsort(it, threads, own),
+                Routine::SortBy(it) => sort::plan_sort_by(it, threads, own),
+            });
+            needs.private = needs.private.max(own.private);
+            needs.shared = needs.shared.max(own.shared);
+        }
+        let bytes = Scratch::bytes(needs, threads);
+        match Pages::for_data(bytes) {
+            Ok(memory) => Ok(Prepared { threads, plans, needs, memory }),
+            Err(cause) => Err(RunError::Allocation { bytes, purpose: "scratch memory", cause }),
+        }
+    }
+}
+
+impl Prepared {
+    /// # Safety
+    /// As for [`Library::call`]. Calls must not overlap, and `pool` is the one prepared for.
+    pub unsafe fn call(&self, pool: &Pool, index: usize, call: &Call) {
+        let scratch = Scratch::within(self.memory.start(), self.needs);
+        // SAFETY: the scratch memory meets the needs of every plan.
+        unsafe { self.plans[index].run(&Job { pool, scratch, call: *call }) }
+    }
+}
+
+impl Call {
+    /// # Safety
+    /// The routine must have an operand `index`.
+    pub(crate) unsafe fn operand<T>(&self, index: usize) -> *mut T {
+        // SAFETY: guaranteed by the caller.
+        unsafe { *self.operands.add(index) }.cast()
+    }
+
+    /// # Safety
+    /// The routine must take a [`TileCallback`].
+    pub(crate) unsafe fn tile_callback(&self) -> TileCallback {
+        // SAFETY: guaranteed by the caller.
+        unsafe { mem::transmute::<*const (), TileCallback>(self.callback) }
+    }
+
+    /// # Safety
+    /// The routine must take a [`CompareCallback`].
+    pub(crate) unsafe fn compare_callback(&self) -> CompareCallback {
+        // SAFETY: guaranteed by the caller.
+        unsafe { mem::transmute::<*const (), CompareCallback>(self.callback) }
+    }
+}

@@ -1,0 +1,140 @@
+//! A compiled program: loading it, running it, and the two functions it calls back into.
+//!
+//! Each run borrows a workspace that no other run is using, and leaves it for the next.
+
+use std::sync::{Mutex, PoisonError};
+use std::{iter, mem};
+
+use serde::{Deserialize, Serialize};
+
+use crate::library::Prepared;
+use crate::loader::Image;
+use crate::memory::Pages;
+use crate::{Call, Isa, Library, LoadError, Pool, Routine, RunError};
+
+/// What the compiler produces.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Program {
+    /// Relocatable ELF objects for this architecture, position-independent, small code model.
+    pub objects: Vec<Vec<u8>>,
+    /// The name of the function that [`Loaded::run`] calls.
+    pub entry: String,
+    pub routines: Vec<Routine>,
+    pub arena_bytes: usize,
+}
+
+/// A program linked into this process.
+///
+/// Its entry is `fn(context: *const Context, table: *const *mut u8)`, where `table[0]` is the arena
+/// and the caller's buffers follow. On the entry's own thread, outside any callback, it may call:
+///
+/// - `downhaul_parallel(context, kernel, table, items: i64, grain: i64)`, which calls
+///   `kernel(table, begin: i64, end: i64)` on ranges that cover `0..items`;
+/// - `downhaul_routine(context, index: i64, table, callback, callback_table)`, which runs
+///   `routines[index]` on the operands in `table`.
+pub struct Loaded {
+    image: Image,
+    entry: Entry,
+    library: Library,
+    arena_bytes: usize,
+    idle: Mutex<Vec<Workspace>>,
+}
+
+type Entry = unsafe extern "C" fn(context: *const Context, table: *const *mut u8);
+type Kernel = unsafe extern "C" fn(table: *const *mut u8, begin: i64, end: i64);
+
+/// The state of one run, opaque to generated code.
+pub struct Context<'a> {
+    pool: &'a Pool,
+    routines: &'a Prepared,
+}
+
+/// The memory of one run.
+struct Workspace {
+    arena: Pages,
+    table: Vec<*mut u8>,
+}
+
+// SAFETY: the pointers in `table` are only used by the run that stored them.
+unsafe impl Send for Workspace {}
+
+impl Loaded {
+    /// Links `program`, whose routines will use `isa`. None of its code runs yet.
+    pub fn new(program: &Program, isa: Isa) -> Result<Loaded, LoadError> {
+        let library = Library::new(&program.routines, isa)?;
+        let callbacks =
+            [("downhaul_parallel", parallel as *const ()), ("downhaul_routine", routine as _)];
+        let image = Image::link(&program.objects, &callbacks)?;
+        let Some(entry) = image.symbol(&program.entry) else {
+            return Err(LoadError::UndefinedSymbol(program.entry.clone()));
+        };
+        // SAFETY: the address is not null; the caller of `run` vouches for the code behind it.
+        let entry = unsafe { mem::transmute::<*const u8, Entry>(entry) };
+        Ok(Loaded {
+            image,
+            entry,
+            library,
+            arena_bytes: program.arena_bytes,
+            idle: Mutex::default(),
+        })
+    }
+
+    /// The address of a global symbol that the program defines, valid while `self` lives.
+    pub fn symbol(&self, name: &str) -> Option<*const u8> {
+        self.image.symbol(name)
+    }
+
+    /// Runs the entry on `buffers`. The arena holds whatever an earlier run left there.
+    ///
+    /// # Safety
+    /// This executes the program's native code, which must be sound for this processor and these
+    /// buffers, and must follow the convention described on [`Loaded`].
+    pub unsafe fn run(&self, pool: &Pool, buffers: &[*mut u8]) -> Result<(), RunError> {
+        let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
+        let reused = idle().pop();
+        let mut workspace = reused.map_or_else(|| self.allocate(), Ok)?;
+        workspace.table.clear();
+        workspace.table.extend(iter::once(&workspace.arena.start()).chain(buffers));
+        let outcome = self.library.with_prepared(pool, |routines| {
+            // SAFETY: guaranteed by the caller.
+            unsafe { (self.entry)(&Context { pool, routines }, workspace.table.as_ptr()) }
+        });
+        idle().push(workspace);
+        outcome
+    }
+
+    fn allocate(&self) -> Result<Workspace, RunError> {
+        let bytes = self.arena_bytes;
+        match Pages::for_data(bytes) {
+            Ok(arena) => Ok(Workspace { arena, table: Vec::new() }),
+            Err(cause) => Err(RunError::Allocation { bytes, purpose: "the arena", cause }),
+        }
+    }
+}
+
+unsafe extern "C" fn parallel(
+    context: &Context,
+    kernel: Kernel,
+    table: *const *mut u8,
+    items: i64,
+    grain: i64,
+) {
+    let table = table.expose_provenance();
+    context.pool.for_ranges(items.max(0) as usize, grain.max(1) as usize, move |range| {
+        let table = std::ptr::with_exposed_provenance(table);
+        // SAFETY: generated code passes a kernel that may run on disjoint ranges at once.
+        unsafe { kernel(table, range.start as i64, range.end as i64) }
+    });
+}
+
+unsafe extern "C" fn routine(
+    context: &Context,
+    index: i64,
+    operands: *const *mut u8,
+    callback: *const (),
+    callback_table: *const *mut u8,
+) {
+    let call = Call { operands, callback, callback_table };
+    // SAFETY: generated code passes what the routine's description asks for, one call at a time.
+    unsafe { context.routines.call(context.pool, index as usize, &call) }
+}

@@ -1,0 +1,169 @@
+//! Descriptions of the library routines that generated code can call. They are plain data, fixed
+//! at compile time; only the addresses of the operands arrive with a call.
+
+use serde::{Deserialize, Serialize};
+
+/// One call site's worth of work for the kernel library.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Routine {
+    /// Operands: `[lhs, rhs, out]`, without `out` if there is an epilogue.
+    Contract(Contraction),
+    /// Operands: `[first.lhs, first.rhs, second.rhs, out]`.
+    Pipeline(Pipeline),
+    /// Operands: `[keys, out]`.
+    Argsort(Argsort),
+    /// Operands: `[out]`.
+    SortBy(SortBy),
+}
+
+/// `out[b, m, n] = sum over k of lhs[b, m, k] * rhs[b, k, n]`, where each index stands for a list
+/// of strided axes, outermost first. Overlapping strides make it a convolution.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Contraction {
+    pub element: Element,
+    pub batch: Vec<Axis>,
+    /// Axes whose `rhs` stride is zero.
+    pub rows: Vec<Axis>,
+    /// Axes whose `lhs` stride is zero.
+    pub columns: Vec<Axis>,
+    /// Axes whose `out` stride is zero.
+    pub depth: Vec<Axis>,
+    /// Where in `lhs` the element with all indices zero is.
+    pub lhs_offset: i64,
+    /// Where in `rhs` the element with all indices zero is.
+    pub rhs_offset: i64,
+    pub epilogue: Epilogue,
+}
+
+/// The type of a contraction's operands, sums and result.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Element {
+    F32,
+    F64,
+}
+
+/// A loop of a contraction. Strides count elements; an operand's may be zero or negative.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Axis {
+    /// At least 1.
+    pub size: usize,
+    pub lhs: i64,
+    pub rhs: i64,
+    pub out: i64,
+}
+
+/// Where a contraction's result goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Epilogue {
+    /// To `out`.
+    None,
+    /// To a [`TileCallback`], in blocks of any shape.
+    Tiles,
+    /// To a [`TileCallback`], in blocks of whole rows.
+    Rows,
+}
+
+/// Receives each block of a result exactly once, on any thread, and may overwrite it.
+///
+/// Row `b * M + m` and column `n` count row-major over the axes as given. A block lies within one
+/// batch. `column_begin` is a multiple of 16, and `column_end` is one too or is `N`. `tile` points
+/// at the block's first element, columns are contiguous, and rows are `stride` elements apart.
+pub type TileCallback = unsafe extern "C" fn(
+    table: *const *mut u8,
+    row_begin: i64,
+    row_end: i64,
+    column_begin: i64,
+    column_end: i64,
+    tile: *mut u8,
+    stride: i64,
+);
+
+/// Two contractions with a [`TileCallback`] between them that rewrites whole rows in place, as in
+/// attention. The intermediate matrix exists only a block of rows at a time.
+///
+/// Both have the same number of batches and of rows, and the depth of `second` is the columns of
+/// `first`. The epilogues, `first`'s `out` strides and `second`'s `lhs` strides are ignored.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Pipeline {
+    pub first: Contraction,
+    pub second: Contraction,
+}
+
+/// For each row of `length` unsigned keys, the `i32` positions of its `keep` smallest, ascending.
+/// Equal keys keep their order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Argsort {
+    pub rows: usize,
+    pub length: usize,
+    pub keep: usize,
+    pub key: Key,
+}
+
+/// The type of the keys of an [`Argsort`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Key {
+    U32,
+    U64,
+}
+
+/// For each row, the `i32` positions `0..length` in the order of a [`CompareCallback`]. The sort is
+/// stable, and gives some permutation even if the order is inconsistent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct SortBy {
+    pub rows: usize,
+    pub length: usize,
+}
+
+/// Nonzero if the element at flat position `a` (`row * length + i`) goes before the one at `b`.
+pub type CompareCallback = unsafe extern "C" fn(table: *const *mut u8, a: i64, b: i64) -> i32;
+
+/// The number of index tuples of `axes`.
+pub(crate) fn extent(axes: &[Axis]) -> usize {
+    axes.iter().map(|axis| axis.size).product()
+}
+
+type Verdict = Result<(), &'static str>;
+
+fn require(condition: bool, otherwise: &'static str) -> Verdict {
+    if condition { Ok(()) } else { Err(otherwise) }
+}
+
+impl Routine {
+    /// Checks the rules stated on the types above.
+    pub(crate) fn validate(&self) -> Verdict {
+        let sortable = |length| require(i32::try_from(length).is_ok(), "a row is too long to sort");
+        match self {
+            Routine::Contract(contraction) => contraction.validate(),
+            Routine::Pipeline(Pipeline { first, second }) => {
+                first.validate()?;
+                second.validate()?;
+                require(first.element == second.element, "its stages differ in element type")?;
+                require(
+                    extent(&first.batch) == extent(&second.batch)
+                        && extent(&first.rows) == extent(&second.rows)
+                        && extent(&first.columns) == extent(&second.depth),
+                    "the result of its first stage does not fit the second",
+                )
+            }
+            Routine::Argsort(sort) => {
+                require(sort.keep <= sort.length, "it keeps more keys than a row has")?;
+                sortable(sort.length)
+            }
+            Routine::SortBy(sort) => sortable(sort.length),
+        }
+    }
+}
+
+impl Contraction {
+    fn validate(&self) -> Verdict {
+        /// Leaves room to scale an operation count without overflow.
+        const MAX_PRODUCTS: usize = 1 << 56;
+        let axes = [&self.batch, &self.rows, &self.columns, &self.depth].into_iter().flatten();
+        let products = axes.fold(1, |count: usize, axis| count.saturating_mul(axis.size));
+        require(products > 0, "an axis is empty")?;
+        require(products <= MAX_PRODUCTS, "it has more than 2^56 products")?;
+        require(self.rows.iter().all(|axis| axis.rhs == 0), "a row axis moves through rhs")?;
+        require(self.columns.iter().all(|axis| axis.lhs == 0), "a column axis moves through lhs")?;
+        require(self.depth.iter().all(|axis| axis.out == 0), "a depth axis moves through out")
+    }
+}

@@ -1,0 +1,54 @@
+//! Vectors for AArch64.
+
+use std::arch::aarch64::*;
+use std::mem::transmute;
+
+use super::portable::Array;
+use super::{Vector, methods};
+
+type F32Array = Array<f32, 4, 32>;
+type F64Array = Array<f64, 2, 32>;
+
+impl Vector for float32x4_t {
+    type Lane = f32;
+    const LANES: usize = 4;
+    const REGISTERS: usize = 32;
+
+    methods! {
+        fn splat(value: f32) -> Self = vdupq_n_f32(value);
+        fn load(from: *const f32) -> Self = vld1q_f32(from);
+        fn load_first(from: *const f32, count: usize) -> Self =
+            transmute::<F32Array, Self>(F32Array::load_first(from, count));
+        fn load_groups(base: *const f32, offsets: *const isize) -> Self =
+            vld1q_f32(base.wrapping_offset(*offsets));
+        fn store(self, to: *mut f32) = vst1q_f32(to, self);
+        fn store_first(self, to: *mut f32, count: usize) =
+            transmute::<Self, F32Array>(self).store_first(to, count);
+        fn add(self, other: Self) -> Self = vaddq_f32(self, other);
+        fn mul_add(self, factor: Self, addend: Self) -> Self = vfmaq_f32(addend, factor, self);
+        fn zip(self, other: Self) -> [Self; 2] = [vzip1q_f32(self, other), vzip2q_f32(self, other)];
+        fn sum(self) -> f32 = vaddvq_f32(self);
+    }
+}
+
+impl Vector for float64x2_t {
+    type Lane = f64;
+    const LANES: usize = 2;
+    const REGISTERS: usize = 32;
+
+    methods! {
+        fn splat(value: f64) -> Self = vdupq_n_f64(value);
+        fn load(from: *const f64) -> Self = vld1q_f64(from);
+        fn load_first(from: *const f64, count: usize) -> Self =
+            transmute::<F64Array, Self>(F64Array::load_first(from, count));
+        fn load_groups(base: *const f64, offsets: *const isize) -> Self =
+            vld1q_f64(base.wrapping_offset(*offsets));
+        fn store(self, to: *mut f64) = vst1q_f64(to, self);
+        fn store_first(self, to: *mut f64, count: usize) =
+            transmute::<Self, F64Array>(self).store_first(to, count);
+        fn add(self, other: Self) -> Self = vaddq_f64(self, other);
+        fn mul_add(self, factor: Self, addend: Self) -> Self = vfmaq_f64(addend, factor, self);
+        fn zip(self, other: Self) -> [Self; 2] = [vzip1q_f64(self, other), vzip2q_f64(self, other)];
+        fn sum(self) -> f64 = vaddvq_f64(self);
+    }
+}

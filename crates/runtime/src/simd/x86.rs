@@ -1,0 +1,151 @@
+//! Vectors for AVX2 and AVX-512.
+
+use std::arch::x86_64::*;
+
+use super::{Float, Vector, methods};
+
+/// An AVX mask of the first `words` 32-bit words.
+#[inline(always)]
+unsafe fn first_words(words: usize) -> __m256i {
+    static SET_THEN_CLEAR: [[i32; 8]; 2] = [[-1; 8], [0; 8]];
+    // SAFETY: `words` is at most 8, and the caller has AVX.
+    unsafe { _mm256_loadu_si256(SET_THEN_CLEAR.as_ptr().cast::<i32>().add(8 - words).cast()) }
+}
+
+/// Stores the first `words` 32-bit words, fewer than 8. A masked store is slow on AMD processors.
+#[inline(always)]
+unsafe fn store_words(vector: __m256, mut to: *mut f32, words: usize) {
+    // SAFETY: the caller has AVX, and `to` is valid for `words` words.
+    unsafe {
+        let mut rest = _mm256_castps256_ps128(vector);
+        if words & 4 != 0 {
+            _mm_storeu_ps(to, rest);
+            (rest, to) = (_mm256_extractf128_ps::<1>(vector), to.add(4));
+        }
+        if words & 2 != 0 {
+            to.cast::<f64>().write_unaligned(_mm_cvtsd_f64(_mm_castps_pd(rest)));
+            (rest, to) = (_mm_movehl_ps(rest, rest), to.add(2));
+        }
+        if words & 1 != 0 {
+            _mm_store_ss(to, rest);
+        }
+    }
+}
+
+/// Group `index` of [`Vector::load_groups`].
+#[inline(always)]
+unsafe fn group<T: Float>(base: *const T, offsets: *const isize, index: usize) -> __m128 {
+    // SAFETY: guaranteed by the caller of `load_groups`.
+    unsafe { _mm_loadu_ps(base.wrapping_offset(*offsets.add(index * T::GROUP)).cast()) }
+}
+
+#[inline(always)]
+unsafe fn two_groups<T: Float>(base: *const T, offsets: *const isize) -> __m256 {
+    // SAFETY: guaranteed by the caller of `load_groups`.
+    unsafe { _mm256_set_m128(group(base, offsets, 1), group(base, offsets, 0)) }
+}
+
+#[inline(always)]
+unsafe fn four_groups<T: Float>(base: *const T, offsets: *const isize) -> __m512 {
+    // SAFETY: guaranteed by the caller of `load_groups`.
+    unsafe {
+        let high = two_groups(base, offsets.add(2 * T::GROUP));
+        _mm512_insertf32x8::<1>(_mm512_castps256_ps512(two_groups(base, offsets)), high)
+    }
+}
+
+impl Vector for __m256 {
+    type Lane = f32;
+    const LANES: usize = 8;
+    const REGISTERS: usize = 16;
+
+    methods! {
+        fn splat(value: f32) -> Self = _mm256_set1_ps(value);
+        fn load(from: *const f32) -> Self = _mm256_loadu_ps(from);
+        fn load_first(from: *const f32, count: usize) -> Self =
+            _mm256_maskload_ps(from, first_words(count));
+        fn load_groups(base: *const f32, offsets: *const isize) -> Self = two_groups(base, offsets);
+        fn store(self, to: *mut f32) = _mm256_storeu_ps(to, self);
+        fn store_first(self, to: *mut f32, count: usize) = store_words(self, to, count);
+        fn add(self, other: Self) -> Self = _mm256_add_ps(self, other);
+        fn mul_add(self, factor: Self, addend: Self) -> Self = _mm256_fmadd_ps(self, factor, addend);
+        fn zip(self, other: Self) -> [Self; 2] =
+            [_mm256_unpacklo_ps(self, other), _mm256_unpackhi_ps(self, other)];
+        fn sum(self) -> f32 = {
+            let four = _mm_add_ps(_mm256_castps256_ps128(self), _mm256_extractf128_ps::<1>(self));
+            let two = _mm_add_ps(four, _mm_movehl_ps(four, four));
+            _mm_cvtss_f32(_mm_add_ss(two, _mm_movehdup_ps(two)))
+        };
+    }
+}
+
+impl Vector for __m256d {
+    type Lane = f64;
+    const LANES: usize = 4;
+    const REGISTERS: usize = 16;
+
+    methods! {
+        fn splat(value: f64) -> Self = _mm256_set1_pd(value);
+        fn load(from: *const f64) -> Self = _mm256_loadu_pd(from);
+        fn load_first(from: *const f64, count: usize) -> Self =
+            _mm256_maskload_pd(from, first_words(2 * count));
+        fn load_groups(base: *const f64, offsets: *const isize) -> Self =
+            _mm256_castps_pd(two_groups(base, offsets));
+        fn store(self, to: *mut f64) = _mm256_storeu_pd(to, self);
+        fn store_first(self, to: *mut f64, count: usize) =
+            store_words(_mm256_castpd_ps(self), to.cast(), 2 * count);
+        fn add(self, other: Self) -> Self = _mm256_add_pd(self, other);
+        fn mul_add(self, factor: Self, addend: Self) -> Self = _mm256_fmadd_pd(self, factor, addend);
+        fn zip(self, other: Self) -> [Self; 2] =
+            [_mm256_unpacklo_pd(self, other), _mm256_unpackhi_pd(self, other)];
+        fn sum(self) -> f64 = {
+            let two = _mm_add_pd(_mm256_castpd256_pd128(self), _mm256_extractf128_pd::<1>(self));
+            _mm_cvtsd_f64(_mm_add_sd(two, _mm_unpackhi_pd(two, two)))
+        };
+    }
+}
+
+impl Vector for __m512 {
+    type Lane = f32;
+    const LANES: usize = 16;
+    const REGISTERS: usize = 32;
+
+    methods! {
+        fn splat(value: f32) -> Self = _mm512_set1_ps(value);
+        fn load(from: *const f32) -> Self = _mm512_loadu_ps(from);
+        fn load_first(from: *const f32, count: usize) -> Self =
+            _mm512_maskz_loadu_ps(((1u32 << count) - 1) as u16, from);
+        fn load_groups(base: *const f32, offsets: *const isize) -> Self = four_groups(base, offsets);
+        fn store(self, to: *mut f32) = _mm512_storeu_ps(to, self);
+        fn store_first(self, to: *mut f32, count: usize) =
+            _mm512_mask_storeu_ps(to, ((1u32 << count) - 1) as u16, self);
+        fn add(self, other: Self) -> Self = _mm512_add_ps(self, other);
+        fn mul_add(self, factor: Self, addend: Self) -> Self = _mm512_fmadd_ps(self, factor, addend);
+        fn zip(self, other: Self) -> [Self; 2] =
+            [_mm512_unpacklo_ps(self, other), _mm512_unpackhi_ps(self, other)];
+        fn sum(self) -> f32 = _mm512_reduce_add_ps(self);
+    }
+}
+
+impl Vector for __m512d {
+    type Lane = f64;
+    const LANES: usize = 8;
+    const REGISTERS: usize = 32;
+
+    methods! {
+        fn splat(value: f64) -> Self = _mm512_set1_pd(value);
+        fn load(from: *const f64) -> Self = _mm512_loadu_pd(from);
+        fn load_first(from: *const f64, count: usize) -> Self =
+            _mm512_maskz_loadu_pd(((1u32 << count) - 1) as u8, from);
+        fn load_groups(base: *const f64, offsets: *const isize) -> Self =
+            _mm512_castps_pd(four_groups(base, offsets));
+        fn store(self, to: *mut f64) = _mm512_storeu_pd(to, self);
+        fn store_first(self, to: *mut f64, count: usize) =
+            _mm512_mask_storeu_pd(to, ((1u32 << count) - 1) as u8, self);
+        fn add(self, other: Self) -> Self = _mm512_add_pd(self, other);
+        fn mul_add(self, factor: Self, addend: Self) -> Self = _mm512_fmadd_pd(self, factor, addend);
+        fn zip(self, other: Self) -> [Self; 2] =
+            [_mm512_unpacklo_pd(self, other), _mm512_unpackhi_pd(self, other)];
+        fn sum(self) -> f64 = _mm512_reduce_add_pd(self);
+    }
+}
