@@ -1,0 +1,63 @@
+//! `downhaul check`
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use serde_json::{Value, json};
+
+use super::{Format, exit_status, load, terminal};
+use crate::Diagnostic;
+
+/// Verify programs without running them
+///
+/// Reports each op that breaks a constraint of its specification, with its line. A valid program
+/// gives no output.
+#[derive(clap::Args)]
+pub struct Check {
+    /// The programs; `-` is standard input
+    #[arg(value_name = "FILE", required = true)]
+    files: Vec<PathBuf>,
+
+    /// How to write the diagnostics
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+}
+
+impl Check {
+    pub fn run(self) -> ExitCode {
+        let (mut all_valid, mut entries) = (true, Vec::new());
+        for file in &self.files {
+            let loaded = load(file);
+            all_valid &= loaded.is_ok();
+            let found = match loaded {
+                Ok(module) => module.warnings(),
+                Err(error) => error.diagnostics().to_vec(),
+            };
+            match self.format {
+                Format::Text => terminal::report(&found),
+                Format::Json => entries.extend(found.iter().map(|one| to_json(one, file))),
+            }
+        }
+        let written = match self.format {
+            Format::Text => Ok(()),
+            Format::Json => terminal::print(&format!("{:#}\n", json!({ "diagnostics": entries }))),
+        };
+        let status = exit_status(written);
+        if all_valid { status } else { ExitCode::FAILURE }
+    }
+}
+
+/// A problem with the file as a whole is placed at its start.
+fn to_json(diagnostic: &Diagnostic, file: &Path) -> Value {
+    let whole = file.to_string_lossy();
+    let (file, line, column) = diagnostic.position().unwrap_or((&whole, 1, 1));
+    json!({
+        "severity": diagnostic.severity().to_string(),
+        "code": diagnostic.code(),
+        "message": diagnostic.message(),
+        "notes": diagnostic.notes(),
+        "file": file,
+        "line": line,
+        "column": column,
+    })
+}

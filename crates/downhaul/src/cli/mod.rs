@@ -1,0 +1,68 @@
+//! The command line: a file for each subcommand. It is no part of the library's API.
+//!
+//! The exit status is 0 for success, 1 if the input was refused or an assertion failed, and 2 for
+//! a mistake in the arguments.
+
+mod check;
+mod opt;
+mod passes;
+mod terminal;
+
+use std::path::Path;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand, ValueEnum};
+
+use crate::{Module, Result};
+
+/// Checks, compiles and runs StableHLO programs on the CPU.
+#[derive(Parser)]
+#[command(name = "downhaul", version, max_term_width = 100, after_help = EXIT_STATUS)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+const EXIT_STATUS: &str = "Exit status: 0 for success, 1 if the input was refused or an assertion \
+    failed, 2 for a mistake in the arguments.";
+
+#[derive(Subcommand)]
+enum Command {
+    Check(check::Check),
+    Opt(opt::Opt),
+}
+
+/// Runs the command that the process's arguments name.
+pub fn main() -> ExitCode {
+    let outcome = match Cli::parse().command {
+        Command::Check(command) => return command.run(),
+        Command::Opt(command) => command.run(),
+    };
+    exit_status(outcome)
+}
+
+/// Shows the error, if there is one.
+fn exit_status(outcome: Result<()>) -> ExitCode {
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            terminal::report(error.diagnostics());
+            ExitCode::FAILURE
+        }
+    }
+}
+
+/// How a report is written.
+#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
+enum Format {
+    /// For people
+    #[default]
+    Text,
+    /// For programs: one object on standard output
+    Json,
+}
+
+/// Reads and verifies the program that a `FILE` argument names.
+fn load(file: &Path) -> Result<Module> {
+    if file == "-" { Module::read("<stdin>", std::io::stdin().lock()) } else { Module::load(file) }
+}

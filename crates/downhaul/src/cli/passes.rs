@@ -1,0 +1,28 @@
+//! The passes that `opt --pass` can name. A new pass is one more row of [`PASSES`].
+
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use downhaul_ir::{Diagnostics, Module, rewrite};
+
+pub struct Pass {
+    pub name: &'static str,
+    /// Its line in `--help`.
+    pub summary: &'static str,
+    /// Takes a valid module and leaves a valid one, or says why it cannot.
+    pub run: fn(&mut Module) -> Result<(), Diagnostics>,
+}
+
+const PASSES: &[Pass] = &[Pass {
+    name: "remove-dead-ops",
+    summary: "Remove ops that have no effect and whose results are unused",
+    run: |module| {
+        rewrite::remove_dead_ops(module, module.root().id);
+        Ok(())
+    },
+}];
+
+/// Accepts the name of a pass, and lists them all in `--help`.
+pub fn parser() -> impl TypedValueParser<Value = &'static Pass> {
+    let names = PASSES.iter().map(|pass| PossibleValue::new(pass.name).help(pass.summary));
+    PossibleValuesParser::new(names)
+        .try_map(|name| PASSES.iter().find(|pass| pass.name == name).ok_or("no such pass"))
+}

@@ -1,0 +1,5 @@
+//! The `downhaul` command.
+
+fn main() -> std::process::ExitCode {
+    downhaul::cli::main()
+}

@@ -1,0 +1,5 @@
+//! Tests of the command line and the library, as their users see them.
+
+mod command;
+mod files;
+mod streams;
