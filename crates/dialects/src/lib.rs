@@ -1,7 +1,14 @@
 //! Every dialect that downhaul reads or generates, a folder for each. Internal to downhaul: there
 //! is no stable API. Nothing here knows about passes or targets.
 
+pub mod arith;
+pub mod cf;
 pub mod func;
+pub mod math;
+pub mod memref;
+pub mod scf;
+pub mod ub;
+pub mod vector;
 
 use std::sync::LazyLock;
 
@@ -9,6 +16,17 @@ use downhaul_ir::Registry;
 
 /// All the dialects of this crate.
 pub fn registry() -> &'static Registry {
-    static ALL: LazyLock<Registry> = LazyLock::new(|| Registry::new(&[&func::DIALECT]));
+    static ALL: LazyLock<Registry> = LazyLock::new(|| {
+        Registry::new(&[
+            &arith::DIALECT,
+            &cf::DIALECT,
+            &func::DIALECT,
+            &math::DIALECT,
+            &memref::DIALECT,
+            &scf::DIALECT,
+            &ub::DIALECT,
+            &vector::DIALECT,
+        ])
+    });
     &ALL
 }

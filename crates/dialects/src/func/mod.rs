@@ -8,8 +8,10 @@ use downhaul_ir::text::{Draft, Parsed, Parser, Printer, RegionStyle, Spelling, s
 use downhaul_ir::{Attr, Check, Dialect, Op, Type, TypeRule, op, require};
 
 use self::header::Header;
+use crate::arith::rules::has_type;
 
-pub static DIALECT: Dialect = Dialect::new("func", &[&[Func::DEF, Return::DEF, Call::DEF]]);
+pub static DIALECT: Dialect =
+    Dialect::new("func", &[&[Func::DEF, Return::DEF, Call::DEF, Constant::DEF, CallIndirect::DEF]]);
 
 op! {
     /// A function, or without a body the declaration of one.
@@ -75,7 +77,36 @@ op! {
             same_types("it expects", &op.outputs().types(), op.function().map_or(&[], Func::outputs))
         },
     }
+
+    /// A function as a value.
+    "func.constant" Constant() { value: SymbolRef } -> (result: FUNCTION_TYPE)
+    traits(PURE)
+    syntax "$attrs $value : $type(result)"
+    ensures {
+        function "The symbol is a `func.func` of the result's type." => |op| {
+            let Some(function) = op.symbol(op.value()).and_then(Op::get::<Func>) else {
+                return Err(format!("there is no function @{}", op.value()));
+            };
+            let (inputs, outputs) = function.signature();
+            has_type(op.result(), Type::function(inputs, outputs))
+        },
+    }
+
+    /// Calls a function value.
+    "func.call_indirect" CallIndirect(callee: FUNCTION_TYPE, arguments: [TypeRule::ANY])
+        -> (outputs: [TypeRule::ANY])
+    syntax "$callee($arguments) $attrs : $type(callee)"
+    infer(|op| Ok(op.callee().ty().signature().unwrap_or_default().1.into()))
+    ensures {
+        signature "The operands and the results have the callee's types." => |op| {
+            let (inputs, outputs) = op.callee().ty().signature().unwrap_or_default();
+            same_types("it passes", &op.arguments().types(), inputs)?;
+            same_types("it expects", &op.outputs().types(), outputs)
+        },
+    }
 }
+
+const FUNCTION_TYPE: TypeRule = TypeRule::new("a function", |ty| ty.signature().is_some());
 
 impl Func<'_> {
     pub fn inputs(self) -> &'static [Type] {

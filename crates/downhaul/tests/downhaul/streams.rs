@@ -27,12 +27,14 @@ fn other_encodings_are_named() {
         --- stderr
         error[syntax.encoding]: cannot read <stdin>: it is encoded as UTF-16; save it as UTF-8
         --- exit status: 1
-    "#]].assert_eq(&piped(&["check", "-"], &utf16));
+    "#]]
+    .assert_eq(&piped(&["check", "-"], &utf16));
     expect![[r#"
         --- stderr
         error[syntax.encoding]: cannot read <stdin>: line 2 is not UTF-8 text
         --- exit status: 1
-    "#]].assert_eq(&piped(&["check", "-"], b"\n// caf\xe9\n"));
+    "#]]
+    .assert_eq(&piped(&["check", "-"], b"\n// caf\xe9\n"));
 }
 
 #[test]

@@ -55,14 +55,14 @@ impl Parser<'_> {
         match word {
             "true" | "false" => Ok(Attr::Bool(word == "true")),
             "unit" => Ok(Attr::Unit),
-            "dense" => self.dense().map(Attr::from),
+            "dense" => self.dense(None).map(Attr::from),
             "array" => self.dense_array(),
             "strided" => self.strided(),
             "dense_resource" => {
                 self.expect("<")?;
                 let name = self.word_or_string()?.into();
                 self.expect(">")?;
-                Ok(Attr::Resource(Arc::new((name, self.constant_type()?))))
+                Ok(Attr::Resource(Arc::new((name, self.constant_type(None)?))))
             }
             "affine_map" | "affine_set" if self.peek("<") => {
                 Ok(Attr::dialect(Opaque(format!("{word}{}", self.balanced()?).into())))

@@ -8,8 +8,14 @@ use crate::attr::part_type;
 use crate::{Dense, Type};
 
 impl Parser<'_> {
+    /// `dense<...>` without a type, where the op's syntax has already given one.
+    pub fn dense_of(&mut self, ty: Type) -> Parsed<Dense> {
+        self.expect("dense")?;
+        self.dense(Some(ty))
+    }
+
     /// What follows the keyword `dense`.
-    pub(super) fn dense(&mut self) -> Parsed<Dense> {
+    pub(super) fn dense(&mut self, known: Option<Type>) -> Parsed<Dense> {
         self.expect("<")?;
         let body = self.at;
         let hex = if self.peek("\"") { Some(self.hex_string()?) } else { None };
@@ -17,7 +23,7 @@ impl Parser<'_> {
             self.advance(self.span_from(1, |byte| byte != b'>' && byte != b'/'));
         }
         self.expect(">")?;
-        let ty = self.constant_type()?;
+        let ty = self.constant_type(known)?;
         let end = self.at;
         let dense = match hex {
             Some(bytes) => from_hex(ty, bytes),
@@ -37,10 +43,12 @@ impl Parser<'_> {
         dense.ok_or_else(|| self.error_at(body, format!("this is not the data of one {ty}")))
     }
 
-    /// `: type`, for a constant.
-    pub(super) fn constant_type(&mut self) -> Parsed<Type> {
-        self.expect(":")?;
-        let (start, ty) = (self.at, self.ty()?);
+    /// `: type`, for a constant whose type is not `known`.
+    pub(super) fn constant_type(&mut self, known: Option<Type>) -> Parsed<Type> {
+        if known.is_none() {
+            self.expect(":")?;
+        }
+        let (start, ty) = (self.at, known.map_or_else(|| self.ty(), Ok)?);
         let problem = if ty == ty.element() || !ty.is_static() {
             "a constant needs a tensor or vector type of static shape"
         } else if Dense::element_size(ty.element()).is_none() {

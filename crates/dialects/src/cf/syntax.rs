@@ -1,0 +1,89 @@
+//! The syntax of branch targets: `^block(%a, %b : i32, f32)`.
+
+use downhaul_ir::attr::{AttrKind, I32s};
+use downhaul_ir::decl::Directive;
+use downhaul_ir::text::{Draft, Parsed, Parser, Printer, separated};
+use downhaul_ir::{Block, Dense, Op, OpView, Type, ValueList};
+
+use super::Switch;
+
+pub const ONE_TARGET: Directive = Directive::new(
+    |p, draft| parse_target(p, draft, 0).map(drop),
+    |op, p| op.successors().for_each(|target| print_target(target, op.operands(), p)),
+);
+
+pub const TWO_TARGETS: Directive = Directive::new(
+    |p, draft| {
+        parse_target(p, draft, 1)?;
+        p.expect(",")?;
+        parse_target(p, draft, 2).map(drop)
+    },
+    |op, p| {
+        let targets = op.successors().zip(1..);
+        p.each(targets, |p, (target, group)| print_target(target, op.operand_group(group), p));
+    },
+);
+
+/// `i32, [default: ^a, 3: ^b]`
+pub const CASES: Directive =
+    Directive::new(parse_cases, print_cases).spelling(&["case_values", "case_operand_segments"]);
+
+fn parse_cases<'s>(p: &mut Parser<'s>, draft: &mut Draft<'s>) -> Parsed<()> {
+    let flag = p.ty()?;
+    if !flag.is_integer() || Dense::element_size(flag).is_none() {
+        return Err(p.error_at(draft.offset, format!("cannot switch on {flag}")));
+    }
+    draft.type_each(Some(0), flag);
+    [",", "[", "default", ":"].into_iter().try_for_each(|token| p.expect(token))?;
+    parse_target(p, draft, 1)?;
+    let (mut values, mut sizes) = (Vec::new(), Vec::new());
+    while p.eat(",") {
+        values.push(p.scalar_bits(flag)?);
+        p.expect(":")?;
+        sizes.push(parse_target(p, draft, 2)? as i64);
+    }
+    if !values.is_empty() {
+        let ty = Type::vector(&[values.len() as i64], flag);
+        draft.set_attr("case_values", Dense::from_bits(ty, values).into());
+    }
+    draft.set_attr("case_operand_segments", I32s::write(&sizes));
+    p.expect("]")
+}
+
+fn print_cases(op: Op<'_>, p: &mut Printer) {
+    let op = Switch::wrap(op);
+    write!(p, "{}, [", op.flag().ty());
+    p.newline();
+    p.text("  default: ");
+    print_target(op.default(), op.default_values(), p);
+    for (value, (target, values)) in op.values().into_iter().zip(op.cases()) {
+        p.text(",");
+        p.newline();
+        write!(p, "  {value}: ");
+        print_target(target, values, p);
+    }
+    p.newline();
+    p.text("]");
+}
+
+/// Returns how many values are passed.
+fn parse_target<'s>(p: &mut Parser<'s>, draft: &mut Draft<'s>, group: usize) -> Parsed<usize> {
+    draft.state.successors.push(p.successor()?);
+    if !p.eat("(") {
+        return Ok(0);
+    }
+    let count = p.operands(draft, group)?;
+    p.expect(":")?;
+    let types = p.types()?;
+    p.type_operands(draft, Some(group), &types)?;
+    p.expect(")").map(|()| count)
+}
+
+fn print_target(target: Block<'_>, values: ValueList<'_>, p: &mut Printer) {
+    p.successor(target);
+    if !values.is_empty() {
+        p.text("(");
+        p.values(values);
+        write!(p, " : {})", separated(&values.types()));
+    }
+}
