@@ -17,6 +17,7 @@ mod entity;
 mod extension;
 mod intern;
 mod location;
+pub mod lower;
 mod module;
 pub mod rewrite;
 pub mod text;

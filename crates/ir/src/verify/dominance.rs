@@ -72,6 +72,11 @@ impl Walk<'_> {
 }
 
 impl Region<'_> {
+    /// The blocks that the entry leads to, each after those that dominate it.
+    pub fn reachable_blocks(self) -> SmallVec<[BlockId; 4]> {
+        Tree::of(self).preorder.iter().map(|(block, _)| block.id).collect()
+    }
+
     /// The blocks, each after those that dominate it, and last those that nothing leads to.
     pub fn dominance_order(self) -> SmallVec<[BlockId; 4]> {
         let Tree { preorder, unreachable } = Tree::of(self);

@@ -107,6 +107,16 @@ pub(crate) fn check_op(op: Op<'_>, warnings: &mut Vec<Diagnostic>) -> Verdict {
     check_each(op, op.def().constraints(), warnings)
 }
 
+/// The first op that is malformed, or else the first that breaks a constraint.
+pub(crate) fn first_invalid(root: Op<'_>) -> Option<OpId> {
+    let (mut verifier, mut ops) = (Verifier::default(), Vec::new());
+    verifier.check_structure(root);
+    root.walk(&mut |op| ops.push(op));
+    let malformed = ops.iter().find(|op| verifier.malformed[op.id]);
+    let broken = || ops.iter().find(|&&op| check_op(op, &mut Vec::new()).is_err());
+    malformed.or_else(broken).map(|op| op.id)
+}
+
 /// Infers the result types of an op that has no results yet and may be invalid.
 pub(crate) fn infer_checked(op: Op<'_>) -> Verdict<Types> {
     structure::check_inputs(op)?;
