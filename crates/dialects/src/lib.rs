@@ -4,6 +4,7 @@
 pub mod arith;
 pub mod cf;
 pub mod func;
+pub mod llvm;
 pub mod math;
 pub mod memref;
 pub mod scf;
@@ -21,6 +22,7 @@ pub fn registry() -> &'static Registry {
             &arith::DIALECT,
             &cf::DIALECT,
             &func::DIALECT,
+            &llvm::DIALECT,
             &math::DIALECT,
             &memref::DIALECT,
             &scf::DIALECT,

@@ -1,6 +1,6 @@
 //! The `cf` dialect: branches between the blocks of a region.
 
-mod syntax;
+pub(crate) mod syntax;
 
 use std::collections::HashSet;
 
@@ -100,6 +100,6 @@ pub(crate) fn distinct_cases(cases: impl IntoIterator<Item = i64>) -> Check {
     cases.into_iter().try_for_each(|case| require!(seen.insert(case), "case {case} occurs twice"))
 }
 
-fn passes(values: ValueList<'_>, target: Block<'_>) -> Check {
+pub(crate) fn passes(values: ValueList<'_>, target: Block<'_>) -> Check {
     same_list("it passes", &values.types(), &target.arguments().types())
 }

@@ -29,15 +29,30 @@ pub const CASES: Directive =
     Directive::new(parse_cases, print_cases).spelling(&["case_values", "case_operand_segments"]);
 
 fn parse_cases<'s>(p: &mut Parser<'s>, draft: &mut Draft<'s>) -> Parsed<()> {
+    let flag = parse_flag_type(p, draft)?;
+    [",", "[", "default", ":"].into_iter().try_for_each(|token| p.expect(token))?;
+    parse_target(p, draft, 1)?;
+    parse_case_list(p, draft, flag, false)
+}
+
+pub fn parse_flag_type<'s>(p: &mut Parser<'s>, draft: &mut Draft<'s>) -> Parsed<Type> {
     let flag = p.ty()?;
     if !flag.is_integer() || Dense::element_size(flag).is_none() {
         return Err(p.error_at(draft.offset, format!("cannot switch on {flag}")));
     }
     draft.type_each(Some(0), flag);
-    [",", "[", "default", ":"].into_iter().try_for_each(|token| p.expect(token))?;
-    parse_target(p, draft, 1)?;
+    Ok(flag)
+}
+
+/// `, 3: ^b, 4: ^c]`, without the first comma if the cases open the list.
+pub fn parse_case_list<'s>(
+    p: &mut Parser<'s>,
+    draft: &mut Draft<'s>,
+    flag: Type,
+    opens: bool,
+) -> Parsed<()> {
     let (mut values, mut sizes) = (Vec::new(), Vec::new());
-    while p.eat(",") {
+    while if opens && values.is_empty() { !p.peek("]") } else { p.eat(",") } {
         values.push(p.scalar_bits(flag)?);
         p.expect(":")?;
         sizes.push(parse_target(p, draft, 2)? as i64);
@@ -67,7 +82,7 @@ fn print_cases(op: Op<'_>, p: &mut Printer) {
 }
 
 /// Returns how many values are passed.
-fn parse_target<'s>(p: &mut Parser<'s>, draft: &mut Draft<'s>, group: usize) -> Parsed<usize> {
+pub fn parse_target<'s>(p: &mut Parser<'s>, draft: &mut Draft<'s>, group: usize) -> Parsed<usize> {
     draft.state.successors.push(p.successor()?);
     if !p.eat("(") {
         return Ok(0);
@@ -79,7 +94,7 @@ fn parse_target<'s>(p: &mut Parser<'s>, draft: &mut Draft<'s>, group: usize) -> 
     p.expect(")").map(|()| count)
 }
 
-fn print_target(target: Block<'_>, values: ValueList<'_>, p: &mut Printer) {
+pub fn print_target(target: Block<'_>, values: ValueList<'_>, p: &mut Printer) {
     p.successor(target);
     if !values.is_empty() {
         p.text("(");

@@ -1,0 +1,218 @@
+//! The dialect's enumerations and sets of flags. Their keywords are LLVM's own.
+
+use std::fmt::{self, Display};
+
+use downhaul_ir::attr::{AttrKind, I32, Unit};
+use downhaul_ir::text::{Parsed, Parser, Printer};
+use downhaul_ir::{Attr, enum_attr};
+
+use super::types::in_angles;
+
+enum_attr! {
+    pub enum ICmpPredicate(i64) {
+        Eq = "eq", Ne = "ne", Slt = "slt", Sle = "sle", Sgt = "sgt", Sge = "sge",
+        Ult = "ult", Ule = "ule", Ugt = "ugt", Uge = "uge",
+    }
+}
+
+enum_attr! {
+    pub enum FCmpPredicate(i64) {
+        False = "_false", Oeq = "oeq", Ogt = "ogt", Oge = "oge", Olt = "olt", Ole = "ole",
+        One = "one", Ord = "ord", Ueq = "ueq", Ugt = "ugt", Uge = "uge", Ult = "ult", Ule = "ule",
+        Une = "une", Uno = "uno", True = "_true",
+    }
+}
+
+enum_attr! {
+    pub enum AtomicOrdering(i64) {
+        NotAtomic = "not_atomic", Unordered = "unordered", Monotonic = "monotonic",
+        /// LLVM reserves this number, and no op accepts it.
+        Consume = "consume",
+        Acquire = "acquire", Release = "release", AcqRel = "acq_rel", SeqCst = "seq_cst",
+    }
+}
+
+enum_attr! {
+    pub enum Linkage("#llvm.linkage<", ">") {
+        External = "external", Internal = "internal", Private = "private", Weak = "weak",
+        WeakOdr = "weak_odr", Linkonce = "linkonce", LinkonceOdr = "linkonce_odr",
+        ExternWeak = "extern_weak",
+    }
+}
+
+enum_attr! {
+    pub enum Visibility(i64) { Default = "default", Hidden = "hidden", Protected = "protected" }
+}
+
+enum_attr! {
+    pub enum UnnamedAddr(i64) {
+        None = "none", Local = "local_unnamed_addr", Global = "unnamed_addr",
+    }
+}
+
+enum_attr! {
+    pub enum CallingConvention("#llvm.cconv<", ">") { C = "ccc", Fast = "fastcc", Cold = "coldcc" }
+}
+
+enum_attr! {
+    pub enum TailCall("#llvm.tailcallkind<", ">") { None = "none", NoTail = "notail", Tail = "tail" }
+}
+
+pub(super) fn parse(p: &mut Parser<'_>, mnemonic: &str) -> Parsed<Option<Attr>> {
+    Ok(Some(match mnemonic {
+        "fastmath" => Attr::dialect(in_angles(p, |p| FastMath::parse_list(p, ","))?),
+        "linkage" => in_angles(p, Linkage::parse)?,
+        "cconv" => in_angles(p, CallingConvention::parse)?,
+        "tailcallkind" => in_angles(p, TailCall::parse)?,
+        _ => return Ok(None),
+    }))
+}
+
+/// Declares a set of flags. A flag that implies others comes before them.
+macro_rules! flags {
+    ($(#[$doc:meta])* $name:ident { $($flag:ident = $keyword:literal $bits:literal),* }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+        pub struct $name(u8);
+
+        impl $name {
+            pub const NONE: Self = Self(0);
+            $(pub const $flag: Self = Self($bits);)*
+            const KEYWORDS: &[(&str, u8)] = &[$(($keyword, $bits)),*];
+
+            /// The set with these bits, numbered as MLIR does.
+            pub fn from_bits(bits: i64) -> Option<Self> {
+                u8::try_from(bits).ok().filter(|bits| bits & !(0 $(| $bits)*) == 0).map(Self)
+            }
+
+            pub fn keywords(self) -> impl Iterator<Item = &'static str> {
+                keywords(Self::KEYWORDS, self.0)
+            }
+
+            fn parse_list(p: &mut Parser<'_>, separator: &str) -> Parsed<Self> {
+                parse_flags(p, Self::KEYWORDS, separator).map(Self)
+            }
+        }
+
+        impl std::ops::BitOr for $name {
+            type Output = Self;
+
+            fn bitor(self, other: Self) -> Self {
+                Self(self.0 | other.0)
+            }
+        }
+    };
+}
+
+flags! {
+    /// The liberties that LLVM may take with a floating-point op.
+    FastMath {
+        FAST = "fast" 127, NNAN = "nnan" 1, NINF = "ninf" 2, NSZ = "nsz" 4, ARCP = "arcp" 8,
+        CONTRACT = "contract" 16, AFN = "afn" 32, REASSOC = "reassoc" 64
+    }
+}
+
+flags! {
+    /// The ways of wrapping around that make an integer op's result poison.
+    Overflow { NSW = "nsw" 1, NUW = "nuw" 2 }
+}
+
+flags! {
+    /// The promises of an address computation.
+    NoWrap { INBOUNDS = "inbounds" 3, NUSW = "nusw" 2, NUW = "nuw" 4 }
+}
+
+fn keywords(table: &'static [(&str, u8)], mut left: u8) -> impl Iterator<Item = &'static str> {
+    table.iter().filter_map(move |&(keyword, bits)| {
+        let is_set = left & bits == bits;
+        left &= if is_set { !bits } else { !0 };
+        is_set.then_some(keyword)
+    })
+}
+
+fn parse_flags(p: &mut Parser<'_>, table: &[(&str, u8)], separator: &str) -> Parsed<u8> {
+    let mut all = 0;
+    loop {
+        let found = table.iter().chain(&[("none", 0)]).find(|(keyword, _)| p.eat(keyword));
+        all |= found.ok_or_else(|| p.expected(format!("a flag such as `{}`", table[0].0)))?.1;
+        if !p.eat(separator) {
+            return Ok(all);
+        }
+    }
+}
+
+fn joined(keywords: impl Iterator<Item = &'static str>, separator: &str) -> String {
+    let text = keywords.collect::<Vec<_>>().join(separator);
+    if text.is_empty() { "none".into() } else { text }
+}
+
+impl Display for FastMath {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "#llvm.fastmath<{}>", joined(self.keywords(), ", "))
+    }
+}
+
+impl AttrKind for FastMath {
+    type Value<'a> = Self;
+    const DESCRIPTION: &'static str = "a #llvm.fastmath<...>";
+
+    fn read(attr: &Attr) -> Option<Self> {
+        attr.get().copied()
+    }
+
+    fn write(flags: Self) -> Attr {
+        Attr::dialect(flags)
+    }
+}
+
+/// Makes a set of flags an attribute that is held as an `i32`.
+macro_rules! held_as_integer {
+    ($name:ident, $separator:literal, $shown:literal) => {
+        impl AttrKind for $name {
+            type Value<'a> = Self;
+            const DESCRIPTION: &'static str = "an i32 that holds flags";
+
+            fn read(attr: &Attr) -> Option<Self> {
+                Self::from_bits(I32::read(attr)?)
+            }
+
+            fn write(flags: Self) -> Attr {
+                I32::write(flags.0.into())
+            }
+
+            fn parse(p: &mut Parser<'_>) -> Parsed<Attr> {
+                Self::parse_list(p, $separator).map(Self::write)
+            }
+
+            fn print(attr: &Attr, p: &mut Printer) {
+                p.text(&joined(Self::read(attr).unwrap_or_default().keywords(), $shown));
+            }
+        }
+    };
+}
+
+held_as_integer!(Overflow, ",", ", ");
+held_as_integer!(NoWrap, "|", "|");
+
+/// A unit attribute that reads as a `bool`. Custom syntax spells it by a keyword alone.
+pub struct Flag;
+
+impl AttrKind for Flag {
+    type Value<'a> = bool;
+    const DESCRIPTION: &'static str = Unit::DESCRIPTION;
+
+    fn read(attr: &Attr) -> Option<bool> {
+        Unit::read(attr).map(|()| true)
+    }
+
+    fn write(is_set: bool) -> Attr {
+        assert!(is_set, "a flag is cleared by leaving it out");
+        Attr::Unit
+    }
+
+    fn parse(_: &mut Parser<'_>) -> Parsed<Attr> {
+        Ok(Attr::Unit)
+    }
+
+    fn print(_: &Attr, _: &mut Printer) {}
+}

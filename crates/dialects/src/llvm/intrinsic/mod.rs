@@ -1,0 +1,42 @@
+//! The ops that are calls of LLVM's intrinsic functions.
+
+mod arithmetic;
+mod memory;
+mod reduction;
+
+use downhaul_ir::decl::Slot;
+
+pub use self::arithmetic::*;
+pub use self::memory::*;
+pub use self::reduction::*;
+
+/// Interface: the op calls this intrinsic with its operands. An optional operand that is absent
+/// is poison of the result's type. Signatures are LLVM 19's, which later versions still read.
+pub struct Intrinsic {
+    /// LLVM's name, or the op's own where that only adds `intr.` to it.
+    name: &'static str,
+    /// The operands and results, by position, whose types complete the name.
+    pub overloads: &'static [Slot],
+    /// The attributes that are passed too, each with its position among the arguments.
+    pub immediates: &'static [(usize, &'static str)],
+}
+
+impl Intrinsic {
+    /// What follows `llvm.` in the name of the function, before the overloaded types.
+    pub fn stem(&self) -> &'static str {
+        self.name.trim_start_matches("llvm.").trim_start_matches("intr.")
+    }
+
+    pub(super) const fn new(name: &'static str, overloads: &'static [Slot]) -> Self {
+        Self { name, overloads, immediates: &[] }
+    }
+
+    /// One that is overloaded on its first operand alone.
+    const fn on_first(name: &'static str) -> Self {
+        Self::new(name, &[Slot::Operand(0)])
+    }
+
+    const fn passing(self, immediates: &'static [(usize, &'static str)]) -> Self {
+        Self { immediates, ..self }
+    }
+}

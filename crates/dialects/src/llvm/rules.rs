@@ -1,0 +1,91 @@
+//! The type rules and checks that the dialect's ops share.
+
+use downhaul_ir::decl::{Inferred, one};
+use downhaul_ir::text::separated;
+use downhaul_ir::{Check, Op, Traits, Type, TypeRule, require};
+
+use super::types::*;
+
+pub const SIZED: TypeRule = TypeRule::new("an LLVM type with a size", is_sized);
+pub const PRIMITIVE: TypeRule =
+    TypeRule::new("a number, a pointer or a vector of either", is_primitive);
+pub const BOOL: TypeRule = TypeRule::new("i1", |ty| ty == Type::I1);
+pub const INTEGER: TypeRule = TypeRule::new("a signless integer", is_integer);
+pub const FLOAT: TypeRule = TypeRule::new("f16, bf16, f32 or f64", is_float);
+pub const POINTER: TypeRule = TypeRule::new("a pointer", is_pointer);
+pub const BOOLS: TypeRule = TypeRule::new("i1 or a vector of it", |ty| lane_type(ty) == Type::I1);
+pub const INTEGERS: TypeRule =
+    TypeRule::new("a signless integer or a 1-D vector of them", |ty| is_integer(lane_type(ty)));
+pub const FLOATS: TypeRule =
+    TypeRule::new("f16, bf16, f32, f64 or a 1-D vector of them", |ty| is_float(lane_type(ty)));
+pub const POINTERS: TypeRule =
+    TypeRule::new("a pointer or a 1-D vector of them", |ty| is_pointer(lane_type(ty)));
+pub const VECTOR: TypeRule = TypeRule::new("a 1-D vector of numbers or pointers", |ty| {
+    lanes(ty).is_some() && is_primitive(ty)
+});
+
+pub fn like_first(op: Op<'_>) -> Inferred {
+    one(op.operand(0).ty())
+}
+
+pub fn same_operands(op: Op<'_>) -> Check {
+    let first = op.operand(0).ty();
+    let are_equal = op.operands().iter().all(|operand| operand.ty() == first);
+    require!(are_equal, "the operands are ({})", separated(&op.operands().types()))
+}
+
+/// Checks the results against those that the op's own inference gives.
+pub fn as_inferred(op: Op<'_>) -> Check {
+    let inferred = op.def().infer.expect("the op infers its results")(op)?;
+    same_types("the result", &op.results().types(), &inferred)
+}
+
+pub fn same_types(what: &str, found: &[Type], wanted: &[Type]) -> Check {
+    require!(
+        found == wanted,
+        "{what} must be ({}), but is ({})",
+        separated(wanted),
+        separated(found)
+    )
+}
+
+pub fn same_lanes(first: Type, second: Type) -> Check {
+    require!(lanes(first) == lanes(second), "{first} and {second} differ in their lanes")
+}
+
+pub const ALIGNMENT: &str = "An alignment is a power of two, at most 2^32.";
+
+/// Checks the `alignment` attribute, if there is one.
+pub fn alignment(op: Op<'_>) -> Check {
+    op.attr("alignment").and_then(|attr| attr.as_int()).map_or(Ok(()), valid_alignment)
+}
+
+pub fn valid_alignment(bytes: i64) -> Check {
+    require!(
+        (bytes as u64).is_power_of_two() && bytes as u64 <= 1 << 32,
+        "the alignment is {bytes}"
+    )
+}
+
+pub const IN_CODE: &str = "It does not stand directly inside a module.";
+
+/// Ops without operands check this, which leaves no operands for the others.
+pub fn in_code(op: Op<'_>) -> Check {
+    let is_loose = op.parent().is_some_and(|parent| parent.has(Traits::SYMBOL_TABLE));
+    require!(!is_loose, "it stands outside every function")
+}
+
+pub const SYMBOL: &str = "It stands in a module, has a name that LLVM allows, and has no \
+    attribute that translation would lose.";
+
+/// Checks what functions and globals have in common.
+pub fn symbol(op: Op<'_>, name: &str) -> Check {
+    let parent = op.parent().filter(|parent| !parent.has(Traits::SYMBOL_TABLE));
+    parent.map_or(Ok(()), |parent| Err(format!("it stands inside {}", parent.name())))?;
+    require!(!name.is_empty() && !name.contains('\0'), "the name is {name:?}")?;
+    require!(!name.starts_with("llvm."), "names that start with `llvm.` are reserved")?;
+    // A name with a dot belongs to some dialect, and means nothing to the op itself.
+    let mut names = op.attrs().iter().map(|attr| attr.name);
+    let unknown = names.find(|name| !name.contains('.') && op.def().attr(name).is_none());
+    unknown.map_or(Ok(()), |name| Err(format!("the attribute `{name}` is not supported")))
+}
