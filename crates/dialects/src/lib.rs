@@ -3,11 +3,14 @@
 
 pub mod arith;
 pub mod cf;
+pub mod chlo;
 pub mod func;
 pub mod llvm;
 pub mod math;
 pub mod memref;
+pub mod quant;
 pub mod scf;
+pub mod stablehlo;
 pub mod ub;
 pub mod vector;
 
@@ -21,11 +24,14 @@ pub fn registry() -> &'static Registry {
         Registry::new(&[
             &arith::DIALECT,
             &cf::DIALECT,
+            &chlo::DIALECT,
             &func::DIALECT,
             &llvm::DIALECT,
             &math::DIALECT,
             &memref::DIALECT,
+            &quant::DIALECT,
             &scf::DIALECT,
+            &stablehlo::DIALECT,
             &ub::DIALECT,
             &vector::DIALECT,
         ])

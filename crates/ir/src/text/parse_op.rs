@@ -91,7 +91,8 @@ impl<'s> Parser<'s> {
         })
     }
 
-    fn generic_op(&mut self, draft: &mut Draft<'s>) -> Parsed<()> {
+    /// What follows the name of an op in generic form.
+    pub fn generic_op(&mut self, draft: &mut Draft<'s>) -> Parsed<()> {
         self.each("(", ")", |p| p.operand(draft, 0))?;
         if self.peek("[") {
             draft.state.successors = self.list("[", "]", Self::successor)?;

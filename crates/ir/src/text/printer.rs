@@ -5,7 +5,9 @@ use std::fmt::{self, Write};
 use super::spelling::Entries;
 use super::{Spelling, format, separated};
 use crate::decl::{DefaultDialect, Element};
-use crate::{Block, BlockId, IdMap, Module, NamedAttr, Op, Region, Traits, Value, ValueId};
+use crate::{
+    Block, BlockId, IdMap, Module, NamedAttr, Op, Region, Traits, Value, ValueId, ValueList,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Form {
@@ -122,6 +124,13 @@ impl Printer {
 
     pub fn values<'m>(&mut self, values: impl IntoIterator<Item = Value<'m>>) {
         self.each(values, Self::value);
+    }
+
+    /// Gives `others` the names of `values`, for syntax that names two blocks' arguments at once.
+    pub fn share_names(&mut self, values: ValueList<'_>, others: ValueList<'_>) {
+        for (value, other) in values.iter().zip(others) {
+            self.names[other.id] = self.names[value.id];
+        }
     }
 
     /// `%name: type`

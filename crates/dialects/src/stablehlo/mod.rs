@@ -1,0 +1,71 @@
+//! The `stablehlo` dialect, version 1.20: a file for each family of ops.
+//!
+//! A label such as `C13` is the number that the specification gives the constraint. A label occurs
+//! twice where part of a constraint is only a warning, because valid programs break it.
+
+mod arithmetic;
+pub(crate) mod attrs;
+mod call;
+mod control;
+mod conversion;
+mod convolution;
+mod creation;
+mod dot;
+mod gather;
+mod layout;
+mod pooling;
+mod reduction;
+pub(crate) mod rules;
+mod scatter;
+mod selection;
+mod slicing;
+mod syntax;
+pub mod types;
+mod window;
+
+pub use arithmetic::*;
+pub use attrs::*;
+pub use call::*;
+pub use control::*;
+pub use conversion::*;
+pub use convolution::*;
+pub use creation::*;
+pub use dot::*;
+use downhaul_ir::Dialect;
+pub use gather::*;
+pub use layout::*;
+pub use pooling::*;
+pub use reduction::*;
+pub use rules::{constant_ints, shape};
+pub use scatter::*;
+pub use selection::*;
+pub use slicing::*;
+pub use types::{Future, Token};
+pub use window::WindowAxis;
+
+pub static DIALECT: Dialect = Dialect {
+    parse_attr: Some(attrs::parse),
+    parse_type: Some(types::parse),
+    ..Dialect::new(
+        "stablehlo",
+        &[
+            arithmetic::UNARY,
+            arithmetic::TRANSCENDENTAL,
+            arithmetic::BINARY,
+            arithmetic::OPS,
+            call::OPS,
+            control::OPS,
+            conversion::OPS,
+            convolution::OPS,
+            creation::OPS,
+            dot::OPS,
+            gather::OPS,
+            layout::OPS,
+            pooling::OPS,
+            reduction::OPS,
+            scatter::OPS,
+            selection::OPS,
+            slicing::OPS,
+        ],
+    )
+};

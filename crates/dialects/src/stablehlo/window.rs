@@ -1,0 +1,81 @@
+//! Windows that slide over a padded, dilated tensor: convolutions and pooling share them.
+
+use downhaul_ir::attr::{AttrKind, Bools, I64s};
+use downhaul_ir::{Check, DYNAMIC, Op};
+
+use super::Padding;
+use super::rules::{Dim, has_length};
+
+/// A window along one axis, with the defaults of absent attributes filled in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct WindowAxis {
+    /// Dynamic if a convolution's kernel is.
+    pub size: i64,
+    pub stride: i64,
+    pub padding_low: i64,
+    pub padding_high: i64,
+    /// The distance between the input's elements.
+    pub base_dilation: i64,
+    /// The distance between the window's elements.
+    pub window_dilation: i64,
+    pub reversed: bool,
+}
+
+impl WindowAxis {
+    /// How many positions the window has along an input axis.
+    pub fn positions(self, input: Dim) -> Result<Dim, String> {
+        if self.size == DYNAMIC {
+            return Ok(Dim::Unknown);
+        }
+        let dilated = |size: i128, by: i64| if size == 0 { 0 } else { (size - 1) * by as i128 + 1 };
+        let extent = dilated(self.size.into(), self.window_dilation);
+        let padding = i128::from(self.padding_low) + i128::from(self.padding_high);
+        input.map(|size| match dilated(size, self.base_dilation) + padding {
+            padded if padded <= 0 || extent > padded => 0,
+            padded => (padded - extent) / i128::from(self.stride) + 1,
+        })
+    }
+}
+
+/// The window of `op`, which calls its base and window dilations by these names.
+pub(super) fn resolve(op: Op<'_>, sizes: &[i64], [base, window]: [&str; 2]) -> Vec<WindowAxis> {
+    let at = |name, axis: usize| list(op, name).get(axis).copied();
+    let padding = op.attr("padding").and_then(Padding::read).unwrap_or_default();
+    let resolve_axis = |(axis, &size): (usize, &i64)| {
+        let [padding_low, padding_high] = padding.get(axis).copied().unwrap_or_default();
+        WindowAxis {
+            size,
+            stride: at("window_strides", axis).unwrap_or(1),
+            padding_low,
+            padding_high,
+            base_dilation: at(base, axis).unwrap_or(1),
+            window_dilation: at(window, axis).unwrap_or(1),
+            reversed: at("window_reversal", axis) == Some(1),
+        }
+    };
+    sizes.iter().enumerate().map(resolve_axis).collect()
+}
+
+/// An optional list that the op declares. An empty one counts as absent.
+fn list<'m>(op: Op<'m>, name: &str) -> &'m [i64] {
+    let attr = op.attr(name).filter(|_| op.def().attr(name).is_some());
+    attr.and_then(|attr| I64s::read(attr).or(Bools::read(attr))).unwrap_or_default()
+}
+
+/// An optional list has an entry for each of the window's axes.
+pub(super) fn covers(op: Op<'_>, name: &str, axes: usize) -> Check {
+    match list(op, name) {
+        [] => Ok(()),
+        given => has_length(name, given, axes),
+    }
+}
+
+pub(super) fn steps_forward(op: Op<'_>, name: &str) -> Check {
+    super::rules::positive(name, list(op, name))
+}
+
+pub(super) fn padding_covers(padding: Option<Vec<[i64; 2]>>, axes: usize) -> Check {
+    padding
+        .filter(|pairs| !pairs.is_empty())
+        .map_or(Ok(()), |pairs| has_length("padding", &pairs, axes))
+}
