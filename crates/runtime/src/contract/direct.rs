@@ -1,78 +1,143 @@
 //! The two methods for few rows, which read the right operand once, where it lies. They are bound
 //! by memory, so they visit it in long contiguous stretches and prefetch ahead.
 
+use std::ops::Range;
 use std::ptr;
 
 use super::product::{Block, Extents, Operands, row_tiles};
 use super::shape::Shape;
-use super::walk::{RHS, Run};
-use crate::kernels::{DOT_ROWS, Dots, MAX_ROWS, widest_tile};
+use crate::kernels::{DOT_ROWS, Dots, MAX_ROWS, Strip, widest_tile};
 use crate::memory::{Layout, Region};
 use crate::parts::{Parts, pieces};
 use crate::simd::Float;
 
+/// The most rows in a band.
+const MAX_BAND: usize = 16;
+
 /// Sweeps bands of the right operand's rows from left to right, adding into the target.
+///
+/// Long rows are banded with rows far from them, and the next band takes the next of each. Memory is
+/// then read as a few unbroken streams, which is what hardware prefetchers follow best. Short rows
+/// make one stream as they are.
 pub struct Direct {
     pass: Extents,
+    interleaves: bool,
     ahead: isize,
     /// The vectors across a tile of each height.
     vectors: [usize; MAX_ROWS],
 }
 
+fn has_long_rows<T>(shape: &Shape) -> bool {
+    shape.columns * size_of::<T>() > 256 && shape.depth > MAX_BAND
+}
+
 impl Direct {
     pub fn pass<T>(shape: &Shape, depth: usize) -> Extents {
-        /// The sums of a sweep stay in the first-level cache.
-        const TARGET_BYTES: usize = 16 << 10;
+        /// The sums of a sweep stay in cache.
+        const TARGET_BYTES: usize = 128 << 10;
+        /// A band of short rows stays in the first-level cache for the next strip.
         const BAND_BYTES: usize = 16 << 10;
         let columns = (TARGET_BYTES / size_of::<T>() / shape.rows).next_multiple_of(192);
-        let stride = Run::of(&shape.axes.depth, RHS).stride.unsigned_abs().max(1);
-        let band =
-            (BAND_BYTES / size_of::<T>() / stride).clamp(if shape.rows > 2 { 16 } else { 8 }, 256);
+        let band = match has_long_rows::<T>(shape) {
+            true => {
+                if shape.rows > 2 {
+                    8
+                } else {
+                    6
+                }
+            }
+            false => (BAND_BYTES / size_of::<T>() / shape.columns).clamp(MAX_BAND, 256),
+        };
         Extents { rows: shape.rows, columns, depth: Parts::at_most(depth, band, 1).longest() }
     }
 
-    pub fn new<T>(operands: &Operands<T>, pass: Extents) -> Direct {
-        let ahead = operands.rhs_depth.run.stride * pass.depth.min(32) as isize;
+    pub fn new<T>(shape: &Shape, operands: &Operands<T>, pass: Extents) -> Direct {
+        /// How far to prefetch along long rows, and across short ones (`skinny` benchmarks).
+        const AHEAD_BYTES: usize = 256;
+        const AHEAD_ROWS: isize = 16;
+        let interleaves = has_long_rows::<T>(shape);
+        let ahead = match interleaves {
+            true => (AHEAD_BYTES / size_of::<T>()) as isize,
+            false => operands.rhs_depth.run.stride * AHEAD_ROWS,
+        };
         let vectors = std::array::from_fn(|row| widest_tile(operands.kernels.registers, row + 1));
-        Direct { pass, ahead, vectors }
+        Direct { pass, interleaves, ahead, vectors }
     }
 
     /// # Safety
     /// As for [`Product::compute`](super::product::Product::compute).
     pub unsafe fn compute<T>(&self, operands: &Operands<T>, block: &Block<T>) {
-        let kernels = operands.kernels;
-        let lanes = kernels.lanes;
+        let mut strip = operands.strip(block, &block.depth);
+        (strip.rhs_step, strip.ahead) = (operands.rhs_depth.run.stride, self.ahead);
         for columns in pieces(block.columns.clone(), self.pass.columns) {
-            let (whole, ragged) = (columns.len() >> lanes.ilog2(), columns.len() & (lanes - 1));
-            for depth in pieces(block.depth.clone(), self.pass.depth) {
-                let mut strip = operands.strip(block, &depth);
-                (strip.rhs_step, strip.ahead) = (operands.rhs_depth.run.stride, self.ahead);
-                for rows in row_tiles(block.rows.clone()) {
-                    let height = rows.len() - 1;
-                    for (index, row) in rows.enumerate() {
-                        strip.lhs[index] = operands.lhs_row(block, row, &depth);
-                        let skipped = columns.start - block.columns.start;
-                        strip.out[index] = block.target.row(row).wrapping_add(skipped);
+            strip.accumulate = false;
+            if self.interleaves {
+                let bands = block.depth.len().div_ceil(self.pass.depth);
+                let mut offsets = [0; MAX_BAND];
+                strip.rhs_step = operands.rhs_depth.run.stride * bands as isize;
+                for first in block.depth.start..block.depth.start + bands {
+                    strip.depth = 0;
+                    while first + strip.depth * bands < block.depth.end {
+                        offsets[strip.depth] = operands.lhs_depth.at(first + strip.depth * bands);
+                        strip.depth += 1;
                     }
-                    strip.rhs = operands.rhs_element(block.rhs, depth.start, columns.start);
-                    strip.last_lanes = lanes;
-                    let widest = self.vectors[height];
-                    for (vectors, panels) in [(widest, whole / widest), (whole % widest, 1)] {
-                        if vectors * panels > 0 {
-                            (strip.rhs_panel, strip.panels) = (vectors * lanes, panels);
-                            // SAFETY: these panels lie within the block.
-                            unsafe { kernels.direct[height][vectors - 1](&strip) };
-                            strip.advance(vectors * lanes);
-                        }
-                    }
-                    if ragged > 0 {
-                        (strip.panels, strip.last_lanes) = (1, ragged);
-                        // SAFETY: these are the block's last columns.
-                        unsafe { kernels.ragged[height](&strip) };
-                    }
+                    strip.lhs_offsets = offsets.as_ptr();
+                    // SAFETY: the band lies within the block.
+                    unsafe { self.sweep(operands, block, &mut strip, (0, first), &columns) };
+                }
+            } else {
+                for depth in pieces(block.depth.clone(), self.pass.depth) {
+                    let (common, offsets) = operands.lhs_depth.window(depth.start);
+                    (strip.lhs_offsets, strip.depth) = (offsets, depth.len());
+                    // SAFETY: the band lies within the block.
+                    unsafe {
+                        self.sweep(operands, block, &mut strip, (common, depth.start), &columns)
+                    };
                 }
             }
         }
+    }
+
+    /// Adds the band that `strip` describes, given what to add to its offsets and its first depth.
+    #[inline]
+    unsafe fn sweep<T>(
+        &self,
+        operands: &Operands<T>,
+        block: &Block<T>,
+        strip: &mut Strip<T>,
+        (common, depth): (isize, usize),
+        columns: &Range<usize>,
+    ) {
+        let kernels = operands.kernels;
+        let lanes = kernels.lanes;
+        let (whole, ragged) =
+            (columns.len() >> lanes.trailing_zeros(), columns.len() & (lanes - 1));
+        for rows in row_tiles(block.rows.clone()) {
+            let height = rows.len() - 1;
+            for (index, row) in rows.enumerate() {
+                strip.lhs[index] = block.lhs.wrapping_offset(operands.lhs_rows.at(row) + common);
+                strip.out[index] = block.target.row(row);
+            }
+            strip.rhs = operands.rhs_element(block.rhs, depth, columns.start);
+            (strip.column, strip.last_lanes) = (columns.start - block.columns.start, lanes);
+            let widest = self.vectors[height];
+            let (panels, rest) =
+                if whole < widest { (0, whole) } else { (whole / widest, whole % widest) };
+            for (vectors, panels) in [(widest, panels), (rest, 1)] {
+                if vectors * panels > 0 {
+                    (strip.rhs_panel, strip.panels) = (vectors * lanes, panels);
+                    // SAFETY: these panels lie within the block.
+                    unsafe { kernels.direct[height][vectors - 1](strip) };
+                    strip.advance(vectors * lanes);
+                }
+            }
+            if ragged > 0 {
+                (strip.panels, strip.last_lanes) = (1, ragged);
+                // SAFETY: these are the block's last columns.
+                unsafe { kernels.ragged[height](strip) };
+            }
+        }
+        strip.accumulate = true;
     }
 }
 
@@ -92,23 +157,24 @@ impl<T> DotProducts<T> {
         const COLUMN_BYTES: usize = 128 << 10;
         let limit = ROW_BYTES / size_of::<T>() / shape.rows.min(DOT_ROWS);
         let depth = Parts::at_most(depth, limit, 16).longest();
-        let columns = (COLUMN_BYTES / size_of::<T>() / depth).next_multiple_of(16).min(1024);
+        let shared = (COLUMN_BYTES / size_of::<T>() / depth).next_multiple_of(16);
+        let columns = if shape.rows > DOT_ROWS { shared } else { 4 * shared }.min(1024);
         Extents { rows: shape.rows, columns, depth }
     }
 }
 
 impl<T: Float> DotProducts<T> {
     pub fn new(operands: &Operands<T>, pass: Extents, scratch: &mut Layout) -> Self {
-        /// Short columns are prefetched this far ahead, longer ones one group of four ahead.
-        const AHEAD_BYTES: usize = 4096;
-        let columns_ahead = (AHEAD_BYTES / size_of::<T>() / pass.depth).max(1).next_multiple_of(4);
+        /// Columns with gaps between them are prefetched at the same place in a later column.
+        const AHEAD_BYTES: usize = 512;
+        let (distance, stride) = (AHEAD_BYTES / size_of::<T>(), operands.rhs_columns.run.stride);
+        let ahead = match pass.depth < 4 * distance {
+            true => stride * distance.div_ceil(pass.depth) as isize,
+            false => distance as isize,
+        };
         let in_place = operands.lhs_depth.run.is_contiguous();
         let gathered = (!in_place).then(|| scratch.reserve(pass.rows * pass.depth));
-        DotProducts {
-            pass,
-            ahead: operands.rhs_columns.run.stride * columns_ahead as isize,
-            gathered,
-        }
+        DotProducts { pass, ahead, gathered }
     }
 
     /// # Safety

@@ -296,7 +296,7 @@ fn split_depth(shape: &Shape) -> Parts {
     const MIN_CYCLES: f64 = 30_000.0;
     let columns_per_task = match shape.method {
         Method::Packed => 128,
-        Method::Direct => 1024,
+        Method::Direct => usize::MAX,
         Method::Dots => 16,
     };
     let tasks =

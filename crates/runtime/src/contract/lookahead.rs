@@ -16,9 +16,16 @@ pub struct Lookahead {
 
 /// Equally spaced stretches of memory.
 pub struct Stretches {
-    pub count: usize,
-    pub bytes: usize,
-    pub stride_bytes: isize,
+    count: usize,
+    bytes: usize,
+    stride_bytes: isize,
+}
+
+impl Stretches {
+    pub fn of<T>(count: usize, elements: usize, stride: isize) -> Stretches {
+        let size = size_of::<T>();
+        Stretches { count, bytes: elements * size, stride_bytes: stride * size as isize }
+    }
 }
 
 impl Lookahead {

@@ -2,13 +2,15 @@
 //!
 //! [`shape`] simplifies the axes and picks an orientation and a method. [`product`] computes one
 //! block of the result by that method, and [`output`] delivers it. [`driver`] and [`pipeline`]
-//! divide the whole into blocks for the threads.
+//! divide the whole into blocks for the threads. [`winograd`] and [`lanewise`] take over the two
+//! kinds of convolution that are faster done another way.
 //!
 //! The order of every sum follows from the shape alone. The number of threads only decides how
 //! rows and columns are divided.
 
 mod direct;
 mod driver;
+mod lanewise;
 mod lookahead;
 mod output;
 mod packed;
@@ -18,12 +20,16 @@ mod shape;
 #[cfg(test)]
 mod tests;
 mod walk;
+mod winograd;
 
 use self::driver::Driver;
+use self::lanewise::SideBySide;
 use self::pipeline::Stages;
-use crate::kernels::Set;
+use self::winograd::Winograd;
+use crate::kernels::{Kernels, Set};
 use crate::library::Plan;
 use crate::memory::Needs;
+use crate::simd::Float;
 use crate::{Contraction, Element, Pipeline};
 
 pub fn plan(
@@ -33,8 +39,23 @@ pub fn plan(
     needs: &mut Needs,
 ) -> Box<dyn Plan> {
     match contraction.element {
-        Element::F32 => Box::new(Driver::new(contraction, &kernels.f32, threads, needs)),
-        Element::F64 => Box::new(Driver::new(contraction, &kernels.f64, threads, needs)),
+        Element::F32 => match Winograd::new(contraction, kernels, threads, needs) {
+            Some(plan) => Box::new(plan),
+            None => plan_plain(contraction, &kernels.f32, threads, needs),
+        },
+        Element::F64 => plan_plain(contraction, &kernels.f64, threads, needs),
+    }
+}
+
+fn plan_plain<T: Float>(
+    contraction: &Contraction,
+    kernels: &'static Kernels<T>,
+    threads: usize,
+    needs: &mut Needs,
+) -> Box<dyn Plan> {
+    match SideBySide::new(contraction, kernels, threads) {
+        Some(plan) => Box::new(plan),
+        None => Box::new(Driver::new(contraction, kernels, threads, needs)),
     }
 }
 

@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use super::lookahead::{Lookahead, Stretches};
 use super::product::{Block, Extents, Operands, Worker, row_tiles};
-use super::shape::Shape;
+use super::shape::{FAR_STEP, Shape};
 use super::walk::{Walk, ramp};
 use crate::kernels::{Kernels, MAX_ROWS, Pack, Strip, steps_per_prefetch, widest_tile};
 use crate::memory::{Layout, Region};
@@ -47,12 +47,14 @@ struct Pass<'a, T> {
 
 impl<T> Packed<T> {
     pub fn pass(shape: &Shape, depth: usize, kernels: &Kernels<T>) -> Extents {
-        // A quarter of the smallest second-level cache that is usual with each vector width. It
-        // also holds the next pass's source, the rows and the sums (`large` benchmarks).
-        let panel_bytes = if kernels.lanes * size_of::<T>() == 64 { 256 << 10 } else { 128 << 10 };
-        let elements = panel_bytes / size_of::<T>();
+        // Panels take a quarter of the smallest second-level cache that is usual with each vector
+        // width, since it also holds the next pass's source, the rows and the sums. Shallow, wide
+        // passes read that source in longer stretches (`large` benchmarks).
+        let is_wide = kernels.lanes * size_of::<T>() == 64;
+        let (bytes, usual_depth) = if is_wide { (256 << 10, 256) } else { (128 << 10, 192) };
+        let elements = bytes / size_of::<T>();
         let width = widest_tile(kernels.registers, MAX_ROWS) * kernels.lanes;
-        let deepest = (elements / shape.columns.next_multiple_of(width)).clamp(256, 1024);
+        let deepest = (elements / shape.columns.next_multiple_of(width)).clamp(usual_depth, 1024);
         let depth = Parts::at_most(depth, deepest, 16).longest();
         let columns = (elements / depth).min(1024).next_multiple_of(width.max(16));
         Extents { rows: shape.rows, columns, depth }
@@ -76,8 +78,7 @@ impl<T: Float> Packed<T> {
         let keeps_panels = shares_rhs && all * size_of::<T>() <= RESIDENT_BYTES;
         let panels = scratch.reserve(if keeps_panels { all } else { pass.columns * pass.depth });
 
-        let lhs_step = operands.lhs_depth.run.stride.unsigned_abs() * size_of::<T>();
-        let copies_lhs = lhs_step >= 512
+        let copies_lhs = operands.lhs_depth.run.stride.unsigned_abs() >= FAR_STEP
             && operands.lhs_rows.run.has_stretches_of(lanes)
             && pass.columns >= 4 * width;
         let lhs_copy = copies_lhs
@@ -85,10 +86,8 @@ impl<T: Float> Packed<T> {
 
         let strips = block.rows.div_ceil(MAX_ROWS);
         let slots = pass.columns.div_ceil(width) * (pass.depth / steps_per_prefetch(vectors));
-        let fetch = |count, elements: usize, stride: isize| {
-            let stride_bytes = stride * size_of::<T>() as isize;
-            let memory = Stretches { count, bytes: elements * size_of::<T>(), stride_bytes };
-            Lookahead::new(memory, strips, slots)
+        let fetch = |count, elements, stride| {
+            Lookahead::new(Stretches::of::<T>(count, elements, stride), strips, slots)
         };
         let (depth, columns) = (operands.rhs_depth.run, operands.rhs_columns.run);
         let fetch_source = if columns.is_contiguous() && depth.whole {
@@ -190,10 +189,9 @@ impl<T: Float> Packed<T> {
                         Some(copy) => copy.wrapping_add((copied - lane) * depth.len() + lane),
                         None => operands.lhs_row(block, row, depth),
                     };
-                    let skipped = pass.columns.start - block.columns.start;
-                    strip.out[index] = block.target.row(row).wrapping_add(skipped);
+                    strip.out[index] = block.target.row(row);
                 }
-                strip.rhs = pass.panels;
+                (strip.rhs, strip.column) = (pass.panels, pass.columns.start - block.columns.start);
                 let share =
                     pass.upcoming.and_then(|(it, start)| Some((it, it.share(start, number)?)));
                 number += 1;

@@ -1,7 +1,6 @@
 //! One thread's view of a contraction: computing a block of rows and columns, by any method.
 
 use std::ops::Range;
-use std::ptr;
 
 use super::direct::{Direct, DotProducts};
 use super::packed::{Packed, Resident};
@@ -117,7 +116,7 @@ impl<T: Float> Product<T> {
         };
         let method = match shape.method {
             Method::Packed => Planned::Packed(Packed::new(shape, &operands, block, pass, scratch)),
-            Method::Direct => Planned::Direct(Direct::new(&operands, pass)),
+            Method::Direct => Planned::Direct(Direct::new(shape, &operands, pass)),
             Method::Dots => Planned::Dots(DotProducts::new(&operands, pass, scratch)),
         };
         Product { operands, method }
@@ -161,34 +160,13 @@ impl<T> Operands<T> {
 
     /// Kernel arguments for one pass over `depth`, still without rows or a right operand.
     pub fn strip(&self, block: &Block<T>, depth: &Range<usize>) -> Strip<T> {
-        Strip {
-            lhs: [ptr::null(); MAX_ROWS],
-            lhs_offsets: self.lhs_depth.window(depth.start).1,
-            depth: depth.len(),
-            rhs: ptr::null(),
-            rhs_step: 0,
-            rhs_panel: 0,
-            panels: 0,
-            last_lanes: 0,
-            out: [ptr::null_mut(); MAX_ROWS],
-            accumulate: depth.start != block.depth.start,
-            ahead: 0,
-            schedule: ptr::null(),
-            upcoming: ptr::null(),
-        }
+        let lhs_offsets = self.lhs_depth.window(depth.start).1;
+        Strip::new(lhs_offsets, depth.len(), depth.start != block.depth.start)
     }
 
     /// The pointer to `row` that goes with the offsets of [`Operands::strip`].
     pub fn lhs_row(&self, block: &Block<T>, row: usize, depth: &Range<usize>) -> *const T {
         block.lhs.wrapping_offset(self.lhs_rows.at(row) + self.lhs_depth.window(depth.start).0)
-    }
-}
-
-impl<T> Strip<T> {
-    /// Moves past the panels that a kernel has just computed, each `width` columns wide.
-    pub fn advance(&mut self, width: usize) {
-        self.rhs = self.rhs.wrapping_add(self.panels * self.rhs_panel);
-        self.out = self.out.map(|row| row.wrapping_add(self.panels * width));
     }
 }
 

@@ -33,6 +33,9 @@ pub struct Shape {
     pub cycles: f64,
 }
 
+/// Steps of depth this many elements apart crowd a few cache sets and outrun the prefetcher.
+pub const FAR_STEP: usize = 128;
+
 /// Each thread needs this many cycles of work to repay handing it out (`small` benchmarks).
 const CYCLES_PER_THREAD: f64 = 4000.0;
 
@@ -78,11 +81,14 @@ impl Shape {
         Shape { cycles: least * batches as f64, ..shape }
     }
 
-    /// Two vector multiply-adds a cycle, if there are enough independent sums.
+    /// Two vector multiply-adds a cycle, if there are enough independent sums and the left operand
+    /// is cheap to read.
     fn tile_cycles(&self, lanes: usize) -> f64 {
         let sums = self.rows.min(MAX_ROWS) * self.columns.div_ceil(lanes);
         let stalled = (8.0 / sums as f64).max(1.0);
-        (self.rows.max(2) * self.columns.div_ceil(lanes) * self.depth) as f64 * 0.5 * stalled
+        let products = (self.rows.max(2) * self.columns.div_ceil(lanes)) as f64 * 0.5 * stalled;
+        let far_apart = Run::of(&self.axes.depth, LHS).stride.unsigned_abs() >= FAR_STEP;
+        (products + if far_apart { self.rows as f64 * 0.5 } else { 0.0 }) * self.depth as f64
     }
 
     fn packed_cycles(&self, lanes: usize) -> f64 {
@@ -99,7 +105,7 @@ impl Shape {
 
     fn direct_cycles(&self, lanes: usize) -> Option<f64> {
         /// Beyond this many rows packing is faster (`skinny` benchmarks).
-        const ROWS: usize = 3 * MAX_ROWS;
+        const ROWS: usize = 2 * MAX_ROWS;
         /// If the operand is nearly a panel already, packing only aligns it (`gradient` ones).
         const ROWS_IF_NARROW: usize = 8 * MAX_ROWS;
         let depth = Run::of(&self.axes.depth, RHS);

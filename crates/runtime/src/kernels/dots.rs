@@ -29,13 +29,16 @@ impl<T: Float> Dots<T> {
     #[inline(always)]
     pub unsafe fn run<V: Vector<Lane = T>, const ROWS: usize>(&self) {
         let ragged = self.depth % V::LANES;
-        for first in (0..self.columns).step_by(COLUMNS) {
+        // Columns far apart are taken together, so that each part of memory is read in order.
+        let apart = self.columns.div_ceil(COLUMNS);
+        for first in 0..apart {
             // SAFETY: guaranteed by the caller.
             unsafe {
                 // Past the last column, that one is computed again and not stored.
                 let mut rhs = [self.rhs; COLUMNS];
                 for column in 0..COLUMNS {
-                    let offset = self.column_offsets.add((first + column).min(self.columns - 1));
+                    let offset =
+                        self.column_offsets.add((first + column * apart).min(self.columns - 1));
                     rhs[column] = self.rhs.wrapping_offset(*offset);
                 }
                 let mut sums = [[V::splat(T::ZERO); COLUMNS]; ROWS];
@@ -47,9 +50,11 @@ impl<T: Float> Dots<T> {
                 }
                 for row in 0..ROWS {
                     for column in 0..COLUMNS {
-                        if first + column < self.columns {
-                            let (sum, out) =
-                                (sums[row][column].sum(), self.out[row].add(first + column));
+                        if first + column * apart < self.columns {
+                            let (sum, out) = (
+                                sums[row][column].sum(),
+                                self.out[row].add(first + column * apart),
+                            );
                             *out = if self.accumulate { sum + *out } else { sum };
                         }
                     }
@@ -70,26 +75,15 @@ impl<T: Float> Dots<T> {
         unsafe {
             let mut left = [V::splat(T::ZERO); ROWS];
             for row in 0..ROWS {
-                left[row] = load(self.lhs[row].add(at), lanes);
+                left[row] = V::load_some(self.lhs[row].add(at), lanes);
             }
             for column in 0..COLUMNS {
                 prefetch(rhs[column].add(at).wrapping_offset(self.ahead));
-                let right = load(rhs[column].add(at), lanes);
+                let right = V::load_some(rhs[column].add(at), lanes);
                 for row in 0..ROWS {
                     sums[row][column] = left[row].mul_add(right, sums[row][column]);
                 }
             }
-        }
-    }
-}
-
-#[inline(always)]
-unsafe fn load<V: Vector>(from: *const V::Lane, lanes: Option<usize>) -> V {
-    // SAFETY: guaranteed by the caller of `run`.
-    unsafe {
-        match lanes {
-            Some(count) => V::load_first(from, count),
-            None => V::load(from),
         }
     }
 }

@@ -7,18 +7,31 @@
 #![allow(clippy::needless_range_loop)]
 
 mod dots;
+mod lanewise;
 mod pack;
 mod strip;
+mod transform;
 
 pub use self::dots::{DOT_ROWS, Dots};
+pub use self::lanewise::Lanewise;
 pub use self::pack::Pack;
 pub use self::strip::{MAX_ROWS, MAX_VECTORS, Strip, steps_per_prefetch, widest_tile};
+pub use self::transform::{MAX_SIDE, Transform};
 use crate::Isa;
 
 /// The kernels of one instruction set.
 pub struct Set {
     pub f32: Kernels<f32>,
     pub f64: Kernels<f64>,
+    /// For tiles of 2 and of 4.
+    pub transforms: [Transforms; 2],
+}
+
+/// The transforms of Winograd's convolution, for one size of tile.
+pub struct Transforms {
+    pub input: unsafe fn(&Transform) -> bool,
+    pub window: unsafe fn(&Transform) -> bool,
+    pub output: unsafe fn(&Transform) -> bool,
 }
 
 pub type Kernel<Arguments> = unsafe fn(&Arguments);
@@ -32,6 +45,7 @@ pub struct Kernels<T> {
     /// Like `direct`, for the last columns when they do not fill a vector.
     pub ragged: [Kernel<Strip<T>>; MAX_ROWS],
     pub dots: [Kernel<Dots<T>>; DOT_ROWS],
+    pub lanewise: Kernel<Lanewise<T>>,
     pub pack: Kernel<Pack<T>>,
 }
 
@@ -64,10 +78,23 @@ macro_rules! instantiate {
     ($module:ident, $f32:ty, $f64:ty $(, $features:literal)?) => {
         mod $module {
             use super::strip::{DIRECT, PACKED, RAGGED};
+            use super::transform::{INPUT, OUTPUT, WINDOW};
             use super::*;
             use crate::simd::Vector;
 
-            pub static SET: Set = Set { f32: kernels::<$f32>(), f64: kernels::<$f64>() };
+            pub static SET: Set = Set {
+                f32: kernels::<$f32>(),
+                f64: kernels::<$f64>(),
+                transforms: [transforms::<2>(), transforms::<4>()],
+            };
+
+            const fn transforms<const TILE: usize>() -> Transforms {
+                Transforms {
+                    input: transform::<TILE, INPUT>,
+                    window: transform::<TILE, WINDOW>,
+                    output: transform::<TILE, OUTPUT>,
+                }
+            }
 
             const fn kernels<V: Vector>() -> Kernels<V::Lane> {
                 Kernels {
@@ -84,6 +111,7 @@ macro_rules! instantiate {
                         strip::<V, 6, 1, RAGGED>,
                     ],
                     dots: [dots::<V, 1>, dots::<V, 2>, dots::<V, 3>],
+                    lanewise: lanewise::<V>,
                     pack: pack::<V>,
                 }
             }
@@ -112,7 +140,14 @@ macro_rules! instantiate {
 
             instantiate!(@kernel strip<ROWS: usize, VECTORS: usize, MODE: u8>(Strip) $($features)?);
             instantiate!(@kernel dots<ROWS: usize>(Dots) $($features)?);
+            instantiate!(@kernel lanewise<>(Lanewise) $($features)?);
             instantiate!(@kernel pack<>(Pack) $($features)?);
+
+            $(#[target_feature(enable = $features)])?
+            unsafe fn transform<const TILE: usize, const KIND: u8>(arguments: &Transform) -> bool {
+                // SAFETY: as for the other kernels.
+                unsafe { arguments.run::<$f32, TILE, KIND>() }
+            }
         }
     };
     (@kernel $name:ident<$($constant:ident: $type:ty),*>($arguments:ident) $($features:literal)?) => {

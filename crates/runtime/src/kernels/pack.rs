@@ -4,8 +4,8 @@
 //! fewer vectors hold the remaining columns; spare lanes are filled but mean nothing. Each vector of columns is
 //! copied, transposed or gathered, whichever its offsets allow.
 
-use std::ops::Range;
-
+use super::MAX_VECTORS;
+use crate::parts::pieces;
 use crate::simd::{Float, Vector};
 
 /// The arguments of the packing kernel.
@@ -37,43 +37,65 @@ impl<T: Float> Pack<T> {
     /// The processor must support `V`, and every address that the fields describe must be valid.
     #[inline(always)]
     pub unsafe fn run<V: Vector<Lane = T>>(&self) {
-        /// Rows copied side by side: few enough streams for the prefetcher and the cache's ways.
-        const BAND: usize = 8;
-        let band = if self.consecutive_columns { BAND } else { self.depth };
+        let whole = if self.consecutive_columns { self.columns / self.width } else { 0 };
         let padded = self.columns.next_multiple_of(V::LANES);
-        let mut start = 0;
-        while start < self.depth {
-            let depths = start..(start + band).min(self.depth);
-            let mut panel = 0;
-            for first in (0..self.columns).step_by(V::LANES) {
-                if first == panel + self.width {
-                    panel = first;
-                }
-                // SAFETY: guaranteed by the caller.
-                unsafe {
+        // SAFETY: guaranteed by the caller.
+        unsafe {
+            match self.width / V::LANES {
+                1 => self.copy_panels::<V, 1>(whole),
+                2 => self.copy_panels::<V, 2>(whole),
+                3 => self.copy_panels::<V, 3>(whole),
+                _ => self.copy_panels::<V, MAX_VECTORS>(whole),
+            }
+            for panel in pieces(whole * self.width..self.columns, self.width) {
+                for lanes in pieces(panel.clone(), V::LANES) {
                     let column = Column {
-                        offsets: self.column_offsets.add(first),
-                        lanes: (self.columns - first).min(V::LANES),
-                        to: self.panels.add(panel * self.depth + first - panel),
-                        step: (padded - panel).min(self.width),
+                        offsets: self.column_offsets.add(lanes.start),
+                        lanes: lanes.len(),
+                        to: self.panels.add(panel.start * self.depth + lanes.start - panel.start),
+                        step: (padded - panel.start).min(self.width),
                     };
-                    if self.consecutive_columns || is_consecutive(column.offsets, column.lanes) {
-                        self.copy::<V>(&column, depths.clone());
+                    if is_consecutive(column.offsets, column.lanes) {
+                        self.copy::<V>(&column);
                     } else {
                         self.transpose::<V>(&column);
                     }
                 }
             }
-            start = depths.end;
+        }
+    }
+
+    /// Copies the first `count` panels of consecutive columns, in the order of the source.
+    #[inline(always)]
+    unsafe fn copy_panels<V: Vector<Lane = T>, const VECTORS: usize>(&self, count: usize) {
+        /// Rows copied side by side: few enough for the prefetcher and for the cache's ways.
+        const BAND: usize = 8;
+        let Pack { depth_offsets, panels, depth: steps, .. } = *self;
+        let width = VECTORS * V::LANES;
+        // SAFETY: guaranteed by the caller of `run`.
+        unsafe {
+            let source = self.source.wrapping_offset(*self.column_offsets);
+            for band in pieces(0..steps, BAND) {
+                for panel in 0..count {
+                    let source = source.wrapping_add(panel * width);
+                    for depth in band.clone() {
+                        let from = source.wrapping_offset(*depth_offsets.add(depth));
+                        let to = panels.add((panel * steps + depth) * width);
+                        for vector in 0..VECTORS {
+                            V::load(from.add(vector * V::LANES)).store(to.add(vector * V::LANES));
+                        }
+                    }
+                }
+            }
         }
     }
 
     #[inline(always)]
-    unsafe fn copy<V: Vector<Lane = T>>(&self, column: &Column<T>, depths: Range<usize>) {
+    unsafe fn copy<V: Vector<Lane = T>>(&self, column: &Column<T>) {
         // SAFETY: guaranteed by the caller of `run`.
         unsafe {
             let source = self.source.wrapping_offset(*column.offsets);
-            for depth in depths {
+            for depth in 0..self.depth {
                 let from = source.wrapping_offset(*self.depth_offsets.add(depth));
                 let whole = column.lanes == V::LANES;
                 let vector = if whole { V::load(from) } else { V::load_first(from, column.lanes) };

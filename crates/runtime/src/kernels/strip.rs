@@ -4,6 +4,8 @@
 //! step of depth. That covers any strides, and with them convolution, for one scalar load a step.
 //! Each result is summed in depth order whatever the shape of its tile.
 
+use std::ptr;
+
 use crate::memory::CACHE_LINE;
 use crate::simd::{Float, Vector, prefetch, prefetch_far};
 
@@ -43,6 +45,8 @@ pub struct Strip<T> {
     /// How many lanes of each panel's last vector to store.
     pub last_lanes: usize,
     pub out: [*mut T; MAX_ROWS],
+    /// The first panel's first column in `out`.
+    pub column: usize,
     /// Whether to add to `out` rather than overwrite it.
     pub accumulate: bool,
     pub ahead: isize,
@@ -52,6 +56,34 @@ pub struct Strip<T> {
 }
 
 type Sums<V, const ROWS: usize, const VECTORS: usize> = [[V; VECTORS]; ROWS];
+
+impl<T> Strip<T> {
+    /// Arguments that still lack rows and a right operand.
+    pub fn new(lhs_offsets: *const isize, depth: usize, accumulate: bool) -> Strip<T> {
+        Strip {
+            lhs: [ptr::null(); MAX_ROWS],
+            lhs_offsets,
+            depth,
+            rhs: ptr::null(),
+            rhs_step: 0,
+            rhs_panel: 0,
+            panels: 0,
+            last_lanes: 0,
+            out: [ptr::null_mut(); MAX_ROWS],
+            column: 0,
+            accumulate,
+            ahead: 0,
+            schedule: ptr::null(),
+            upcoming: ptr::null(),
+        }
+    }
+
+    /// Moves past the panels that a kernel has just computed, each `width` columns wide.
+    pub fn advance(&mut self, width: usize) {
+        self.rhs = self.rhs.wrapping_add(self.panels * self.rhs_panel);
+        self.column += self.panels * width;
+    }
+}
 
 impl<T: Float> Strip<T> {
     /// # Safety
@@ -73,7 +105,7 @@ impl<T: Float> Strip<T> {
         }
         let mut schedule = self.schedule;
         for panel in 0..self.panels {
-            let column = panel * VECTORS * V::LANES;
+            let column = self.column + panel * VECTORS * V::LANES;
             let mut rhs = self.rhs.wrapping_add(panel * self.rhs_panel);
             let mut offsets = self.lhs_offsets;
             // SAFETY: guaranteed by the caller.

@@ -48,12 +48,25 @@ pub trait Vector: Copy {
     /// Stores the first `count` lanes, which are fewer than all.
     unsafe fn store_first(self, to: *mut Self::Lane, count: usize);
     unsafe fn add(self, other: Self) -> Self;
+    unsafe fn sub(self, other: Self) -> Self;
     /// `self * factor + addend`, fused where the processor can.
     unsafe fn mul_add(self, factor: Self, addend: Self) -> Self;
     /// Within each group, interleaves the low halves of the two vectors, and the high halves.
     unsafe fn zip(self, other: Self) -> [Self; 2];
     /// The sum of the lanes, in a fixed order.
     unsafe fn sum(self) -> Self::Lane;
+
+    /// Loads the first `count` lanes if that is given, and otherwise all.
+    #[inline(always)]
+    unsafe fn load_some(from: *const Self::Lane, count: Option<usize>) -> Self {
+        // SAFETY: guaranteed by the caller.
+        unsafe {
+            match count {
+                Some(count) => Self::load_first(from, count),
+                None => Self::load(from),
+            }
+        }
+    }
 }
 
 /// Starts to move the line at `address`, which may be invalid, into the first-level cache.

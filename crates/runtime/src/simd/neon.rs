@@ -25,6 +25,7 @@ impl Vector for float32x4_t {
         fn store_first(self, to: *mut f32, count: usize) =
             transmute::<Self, F32Array>(self).store_first(to, count);
         fn add(self, other: Self) -> Self = vaddq_f32(self, other);
+        fn sub(self, other: Self) -> Self = vsubq_f32(self, other);
         fn mul_add(self, factor: Self, addend: Self) -> Self = vfmaq_f32(addend, factor, self);
         fn zip(self, other: Self) -> [Self; 2] = [vzip1q_f32(self, other), vzip2q_f32(self, other)];
         fn sum(self) -> f32 = vaddvq_f32(self);
@@ -47,6 +48,7 @@ impl Vector for float64x2_t {
         fn store_first(self, to: *mut f64, count: usize) =
             transmute::<Self, F64Array>(self).store_first(to, count);
         fn add(self, other: Self) -> Self = vaddq_f64(self, other);
+        fn sub(self, other: Self) -> Self = vsubq_f64(self, other);
         fn mul_add(self, factor: Self, addend: Self) -> Self = vfmaq_f64(addend, factor, self);
         fn zip(self, other: Self) -> [Self; 2] = [vzip1q_f64(self, other), vzip2q_f64(self, other)];
         fn sum(self) -> f64 = vaddvq_f64(self);

@@ -26,6 +26,7 @@ impl<T: Float, const LANES: usize, const REGISTERS: usize> Vector for Array<T, L
         fn store_first(self, to: *mut T, count: usize) =
             (0..LANES).filter(|&i| i < count).for_each(|i| *to.add(i) = self.0[i]);
         fn add(self, other: Self) -> Self = Array(array::from_fn(|i| self.0[i] + other.0[i]));
+        fn sub(self, other: Self) -> Self = Array(array::from_fn(|i| self.0[i] - other.0[i]));
         fn mul_add(self, factor: Self, addend: Self) -> Self =
             Array(array::from_fn(|i| self.0[i] * factor.0[i] + addend.0[i]));
         fn zip(self, other: Self) -> [Self; 2] = [0, T::GROUP / 2].map(|half| {

@@ -68,6 +68,7 @@ impl Vector for __m256 {
         fn store(self, to: *mut f32) = _mm256_storeu_ps(to, self);
         fn store_first(self, to: *mut f32, count: usize) = store_words(self, to, count);
         fn add(self, other: Self) -> Self = _mm256_add_ps(self, other);
+        fn sub(self, other: Self) -> Self = _mm256_sub_ps(self, other);
         fn mul_add(self, factor: Self, addend: Self) -> Self = _mm256_fmadd_ps(self, factor, addend);
         fn zip(self, other: Self) -> [Self; 2] =
             [_mm256_unpacklo_ps(self, other), _mm256_unpackhi_ps(self, other)];
@@ -95,6 +96,7 @@ impl Vector for __m256d {
         fn store_first(self, to: *mut f64, count: usize) =
             store_words(_mm256_castpd_ps(self), to.cast(), 2 * count);
         fn add(self, other: Self) -> Self = _mm256_add_pd(self, other);
+        fn sub(self, other: Self) -> Self = _mm256_sub_pd(self, other);
         fn mul_add(self, factor: Self, addend: Self) -> Self = _mm256_fmadd_pd(self, factor, addend);
         fn zip(self, other: Self) -> [Self; 2] =
             [_mm256_unpacklo_pd(self, other), _mm256_unpackhi_pd(self, other)];
@@ -120,6 +122,7 @@ impl Vector for __m512 {
         fn store_first(self, to: *mut f32, count: usize) =
             _mm512_mask_storeu_ps(to, ((1u32 << count) - 1) as u16, self);
         fn add(self, other: Self) -> Self = _mm512_add_ps(self, other);
+        fn sub(self, other: Self) -> Self = _mm512_sub_ps(self, other);
         fn mul_add(self, factor: Self, addend: Self) -> Self = _mm512_fmadd_ps(self, factor, addend);
         fn zip(self, other: Self) -> [Self; 2] =
             [_mm512_unpacklo_ps(self, other), _mm512_unpackhi_ps(self, other)];
@@ -143,6 +146,7 @@ impl Vector for __m512d {
         fn store_first(self, to: *mut f64, count: usize) =
             _mm512_mask_storeu_pd(to, ((1u32 << count) - 1) as u8, self);
         fn add(self, other: Self) -> Self = _mm512_add_pd(self, other);
+        fn sub(self, other: Self) -> Self = _mm512_sub_pd(self, other);
         fn mul_add(self, factor: Self, addend: Self) -> Self = _mm512_fmadd_pd(self, factor, addend);
         fn zip(self, other: Self) -> [Self; 2] =
             [_mm512_unpacklo_pd(self, other), _mm512_unpackhi_pd(self, other)];

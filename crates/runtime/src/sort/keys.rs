@@ -1,177 +1,168 @@
-//! Sorting by unsigned keys: ranks for short rows, selection when few are kept, radix otherwise.
+//! Sorting by unsigned keys: selection when few are kept, ranks for short rows, radix otherwise.
 //!
-//! A key and its position make one integer, an entry. Entries are distinct, so any sort of them is
-//! stable in the keys.
+//! The last two work on 32 bits. Wider keys are sorted by the highest 32 bits in which they differ,
+//! and the few runs that tie there are then put in order by comparison.
 
-use std::{mem, slice};
+use std::slice;
 
 use super::Rows;
+use super::radix::radix;
 use crate::Argsort;
 use crate::library::{Job, Plan};
 use crate::memory::{Needs, Region};
 
-/// Up to here, counting the smaller keys in vector registers beats moving anything.
-const MAX_RANKED: usize = 32;
-/// From here, the passes of a radix sort repay their tables (`sort` benchmarks).
-const MIN_RADIX: usize = 256;
+/// Up to here, counting the smaller keys in vector registers beats radix (`sort` benchmarks).
+const MAX_RANKED: usize = 64;
 /// Selection pays when at most one key in this many is kept.
-const SELECTIVITY: usize = 16;
+const SELECTIVITY: usize = 32;
+/// How many keys are compared at once, without a branch for each.
+const CHUNK: usize = 16;
 
-pub trait SortKey: Copy + Ord + Send + Sync + 'static {
-    type Entry: Copy + Ord;
-    /// Whether a radix sort's passes are few enough to beat comparisons at this length.
-    fn suits_radix(length: usize) -> bool;
-    fn entry(self, position: usize) -> Self::Entry;
-    fn key(entry: Self::Entry) -> Self;
-    fn position(entry: Self::Entry) -> i32;
-    fn bits(self) -> u64;
+pub trait SortKey: Copy + Ord + Into<u64> + Send + Sync + 'static {
+    /// 32 bits of each key that order them as far as possible, and whether that is all the way.
+    fn prefixes<'a>(keys: &'a [Self], room: &'a mut [u32]) -> (&'a [u32], bool);
 }
 
-macro_rules! sort_key {
-    ($key:ty, $entry:ty, $radix_from:expr) => {
-        impl SortKey for $key {
-            type Entry = $entry;
-
-            fn suits_radix(length: usize) -> bool {
-                length >= $radix_from
-            }
-
-            fn entry(self, position: usize) -> $entry {
-                <$entry>::from(self) << <$key>::BITS | position as $entry
-            }
-
-            fn key(entry: $entry) -> $key {
-                (entry >> <$key>::BITS) as $key
-            }
-
-            fn position(entry: $entry) -> i32 {
-                entry as i32
-            }
-
-            fn bits(self) -> u64 {
-                self.into()
-            }
-        }
-    };
+impl SortKey for u32 {
+    fn prefixes<'a>(keys: &'a [u32], _: &'a mut [u32]) -> (&'a [u32], bool) {
+        (keys, true)
+    }
 }
 
-sort_key!(u32, u64, MIN_RADIX);
-sort_key!(u64, u128, 4 * MIN_RADIX);
+impl SortKey for u64 {
+    fn prefixes<'a>(keys: &'a [u64], room: &'a mut [u32]) -> (&'a [u32], bool) {
+        let varying = keys.iter().fold(0, |varying, key| varying | (key ^ keys[0]));
+        let dropped = u32::BITS.saturating_sub(varying.leading_zeros());
+        room.iter_mut().zip(keys).for_each(|(prefix, key)| *prefix = (key >> dropped) as u32);
+        (room, varying.trailing_zeros() >= dropped)
+    }
+}
 
-pub struct KeySort<K: SortKey> {
+pub struct KeySort<K> {
     length: usize,
     keep: usize,
     rows: Rows,
-    entries: [Region<K::Entry>; 2],
+    candidates: Region<(K, i32)>,
+    prefixes: Region<u32>,
+    entries: [Region<u64>; 2],
+    order: Region<i32>,
 }
 
 impl<K: SortKey> KeySort<K> {
     pub(super) fn new(sort: &Argsort, rows: Rows, needs: &mut Needs) -> Self {
-        let entries = [(); 2].map(|()| needs.private.reserve(sort.length));
-        KeySort { length: sort.length, keep: sort.keep, rows, entries }
+        let (Argsort { length, keep, .. }, scratch) = (*sort, &mut needs.private);
+        KeySort {
+            length,
+            keep,
+            rows,
+            candidates: scratch.reserve(most_candidates(keep)),
+            prefixes: scratch.reserve(length),
+            entries: [scratch.reserve(length), scratch.reserve(length)],
+            order: scratch.reserve(length),
+        }
+    }
+
+    /// Puts all the positions of `keys` in `order`.
+    unsafe fn sort(&self, keys: &[K], order: &mut [i32], scratch: *mut u8) {
+        // SAFETY: the regions are distinct, and each has room for a row.
+        let (room, entries) = unsafe {
+            (
+                slice::from_raw_parts_mut(self.prefixes.at(scratch), self.length),
+                self.entries.map(|it| slice::from_raw_parts_mut(it.at(scratch), self.length)),
+            )
+        };
+        let (prefixes, are_decisive) = K::prefixes(keys, room);
+        if keys.len() <= MAX_RANKED {
+            rank(prefixes, order);
+        } else {
+            radix(prefixes, entries, order);
+        }
+        if !are_decisive {
+            for ties in order.chunk_by_mut(|&a, &b| prefixes[a as usize] == prefixes[b as usize]) {
+                ties.sort_unstable_by_key(|&position| (keys[position as usize], position));
+            }
+        }
     }
 }
 
 impl<K: SortKey> Plan for KeySort<K> {
     unsafe fn run(&self, job: &Job) {
         let KeySort { length, keep, .. } = *self;
-        self.rows.for_each(job, |row, scratch| {
-            // SAFETY: guaranteed by the caller; each row and each scratch block has one user.
-            let (keys, out, [entries, spare]) = unsafe {
-                (
-                    slice::from_raw_parts(job.call.operand::<K>(0).add(row * length), length),
-                    slice::from_raw_parts_mut(job.call.operand::<i32>(1).add(row * keep), keep),
-                    self.entries.map(|it| slice::from_raw_parts_mut(it.at(scratch), length)),
-                )
-            };
-            if length <= MAX_RANKED {
-                return rank(keys, out);
-            }
-            let sorted = if keep <= length / SELECTIVITY {
-                select(keys, keep, entries)
+        // SAFETY: guaranteed by the caller; each row and each scratch block has one user.
+        self.rows.for_each(job, |row, scratch| unsafe {
+            let keys = slice::from_raw_parts(job.call.operand::<K>(0).add(row * length), length);
+            let out = slice::from_raw_parts_mut(job.call.operand::<i32>(1).add(row * keep), keep);
+            if keep == length {
+                self.sort(keys, out, scratch);
+            } else if keep <= length / SELECTIVITY {
+                let room = self.candidates.at(scratch);
+                select(keys, slice::from_raw_parts_mut(room, most_candidates(keep)), out);
             } else {
-                fill(entries, keys);
-                if !K::suits_radix(length) {
-                    entries.sort_unstable();
-                    entries
-                } else if length < 4096 {
-                    radix::<K, 256>(keys, entries, spare)
-                } else {
-                    radix::<K, 2048>(keys, entries, spare)
-                }
-            };
-            out.iter_mut().zip(sorted).for_each(|(slot, &entry)| *slot = K::position(entry));
+                let order = slice::from_raw_parts_mut(self.order.at(scratch), length);
+                self.sort(keys, order, scratch);
+                out.copy_from_slice(&order[..keep]);
+            }
         });
     }
 }
 
-fn fill<K: SortKey>(entries: &mut [K::Entry], keys: &[K]) {
-    for (position, (entry, key)) in entries.iter_mut().zip(keys).enumerate() {
-        *entry = key.entry(position);
-    }
-}
-
-fn rank<K: SortKey>(keys: &[K], out: &mut [i32]) {
-    for (position, key) in keys.iter().enumerate() {
-        let earlier: u32 = keys[..position].iter().map(|other| u32::from(other <= key)).sum();
-        let later: u32 = keys[position..].iter().map(|other| u32::from(other < key)).sum();
-        if let Some(slot) = out.get_mut((earlier + later) as usize) {
-            *slot = position as i32;
+/// Sorts by counting, for each key, the keys that go before it.
+fn rank(keys: &[u32], order: &mut [i32]) {
+    // Baseline x86-64 compares only signed lanes.
+    let signed = |key: u32| (key ^ 1 << 31) as i32;
+    for (chunk, first) in keys.chunks(CHUNK).zip((0..).step_by(CHUNK)) {
+        let (mut own, mut ranks) = ([0; CHUNK], [first as i32; CHUNK]);
+        own.iter_mut().zip(chunk).for_each(|(own, &key)| *own = signed(key));
+        for other in keys[..first].iter().map(|&key| signed(key)) {
+            (0..CHUNK).for_each(|lane| ranks[lane] -= i32::from(other > own[lane]));
+        }
+        for (other, at) in chunk.iter().map(|&key| signed(key)).zip(0..) {
+            for ((rank, own), lane) in ranks.iter_mut().zip(own).zip(0..CHUNK as i32) {
+                *rank += i32::from((other < own) | ((other == own) & (at < lane)));
+            }
+        }
+        for other in keys[first + chunk.len()..].iter().map(|&key| signed(key)) {
+            (0..CHUNK).for_each(|lane| ranks[lane] += i32::from(other < own[lane]));
+        }
+        for (&rank, position) in ranks[..chunk.len()].iter().zip(first as i32..) {
+            order[rank as usize] = position;
         }
     }
 }
 
-/// The `keep` smallest entries, in order. Keys under a bound are collected, and whenever there are
-/// too many the bound is lowered, so the time is linear whatever their order.
-fn select<'a, K: SortKey>(keys: &[K], keep: usize, entries: &'a mut [K::Entry]) -> &'a [K::Entry] {
-    /// Keys that are tested against the bound together, without a branch for each.
-    const CHUNK: usize = 16;
-    let crowded = (2 * keep).max(CHUNK);
-    fill(entries, &keys[..keep]);
+fn most_candidates(keep: usize) -> usize {
+    2 * keep + CHUNK
+}
+
+/// Fills `out` with the positions of the smallest keys. Keys under a bound are collected, and
+/// whenever there are too many the bound is lowered, so the time is linear whatever their order.
+fn select<K: SortKey>(keys: &[K], candidates: &mut [(K, i32)], out: &mut [i32]) {
+    let keep = out.len();
+    // One comparison, and no branch, for both key and position.
+    let merit =
+        |&(key, position): &(K, i32)| u128::from(key.into()) << 32 | position as u32 as u128;
+    for (candidate, (&key, position)) in candidates.iter_mut().zip(keys[..keep].iter().zip(0..)) {
+        *candidate = (key, position);
+    }
     let mut bound = *keys[..keep].iter().max().expect("something is kept");
     let mut count = keep;
-    for (chunk, first) in keys[keep..].chunks(CHUNK).zip((keep..).step_by(CHUNK)) {
-        if !chunk.iter().fold(false, |any, &key| any | (key < bound)) {
-            continue;
+    let (chunks, rest) = keys[keep..].as_chunks::<CHUNK>();
+    let mut collect = |chunk: &[K], first: usize, bound: &mut K| {
+        for (&key, position) in chunk.iter().zip(first as i32..) {
+            candidates[count] = (key, position);
+            count += usize::from(key < *bound);
         }
-        for (&key, position) in chunk.iter().zip(first..) {
-            entries[count] = key.entry(position);
-            count += usize::from(key < bound);
-        }
-        if count >= crowded {
-            bound = K::key(*entries[..count].select_nth_unstable(keep - 1).1);
+        if count >= 2 * keep {
+            *bound = candidates[..count].select_nth_unstable_by_key(keep - 1, merit).1.0;
             count = keep;
         }
-    }
-    entries[..count].sort_unstable();
-    &entries[..keep]
-}
-
-/// Sorts `entries` by key, least significant digit first, skipping digits that all keys share.
-fn radix<'a, K: SortKey, const BUCKETS: usize>(
-    keys: &[K],
-    mut entries: &'a mut [K::Entry],
-    mut spare: &'a mut [K::Entry],
-) -> &'a [K::Entry] {
-    const MAX_DIGITS: usize = 8;
-    let digit_bits = BUCKETS.ilog2() as usize;
-    let digits = (8 * size_of::<K>()).div_ceil(digit_bits);
-    let digit = |key: K, place: usize| (key.bits() >> (place * digit_bits)) as usize % BUCKETS;
-    let mut counts = [[0u32; BUCKETS]; MAX_DIGITS];
-    for &key in keys {
-        (0..digits).for_each(|place| counts[place][digit(key, place)] += 1);
-    }
-    for (place, next) in counts[..digits].iter_mut().enumerate() {
-        if next[digit(keys[0], place)] as usize == keys.len() {
-            continue;
+    };
+    for (index, chunk) in chunks.iter().enumerate() {
+        if chunk.iter().fold(false, |any, &key| any | (key < bound)) {
+            collect(chunk, keep + index * CHUNK, &mut bound);
         }
-        next.iter_mut().fold(0, |start, count| start + mem::replace(count, start));
-        for &entry in &*entries {
-            let slot = &mut next[digit(K::key(entry), place)];
-            spare[*slot as usize] = entry;
-            *slot += 1;
-        }
-        mem::swap(&mut entries, &mut spare);
     }
-    entries
+    collect(rest, keys.len() - rest.len(), &mut bound);
+    candidates[..count].sort_unstable_by_key(merit);
+    out.iter_mut().zip(candidates).for_each(|(slot, candidate)| *slot = candidate.1);
 }

@@ -2,6 +2,7 @@
 
 mod keys;
 mod merge;
+mod radix;
 #[cfg(test)]
 mod tests;
 

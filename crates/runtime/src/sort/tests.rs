@@ -24,10 +24,11 @@ fn expected(keys: &[u64], length: usize, keep: usize) -> Vec<i32> {
 fn argsort_is_a_stable_sort() {
     let (mut random, pool) = (Random::new(1), Pool::new(3));
     for case in 0..600 {
-        let length = random.pick(&[0, 1, 2, 7, 32, 33, 100, 255, 700, 1500, 5000]);
+        let length = random.pick(&[0, 1, 2, 7, 32, 33, 64, 255, 700, 1500, 5000]);
         let keep = random.pick(&[0, 1, 3, length / 17, length / 2, length, length]).min(length);
         let (rows, key) = (random.below(5), random.pick(&[Key::U32, Key::U64]));
-        let mask = random.pick(&[0, 3, 0xff00_00f0_0f00_0000, u64::MAX, u64::MAX]);
+        let mask =
+            random.pick(&[0, 3, 0xff00_00f0_0f00_0000, 0xc000_0000_0000_0f01, u64::MAX, u64::MAX]);
         let mask = if key == Key::U32 { mask & 0xffff_ffff } else { mask };
         let mut keys: Vec<u64> = (0..rows * length).map(|_| !random.bits() & mask).collect();
         if case % 5 == 0 {

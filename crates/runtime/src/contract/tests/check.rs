@@ -1,0 +1,186 @@
+//! Runs a routine with every set of kernels and compares it with nested loops.
+//!
+//! Runs on different numbers of threads must agree to the bit. Operands lie hard against
+//! inaccessible pages, and sometimes hold a NaN, which must reach exactly the right results.
+
+use std::sync::Mutex;
+
+use crate::kernels::Set;
+use crate::routine::extent;
+use crate::testing::{Fenced, Random};
+use crate::{Axis, Call, Contraction, Element, Epilogue, Library, Pool, Routine};
+
+/// Fills the elements of a result that its strides skip.
+const UNTOUCHED: f64 = 12345.0;
+
+pub fn check(routine: &Routine, pools: &[Pool], random: &mut Random) {
+    let (first, second) = match routine {
+        Routine::Contract(contraction) => (contraction, None),
+        Routine::Pipeline(pipeline) => (&pipeline.first, Some(&pipeline.second)),
+        _ => unreachable!(),
+    };
+    let (last, element) = (second.unwrap_or(first), first.element);
+    let mut input = |contraction: &Contraction, side| {
+        let (below, above) = reach(contraction, side);
+        let mut values: Vec<f64> =
+            (0..=below + above).map(|_| random.below(1 << 20) as f64 / 524288.0 - 1.0).collect();
+        if random.below(6) == 0 {
+            let at = random.below(values.len());
+            values[at] = f64::NAN;
+        }
+        values
+    };
+    let mut inputs = vec![input(first, |it| it.lhs), input(first, |it| it.rhs)];
+    inputs.extend(second.map(|second| input(second, |it| it.rhs)));
+
+    let lhs = all_offsets([&first.batch, &first.rows, &first.depth], |it| it.lhs, first.lhs_offset);
+    let mut expected =
+        naive(first, &lhs.iter().map(|&at| inputs[0][at]).collect::<Vec<_>>(), &inputs[1]);
+    let (delivered, mut terms) = (expected.len(), extent(&first.depth));
+    if let Some(second) = second {
+        let scores: Vec<_> = expected.iter().enumerate().map(|(i, &it)| rewrite(it, i)).collect();
+        (expected, terms) = (naive(second, &scores, &inputs[2]), terms * extent(&second.depth));
+    }
+    let stores = second.is_some() || first.epilogue == Epilogue::None;
+    let blank = vec![UNTOUCHED; if stores { reach(last, |it| it.out).1 as usize + 1 } else { 0 }];
+    if stores {
+        let places = all_offsets([&last.batch, &last.rows, &last.columns], |it| it.out, 0);
+        let dense = std::mem::replace(&mut expected, blank.clone());
+        places.into_iter().zip(dense).for_each(|(at, value)| expected[at] = value);
+    }
+    let epsilon = if element == Element::F32 { f64::from(f32::EPSILON) } else { f64::EPSILON };
+    // Each addition rounds a running sum, which is about as large as the result or as a term.
+    let tolerance = |sum: f64| epsilon * terms as f64 * (4.0 + sum.abs().min(100.0) / 4.0);
+
+    let touches_end = random.below(4) > 0;
+    let inputs: Vec<_> = inputs.iter().map(|it| fenced(it, element, touches_end)).collect();
+    for (name, kernels) in Set::under_test() {
+        let library = Library::with_kernels(std::slice::from_ref(routine), kernels).unwrap();
+        let run = |pool| {
+            let out = fenced(&blank, element, touches_end);
+            let operands: Vec<_> = inputs.iter().chain([&out]).map(|it| it.start).collect();
+            let receiver = Receiver {
+                element,
+                columns: extent(&first.columns),
+                whole_rows: second.is_some() || first.epilogue == Epilogue::Rows,
+                received: Mutex::new(vec![None; delivered]),
+            };
+            let callback_table = (&raw const receiver).cast();
+            let call = Call { operands: operands.as_ptr(), callback: receive as _, callback_table };
+            // SAFETY: the operands are as large as the routine's strides reach.
+            unsafe { library.call(pool, 0, &call) }.unwrap();
+            let received = receiver.received.into_inner().unwrap().into_iter().flatten();
+            if stores { values(&out, element) } else { received.collect() }
+        };
+        let results: Vec<Vec<f64>> = pools.iter().map(run).collect();
+        for result in &results {
+            assert_eq!(result.len(), expected.len(), "{name} {routine:?}");
+            for (at, (&found, &wanted)) in result.iter().zip(&expected).enumerate() {
+                let close = (found - wanted).abs() <= tolerance(wanted) && found == results[0][at];
+                let agrees = close || (found.is_nan() && wanted.is_nan());
+                assert!(agrees, "{name}: {found} at {at}, not {wanted}, in {routine:?}");
+            }
+        }
+    }
+}
+
+/// How far an operand reaches below and above the element whose indices are zero.
+pub fn reach(contraction: &Contraction, side: fn(&Axis) -> i64) -> (i64, i64) {
+    let Contraction { batch, rows, columns, depth, .. } = contraction;
+    let spans = [batch, rows, columns, depth].into_iter().flatten();
+    let spans = spans.map(|axis| side(axis) * (axis.size as i64 - 1));
+    spans.fold((0, 0), |(below, above), span| (below - span.min(0), above + span.max(0)))
+}
+
+fn offsets(axes: &[Axis], side: fn(&Axis) -> i64) -> Vec<i64> {
+    let offset = |index: usize| {
+        let place = |(rest, sum), axis: &Axis| {
+            (rest / axis.size, sum + (rest % axis.size) as i64 * side(axis))
+        };
+        axes.iter().rev().fold((index, 0), place).1
+    };
+    (0..extent(axes)).map(offset).collect()
+}
+
+/// Every element's offset, row-major over the three lists.
+fn all_offsets(lists: [&[Axis]; 3], side: fn(&Axis) -> i64, start: i64) -> Vec<usize> {
+    offsets(&lists.concat(), side).into_iter().map(|offset| (start + offset) as usize).collect()
+}
+
+/// The product, row-major, of a row-major `lhs` and a strided `rhs`.
+fn naive(it: &Contraction, lhs: &[f64], rhs: &[f64]) -> Vec<f64> {
+    let rhs_offsets = all_offsets([&it.batch, &it.columns, &it.depth], |it| it.rhs, it.rhs_offset);
+    let rhs: Vec<f64> = rhs_offsets.into_iter().map(|offset| rhs[offset]).collect();
+    let (rows, columns, depth) = (extent(&it.rows), extent(&it.columns), extent(&it.depth));
+    let mut product = Vec::new();
+    for (number, row) in lhs.chunks(depth).enumerate() {
+        for column in rhs[number / rows * columns * depth..].chunks(depth).take(columns) {
+            product.push(row.iter().zip(column).map(|(a, b)| a * b).sum());
+        }
+    }
+    product
+}
+
+/// What the callback does to element `index` of the row-major result.
+fn rewrite(value: f64, index: usize) -> f64 {
+    value * (index % 3) as f64 * 0.5
+}
+
+/// The state of the callback.
+struct Receiver {
+    element: Element,
+    columns: usize,
+    whole_rows: bool,
+    received: Mutex<Vec<Option<f64>>>,
+}
+
+unsafe extern "C" fn receive(
+    table: *const *mut u8,
+    row_begin: i64,
+    row_end: i64,
+    begin: i64,
+    end: i64,
+    tile: *mut u8,
+    stride: i64,
+) {
+    // SAFETY: the table is a `Receiver`, and the tile holds the block.
+    unsafe {
+        let receiver = &*table.cast::<Receiver>();
+        let columns = receiver.columns as i64;
+        assert!(begin % 16 == 0 && (end % 16 == 0 || end == columns) && end <= columns);
+        assert!(!receiver.whole_rows || (begin, end) == (0, columns));
+        let mut received = receiver.received.lock().unwrap();
+        for (row, column) in
+            (row_begin..row_end).flat_map(|row| (begin..end).map(move |it| (row, it)))
+        {
+            let at = ((row - row_begin) * stride + column - begin) as usize;
+            let (single, double) =
+                (tile.cast::<f32>().wrapping_add(at), tile.cast::<f64>().wrapping_add(at));
+            let index = (row * columns + column) as usize;
+            let value = if receiver.element == Element::F32 { f64::from(*single) } else { *double };
+            assert!(received[index].replace(value).is_none(), "delivered twice");
+            match receiver.element {
+                Element::F32 => *single = rewrite(value, index) as f32,
+                Element::F64 => *double = rewrite(value, index),
+            }
+        }
+    }
+}
+
+fn fenced(values: &[f64], element: Element, touches_end: bool) -> Fenced<u8> {
+    let bytes: Vec<u8> = match element {
+        Element::F32 => values.iter().flat_map(|&value| (value as f32).to_ne_bytes()).collect(),
+        Element::F64 => values.iter().flat_map(|value| value.to_ne_bytes()).collect(),
+    };
+    Fenced::new(&bytes, touches_end)
+}
+
+fn values(buffer: &Fenced<u8>, element: Element) -> Vec<f64> {
+    let bytes = buffer.to_vec();
+    match element {
+        Element::F32 => {
+            bytes.as_chunks().0.iter().map(|&it| f32::from_ne_bytes(it).into()).collect()
+        }
+        Element::F64 => bytes.as_chunks().0.iter().map(|&it| f64::from_ne_bytes(it)).collect(),
+    }
+}

@@ -1,0 +1,281 @@
+//! Winograd's convolution: tiles of input and windows of weights are transformed to 16 or 36
+//! points, multiplied as one matrix product for each point, and transformed back.
+//!
+//! A first round transforms the smaller operand into shared memory. Each task of the second has
+//! some tiles and some features, and transforms its part of the larger operand just before use, so
+//! that this never leaves the cache. Both are laid out by block of channels, then by point.
+//!
+//! Transforms smear an infinity or NaN over its whole tile. So outputs that are not finite are
+//! computed again the direct way, and come out as they would have without this method.
+
+mod stages;
+mod window;
+
+use std::ops::Range;
+
+use self::window::Window;
+use super::lookahead::{Lookahead, Stretches};
+use super::output::{Output, padded_stride};
+use super::product::{Extents, Product};
+use super::shape::{Shape, useful_threads};
+use super::walk::{LHS, RHS, Run, Walk, ramp};
+use crate::kernels::{Kernels, MAX_ROWS, Set, Transforms, steps_per_prefetch, widest_tile};
+use crate::library::{Job, Plan};
+use crate::memory::{CACHE_LINE, Needs, Region};
+use crate::parts::{Parts, pieces};
+use crate::{Contraction, Epilogue};
+
+const TAPS: usize = 9;
+
+pub struct Winograd {
+    window: Window,
+    /// The side of a tile.
+    tile: usize,
+    kernels: &'static Kernels<f32>,
+    transforms: &'static Transforms,
+    threads: usize,
+    /// Whether the first round transforms the weights, rather than the input.
+    shares_weights: bool,
+    tiles: Parts,
+    /// In whole panels of `width`; features past the last repeat it.
+    features: Parts,
+    width: usize,
+    channel_block: usize,
+
+    images: Walk,
+    feature_offsets: Vec<isize>,
+    channel_offsets: Vec<isize>,
+    consecutive: Vec<isize>,
+    inputs: Planes,
+    weights: Planes,
+    sums: Planes,
+    /// Operands on their way to a transform, and the offsets they are copied from.
+    packed: Region<f32>,
+    tap_offsets: Region<isize>,
+    /// A row of finished tiles, and one row of their pixels as the direct way computes it.
+    staging: Region<f32>,
+    redone: Region<f32>,
+    staging_rows: Walk,
+    output: Output<f32>,
+    direct: Product<f32>,
+    fetch: Lookahead,
+    fetch_nothing: Lookahead,
+}
+
+/// A matrix for each point, and if they are shared, for each block of channels.
+struct Planes {
+    region: Region<f32>,
+    is_shared: bool,
+    points: usize,
+    stride: usize,
+}
+
+impl Planes {
+    /// `blocks` is given for shared planes.
+    fn new(points: usize, elements: usize, blocks: Option<usize>, needs: &mut Needs) -> Planes {
+        // A transform writes to every plane at once, so they must fall in different cache sets.
+        const LINE: usize = CACHE_LINE / size_of::<f32>();
+        let stride = (elements.div_ceil(LINE) | 1) * LINE;
+        let layout = if blocks.is_some() { &mut needs.shared } else { &mut needs.private };
+        let region = layout.reserve(blocks.unwrap_or(1) * points * stride);
+        Planes { region, is_shared: blocks.is_some(), points, stride }
+    }
+
+    fn first(&self, job: &Job, scratch: *mut u8, block: usize) -> *mut f32 {
+        match self.is_shared {
+            true => {
+                self.region.at(job.scratch.shared).wrapping_add(block * self.points * self.stride)
+            }
+            false => self.region.at(scratch),
+        }
+    }
+}
+
+impl Winograd {
+    /// A plan for `contraction`, an f32 one, if this is the fastest method for it.
+    pub fn new(
+        contraction: &Contraction,
+        set: &'static Set,
+        threads: usize,
+        needs: &mut Needs,
+    ) -> Option<Winograd> {
+        let (window, kernels) = (Window::find(contraction)?, &set.f32);
+        let (shape, lanes) = (Shape::new(contraction.clone(), kernels.lanes), kernels.lanes);
+        let (tile, cycles) = window.best_tile(&shape, lanes)?;
+        let (threads, points) = (useful_threads(cycles, threads), (tile + 2).pow(2));
+        let (tile_count, channels) = (window.tiles(tile), window.channels.size);
+        let width = panel_width(window.features, kernels);
+        let padded = window.features.next_multiple_of(width);
+        let shares_weights = tile_count > window.features || contraction.epilogue == Epilogue::Rows;
+
+        // Sizes from the `convolution` benchmarks. The block of channels shapes the sums, so it must
+        // not depend on the threads.
+        let (tallest, widest, deepest) = match shares_weights {
+            true => {
+                (if channels * padded > 128 * 128 { 48 } else { 24 }, padded, (32 << 10) / padded)
+            }
+            false => (tile_count, 64, if tile_count < 32 { 32 } else { 64 }),
+        };
+        let channel_block = Parts::at_most(channels, deepest.max(32), 16).longest();
+        let channel_block = channel_block.next_multiple_of(lanes);
+        let fair = |total: usize, limit: usize| total.div_ceil(limit).next_multiple_of(threads);
+        let unit = (1..).map(|panels| panels * width).find(|it| it.is_multiple_of(16))?;
+        let (tiles, features) = match shares_weights {
+            true => (
+                Parts::aligned(tile_count, fair(tile_count, tallest), MAX_ROWS),
+                Parts::new(padded, 1),
+            ),
+            false => {
+                let features = Parts::aligned(padded, fair(padded, widest), unit);
+                (Parts::aligned(tile_count, threads / features.count, MAX_ROWS), features)
+            }
+        };
+
+        let (height, columns) = (tiles.longest(), features.longest());
+        let blocks = channels.div_ceil(channel_block);
+        let input_rows = if shares_weights { height } else { tile_count };
+        let inputs = Planes::new(
+            points,
+            input_rows * channel_block,
+            (!shares_weights).then_some(blocks),
+            needs,
+        );
+        let weights =
+            Planes::new(points, channel_block * columns, shares_weights.then_some(blocks), needs);
+        let sums = Planes::new(points, height * columns, None, needs);
+
+        let pixels = height.min(window.tiles_in_image(tile)[1]) * tile;
+        let block = Extents { rows: pixels, columns, depth: shape.depth };
+        let stride = padded_stride::<f32>(columns);
+        let rhs_columns = Walk::new(&contraction.columns, RHS);
+        let slots = columns / width * (channel_block / steps_per_prefetch(width / lanes));
+        let strips = height.div_ceil(MAX_ROWS);
+        let fetch = match shares_weights {
+            true => Lookahead::new(
+                Stretches::of::<f32>(channel_block, columns, columns as isize),
+                strips,
+                slots,
+            ),
+            false => {
+                let tap = tap_stretches(&window, rhs_columns.run, channel_block, columns);
+                Lookahead::new(tap, strips * (points / TAPS), slots)
+            }
+        };
+        let scratch = &mut needs.private;
+        Some(Winograd {
+            images: Walk::new(&window.images, LHS),
+            feature_offsets: (0..padded)
+                .map(|it| rhs_columns.at(it.min(window.features - 1)))
+                .collect(),
+            channel_offsets: ramp(channel_block, window.channels.lhs as isize),
+            consecutive: ramp(channel_block, 1),
+            packed: scratch.reserve(channel_block * (TAPS * columns).max(points)),
+            tap_offsets: scratch.reserve((TAPS * channel_block).max(points)),
+            staging: scratch.reserve(tile * pixels * stride),
+            redone: scratch.reserve(pixels * stride),
+            staging_rows: Walk::strided(stride),
+            output: Output::new(&shape, 2, block, scratch),
+            direct: Product::new(&shape, block, kernels, scratch),
+            fetch_nothing: Lookahead::idle(slots),
+            transforms: &set.transforms[tile / 4],
+            window,
+            tile,
+            kernels,
+            threads,
+            shares_weights,
+            tiles,
+            features,
+            width,
+            channel_block,
+            inputs,
+            weights,
+            sums,
+            fetch,
+        })
+    }
+
+    fn channel_blocks(&self) -> impl Iterator<Item = (usize, Range<usize>)> {
+        pieces(0..self.window.channels.size, self.channel_block).enumerate()
+    }
+
+    /// Transforms one share of the smaller operand.
+    unsafe fn prepare(&self, job: &Job, scratch: *mut u8, share: Range<usize>) {
+        for (block, channels) in self.channel_blocks() {
+            // SAFETY: the shared planes have room for the whole operand.
+            unsafe {
+                if self.shares_weights {
+                    let to =
+                        self.weights.first(job, scratch, block).add(share.start * channels.len());
+                    self.transform_weights(job, scratch, channels, share.clone(), to);
+                } else {
+                    let to = self
+                        .inputs
+                        .first(job, scratch, block)
+                        .add(share.start * self.channel_block);
+                    self.transform_inputs(job, scratch, channels, share.clone(), to);
+                }
+            }
+        }
+    }
+
+    /// Computes and delivers some features of some tiles.
+    unsafe fn compute(&self, job: &Job, scratch: *mut u8, task: usize) {
+        let tiles = self.tiles.get(task % self.tiles.count);
+        let features = self.features.get(task / self.tiles.count);
+        // SAFETY: the planes have room for the task, and no other task has these outputs.
+        unsafe {
+            for (block, channels) in self.channel_blocks() {
+                let mut inputs = self.inputs.first(job, scratch, block);
+                let weights = self.weights.first(job, scratch, block);
+                if self.shares_weights {
+                    self.transform_inputs(job, scratch, channels.clone(), tiles.clone(), inputs);
+                } else {
+                    self.transform_weights(
+                        job,
+                        scratch,
+                        channels.clone(),
+                        features.clone(),
+                        weights,
+                    );
+                    inputs = inputs.add(tiles.start * self.channel_block);
+                }
+                self.multiply(job, scratch, [inputs, weights], tiles.len(), &channels, &features);
+            }
+            self.deliver(job, scratch, tiles, features);
+        }
+    }
+}
+
+impl Plan for Winograd {
+    unsafe fn run(&self, job: &Job) {
+        let shares = match self.shares_weights {
+            true => Parts::aligned(self.features.total, self.threads, self.width),
+            false => Parts::new(self.tiles.total, self.threads),
+        };
+        job.pool.run(shares.count, self.threads, |tasks| {
+            let scratch = job.scratch.private(tasks.thread);
+            // SAFETY: guaranteed by the caller; each task is claimed once.
+            tasks.for_each(|task| unsafe { self.prepare(job, scratch, shares.get(task)) });
+        });
+        job.pool.run(self.tiles.count * self.features.count, self.threads, |tasks| {
+            let scratch = job.scratch.private(tasks.thread);
+            // SAFETY: as above.
+            tasks.for_each(|task| unsafe { self.compute(job, scratch, task) });
+        });
+    }
+}
+
+/// The widest panel among those that pad `features` least. One vector would leave sums waiting.
+fn panel_width(features: usize, kernels: &Kernels<f32>) -> usize {
+    let widest = widest_tile(kernels.registers, MAX_ROWS).min(features.div_ceil(kernels.lanes));
+    let widths = (widest.min(2)..=widest).rev().map(|vectors| vectors * kernels.lanes);
+    widths.min_by_key(|&width| features.next_multiple_of(width)).expect("there is a feature")
+}
+
+/// Where a ninth of the weights of some channels and features lies.
+fn tap_stretches(window: &Window, features: Run, channels: usize, columns: usize) -> Stretches {
+    match features.stride {
+        1 => Stretches::of::<f32>(channels, columns, window.channels.rhs as isize),
+        stride => Stretches::of::<f32>(columns, channels, stride),
+    }
+}
