@@ -1,0 +1,225 @@
+//! `memref-to-llvm`
+
+use downhaul_dialects::llvm::{self, ICmpPredicate, Linkage};
+use downhaul_dialects::memref::{self, Layout};
+use downhaul_ir::attr::{AttrKind, I64};
+use downhaul_ir::lower::{Conversion, Lowered, Sweep};
+use downhaul_ir::{
+    Attr, DYNAMIC, Dense, Op, OpState, Traits, Type, Uses, Value, ValueId, patterns,
+};
+
+use super::buffer::{Buffer, row_major, size_of};
+use super::number::{Number, Numbers};
+use super::{arith, libc};
+
+pub static CONVERSION: Conversion = super::conversion(
+    "memref-to-llvm",
+    &[patterns![
+        memref::Alloc => |op, sizes, cx| allocate(*op, sizes, on_heap, cx),
+        memref::Alloca => |op, sizes, cx| allocate(*op, sizes, on_stack, cx),
+        memref::Dealloc => |op, _, cx| {
+            Buffer::of(op.memref(), cx).map(|it| _ = libc::call(cx, "free", &[it.start], None))
+        },
+        memref::Load => load,
+        memref::Store => store,
+        memref::Copy => |op, _, cx| copy(op, cx),
+        memref::Dim => dimension,
+        memref::Cast => |op, _, cx| Buffer::of(op.source(), cx).map(|it| it.pack(op.result().ty(), cx)),
+        memref::SubView => |op, _, cx| window(op, cx),
+        memref::Global => |op, _, cx| global(op, cx),
+        memref::GetGlobal => |op, _, cx| llvm::AddressOf::build(cx, op.name()),
+    ]],
+);
+
+/// Given the op, the type of the elements and their number, finds memory for them.
+type Allocator = fn(Op<'_>, Type, Number, &mut Sweep<'_>) -> Lowered;
+
+fn allocate(op: Op<'_>, sizes: &[ValueId], allocator: Allocator, cx: &mut Sweep<'_>) -> Lowered {
+    let ty = op.result(0).ty();
+    let element = cx.convert(ty.element())?;
+    require_row_major(ty)?;
+    let mut known = ty.shape().iter().filter(|&&size| size != DYNAMIC);
+    let bytes = known.try_fold(size_of(element)?, |bytes, &size| bytes.checked_mul(size));
+    bytes.ok_or_else(|| format!("{ty} is larger than any memory"))?;
+    let mut given = Number::all(cx, sizes).into_iter();
+    let size = |&size: &i64| if size == DYNAMIC { given.next() } else { Some(Number::Known(size)) };
+    let sizes: Numbers = ty.shape().iter().filter_map(size).collect();
+    let (strides, count) = row_major(&sizes, cx);
+    let start = allocator(op, element, count, cx)?;
+    Ok(Buffer { start, element, sizes, strides }.pack(ty, cx))
+}
+
+fn on_heap(op: Op<'_>, element: Type, count: Number, cx: &mut Sweep<'_>) -> Lowered {
+    let size = size_of(element)?;
+    let alignment = declared_alignment(op).unwrap_or(0).max(size).max(16);
+    // `aligned_alloc` takes a multiple of the alignment, and may fail on zero.
+    let bytes = count.times(Number::Known(size), cx).plus(Number::Known(alignment), cx).value(cx);
+    let [alignment, mask] = [alignment, -alignment].map(|it| Number::Known(it).value(cx));
+    let bytes = llvm::And::build(cx, bytes, mask);
+    let start = libc::call(cx, "aligned_alloc", &[alignment, bytes], Some(llvm::ptr()));
+    let (start, null) = (start.expect("the call has a result"), llvm::Zero::build(cx, llvm::ptr()));
+    let succeeded = llvm::ICmp::build(cx, start, null, ICmpPredicate::Ne);
+    libc::abort_unless(cx, succeeded, "memref.alloc: out of memory");
+    Ok(start)
+}
+
+/// A slot of known size is reserved once for the whole function, so that a loop does not grow the
+/// stack, unless one round could hand its slot to the next.
+fn on_stack(op: Op<'_>, element: Type, count: Number, cx: &mut Sweep<'_>) -> Lowered {
+    let reserve = |cx: &mut Sweep<'_>| {
+        let mut state = llvm::Alloca::state(count.value(cx), element);
+        if let Some(alignment) = declared_alignment(op) {
+            state = state.with_attr("alignment", I64::write(alignment));
+        }
+        cx.create_value(state)
+    };
+    let is_shared = matches!(count, Number::Known(_)) && !escapes(op.result(0), cx.uses());
+    Ok(if is_shared { cx.at_entry(reserve) } else { reserve(cx) })
+}
+
+fn escapes(buffer: Value<'_>, uses: &Uses) -> bool {
+    let mut views = vec![buffer];
+    while let Some(view) = views.pop() {
+        for user in uses.users(view) {
+            let is_stored = user.get::<memref::Store>().is_some_and(|it| it.value() == view);
+            if is_stored || user.has(Traits::TERMINATOR) || user.regions().len() > 0 {
+                return true;
+            }
+            let is_derived = |it: &Value<'_>| it.ty().is_memref();
+            // Following only first operands visits each view once.
+            match user.results().iter().find(is_derived) {
+                Some(_) if user.operand(0) != view => return true,
+                _ => views.extend(user.results().iter().filter(is_derived)),
+            }
+        }
+    }
+    false
+}
+
+fn load(op: memref::Load<'_>, operands: &[ValueId], cx: &mut Sweep<'_>) -> Lowered {
+    let buffer = Buffer::of(op.memref(), cx)?;
+    let address = buffer.address(&Number::all(cx, &operands[1..]), cx);
+    Ok(cx.create_value(with_hints(*op, llvm::Load::state(address, buffer.element), None)))
+}
+
+fn store(op: memref::Store<'_>, operands: &[ValueId], cx: &mut Sweep<'_>) -> Lowered<()> {
+    let address = Buffer::of(op.memref(), cx)?.address(&Number::all(cx, &operands[2..]), cx);
+    cx.create(with_hints(*op, llvm::Store::state(operands[0], address), None));
+    Ok(())
+}
+
+/// Gives a load or a store the `nontemporal` of `op`, and its alignment or else `assumed`.
+pub(super) fn with_hints(op: Op<'_>, mut access: OpState, assumed: Option<i64>) -> OpState {
+    if let Some(alignment) = declared_alignment(op).or(assumed) {
+        access = access.with_attr("alignment", I64::write(alignment));
+    }
+    match op.attr("nontemporal") {
+        Some(Attr::Bool(true)) => access.with_attr("nontemporal", Attr::Unit),
+        _ => access,
+    }
+}
+
+pub(super) fn declared_alignment(op: Op<'_>) -> Option<i64> {
+    op.attr("alignment").and_then(I64::read)
+}
+
+/// Copies the longest runs that are contiguous on both sides, in loops over the other dimensions.
+fn copy(op: memref::Copy<'_>, cx: &mut Sweep<'_>) -> Lowered<()> {
+    let (source, target) = (Buffer::of(op.source(), cx)?, Buffer::of(op.target(), cx)?);
+    let (mut outer, mut run) = (source.sizes.len(), Number::Known(1));
+    let is_whole = is_row_major(op.source().ty()) && is_row_major(op.target().ty());
+    while outer > 0
+        && (is_whole || [&source, &target].iter().all(|it| it.strides[outer - 1] == run))
+    {
+        outer -= 1;
+        run = run.times(source.sizes[outer], cx);
+    }
+    let bytes = run.times(Number::Known(size_of(source.element)?), cx).value(cx);
+    for_each_index(&source.sizes[..outer], &mut Numbers::new(), cx, &|indices, cx| {
+        let (to, from) = (target.address(indices, cx), source.address(indices, cx));
+        llvm::Memcpy::build(cx, to, from, bytes, false);
+    });
+    Ok(())
+}
+
+fn for_each_index(
+    sizes: &[Number],
+    indices: &mut Numbers,
+    cx: &mut Sweep<'_>,
+    visit: &dyn Fn(&[Number], &mut Sweep<'_>),
+) {
+    let Some(size) = sizes.get(indices.len()) else { return visit(indices, cx) };
+    let (head, body, exit) = (cx.new_block(&[Type::I64]), cx.new_block(&[]), cx.new_block(&[]));
+    let (zero, size, index) = (Number::Known(0).value(cx), size.value(cx), cx.arguments(head)[0]);
+    llvm::Br::build(cx, &[zero], head);
+    cx.enter(head);
+    let goes_on = llvm::ICmp::build(cx, index, size, ICmpPredicate::Slt);
+    llvm::CondBr::build(cx, goes_on, &[], &[], body, exit);
+    cx.enter(body);
+    indices.push(Number::Value(index));
+    for_each_index(sizes, indices, cx, visit);
+    let next = Number::Value(index).plus(Number::Known(1), cx).value(cx);
+    llvm::Br::build(cx, &[next], head);
+    cx.enter(exit);
+}
+
+fn dimension(op: memref::Dim<'_>, operands: &[ValueId], cx: &mut Sweep<'_>) -> Lowered {
+    let sizes = Buffer::of(op.source(), cx)?.sizes;
+    if let Number::Known(axis) = Number::of(cx, operands[1]) {
+        let size = sizes.get(axis as usize);
+        return Ok(size.ok_or_else(|| format!("there is no dimension {axis}"))?.value(cx));
+    }
+    let first = sizes[0].value(cx);
+    Ok(sizes.iter().zip(0..).skip(1).fold(first, |earlier, (size, axis)| {
+        let (size, axis) = (size.value(cx), Number::Known(axis).value(cx));
+        let is_meant = llvm::ICmp::build(cx, operands[1], axis, ICmpPredicate::Eq);
+        llvm::Select::build(cx, is_meant, size, earlier)
+    }))
+}
+
+fn window(op: memref::SubView<'_>, cx: &mut Sweep<'_>) -> Lowered {
+    let source = Buffer::of(op.source(), cx)?;
+    let [offsets, sizes, steps] = op.lists().map(|(known, rest)| Number::mixed(cx, known, rest));
+    let axes = op.kept_axes().expect("the op is verified");
+    let window = Buffer {
+        start: source.address(&offsets, cx),
+        element: source.element,
+        sizes: axes.iter().map(|&axis| sizes[axis]).collect(),
+        strides: axes.iter().map(|&axis| source.strides[axis].times(steps[axis], cx)).collect(),
+    };
+    Ok(window.pack(op.result().ty(), cx))
+}
+
+fn global(op: memref::Global<'_>, cx: &mut Sweep<'_>) -> Lowered<()> {
+    let (ty, element) = (op.r#type(), cx.convert(op.r#type().element())?);
+    require_row_major(ty)?;
+    let count = ty.element_count().ok_or_else(|| format!("{ty} is larger than any memory"))?;
+    let value = match op.initial_value() {
+        None => None,
+        Some(_) if Dense::element_size(element).is_none() => {
+            return Err(format!("a global cannot hold {element}").into());
+        }
+        Some(Attr::Unit) => Some(Dense::from_bits(Type::tensor(&[count], element), [0]).into()),
+        Some(value) => Some(arith::elements(*op, value, Type::tensor(&[count], element))?),
+    };
+    let is_local = value.is_some() && op.sym_visibility().is_some_and(|it| it != "public");
+    let linkage = if is_local { Linkage::Private } else { Linkage::External };
+    let (array, body) = (llvm::array(count as u64, element), cx.new_region());
+    let mut state = llvm::Global::state(op.sym_name(), array, linkage, value.as_ref(), body);
+    let shared = op.attrs().iter().filter(|attr| matches!(attr.name, "constant" | "alignment"));
+    state.attrs.extend(shared.cloned());
+    cx.create(state);
+    Ok(())
+}
+
+fn is_row_major(memref: Type) -> bool {
+    let plain = Type::memref(memref.shape(), memref.element());
+    memref == plain || memref.is_static() && Layout::of(memref) == Layout::of(plain)
+}
+
+fn require_row_major(memref: Type) -> Lowered<()> {
+    match is_row_major(memref) {
+        true => Ok(()),
+        false => Err(format!("only a row-major buffer can be created, not {memref}").into()),
+    }
+}
