@@ -6,6 +6,7 @@
 #[doc(hidden)]
 pub mod cli;
 mod error;
+mod lower;
 mod module;
 
 pub use error::{Diagnostic, Error, Result, Severity};

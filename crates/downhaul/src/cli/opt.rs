@@ -2,6 +2,10 @@
 
 use std::path::PathBuf;
 
+use clap::builder::PossibleValuesParser;
+use downhaul_compiler::lower;
+use downhaul_ir as ir;
+use downhaul_ir::lower::Watch;
 use downhaul_ir::text::{self, Form};
 
 use super::passes::{self, Pass};
@@ -21,6 +25,22 @@ pub struct Opt {
     #[arg(long = "pass", value_name = "NAME", value_parser = passes::parser())]
     passes: Vec<&'static Pass>,
 
+    /// After the passes, lower until only these dialects are left
+    #[arg(long, value_name = "DIALECT", value_delimiter = ',', value_parser = dialects())]
+    to: Vec<String>,
+
+    /// Print the conversions that `--to` needs, and why, without running them
+    #[arg(long, requires = "to")]
+    plan: bool,
+
+    /// Verify after every pass and conversion, and name the one that breaks the program
+    #[arg(long)]
+    verify_each: bool,
+
+    /// Print the program to standard error after this pass or conversion, or after `all`
+    #[arg(long, value_name = "NAME", value_parser = steps())]
+    print_after: Vec<String>,
+
     /// Print every op in MLIR's generic form
     #[arg(long)]
     generic: bool,
@@ -32,12 +52,46 @@ pub struct Opt {
 
 impl Opt {
     pub fn run(self) -> Result<()> {
-        let mut ir = load(&self.file)?.into_ir();
-        for pass in &self.passes {
-            (pass.run)(&mut ir)?;
+        let show = |names: &[String], ir: &ir::Module| self.show(names, ir);
+        let watch = Watch { verify_each: self.verify_each, after: Some(&show) };
+        let mut module = load(&self.file)?;
+        if !self.passes.is_empty() {
+            let mut ir = module.into_ir();
+            for pass in &self.passes {
+                (pass.run)(&mut ir)?;
+                watch.after_pass(pass.name, &ir)?;
+            }
+            module = Module::verify(ir)?;
         }
-        let module = Module::verify(ir)?;
-        let form = if self.generic { Form::Generic } else { Form::Custom };
-        terminal::write_output(self.output.as_deref(), &text::print(&module.ir, form))
+        let target: Vec<&str> = self.to.iter().map(String::as_str).collect();
+        let text = if self.plan {
+            module.lowering_plan(&target)?
+        } else if target.is_empty() {
+            text::print(&module.ir, self.form())
+        } else {
+            text::print(&module.lower_watched(&target, watch)?.ir, self.form())
+        };
+        terminal::write_output(self.output.as_deref(), &text)
     }
+
+    fn form(&self) -> Form {
+        if self.generic { Form::Generic } else { Form::Custom }
+    }
+
+    fn show(&self, names: &[String], ir: &ir::Module) {
+        if self.print_after.iter().any(|wanted| wanted == "all" || names.contains(wanted)) {
+            // Only the generic form can show an invalid program.
+            let form = if ir.diagnose().has_errors() { Form::Generic } else { self.form() };
+            terminal::log(&format!("// after {}\n{}", names.join(", "), text::print(ir, form)));
+        }
+    }
+}
+
+fn dialects() -> PossibleValuesParser {
+    downhaul_dialects::registry().dialects().iter().map(|dialect| dialect.name).into()
+}
+
+fn steps() -> PossibleValuesParser {
+    let conversions: Vec<&str> = lower::conversions().names().map(|it| ir::intern(&it)).collect();
+    ["all"].into_iter().chain(passes::names()).chain(conversions).into()
 }

@@ -26,3 +26,7 @@ pub fn parser() -> impl TypedValueParser<Value = &'static Pass> {
     PossibleValuesParser::new(names)
         .try_map(|name| PASSES.iter().find(|pass| pass.name == name).ok_or("no such pass"))
 }
+
+pub fn names() -> impl Iterator<Item = &'static str> {
+    PASSES.iter().map(|pass| pass.name)
+}

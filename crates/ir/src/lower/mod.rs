@@ -29,6 +29,12 @@ impl Catalog {
         self.conversions.push(conversion);
         self
     }
+
+    /// The names by which a [`Watch`] hears of the steps.
+    pub fn names(&self) -> impl Iterator<Item = String> {
+        let folds = self.folds.iter().map(|&folds| Step::Fold(folds));
+        folds.chain(self.conversions.iter().map(|&it| Step::Convert(it))).map(Step::name)
+    }
 }
 
 pub struct Conversion {
@@ -199,6 +205,10 @@ enum Step {
 }
 
 impl Step {
+    fn name(self) -> String {
+        self.to_string().replace(' ', "-")
+    }
+
     fn produces(self) -> &'static [Ops] {
         match self {
             Self::Fold(folds) => folds.produces,

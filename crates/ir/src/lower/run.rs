@@ -9,38 +9,47 @@ use super::{Plan, Step, tidy};
 use crate::text::separated;
 use crate::{Diagnostics, Module, Op, verify};
 
-/// What to do between sweeps.
-#[derive(Default)]
+/// What to do after each pass or sweep of a pipeline.
+#[derive(Clone, Copy, Default)]
 pub struct Watch<'a> {
-    /// Verifies each sweep's output, and names the step that broke it.
+    /// Verifies each output, and names the pass or step that broke it.
     pub verify_each: bool,
-    /// Sees each sweep's output, with the names of its steps.
-    pub after: Option<&'a mut Observer<'a>>,
+    /// Sees each output before it is verified, with the names of what produced it.
+    pub after: Option<&'a Observer<'a>>,
 }
 
-type Observer<'a> = dyn FnMut(&[String], &Module) + 'a;
+type Observer<'a> = dyn Fn(&[String], &Module) + 'a;
+
+impl Watch<'_> {
+    /// To be called after a pass that is no part of a plan.
+    pub fn after_pass(self, name: &str, module: &Module) -> Result<(), Diagnostics> {
+        self.after.inspect(|after| after(&[name.into()], module));
+        let verdict = if self.verify_each { module.diagnose().into_result() } else { Ok(()) };
+        verdict.map_err(|found| noting(found, &format!("{name} broke the module")))
+    }
+}
 
 impl Plan {
     /// Lowers the valid module that the plan was made for.
-    pub fn run(&self, module: &Module, mut watch: Watch<'_>) -> Result<Module, Diagnostics> {
+    pub fn run(&self, module: &Module, watch: Watch<'_>) -> Result<Module, Diagnostics> {
         let mut current = Cow::Borrowed(module);
         for (index, steps) in self.sweeps.iter().enumerate() {
-            let rules = self.rules(index);
+            let (rules, mut authors) = (self.rules(index), Authors::default());
             // A plan provides for ops that may never appear.
             if find(current.root(), |op| rules.concern(op)).is_some() {
-                let (mut next, authors) = Sweep::run(&current, &rules)?;
-                if index + 1 == self.sweeps.len() {
-                    tidy::run(&mut next);
-                }
-                if watch.verify_each || authors.retyped_kept_ops {
-                    next.diagnose()
-                        .into_result()
-                        .map_err(|it| blame(it, &next, &authors, steps))?;
-                }
+                let next;
+                (next, authors) = Sweep::run(&current, &rules)?;
                 current = Cow::Owned(next);
             }
-            if let Some(after) = &mut watch.after {
-                after(&steps.iter().map(Step::to_string).collect::<Vec<_>>(), &current);
+            if index + 1 == self.sweeps.len() {
+                tidy::run(current.to_mut());
+            }
+            if let Some(after) = watch.after {
+                after(&steps.iter().map(|step| step.name()).collect::<Vec<_>>(), &current);
+            }
+            if watch.verify_each || authors.retyped_kept_ops {
+                let verdict = current.diagnose().into_result();
+                verdict.map_err(|found| noting(found, &blame(&current, &authors, steps)))?;
             }
         }
         if let Some(op) = find(current.root(), |op| !self.routes.is_legal(op.def())) {
@@ -82,15 +91,17 @@ fn find<'m>(op: Op<'m>, wanted: impl Fn(Op<'m>) -> bool + Copy) -> Option<Op<'m>
     wanted(op).then_some(op).or_else(|| inside.find_map(|op| find(op, wanted)))
 }
 
-/// Adds to each error the step that built the first invalid op, or else all of the sweep's.
-fn blame(found: Diagnostics, module: &Module, authors: &Authors, steps: &[Step]) -> Diagnostics {
-    let culprit = verify::first_invalid(module.root()).map(|op| authors.of(op));
-    let note = match culprit {
+/// Names the step that built the first invalid op, or else all of the sweep's.
+fn blame(module: &Module, authors: &Authors, steps: &[Step]) -> String {
+    match verify::first_invalid(module.root()).map(|op| authors.of(op)) {
         Some(Some(step)) => format!("{step} broke the module"),
         Some(None) if authors.retyped_kept_ops => {
             format!("an op that stays cannot take the types that {} give it", separated(steps))
         }
         _ => format!("the sweep of {} broke the module", separated(steps)),
-    };
-    Diagnostics(found.0.into_iter().map(|error| error.note(&note)).collect())
+    }
+}
+
+fn noting(found: Diagnostics, note: &str) -> Diagnostics {
+    Diagnostics(found.0.into_iter().map(|error| error.note(note)).collect())
 }
