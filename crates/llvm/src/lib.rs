@@ -1,0 +1,117 @@
+//! From the llvm dialect to object code. Internal to downhaul: there is no stable API.
+//!
+//! A module is written out as LLVM IR text, which an LLVM that is found at run time turns into
+//! machine code. No IR pass runs: LLVM only selects instructions and allocates registers. Every
+//! entry point expects a module that passes the verifier.
+
+mod api;
+mod locate;
+mod machine;
+mod split;
+mod target;
+mod translate;
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use downhaul_ir::{Diagnostic, Module};
+
+use crate::api::Api;
+use crate::machine::{Effort, Machine, Output};
+pub use crate::target::Target;
+use crate::translate::Unit;
+
+/// A loaded LLVM.
+pub struct Llvm {
+    api: Api,
+    path: PathBuf,
+    version: Version,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Version {
+    pub major: u32,
+    pub minor: u32,
+    pub patch: u32,
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Error {
+    /// No usable library was found. `problems` has a line for each one that was refused.
+    #[error(
+        "native code needs LLVM {oldest} or newer, and none was found{problems}\n\
+         Install Rust with rustup, whose toolchain includes LLVM, or your system's LLVM library \
+         (such as `apt install libllvm{oldest}`), or set DOWNHAUL_LLVM to the path of a libLLVM.\n\
+         `--engine reference` runs programs without LLVM, slowly.",
+        oldest = locate::OLDEST
+    )]
+    NotFound { problems: String },
+    /// The module holds an op that LLVM IR has no form for.
+    #[error("{0}")]
+    Untranslatable(Box<Diagnostic>),
+    #[error("LLVM could not {step}: {message}")]
+    Refused { step: &'static str, message: String },
+}
+
+impl Llvm {
+    /// Finds and loads LLVM, once for each process. Later calls wait for the first.
+    pub fn load() -> Result<&'static Llvm, Error> {
+        static LOADED: OnceLock<Result<Llvm, Error>> = OnceLock::new();
+        LOADED.get_or_init(locate::load).as_ref().map_err(Error::clone)
+    }
+
+    pub fn version(&self) -> Version {
+        self.version
+    }
+
+    /// The library's path, or its bare name if the system's loader found it.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Position-independent relocatable ELF objects that together define the module, compiled on
+    /// at most `threads` threads. A function's code does not depend on which object it is in.
+    /// Local symbols become hidden ones, so that the objects can reach each other's.
+    pub fn objects(
+        &self,
+        module: &Module,
+        target: &Target,
+        threads: usize,
+    ) -> Result<Vec<Vec<u8>>, Error> {
+        let jobs = split::plan(translate::definitions(module)?, threads);
+        split::run(&jobs, threads, |job| {
+            let machine = Machine::new(&self.api, *target, job.effort)?;
+            machine.compile(Unit::part(&job.definitions).into_text(&machine)?, Output::Object)
+        })
+    }
+
+    /// The whole module as one object, for the system's linker.
+    pub fn object(&self, module: &Module, target: &Target) -> Result<Vec<u8>, Error> {
+        let (machine, text) = self.whole(module, target)?;
+        machine.compile(text, Output::Object)
+    }
+
+    pub fn assembly(&self, module: &Module, target: &Target) -> Result<String, Error> {
+        let (machine, text) = self.whole(module, target)?;
+        Ok(String::from_utf8_lossy(&machine.compile(text, Output::Assembly)?).into_owned())
+    }
+
+    /// The module as LLVM IR, after LLVM's parser and verifier have accepted it.
+    pub fn llvm_ir(&self, module: &Module, target: &Target) -> Result<String, Error> {
+        let (machine, text) = self.whole(module, target)?;
+        machine.verify(text.clone()).map(|()| text)
+    }
+
+    fn whole(&self, module: &Module, target: &Target) -> Result<(Machine<'_>, String), Error> {
+        let machine = Machine::new(&self.api, *target, Effort::Full)?;
+        let text = Unit::whole(&translate::definitions(module)?).into_text(&machine)?;
+        Ok((machine, text))
+    }
+}
+
+impl fmt::Display for Version {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}.{}", self.major, self.minor, self.patch)
+    }
+}

@@ -1,0 +1,73 @@
+//! What the generated LLVM IR, assembly and objects hold.
+
+use std::collections::HashSet;
+
+use downhaul_ir::text::{Form, print};
+use downhaul_llvm::{Error, Target};
+use expect_test::expect_file;
+
+use crate::{EVERY_OP, llvm, module};
+
+#[test]
+fn the_fixture_has_every_op() {
+    let (module, mut used) = (module(EVERY_OP), HashSet::new());
+    module.root().walk(&mut |op| used.extend([op.name()]));
+    let names = downhaul_dialects::llvm::DIALECT.ops().map(|def| def.name);
+    assert_eq!(names.filter(|name| !used.contains(name)).collect::<Vec<_>>(), [""; 0]);
+}
+
+#[test]
+fn both_forms_parse_back() {
+    let original = module(EVERY_OP);
+    for form in [Form::Custom, Form::Generic] {
+        let again = module(&print(&original, form));
+        assert_eq!(print(&again, Form::Generic), print(&original, Form::Generic));
+    }
+}
+
+#[test]
+fn every_op_translates() {
+    let text = llvm().llvm_ir(&module(EVERY_OP), &Target::X86_64).unwrap();
+    // The first line is the data layout, which differs between versions of LLVM.
+    expect_file!["fixtures/every-op.ll"].assert_eq(text.split_once('\n').unwrap().1);
+}
+
+#[test]
+fn every_op_compiles_for_every_target() {
+    for target in [Target::Host, Target::X86_64, Target::Avx2, Target::Avx512, Target::Neon] {
+        let objects = llvm().objects(&module(EVERY_OP), &target, 3).unwrap();
+        assert!(objects.len() > 1 && objects.iter().all(|it| it.starts_with(b"\x7fELF")));
+    }
+}
+
+#[test]
+fn each_target_uses_its_widest_registers() {
+    let square = module(
+        "llvm.func @square(%p: !llvm.ptr) {
+           %0 = llvm.load %p : !llvm.ptr -> vector<16xf32>
+           %1 = llvm.fmul %0, %0 : vector<16xf32>
+           llvm.store %1, %p : vector<16xf32>, !llvm.ptr
+           llvm.return
+         }",
+    );
+    let cases = [
+        (Target::X86_64, "\tmulps\t%xmm", 4),
+        (Target::Avx2, "\tvmulps\t%ymm", 2),
+        (Target::Avx512, "\tvmulps\t%zmm", 1),
+        (Target::Neon, "\tfmul\tv", 4),
+    ];
+    for (target, multiply, count) in cases {
+        let assembly = llvm().assembly(&square, &target).unwrap();
+        assert_eq!(assembly.matches(multiply).count(), count, "{assembly}");
+        assert!(!assembly.contains(".cfi_"), "there are unwind tables in {assembly}");
+    }
+}
+
+#[test]
+fn other_dialects_are_refused_by_name() {
+    let mixed = module("llvm.func @f() {\n  %0 = ub.poison : i32\n  llvm.return\n}");
+    let Err(Error::Untranslatable(error)) = llvm().objects(&mixed, &Target::Host, 1) else {
+        panic!("it was translated");
+    };
+    assert!(error.to_string().contains("ub.poison must be lowered"), "{error}");
+}
