@@ -4,6 +4,7 @@
 pub mod arith;
 pub mod cf;
 pub mod chlo;
+pub mod complex;
 pub mod func;
 pub mod llvm;
 pub mod math;
@@ -11,6 +12,7 @@ pub mod memref;
 pub mod quant;
 pub mod scf;
 pub mod stablehlo;
+pub mod tensor;
 pub mod ub;
 pub mod vector;
 
@@ -25,6 +27,7 @@ pub fn registry() -> &'static Registry {
             &arith::DIALECT,
             &cf::DIALECT,
             &chlo::DIALECT,
+            &complex::DIALECT,
             &func::DIALECT,
             &llvm::DIALECT,
             &math::DIALECT,
@@ -32,6 +35,7 @@ pub fn registry() -> &'static Registry {
             &quant::DIALECT,
             &scf::DIALECT,
             &stablehlo::DIALECT,
+            &tensor::DIALECT,
             &ub::DIALECT,
             &vector::DIALECT,
         ])

@@ -1,11 +1,33 @@
 //! The `chlo` dialect: the ops of client libraries, which decompose into StableHLO.
 
+mod attrs;
+mod broadcasting;
+mod constant;
 mod math;
+mod ragged;
 mod sequence;
 
+pub use attrs::*;
+pub use broadcasting::*;
+pub use constant::*;
 use downhaul_ir::Dialect;
 pub use math::*;
+pub use ragged::*;
 pub use sequence::*;
 
-pub static DIALECT: Dialect =
-    Dialect::new("chlo", &[math::UNARY, math::TESTS, math::BINARY, sequence::OPS]);
+pub static DIALECT: Dialect = Dialect {
+    parse_attr: Some(attrs::parse),
+    ..Dialect::new(
+        "chlo",
+        &[
+            math::UNARY,
+            math::TESTS,
+            math::BINARY,
+            broadcasting::UNIFORM,
+            broadcasting::OPS,
+            constant::OPS,
+            ragged::OPS,
+            sequence::OPS,
+        ],
+    )
+};

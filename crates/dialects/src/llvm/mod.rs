@@ -56,6 +56,8 @@ pub static DIALECT: Dialect = Dialect {
     ],
     parse_attr: Some(attributes::parse),
     parse_type: Some(types::parse),
+    check_encoding: None,
+    explain_unknown: None,
 };
 
 /// Interface: the op is the LLVM instruction that has its name, and this form.

@@ -146,7 +146,7 @@ impl Dot<'_> {
 }
 
 /// The shape of a product. Its element type is free, and that of `lhs` unless it is spelled.
-fn contracted(lhs: Type, rhs: Type, numbers: &DotDimensionNumbers) -> Inferred {
+pub(crate) fn contracted(lhs: Type, rhs: Type, numbers: &DotDimensionNumbers) -> Inferred {
     let (batching, contracting) = (numbers.batching(), numbers.contracting());
     let (left, right) = (dims(lhs), dims(rhs));
     let pairs = batching[0].1.iter().zip(batching[1].1);

@@ -6,46 +6,61 @@
 mod arithmetic;
 pub(crate) mod attrs;
 mod call;
+mod collective;
 mod control;
 mod conversion;
 mod convolution;
 mod creation;
 mod dot;
+mod dynamic;
+mod foreign;
 mod gather;
 mod layout;
+mod linalg;
+mod normalization;
 mod pooling;
+mod random;
 mod reduction;
 pub(crate) mod rules;
 mod scatter;
 mod selection;
 mod slicing;
 mod syntax;
+mod transfer;
 pub mod types;
 mod window;
 
 pub use arithmetic::*;
 pub use attrs::*;
 pub use call::*;
+pub use collective::*;
 pub use control::*;
 pub use conversion::*;
 pub use convolution::*;
 pub use creation::*;
 pub use dot::*;
 use downhaul_ir::Dialect;
+pub use dynamic::*;
 pub use gather::*;
 pub use layout::*;
+pub use linalg::*;
+pub use normalization::*;
 pub use pooling::*;
+pub use random::*;
 pub use reduction::*;
 pub use rules::{constant_ints, shape};
 pub use scatter::*;
 pub use selection::*;
 pub use slicing::*;
+pub use transfer::*;
 pub use types::{Future, Token};
 pub use window::WindowAxis;
 
 pub static DIALECT: Dialect = Dialect {
     parse_attr: Some(attrs::parse),
     parse_type: Some(types::parse),
+    check_encoding: Some(shape::check_bounds),
+    explain_unknown: Some(foreign::explain),
     ..Dialect::new(
         "stablehlo",
         &[
@@ -66,6 +81,12 @@ pub static DIALECT: Dialect = Dialect {
             scatter::OPS,
             selection::OPS,
             slicing::OPS,
+            collective::OPS,
+            dynamic::OPS,
+            linalg::OPS,
+            normalization::OPS,
+            random::OPS,
+            transfer::OPS,
         ],
     )
 };

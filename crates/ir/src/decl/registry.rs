@@ -4,7 +4,7 @@ use foldhash::HashMap;
 
 use super::OpDef;
 use crate::text::{Parsed, Parser};
-use crate::{Attr, Type, builtin};
+use crate::{Attr, Check, Type, builtin};
 
 /// Parses what follows the mnemonic in `#dialect.mnemonic...` or `#dialect<mnemonic...>`, and the
 /// same with `!` for types. `None` means that the dialect has no such mnemonic.
@@ -18,11 +18,22 @@ pub struct Dialect {
     pub parse_attr: Option<ParseHook<Attr>>,
     /// Without a hook, the dialect's types are kept as text.
     pub parse_type: Option<ParseHook<Type>>,
+    /// Judges the encoding of a tensor type with this shape, if the encoding is the dialect's.
+    pub check_encoding: Option<fn(&[i64], &Attr) -> Check>,
+    /// Says what a program with an op of this unknown name is, if the dialect can tell.
+    pub explain_unknown: Option<fn(&str) -> Option<&'static str>>,
 }
 
 impl Dialect {
     pub const fn new(name: &'static str, families: &'static [&'static [&'static OpDef]]) -> Self {
-        Self { name, families, parse_attr: None, parse_type: None }
+        Self {
+            name,
+            families,
+            parse_attr: None,
+            parse_type: None,
+            check_encoding: None,
+            explain_unknown: None,
+        }
     }
 
     pub fn ops(&self) -> impl Iterator<Item = &'static OpDef> + use<> {

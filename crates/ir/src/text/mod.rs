@@ -30,6 +30,9 @@ use crate::{Attr, Diagnostic, Module, OriginId, Registry, Source, Type};
 /// How deeply regions, types, attributes and locations may nest, all counted together.
 pub const MAX_NESTING: usize = 128;
 
+/// The most dimensions that a type may have.
+pub const MAX_RANK: usize = 64;
+
 pub type Parsed<T> = Result<T, Box<Diagnostic>>;
 
 pub struct Parser<'s> {

@@ -86,9 +86,19 @@ impl<'s> Parser<'s> {
         let prefixed = |dialect| self.registry.op(&format!("{dialect}.{name}"));
         let found = self.registry.op(&name);
         found.or_else(|| self.scopes.default_dialects().find_map(prefixed)).ok_or_else(|| {
-            let error = self.coded_error("unknown-op", offset, format!("unknown op `{name}`"));
-            error.suggest(&name, self.registry.ops().map(|def| def.name)).into()
+            let error =
+                |more| self.coded_error("unknown-op", offset, format!("unknown op `{name}`{more}"));
+            match self.explain_unknown(&name) {
+                Some(explanation) => error(format!(": {explanation}")),
+                None => error(String::new())
+                    .suggest(&name, self.registry.ops().map(|def| def.name))
+                    .into(),
+            }
         })
+    }
+
+    pub(super) fn explain_unknown(&self, name: &str) -> Option<&'static str> {
+        self.registry.dialects().iter().find_map(|dialect| dialect.explain_unknown?(name))
     }
 
     /// What follows the name of an op in generic form.

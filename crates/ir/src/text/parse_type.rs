@@ -2,12 +2,9 @@
 
 use downhaul_tensor::FloatFormat;
 
-use super::{Opaque, Parsed, Parser};
+use super::{MAX_RANK, Opaque, Parsed, Parser};
 use crate::decl::{Dialect, ParseHook};
 use crate::{Attr, DYNAMIC, Shape, Signedness, Type, TypeKind, Types};
-
-/// The most dimensions that a type may have.
-const MAX_RANK: usize = 64;
 
 impl<'s> Parser<'s> {
     pub fn ty(&mut self) -> Parsed<Type> {
@@ -94,8 +91,16 @@ impl<'s> Parser<'s> {
             !matches!(kind, TypeKind::Tuple(_) | TypeKind::MemRef { .. })
         })?;
         let Some(shape) = shape else { return Ok(TypeKind::UnrankedTensor(element)) };
-        let encoding = if self.eat(",") { Some(self.attribute()?) } else { None };
+        let encoding = self.eat(",").then(|| self.encoding(&shape)).transpose()?;
         Ok(TypeKind::Tensor { shape, element, encoding })
+    }
+
+    fn encoding(&mut self, shape: &[i64]) -> Parsed<Attr> {
+        let (start, encoding) = (self.at, self.attribute()?);
+        for check in self.registry.dialects().iter().filter_map(|dialect| dialect.check_encoding) {
+            check(shape, &encoding).map_err(|problem| self.error_at(start, problem))?;
+        }
+        Ok(encoding)
     }
 
     fn vector(&mut self) -> Parsed<TypeKind> {

@@ -2,6 +2,7 @@
 
 mod convolution;
 mod lists;
+mod mesh;
 pub(crate) mod record;
 
 pub(super) use convolution::CONV_DIMENSIONS;
@@ -10,6 +11,7 @@ use downhaul_ir::attr::AttrKind;
 use downhaul_ir::text::{Parsed, Parser};
 use downhaul_ir::{Attr, Check, DYNAMIC, Type, enum_attr, require};
 pub use lists::{Epsilon, ListOf, Matrix, Padding};
+pub use mesh::*;
 pub use record::Float64;
 
 use self::record::{Field, records};
@@ -178,6 +180,14 @@ pub(super) fn parse(p: &mut Parser<'_>, mnemonic: &str) -> Parsed<Option<Attr>> 
             let accuracy: ResultAccuracy = Field::parse(p)?;
             accuracy.check().map_err(|problem| p.error_at(start, problem))?;
             Attr::dialect(accuracy)
+        }
+        "mesh" => record::parse::<Mesh>(p)?,
+        "mesh_axis" => record::parse::<MeshAxis>(p)?,
+        "axis_ref" => record::parse::<AxisRef>(p)?,
+        "replica_group_mesh_axes" => {
+            let groups: ReplicaGroupMeshAxes = Field::parse(p)?;
+            groups.check().map_err(|problem| p.error_at(start, problem))?;
+            Attr::dialect(groups)
         }
         "bounds" => Attr::dialect(Bounds(p.list("<", ">", bound)?)),
         "type_extensions" => in_angles(p, |p| {

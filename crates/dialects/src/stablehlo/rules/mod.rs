@@ -4,6 +4,7 @@
 //! agrees with every size that its bound allows.
 
 mod axes;
+mod processes;
 mod quantized;
 mod region;
 pub mod shape;
@@ -14,6 +15,7 @@ use downhaul_ir::text::separated;
 use downhaul_ir::{
     Attr, Check, Op, Shape, Traits, Type, TypeKind, Types, Value, ValueList, require,
 };
+pub use processes::*;
 pub use quantized::*;
 pub use region::*;
 pub use shape::*;

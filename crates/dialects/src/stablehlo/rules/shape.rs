@@ -3,7 +3,7 @@
 use std::fmt;
 
 use downhaul_ir::text::separated;
-use downhaul_ir::{Attr, DYNAMIC, Shape, Type, TypeKind};
+use downhaul_ir::{Attr, Check, DYNAMIC, Shape, Type, TypeKind, require};
 use smallvec::SmallVec;
 
 /// `#stablehlo.bounds<...>`: a tensor's encoding that limits its dynamic sizes.
@@ -14,6 +14,21 @@ impl fmt::Display for Bounds {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "#stablehlo.bounds<{}>", separated(self.0.iter().map(|&bound| Size(bound))))
     }
+}
+
+/// Bounds have an entry for each dimension, and limit only dynamic ones.
+pub(crate) fn check_bounds(shape: &[i64], encoding: &Attr) -> Check {
+    let Some(Bounds(bounds)) = encoding.get() else { return Ok(()) };
+    let (count, rank) = (bounds.len(), shape.len());
+    require!(count == rank, "there are {count} bounds for rank {rank}")?;
+    let mut bounded = shape.iter().zip(bounds).enumerate().filter(|(_, it)| *it.1 != DYNAMIC);
+    bounded.try_for_each(|(axis, (&size, &bound))| {
+        require!(
+            size == DYNAMIC,
+            "axis {axis} has the static size {size}, so its bound must be `?`"
+        )?;
+        require!(bound >= 0, "the bound {bound} is negative")
+    })
 }
 
 /// Shows a size, or `?` for a dynamic one.
