@@ -21,7 +21,7 @@ op! {
         alignment: I64 = 0,
     } -> ()
     traits(SYMBOL)
-    syntax "$($sym_visibility)? $(constant$constant)? $sym_name : $CONTENTS $attrs"
+    syntax "$VISIBILITY $(constant$constant)? $sym_name : $CONTENTS $attrs"
     requires {
         shape "The type is a memref of static shape." => |op| {
             let ty = op.r#type();
@@ -54,6 +54,17 @@ op! {
 fn contents(memref: Type) -> Type {
     Type::tensor(memref.shape(), memref.element())
 }
+
+const VISIBILITY: Directive = Directive::new(
+    |p, draft| {
+        if p.peek("\"") {
+            draft.set_attr("sym_visibility", Attr::string(&p.string()?));
+        }
+        Ok(())
+    },
+    |op, p| op.attr("sym_visibility").into_iter().for_each(|it| write!(p, "{it}")),
+)
+.spelling(&["sym_visibility"]);
 
 /// The type, and then the initial value without a type of its own.
 const CONTENTS: Directive =

@@ -24,7 +24,7 @@ macro_rules! linked {
 }
 
 linked! {
-    memcpy memmove memset memcmp bcmp malloc calloc aligned_alloc free abort puts putchar printf
+    memcpy memmove memset memcmp bcmp malloc calloc aligned_alloc free abort puts putchar printf dprintf
     sin sinf cos cosf tan tanf sincos sincosf asin asinf acos acosf atan atanf atan2 atan2f
     sinh sinhf cosh coshf tanh tanhf asinh asinhf acosh acoshf atanh atanhf
     exp expf exp2 exp2f exp10 exp10f expm1 expm1f pow powf sqrt sqrtf cbrt cbrtf hypot hypotf

@@ -112,10 +112,17 @@ fn binary(op: Op<'_>, cx: &Sweep<'_>, lhs: ValueId, rhs: ValueId) -> Option<Fold
     let law = LAWS.iter().find(|law| law.def == op.def())?;
     match both {
         _ if (law.spoils)(known) => Some(Folded::Poison),
+        Some(left) if overflows(op, left, known) => Some(Folded::Poison),
         Some(left) => Some(Folded::Number((law.evaluate)(left, known))),
         None if law.identity == Some(known.signed) => Some(Folded::Value(other)),
         None => (op.is::<MulI>() && known.signed == 0).then_some(Folded::Number(0)),
     }
+}
+
+/// Whether this divides the least integer by -1.
+fn overflows(op: Op<'_>, lhs: Integer, rhs: Integer) -> bool {
+    let divides = op.is::<DivSI>() || op.is::<FloorDivSI>() || op.is::<CeilDivSI>();
+    divides && rhs.signed == -1 && lhs.signed == -1 << (lhs.width - 1)
 }
 
 fn cast(op: Op<'_>, input: Integer) -> Option<Folded> {

@@ -1,0 +1,3 @@
+//! Tests of the dialects' constraints.
+
+mod scalar_and_vector;
