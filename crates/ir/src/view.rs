@@ -181,6 +181,11 @@ impl<'m> Value<'m> {
         self.ty().rank()
     }
 
+    /// Whether the parser made this up, for a name that it could not resolve.
+    pub(crate) fn is_pending(self) -> bool {
+        matches!(self.module.values[self.id].owner, Owner::Pending)
+    }
+
     /// The op whose result this is.
     #[inline]
     pub fn op(self) -> Option<Op<'m>> {

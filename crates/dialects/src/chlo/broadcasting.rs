@@ -32,6 +32,11 @@ macro_rules! binary {
             requires {
                 elements "The operands have one element type."
                     => |op| same_baselines(types_of(op.operands())),
+                axes warning "Operands of one rank have no `broadcast_dimensions` of another length."
+                    => |op| match (op.broadcast_dimensions(), spelled_axes(*op)) {
+                        (Some(axes), None) => has_length("broadcast_dimensions", axes, op.lhs().rank()),
+                        _ => Ok(()),
+                    },
             }
             ensures {
                 types "The operands stretch to one shape, which the result has, with the op's \
@@ -124,7 +129,9 @@ pub fn broadcast_axes(op: Op<'_>, operand: usize) -> Vec<i64> {
 /// The operand that `broadcast_dimensions` places, and those axes.
 fn spelled_axes(op: Op<'_>) -> Option<(usize, &[i64])> {
     let axes = op.def().attr("broadcast_dimensions").and(op.attr("broadcast_dimensions"))?;
-    Some((usize::from(op.operand(0).rank() > op.operand(1).rank()), I64s::read(axes)?))
+    let (axes, [left, right]) = (I64s::read(axes)?, [0, 1].map(|index| op.operand(index).rank()));
+    // Operands of one rank need no placing, so a list of another length is only a warning.
+    (left != right || axes.len() == left).then_some((usize::from(left > right), axes))
 }
 
 fn stretched(op: Op<'_>, element: Type) -> Inferred {

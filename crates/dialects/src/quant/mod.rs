@@ -108,7 +108,7 @@ fn parse_type(p: &mut Parser<'_>, mnemonic: &str) -> Parsed<Option<Type>> {
     };
     p.expect(">")?;
     let quantized = Quantized { storage, storage_min, storage_max, expressed, axis, parameters };
-    quantized.check().map_err(|problem| p.error_at(start, problem))?;
+    quantized.check().map_err(|problem| p.invalid_type(start, problem))?;
     Ok(Some(Type::dialect(quantized)))
 }
 

@@ -39,14 +39,18 @@ op! {
         C5 "Global device ids need a positive channel." => |op| global_ids_have_channel(*op),
     }
     ensures {
-        C6 "Each result has its operand's type, with `all_gather_dim` multiplied by the group size."
+        C6 "Each result has its operand's type, with a multiple of its size on `all_gather_dim`."
             => |op| {
                 one_result_each(*op)?;
                 types_of(op.operands()).zip(types_of(op.outputs())).try_for_each(|(part, whole)| {
                     same_elements([part, whole])?;
-                    is_split(whole, part, op.all_gather_dim(), group_size(*op))
+                    is_split(whole, part, op.all_gather_dim(), None)
                 })
             },
+        C6 warning "The factor on `all_gather_dim` is a multiple of the listed group size." => |op| {
+            let mut pairs = types_of(op.operands()).zip(types_of(op.outputs()));
+            pairs.try_for_each(|(part, whole)| is_split(whole, part, op.all_gather_dim(), group_size(*op)))
+        },
     }
 
     /// Combines the operands of all processes in a group, element by element.

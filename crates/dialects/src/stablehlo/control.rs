@@ -3,7 +3,7 @@
 use downhaul_ir::attr::I32;
 use downhaul_ir::decl::{Directive, Inferred, one};
 use downhaul_ir::text::{Argument, Draft, Parsed, Parser, Printer, RegionStyle, separated};
-use downhaul_ir::{Check, Op, OpDef, Type, TypeKind, op, require};
+use downhaul_ir::{Check, Op, OpDef, Type, TypeKind, TypeRule, op, require};
 
 use super::rules::*;
 use super::types::*;
@@ -20,9 +20,13 @@ pub(super) const OPS: &[&OpDef] = &[
 
 op! {
     /// Ends a region of a StableHLO op, and gives its results.
-    "stablehlo.return" Return(values: [CARRIED]) -> ()
+    "stablehlo.return" Return(values: [TypeRule::ANY]) -> ()
     traits(PURE, TERMINATOR)
     syntax "$values $attrs $(: $type(values))?"
+    requires {
+        types "Each operand is a ranked tensor, a token or a buffer."
+            => |op| types_of(op.values()).try_for_each(|ty| require!((CARRIED.accepts)(ty), "one is {ty}")),
+    }
 
     /// Runs one of two branches.
     "stablehlo.if" If(pred: SCALAR_BOOL) -> (outputs: [TENSOR_OR_TOKEN])

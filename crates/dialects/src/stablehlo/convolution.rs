@@ -14,7 +14,8 @@ use super::{ConvDimensionNumbers, ListOf, Padding, Precision};
 
 pub(super) const OPS: &[&OpDef] = &[Convolution::DEF, DynamicConv::DEF];
 
-/// Declares an op under the constraints that all convolutions share. It supplies `pads_each_axis`.
+/// Declares an op under the constraints that all convolutions share. It supplies `pads_each_axis`
+/// and `strides_each_axis`.
 macro_rules! convolving {
     ($($head:tt)*) => {
         op! {
@@ -37,7 +38,7 @@ macro_rules! convolving {
                 C20 "Each axis of the output has exactly one role."
                     => |op| is_permutation("output dimensions", &op.dimension_numbers().layouts()[2]),
                 C2 "`window_strides` has an entry for each spatial axis."
-                    => |op| covers(*op, "window_strides", spatial_rank(*op)),
+                    => |op| op.strides_each_axis(),
                 C3 "Strides are positive." => |op| steps_forward(*op, "window_strides"),
                 C4 "`padding` has a pair for each spatial axis." => |op| op.pads_each_axis(),
                 C5 "`lhs_dilation` has an entry for each spatial axis."
@@ -137,12 +138,20 @@ convolving! {
     } -> (result: ANY_TENSOR)
     traits(PURE, CONTRACTION)
     infer(|op| convolved(*op, op.dimension_numbers(), op.batch_group_count(), op.window()))
+    ensures {
+        C2 warning "`window_strides` has no entry beyond the spatial axes."
+            => |op| covers(*op, "window_strides", spatial_rank(*op)),
+    }
 }
 
 impl Convolution<'_> {
     /// The window along each spatial axis.
     pub fn window(self) -> Vec<WindowAxis> {
         kernel_window(*self, self.dimension_numbers())
+    }
+
+    fn strides_each_axis(self) -> Check {
+        covers(*self, "window_strides", spatial_rank(*self))
     }
 
     fn pads_each_axis(self) -> Check {
@@ -158,6 +167,12 @@ impl DynamicConv<'_> {
             (axis.padding_low, axis.padding_high) = (pair[0], pair[1]);
         }
         Some(window)
+    }
+
+    /// JAX has exported more strides than there are axes.
+    fn strides_each_axis(self) -> Check {
+        let given = self.window_strides().map_or(0, <[_]>::len);
+        covers(*self, "window_strides", spatial_rank(*self).max(given))
     }
 
     fn pads_each_axis(self) -> Check {

@@ -5,7 +5,7 @@ use downhaul_ir::decl::Inferred;
 use downhaul_ir::{OpDef, Type, op, require};
 
 use super::Padding;
-use super::reduction::{accumulated, one_result_for_each, start_from_scalars};
+use super::reduction::{accumulated, are_scalars, one_result_for_each, pairs_share_elements};
 use super::rules::*;
 use super::types::*;
 use super::window::{self, WindowAxis, covers, padding_covers, steps_forward};
@@ -39,10 +39,14 @@ op! {
             => |op| covers(*op, "window_dilations", op.rank()),
         C11 "Window dilations are positive." => |op| steps_forward(*op, "window_dilations"),
         C12 "`padding` has a pair for each axis." => |op| padding_covers(op.padding(), op.rank()),
-        C3 "Each initial value is a scalar of its input's element type."
-            => |op| start_from_scalars(op.inputs(), op.init_values()),
-        C13 "`body` combines two scalars for each input, of a type that the input promotes to."
-            => |op| reduces("body", op.body(), &op.inputs().types()),
+        C3 "Each initial value has its input's element type."
+            => |op| pairs_share_elements(op.inputs(), op.init_values()),
+        C13 "`body` combines two values for each input, shaped like its initial value, of a type \
+             that the input promotes to." => |op| {
+            let window = || op.window_dimensions().iter().copied().map(Dim::Static).collect();
+            reduces_blocks("body", op.body(), &op.init_values().types(), window)
+        },
+        C13 warning "`body` and the initial values have rank 0." => |op| are_scalars(op.init_values()),
     }
     ensures {
         C14 "The results have one shape." => |op| same_shapes(types_of(op.outputs())),

@@ -43,8 +43,8 @@ op! {
         C2 "The state has two elements for THREE_FRY, and two or three for PHILOX." => |op| {
             let (algorithm, state) = (op.rng_algorithm(), op.initial_state().ty());
             let fits = matches!(
-                (algorithm, state.shape()),
-                (RngAlgorithm::Default, _) | (_, [2 | DYNAMIC]) | (RngAlgorithm::Philox, [3])
+                (algorithm, state.element_count()),
+                (RngAlgorithm::Default, _) | (_, None | Some(2)) | (RngAlgorithm::Philox, Some(3))
             );
             require!(fits, "the state of {} is {state}", algorithm.keyword())
         },

@@ -32,10 +32,14 @@ op! {
         C4 "`dimensions` names axes of the inputs."
             => |op| in_rank("dimensions", op.dimensions(), op.inputs().at(0).rank()),
         C5 "`dimensions` names no axis twice." => |op| distinct("dimensions", op.dimensions()),
-        C2 "Each initial value is a scalar of its input's element type."
-            => |op| start_from_scalars(op.inputs(), op.init_values()),
-        C6 "`body` combines two scalars for each input, of a type that the input promotes to."
-            => |op| reduces("body", op.body(), &op.inputs().types()),
+        C2 "Each initial value has its input's element type."
+            => |op| pairs_share_elements(op.inputs(), op.init_values()),
+        C6 "`body` combines two values for each input, shaped like its initial value, of a type \
+            that the input promotes to." => |op| {
+            let kept = || dims_without(op.inputs().at(0).ty(), &[op.dimensions()]);
+            reduces_blocks("body", op.body(), &op.init_values().types(), kept)
+        },
+        C6 warning "`body` and the initial values have rank 0." => |op| are_scalars(op.init_values()),
     }
     ensures {
         C7 "The results have the inputs' shape without the reduced axes." => |op| inferred_shapes(*op),
@@ -99,11 +103,14 @@ pub(super) fn one_result_for_each(op: Op<'_>, inputs: ValueList<'_>) -> Check {
     require!(results == 0 || results == inputs, "there are {inputs} inputs, but {results} results")
 }
 
-pub(super) fn start_from_scalars(inputs: ValueList<'_>, initial: ValueList<'_>) -> Check {
-    types_of(inputs).zip(types_of(initial)).try_for_each(|(input, initial)| {
-        let fits = initial.rank() == 0 && initial.element() == input.element();
-        require!(fits, "the initial value for {input} is {initial}")
-    })
+pub(super) fn pairs_share_elements(inputs: ValueList<'_>, others: ValueList<'_>) -> Check {
+    types_of(inputs)
+        .zip(types_of(others))
+        .try_for_each(|(input, other)| same_elements([input, other]))
+}
+
+pub(super) fn are_scalars(initial: ValueList<'_>) -> Check {
+    types_of(initial).try_for_each(|ty| require!(ty.rank() == 0, "an initial value is {ty}"))
 }
 
 /// The inputs' types, with the elements that `reducer` returns.
@@ -152,11 +159,9 @@ fn parse_reduction<'s>(p: &mut Parser<'s>, draft: &mut Draft<'s>) -> Parsed<()> 
 }
 
 fn parse_applied(p: &mut Parser<'_>) -> Parsed<&'static OpDef> {
-    let (start, def) = (p.offset(), p.op_name()?);
-    match can_be_applied(def) {
-        true => Ok(def),
-        false => Err(p.error_at(start, "only a commutative StableHLO op can be applied")),
-    }
+    let start = p.offset();
+    let def = p.op_name().ok().filter(|def| can_be_applied(def));
+    def.ok_or_else(|| p.error_at(start, "only a commutative StableHLO op can be applied"))
 }
 
 fn can_be_applied(def: &OpDef) -> bool {

@@ -5,7 +5,7 @@ use downhaul_ir::{Check, DYNAMIC, OpDef, Type, op, require};
 
 use super::ScatterDimensionNumbers;
 use super::gather::{account_for, has_index_vector, leaves_out_vector, maps_each_component};
-use super::reduction::{accumulated, one_result_for_each};
+use super::reduction::{accumulated, one_result_for_each, pairs_share_elements};
 use super::rules::*;
 use super::types::*;
 
@@ -54,10 +54,8 @@ op! {
         C21 "`scatter_dims_to_operand_dims` names axes of the inputs." => |op| exist(op.indexed(), op.input()),
         C4 "The updates hold a window that fits in the inputs at `update_window_dims`, and elsewhere \
             have the sizes of the indices without `index_vector_dim`." => updates_fit,
-        C6 "Each update has its input's element type." => |op| {
-            let mut pairs = types_of(op.inputs()).zip(types_of(op.updates()));
-            pairs.try_for_each(|(input, update)| same_elements([input, update]))
-        },
+        C6 "Each update has its input's element type."
+            => |op| pairs_share_elements(op.inputs(), op.updates()),
         C23 "`update_computation` combines two scalars for each input, of a type that the input \
              promotes to."
             => |op| reduces("update_computation", op.update_computation(), &op.inputs().types()),

@@ -40,7 +40,7 @@ pub(super) fn parse(p: &mut Parser<'_>, mnemonic: &str) -> Parsed<Option<Type>> 
         "future" => {
             let (start, types) = (p.offset(), p.list("<", ">", Parser::ty)?);
             if !types.iter().all(|&ty| (ANY_TENSOR.accepts)(ty)) {
-                return Err(p.error_at(start, "a future can hold only tensors"));
+                return Err(p.invalid_type(start, "a future can hold only tensors"));
             }
             Some(Type::dialect(Future(types)))
         }

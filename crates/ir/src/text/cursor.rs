@@ -100,7 +100,18 @@ impl<'s> Parser<'s> {
 
     #[inline]
     pub fn expect(&mut self, token: &str) -> Parsed<()> {
-        if self.eat(token) { Ok(()) } else { Err(self.expected(format_args!("`{token}`"))) }
+        if self.eat(token) { Ok(()) } else { Err(self.missing(token)) }
+    }
+
+    /// A token that is missing at the end of a line is reported on that line.
+    #[cold]
+    fn missing(&self, token: &str) -> Box<Diagnostic> {
+        let error = self.expected(format_args!("`{token}`"));
+        let before = &self.text[..self.text.floor_char_boundary(self.at)];
+        let end = before.trim_end().len();
+        let is_first = before[end..].contains('\n');
+        let is_comment = before[..end].rsplit('\n').next().is_some_and(|line| line.contains("//"));
+        if is_first && !is_comment { error.at(self.source, end).into() } else { error }
     }
 
     /// The next bare word, without consuming it. Empty if there is none.
@@ -302,6 +313,7 @@ impl<'s> Parser<'s> {
     pub fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
         if self.depth == MAX_NESTING {
             let message = format!("nesting is deeper than the limit of {MAX_NESTING}");
+            self.recovery.is_lost = true;
             return Err(self.coded_error("syntax.nesting", self.at, message));
         }
         self.depth += 1;
@@ -325,6 +337,11 @@ impl<'s> Parser<'s> {
     /// A syntax error at the next token.
     pub fn error(&self, message: impl Into<String>) -> Box<Diagnostic> {
         self.error_at(self.at, message)
+    }
+
+    /// An error for a type that is well spelled, but cannot exist.
+    pub fn invalid_type(&self, offset: usize, message: impl Into<String>) -> Box<Diagnostic> {
+        self.coded_error("invalid-type", offset, message)
     }
 
     pub fn error_at(&self, offset: usize, message: impl Into<String>) -> Box<Diagnostic> {

@@ -12,6 +12,7 @@ mod parse_file;
 mod parse_op;
 mod parse_type;
 mod printer;
+mod recovery;
 mod scope;
 mod spelling;
 
@@ -44,6 +45,7 @@ pub struct Parser<'s> {
     registry: &'s Registry,
     module: Module,
     scopes: scope::Scopes<'s>,
+    recovery: recovery::Recovery,
     /// Tensor types by their spelling, since a module repeats few of them very often.
     known_types: HashMap<&'s str, Type>,
     type_aliases: HashMap<&'s str, Type>,

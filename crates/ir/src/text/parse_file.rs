@@ -18,13 +18,15 @@ pub fn parse(source: &Arc<Source>, registry: &Registry) -> Result<Module, Diagno
         registry,
         module: Module::new(source.clone()),
         scopes: Default::default(),
+        recovery: Default::default(),
         known_types: Default::default(),
         type_aliases: Default::default(),
         attr_aliases: Default::default(),
         origin_aliases: Default::default(),
         unknown_origin: None,
     };
-    parser.file()?;
+    let outcome = parser.file();
+    parser.conclude(outcome)?;
     let mut module = parser.module;
     let first = module.body().ops().next().filter(|op| op.is::<ModuleOp>()).map(|op| op.id);
     if let Some(only) = first.filter(|_| module.body().ops().len() == 1) {
@@ -57,7 +59,7 @@ impl<'s> Parser<'s> {
                     self.type_aliases.insert(name, ty);
                 }
                 b'{' => self.each("{-#", "#-}", Self::metadata)?,
-                _ => self.operation(body)?,
+                _ => self.operation_or_gap(body)?,
             }
         }
         self.leave_region()?;

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::{Draft, Parsed, Parser};
 use crate::decl::DefaultDialect;
-use crate::{BlockId, Location, Module, OpDef, OpId, RegionId, Traits, Type, verify};
+use crate::{BlockId, Diagnostic, Location, Module, OpDef, OpId, RegionId, Traits, Type, verify};
 
 /// An argument of an entry block that custom syntax names ahead of the region.
 #[derive(Clone, Copy)]
@@ -25,8 +25,10 @@ impl<'s> Parser<'s> {
         &mut self.module
     }
 
-    pub(super) fn operation(&mut self, block: BlockId) -> Parsed<()> {
-        let mut names = SmallVec::<[((&'s str, usize), u32); 2]>::new();
+    /// `%a, %b:2 =`, if it comes next: each name with its offset and its number of results.
+    #[inline]
+    pub(super) fn result_names(&mut self) -> Parsed<SmallVec<[((&'s str, usize), u32); 2]>> {
+        let mut names = SmallVec::new();
         while self.peek("%") {
             let name = self.argument_name()?.name;
             let count = if self.eat(":") { self.integer()?.clamp(0, 1 << 30) as u32 } else { 1 };
@@ -36,6 +38,11 @@ impl<'s> Parser<'s> {
                 break;
             }
         }
+        Ok(names)
+    }
+
+    pub(super) fn operation(&mut self, block: BlockId) -> Parsed<()> {
+        let names = self.result_names()?;
         let offset = self.at;
         let op = self.op_after_results(block)?;
         let results = self.module.op(op).results().to_ids();
@@ -83,22 +90,28 @@ impl<'s> Parser<'s> {
             return Err(self.expected("an op"));
         }
         let name = self.word_or_string()?;
-        let prefixed = |dialect| self.registry.op(&format!("{dialect}.{name}"));
-        let found = self.registry.op(&name);
-        found.or_else(|| self.scopes.default_dialects().find_map(prefixed)).ok_or_else(|| {
-            let error =
-                |more| self.coded_error("unknown-op", offset, format!("unknown op `{name}`{more}"));
-            match self.explain_unknown(&name) {
-                Some(explanation) => error(format!(": {explanation}")),
-                None => error(String::new())
-                    .suggest(&name, self.registry.ops().map(|def| def.name))
-                    .into(),
-            }
-        })
+        self.find_op(&name).ok_or_else(|| self.unknown_op(&name, offset))
     }
 
-    pub(super) fn explain_unknown(&self, name: &str) -> Option<&'static str> {
-        self.registry.dialects().iter().find_map(|dialect| dialect.explain_unknown?(name))
+    #[inline]
+    pub(super) fn find_op(&self, name: &str) -> Option<&'static OpDef> {
+        let prefixed = |dialect| self.registry.op(&format!("{dialect}.{name}"));
+        self.registry.op(name).or_else(|| self.scopes.default_dialects().find_map(prefixed))
+    }
+
+    #[cold]
+    fn unknown_op(&mut self, name: &str, offset: usize) -> Box<Diagnostic> {
+        let (message, registry) = (format!("unknown op `{name}`"), self.registry);
+        match registry.dialects().iter().find_map(|dialect| dialect.explain_unknown?(name)) {
+            Some(explanation) => {
+                self.recovery.is_lost = true;
+                self.coded_error("unknown-op", offset, format!("{message}: {explanation}"))
+            }
+            None => {
+                let error = self.coded_error("unknown-op", offset, message);
+                error.suggest(name, registry.ops().map(|def| def.name)).into()
+            }
+        }
     }
 
     /// What follows the name of an op in generic form.
@@ -178,7 +191,7 @@ impl<'s> Parser<'s> {
         }
         self.nested(|p| {
             while !matches!(p.next_byte(), b'^' | b'}') {
-                p.operation(block)?;
+                p.operation_or_gap(block)?;
             }
             Ok(())
         })

@@ -98,7 +98,7 @@ impl<'s> Parser<'s> {
     fn encoding(&mut self, shape: &[i64]) -> Parsed<Attr> {
         let (start, encoding) = (self.at, self.attribute()?);
         for check in self.registry.dialects().iter().filter_map(|dialect| dialect.check_encoding) {
-            check(shape, &encoding).map_err(|problem| self.error_at(start, problem))?;
+            check(shape, &encoding).map_err(|problem| self.invalid_type(start, problem))?;
         }
         Ok(encoding)
     }
@@ -196,7 +196,9 @@ impl<'s> Parser<'s> {
         let wrapped = dotted.is_empty() && self.eat("<");
         let mnemonic = if wrapped { self.word()? } else { dotted };
         let Some(item) = parse(self, mnemonic)? else {
-            return Err(self.error_at(start, format!("{dialect} has no `{mnemonic}` of this kind")));
+            let what = if name.starts_with('!') { "type" } else { "attribute" };
+            let message = format!("{dialect} has no {what} `{mnemonic}`");
+            return Err(self.coded_error(&format!("unknown-{what}"), start, message));
         };
         if wrapped {
             self.expect(">")?;

@@ -28,7 +28,8 @@ pub(super) struct Scopes<'s> {
 /// The values of one isolated op.
 #[derive(Default)]
 struct Names<'s> {
-    /// The first value of each name, and how many follow it with consecutive ids.
+    /// The first value of each name, and how many follow it with consecutive ids. None do
+    /// if their op could not be read.
     defined: HashMap<&'s str, (ValueId, u32)>,
     /// The keys of `defined`, in order.
     order: Vec<&'s str>,
@@ -51,6 +52,37 @@ impl<'s> Scopes<'s> {
         self.regions.push(RegionScope { hidden, names_outside, default_dialect, blocks });
     }
 
+    /// Forgets the names of the innermost region, and returns them if it was isolated.
+    fn leave_region(&mut self) -> Option<Names<'s>> {
+        let region = self.regions.pop()?;
+        if let Some(hidden) = region.hidden {
+            return Some(std::mem::replace(&mut self.current, hidden));
+        }
+        for name in self.current.order.drain(region.names_outside..) {
+            self.current.defined.remove(name);
+        }
+        None
+    }
+
+    pub fn depth(&self) -> usize {
+        self.regions.len()
+    }
+
+    /// Leaves the regions of an op that could not be read.
+    pub fn unwind(&mut self, depth: usize) {
+        while self.depth() > depth {
+            self.leave_region();
+        }
+    }
+
+    /// Names the results of an op that could not be read.
+    pub fn define_unknown(&mut self, name: &'s str) {
+        self.current.awaited.remove(name);
+        if self.current.defined.insert(name, (ValueId::new(0), 0)).is_none() {
+            self.current.order.push(name);
+        }
+    }
+
     /// The dialects to try for an op without a prefix, innermost first.
     pub fn default_dialects(&self) -> impl Iterator<Item = &'static str> {
         self.regions.iter().rev().map(|region| region.default_dialect)
@@ -59,27 +91,19 @@ impl<'s> Scopes<'s> {
 
 impl<'s> Parser<'s> {
     pub(super) fn leave_region(&mut self) -> Parsed<()> {
-        let region = self.scopes.regions.pop().expect("a region was entered");
-        let undefined = region.blocks.iter().filter_map(|(name, block)| Some((block.1?, name)));
+        let blocks = &self.scopes.regions.last().expect("a region was entered").blocks;
+        let undefined = blocks.iter().filter_map(|(name, block)| Some((block.1?, name)));
         if let Some((offset, name)) = undefined.min() {
             return Err(self.error_at(offset, format!("the block {name} is not defined")));
         }
-        let names = &mut self.scopes.current;
-        let Some(hidden) = region.hidden else {
-            for name in names.order.drain(region.names_outside..) {
-                names.defined.remove(name);
-            }
-            return Ok(());
-        };
-        let names = std::mem::replace(names, hidden);
-        match names.awaited.values().flatten().map(|(used, _)| (used.offset, used.name)).min() {
-            Some((offset, name)) => {
-                let message = format!("{name} is not defined here");
-                let error = self.coded_error("syntax.undefined-value", offset, message);
-                Err(error.suggest(name, names.order).into())
-            }
-            None => Ok(()),
-        }
+        let Some(names) = self.scopes.leave_region() else { return Ok(()) };
+        let mut undefined: Vec<Use<'_>> = names.awaited.values().map(|uses| uses[0].0).collect();
+        undefined.sort_by_key(|used| used.offset);
+        undefined.into_iter().try_for_each(|Use { name, offset, .. }| {
+            let message = format!("{name} is not defined here");
+            let error = self.coded_error("syntax.undefined-value", offset, message);
+            self.report(error.suggest(name, names.order.iter().copied()).into())
+        })
     }
 
     pub(super) fn value_use(&mut self) -> Parsed<Use<'s>> {
@@ -97,19 +121,26 @@ impl<'s> Parser<'s> {
         if let Some(&values) = self.scopes.current.defined.get(used.name) {
             return self.pick(used, values, spelled);
         }
-        let ty = spelled.unwrap_or(Type::NONE);
-        let placeholder = self.module.values.push(ValueData { ty, owner: Owner::Pending });
+        let placeholder = self.placeholder(spelled);
         self.scopes.current.awaited.entry(used.name).or_default().push((used, placeholder));
         Ok(placeholder)
     }
 
+    fn placeholder(&mut self, spelled: Option<Type>) -> ValueId {
+        let ty = spelled.unwrap_or(Type::NONE);
+        self.module.values.push(ValueData { ty, owner: Owner::Pending })
+    }
+
     fn pick(
-        &self,
+        &mut self,
         used: Use<'s>,
         values: (ValueId, u32),
         spelled: Option<Type>,
     ) -> Parsed<ValueId> {
         let (Use { name, index, offset }, (first, count)) = (used, values);
+        if count == 0 {
+            return Ok(self.placeholder(spelled));
+        }
         if index >= count {
             return Err(self.error_at(offset, format!("{name} has no result #{index}")));
         }
@@ -118,7 +149,8 @@ impl<'s> Parser<'s> {
         match spelled.filter(|&spelled| spelled != actual) {
             Some(spelled) => {
                 let message = format!("{name} has the type {actual}, but is used as {spelled}");
-                Err(self.coded_error("syntax.value-type", offset, message))
+                self.report(self.coded_error("syntax.value-type", offset, message))?;
+                Ok(self.placeholder(Some(spelled)))
             }
             None => Ok(value),
         }

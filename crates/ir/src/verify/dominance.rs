@@ -22,7 +22,9 @@ struct Walk<'a> {
 impl Walk<'_> {
     fn op(&mut self, op: Op<'_>) {
         let operands = op.operands().ids;
-        if let Some(index) = operands.iter().position(|&id| self.visible[id] != self.isolation) {
+        let is_hidden =
+            |&id: &ValueId| self.visible[id] != self.isolation && !op.module.value(id).is_pending();
+        if let Some(index) = operands.iter().position(is_hidden) {
             let problem = match self.visible[operands[index]] {
                 0 => "is not defined on every path to here",
                 _ => "is defined outside an op whose regions are isolated",

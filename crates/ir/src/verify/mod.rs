@@ -13,7 +13,7 @@ use std::ops::Deref;
 use crate::attr::{AttrKind, Str};
 use crate::decl::{Constraint, Enforcement};
 use crate::{
-    Block, Diagnostic, Diagnostics, IdMap, Module, Op, OpId, Region, Severity, Traits, Types,
+    Block, Diagnostic, Diagnostics, IdMap, Module, Op, OpId, Region, Severity, Traits, Type, Types,
 };
 
 /// A module in which [`verify`] found no error.
@@ -53,9 +53,7 @@ impl Module {
         verifier.check_structure(self.root());
         dominance::check(self.root(), &mut verifier.found);
         verifier.check_constraints(self.root());
-        let mut found = verifier.found;
-        found.sort_by_key(|diagnostic| diagnostic.place.as_ref().map(|(_, span)| span.start));
-        Diagnostics(found)
+        Diagnostics::in_source_order(verifier.found)
     }
 }
 
@@ -73,9 +71,15 @@ impl Verifier {
                 .and_then(|()| structure::check_results(op))
                 .and_then(|()| structure::check_position(op))
                 .and_then(|()| check_symbol(op));
-            if let Err(error) = verdict {
-                self.found.push(*error);
-                self.malformed[op.id] = true;
+            match verdict {
+                Ok(()) => self.found.extend(structure::misspelled_attr(op)),
+                Err(error) => {
+                    // The parser has reported an operand that it could give no type.
+                    if !op.operands().iter().any(|it| it.is_pending() && it.ty() == Type::NONE) {
+                        self.found.push(*error);
+                    }
+                    self.malformed[op.id] = true;
+                }
             }
         });
     }

@@ -3,7 +3,7 @@
 use super::{Verdict, violation};
 use crate::attr::{AttrKind, I32s};
 use crate::decl::{Arity, Group, SEGMENTS};
-use crate::{Block, Check, Op, Region, Traits, ValueList, closest, require};
+use crate::{Block, Check, Diagnostic, Op, Region, Severity, Traits, ValueList, closest, require};
 
 /// Checks attributes, operands, regions and successors.
 pub fn check_inputs(op: Op<'_>) -> Verdict {
@@ -64,6 +64,18 @@ fn check_attrs(op: Op<'_>) -> Check {
         }
     }
     Ok(())
+}
+
+/// Warns of an attribute that means nothing to the op, but nearly names one that is absent.
+pub fn misspelled_attr(op: Op<'_>) -> Option<Diagnostic> {
+    let (given, declared) = (op.attrs().iter().map(|attr| attr.name), op.def().attrs);
+    let mut unknown = given.filter(|name| op.def().attr(name).is_none() && !name.contains('.'));
+    unknown.find_map(|name| {
+        let absent = declared.iter().map(|attr| attr.name).filter(|&it| op.attr(it).is_none());
+        let meant = closest(name, absent)?;
+        let problem = format!("the attribute `{name}` has no effect; did you mean `{meant}`?");
+        Some(Diagnostic { severity: Severity::Warning, ..*violation(op, "attribute", problem) })
+    })
 }
 
 fn arities(groups: &[Group]) -> impl Iterator<Item = Arity> {

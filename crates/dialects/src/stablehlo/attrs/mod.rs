@@ -159,7 +159,9 @@ impl Field for ResultAccuracyMode {
 
 pub(super) fn parse(p: &mut Parser<'_>, mnemonic: &str) -> Parsed<Option<Attr>> {
     let start = p.offset();
-    let bound = |p: &mut Parser<'_>| if p.eat("?") { Ok(DYNAMIC) } else { p.integer() };
+    // Older releases wrote -1 for no bound.
+    let bound =
+        |p: &mut Parser<'_>| if p.eat("?") || p.eat("-1") { Ok(DYNAMIC) } else { p.integer() };
     Ok(Some(match mnemonic {
         "comparison_direction" => ComparisonDirection::parse(p)?,
         "comparison_type" => ComparisonType::parse(p)?,
