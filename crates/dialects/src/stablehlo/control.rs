@@ -68,8 +68,7 @@ op! {
     ensures { C3 "The results have the operands' types." => |op| inferred_types(*op), }
 
     /// Gives its operands back, and keeps a compiler from moving work across it.
-    "stablehlo.optimization_barrier" OptimizationBarrier(operand: [TENSOR_OR_TOKEN])
-        -> (result: [TENSOR_OR_TOKEN])
+    "stablehlo.optimization_barrier" OptimizationBarrier(operand: [ORDERED]) -> (result: [ORDERED])
     traits(PURE)
     syntax "$attrs $PAIRWISE"
     infer(|op| Ok(op.operand().types()))

@@ -199,6 +199,7 @@ macro_rules! unions {
 unions! {
     TENSOR_OR_TOKEN = "a ranked tensor or a token" ANY_TENSOR | TOKEN;
     STATIC_TENSOR_OR_TOKEN = "a tensor with a static shape, or a token" STATIC_TENSOR | TOKEN;
+    ORDERED = "a token, or a ranked tensor that is not quantized per axis" TENSOR | TOKEN;
     CARRIED = "a ranked tensor, a token or a buffer" ANY_TENSOR | TOKEN | BUFFER;
     UNBUFFERED = "a ranked tensor, a token or a tuple" ANY_TENSOR | TOKEN | TUPLE;
 }
