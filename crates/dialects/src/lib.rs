@@ -3,9 +3,11 @@
 
 pub mod arith;
 pub mod cf;
+pub mod check;
 pub mod chlo;
 pub mod complex;
 pub mod func;
+pub mod interpreter;
 pub mod llvm;
 pub mod math;
 pub mod memref;
@@ -14,6 +16,7 @@ pub mod scf;
 pub mod stablehlo;
 pub mod tensor;
 pub mod ub;
+pub mod util;
 pub mod vector;
 
 use std::sync::LazyLock;
@@ -26,9 +29,11 @@ pub fn registry() -> &'static Registry {
         Registry::new(&[
             &arith::DIALECT,
             &cf::DIALECT,
+            &check::DIALECT,
             &chlo::DIALECT,
             &complex::DIALECT,
             &func::DIALECT,
+            &interpreter::DIALECT,
             &llvm::DIALECT,
             &math::DIALECT,
             &memref::DIALECT,
@@ -37,6 +42,7 @@ pub fn registry() -> &'static Registry {
             &stablehlo::DIALECT,
             &tensor::DIALECT,
             &ub::DIALECT,
+            &util::DIALECT,
             &vector::DIALECT,
         ])
     });

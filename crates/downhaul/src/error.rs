@@ -20,6 +20,12 @@ impl Error {
         ir::Diagnostic::error(code, message).into()
     }
 
+    /// All of `errors` as one, unless there are none.
+    pub(crate) fn gather(errors: impl IntoIterator<Item = Self>) -> Result<()> {
+        let all: Vec<Diagnostic> = errors.into_iter().flat_map(|error| error.0).collect();
+        if all.is_empty() { Ok(()) } else { Err(Self(all)) }
+    }
+
     /// Everything that was found, in source order. At least one is an error.
     pub fn diagnostics(&self) -> &[Diagnostic] {
         &self.0

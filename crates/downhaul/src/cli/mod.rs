@@ -3,10 +3,15 @@
 //! The exit status is 0 for success, 1 if the input was refused or an assertion failed, and 2 for
 //! a mistake in the arguments.
 
+mod bench;
 mod check;
+mod hoist;
+mod job;
 mod opt;
 mod passes;
+mod run;
 mod terminal;
+mod test;
 
 use std::path::Path;
 use std::process::ExitCode;
@@ -29,6 +34,9 @@ const EXIT_STATUS: &str = "Exit status: 0 for success, 1 if the input was refuse
 #[derive(Subcommand)]
 enum Command {
     Check(check::Check),
+    Run(run::Run),
+    Bench(bench::Bench),
+    Test(test::Test),
     Opt(opt::Opt),
 }
 
@@ -36,6 +44,9 @@ enum Command {
 pub fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Check(command) => return command.run(),
+        Command::Run(command) => command.run(),
+        Command::Bench(command) => command.run(),
+        Command::Test(command) => command.run(),
         Command::Opt(command) => command.run(),
     };
     exit_status(outcome)

@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use anstream::{AutoStream, ColorChoice};
+use downhaul_ir as ir;
 
 use crate::{Diagnostic, Error, Result};
 
@@ -34,6 +35,11 @@ pub fn report(diagnostics: &[Diagnostic]) {
     for diagnostic in diagnostics {
         log(&diagnostic.0.render(colour));
     }
+}
+
+pub fn warn(code: &str, message: String) {
+    let warning = ir::Diagnostic::error(code, message);
+    report(&[Diagnostic(ir::Diagnostic { severity: ir::Severity::Warning, ..warning })]);
 }
 
 /// Writes a line to standard error.

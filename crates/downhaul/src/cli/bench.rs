@@ -1,0 +1,95 @@
+//! `downhaul bench`
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use serde_json::json;
+
+use super::job::{self, Execution, Job, Program};
+use super::{Format, terminal};
+use crate::Result;
+
+/// Time the compilation and the runs of a program
+///
+/// Compile time runs from the program's text to code. After a warm-up of 0.2 s, the program is
+/// timed for 1 s and at least three runs, each of which starts from the inputs and overwrites the
+/// same outputs.
+#[derive(clap::Args)]
+pub struct Bench {
+    #[command(flatten)]
+    program: Program,
+
+    /// Save the results of the last timed run to this .safetensors or .npz file
+    #[arg(long, value_name = "FILE")]
+    outputs: Option<PathBuf>,
+
+    #[command(flatten)]
+    execution: Execution,
+
+    /// How to write the times
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+}
+
+const WARM_UP: Duration = Duration::from_millis(200);
+const MEASURE: Duration = Duration::from_secs(1);
+const LEAST_RUNS: usize = 3;
+
+impl Bench {
+    pub fn run(self) -> Result<()> {
+        let data = self.program.read_data()?;
+        let start = Instant::now();
+        let Job { module, options, inputs } = self.program.load(data, self.execution.options())?;
+        let executable = module.compile(&options)?;
+        let compile = start.elapsed();
+        let mut outputs = executable.run(&inputs)?;
+        let first_result = start.elapsed();
+
+        let mut run = || executable.run_into(&inputs, &mut outputs);
+        sample(&mut run, WARM_UP, 1)?;
+        let mut times = sample(&mut run, MEASURE, LEAST_RUNS)?;
+        if let Some(path) = &self.outputs {
+            job::save(path, &executable, outputs)?;
+        }
+
+        let (runs, least) = (times.len(), *times.select_nth_unstable(0).1);
+        let median = (*times.select_nth_unstable(runs / 2).1
+            + *times.select_nth_unstable((runs - 1) / 2).1)
+            / 2;
+        terminal::print(&match self.format {
+            Format::Text => format!(
+                "compile       {compile:.3?}\nfirst result  {first_result:.3?}\n\
+                 run           {median:.3?} (the median of {runs} runs; the fastest took {least:.3?})\n"
+            ),
+            Format::Json => {
+                let ms = |time: Duration| time.as_nanos() as f64 / 1e6;
+                let report = json!({
+                    "compile_ms": ms(compile),
+                    "first_result_ms": ms(first_result),
+                    "median_ms": ms(median),
+                    "min_ms": ms(least),
+                    "runs": runs,
+                });
+                format!("{report:#}\n")
+            }
+        })
+    }
+}
+
+/// The time of each run, over at least `period` and at least `least` runs.
+fn sample(
+    run: &mut impl FnMut() -> Result<()>,
+    period: Duration,
+    least: usize,
+) -> Result<Vec<Duration>> {
+    let (mut times, deadline) = (Vec::new(), Instant::now() + period);
+    loop {
+        let start = Instant::now();
+        run()?;
+        let end = Instant::now();
+        times.push(end - start);
+        if end >= deadline && times.len() >= least {
+            return Ok(times);
+        }
+    }
+}

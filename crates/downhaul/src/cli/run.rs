@@ -1,0 +1,83 @@
+//! `downhaul run`
+
+use std::path::PathBuf;
+
+use downhaul_reference::Difference;
+use downhaul_tensor::Tensor;
+
+use super::job::{self, Execution, Job, Program};
+use super::terminal;
+use crate::{Engine, Options, Result};
+
+/// Compile a program and run it once
+///
+/// Without --outputs, prints a summary of each result. Dynamic dimensions take their sizes from the
+/// inputs.
+#[derive(clap::Args)]
+pub struct Run {
+    #[command(flatten)]
+    program: Program,
+
+    /// Save the results to this .safetensors or .npz file, under their names or as result0,
+    /// result1, ...
+    #[arg(long, value_name = "FILE")]
+    outputs: Option<PathBuf>,
+
+    #[command(flatten)]
+    execution: Execution,
+
+    /// Run both engines, and print the largest difference in each result
+    #[arg(long, conflicts_with_all = ["engine", "find_nan"])]
+    compare: bool,
+
+    /// Run the reference engine, and stop at the first op that makes a NaN or an infinity
+    #[arg(long, conflicts_with = "engine")]
+    find_nan: bool,
+}
+
+impl Run {
+    pub fn run(self) -> Result<()> {
+        let mut options = self.execution.options();
+        if self.find_nan {
+            options = Options { find_nan: true, ..options }.engine(Engine::Reference);
+        }
+        let Job { module, options, inputs } =
+            self.program.load(self.program.read_data()?, options)?;
+        let executable = module.compile(&options)?;
+        let outputs = executable.run(&inputs)?;
+
+        let lines: Vec<String> = if self.compare {
+            let reference = module.compile(&options.engine(Engine::Reference))?.run(&inputs)?;
+            outputs
+                .iter()
+                .zip(&reference)
+                .map(|(native, reference)| compare(native, reference))
+                .collect()
+        } else if self.outputs.is_none() {
+            outputs.iter().map(Tensor::summary).collect()
+        } else {
+            Vec::new()
+        };
+        if let Some(path) = &self.outputs {
+            job::save(path, &executable, outputs)?;
+        }
+        let lines = executable.signature().outputs().iter().zip(lines);
+        terminal::print(
+            &lines.map(|(output, line)| format!("{}: {line}\n", output.name())).collect::<String>(),
+        )
+    }
+}
+
+fn compare(native: &Tensor, reference: &Tensor) -> String {
+    let Some(Difference { index, values, distance, scale, count }) =
+        Difference::between(native, reference)
+    else {
+        return format!("{} is the same on both engines", native.ty());
+    };
+    let [on_native, on_reference] = values;
+    format!(
+        "{} differs most at {index:?}, by {distance:.2e}: native {on_native}, reference \
+         {on_reference} ({count} differ; the largest magnitude is {scale:.2e})",
+        native.ty()
+    )
+}

@@ -1,0 +1,73 @@
+//! `downhaul test`
+
+use std::path::PathBuf;
+
+use downhaul_dialects::func::Func;
+use downhaul_reference::Assertion;
+
+use super::hoist::Hoisted;
+use super::job::Execution;
+use super::{load, terminal};
+use crate::{Engine, Error, Module, Options, Result, entry, weights};
+
+/// Run a program's assertions
+///
+/// Runs @main, or else every function without arguments. The ops of the `check` dialect and custom
+/// calls to @check.* are assertions. Constants reach the engine as data, so that it cannot compute
+/// the results while it compiles.
+#[derive(clap::Args)]
+pub struct Test {
+    /// The program; `-` is standard input
+    file: PathBuf,
+
+    #[command(flatten)]
+    execution: Execution,
+}
+
+impl Test {
+    pub fn run(self) -> Result<()> {
+        let options = self.execution.options();
+        let module = weights::bind(&load(&self.file)?, &options.weights)?;
+        let mut failures = Vec::new();
+        for function in tests(&module)? {
+            let outcome = test(function, &options);
+            let verdict = if outcome.is_ok() { "ok" } else { "FAILED" };
+            terminal::print(&format!("@{}: {verdict}\n", function.sym_name()))?;
+            failures.extend(outcome.err());
+        }
+        Error::gather(failures)
+    }
+}
+
+fn tests(module: &Module) -> Result<Vec<Func<'_>>> {
+    let all = entry::functions(&module.ir);
+    match all.clone().find(|function| function.sym_name() == "main") {
+        Some(main) if main.inputs().is_empty() => Ok(vec![main]),
+        Some(main) => Err(main.error("entry", "a test cannot take arguments").into()),
+        None => {
+            let tests: Vec<Func> = all.filter(|function| function.inputs().is_empty()).collect();
+            let nothing =
+                format!("{} has no function without arguments", module.ir.source().name());
+            if tests.is_empty() { Err(Error::new("entry", nothing)) } else { Ok(tests) }
+        }
+    }
+}
+
+fn test(function: Func<'_>, options: &Options) -> Result<()> {
+    let hoisted = Hoisted::new(function)?;
+    if options.engine == Engine::Native {
+        refuse_nested_assertions(&hoisted.module)?;
+    }
+    let executable = hoisted.module.compile(&options.clone().entry(&hoisted.entry))?;
+    hoisted.judge(&executable.run(&hoisted.inputs)?)
+}
+
+/// Generated code has no way to call back for a verdict.
+fn refuse_nested_assertions(module: &Module) -> Result<()> {
+    let mut nested = None;
+    module.ir.root().walk(&mut |op| nested = nested.or(Assertion::of(op).and(Some(op))));
+    let Some(op) = nested else { return Ok(()) };
+    let refusal =
+        op.error("unsupported", "the native engine cannot judge an assertion inside a region");
+    Err(refusal.note("return the value from the region, or choose `--engine reference`").into())
+}

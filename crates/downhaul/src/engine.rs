@@ -1,0 +1,46 @@
+//! The seam between the library and what runs a program.
+
+use downhaul_reference::Settings;
+use downhaul_tensor::Tensor;
+
+use crate::entry::Entry;
+use crate::{Engine, Error, Options, Result};
+
+/// An entry function that is ready to run, from several threads at once.
+pub(crate) trait Program: Send + Sync {
+    /// The caller has checked both lists against the function's signature. What the outputs held
+    /// before means nothing.
+    fn run(&self, inputs: &[Tensor], outputs: &mut [Tensor]) -> Result<()>;
+}
+
+pub(crate) fn compile(entry: Entry, options: &Options) -> Result<Box<dyn Program>> {
+    match options.engine {
+        Engine::Native => compile_natively(&entry, options.threads),
+        Engine::Reference => {
+            downhaul_reference::check_supported(entry.function())?;
+            Ok(Box::new(Interpreted { entry, settings: Settings { find_nan: options.find_nan } }))
+        }
+    }
+}
+
+fn compile_natively(
+    _: &Entry,
+    _threads: Option<std::num::NonZeroUsize>,
+) -> Result<Box<dyn Program>> {
+    Err(Error::new("engine", "this build has no native engine; choose `--engine reference`"))
+}
+
+struct Interpreted {
+    entry: Entry,
+    settings: Settings,
+}
+
+impl Program for Interpreted {
+    fn run(&self, inputs: &[Tensor], outputs: &mut [Tensor]) -> Result<()> {
+        let results = downhaul_reference::run(self.entry.function(), inputs, self.settings)?;
+        for (output, result) in outputs.iter_mut().zip(results) {
+            output.bytes_mut().copy_from_slice(result.bytes());
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,89 @@
+//! What an engine is given: a function with static shapes, in a module with its weights inside.
+
+use downhaul_dialects::func::Func;
+use downhaul_ir::{DYNAMIC, Diagnostic, Op, Type, Verified};
+use downhaul_tensor::TensorType;
+
+use crate::signature::{input_names, wrong_count, wrong_type};
+use crate::{Error, Module, Options, Result, weights};
+
+#[derive(Clone)]
+pub(crate) struct Entry {
+    module: Module,
+    name: String,
+}
+
+impl Entry {
+    pub fn prepare(module: &Module, options: &Options) -> Result<Self> {
+        let function = find(&module.ir, options.entry.as_deref())?;
+        if let Some(types) = &options.input_types {
+            check_input_types(function, types)?;
+        }
+        let module = weights::bind(module, &options.weights)?;
+        Ok(Self { module, name: function.sym_name().into() })
+    }
+
+    pub fn ir(&self) -> &Verified {
+        &self.module.ir
+    }
+
+    pub fn function(&self) -> Func<'_> {
+        self.ir().symbol(&self.name).and_then(Op::get).expect("the entry was found in this module")
+    }
+}
+
+/// The top-level functions that have a body.
+pub(crate) fn functions(ir: &Verified) -> impl Iterator<Item = Func<'_>> + Clone {
+    ir.body().ops().filter_map(Op::get::<Func>).filter(|function| !function.body().is_empty())
+}
+
+/// The function called `name`; without a name, `@main` or the only public function.
+pub(crate) fn find<'m>(ir: &'m Verified, name: Option<&str>) -> Result<Func<'m>> {
+    let wanted = name.map_or("main", |name| name.trim_start_matches('@'));
+    if let Some(function) = functions(ir).find(|function| function.sym_name() == wanted) {
+        return Ok(function);
+    }
+    let public: Vec<Func> = functions(ir).filter(|function| function.is_public()).collect();
+    if let (None, &[only]) = (name, &public[..]) {
+        return Ok(only);
+    }
+    let missing = format!("{} defines no function @{wanted}", ir.source().name());
+    let missing =
+        Diagnostic::error("entry", missing).suggest(wanted, functions(ir).map(Func::sym_name));
+    Err(match &public[..] {
+        [] => missing.into(),
+        _ => {
+            let names = listed(public.iter().map(|function| function.sym_name()));
+            missing.note(format!("name one of its public functions as the entry: {names}")).into()
+        }
+    })
+}
+
+/// The first few of `names`, for a message.
+pub(crate) fn listed<'a>(mut names: impl ExactSizeIterator<Item = &'a str>) -> String {
+    let shown: Vec<String> = names.by_ref().take(8).map(|name| format!("`{name}`")).collect();
+    match names.len() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
+fn check_input_types(function: Func<'_>, given: &[TensorType]) -> Result<()> {
+    if given.len() != function.inputs().len() {
+        return Err(wrong_count("input", function.inputs().len(), given.len()));
+    }
+    let inputs = input_names(function).into_iter().zip(function.inputs()).zip(given);
+    let wrong = inputs.filter(|((_, declared), given)| !admits(**declared, given));
+    Error::gather(
+        wrong.map(|((name, declared), given)| wrong_type("input", &name, declared, given)),
+    )
+}
+
+fn admits(declared: Type, given: &TensorType) -> bool {
+    let scalar = downhaul_reference::host_type(Type::tensor(&[], declared.element()));
+    let fits =
+        |(&declared, &given): (&i64, &usize)| declared == DYNAMIC || declared == given as i64;
+    scalar.is_some_and(|scalar| scalar.element == given.element)
+        && declared.rank() == given.shape.len()
+        && declared.shape().iter().zip(&given.shape).all(fits)
+}

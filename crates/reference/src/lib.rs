@@ -1,0 +1,59 @@
+//! The reference interpreter: the oracle that the native engine is tested against, and the
+//! compiler's constant folder. Internal to downhaul: there is no stable API.
+//!
+//! It is written to be read beside the specification, not to be fast. Each family of ops has a
+//! file under `ops`, which may assume that its op has been verified and has static shapes.
+
+mod assertion;
+mod difference;
+mod elements;
+mod fault;
+mod grid;
+mod index;
+mod machine;
+mod math;
+mod nan;
+mod ops;
+mod quantization;
+mod scalar;
+mod value;
+
+use downhaul_dialects::func::Func;
+use downhaul_ir::{Diagnostic, Op};
+use downhaul_tensor::Tensor;
+
+pub use crate::assertion::{Assertion, Criterion, Expected};
+pub use crate::difference::Difference;
+use crate::grid::Grid;
+use crate::machine::Machine;
+pub use crate::ops::{check_supported, constant};
+pub use crate::value::host_type;
+use crate::value::{tensors, values};
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Settings {
+    /// Stop at the first op that makes a NaN or an infinity that was not in its operands.
+    pub find_nan: bool,
+}
+
+/// Runs a function of a verified module. Its arguments and results must all be tensors, and
+/// `inputs` must have the [`host_type`] of its arguments.
+pub fn run(
+    function: Func<'_>,
+    inputs: &[Tensor],
+    settings: Settings,
+) -> Result<Vec<Tensor>, Diagnostic> {
+    let grid = Grid::new(1, 1, Vec::new());
+    let outcome = std::thread::scope(|scope| {
+        let run = || Machine::new(grid.process(0), settings).call(function, values(inputs));
+        machine::join(machine::spawn(scope, run)?)
+    });
+    outcome.and_then(tensors).map_err(|fault| fault.at(*function))
+}
+
+/// Runs one valid op, whose regions use no value from outside, on the caller's thread.
+pub fn evaluate(op: Op<'_>, operands: &[Tensor]) -> Result<Vec<Tensor>, Diagnostic> {
+    let grid = Grid::new(1, 1, Vec::new());
+    let mut machine = Machine::on_callers_stack(grid.process(0));
+    machine.execute(op, values(operands)).and_then(tensors).map_err(|fault| fault.at(op))
+}

@@ -1,0 +1,80 @@
+//! Calls, branches and loops, and the ops that only pass values on.
+
+use downhaul_dialects::func::{Call, Func};
+use downhaul_dialects::stablehlo::*;
+use downhaul_ir::Op;
+
+use super::Rules;
+use crate::elements::Elements;
+use crate::fault::Outcome;
+use crate::machine::Machine;
+use crate::value::Value;
+
+pub const RULES: Rules = rules! {
+    Values Call => |op: Call, arguments, machine| call(*op, op.callee(), arguments, machine),
+    Values If => branch_if,
+    Values Case => case,
+    Values While => loop_while,
+    Values OptimizationBarrier => |_: OptimizationBarrier, operands, _| Ok(operands),
+    Values Tuple => |_: Tuple, members: Vec<Value>, _| Ok(vec![Value::Tuple(members.into())]),
+    Values GetTupleElement => |op: GetTupleElement, operands: Vec<Value>, _| {
+        Ok(vec![members(&operands[0])?[op.index() as usize].clone()])
+    },
+};
+
+pub fn call(
+    op: Op,
+    name: &str,
+    arguments: Vec<Value>,
+    machine: &mut Machine,
+) -> Outcome<Vec<Value>> {
+    let results = machine.call(function(op, name)?, arguments);
+    results.map_err(|fault| fault.within(op, || format!("in the call of @{name}")))
+}
+
+pub fn function<'m>(user: Op<'m>, name: &str) -> Outcome<Func<'m>> {
+    Ok(user
+        .symbol(name)
+        .and_then(Op::get)
+        .ok_or_else(|| format!("there is no function @{name}"))?)
+}
+
+fn branch_if(op: If, operands: Vec<Value>, machine: &mut Machine) -> Outcome<Vec<Value>> {
+    let taken = if integer(&operands)? != 0 { op.true_branch() } else { op.false_branch() };
+    machine.run(taken, Vec::new())
+}
+
+/// An index out of range selects the last branch.
+fn case(op: Case, operands: Vec<Value>, machine: &mut Machine) -> Outcome<Vec<Value>> {
+    let last = op.regions().len() - 1;
+    let taken = usize::try_from(integer(&operands)?).map_or(last, |index| index.min(last));
+    machine.run(op.region(taken), Vec::new())
+}
+
+fn loop_while(op: While, mut carried: Vec<Value>, machine: &mut Machine) -> Outcome<Vec<Value>> {
+    for iteration in 0u64.. {
+        let mut run = |region, arguments| {
+            let results = machine.run(region, arguments);
+            results.map_err(|fault| {
+                fault.within(*op, || format!("in iteration {iteration} of the loop"))
+            })
+        };
+        if integer(&run(op.cond(), carried.clone())?)? == 0 {
+            break;
+        }
+        carried = run(op.body(), carried)?;
+    }
+    Ok(carried)
+}
+
+/// The value of the first of `values`, which is a tensor of rank 0.
+fn integer(values: &[Value]) -> Outcome<i128> {
+    Ok(values[0].clone().into_tensor()?.get(0).int())
+}
+
+fn members(tuple: &Value) -> Outcome<&[Value]> {
+    match tuple {
+        Value::Tuple(members) => Ok(members),
+        _ => Err("expected a tuple".into()),
+    }
+}

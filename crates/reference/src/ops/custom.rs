@@ -1,0 +1,100 @@
+//! Custom calls, assertions, and the ops that show or record a value in a test.
+
+use std::io::Write;
+
+use downhaul_dialects::check::*;
+use downhaul_dialects::interpreter::{Print, Probe};
+use downhaul_dialects::stablehlo::CustomCall;
+use downhaul_ir::Op;
+use downhaul_ir::attr::{AttrKind, Str};
+use downhaul_tensor::Tensor;
+
+use super::{Rules, Step, constant};
+use crate::assertion::{Assertion, Criterion, Expected};
+use crate::elements::{Elements, from_positions};
+use crate::fault::Outcome;
+
+pub const RULES: Rules = rules! {
+    Stored CustomCall => custom_call,
+    Stored ExpectEq => |_: ExpectEq, step| assert(step),
+    Stored ExpectEqConst => |_: ExpectEqConst, step| assert(step),
+    Stored ExpectAlmostEq => |_: ExpectAlmostEq, step| assert(step),
+    Stored ExpectAlmostEqConst => |_: ExpectAlmostEqConst, step| assert(step),
+    Stored ExpectClose => |_: ExpectClose, step| assert(step),
+    Stored ExpectSerializedEq => expect_serialized_eq,
+    Stored Probe => probe,
+    Stored Print => |_: Print, step: &Step| show("print", step.operands).map(|()| Vec::new()),
+};
+
+type Target = fn(&Step) -> Outcome<Vec<Tensor>>;
+
+fn target(call: CustomCall) -> Outcome<Target> {
+    let is_identity = call.inputs().types() == call.outputs().types();
+    Ok(match call.call_target_name() {
+        _ if Assertion::of(*call).is_some() => assert,
+        "shape_assertion" if call.outputs().is_empty() => shape_assertion,
+        // These only tell a compiler for several devices where data should live.
+        "Sharding" | "LayoutConstraint" | "annotate_device_placement" if is_identity => {
+            |step| Ok(step.operands.to_vec())
+        }
+        name => return Err(format!("there is no target @{name} with this signature").into()),
+    })
+}
+
+/// Fails if `op` is a custom call to an unknown target.
+pub fn check_target(op: Op) -> Outcome<()> {
+    op.get().map_or(Ok(()), |call| target(call).map(drop))
+}
+
+fn custom_call(call: CustomCall, step: &Step) -> Outcome<Vec<Tensor>> {
+    target(call)?(step)
+}
+
+fn assert(step: &Step) -> Outcome<Vec<Tensor>> {
+    let assertion = Assertion::of(step.op).ok_or("it is not an assertion")?;
+    let expected = match assertion.expected {
+        Expected::Value(_) => step.operand(1).clone(),
+        Expected::Constant(value) => constant(step.op, value)?,
+    };
+    assertion.criterion.judge(step.op, step.operand(0), &expected)?;
+    step.results.iter().map(|ty| from_positions(ty, |_| true.into())).collect()
+}
+
+/// JAX's check on the sizes of a shape-polymorphic program: a condition, and then the values that
+/// `{0}`, `{1}`, ... stand for in the message.
+fn shape_assertion(step: &Step) -> Outcome<Vec<Tensor>> {
+    if step.operands.is_empty() || step.operands.iter().any(|operand| operand.count() != 1) {
+        return Err("@shape_assertion takes a condition and scalars".into());
+    }
+    if step.operand(0).get(0).is_true() {
+        return Ok(Vec::new());
+    }
+    let template = step.op.attr("error_message").and_then(Str::read);
+    let mut message = template.unwrap_or("a shape assertion failed").to_owned();
+    for (number, value) in step.operands[1..].iter().enumerate() {
+        message = message.replace(&format!("{{{number}}}"), &value.get(0).int().to_string());
+    }
+    Err(step.op.error("shape-assertion", message).into())
+}
+
+fn probe(op: Probe, step: &mut Step) -> Outcome<Tensor> {
+    let seen = step.operand(0);
+    step.machine.probes.entry(op.probe_id().into()).or_default().push(seen.clone());
+    Ok(seen.clone())
+}
+
+fn expect_serialized_eq(op: ExpectSerializedEq, step: &Step) -> Outcome<Vec<Tensor>> {
+    let (id, iteration) = (op.probe_id(), op.iteration());
+    let recorded = step.machine.probes.get(id).and_then(|seen| seen.get(iteration as usize));
+    let recorded = recorded.ok_or_else(|| format!("probe {id:?} has no iteration {iteration}"))?;
+    Criterion::Equal.judge(*op, recorded, step.operand(0))?;
+    Ok(Vec::new())
+}
+
+/// Writes to standard error, because standard output may be carrying results.
+pub fn show(label: &str, tensors: &[Tensor]) -> Outcome<()> {
+    let mut out = std::io::stderr().lock();
+    let written =
+        tensors.iter().try_for_each(|tensor| writeln!(out, "{label}: {}", tensor.summary()));
+    Ok(written.map_err(|error| format!("cannot write to standard error: {error}"))?)
+}

@@ -1,0 +1,204 @@
+//! The meaning of every op: a table of rules, to which each family's file adds its own.
+
+/// Rows of the table: `Kind View => function`, where the kind is one of [`Rule`]'s and the function
+/// takes the op's typed view.
+macro_rules! rules {
+    ($($kind:ident $view:ty => $function:expr,)*) => {
+        &[$((<$view>::DEF, rules!(@rule $kind $function))),*]
+    };
+    (@rule Values $function:expr) => {
+        super::Rule::Values(|op, operands, machine| {
+            $function(downhaul_ir::OpView::wrap(op), operands, machine)
+        })
+    };
+    (@rule $kind:ident $function:expr) => {
+        super::Rule::$kind(|step| {
+            $function(downhaul_ir::OpView::wrap(step.op), step).map(super::Results::into_vec)
+        })
+    };
+}
+
+mod arithmetic;
+mod control;
+mod convolution;
+mod creation;
+mod custom;
+mod dot;
+mod elementwise;
+mod functions;
+mod gather;
+mod layout;
+mod reduction;
+mod selection;
+mod slicing;
+mod sorting;
+mod window;
+
+use std::sync::LazyLock;
+
+use downhaul_dialects::func::Func;
+use downhaul_ir::attr::{AttrKind, SymbolRef};
+use downhaul_ir::{Block, Diagnostic, Op, OpDef, Traits, Type};
+use downhaul_tensor::{Tensor, TensorType};
+use foldhash::{HashMap, HashSet};
+
+pub use self::creation::constant;
+use self::elementwise::Kernel;
+use crate::fault::{Fault, Outcome};
+use crate::machine::Machine;
+use crate::quantization::{dequantize, expressed_type, quantize};
+use crate::value::{Value, held_as, tensors};
+
+type Rules = &'static [(&'static OpDef, Rule)];
+
+const FAMILIES: &[Rules] = &[
+    arithmetic::RULES,
+    control::RULES,
+    convolution::RULES,
+    creation::RULES,
+    custom::RULES,
+    dot::RULES,
+    functions::RULES,
+    gather::RULES,
+    layout::RULES,
+    reduction::RULES,
+    selection::RULES,
+    slicing::RULES,
+    sorting::RULES,
+    window::RULES,
+];
+
+/// How an op is run, by what it needs to see of its operands.
+enum Rule {
+    /// Elements as they are stored. A quantized tensor is its integers.
+    Stored(OnTensors),
+    /// Numbers. Quantized operands are dequantized first, and quantized results quantized after.
+    Numeric(OnTensors),
+    /// Like `Numeric`, one element at a time.
+    Elementwise(Kernel),
+    /// Values of any kind, tokens and tuples included.
+    Values(fn(Op<'_>, Vec<Value>, &mut Machine<'_>) -> Outcome<Vec<Value>>),
+}
+
+type OnTensors = fn(&mut Step<'_, '_>) -> Outcome<Vec<Tensor>>;
+
+/// One execution of an op on tensors. Unless the op has effects, some result is not empty.
+struct Step<'a, 'g> {
+    op: Op<'a>,
+    operands: &'a [Tensor],
+    results: &'a [TensorType],
+    machine: &'a mut Machine<'g>,
+}
+
+impl<'a> Step<'a, '_> {
+    fn operand(&self, number: usize) -> &'a Tensor {
+        &self.operands[number]
+    }
+
+    fn result(&self) -> &'a TensorType {
+        &self.results[0]
+    }
+}
+
+/// What a rule on tensors may return.
+trait Results {
+    fn into_vec(self) -> Vec<Tensor>;
+}
+
+impl Results for Tensor {
+    fn into_vec(self) -> Vec<Tensor> {
+        vec![self]
+    }
+}
+
+impl Results for Vec<Tensor> {
+    fn into_vec(self) -> Vec<Tensor> {
+        self
+    }
+}
+
+fn rule(def: &'static OpDef) -> Outcome<&'static Rule> {
+    static TABLE: LazyLock<HashMap<&OpDef, &Rule>> = LazyLock::new(|| {
+        FAMILIES.iter().copied().flatten().map(|(def, rule)| (*def, rule)).collect()
+    });
+    TABLE.get(def).copied().ok_or_else(|| "the reference engine cannot run this op".into())
+}
+
+pub fn execute(op: Op<'_>, operands: Vec<Value>, machine: &mut Machine<'_>) -> Outcome<Vec<Value>> {
+    match rule(op.def())? {
+        Rule::Values(run) => run(op, operands, machine),
+        Rule::Stored(run) => on_tensors(op, operands, machine, false, run),
+        Rule::Numeric(run) => on_tensors(op, operands, machine, true, run),
+        Rule::Elementwise(kernel) => on_tensors(op, operands, machine, true, &|step| {
+            kernel.apply(step.operands, step.result()).map(Results::into_vec)
+        }),
+    }
+}
+
+fn on_tensors(
+    op: Op<'_>,
+    operands: Vec<Value>,
+    machine: &mut Machine<'_>,
+    is_numeric: bool,
+    run: &dyn Fn(&mut Step<'_, '_>) -> Outcome<Vec<Tensor>>,
+) -> Outcome<Vec<Value>> {
+    // A type that is not quantized stands for "leave this tensor alone".
+    let scheme = |ty: Type| if is_numeric { ty } else { Type::NONE };
+    let operands = (tensors(operands)?.into_iter().zip(op.operands()))
+        .map(|(tensor, operand)| {
+            check_shape(&tensor, operand.ty())?;
+            dequantize(tensor, scheme(operand.ty()))
+        })
+        .collect::<Outcome<Vec<_>>>()?;
+    let types = (op.results().iter())
+        .map(|result| held_as(if is_numeric { expressed_type(result.ty()) } else { result.ty() }))
+        .collect::<Outcome<Vec<_>>>()?;
+
+    let results = if op.has(Traits::PURE) && types.iter().all(|ty| ty.shape.contains(&0)) {
+        types.into_iter().map(Tensor::zeroed).collect::<Result<_, _>>()?
+    } else {
+        run(&mut Step { op, operands: &operands, results: &types, machine })?
+    };
+    if machine.settings.find_nan {
+        crate::nan::check(op, &operands, &results)?;
+    }
+    (results.into_iter().zip(op.results()))
+        .map(|(tensor, result)| quantize(tensor, scheme(result.ty())).map(Value::Tensor))
+        .collect()
+}
+
+/// The verifier's guarantees hold only for tensors that have the static shape which it saw.
+fn check_shape(tensor: &Tensor, ty: Type) -> Outcome<()> {
+    if tensor.shape().iter().map(|&size| size as i64).eq(ty.shape().iter().copied()) {
+        return Ok(());
+    }
+    held_as(ty)?;
+    Err(format!("expected an operand of type {ty}, found {}", tensor.ty()).into())
+}
+
+/// The one block of a function that can be run.
+pub fn body(function: Func<'_>) -> Outcome<Block<'_>> {
+    match function.body().blocks().len() {
+        1 => Ok(function.body().entry()),
+        0 => Err(format!("@{} is declared without a body", function.sym_name()).into()),
+        _ => Err(format!("@{} has more than one block", function.sym_name()).into()),
+    }
+}
+
+/// Fails at the first op that has no meaning here, in `entry` or in a function that it may call.
+pub fn check_supported(entry: Func<'_>) -> Result<(), Diagnostic> {
+    let (mut pending, mut seen) = (vec![entry], HashSet::from_iter([entry.id]));
+    while let Some(function) = pending.pop() {
+        let mut ops = Vec::new();
+        let block = body(function).map_err(|fault| fault.at(*function))?;
+        block.body().for_each(|op| op.walk(&mut |op| ops.push(op)));
+        for op in ops.into_iter().filter(|op| !op.has(Traits::TERMINATOR)) {
+            let refuse = |fault: Fault| Diagnostic { code: "unsupported".into(), ..fault.at(op) };
+            rule(op.def()).and_then(|_| custom::check_target(op)).map_err(refuse)?;
+            let named = op.attrs().iter().filter_map(|attr| SymbolRef::read(&attr.value));
+            let callees = named.filter_map(|name| op.symbol(name)?.get::<Func>());
+            pending.extend(callees.filter(|callee| seen.insert(callee.id)));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,85 @@
+//! Ops that apply a region to single elements: `reduce` and `map`.
+
+use downhaul_dialects::stablehlo::*;
+use downhaul_ir::{Region, ValueList};
+use downhaul_tensor::Tensor;
+
+use super::{Rules, Step};
+use crate::elements::{Elements, extract_each, from_scalars};
+use crate::fault::Outcome;
+use crate::index::{assign, index_space, other_axes, pick, position};
+use crate::machine::Machine;
+use crate::quantization::promote;
+
+pub const RULES: Rules = rules! {
+    Stored Reduce => reduce,
+    Stored Map => map,
+};
+
+/// One running sum of floats stops growing once its terms fall below its last bit, so a longer
+/// reduction is made of runs of this many elements.
+const RUN: usize = 4096;
+
+fn reduce(op: Reduce, step: &mut Step) -> Outcome<Vec<Tensor>> {
+    let (inputs, initial) = inputs_and_initial_values(step, op.body())?;
+    let (shape, mut source) = (inputs[0].shape(), inputs[0].dims());
+    let kept = other_axes(shape.len(), &[op.dimensions()]);
+    let reduced = other_axes(shape.len(), &[&kept]);
+    let reduced_dims = pick(&source, &reduced);
+    from_scalars(step.results, |index| {
+        assign(&mut source, &kept, index);
+        let elements = index_space(&reduced_dims).map(|within| {
+            assign(&mut source, &reduced, &within);
+            extract_each(&inputs, position(shape, &source))
+        });
+        fold(step.machine, op.body(), initial.clone(), elements)
+    })
+}
+
+/// Combines `initial` and then `elements` by `body`, in order.
+pub fn fold(
+    machine: &mut Machine,
+    body: Region,
+    initial: Vec<Tensor>,
+    elements: impl Iterator<Item = Outcome<Vec<Tensor>>>,
+) -> Outcome<Vec<Tensor>> {
+    let mut combine = |mut left: Vec<Tensor>, right: Vec<Tensor>| {
+        left.extend(right);
+        machine.apply(body, &left)
+    };
+    let (mut runs, mut current) = (Vec::new(), initial);
+    for (count, element) in (1..).zip(elements) {
+        if count % RUN == 0 {
+            runs.push(std::mem::replace(&mut current, element?));
+        } else {
+            current = combine(current, element?)?;
+        }
+    }
+    runs.into_iter().try_rfold(current, |later, earlier| combine(earlier, later))
+}
+
+/// The two halves of a reduction's operands, with the element types of its `body`.
+pub fn inputs_and_initial_values(step: &Step, body: Region) -> Outcome<(Vec<Tensor>, Vec<Tensor>)> {
+    let count = step.results.len();
+    let half = |range: std::ops::Range<usize>| {
+        promote_all(&step.operands[range.clone()], step.op.operands().slice(range), body)
+    };
+    Ok((half(0..count)?, half(count..2 * count)?))
+}
+
+/// `tensors`, which `values` hold, with the element types of the first arguments of `body`.
+pub fn promote_all(tensors: &[Tensor], values: ValueList, body: Region) -> Outcome<Vec<Tensor>> {
+    let types = values.iter().zip(body.entry().arguments());
+    tensors
+        .iter()
+        .zip(types)
+        .map(|(tensor, (from, to))| promote(tensor, from.ty(), to.ty()))
+        .collect()
+}
+
+fn map(op: Map, step: &mut Step) -> Outcome<Vec<Tensor>> {
+    let shape = &step.result().shape;
+    from_scalars(step.results, |index| {
+        step.machine.apply(op.computation(), &extract_each(step.operands, position(shape, index))?)
+    })
+}
