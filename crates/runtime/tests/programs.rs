@@ -3,6 +3,9 @@
 #![cfg(target_arch = "x86_64")]
 #![allow(unsafe_code)]
 
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+
 use downhaul_runtime::{Argsort, Isa, Key, Loaded, Pool, Program, Routine};
 use object::write::{Object, Relocation, StandardSection, Symbol, SymbolSection};
 use object::{
@@ -11,6 +14,27 @@ use object::{
 };
 
 const CALL: u32 = elf::R_X86_64_PLT32;
+
+thread_local!(static ALLOCATIONS: Cell<usize> = const { Cell::new(0) });
+
+struct Counting;
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+// SAFETY: the system's allocator does the work.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
+        // SAFETY: guaranteed by the caller.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        // SAFETY: guaranteed by the caller.
+        unsafe { System.dealloc(block, layout) }
+    }
+}
 
 /// An object that defines `name` as `bytes`, with relocations at the given offsets.
 fn object(
@@ -93,7 +117,7 @@ fn a_kernel_in_another_object_runs_on_the_pool() {
 }
 
 #[test]
-fn generated_code_calls_a_routine() {
+fn generated_code_calls_a_routine_and_only_the_first_run_allocates() {
     let main = [
         &[0x48, 0x8d, 0x56, 8][..], // lea rdx, [rsi + 8]
         &[0x31, 0xf6],              // xor esi, esi
@@ -103,8 +127,13 @@ fn generated_code_calls_a_routine() {
     program.routines.push(Routine::Argsort(Argsort { rows: 1, length: 3, keep: 2, key: Key::U32 }));
     let (mut keys, mut out) = ([5u32, 9, 2], [0i32; 2]);
     let buffers = [keys.as_mut_ptr().cast(), out.as_mut_ptr().cast()];
-    // SAFETY: the buffers are those of the routine.
-    unsafe { Loaded::new(&program, Isa::host()).unwrap().run(&Pool::new(1), &buffers) }.unwrap();
+    let (loaded, pool) = (Loaded::new(&program, Isa::host()).unwrap(), Pool::new(2));
+    let [first, second] = [(); 2].map(|()| {
+        // SAFETY: the buffers are those of the routine.
+        unsafe { loaded.run(&pool, &buffers) }.unwrap();
+        ALLOCATIONS.get()
+    });
+    assert_eq!(first, second);
     assert_eq!(out, [2, 0]);
 }
 

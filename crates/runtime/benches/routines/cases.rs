@@ -57,6 +57,9 @@ pub fn all() -> Vec<Case> {
     for sizes in [[1, 768, 50257], [4, 768, 3072], [16, 768, 3072]] {
         add("skinny", weights, contract(matmul("mk,nk->mn", sizes)));
     }
+    let panels = |m, k, p| einsum("mk,pkn->mpn", &[('m', m), ('k', k), ('p', p), ('n', 64)]);
+    add("skinny", weights, contract(panels(1, 768, 48)));
+    add("small", hot, contract(panels(4, 192, 8)));
     add("skinny", Some(0), plain([8192, 1024, 1]));
     let heads = |rows, keys, features| [('h', 12), ('m', rows), ('n', keys), ('f', features)];
     for formula in ["mhf,nhf->hmn", "hmn,nhf->mhf"] {

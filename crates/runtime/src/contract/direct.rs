@@ -6,62 +6,84 @@ use std::ptr;
 
 use super::product::{Block, Extents, Operands, row_tiles};
 use super::shape::Shape;
+use super::walk::{RHS, Run};
 use crate::kernels::{DOT_ROWS, Dots, MAX_ROWS, Strip, widest_tile};
 use crate::memory::{Layout, Region};
 use crate::parts::{Parts, pieces};
 use crate::simd::Float;
 
-/// The most rows in a band.
-const MAX_BAND: usize = 16;
+/// The most rows in an interleaved band.
+const MAX_STREAMS: usize = 8;
 
 /// Sweeps bands of the right operand's rows from left to right, adding into the target.
-///
-/// Long rows are banded with rows far from them, and the next band takes the next of each. Memory is
-/// then read as a few unbroken streams, which is what hardware prefetchers follow best. Short rows
-/// make one stream as they are.
 pub struct Direct {
     pass: Extents,
-    interleaves: bool,
+    banding: Banding,
     ahead: isize,
     /// The vectors across a tile of each height.
     vectors: [usize; MAX_ROWS],
 }
 
-fn has_long_rows<T>(shape: &Shape) -> bool {
-    shape.columns * size_of::<T>() > 256 && shape.depth > MAX_BAND
+/// Which rows make a band. The sizes come from the `skinny` and `small` benchmarks.
+#[derive(Clone, Copy, PartialEq)]
+enum Banding {
+    /// Many neighbouring short rows, which are one stream as they are.
+    Short,
+    /// Neighbouring long rows of an operand that is likely to be in cache. There are more of them
+    /// than a prefetcher follows, which saves loading and storing sums.
+    Cached,
+    /// Long rows far apart, and then the next of each. Memory is read as a few unbroken streams,
+    /// which is what hardware prefetchers follow best.
+    Interleaved,
+}
+
+impl Banding {
+    fn of<T>(shape: &Shape) -> Banding {
+        const SHORT_BYTES: usize = 256;
+        const CACHED_BYTES: usize = 512 << 10;
+        if Run::of(&shape.axes.columns, RHS).length * size_of::<T>() <= SHORT_BYTES {
+            Banding::Short
+        } else if shape.batches * shape.depth * shape.columns * size_of::<T>() <= CACHED_BYTES {
+            Banding::Cached
+        } else {
+            Banding::Interleaved
+        }
+    }
 }
 
 impl Direct {
     pub fn pass<T>(shape: &Shape, depth: usize) -> Extents {
         /// The sums of a sweep stay in cache.
         const TARGET_BYTES: usize = 128 << 10;
-        /// A band of short rows stays in the first-level cache for the next strip.
+        /// A band of short rows stays in the first-level cache for the next tile.
         const BAND_BYTES: usize = 16 << 10;
         let columns = (TARGET_BYTES / size_of::<T>() / shape.rows).next_multiple_of(192);
-        let band = match has_long_rows::<T>(shape) {
-            true => {
-                if shape.rows > 2 {
-                    8
-                } else {
-                    6
-                }
+        let band = match Banding::of::<T>(shape) {
+            Banding::Short => {
+                BAND_BYTES / size_of::<T>() / Run::of(&shape.axes.columns, RHS).length
             }
-            false => (BAND_BYTES / size_of::<T>() / shape.columns).clamp(MAX_BAND, 256),
+            Banding::Cached => 16,
+            Banding::Interleaved if shape.rows > 2 => MAX_STREAMS,
+            Banding::Interleaved => MAX_STREAMS - 2,
         };
-        Extents { rows: shape.rows, columns, depth: Parts::at_most(depth, band, 1).longest() }
+        Extents {
+            rows: shape.rows,
+            columns,
+            depth: Parts::at_most(depth, band.min(256), 1).longest(),
+        }
     }
 
     pub fn new<T>(shape: &Shape, operands: &Operands<T>, pass: Extents) -> Direct {
-        /// How far to prefetch along long rows, and across short ones (`skinny` benchmarks).
+        /// How far to prefetch along long rows, and across short ones.
         const AHEAD_BYTES: usize = 256;
         const AHEAD_ROWS: isize = 16;
-        let interleaves = has_long_rows::<T>(shape);
-        let ahead = match interleaves {
-            true => (AHEAD_BYTES / size_of::<T>()) as isize,
-            false => operands.rhs_depth.run.stride * AHEAD_ROWS,
+        let banding = Banding::of::<T>(shape);
+        let ahead = match banding {
+            Banding::Short => operands.rhs_depth.run.stride * AHEAD_ROWS,
+            _ => (AHEAD_BYTES / size_of::<T>()) as isize,
         };
         let vectors = std::array::from_fn(|row| widest_tile(operands.kernels.registers, row + 1));
-        Direct { pass, interleaves, ahead, vectors }
+        Direct { pass, banding, ahead, vectors }
     }
 
     /// # Safety
@@ -69,11 +91,12 @@ impl Direct {
     pub unsafe fn compute<T>(&self, operands: &Operands<T>, block: &Block<T>) {
         let mut strip = operands.strip(block, &block.depth);
         (strip.rhs_step, strip.ahead) = (operands.rhs_depth.run.stride, self.ahead);
-        for columns in pieces(block.columns.clone(), self.pass.columns) {
+        let stretches = operands.rhs_columns.run.stretches(block.columns.clone());
+        for columns in stretches.flat_map(|stretch| pieces(stretch, self.pass.columns)) {
             strip.accumulate = false;
-            if self.interleaves {
+            if self.banding == Banding::Interleaved {
                 let bands = block.depth.len().div_ceil(self.pass.depth);
-                let mut offsets = [0; MAX_BAND];
+                let mut offsets = [0; MAX_STREAMS];
                 strip.rhs_step = operands.rhs_depth.run.stride * bands as isize;
                 for first in block.depth.start..block.depth.start + bands {
                     strip.depth = 0;

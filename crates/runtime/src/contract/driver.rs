@@ -12,12 +12,12 @@ use super::output::{Output, Place, padded_stride};
 use super::product::{Block, Extents, Product, Target, Worker, pass_extents};
 use super::shape::{Method, Shape, useful_threads};
 use super::walk::Walk;
+use crate::Epilogue;
 use crate::kernels::{Kernels, MAX_ROWS, widest_tile};
 use crate::library::{Job, Plan};
 use crate::memory::{Needs, Region};
 use crate::parts::Parts;
 use crate::simd::Float;
-use crate::{Contraction, Epilogue};
 
 /// The callback's blocks begin at multiples of this many columns.
 const COLUMN_UNIT: usize = 16;
@@ -53,25 +53,24 @@ struct PartialSums<T> {
 
 impl<T: Float> Driver<T> {
     pub fn new(
-        contraction: &Contraction,
+        shape: &Shape,
         kernels: &'static Kernels<T>,
         threads: usize,
         needs: &mut Needs,
     ) -> Driver<T> {
-        let shape = Shape::best(contraction, kernels.lanes);
         let threads = useful_threads(shape.cycles, threads);
-        let grid = Grid::new(&shape, kernels, threads);
+        let grid = Grid::new(shape, kernels, threads);
         let block = Extents {
             rows: grid.rows.longest(),
             columns: grid.columns.longest(),
             depth: grid.depth.longest(),
         };
-        let divides_rows = wants_whole_rows(&shape) && grid.columns.count > 1;
+        let divides_rows = wants_whole_rows(shape) && grid.columns.count > 1;
         let partial = (grid.depth.count > 1 || divides_rows).then(|| {
             let stride = padded_stride::<T>(shape.columns);
             let elements = grid.depth.count * shape.batches * shape.rows * stride;
             let threads = useful_threads(elements as f64 / 2.0, threads);
-            let count = if wants_whole_columns(&shape) { 1 } else { threads };
+            let count = if wants_whole_columns(shape) { 1 } else { threads };
             let (region, rows) = (needs.shared.reserve(elements), Parts::new(shape.rows, count));
             PartialSums { region, stride: Walk::strided(stride), rows, threads }
         });
@@ -82,8 +81,8 @@ impl<T: Float> Driver<T> {
             None => block,
         };
         Driver {
-            product: Product::new(&shape, block, kernels, &mut needs.private),
-            output: Output::new(&shape, 2, delivered, &mut needs.private),
+            product: Product::new(shape, block, kernels, &mut needs.private),
+            output: Output::new(shape, 2, delivered, &mut needs.private),
             exchanged: shape.exchanged,
             grid,
             claims: Parts::new(grid.tasks(), threads * CLAIMS_PER_THREAD),

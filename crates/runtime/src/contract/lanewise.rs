@@ -26,15 +26,16 @@ pub struct SideBySide<T: 'static> {
 }
 
 impl<T: Float> SideBySide<T> {
-    /// A plan for `contraction`, if this is the fastest method for it.
+    /// A plan for `contraction`, if this is faster than the `matrix` way.
     pub fn new(
         contraction: &Contraction,
+        matrix: &Shape,
         kernels: &'static Kernels<T>,
         threads: usize,
     ) -> Option<Self> {
         /// What a kernel call costs, and what a block of a matrix method does.
         const CALL_CYCLES: f64 = 15.0;
-        const BLOCK_CYCLES: f64 = 150.0;
+        const BLOCK_CYCLES: f64 = 100.0;
         let Contraction { batch, rows, columns, depth: steps, epilogue, .. } = contraction;
         let mut batch = batch.clone();
         let along =
@@ -43,7 +44,7 @@ impl<T: Float> SideBySide<T> {
         let results = [&batch[..], rows, columns].concat();
         let (count, depth) = (extent(&results), extent(steps));
         let cycles = count as f64 * ((lanes.div_ceil(kernels.lanes) * depth) as f64 + CALL_CYCLES);
-        let matrix = Shape::best(contraction, kernels.lanes);
+
         if *epilogue != Epilogue::None
             || cycles > matrix.cycles + matrix.batches as f64 * BLOCK_CYCLES
         {

@@ -3,7 +3,7 @@
 //! [`shape`] simplifies the axes and picks an orientation and a method. [`product`] computes one
 //! block of the result by that method, and [`output`] delivers it. [`driver`] and [`pipeline`]
 //! divide the whole into blocks for the threads. [`winograd`] and [`lanewise`] take over the two
-//! kinds of convolution that are faster done another way.
+//! kinds of convolution that are faster done another way, and [`small`] the tiniest products.
 //!
 //! The order of every sum follows from the shape alone. The number of threads only decides how
 //! rows and columns are divided.
@@ -17,6 +17,7 @@ mod packed;
 mod pipeline;
 mod product;
 mod shape;
+mod small;
 #[cfg(test)]
 mod tests;
 mod walk;
@@ -25,6 +26,8 @@ mod winograd;
 use self::driver::Driver;
 use self::lanewise::SideBySide;
 use self::pipeline::Stages;
+use self::shape::Shape;
+use self::small::Small;
 use self::winograd::Winograd;
 use crate::kernels::{Kernels, Set};
 use crate::library::Plan;
@@ -53,9 +56,13 @@ fn plan_plain<T: Float>(
     threads: usize,
     needs: &mut Needs,
 ) -> Box<dyn Plan> {
-    match SideBySide::new(contraction, kernels, threads) {
-        Some(plan) => Box::new(plan),
-        None => Box::new(Driver::new(contraction, kernels, threads, needs)),
+    let shape = Shape::best(contraction, kernels.lanes);
+    if let Some(plan) = SideBySide::new(contraction, &shape, kernels, threads) {
+        Box::new(plan)
+    } else if let Some(plan) = Small::new(&shape, kernels, threads, needs) {
+        Box::new(plan)
+    } else {
+        Box::new(Driver::new(&shape, kernels, threads, needs))
     }
 }
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::ptr;
 
 use super::product::{Extents, Target};
-use super::shape::Shape;
+use super::shape::{Method, Shape};
 use super::walk::{OUT, Walk};
 use crate::memory::{CACHE_LINE, Layout, Region};
 use crate::simd::Float;
@@ -56,7 +56,10 @@ impl<T: Float> Output<T> {
             }
             _ => Sink::Callback { rows: shape.rows },
         };
-        let in_place = matches!(&sink, Sink::Memory { columns, .. } if columns.run.is_contiguous());
+        // Sweeps that each add to a part of a row would keep prefetching another thread's part.
+        let is_contended = shape.method == Method::Direct && block.columns < shape.columns;
+        let in_place = !is_contended
+            && matches!(&sink, Sink::Memory { columns, .. } if columns.run.is_contiguous());
         let stride = padded_stride::<T>(block.columns);
         let staging =
             (!in_place).then(|| (scratch.reserve(block.rows * stride), Walk::strided(stride)));
@@ -166,15 +169,11 @@ unsafe fn scatter<T: Float>(
     // SAFETY: the caller passes a valid block and a valid place for it.
     unsafe {
         if columns.run.has_stretches_of(8) {
-            let mut column = place.columns.start;
-            while column < place.columns.end {
-                let length = columns.run.length - column % columns.run.length;
-                let length = length.min(place.columns.end - column);
+            for stretch in columns.run.stretches(place.columns.clone()) {
                 for row in place.rows.clone() {
-                    let to = out.row(row).wrapping_offset(columns.at(column));
-                    ptr::copy_nonoverlapping(from(row, column), to, length);
+                    let to = out.row(row).wrapping_offset(columns.at(stretch.start));
+                    ptr::copy_nonoverlapping(from(row, stretch.start), to, stretch.len());
                 }
-                column += length;
             }
         } else {
             for column in place.columns.clone() {

@@ -11,9 +11,9 @@ use super::product::{Block, Extents, Operands, Worker, row_tiles};
 use super::shape::{FAR_STEP, Shape};
 use super::walk::{Walk, ramp};
 use crate::kernels::{Kernels, MAX_ROWS, Pack, Strip, steps_per_prefetch, widest_tile};
-use crate::memory::{Layout, Region};
+use crate::memory::{CACHE_LINE, Layout, Region};
 use crate::parts::{Parts, pieces};
-use crate::simd::Float;
+use crate::simd::{Float, prefetch_far};
 
 /// The most panels that a thread keeps from one block to the next.
 const RESIDENT_BYTES: usize = 4 << 20;
@@ -29,6 +29,8 @@ pub struct Packed<T> {
     keeps_panels: bool,
     /// Room for a copy of some rows, and the offset of each step of depth in it.
     lhs_copy: Option<(Region<T>, Vec<isize>)>,
+    /// Whether rows are long and contiguous, and so worth fetching a strip ahead.
+    fetches_rows: bool,
     fetch_source: Lookahead,
     fetch_panels: Lookahead,
     fetch_nothing: Lookahead,
@@ -47,11 +49,11 @@ struct Pass<'a, T> {
 
 impl<T> Packed<T> {
     pub fn pass(shape: &Shape, depth: usize, kernels: &Kernels<T>) -> Extents {
-        // Panels take a quarter of the smallest second-level cache that is usual with each vector
+        // Panels take about a third of the smallest second-level cache that is usual with each vector
         // width, since it also holds the next pass's source, the rows and the sums. Shallow, wide
         // passes read that source in longer stretches (`large` benchmarks).
         let is_wide = kernels.lanes * size_of::<T>() == 64;
-        let (bytes, usual_depth) = if is_wide { (256 << 10, 256) } else { (128 << 10, 192) };
+        let (bytes, usual_depth) = if is_wide { (256 << 10, 256) } else { (192 << 10, 192) };
         let elements = bytes / size_of::<T>();
         let width = widest_tile(kernels.registers, MAX_ROWS) * kernels.lanes;
         let deepest = (elements / shape.columns.next_multiple_of(width)).clamp(usual_depth, 1024);
@@ -105,6 +107,7 @@ impl<T: Float> Packed<T> {
             panels,
             keeps_panels,
             lhs_copy,
+            fetches_rows: operands.lhs_depth.run.is_contiguous() && pass.depth >= 128,
             fetch_source,
             fetch_panels,
             fetch_nothing,
@@ -140,7 +143,7 @@ impl<T: Float> Packed<T> {
                         let across = (&operands.rhs_columns, pass.columns.clone());
                         let along = (&operands.rhs_depth, pass.depth.clone());
                         let width = self.vectors * lanes;
-                        (operands.kernels.pack)(&pack(block.rhs, across, along, panels, width));
+                        (operands.kernels.pack)(&packing(block.rhs, across, along, panels, width));
                     }
                     self.multiply(operands, block, &pass, worker.scratch);
                 }
@@ -174,14 +177,23 @@ impl<T: Float> Packed<T> {
             let copy = self.lhs_copy.as_ref().map(|(region, offsets)| {
                 let (across, along) = (&operands.lhs_rows, &operands.lhs_depth);
                 let copy = region.at(scratch);
-                let pack =
-                    pack(block.lhs, (across, group.clone()), (along, depth.clone()), copy, lanes);
+                let pack = packing(
+                    block.lhs,
+                    (across, group.clone()),
+                    (along, depth.clone()),
+                    copy,
+                    lanes,
+                );
                 // SAFETY: these rows lie within the block, and the region has room for them.
                 unsafe { (kernels.pack)(&pack) };
                 strip.lhs_offsets = offsets.as_ptr();
                 copy.cast_const()
             });
             for rows in row_tiles(group.clone()) {
+                let next_rows = rows.end..(rows.end + MAX_ROWS).min(block.rows.end);
+                if self.fetches_rows {
+                    next_rows.for_each(|row| start_fetching(operands.lhs_row(block, row, depth)));
+                }
                 let height = rows.len() - 1;
                 for (index, row) in rows.enumerate() {
                     let (copied, lane) = (row - group.start, (row - group.start) & (lanes - 1));
@@ -218,8 +230,13 @@ impl<T: Float> Packed<T> {
     }
 }
 
+/// Asks for enough of a row to set the hardware prefetcher going.
+fn start_fetching<T>(row: *const T) {
+    (0..4).for_each(|line| prefetch_far(row.wrapping_byte_add(line * CACHE_LINE)));
+}
+
 /// The arguments that pack some of `operand` into panels `width` across.
-fn pack<T>(
+pub fn packing<T>(
     operand: *const T,
     (across, columns): (&Walk, Range<usize>),
     (along, depth): (&Walk, Range<usize>),

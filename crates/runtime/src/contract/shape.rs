@@ -110,7 +110,10 @@ impl Shape {
         const ROWS_IF_NARROW: usize = 8 * MAX_ROWS;
         let depth = Run::of(&self.axes.depth, RHS);
         let rows = if depth.stride.unsigned_abs() <= 64 { ROWS_IF_NARROW } else { ROWS };
-        (Run::of(&self.axes.columns, RHS).is_contiguous() && depth.whole && self.rows <= rows)
+        let columns = Run::of(&self.axes.columns, RHS);
+        ((columns.is_contiguous() || columns.has_stretches_of(2 * lanes))
+            && depth.whole
+            && self.rows <= rows)
             .then(|| self.tile_cycles(lanes))
     }
 

@@ -3,6 +3,9 @@
 //! Each operand merges its own axes, so a convolution's kernel is a plain matrix even though its
 //! input is not. What does not merge into one stride is tabulated.
 
+use std::iter;
+use std::ops::Range;
+
 use crate::Axis;
 
 /// Selects an operand's stride.
@@ -42,6 +45,20 @@ impl Run {
     /// Whether stretches of at least `length` indices do.
     pub fn has_stretches_of(self, length: usize) -> bool {
         self.stride == 1 && self.length >= length
+    }
+
+    /// Cuts `indices` wherever a run ends.
+    pub fn stretches(self, mut indices: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+        let mut end = if self.whole {
+            indices.end
+        } else {
+            (indices.start + 1).next_multiple_of(self.length)
+        };
+        iter::from_fn(move || {
+            let stretch = indices.start..end.min(indices.end);
+            (indices.start, end) = (stretch.end, end.saturating_add(self.length));
+            (!stretch.is_empty()).then_some(stretch)
+        })
     }
 }
 

@@ -37,7 +37,8 @@ impl<T: Float> Pack<T> {
     /// The processor must support `V`, and every address that the fields describe must be valid.
     #[inline(always)]
     pub unsafe fn run<V: Vector<Lane = T>>(&self) {
-        let whole = if self.consecutive_columns { self.columns / self.width } else { 0 };
+        let is_plain = self.consecutive_columns && self.width <= MAX_VECTORS * V::LANES;
+        let whole = if is_plain { self.columns / self.width } else { 0 };
         let padded = self.columns.next_multiple_of(V::LANES);
         // SAFETY: guaranteed by the caller.
         unsafe {

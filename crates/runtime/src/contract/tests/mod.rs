@@ -3,7 +3,7 @@
 mod check;
 
 use self::check::{check, reach};
-use super::{SideBySide, Winograd};
+use super::{Shape, SideBySide, Winograd};
 use crate::kernels::Set;
 use crate::memory::Needs;
 use crate::testing::Random;
@@ -31,8 +31,8 @@ fn every_tile_shape() {
     let (mut random, pools) = (Random::new(4), pools());
     for rows in (1..=14).chain([19, 49, 55]) {
         for columns in [1, 3, 8, 13, 16, 24, 31, 32, 40, 48, 50, 64, 70, 130] {
-            for _ in 0..2 {
-                let sizes = [vec![], vec![rows], vec![columns], vec![1 + random.below(40)]];
+            for deepest in [10, 40, 400] {
+                let sizes = [vec![], vec![rows], vec![columns], vec![1 + random.below(deepest)]];
                 check(&Routine::Contract(laid_out(&mut random, sizes, false)), &pools, &mut random);
             }
         }
@@ -57,6 +57,20 @@ fn products_of_several_blocks() {
         for _ in 0..6 {
             let contraction = laid_out(&mut random, shape.map(|size| vec![size]), false);
             check(&Routine::Contract(contraction), &pools, &mut random);
+        }
+    }
+}
+
+#[test]
+fn few_rows_times_an_operand_in_panels() {
+    let (mut random, pools) = (Random::new(11), pools());
+    for (rows, panels, width) in [(1, 5, 64), (4, 3, 37), (7, 4, 330)] {
+        for _ in 0..4 {
+            let mut product =
+                laid_out(&mut random, [vec![], vec![rows], vec![panels, width], vec![130]], false);
+            (product.columns[0].rhs, product.depth[0].rhs) = (130 * width as i64, width as i64);
+            product.columns[1].rhs = 1;
+            check(&Routine::Contract(product), &pools, &mut random);
         }
     }
 }
@@ -111,8 +125,9 @@ fn products_side_by_side() {
                     [axis.lhs, axis.rhs, axis.out].map(|it| it * lanes);
             }
             each.batch.push(Axis { size: lanes as usize, lhs: 1, rhs: 1, out: 1 });
+            let portable = Set::of(Isa::Portable).unwrap();
             let all = with_offsets(Contraction { epilogue: Epilogue::None, ..each });
-            assert!(SideBySide::new(&all, &Set::of(Isa::Portable).unwrap().f32, 1).is_some());
+            assert!(SideBySide::new(&all, &Shape::best(&all, 4), &portable.f32, 1).is_some());
             check(&Routine::Contract(all), &pools, &mut random);
         }
     }

@@ -1,8 +1,8 @@
 //! Winograd's convolution: tiles of input and windows of weights are transformed to 16 or 36
 //! points, multiplied as one matrix product for each point, and transformed back.
 //!
-//! A first round transforms the smaller operand into shared memory. Each task of the second has
-//! some tiles and some features, and transforms its part of the larger operand just before use, so
+//! A first round transforms one operand, usually the smaller, into shared memory. Each task of the second has
+//! some tiles and some features, and transforms its part of the other operand just before use, so
 //! that this never leaves the cache. Both are laid out by block of channels, then by point.
 //!
 //! Transforms smear an infinity or NaN over its whole tile. So outputs that are not finite are
@@ -108,28 +108,8 @@ impl Winograd {
         let padded = window.features.next_multiple_of(width);
         let shares_weights = tile_count > window.features || contraction.epilogue == Epilogue::Rows;
 
-        // Sizes from the `convolution` benchmarks. The block of channels shapes the sums, so it must
-        // not depend on the threads.
-        let (tallest, widest, deepest) = match shares_weights {
-            true => {
-                (if channels * padded > 128 * 128 { 48 } else { 24 }, padded, (32 << 10) / padded)
-            }
-            false => (tile_count, 64, if tile_count < 32 { 32 } else { 64 }),
-        };
-        let channel_block = Parts::at_most(channels, deepest.max(32), 16).longest();
-        let channel_block = channel_block.next_multiple_of(lanes);
-        let fair = |total: usize, limit: usize| total.div_ceil(limit).next_multiple_of(threads);
-        let unit = (1..).map(|panels| panels * width).find(|it| it.is_multiple_of(16))?;
-        let (tiles, features) = match shares_weights {
-            true => (
-                Parts::aligned(tile_count, fair(tile_count, tallest), MAX_ROWS),
-                Parts::new(padded, 1),
-            ),
-            false => {
-                let features = Parts::aligned(padded, fair(padded, widest), unit);
-                (Parts::aligned(tile_count, threads / features.count, MAX_ROWS), features)
-            }
-        };
+        let Division { channel_block, tiles, features } =
+            Division::new([tile_count, channels, padded], width, shares_weights, threads);
 
         let (height, columns) = (tiles.longest(), features.longest());
         let blocks = channels.div_ceil(channel_block);
@@ -198,7 +178,7 @@ impl Winograd {
         pieces(0..self.window.channels.size, self.channel_block).enumerate()
     }
 
-    /// Transforms one share of the smaller operand.
+    /// Transforms one share of the shared operand.
     unsafe fn prepare(&self, job: &Job, scratch: *mut u8, share: Range<usize>) {
         for (block, channels) in self.channel_blocks() {
             // SAFETY: the shared planes have room for the whole operand.
@@ -265,10 +245,50 @@ impl Plan for Winograd {
     }
 }
 
+/// How the work is cut up. The sizes come from the `convolution` benchmarks.
+struct Division {
+    /// This shapes the sums, so it must not depend on the threads.
+    channel_block: usize,
+    tiles: Parts,
+    features: Parts,
+}
+
+impl Division {
+    fn new(
+        [tiles, channels, features]: [usize; 3],
+        width: usize,
+        shares_weights: bool,
+        threads: usize,
+    ) -> Division {
+        let block = |limit: usize| {
+            Parts::at_most(channels, limit.max(32), 16).longest().next_multiple_of(16)
+        };
+        let fair = |total: usize, limit: usize| total.div_ceil(limit).next_multiple_of(threads);
+        if shares_weights {
+            // Weights that come from beyond the second-level cache need more tiles to repay the trip.
+            let tallest = if channels * features > 128 * 128 { 48 } else { 24 };
+            return Division {
+                channel_block: block((32 << 10) / features),
+                tiles: Parts::aligned(tiles, fair(tiles, tallest), MAX_ROWS),
+                features: Parts::new(features, 1),
+            };
+        }
+        let features = Parts::aligned(features, fair(features, 64), width.next_multiple_of(16));
+        let count = tiles.div_ceil(96).max(threads / features.count);
+        Division {
+            channel_block: block(if tiles < 32 { 32 } else { 64 }),
+            tiles: Parts::aligned(tiles, count, MAX_ROWS),
+            features,
+        }
+    }
+}
+
 /// The widest panel among those that pad `features` least. One vector would leave sums waiting.
+/// The width divides 16 or is a multiple of it, so that callbacks get aligned columns.
 fn panel_width(features: usize, kernels: &Kernels<f32>) -> usize {
     let widest = widest_tile(kernels.registers, MAX_ROWS).min(features.div_ceil(kernels.lanes));
     let widths = (widest.min(2)..=widest).rev().map(|vectors| vectors * kernels.lanes);
+    let widths = widths.filter(|width| width.is_power_of_two() || width.is_multiple_of(16));
     widths.min_by_key(|&width| features.next_multiple_of(width)).expect("there is a feature")
 }
 
