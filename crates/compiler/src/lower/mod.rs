@@ -2,6 +2,7 @@
 //! business: see [`downhaul_ir::lower`].
 
 mod fold;
+mod math;
 mod scf_to_cf;
 pub mod to_llvm;
 
@@ -20,6 +21,8 @@ pub fn conversions() -> Catalog {
             &to_llvm::arith::CONVERSION,
             &to_llvm::cf::CONVERSION,
             &to_llvm::func::CONVERSION,
+            &math::EXPAND,
+            &math::to_llvm::CONVERSION,
             &to_llvm::memref::CONVERSION,
             &scf_to_cf::CONVERSION,
             &to_llvm::ub::CONVERSION,

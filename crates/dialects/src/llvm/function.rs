@@ -15,6 +15,8 @@ use crate::func::header::{self, Header};
 
 pub(super) const FUNCTIONS: &[&OpDef] = &[Func::DEF];
 
+const HINTS: [&str; 5] = ["cold", "nofree", "norecurse", "noreturn", "nosync"];
+
 op! {
     /// A function, or without a body the declaration of one. One that has `optimize_none`, and
     /// with it `no_inline`, is compiled as quickly as possible.
@@ -25,6 +27,7 @@ op! {
         CConv: CallingConvention = CallingConvention::C,
         arg_attrs: Array = &[],
         res_attrs: Array = &[],
+        passthrough: Array = &[],
         optimize_none: Flag = false,
         no_inline: Flag = false,
         always_inline: Flag = false,
@@ -52,6 +55,12 @@ op! {
         inlining "`optimize_none` needs `no_inline`, which excludes `always_inline`." => |op| {
             require!(op.no_inline() || !op.optimize_none(), "`no_inline` is missing")?;
             require!(!(op.no_inline() && op.always_inline()), "it has both")
+        },
+        passthrough "`passthrough` holds only hints that fit any function." => |op| {
+            op.passthrough().iter().try_for_each(|hint| {
+                let is_known = Str::read(hint).is_some_and(|hint| HINTS.contains(&hint));
+                require!(is_known, "{hint} is none of {HINTS:?}")
+            })
         },
         arguments "The entry block takes the function's inputs, and every block LLVM types." => |op| {
             header::check_entry(op.body(), &op.signature().inputs)?;

@@ -12,6 +12,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fmt;
 
 use downhaul_dialects::llvm::{self, Func, Global, Linkage, Signature, UnnamedAddr, Visibility};
+use downhaul_ir::attr::{AttrKind, Str};
 use downhaul_ir::{Attr, BlockId, IdMap, Module, Op, ValueId};
 
 use self::spelling::{Name, Ty};
@@ -167,6 +168,7 @@ impl<'a, 'm> Unit<'a, 'm> {
         self.word_if(op.no_inline(), "noinline");
         self.word_if(op.always_inline(), "alwaysinline");
         self.word_if(op.will_return(), "willreturn");
+        op.passthrough().iter().filter_map(Str::read).for_each(|hint| self.word_if(true, hint));
         self.put("#0");
         if defines {
             self.body(op.body())?;

@@ -1,5 +1,7 @@
 //! Tests of translation and code generation, with the LLVM that is found on this machine.
 
+mod kernel;
+mod maths;
 mod mutations;
 mod translation;
 

@@ -6,6 +6,7 @@
 use downhaul_ir::text::{Form, print};
 use downhaul_llvm::Target;
 
+use crate::kernel::Random;
 use crate::{EVERY_OP, check, llvm, module};
 
 /// Spellings that may stand in for each other.
@@ -31,12 +32,9 @@ const KINDS: &[&[&str]] = &[
     &["@table", "@helper", "@printf", "@calls", "@llvm.trap", "@\"\""],
 ];
 
-struct Random(u64);
-
 impl Random {
     fn below(&mut self, bound: usize) -> usize {
-        self.0 = self.0.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
-        (self.0 >> 33) as usize % bound
+        self.next() as usize % bound
     }
 
     fn pick<T: Copy>(&mut self, items: &[T]) -> T {
