@@ -95,7 +95,7 @@ op! {
         C2 "The inputs have one shape, apart from `dimension`." => |op| other_dims(op).map(drop),
     }
     ensures {
-        C5 "The result has the inputs' element type." => |op| inferred_elements(*op),
+        C5 "The result has the inputs' element type." => |op| same_elements(all_types(*op)),
         C6 "The result has the inputs' shape, with their sizes along `dimension` added up."
             => |op| inferred_shapes(*op),
     }

@@ -1,3 +1,4 @@
-//! Tests of the dialects' constraints.
+//! Tests of the dialects' declarations, through the text that users write.
 
-mod scalar_and_vector;
+mod cases;
+mod constraints;
