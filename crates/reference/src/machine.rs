@@ -26,6 +26,10 @@ pub struct Machine<'g> {
     pub settings: Settings,
     /// What `interpreter.probe` has seen, by id and then by iteration.
     pub probes: HashMap<String, Vec<Tensor>>,
+    /// How many numbers `stablehlo.rng` has drawn.
+    pub draws: u128,
+    /// Whether `interpreter.run_parallel` started this process.
+    pub is_on_grid: bool,
     frame: HashMap<ValueId, Value>,
     depth: usize,
     max_depth: usize,
@@ -34,8 +38,8 @@ pub struct Machine<'g> {
 impl<'g> Machine<'g> {
     /// A machine for a thread from [`spawn`].
     pub fn new(process: Process<'g>, settings: Settings) -> Self {
-        let (probes, frame) = Default::default();
-        Self { process, settings, probes, frame, depth: 0, max_depth: MAX_DEPTH }
+        let (probes, draws, is_on_grid, frame) = Default::default();
+        Self { process, settings, probes, draws, is_on_grid, frame, depth: 0, max_depth: MAX_DEPTH }
     }
 
     pub fn on_callers_stack(process: Process<'g>) -> Self {

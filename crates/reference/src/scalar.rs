@@ -85,6 +85,25 @@ impl Scalar {
         }
     }
 
+    /// The sum, in the wider of the two kinds.
+    pub fn plus(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::Int(x), Self::Int(y)) => Self::Int(x.wrapping_add(y)),
+            _ => Self::Complex(self.complex() + other.complex()),
+        }
+    }
+
+    /// The product, in the wider of the two kinds.
+    pub fn times(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::Int(x), Self::Int(y)) => Self::Int(x.wrapping_mul(y)),
+            (Self::Complex(_), _) | (_, Self::Complex(_)) => {
+                (self.complex() * other.complex()).into()
+            }
+            _ => Self::Float(self.real() * other.real()),
+        }
+    }
+
     pub fn is_true(self) -> bool {
         self.int() != 0
     }

@@ -162,11 +162,16 @@ impl Convolution<'_> {
 impl DynamicConv<'_> {
     /// The window along each spatial axis, if the padding is a constant.
     pub fn window(self) -> Option<Vec<WindowAxis>> {
+        Some(self.padded_window(&constant_ints(self.padding())?))
+    }
+
+    /// The window along each spatial axis, given the elements of the padding.
+    pub fn padded_window(self, padding: &[i64]) -> Vec<WindowAxis> {
         let mut window = kernel_window(*self, self.dimension_numbers());
-        for (axis, pair) in window.iter_mut().zip(constant_ints(self.padding())?.chunks(2)) {
+        for (axis, pair) in window.iter_mut().zip(padding.chunks(2)) {
             (axis.padding_low, axis.padding_high) = (pair[0], pair[1]);
         }
-        Some(window)
+        window
     }
 
     /// JAX has exported more strides than there are axes.

@@ -12,6 +12,13 @@ use crate::value::Value;
 
 pub const RULES: Rules = rules! {
     Values Call => |op: Call, arguments, machine| call(*op, op.callee(), arguments, machine),
+    Values Composite => |op: Composite, arguments, machine| {
+        call(*op, op.decomposition(), arguments, machine)
+    },
+    Values AsyncStart => |op: AsyncStart, operands, machine: &mut Machine| {
+        Ok(vec![Value::Tuple(machine.run(op.body(), operands)?.into())])
+    },
+    Values AsyncDone => |_: AsyncDone, operands: Vec<Value>, _| Ok(members(&operands[0])?.to_vec()),
     Values If => branch_if,
     Values Case => case,
     Values While => loop_while,

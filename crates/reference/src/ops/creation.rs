@@ -1,15 +1,21 @@
 //! Ops that make a tensor from their attributes.
 
+use downhaul_dialects::chlo;
+use downhaul_dialects::complex::Number;
 use downhaul_dialects::stablehlo::*;
 use downhaul_ir::{Attr, Dense, Diagnostic, Op, Type};
 use downhaul_tensor::Tensor;
+use num_complex::Complex64;
 
 use super::{Rules, Step};
 use crate::elements::from_indices;
 use crate::fault::{Fault, Outcome};
+use crate::scalar::Scalar;
 
 pub const RULES: Rules = rules! {
     Stored Constant => |op: Constant, _| constant(*op, op.value()).map_err(Fault::from),
+    Stored chlo::Constant => |op: chlo::Constant, _| constant(*op, op.value()).map_err(Fault::from),
+    Stored chlo::ConstantLike => constant_like,
     Numeric Iota => |op: Iota, step: &Step| iota(op.iota_dimension(), step),
 };
 
@@ -30,6 +36,15 @@ pub fn constant(op: Op<'_>, value: &Attr) -> Result<Tensor, Diagnostic> {
         _ => Err(format!("{value} is not a constant tensor")),
     };
     read().map_err(|cause| Fault::from(cause).at(op))
+}
+
+fn constant_like(op: chlo::ConstantLike, step: &Step) -> Outcome<Tensor> {
+    let parts = op.value().get().map(|z: &Number| Complex64::new(z.real.get(), z.imaginary.get()));
+    let value = (op.value().as_int().map(Scalar::from))
+        .or(op.value().as_float().map(Scalar::from))
+        .or(parts.map(Scalar::from))
+        .ok_or("`value` is not a number")?;
+    from_indices(step.result(), |_| value)
 }
 
 pub fn iota(axis: i64, step: &Step) -> Outcome<Tensor> {

@@ -19,19 +19,28 @@ macro_rules! rules {
 }
 
 mod arithmetic;
+mod broadcasting;
+mod collective;
 mod control;
 mod convolution;
 mod creation;
 mod custom;
 mod dot;
+mod dynamic;
+mod einsum;
 mod elementwise;
 mod functions;
 mod gather;
 mod layout;
+mod linalg;
+mod normalization;
+mod random;
 mod reduction;
 mod selection;
+mod sequence;
 mod slicing;
 mod sorting;
+mod transfer;
 mod window;
 
 use std::sync::LazyLock;
@@ -53,18 +62,28 @@ type Rules = &'static [(&'static OpDef, Rule)];
 
 const FAMILIES: &[Rules] = &[
     arithmetic::RULES,
+    broadcasting::BINARY_RULES,
+    broadcasting::RULES,
+    collective::RULES,
     control::RULES,
     convolution::RULES,
     creation::RULES,
     custom::RULES,
     dot::RULES,
+    dynamic::RULES,
+    einsum::RULES,
     functions::RULES,
     gather::RULES,
     layout::RULES,
+    linalg::RULES,
+    normalization::RULES,
+    random::RULES,
     reduction::RULES,
     selection::RULES,
+    sequence::RULES,
     slicing::RULES,
     sorting::RULES,
+    transfer::RULES,
     window::RULES,
 ];
 
@@ -201,4 +220,20 @@ pub fn check_supported(entry: Func<'_>) -> Result<(), Diagnostic> {
         }
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_op_of_a_program_has_one_rule() {
+        let dialects = ["stablehlo", "chlo", "check", "interpreter"];
+        let ops =
+            downhaul_dialects::registry().ops().filter(|def| dialects.contains(&def.dialect()));
+        for def in ops.filter(|def| !def.traits.contains(Traits::TERMINATOR)) {
+            let rules = FAMILIES.iter().copied().flatten().filter(|(ruled, _)| *ruled == def);
+            assert_eq!(rules.count(), 1, "{}", def.name);
+        }
+    }
 }

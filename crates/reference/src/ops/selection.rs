@@ -13,7 +13,8 @@ use crate::scalar::{Scalar, ones};
 
 pub const RULES: Rules = rules! {
     Numeric Compare => |op: Compare, step: &Step| {
-        compare(op.comparison_direction(), op.compare_type(), step.operands, step.result())
+        let is_total = op.compare_type() == Some(ComparisonType::TotalOrder);
+        compare(op.comparison_direction(), is_total, step.operands, step.result())
     },
     Numeric Select => |_: Select, step: &Step| select(step.operands, step.result()),
     Numeric Clamp => clamp,
@@ -22,17 +23,16 @@ pub const RULES: Rules = rules! {
 
 pub fn compare(
     direction: ComparisonDirection,
-    kind: Option<ComparisonType>,
+    is_total: bool,
     operands: &[Tensor],
     ty: &TensorType,
 ) -> Outcome<Tensor> {
     let (lhs, rhs) = (&operands[0], &operands[1]);
     from_positions(ty, |position| {
-        let order = match kind {
-            Some(ComparisonType::TotalOrder) => {
-                Some(total_order_key(lhs, position).cmp(&total_order_key(rhs, position)))
-            }
-            _ => order(lhs.get(position), rhs.get(position)),
+        let order = if is_total {
+            Some(total_order_key(lhs, position).cmp(&total_order_key(rhs, position)))
+        } else {
+            order(lhs.get(position), rhs.get(position))
         };
         Scalar::from(match direction {
             ComparisonDirection::Eq => order.is_some_and(Ordering::is_eq),
