@@ -6,6 +6,7 @@ pub mod cf;
 pub mod check;
 pub mod chlo;
 pub mod complex;
+mod flags;
 pub mod func;
 pub mod interpreter;
 pub mod llvm;

@@ -5,7 +5,8 @@ use downhaul_ir::{OpDef, Type, op};
 use smallvec::smallvec;
 
 use super::rules::{BOOLS, FLOATS, INTEGERS, has_type, one_type};
-use super::{FastMath, Overflow, Present};
+use super::{FastMath, Overflow};
+use crate::flags::Flag;
 
 /// Declares a family of ops that differ only in name, prose and traits.
 macro_rules! binary {
@@ -38,7 +39,7 @@ binary! {
 }
 
 binary! {
-    EXACT: INTEGERS { isExact: Present = false }
+    EXACT: INTEGERS { isExact: Flag = false }
     "$lhs, $rhs $(exact$isExact)? $attrs : $type(lhs, rhs, result)"
     /// The signed quotient, rounded towards zero. Division by zero and overflow are undefined.
     "arith.divsi" DivSI;

@@ -1,32 +1,32 @@
-//! The flags that relax an op's semantics: `fastmath<...>`, `overflow<...>` and bare keywords.
+//! The flags that relax an op's semantics. Their bits are those of the llvm dialect's.
 
 use std::fmt;
 
 use downhaul_ir::Attr;
-use downhaul_ir::attr::{AttrKind, Unit};
+use downhaul_ir::attr::AttrKind;
 use downhaul_ir::text::{Parsed, Parser, Printer};
 
-macro_rules! flag_set {
-    ($(#[$meta:meta])* $name:ident $mnemonic:literal $separator:literal
-        { $($flag:ident = $bits:literal $keyword:literal),* }
-    ) => {
-        $(#[$meta])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-        pub struct $name(pub u8);
+use crate::flags::{flags, joined};
 
-        impl $name {
-            pub const NONE: Self = Self(0);
-            $(pub const $flag: Self = Self($bits);)*
-            const KEYWORDS: &[(u8, &str)] = &[$(($bits, $keyword)),*];
+flags! {
+    /// What a float op may assume or approximate.
+    FastMath {
+        FAST = "fast" 127, REASSOC = "reassoc" 64, NNAN = "nnan" 1, NINF = "ninf" 2, NSZ = "nsz" 4,
+        ARCP = "arcp" 8, CONTRACT = "contract" 16, AFN = "afn" 32
+    }
+}
 
-            pub fn contains(self, other: Self) -> bool {
-                self.0 & other.0 == other.0
-            }
-        }
+flags! {
+    /// Which kinds of wrapping make an integer op's result poison.
+    Overflow { NSW = "nsw" 1, NUW = "nuw" 2 }
+}
 
+/// Makes a set of flags the attribute `#arith.mnemonic<...>`, or `<...>` for short.
+macro_rules! attribute {
+    ($name:ident, $mnemonic:literal, $separator:literal) => {
         impl fmt::Display for $name {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                write!(f, "#arith.{}<{}>", $mnemonic, spell(self.0, Self::KEYWORDS).join($separator))
+                write!(f, "#arith.{}<{}>", $mnemonic, joined(self.keywords(), $separator))
             }
         }
 
@@ -42,52 +42,25 @@ macro_rules! flag_set {
                 Attr::dialect(flags)
             }
 
-            fn parse(parser: &mut Parser<'_>) -> Parsed<Attr> {
-                parse_bits(parser, Self::KEYWORDS).map(|bits| Self::write(Self(bits)))
+            fn parse(p: &mut Parser<'_>) -> Parsed<Attr> {
+                p.expect("<")?;
+                let flags = Self::parse_list(p, ",")?;
+                p.expect(">").map(|()| Self::write(flags))
             }
 
-            fn print(attr: &Attr, printer: &mut Printer) {
-                let bits = Self::read(attr).map_or(0, |flags| flags.0);
-                write!(printer, "<{}>", spell(bits, Self::KEYWORDS).join($separator));
+            fn print(attr: &Attr, p: &mut Printer) {
+                write!(
+                    p,
+                    "<{}>",
+                    joined(Self::read(attr).unwrap_or_default().keywords(), $separator)
+                );
             }
         }
     };
 }
 
-flag_set! {
-    /// What a float op may assume or approximate.
-    FastMath "fastmath" "," {
-        FAST = 127 "fast", REASSOC = 1 "reassoc", NNAN = 2 "nnan", NINF = 4 "ninf", NSZ = 8 "nsz",
-        ARCP = 16 "arcp", CONTRACT = 32 "contract", AFN = 64 "afn"
-    }
-}
-
-flag_set! {
-    /// Which kinds of wrapping make an integer op's result poison.
-    Overflow "overflow" ", " { NSW = 1 "nsw", NUW = 2 "nuw" }
-}
-
-/// A unit attribute for which a keyword in the op's syntax stands.
-pub struct Present;
-
-impl AttrKind for Present {
-    type Value<'a> = bool;
-    const DESCRIPTION: &'static str = Unit::DESCRIPTION;
-
-    fn read(attr: &Attr) -> Option<bool> {
-        Unit::read(attr).map(|()| true)
-    }
-
-    fn write(_: bool) -> Attr {
-        Attr::Unit
-    }
-
-    fn parse(_: &mut Parser<'_>) -> Parsed<Attr> {
-        Ok(Attr::Unit)
-    }
-
-    fn print(_: &Attr, _: &mut Printer) {}
-}
+attribute!(FastMath, "fastmath", ",");
+attribute!(Overflow, "overflow", ", ");
 
 pub(super) fn parse_attr(parser: &mut Parser<'_>, mnemonic: &str) -> Parsed<Option<Attr>> {
     match mnemonic {
@@ -95,25 +68,4 @@ pub(super) fn parse_attr(parser: &mut Parser<'_>, mnemonic: &str) -> Parsed<Opti
         "overflow" => Overflow::parse(parser).map(Some),
         _ => Ok(None),
     }
-}
-
-fn parse_bits(parser: &mut Parser<'_>, keywords: &[(u8, &str)]) -> Parsed<u8> {
-    let mut bits = 0;
-    parser.each("<", ">", |p| {
-        let found = [(0, "none")].iter().chain(keywords).find(|(_, keyword)| p.eat(keyword));
-        bits |= found.ok_or_else(|| p.expected("a flag"))?.0;
-        Ok(())
-    })?;
-    Ok(bits)
-}
-
-fn spell(mut bits: u8, keywords: &[(u8, &'static str)]) -> Vec<&'static str> {
-    let mut words = if bits == 0 { vec!["none"] } else { Vec::new() };
-    for &(flag, keyword) in keywords {
-        if bits & flag == flag {
-            words.push(keyword);
-            bits &= !flag;
-        }
-    }
-    words
 }

@@ -14,7 +14,7 @@ use downhaul_ir::{Attr, Builder, Dense, Dialect, Type, TypeRule, ValueId, op, re
 pub use self::binary::*;
 pub use self::cast::*;
 pub use self::compare::*;
-pub use self::flags::{FastMath, Overflow, Present};
+pub use self::flags::{FastMath, Overflow};
 
 pub static DIALECT: Dialect = Dialect {
     parse_attr: Some(flags::parse_attr),

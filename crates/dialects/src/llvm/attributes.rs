@@ -2,11 +2,13 @@
 
 use std::fmt::{self, Display};
 
-use downhaul_ir::attr::{AttrKind, I32, Unit};
+use downhaul_ir::attr::{AttrKind, I32};
 use downhaul_ir::text::{Parsed, Parser, Printer};
 use downhaul_ir::{Attr, enum_attr};
 
 use super::types::in_angles;
+pub use crate::flags::Flag;
+use crate::flags::{flags, joined};
 
 enum_attr! {
     pub enum ICmpPredicate(i64) {
@@ -68,42 +70,6 @@ pub(super) fn parse(p: &mut Parser<'_>, mnemonic: &str) -> Parsed<Option<Attr>> 
     }))
 }
 
-/// Declares a set of flags. A flag that implies others comes before them.
-macro_rules! flags {
-    ($(#[$doc:meta])* $name:ident { $($flag:ident = $keyword:literal $bits:literal),* }) => {
-        $(#[$doc])*
-        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-        pub struct $name(u8);
-
-        impl $name {
-            pub const NONE: Self = Self(0);
-            $(pub const $flag: Self = Self($bits);)*
-            const KEYWORDS: &[(&str, u8)] = &[$(($keyword, $bits)),*];
-
-            /// The set with these bits, numbered as MLIR does.
-            pub fn from_bits(bits: i64) -> Option<Self> {
-                u8::try_from(bits).ok().filter(|bits| bits & !(0 $(| $bits)*) == 0).map(Self)
-            }
-
-            pub fn keywords(self) -> impl Iterator<Item = &'static str> {
-                keywords(Self::KEYWORDS, self.0)
-            }
-
-            fn parse_list(p: &mut Parser<'_>, separator: &str) -> Parsed<Self> {
-                parse_flags(p, Self::KEYWORDS, separator).map(Self)
-            }
-        }
-
-        impl std::ops::BitOr for $name {
-            type Output = Self;
-
-            fn bitor(self, other: Self) -> Self {
-                Self(self.0 | other.0)
-            }
-        }
-    };
-}
-
 flags! {
     /// The liberties that LLVM may take with a floating-point op.
     FastMath {
@@ -120,30 +86,6 @@ flags! {
 flags! {
     /// The promises of an address computation.
     NoWrap { INBOUNDS = "inbounds" 3, NUSW = "nusw" 2, NUW = "nuw" 4 }
-}
-
-fn keywords(table: &'static [(&str, u8)], mut left: u8) -> impl Iterator<Item = &'static str> {
-    table.iter().filter_map(move |&(keyword, bits)| {
-        let is_set = left & bits == bits;
-        left &= if is_set { !bits } else { !0 };
-        is_set.then_some(keyword)
-    })
-}
-
-fn parse_flags(p: &mut Parser<'_>, table: &[(&str, u8)], separator: &str) -> Parsed<u8> {
-    let mut all = 0;
-    loop {
-        let found = table.iter().chain(&[("none", 0)]).find(|(keyword, _)| p.eat(keyword));
-        all |= found.ok_or_else(|| p.expected(format!("a flag such as `{}`", table[0].0)))?.1;
-        if !p.eat(separator) {
-            return Ok(all);
-        }
-    }
-}
-
-fn joined(keywords: impl Iterator<Item = &'static str>, separator: &str) -> String {
-    let text = keywords.collect::<Vec<_>>().join(separator);
-    if text.is_empty() { "none".into() } else { text }
 }
 
 impl Display for FastMath {
@@ -193,26 +135,3 @@ macro_rules! held_as_integer {
 
 held_as_integer!(Overflow, ",", ", ");
 held_as_integer!(NoWrap, "|", "|");
-
-/// A unit attribute that reads as a `bool`. Custom syntax spells it by a keyword alone.
-pub struct Flag;
-
-impl AttrKind for Flag {
-    type Value<'a> = bool;
-    const DESCRIPTION: &'static str = Unit::DESCRIPTION;
-
-    fn read(attr: &Attr) -> Option<bool> {
-        Unit::read(attr).map(|()| true)
-    }
-
-    fn write(is_set: bool) -> Attr {
-        assert!(is_set, "a flag is cleared by leaving it out");
-        Attr::Unit
-    }
-
-    fn parse(_: &mut Parser<'_>) -> Parsed<Attr> {
-        Ok(Attr::Unit)
-    }
-
-    fn print(_: &Attr, _: &mut Printer) {}
-}

@@ -6,8 +6,8 @@ use downhaul_ir::text::{Draft, Parsed, Parser, Printer};
 use downhaul_ir::{Attr, Op, Type, op, require};
 
 use super::{MEMREF, aligned};
-use crate::arith::Present;
 use crate::arith::rules::has_type;
+use crate::flags::Flag;
 
 op! {
     /// Defines a buffer, or without an initial value declares one. A unit attribute as the
@@ -17,7 +17,7 @@ op! {
         sym_visibility: Str?,
         r#type: TypeAttr,
         initial_value: AnyAttr?,
-        constant: Present = false,
+        constant: Flag = false,
         alignment: I64 = 0,
     } -> ()
     traits(SYMBOL)

@@ -8,8 +8,8 @@ use downhaul_ir::{
 };
 
 use self::syntax::{CASES, EXECUTE, FOR, IF, WHILE};
-use crate::arith::Present;
 use crate::arith::rules::{BOOL, INDEX, has_type, is_integer_or_index, same_list};
+use crate::flags::Flag;
 
 pub static DIALECT: Dialect = Dialect::new("scf", &[STRUCTURES, &[Yield::DEF, Condition::DEF]]);
 
@@ -22,7 +22,7 @@ op! {
     /// Runs `body` with a counter that goes from `lower` up to but excluding `upper`. Each round
     /// yields the values that the next one carries. `step` must be positive.
     "scf.for" For(lower: COUNTER, upper: COUNTER, step: COUNTER, inits: [TypeRule::ANY])
-        { unsignedCmp: Present = false } -> (outputs: [TypeRule::ANY])
+        { unsignedCmp: Flag = false } -> (outputs: [TypeRule::ANY])
     regions(body)
     traits(PURE, SINGLE_BLOCK)
     syntax "$(unsigned$unsignedCmp)? $FOR $attrs"
@@ -97,7 +97,7 @@ op! {
     ensures { yields "Each region takes nothing and yields the results." => |op| alternatives(*op), }
 
     /// Runs a region, which may have several blocks, once.
-    "scf.execute_region" ExecuteRegion() { no_inline: Present = false }
+    "scf.execute_region" ExecuteRegion() { no_inline: Flag = false }
         -> (outputs: [TypeRule::ANY])
     regions(body)
     traits(PURE)

@@ -5,7 +5,7 @@ use downhaul_dialects::memref::mixed::{self, Entry};
 use downhaul_dialects::ub;
 use downhaul_dialects::vector::{self, *};
 use downhaul_ir::lower::{Folds, Ops, Sweep};
-use downhaul_ir::{Op, Traits, Value, ValueId, ValueList};
+use downhaul_ir::{Op, Traits, Type, Value, ValueId, ValueList};
 
 use super::{Integer, is_poison, poison, propagate_poison, splat_bits};
 
@@ -34,8 +34,10 @@ fn fold(op: Op<'_>, operands: &[ValueId], cx: &mut Sweep<'_>) -> Option<ValueId>
     if is_poison(cx, operands[0]) {
         return Some(poison(op, cx));
     }
-    let bits = splat_bits(cx.value(operands[0]))?;
-    Some(arith::Constant::build(cx, &splat(bits, op.result(0).ty())))
+    let (bits, ty) = (splat_bits(cx.value(operands[0]))?, op.result(0).ty());
+    // A scalar constant must be signless.
+    let is_signless = ty.bits().is_none_or(|width| !ty.is_integer() || ty == Type::int(width));
+    is_signless.then(|| arith::Constant::build(cx, &splat(bits, ty)))
 }
 
 fn is_outside(cx: &Sweep<'_>, vector: Value<'_>, numbers: &[i64], values: ValueList<'_>) -> bool {

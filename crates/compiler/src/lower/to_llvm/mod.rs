@@ -60,12 +60,10 @@ pub fn twin(op: Op<'_>, operands: &[ValueId], def: &'static OpDef, cx: &mut Swee
 
 fn convert_flags(attr: &NamedAttr) -> NamedAttr {
     if let Some(flags) = FastMath::read(&attr.value) {
-        // The two dialects number the flags alike, but for `reassoc`, which is first or last.
-        let bits = flags.0 >> 1 | (flags.0 & 1) << 6;
-        let flags = llvm::FastMath::from_bits(bits.into()).unwrap_or_default();
+        let flags = llvm::FastMath::from_bits(flags.bits()).unwrap_or_default();
         NamedAttr { name: "fastmathFlags", value: llvm::FastMath::write(flags) }
     } else if let Some(flags) = Overflow::read(&attr.value) {
-        let flags = llvm::Overflow::from_bits(flags.0.into()).unwrap_or_default();
+        let flags = llvm::Overflow::from_bits(flags.bits()).unwrap_or_default();
         NamedAttr { name: attr.name, value: llvm::Overflow::write(flags) }
     } else {
         attr.clone()
