@@ -140,7 +140,8 @@ pub fn flush_instruction_cache(code: &[u8]) {
     unsafe extern "C" {
         fn __clear_cache(start: *const u8, end: *const u8);
     }
-    if cfg!(target_arch = "aarch64") {
+    // musl has no such function, but Linux also does this when it first makes a page executable.
+    if cfg!(all(target_arch = "aarch64", not(target_env = "musl"))) {
         let range = code.as_ptr_range();
         // SAFETY: the range is mapped.
         unsafe { __clear_cache(range.start, range.end) };
