@@ -6,6 +6,7 @@ pub mod cf;
 pub mod check;
 pub mod chlo;
 pub mod complex;
+pub mod downhaul;
 mod flags;
 pub mod func;
 pub mod interpreter;
@@ -33,6 +34,7 @@ pub fn registry() -> &'static Registry {
             &check::DIALECT,
             &chlo::DIALECT,
             &complex::DIALECT,
+            &downhaul::DIALECT,
             &func::DIALECT,
             &interpreter::DIALECT,
             &llvm::DIALECT,

@@ -4,7 +4,8 @@ use downhaul_reference::Settings;
 use downhaul_tensor::Tensor;
 
 use crate::entry::Entry;
-use crate::{Engine, Error, Options, Result};
+use crate::native::Native;
+use crate::{Engine, Options, Result};
 
 /// An entry function that is ready to run, from several threads at once.
 pub(crate) trait Program: Send + Sync {
@@ -15,19 +16,12 @@ pub(crate) trait Program: Send + Sync {
 
 pub(crate) fn compile(entry: Entry, options: &Options) -> Result<Box<dyn Program>> {
     match options.engine {
-        Engine::Native => compile_natively(&entry, options.threads),
+        Engine::Native => Ok(Box::new(Native::compile(&entry, options.threads)?)),
         Engine::Reference => {
             downhaul_reference::check_supported(entry.function())?;
             Ok(Box::new(Interpreted { entry, settings: Settings { find_nan: options.find_nan } }))
         }
     }
-}
-
-fn compile_natively(
-    _: &Entry,
-    _threads: Option<std::num::NonZeroUsize>,
-) -> Result<Box<dyn Program>> {
-    Err(Error::new("engine", "this build has no native engine; choose `--engine reference`"))
 }
 
 struct Interpreted {

@@ -29,6 +29,7 @@ mod error;
 mod executable;
 mod lower;
 mod module;
+mod native;
 mod options;
 mod signature;
 mod weights;

@@ -11,6 +11,7 @@
 #![allow(unsafe_code)]
 
 mod contract;
+mod copy;
 mod error;
 mod isa;
 mod kernels;

@@ -14,6 +14,8 @@ pub enum Routine {
     Argsort(Argsort),
     /// Operands: `[out]`.
     SortBy(SortBy),
+    /// Operands: `[from, to]`.
+    Copy { bytes: usize },
 }
 
 /// `out[b, m, n] = sum over k of lhs[b, m, k] * rhs[b, k, n]`, where each index stands for a list
@@ -150,6 +152,7 @@ impl Routine {
                 sortable(sort.length)
             }
             Routine::SortBy(sort) => sortable(sort.length),
+            Routine::Copy { .. } => Ok(()),
         }
     }
 }

@@ -20,6 +20,7 @@ pub fn conversions() -> Catalog {
         conversions: vec![
             &to_llvm::arith::CONVERSION,
             &to_llvm::cf::CONVERSION,
+            &to_llvm::downhaul::CONVERSION,
             &to_llvm::func::CONVERSION,
             &math::EXPAND,
             &math::to_llvm::CONVERSION,

@@ -72,6 +72,18 @@ impl Program {
         Ok(Job { module, options, inputs })
     }
 
+    /// Like [`Self::load`], where inputs are needed only to size dynamic dimensions.
+    pub fn load_for_compiling(&self, options: Options) -> Result<(Module, Options)> {
+        let data = self.read_data()?;
+        if self.inputs.is_some() {
+            return self.load(data, options).map(|job| (job.module, job.options));
+        }
+        Ok((
+            load(&self.file)?,
+            Options { entry: self.entry.clone(), ..options }.weights(data.weights),
+        ))
+    }
+
     /// The tensor for each argument: by its name, by its position, or as NumPy names it.
     fn arrange(&self, module: &Module, named: &[(String, Tensor)]) -> Result<Vec<Tensor>> {
         let function = entry::find(&module.ir, self.entry.as_deref())?;

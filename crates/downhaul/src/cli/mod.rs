@@ -5,6 +5,7 @@
 
 mod bench;
 mod check;
+mod compile;
 mod hoist;
 mod job;
 mod opt;
@@ -38,6 +39,7 @@ enum Command {
     Bench(bench::Bench),
     Test(test::Test),
     Opt(opt::Opt),
+    Compile(compile::Compile),
 }
 
 /// Runs the command that the process's arguments name.
@@ -48,6 +50,7 @@ pub fn main() -> ExitCode {
         Command::Bench(command) => command.run(),
         Command::Test(command) => command.run(),
         Command::Opt(command) => command.run(),
+        Command::Compile(command) => command.run(),
     };
     exit_status(outcome)
 }

@@ -11,6 +11,7 @@
 pub(super) mod arith;
 mod buffer;
 pub(super) mod cf;
+pub(super) mod downhaul;
 pub(super) mod func;
 pub(super) mod lanes;
 pub(super) mod libc;

@@ -1,0 +1,43 @@
+//! Rough sizes and costs, which only steer heuristics.
+
+use downhaul_dialects::{chlo, stablehlo as hlo};
+use downhaul_ir::{Dense, Op, Type};
+
+/// The time that a pointwise op takes, counted in additions.
+pub fn of_element(op: Op<'_>) -> i64 {
+    let slow = [hlo::Divide::DEF, hlo::Remainder::DEF, hlo::Sqrt::DEF, hlo::Rsqrt::DEF];
+    let transcendental = [
+        hlo::Exponential::DEF,
+        hlo::ExponentialMinusOne::DEF,
+        hlo::Log::DEF,
+        hlo::LogPlusOne::DEF,
+        hlo::Logistic::DEF,
+        hlo::Tanh::DEF,
+        hlo::Sine::DEF,
+        hlo::Cosine::DEF,
+        hlo::Tan::DEF,
+        hlo::Atan2::DEF,
+        hlo::Power::DEF,
+        hlo::Cbrt::DEF,
+        chlo::Erf::DEF,
+        chlo::Erfc::DEF,
+    ];
+    match op.def() {
+        def if slow.contains(&def) => 4,
+        def if transcendental.contains(&def) => 16,
+        _ => 1,
+    }
+}
+
+/// The elements of a type that `prepare` has accepted.
+pub fn elements(ty: Type) -> i64 {
+    ty.shape().iter().product()
+}
+
+pub fn element_bytes(ty: Type) -> i64 {
+    Dense::element_size(ty.element()).expect("elements are numbers") as i64
+}
+
+pub fn bytes(ty: Type) -> i64 {
+    elements(ty) * element_bytes(ty)
+}

@@ -1,0 +1,245 @@
+//! The formula for one element of a value, found by following ops back to what is in memory.
+
+use downhaul_dialects::downhaul::Windows;
+use downhaul_dialects::stablehlo::{
+    BitcastConvert, BroadcastInDim, DynamicSlice, Gather, Iota, Reshape, Reverse, Slice, Transpose,
+};
+use downhaul_ir::{Block, IdVec, Op, Traits, Value, ValueId, id_type};
+use foldhash::HashMap;
+
+use super::{Formulas, Index, Node, Term};
+use crate::constants::splat_of;
+
+id_type!(PointId);
+
+/// Interned points, so that a chain of elementwise ops is followed without rehashing its index.
+#[derive(Default)]
+pub(super) struct Points {
+    all: IdVec<PointId, Vec<Index>>,
+    interned: HashMap<Vec<Index>, PointId>,
+    elements: HashMap<(ValueId, PointId), Node>,
+}
+
+impl Points {
+    fn intern(&mut self, point: &[Index]) -> PointId {
+        self.interned.get(point).copied().unwrap_or_else(|| {
+            let id = self.all.push(point.to_vec());
+            self.interned.insert(point.to_vec(), id);
+            id
+        })
+    }
+}
+
+impl<'m> Formulas<'m> {
+    /// Whether each element of this op's result is a formula of its operands' elements.
+    pub fn can_inline(op: Op<'_>) -> bool {
+        is_pointwise(op)
+            || is_view(op)
+            || op.is::<Iota>()
+            || op.is::<Gather>()
+            || op.is::<DynamicSlice>()
+    }
+
+    /// The element of `value` at `point`.
+    pub fn element(&mut self, value: Value<'m>, point: &[Index]) -> Node {
+        let point = self.points.intern(point);
+        self.element_at(value, point)
+    }
+
+    /// The element of an op's result at `point`, computed even if that result is stored.
+    pub(super) fn compute(&mut self, op: Op<'m>, point: &[Index]) -> Node {
+        let point = self.points.intern(point);
+        self.compute_at(op, point)
+    }
+
+    fn element_at(&mut self, value: Value<'m>, point: PointId) -> Node {
+        if let Some(&known) = self.points.elements.get(&(value.id, point)) {
+            return known;
+        }
+        let node = match value.op() {
+            Some(op) if splat_of(value).is_some() || !(self.is_stored)(value) => {
+                self.compute_at(op, point)
+            }
+            _ => {
+                let address = self.linearize(&self.points.all[point].clone(), value.shape());
+                self.node(Term::Load(value.id, address))
+            }
+        };
+        self.points.elements.insert((value.id, point), node);
+        node
+    }
+
+    fn compute_at(&mut self, op: Op<'m>, id: PointId) -> Node {
+        let element_type = op.result(0).ty().element();
+        if let Some(splat) = splat_of(op.result(0)) {
+            return self.node(Term::Constant(splat.bits(0), element_type));
+        }
+        if is_pointwise(op) {
+            let operands = op.operands().iter().map(|operand| match operand.rank() {
+                0 => self.element(operand, &[]),
+                _ => self.element_at(operand, id),
+            });
+            let operands = operands.collect();
+            return self.node(Term::Apply(op.id, operands));
+        }
+        let point = self.points.all[id].clone();
+        if let Some(iota) = op.get::<Iota>() {
+            return self.iota(point[iota.iota_dimension() as usize].clone(), element_type);
+        }
+        let source = match (op.get::<Gather>(), op.get::<DynamicSlice>()) {
+            (Some(gather), _) => self.gathered(gather, &point),
+            (_, Some(slice)) => {
+                let starts = slice.start_indices().iter();
+                let starts =
+                    self.clamped_starts(starts, slice.operand().shape(), slice.slice_sizes());
+                starts.into_iter().zip(point).map(|(start, offset)| start + offset).collect()
+            }
+            _ => self.viewed(op, &point),
+        };
+        self.element(op.operand(0), &source)
+    }
+
+    pub(super) fn iota(&mut self, index: Index, ty: downhaul_ir::Type) -> Node {
+        match index.as_constant() {
+            Some(known) if ty.is_integer() => self.node(Term::Constant(known as u64, ty)),
+            _ => self.node(Term::Iota(index, ty)),
+        }
+    }
+
+    /// Which point of a view's operand appears at `point` of its result.
+    pub fn viewed(&mut self, op: Op<'_>, point: &[Index]) -> Vec<Index> {
+        let (shape, rank) = (op.operand(0).shape(), op.operand(0).rank());
+        let at = |axis: usize| point[axis].clone();
+        if let Some(op) = op.get::<BroadcastInDim>() {
+            let axes = op.broadcast_dimensions().iter().zip(shape);
+            axes.map(|(&axis, &size)| if size == 1 { 0.into() } else { at(axis as usize) })
+                .collect()
+        } else if let Some(op) = op.get::<Transpose>() {
+            let mut source = point.to_vec();
+            for (index, &axis) in point.iter().zip(op.permutation()) {
+                source[axis as usize] = index.clone();
+            }
+            source
+        } else if let Some(op) = op.get::<Slice>() {
+            (0..rank).map(|axis| at(axis) * op.strides()[axis] + op.start_indices()[axis]).collect()
+        } else if let Some(op) = op.get::<Reverse>() {
+            let flip = |axis: usize| Index::from(shape[axis] - 1) - at(axis);
+            let is_flipped = |axis: usize| op.dimensions().contains(&(axis as i64));
+            (0..rank).map(|axis| if is_flipped(axis) { flip(axis) } else { at(axis) }).collect()
+        } else if let Some(op) = op.get::<Windows>() {
+            let (strides, dilations) = (op.strides(), op.dilations());
+            (0..rank)
+                .map(|axis| at(axis) * strides[axis] + at(rank + axis) * dilations[axis])
+                .collect()
+        } else {
+            debug_assert!(op.is::<Reshape>(), "{} is not a view", op.name());
+            let address = self.linearize(point, op.result(0).shape());
+            self.delinearize(address, shape)
+        }
+    }
+
+    /// Start indices, moved so that a slice of `sizes` lies within `shape`.
+    pub(super) fn clamped_starts(
+        &mut self,
+        starts: impl Iterator<Item = Value<'m>>,
+        shape: &[i64],
+        sizes: &[i64],
+    ) -> Vec<Index> {
+        let clamped = starts.zip(shape.iter().zip(sizes)).map(|(start, (length, size))| {
+            let start = self.element(start, &[]);
+            self.position(start, 0, length - size)
+        });
+        clamped.collect()
+    }
+
+    fn gathered(&mut self, op: Gather<'m>, point: &[Index]) -> Vec<Index> {
+        let (numbers, shape) = (op.dimension_numbers(), op.operand().shape());
+        let indexing = Indexing {
+            indices: op.start_indices(),
+            window_axes: &numbers.offset_dims,
+            collapsed_axes: &numbers.collapsed_slice_dims,
+            operand_batch_axes: &numbers.operand_batching_dims,
+            index_batch_axes: &numbers.start_indices_batching_dims,
+            indexed_axes: &numbers.start_index_map,
+            vector_axis: numbers.index_vector_dim as usize,
+        };
+        self.indexed(&indexing, point, shape.len(), |axis| {
+            (0, shape[axis] - op.slice_sizes()[axis].max(1))
+        })
+    }
+
+    /// The operand's point for one point of a gather's result or a scatter's updates. Each start
+    /// index is clamped to the `limits` of its axis.
+    pub(super) fn indexed(
+        &mut self,
+        indexing: &Indexing<'m>,
+        point: &[Index],
+        rank: usize,
+        limits: impl Fn(usize) -> (i64, i64),
+    ) -> Vec<Index> {
+        let among = |axes: &[i64], axis: usize| axes.contains(&(axis as i64));
+        let mut source = vec![Index::default(); rank];
+        let kept = (0..rank).filter(|&axis| {
+            !among(indexing.collapsed_axes, axis) && !among(indexing.operand_batch_axes, axis)
+        });
+        for (axis, &window_axis) in kept.zip(indexing.window_axes) {
+            source[axis] = point[window_axis as usize].clone();
+        }
+        let batch = (0..point.len()).filter(|&axis| !among(indexing.window_axes, axis));
+        let mut lookup: Vec<Index> = batch.map(|axis| point[axis].clone()).collect();
+        lookup.insert(indexing.vector_axis, 0.into());
+        for (&axis, &from) in indexing.operand_batch_axes.iter().zip(indexing.index_batch_axes) {
+            source[axis as usize] = lookup[from as usize].clone();
+        }
+        for (&axis, component) in indexing.indexed_axes.iter().zip(0..) {
+            lookup[indexing.vector_axis] = Index::from(component);
+            let start = self.element(indexing.indices, &lookup[..indexing.indices.rank()]);
+            let (axis, (min, max)) = (axis as usize, limits(axis as usize));
+            source[axis] = source[axis].clone() + self.position(start, min, max);
+        }
+        source
+    }
+
+    /// What a block of ops on single elements yields for `arguments`.
+    pub fn apply(&mut self, block: Block<'m>, arguments: &[Node]) -> Vec<Node> {
+        let mut local: HashMap<ValueId, Node> =
+            block.arguments().ids.iter().copied().zip(arguments.iter().copied()).collect();
+        let lookup = |this: &mut Self, local: &HashMap<ValueId, Node>, value: Value<'m>| {
+            let origin = vec![Index::default(); value.rank()];
+            local.get(&value.id).copied().unwrap_or_else(|| this.element(value, &origin))
+        };
+        for op in block.body() {
+            let operands = op.operands().iter().map(|operand| lookup(self, &local, operand));
+            let operands: smallvec::SmallVec<[Node; 4]> = operands.collect();
+            let node = match operands.first() {
+                None => self.compute(op, &vec![Index::default(); op.result(0).rank()]),
+                Some(_) if is_pointwise(op) => self.node(Term::Apply(op.id, operands)),
+                Some(&only_element) => only_element,
+            };
+            local.insert(op.result(0).id, node);
+        }
+        block.yielded().iter().map(|value| lookup(self, &local, value)).collect()
+    }
+}
+
+/// The dimension numbers that gather and scatter share under different names.
+pub(super) struct Indexing<'m> {
+    pub indices: Value<'m>,
+    pub window_axes: &'m [i64],
+    pub collapsed_axes: &'m [i64],
+    pub operand_batch_axes: &'m [i64],
+    pub index_batch_axes: &'m [i64],
+    pub indexed_axes: &'m [i64],
+    pub vector_axis: usize,
+}
+
+/// Whether an op maps elements to elements, one for one.
+pub fn is_pointwise(op: Op<'_>) -> bool {
+    op.has(Traits::ELEMENTWISE)
+        || (op.is::<BitcastConvert>() && op.operand(0).rank() == op.result(0).rank())
+}
+
+/// Whether an op's result consists of its only operand's elements, at places known beforehand.
+pub fn is_view(op: Op<'_>) -> bool {
+    op.has(Traits::MOVEMENT) && op.operands().len() == 1 && !is_pointwise(op)
+}

@@ -1,0 +1,230 @@
+//! Reshapes the loops of a nest without changing what it computes. Each step is a substitution
+//! of new counters for the old ones, after which the index arithmetic simplifies again.
+
+use downhaul_ir::ValueId;
+use foldhash::HashMap;
+
+use super::{Fold, Formulas, Index, Loop, LoopKind, Nest, Node, ROW, Statement, Store, Term};
+
+/// Replaces counters, and optionally accumulators.
+struct Substitution<'a, 'm> {
+    formulas: &'a mut Formulas<'m>,
+    /// What each of the old loops' counters becomes.
+    counters: &'a [Index],
+    elements: HashMap<Node, Node>,
+    atoms: HashMap<Node, Index>,
+}
+
+impl<'m> Formulas<'m> {
+    /// Splits loops so that divisions disappear, and joins loops that only ever count together.
+    pub fn normalize(&mut self, mut nest: Nest) -> Nest {
+        while let Some((number, inner)) = self.useful_split(&nest) {
+            nest = self.split(&nest, number, inner);
+        }
+        for outer in (1..nest.loops.len()).rev().map(|inner| inner - 1) {
+            if self.count_together(&nest, outer) {
+                let mut loops = nest.loops.clone();
+                loops[outer].extent *= loops.remove(outer + 1).extent;
+                let mut counters = self.counters(&loops);
+                counters.insert(outer, 0.into());
+                nest = self.renumber(&nest, loops, &counters);
+            }
+        }
+        nest
+    }
+
+    /// Makes two loops of one, the second of `inner` trips.
+    pub fn split(&mut self, nest: &Nest, number: usize, inner: i64) -> Nest {
+        let mut loops = nest.loops.clone();
+        loops.insert(number + 1, Loop { extent: inner, ..loops[number] });
+        loops[number].extent /= inner;
+        let mut counters = self.counters(&loops);
+        counters[number] = counters[number].clone() * inner + counters.remove(number + 1);
+        self.renumber(nest, loops, &counters)
+    }
+
+    /// Puts the loops in a new order, given by their old numbers.
+    pub fn reorder(&mut self, nest: &Nest, order: &[usize]) -> Nest {
+        if order.is_sorted() {
+            return nest.clone();
+        }
+        let loops: Vec<Loop> = order.iter().map(|&old| nest.loops[old]).collect();
+        let mut counters = vec![Index::default(); order.len()];
+        for (counter, &old) in self.counters(&loops).into_iter().zip(order) {
+            counters[old] = counter;
+        }
+        self.renumber(nest, loops, &counters)
+    }
+
+    /// What remains of a nest for one row, once [`ROW`] counts its outermost loops. `None` unless
+    /// some of those loops make `rows` trips together.
+    pub fn within_row(&mut self, nest: &Nest, rows: i64) -> Option<Nest> {
+        let (extents, outer) = (nest.extents(), nest.row_loops(rows)?);
+        let (row, loops) = (self.variable(ROW, rows), nest.loops[outer..].to_vec());
+        let mut counters = self.delinearize(row, &extents[..outer]);
+        counters.extend(self.counters(&loops));
+        Some(self.renumber(nest, loops, &counters))
+    }
+
+    /// Turns the folds of a nest into stores of the whole chain of their steps.
+    pub fn unroll_folds(&mut self, nest: &Nest) -> Nest {
+        let Some(fold) = nest.folds().next() else { return nest.clone() };
+        debug_assert_eq!(nest.statements.len(), 1, "folds are unrolled before nests are merged");
+        let (kept, folded) = nest.loops.split_at(nest.free_prefix());
+        let (mut state, mut statements) = (fold.inits.clone(), Vec::new());
+        let trips = nest.trips_of(LoopKind::Folded);
+        for trip in 0..trips {
+            let mut counters = self.counters(kept);
+            counters.extend(self.counters_at(folded, trip));
+            let mut step = Substitution::new(self, &counters);
+            for (&target, &value) in fold.targets.iter().zip(&state) {
+                step.elements.insert(step.formulas.node(Term::Accumulator(target)), value);
+            }
+            state = step.elements(&fold.next);
+            if fold.is_scan || trip == trips - 1 {
+                let writes = fold.targets.iter().copied().zip(state.iter().copied()).collect();
+                let address = step.index(&fold.address);
+                statements.push(Statement::Store(Store { address, writes, guards: Vec::new() }));
+            }
+        }
+        Nest { loops: kept.to_vec(), statements, overlays: nest.overlays }
+    }
+
+    /// A nest without loops for each trip.
+    pub fn unroll(&mut self, nest: &Nest) -> Vec<Nest> {
+        let nest = self.unroll_folds(nest);
+        let trip = |trip| {
+            let counters = self.counters_at(&nest.loops, trip);
+            self.renumber(&nest, Vec::new(), &counters)
+        };
+        (0..nest.trips()).map(trip).collect()
+    }
+
+    /// A loop, and a length for its inner part, that would make some division exact.
+    fn useful_split(&self, nest: &Nest) -> Option<(usize, i64)> {
+        self.nodes(nest).into_iter().find_map(|node| {
+            let (Term::Quotient(index, divisor) | Term::Remainder(index, divisor)) =
+                self.term(node)
+            else {
+                return None;
+            };
+            index.terms().find_map(|(atom, scale)| {
+                let &Term::Variable { number, extent } = self.term(atom) else { return None };
+                let inner = divisor / scale.abs();
+                let is_exact =
+                    divisor % scale == 0 && inner > 1 && inner < extent && extent % inner == 0;
+                (is_exact && number != ROW).then_some((number as usize, inner))
+            })
+        })
+    }
+
+    /// Whether every index steps through loop `outer` and the next as through one loop.
+    fn count_together(&mut self, nest: &Nest, outer: usize) -> bool {
+        let (a, b) = (self.counter(nest, outer), self.counter(nest, outer + 1));
+        let (inner, nodes) = (nest.loops[outer + 1], self.nodes(nest));
+        let mut indices =
+            nodes.iter().filter_map(|&node| self.term(node).index()).chain(nest.indices());
+        nest.loops[outer].kind == inner.kind
+            && indices.all(|index| index.coefficient(a) == index.coefficient(b) * inner.extent)
+    }
+
+    fn counters(&mut self, loops: &[Loop]) -> Vec<Index> {
+        loops.iter().zip(0..).map(|(each, number)| self.variable(number, each.extent)).collect()
+    }
+
+    fn counters_at(&mut self, loops: &[Loop], trip: i64) -> Vec<Index> {
+        self.delinearize(trip.into(), &loops.iter().map(|each| each.extent).collect::<Vec<_>>())
+    }
+
+    fn renumber(&mut self, nest: &Nest, loops: Vec<Loop>, counters: &[Index]) -> Nest {
+        let mut substitution = Substitution::new(self, counters);
+        let statements = nest.statements.iter().map(|it| substitution.statement(it)).collect();
+        Nest { loops, statements, overlays: nest.overlays }
+    }
+}
+
+impl<'a, 'm> Substitution<'a, 'm> {
+    fn new(formulas: &'a mut Formulas<'m>, counters: &'a [Index]) -> Self {
+        Self { formulas, counters, elements: HashMap::default(), atoms: HashMap::default() }
+    }
+
+    fn statement(&mut self, statement: &Statement) -> Statement {
+        match statement {
+            Statement::Store(store) => {
+                let write = |&(target, node): &(ValueId, Node)| (target, self.element(node));
+                Statement::Store(Store {
+                    writes: store.writes.iter().map(write).collect(),
+                    address: self.index(&store.address),
+                    guards: store
+                        .guards
+                        .iter()
+                        .map(|(at, bound)| (self.index(at), *bound))
+                        .collect(),
+                })
+            }
+            Statement::Fold(fold) => Statement::Fold(Fold {
+                address: self.index(&fold.address),
+                targets: fold.targets.clone(),
+                inits: self.elements(&fold.inits),
+                next: self.elements(&fold.next),
+                commutative: fold.commutative.map(|(op, input)| (op, self.element(input))),
+                is_scan: fold.is_scan,
+            }),
+        }
+    }
+
+    fn elements(&mut self, nodes: &[Node]) -> Vec<Node> {
+        nodes.iter().map(|&node| self.element(node)).collect()
+    }
+
+    fn element(&mut self, node: Node) -> Node {
+        if let Some(&done) = self.elements.get(&node) {
+            return done;
+        }
+        let term = match self.formulas.term(node).clone() {
+            Term::Load(value, address) => Term::Load(value, self.index(&address)),
+            Term::Current(value, address) => Term::Current(value, self.index(&address)),
+            Term::Apply(op, operands) => Term::Apply(op, self.elements(&operands).into()),
+            Term::Iota(index, ty) => {
+                let index = self.index(&index);
+                return self.formulas.iota(index, ty);
+            }
+            _ => return node,
+        };
+        let done = self.formulas.node(term);
+        self.elements.insert(node, done);
+        done
+    }
+
+    fn index(&mut self, index: &Index) -> Index {
+        let sum = index
+            .terms()
+            .fold(index.constant.into(), |sum: Index, (atom, scale)| sum + self.atom(atom) * scale);
+        self.formulas.recombine(sum)
+    }
+
+    fn atom(&mut self, atom: Node) -> Index {
+        if let Some(done) = self.atoms.get(&atom) {
+            return done.clone();
+        }
+        let done = match self.formulas.term(atom).clone() {
+            Term::Variable { number, .. } if number != ROW => {
+                self.counters[number as usize].clone()
+            }
+            Term::Quotient(index, divisor) => self.divide(&index, divisor).0,
+            Term::Remainder(index, divisor) => self.divide(&index, divisor).1,
+            Term::Position { element, min, max } => {
+                let element = self.element(element);
+                self.formulas.position(element, min, max)
+            }
+            _ => Index::atom(atom),
+        };
+        self.atoms.insert(atom, done.clone());
+        done
+    }
+
+    fn divide(&mut self, index: &Index, divisor: i64) -> (Index, Index) {
+        let index = self.index(index);
+        self.formulas.divide(&index, divisor)
+    }
+}

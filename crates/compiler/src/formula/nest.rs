@@ -1,0 +1,163 @@
+//! A loop nest, and the statements in its innermost loop.
+
+use downhaul_ir::{OpId, ValueId};
+
+use super::{Formulas, Index, Node, Term};
+
+#[derive(Clone, Debug, Default)]
+pub struct Nest {
+    /// Outermost first; variable `n` counts loop `n`. Folded loops come last.
+    pub loops: Vec<Loop>,
+    pub statements: Vec<Statement>,
+    /// Whether it overwrites some of what an earlier nest wrote.
+    pub overlays: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Loop {
+    /// At least 2.
+    pub extent: i64,
+    pub kind: LoopKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LoopKind {
+    /// Its trips are independent.
+    Free,
+    /// It carries the accumulators of the nest's folds.
+    Folded,
+    /// Its trips may write to the same address.
+    Ordered,
+}
+
+#[derive(Clone, Debug)]
+pub enum Statement {
+    Store(Store),
+    Fold(Fold),
+}
+
+/// Writes one element of each target, after all have been computed.
+#[derive(Clone, Debug)]
+pub struct Store {
+    pub address: Index,
+    pub writes: Vec<(ValueId, Node)>,
+    /// Nothing is written unless each index is at least zero and below its bound.
+    pub guards: Vec<(Index, i64)>,
+}
+
+/// Starts accumulators at `inits`, replaces them by `next` on each trip of the folded loops, and
+/// stores them at the end.
+#[derive(Clone, Debug)]
+pub struct Fold {
+    pub address: Index,
+    pub targets: Vec<ValueId>,
+    pub inits: Vec<Node>,
+    pub next: Vec<Node>,
+    /// If `next` just applies a commutative op to the accumulator and an input: those two.
+    pub commutative: Option<(OpId, Node)>,
+    /// Stores after every trip instead.
+    pub is_scan: bool,
+}
+
+/// One element of a tensor in memory.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Access {
+    pub value: ValueId,
+    pub address: Index,
+}
+
+impl Nest {
+    /// How often the statements run.
+    pub fn trips(&self) -> i64 {
+        self.loops.iter().map(|each| each.extent).product()
+    }
+
+    /// How often the loops of one kind go round, taken together.
+    pub fn trips_of(&self, kind: LoopKind) -> i64 {
+        self.loops.iter().filter(|each| each.kind == kind).map(|each| each.extent).product()
+    }
+
+    pub fn extents(&self) -> Vec<i64> {
+        self.loops.iter().map(|each| each.extent).collect()
+    }
+
+    /// How many of the outermost loops are free.
+    pub fn free_prefix(&self) -> usize {
+        self.loops.iter().take_while(|each| each.kind == LoopKind::Free).count()
+    }
+
+    /// How many of the outermost free loops make `rows` trips together, if any number does.
+    pub fn row_loops(&self, rows: i64) -> Option<usize> {
+        let trips =
+            |outer: usize| self.loops[..outer].iter().map(|each| each.extent).product::<i64>();
+        (0..=self.free_prefix()).find(|&outer| trips(outer) == rows)
+    }
+
+    pub fn folds(&self) -> impl Iterator<Item = &Fold> {
+        self.statements.iter().filter_map(|statement| match statement {
+            Statement::Fold(fold) => Some(fold),
+            Statement::Store(_) => None,
+        })
+    }
+
+    pub fn stores(&self) -> impl Iterator<Item = &Store> {
+        self.statements.iter().filter_map(|statement| match statement {
+            Statement::Store(store) => Some(store),
+            Statement::Fold(_) => None,
+        })
+    }
+
+    pub fn writes(&self) -> impl Iterator<Item = Access> {
+        let stored =
+            self.stores().flat_map(|it| it.writes.iter().map(|write| (write.0, &it.address)));
+        let folded =
+            self.folds().flat_map(|it| it.targets.iter().map(|&target| (target, &it.address)));
+        stored.chain(folded).map(|(value, address)| Access { value, address: address.clone() })
+    }
+
+    /// Whether each trip stores this very element.
+    pub fn stores_at(&self, access: &Access) -> bool {
+        let mut there = self.stores().filter(|store| store.address == access.address);
+        there.any(|store| store.writes.iter().any(|write| write.0 == access.value))
+    }
+
+    /// The indices that the statements hold directly.
+    pub(super) fn indices(&self) -> impl Iterator<Item = &Index> {
+        let guards = self.stores().flat_map(|store| store.guards.iter().map(|guard| &guard.0));
+        let addresses = self.stores().map(|store| &store.address);
+        addresses.chain(self.folds().map(|fold| &fold.address)).chain(guards)
+    }
+}
+
+impl Formulas<'_> {
+    /// Every node that running the nest evaluates.
+    pub fn nodes(&self, nest: &Nest) -> Vec<Node> {
+        let atoms = nest.indices().flat_map(Index::terms).map(|(atom, _)| atom);
+        let written = nest.stores().flat_map(|store| store.writes.iter().map(|write| write.1));
+        let folded = nest.folds().flat_map(|fold| fold.inits.iter().chain(&fold.next).copied());
+        self.reachable(atoms.chain(written).chain(folded))
+    }
+
+    pub fn loads(&self, nest: &Nest) -> Vec<Access> {
+        let loads = self.nodes(nest).into_iter().filter_map(|node| match self.term(node) {
+            Term::Load(value, address) => Some(Access { value: *value, address: address.clone() }),
+            _ => None,
+        });
+        loads.collect()
+    }
+
+    /// A rough measure of a nest's time: scalar ops, weighted by their cost.
+    pub fn work(&self, nest: &Nest) -> i64 {
+        let costs = self.nodes(nest).into_iter().map(|node| match *self.term(node) {
+            Term::Apply(op, _) => crate::cost::of_element(self.module.op(op)),
+            Term::Load(..) | Term::Current(..) => 1,
+            _ => 0,
+        });
+        nest.trips().saturating_mul(costs.sum::<i64>() + nest.statements.len() as i64)
+    }
+
+    /// The counter of one of a nest's loops.
+    pub fn counter(&mut self, nest: &Nest, number: usize) -> Node {
+        self.node(Term::Variable { number: number as u32, extent: nest.loops[number].extent })
+    }
+}

@@ -1,0 +1,301 @@
+//! The loop nests that write an op's results to memory.
+//!
+//! Concatenation, padding and updates get a nest for each piece of the result, so that no element
+//! ever tests where it is.
+
+use downhaul_dialects::downhaul::Scan;
+use downhaul_dialects::stablehlo::{Concatenate, DynamicUpdateSlice, Pad, Reduce, Scatter};
+use downhaul_ir::{Block, Op, Traits, Value, ValueList};
+
+use super::elements::Indexing;
+use super::{Fold, Formulas, Index, Loop, LoopKind, Nest, Node, Statement, Store, Term};
+
+/// The range `start..end` along each axis.
+type Bounds = Vec<(i64, i64)>;
+
+impl<'m> Formulas<'m> {
+    /// Whether an op can be a stage, with loops of its own.
+    pub fn can_stage(op: Op<'_>) -> bool {
+        Self::can_inline(op)
+            || op.is::<Reduce>()
+            || op.is::<Scan>()
+            || op.is::<Concatenate>()
+            || op.is::<Pad>()
+            || op.is::<DynamicUpdateSlice>()
+            || op.is::<Scatter>()
+    }
+
+    /// With `in_place`, the results are taken to hold the first operands already. A scatter is
+    /// always in place.
+    pub fn nests(&mut self, op: Op<'m>, in_place: bool) -> Vec<Nest> {
+        let result = op.result(0);
+        if result.shape().contains(&0) {
+            Vec::new()
+        } else if let Some(op) = op.get::<Reduce>() {
+            let nest = self.reduce(op);
+            vec![self.unroll_if_short(nest)]
+        } else if let Some(op) = op.get::<Scan>() {
+            let nest = self.scan(op);
+            vec![self.unroll_if_short(nest)]
+        } else if let Some(op) = op.get::<Concatenate>() {
+            self.concatenate(op)
+        } else if let Some(op) = op.get::<Pad>() {
+            self.pad(op)
+        } else if let Some(op) = op.get::<DynamicUpdateSlice>() {
+            self.update(op, in_place)
+        } else if let Some(op) = op.get::<Scatter>() {
+            Vec::from_iter(self.scatter(op))
+        } else {
+            let whole = whole(result.shape());
+            Vec::from_iter(
+                self.piece(result, &whole, |this, at| (at.to_vec(), this.compute(op, at))),
+            )
+        }
+    }
+
+    /// A fold over a few elements, such as a 3x3 window or three coordinates, is better written
+    /// out: it then fuses and vectorises like any elementwise work.
+    fn unroll_if_short(&mut self, nest: Nest) -> Nest {
+        const MOST_TRIPS: i64 = 9;
+        const MOST_NODES: i64 = 200;
+        let trips = nest.trips_of(LoopKind::Folded);
+        let is_short = trips <= MOST_TRIPS && trips * self.nodes(&nest).len() as i64 <= MOST_NODES;
+        if trips == 1 || is_short { self.unroll_folds(&nest) } else { nest }
+    }
+
+    /// Adds a loop to `nest` for each of `axes` in turn, and sets their counters in `point`.
+    fn add_loops(
+        &mut self,
+        nest: &mut Nest,
+        kind: LoopKind,
+        axes: impl IntoIterator<Item = usize>,
+        shape: &[i64],
+        point: &mut [Index],
+    ) {
+        for axis in axes.into_iter().filter(|&axis| shape[axis] > 1) {
+            point[axis] = self.variable(nest.loops.len() as u32, shape[axis]);
+            nest.loops.push(Loop { extent: shape[axis], kind });
+        }
+    }
+
+    /// A nest over the points within `bounds`, unless there are none. `write` says where in
+    /// `target` each one goes, and what goes there.
+    fn piece(
+        &mut self,
+        target: Value<'m>,
+        bounds: &[(i64, i64)],
+        write: impl FnOnce(&mut Self, &[Index]) -> (Vec<Index>, Node),
+    ) -> Option<Nest> {
+        let shape: Vec<i64> = bounds.iter().map(|(start, end)| end - start).collect();
+        if shape.iter().any(|&size| size <= 0) {
+            return None;
+        }
+        let (mut nest, mut point) = (Nest::default(), vec![Index::default(); shape.len()]);
+        self.add_loops(&mut nest, LoopKind::Free, 0..shape.len(), &shape, &mut point);
+        let point: Vec<Index> =
+            point.into_iter().zip(bounds).map(|(at, ends)| at + ends.0).collect();
+        let (destination, element) = write(self, &point);
+        let address = self.linearize(&destination, target.shape());
+        let writes = vec![(target.id, element)];
+        nest.statements.push(Statement::Store(Store { address, writes, guards: Vec::new() }));
+        Some(nest)
+    }
+
+    /// Copies the part of `source` within `bounds` to the points that `place` gives.
+    fn copy(
+        &mut self,
+        target: Value<'m>,
+        source: Value<'m>,
+        bounds: &[(i64, i64)],
+        place: impl Fn(usize, Index) -> Index,
+    ) -> Option<Nest> {
+        self.piece(target, bounds, |this, point| {
+            let placed = point.iter().enumerate().map(|(axis, at)| place(axis, at.clone()));
+            (placed.collect(), this.element(source, point))
+        })
+    }
+
+    /// Fills `target` from `background`, which may be a scalar, everywhere but in `hole`.
+    fn surround(
+        &mut self,
+        target: Value<'m>,
+        background: Value<'m>,
+        hole: Option<&Bounds>,
+    ) -> Vec<Nest> {
+        let mut pieces = Vec::new();
+        let mut rest = whole(target.shape());
+        for (axis, &(start, end)) in hole.into_iter().flatten().enumerate() {
+            for side in [(0, start), (end, target.shape()[axis])] {
+                rest[axis] = side;
+                pieces.push(rest.clone());
+            }
+            rest[axis] = (start, end);
+        }
+        pieces.extend(hole.is_none().then_some(rest));
+        let fill = |this: &mut Self, point: &[Index]| {
+            (point.to_vec(), this.element(background, &point[..background.rank()]))
+        };
+        pieces.iter().filter_map(|bounds| self.piece(target, bounds, fill)).collect()
+    }
+
+    fn concatenate(&mut self, op: Concatenate<'m>) -> Vec<Nest> {
+        let (joined, mut end) = (op.dimension() as usize, 0);
+        let pieces = op.inputs().iter().filter_map(|input| {
+            let start = end;
+            end += input.shape()[joined];
+            let place = |axis, at: Index| if axis == joined { at + start } else { at };
+            self.copy(op.result(), input, &whole(input.shape()), place)
+        });
+        pieces.collect()
+    }
+
+    fn pad(&mut self, op: Pad<'m>) -> Vec<Nest> {
+        let (result, low) = (op.result(), op.edge_padding_low());
+        let step = |axis: usize| op.interior_padding()[axis].saturating_add(1);
+        // Negative padding drops the elements that would land outside the result.
+        let kept = op.operand().shape().iter().enumerate().map(|(axis, &size)| {
+            let first_at = |place: i64| -low[axis].saturating_sub(place).div_euclid(step(axis));
+            (first_at(0).clamp(0, size), first_at(result.shape()[axis]).clamp(0, size))
+        });
+        let kept: Bounds = kept.collect();
+        let place = |axis: usize, at: Index| at * step(axis) + low[axis];
+        let Some(mut inner) = self.copy(result, op.operand(), &kept, place) else {
+            return self.surround(result, op.padding_value(), None);
+        };
+        inner.overlays = op.interior_padding().iter().any(|&gap| gap > 0);
+        let hole = kept.iter().zip(low).map(|((start, end), low)| (start + low, end + low));
+        let hole = (!inner.overlays).then(|| hole.collect());
+        let mut nests = self.surround(result, op.padding_value(), hole.as_ref());
+        nests.push(inner);
+        nests
+    }
+
+    fn update(&mut self, op: DynamicUpdateSlice<'m>, in_place: bool) -> Vec<Nest> {
+        let (result, sizes) = (op.result(), op.update().shape());
+        let starts = self.clamped_starts(op.start_indices().iter(), result.shape(), sizes);
+        let place = |axis: usize, at: Index| at + starts[axis].clone();
+        let inner = self.copy(result, op.update(), &whole(sizes), place);
+        if in_place {
+            return Vec::from_iter(inner);
+        }
+        let hole = starts
+            .iter()
+            .zip(sizes)
+            .map(|(start, size)| start.as_constant().map(|at| (at, at + size)));
+        let hole = hole.collect::<Option<Bounds>>().filter(|_| inner.is_some());
+        let mut nests = self.surround(result, op.operand(), hole.as_ref());
+        nests.extend(inner.map(|inner| Nest { overlays: hole.is_none(), ..inner }));
+        nests
+    }
+
+    fn reduce(&mut self, op: Reduce<'m>) -> Nest {
+        let shape = op.inputs().at(0).shape();
+        let (folded, kept): (Vec<usize>, Vec<usize>) =
+            (0..shape.len()).partition(|&axis| op.dimensions().contains(&(axis as i64)));
+        let (mut nest, mut point) = (Nest::default(), vec![Index::default(); shape.len()]);
+        self.add_loops(&mut nest, LoopKind::Free, kept.iter().copied(), shape, &mut point);
+        self.add_loops(&mut nest, LoopKind::Folded, folded, shape, &mut point);
+        let destination: Vec<Index> = kept.iter().map(|&axis| point[axis].clone()).collect();
+        let address = self.linearize(&destination, op.result(0).shape());
+        let inputs: Vec<Node> =
+            op.inputs().iter().map(|input| self.element(input, &point)).collect();
+        let fold = self.fold(op.results(), op.init_values(), op.body().entry(), &inputs, false);
+        nest.statements.push(Statement::Fold(Fold { address, ..fold }));
+        nest
+    }
+
+    fn scan(&mut self, op: Scan<'m>) -> Nest {
+        let (shape, along) = (op.input().shape(), op.dimension() as usize);
+        let (mut nest, mut point) = (Nest::default(), vec![Index::default(); shape.len()]);
+        let kept = (0..shape.len()).filter(|&axis| axis != along);
+        self.add_loops(&mut nest, LoopKind::Free, kept, shape, &mut point);
+        self.add_loops(&mut nest, LoopKind::Folded, [along], shape, &mut point);
+        if op.reverse() {
+            point[along] = Index::from(shape[along] - 1) - point[along].clone();
+        }
+        let (address, input) = (self.linearize(&point, shape), self.element(op.input(), &point));
+        let init = op.operands().slice(1..2);
+        let fold = self.fold(op.results(), init, op.body().entry(), &[input], op.reverse());
+        nest.statements.push(Statement::Fold(Fold {
+            address,
+            is_scan: true,
+            commutative: None,
+            ..fold
+        }));
+        nest
+    }
+
+    /// A fold without an address. If `prepends`, the body takes the inputs first.
+    fn fold(
+        &mut self,
+        targets: ValueList<'m>,
+        inits: ValueList<'m>,
+        body: Block<'m>,
+        inputs: &[Node],
+        prepends: bool,
+    ) -> Fold {
+        let state: Vec<Node> =
+            targets.iter().map(|it| self.node(Term::Accumulator(it.id))).collect();
+        let arguments = if prepends { [inputs, &state] } else { [&state, inputs] }.concat();
+        Fold {
+            address: Index::default(),
+            targets: targets.ids.to_vec(),
+            inits: inits.iter().map(|init| self.element(init, &[])).collect(),
+            next: self.apply(body, &arguments),
+            commutative: commutative_op(body).map(|op| (op.id, inputs[0])),
+            is_scan: false,
+        }
+    }
+
+    fn scatter(&mut self, op: Scatter<'m>) -> Option<Nest> {
+        let (shape, updated) = (op.updates().at(0).shape(), op.result(0).shape());
+        if shape.contains(&0) {
+            return None;
+        }
+        let numbers = op.scatter_dimension_numbers();
+        let indexing = Indexing {
+            indices: op.scatter_indices(),
+            window_axes: &numbers.update_window_dims,
+            collapsed_axes: &numbers.inserted_window_dims,
+            operand_batch_axes: &numbers.input_batching_dims,
+            index_batch_axes: &numbers.scatter_indices_batching_dims,
+            indexed_axes: &numbers.scatter_dims_to_operand_dims,
+            vector_axis: numbers.index_vector_dim as usize,
+        };
+        let (window, scattered): (Vec<usize>, Vec<usize>) =
+            (0..shape.len()).partition(|&axis| indexing.window_axes.contains(&(axis as i64)));
+        let (mut nest, mut point) = (Nest::default(), vec![Index::default(); shape.len()]);
+        self.add_loops(&mut nest, LoopKind::Ordered, scattered, shape, &mut point);
+        self.add_loops(&mut nest, LoopKind::Free, window, shape, &mut point);
+        // A start beyond these limits misses the operand just as one at the limit does.
+        let limits = |axis: usize| (-updated[axis], updated[axis]);
+        let destination = self.indexed(&indexing, &point, updated.len(), limits);
+        let address = self.linearize(&destination, updated);
+        let mut guards: Vec<(Index, i64)> =
+            destination.into_iter().zip(updated.iter().copied()).collect();
+        guards.retain(|(index, bound)| self.range(index).0 < 0 || self.range(index).1 >= *bound);
+        let mut arguments = Vec::new();
+        for target in op.results() {
+            arguments.push(self.node(Term::Current(target.id, address.clone())));
+        }
+        for update in op.updates() {
+            arguments.push(self.element(update, &point));
+        }
+        let combined = self.apply(op.update_computation().entry(), &arguments);
+        let writes = op.results().ids.iter().copied().zip(combined).collect();
+        nest.statements.push(Statement::Store(Store { address, writes, guards }));
+        Some(nest)
+    }
+}
+
+/// The op of a body that does nothing but apply a commutative one to its two arguments. Every such
+/// op of StableHLO is associative too, up to rounding.
+pub fn commutative_op(body: Block<'_>) -> Option<Op<'_>> {
+    let (&[a, b], &[_]) = (body.arguments().ids, body.yielded().ids) else { return None };
+    let op = body.yielded().at(0).op().filter(|op| op.has(Traits::COMMUTATIVE))?;
+    (op.operands().ids == [a, b] || op.operands().ids == [b, a]).then_some(op)
+}
+
+fn whole(shape: &[i64]) -> Bounds {
+    shape.iter().map(|&size| (0, size)).collect()
+}

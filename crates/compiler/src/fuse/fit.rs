@@ -1,0 +1,179 @@
+//! Stages, and the three ways in which several of them fit into one kernel: all are a few scalars;
+//! all step through the same elements together; or all can be cut into the same rows.
+
+use downhaul_ir::{Op, Value, ValueId};
+
+use super::{Fusion, updated};
+use crate::cost::{bytes, elements};
+use crate::formula::{Access, Formulas, Index, LoopKind, Nest};
+
+/// The most elements, and the most steps, of a stage that is unrolled into scalars. Inside a loop,
+/// latency matters more than the size of the code.
+const SCALAR_LIMITS: (i64, i64) = (4, 8);
+const SCALAR_LIMITS_IN_LOOP: (i64, i64) = (16, 64);
+/// A row of fewer elements is not worth a vector.
+const NARROW_ROW: i64 = 8;
+/// What the stages of one row may take together. It lives on the stack, and should stay in L2.
+const MOST_ROW_BYTES: i64 = 384 << 10;
+/// Work above this must have rows enough to share among threads.
+const MOST_SERIAL_WORK: i64 = 1 << 18;
+const FEWEST_PARALLEL_ROWS: i64 = 4;
+/// LLVM's time grows faster than the size of a function.
+const MOST_NODES: usize = 1500;
+
+pub struct Stage<'m> {
+    pub op: Op<'m>,
+    pub in_place: bool,
+    /// Each nest, with what it loads.
+    pub nests: Vec<(Nest, Vec<Access>)>,
+    /// The stored values that it loads or updates, each once.
+    pub inputs: Vec<ValueId>,
+}
+
+#[derive(Clone)]
+pub struct Fit {
+    pub is_scalar: bool,
+    /// The loops that all stages share, if each reads the others only at the current element.
+    pub pointwise: Option<Vec<i64>>,
+    /// The possible numbers of rows, descending, each with the work that it leaves unvectorised.
+    rows: Vec<(i64, i64)>,
+    work: i64,
+    bytes: i64,
+    nodes: usize,
+}
+
+impl<'m> Fusion<'m> {
+    pub(super) fn stage(&mut self, op: Op<'m>, in_loop: bool) -> (Stage<'m>, Fit) {
+        let (formulas, in_place) = (&mut self.formulas, self.storage.is_in_place(op));
+        let nests = formulas.nests(op, in_place);
+        let (most_elements, most_steps) =
+            if in_loop { SCALAR_LIMITS_IN_LOOP } else { SCALAR_LIMITS };
+        let steps: i64 = nests.iter().map(Nest::trips).sum();
+        let written: i64 = nests.iter().map(|it| it.trips() / it.trips_of(LoopKind::Folded)).sum();
+        let is_scalar = written <= most_elements && steps <= most_steps;
+        let is_plain = |nest: &Nest| {
+            nest.statements.len() == 1 && nest.trips_of(LoopKind::Folded) == 1 && !in_place
+        };
+        let copies = |nest: &Nest| if is_scalar { nest.trips() as usize } else { 1 };
+        let fit = Fit {
+            is_scalar,
+            pointwise: match &nests[..] {
+                [nest] if is_plain(nest) => Some(nest.extents()),
+                _ => None,
+            },
+            rows: if in_place {
+                Vec::new()
+            } else {
+                own_rows(formulas, &nests, self.options.lanes())
+            },
+            work: nests.iter().fold(0, |sum: i64, nest| sum.saturating_add(formulas.work(nest))),
+            bytes: op.results().iter().map(|result| bytes(result.ty())).sum(),
+            nodes: nests.iter().map(|nest| copies(nest) * formulas.nodes(nest).len()).sum(),
+        };
+        let loads: Vec<Vec<Access>> = nests.iter().map(|nest| formulas.loads(nest)).collect();
+        let inputs = self.stored_inputs(op);
+        (Stage { op, in_place, nests: nests.into_iter().zip(loads).collect(), inputs }, fit)
+    }
+}
+
+impl Stage<'_> {
+    /// Whether it reads `value` only at the address that it is writing.
+    pub fn reads_in_step(&self, value: Value<'_>) -> bool {
+        self.nests.iter().all(|(nest, loads)| {
+            let mut reads = loads.iter().filter(|load| load.value == value.id);
+            reads.all(|load| nest.writes().all(|write| write.address == load.address))
+        })
+    }
+
+    /// Whether this stage updates in place what `other` reads or writes.
+    pub fn clashes_with(&self, other: &Stage<'_>) -> bool {
+        self.in_place
+            && updated(self.op)
+                .any(|value| other.inputs.contains(&value.id) || value.op() == Some(other.op))
+    }
+}
+
+impl Fit {
+    /// How two sets of stages fit together, before looking at what one reads of the other.
+    pub fn with(&self, other: &Self) -> Self {
+        let shared = |&(count, narrow): &(i64, i64)| {
+            let theirs = other.rows.iter().find(|theirs| theirs.0 == count)?;
+            Some((count, narrow.saturating_add(theirs.1)))
+        };
+        Self {
+            is_scalar: self.is_scalar && other.is_scalar,
+            pointwise: self.pointwise.clone().filter(|_| self.pointwise == other.pointwise),
+            rows: self.rows.iter().filter_map(shared).collect(),
+            work: self.work.saturating_add(other.work),
+            bytes: self.bytes.saturating_add(other.bytes),
+            nodes: self.nodes + other.nodes,
+        }
+    }
+
+    /// Keeps the ways that allow `stage` to read values of its own kernel, those that are `local`.
+    pub fn reading(
+        mut self,
+        stage: &Stage<'_>,
+        local: impl Fn(ValueId) -> bool,
+        formulas: &mut Formulas<'_>,
+    ) -> Self {
+        for (nest, loads) in &stage.nests {
+            for load in loads.iter().filter(|load| local(load.value)) {
+                self.pointwise
+                    .take_if(|_| nest.writes().any(|write| write.address != load.address));
+                self.rows.retain(|&(rows, _)| stays_in_row(formulas, nest, load, rows));
+            }
+        }
+        self
+    }
+
+    pub fn is_viable(&self) -> bool {
+        self.nodes <= MOST_NODES
+            && (self.is_scalar || self.pointwise.is_some() || self.best_rows().is_some())
+    }
+
+    /// The most rows that leave the kernel vectorised, parallel and within the cache.
+    pub fn best_rows(&self) -> Option<i64> {
+        let is_parallel = |rows| rows >= FEWEST_PARALLEL_ROWS || self.work <= MOST_SERIAL_WORK;
+        self.rows
+            .iter()
+            .map(|option| option.0)
+            .find(|&rows| self.allows_rows(rows) && is_parallel(rows))
+    }
+
+    pub fn allows_rows(&self, rows: i64) -> bool {
+        let is_vectorised = |narrow: i64| rows == 1 || narrow <= self.work / 8;
+        self.bytes / rows <= MOST_ROW_BYTES
+            && self.rows.iter().any(|&(count, narrow)| count == rows && is_vectorised(narrow))
+    }
+}
+
+/// The numbers of rows into which a stage's own nests can be cut.
+fn own_rows(formulas: &mut Formulas<'_>, nests: &[Nest], lanes: i64) -> Vec<(i64, i64)> {
+    let Some(first) = nests.first() else { return Vec::new() };
+    let mut cuttable = first.free_prefix();
+    // A fold down the columns needs those columns inside the row.
+    if first.folds().next().is_some() {
+        cuttable = cuttable.min(formulas.vector_loop(first, lanes).unwrap_or(cuttable));
+    }
+    let works: Vec<i64> = nests.iter().map(|nest| formulas.work(nest)).collect();
+    let counts = (0..=cuttable).rev().map(|outer| first.extents()[..outer].iter().product::<i64>());
+    let options = counts.filter_map(|rows| {
+        let stays =
+            |nest: &Nest| nest.writes().all(|write| stays_in_row(formulas, nest, &write, rows));
+        let narrow = nests.iter().zip(&works).filter(|(nest, _)| nest.trips() / rows < NARROW_ROW);
+        nests.iter().all(stays).then(|| (rows, narrow.map(|(_, work)| work).sum()))
+    });
+    options.collect()
+}
+
+/// Whether row i of a nest touches only the i-th of `rows` equal parts of a value.
+pub fn stays_in_row(formulas: &mut Formulas<'_>, nest: &Nest, access: &Access, rows: i64) -> bool {
+    let size = elements(formulas.module.value(access.value).ty());
+    let Some(outer) = nest.row_loops(rows).filter(|_| size % rows == 0) else { return false };
+    let counters: Vec<Index> =
+        (0..outer).map(|number| Index::atom(formulas.counter(nest, number))).collect();
+    let row = formulas.linearize(&counters, &nest.extents()[..outer]);
+    let (low, high) = formulas.range(&(access.address.clone() - row * (size / rows)));
+    low >= 0 && high < size / rows
+}

@@ -1,0 +1,207 @@
+//! Writes the fused module: one definition for each distinct kernel, and the function that
+//! launches them.
+
+mod kernel;
+
+use downhaul_dialects::downhaul::{Argsort, Launch, Role};
+use downhaul_dialects::func::Func;
+use downhaul_dialects::stablehlo::{Reshape, While};
+use downhaul_ir::attr::{AttrKind, I64s};
+use downhaul_ir::{Block, BlockId, Builder, Mapping, Module, Op, OpState, Types, Value, Values};
+use downhaul_runtime::{self as runtime, Epilogue, Key, Pipeline, Routine};
+
+use self::kernel::{Call, Kernels};
+use super::Fusion;
+use super::product::Product;
+use super::schedule::{Group, Unit};
+use crate::cost::elements;
+use crate::holder;
+use crate::manifest::Routines;
+
+pub struct Outliner<'m> {
+    fusion: Fusion<'m>,
+    /// What each stored value has become.
+    mapping: Mapping,
+    kernels: Kernels<'m>,
+    routines: Routines,
+    /// The function's body, in which the constants in memory are defined.
+    top: BlockId,
+}
+
+/// A library routine with its inputs, and its result unless a kernel takes that.
+struct Library<'m>(Routine, Vec<Value<'m>>, Option<Value<'m>>);
+
+impl<'m> Outliner<'m> {
+    pub(super) fn run(function: Func<'m>, fusion: Fusion<'m>) -> Module {
+        let mut module = function.module.successor();
+        let mut b = Builder::at_top(&mut module);
+        let (body, top) = b.open_region(function.inputs());
+        let (kernels, (mapping, routines)) = (Kernels::new(fusion.storage), Default::default());
+        let mut outliner = Self { fusion, mapping, kernels, routines, top };
+        outliner.block(&mut Builder::new(&mut b, top), function.body().entry(), false);
+        outliner.kernels.name_all(&mut b);
+        let mut state = OpState::like(*function, &[]);
+        state.regions.push(body);
+        b.location = function.location();
+        b.create(state);
+        outliner.routines.store(&mut module);
+        module
+    }
+
+    fn block(&mut self, b: &mut Builder<'_>, block: Block<'m>, in_loop: bool) {
+        self.mapping.insert_all(block.arguments().ids, &b.arguments(b.block));
+        let mut schedule = self.fusion.schedule(block, in_loop);
+        if self.fusion.options.pipelines {
+            self.fusion.join_pipelines(&mut schedule);
+        }
+        for (position, unit) in schedule.units.iter().enumerate() {
+            let outputs = |group| schedule.outputs(group, position);
+            match unit {
+                None => {}
+                Some(Unit::Control(op)) => self.control(b, *op, in_loop),
+                Some(Unit::Sort(op)) => self.sort(b, *op),
+                Some(Unit::Kernel(group)) => self.kernel(b, group, outputs(group)),
+                Some(Unit::Product(product)) => self.product(b, product, None),
+                Some(Unit::Epilogue(product, group)) => {
+                    self.product(b, product, Some((group, outputs(group))))
+                }
+                Some(Unit::Pipeline(first, group, second)) => {
+                    self.pipeline(b, first, group, second)
+                }
+            }
+        }
+    }
+
+    fn control(&mut self, b: &mut Builder<'_>, op: Op<'m>, in_loop: bool) {
+        b.location = op.location();
+        let mut state = OpState::like(op, &self.in_memory(b, op.operands()));
+        for block in op.regions().map(|region| region.entry()) {
+            state.regions.push(b.build_region(&block.arguments().types(), |b, _| {
+                self.block(b, block, in_loop || op.is::<While>());
+            }));
+        }
+        let copy = b.create(state);
+        self.mapping.insert_all(op.results().ids, &b.results(copy));
+    }
+
+    fn kernel(&mut self, b: &mut Builder<'_>, group: &Group<'m>, outputs: Vec<Value<'m>>) {
+        // Rows order the nests of a kernel; independent nests are shared out as they are.
+        let are_independent = match &group.stages[..] {
+            [only] => !only.nests.iter().any(|(nest, _)| nest.overlays),
+            _ => group.fit.pointwise.is_some(),
+        };
+        let form = match group.fit.is_scalar {
+            true => (Role::Scalar, None),
+            false => (Role::Loops, (!are_independent).then(|| group.fit.best_rows().unwrap_or(1))),
+        };
+        b.location = group.stages[0].op.location();
+        let call = self.kernels.define(b, group, form, None, outputs);
+        self.launch(b, None, call);
+    }
+
+    fn product(
+        &mut self,
+        b: &mut Builder<'_>,
+        product: &Product<'m>,
+        epilogue: Option<(&Group<'m>, Vec<Value<'m>>)>,
+    ) {
+        b.location = product.dot.location();
+        let role = if product.plan.epilogue == Epilogue::Tiles {
+            Role::TileEpilogue
+        } else {
+            Role::RowEpilogue
+        };
+        let call = epilogue.map(|(group, outputs)| {
+            self.kernels.define(
+                b,
+                group,
+                (role, Some(product.rows())),
+                Some(product.result),
+                outputs,
+            )
+        });
+        let (routine, result) =
+            (Routine::Contract(product.plan.clone()), call.is_none().then_some(product.result));
+        self.launch(
+            b,
+            Some(Library(routine, vec![product.lhs, product.rhs], result)),
+            call.unwrap_or_default(),
+        );
+    }
+
+    fn pipeline(
+        &mut self,
+        b: &mut Builder<'_>,
+        first: &Product<'m>,
+        group: &Group<'m>,
+        second: &Product<'m>,
+    ) {
+        b.location = first.dot.location();
+        let form = (Role::Transfer, Some(first.rows()));
+        let call = self.kernels.define(b, group, form, Some(first.result), vec![second.lhs]);
+        let routine =
+            Routine::Pipeline(Pipeline { first: first.plan.clone(), second: second.plan.clone() });
+        self.launch(
+            b,
+            Some(Library(routine, vec![first.lhs, first.rhs, second.rhs], Some(second.result))),
+            call,
+        );
+    }
+
+    fn sort(&mut self, b: &mut Builder<'_>, op: Op<'m>) {
+        b.location = op.location();
+        let (sorted, result) = (op.operand(0).ty(), Some(op.result(0)));
+        let length = sorted.shape()[sorted.rank() - 1] as usize;
+        let rows = elements(sorted) as usize / length;
+        if let Some(op) = op.get::<Argsort>() {
+            let key = if sorted.element().bits() == Some(64) { Key::U64 } else { Key::U32 };
+            let routine =
+                Routine::Argsort(runtime::Argsort { rows, length, keep: op.keep() as usize, key });
+            self.launch(b, Some(Library(routine, vec![op.keys()], result)), Call::default());
+        } else {
+            let (routine, call) = (
+                Routine::SortBy(runtime::SortBy { rows, length }),
+                self.kernels.define_comparator(b, op),
+            );
+            self.launch(b, Some(Library(routine, Vec::new(), result)), call);
+        }
+    }
+
+    fn launch(&mut self, b: &mut Builder<'_>, library: Option<Library<'m>>, call: Call<'m>) {
+        let (routine, inputs, result) = match library {
+            Some(Library(routine, inputs, result)) => {
+                (Some(self.routines.add(routine)), inputs, result)
+            }
+            None => (None, Vec::new(), None),
+        };
+        let (inputs, arguments) = (self.in_memory(b, inputs), self.in_memory(b, call.arguments));
+        let results = result.into_iter().chain(call.outputs);
+        let (originals, types): (Values, Types) =
+            results.map(|result| (result.id, result.ty())).unzip();
+        let mut state = Launch::state(&inputs, &arguments, routine, call.name.as_deref(), &types);
+        for (name, pairs) in [("updates", call.updates), ("reuses", call.reuses)] {
+            if !pairs.is_empty() {
+                state = state.with_attr(name, I64s::write(pairs.as_flattened()));
+            }
+        }
+        let launch = b.create(state);
+        self.mapping.insert_all(&originals, &b.results(launch));
+    }
+
+    /// The new values that hold stored ones, or reshapes of stored ones.
+    fn in_memory(
+        &mut self,
+        b: &mut Builder<'_>,
+        values: impl IntoIterator<Item = Value<'m>>,
+    ) -> Values {
+        let held = values.into_iter().map(|value| {
+            let source = holder(value);
+            if let Some(constant) = source.op().filter(|_| !self.mapping.contains(source.id)) {
+                Builder::new(b, self.top).import(constant, &mut self.mapping);
+            }
+            let held = self.mapping.get(source.id);
+            if source.ty() == value.ty() { held } else { Reshape::build(b, held, value.ty()) }
+        });
+        held.collect()
+    }
+}

@@ -1,0 +1,195 @@
+//! Decides which values are written to memory, and which are computed wherever they are used.
+//!
+//! Going backwards, each value learns the sites at which stages evaluate it. It is stored if
+//! something needs it in memory, or if it would otherwise be computed more than once and is not
+//! trivial. Views are never stored for their own sake.
+
+use std::hash::BuildHasher;
+
+use downhaul_dialects::stablehlo::{BroadcastInDim, DynamicUpdateSlice, Reshape, Scatter, While};
+use downhaul_ir::{Block, IdMap, Op, OpId, Traits, Value, ValueId};
+use foldhash::fast::FixedState;
+
+use super::product::Products;
+use super::{is_control_flow, is_sort, updated};
+use crate::constants::{dense_of, splat_of};
+use crate::cost::{self, elements};
+use crate::formula::{Formulas, is_pointwise, is_view};
+use crate::holder;
+
+/// A formula of at most this cost is recomputed rather than stored.
+const TRIVIAL_COST: i64 = 2;
+/// Limits on copies of one formula, and on their total cost, which bound the size of the code.
+const MOST_SITES: usize = 16;
+const MOST_COPIED_COST: i64 = 256;
+/// Formulas are walked recursively, so a longer chain of ops is cut by a stage.
+const MOST_DEPTH: u32 = 200;
+/// A tensor of at most this many elements is not worth updating in place.
+const FEW_ELEMENTS: i64 = 16;
+
+#[derive(Default)]
+pub struct Storage {
+    stored: IdMap<ValueId, bool>,
+    in_place: IdMap<OpId, bool>,
+}
+
+/// One place where a stage evaluates a value.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Site {
+    /// Equal for sites that ask for the same elements at the same time.
+    key: u64,
+    /// How many ops lie between here and the stage.
+    depth: u32,
+    evaluations: i64,
+    /// How many loops enclose the stage.
+    loops: u32,
+}
+
+struct Analysis<'a, 'm> {
+    storage: Storage,
+    products: &'a Products<'m>,
+    /// What computing one element costs, if nothing optional on the way is stored.
+    costs: IdMap<ValueId, i64>,
+    sites: IdMap<ValueId, Vec<Site>>,
+    /// Values that a later stage updates in place.
+    overwritten: IdMap<ValueId, bool>,
+}
+
+impl Storage {
+    pub fn decide<'m>(body: Block<'m>, products: &Products<'m>) -> Self {
+        let (storage, costs, sites, overwritten) = Default::default();
+        let mut analysis = Analysis { storage, products, costs, sites, overwritten };
+        body.ops().for_each(|op| op.walk(&mut |op| analysis.estimate(op)));
+        analysis.block(body, 0);
+        analysis.storage
+    }
+
+    pub fn is_stored(&self, value: Value<'_>) -> bool {
+        value.op().is_none() || self.stored[value.id]
+    }
+
+    pub fn is_in_place(&self, op: Op<'_>) -> bool {
+        self.in_place[op.id]
+    }
+}
+
+impl<'m> Analysis<'_, 'm> {
+    fn estimate(&mut self, op: Op<'m>) {
+        let Some(result) = op.results().first() else { return };
+        let inherited =
+            op.operands().iter().fold(0i64, |sum, it| sum.saturating_add(self.costs[it.id]));
+        self.costs[result.id] = if self.products.of(op).is_some() {
+            // Storing what follows a contraction lets it become the epilogue.
+            TRIVIAL_COST
+        } else if !Formulas::can_inline(op) {
+            0
+        } else if op.is::<BroadcastInDim>() && elements(result.ty()) > elements(op.operand(0).ty())
+        {
+            // A costlier operand is going to be stored.
+            if inherited > TRIVIAL_COST { 0 } else { inherited }
+        } else if is_view(op) {
+            inherited
+        } else {
+            inherited.saturating_add(cost::of_element(op))
+        };
+    }
+
+    fn block(&mut self, block: Block<'m>, loops: u32) {
+        for op in block.ops().rev() {
+            if let Some(product) = self.products.of(op) {
+                [product.lhs, product.rhs, product.result]
+                    .into_iter()
+                    .for_each(|it| self.require(it));
+            } else if op.has(Traits::TERMINATOR) || is_control_flow(op) || is_sort(op) {
+                op.operands().iter().chain(op.results()).for_each(|value| self.require(value));
+                if is_control_flow(op) {
+                    let loops = loops + u32::from(op.is::<While>());
+                    op.regions().for_each(|region| self.block(region.entry(), loops));
+                } else {
+                    op.captures().into_iter().for_each(|value| self.require_unless_splat(value));
+                }
+            } else if op.has(Traits::CONSTANT) {
+                self.require_unless_splat(op.result(0));
+            } else {
+                self.computation(op, loops);
+            }
+        }
+    }
+
+    fn require(&mut self, value: Value<'_>) {
+        self.storage.stored[holder(value).id] = true;
+    }
+
+    fn require_unless_splat(&mut self, value: Value<'_>) {
+        if splat_of(value).is_none() {
+            self.require(value);
+        }
+    }
+
+    fn computation(&mut self, op: Op<'m>, loops: u32) {
+        let result = op.result(0);
+        let mut sites = std::mem::take(&mut self.sites[result.id]);
+        sites.sort_unstable_by(|a, b| b.cmp(a));
+        sites.dedup_by_key(|site| site.key);
+        let is_inlinable = Formulas::can_inline(op);
+        if self.storage.stored[result.id]
+            || !is_inlinable
+            || self.is_better_stored(op, &sites, loops)
+        {
+            op.results().ids.iter().for_each(|&result| self.storage.stored[result] = true);
+            let key = FixedState::default().hash_one(op.id);
+            sites = vec![Site { key, depth: 0, evaluations: elements(result.ty()), loops }];
+        }
+        let in_place = op.is::<Scatter>() || op.get().is_some_and(pays_in_place);
+        if in_place {
+            self.storage.in_place[op.id] = true;
+            for value in updated(op) {
+                self.require(value);
+                self.overwritten[value.id] = true;
+            }
+        }
+        op.captures().into_iter().for_each(|value| self.require_unless_splat(value));
+        let read =
+            op.operands().iter().enumerate().skip(if in_place { op.results().len() } else { 0 });
+        for (position, operand) in read.filter(|(_, operand)| dense_of(*operand).is_none()) {
+            let follows_sites = is_pointwise(op) || (is_inlinable && position == 0);
+            self.sites[operand.id].extend(sites.iter().map(|site| Site {
+                key: match is_pointwise(op) {
+                    true => site.key,
+                    false => FixedState::default().hash_one((site.key, op.id, position)),
+                },
+                depth: site.depth + 1,
+                evaluations: if follows_sites { site.evaluations } else { elements(operand.ty()) },
+                loops: site.loops,
+            }));
+        }
+    }
+
+    fn is_better_stored(&self, op: Op<'_>, sites: &[Site], loops: u32) -> bool {
+        // Without sites, the op is movement that a contraction has absorbed.
+        if sites.is_empty() || op.is::<Reshape>() {
+            return false;
+        }
+        let (size, cost) = (elements(op.result(0).ty()), self.costs[op.result(0).id]);
+        // Reading a little of a tensor late would force a copy of all of it before its update.
+        let reads_before_update = op.operands().first().is_some_and(|source| {
+            self.overwritten[holder(source).id] && size <= elements(source.ty()) / 2
+        });
+        if reads_before_update || sites.iter().any(|site| site.depth > MOST_DEPTH) {
+            return true;
+        }
+        let evaluations = sites.iter().fold(0i64, |sum, site| sum.saturating_add(site.evaluations));
+        let is_repeated = evaluations > size || sites.iter().any(|site| site.loops > loops);
+        let copied_cost = cost.saturating_mul(sites.len() as i64 - 1);
+        let is_wasteful = is_repeated || sites.len() > MOST_SITES || copied_cost > MOST_COPIED_COST;
+        !is_view(op) && cost > TRIVIAL_COST && is_wasteful
+    }
+}
+
+/// An update of most of a tensor at a known place is better written beside it, with the border
+/// copied: it is then free to read any of the old elements, as a stencil does.
+fn pays_in_place(op: DynamicUpdateSlice<'_>) -> bool {
+    let (size, changed) = (elements(op.operand().ty()), elements(op.update().ty()));
+    let is_static = op.start_indices().iter().all(|start| dense_of(start).is_some());
+    size > FEW_ELEMENTS && !(is_static && changed > size / 2)
+}

@@ -1,0 +1,252 @@
+//! Emits a scheduled nest. The vector loop runs whole vectors, and then once more with a shorter
+//! vector for what is left, so no access is masked and none goes past the end.
+
+use downhaul_dialects::arith::{self, CmpIPredicate};
+use downhaul_dialects::{scf, vector};
+use downhaul_ir::{OpId, Type, ValueId, Values};
+
+use super::plan::Scheduled;
+use super::scalar;
+use super::values::Emitter;
+use crate::formula::{Dependencies, Fold, Index, LoopKind, Node, ON_TRIP, Statement, Store, Term};
+
+/// A loop, and the part of it to run.
+type Part = (usize, [ValueId; 2]);
+
+#[derive(Clone, Copy)]
+struct Level<'a> {
+    scheduled: &'a Scheduled,
+    part: Option<Part>,
+    /// How many loops are open.
+    depth: usize,
+    /// The width of the vectors inside the vector loop, and 1 outside it.
+    lanes: i64,
+}
+
+impl Emitter<'_, '_, '_> {
+    pub(super) fn nest(&mut self, scheduled: &Scheduled, part: Option<Part>) {
+        self.vector_loop = scheduled.vector.map(|vector| vector.0);
+        self.free_loops(Level { scheduled, part, depth: 0, lanes: 1 });
+        self.vector_loop = None;
+    }
+
+    fn free_loops(&mut self, level: Level<'_>) {
+        match level.scheduled.nest.loops.get(level.depth).map(|each| each.kind) {
+            Some(LoopKind::Folded) => self.folds(level),
+            Some(_) => drop(self.open(level, Values::new(), &|this, inner, none| {
+                this.free_loops(inner);
+                none
+            })),
+            None => drop(self.statements(level, &[])),
+        }
+    }
+
+    /// Runs `body` inside the next loop, passing `state` from trip to trip.
+    fn open(
+        &mut self,
+        level: Level<'_>,
+        mut state: Values,
+        body: &dyn Fn(&mut Self, Level<'_>, Values) -> Values,
+    ) -> Values {
+        let (nest, number) = (&level.scheduled.nest, level.depth);
+        let (extent, step) = (nest.loops[number].extent, level.scheduled.step(number));
+        let (counter, whole) = (self.formulas.counter(nest, number), extent / step * step);
+        let inner = |lanes| Level {
+            depth: number + 1,
+            lanes: if step > 1 { lanes } else { level.lanes },
+            ..level
+        };
+        let part = level.part.filter(|part| part.0 == number).map(|part| part.1);
+        let once = |this: &mut Self, at: i64, lanes: i64, state: Values| {
+            let at = this.index_constant(at);
+            this.scoped(1 << number, |this| {
+                this.remember(counter, 1, at);
+                body(this, inner(lanes), state)
+            })
+        };
+        let last = self.index_constant(whole);
+        if whole == step && part.is_none() {
+            state = once(self, 0, step, state);
+        } else if whole > 0 {
+            let range = match part {
+                Some([begin, end]) if whole < extent => {
+                    [begin, arith::MinSI::build(self.b, end, last)]
+                }
+                Some(range) => range,
+                None => [self.index_constant(0), last],
+            };
+            state = self.for_loop(counter, 0, range, step, &state, |this, _, state| {
+                body(this, inner(step), state)
+            });
+        }
+        match part {
+            _ if whole == extent => state,
+            None => once(self, whole, extent - whole, state),
+            Some([begin, end]) => {
+                let starts_before = arith::CmpI::build(self.b, begin, last, CmpIPredicate::Sle);
+                let ends_after = arith::CmpI::build(self.b, end, last, CmpIPredicate::Sgt);
+                let has_rest = arith::AndI::build(self.b, starts_before, ends_after);
+                self.when(has_rest, |this| drop(once(this, whole, extent - whole, Values::new())));
+                state
+            }
+        }
+    }
+
+    /// An `scf.for` whose counter is `counter`, and whose scope also binds `binds`.
+    pub(super) fn for_loop(
+        &mut self,
+        counter: Node,
+        binds: Dependencies,
+        [begin, end]: [ValueId; 2],
+        step: i64,
+        state: &[ValueId],
+        body: impl FnOnce(&mut Self, ValueId, Values) -> Values,
+    ) -> Values {
+        let mut types = self.b.types(state);
+        types.insert(0, Type::INDEX);
+        let region =
+            self.region(&types, binds | self.formulas.dependencies(counter), |this, arguments| {
+                this.remember(counter, 1, arguments[0]);
+                body(this, arguments[0], arguments[1..].into())
+            });
+        let step = self.index_constant(step);
+        let op = scf::For::build(self.b, begin, end, step, state, region);
+        self.b.results(op)
+    }
+
+    pub(super) fn when(&mut self, condition: ValueId, body: impl FnOnce(&mut Self)) {
+        let then = self.region(&[], 0, |this, _| {
+            body(this);
+            Values::new()
+        });
+        let otherwise = self.b.new_region();
+        scf::If::build(self.b, condition, then, otherwise);
+    }
+
+    /// Runs the folded loops, and stores what they accumulate.
+    fn folds(&mut self, level: Level<'_>) {
+        let nest = &level.scheduled.nest;
+        // Across the lanes of a folded loop, each lane folds its own elements, from the identity.
+        let across = level.scheduled.vector.filter(|vector| vector.0 >= level.depth).map(|it| it.1);
+        let mut state = Values::new();
+        for fold in nest.folds() {
+            match (across, fold.commutative) {
+                (Some(lanes), Some((op, _))) => state.push(self.identity(op, lanes)),
+                _ => state.extend(fold.inits.iter().map(|&init| self.value(init, level.lanes))),
+            }
+        }
+        let mut state = self.folded_loops(level, state).into_iter();
+        for fold in nest.folds() {
+            for (&target, &init) in fold.targets.iter().zip(&fold.inits) {
+                let mut value = state.next().expect("each target has an accumulator");
+                if let (Some(lanes), Some((op, _))) = (across, fold.commutative) {
+                    let (init, total) = (self.value(init, 1), self.horizontal(op, value, lanes));
+                    value = self.combine(op, &[init, total]);
+                }
+                if !fold.is_scan {
+                    self.forward(target, &fold.address, level.lanes, value);
+                    self.store(target, &fold.address, level.lanes, value);
+                }
+            }
+        }
+    }
+
+    fn folded_loops(&mut self, level: Level<'_>, state: Values) -> Values {
+        if level.depth == level.scheduled.nest.loops.len() {
+            return self.statements(level, &state);
+        }
+        self.open(level, state, &|this, inner, state| this.folded_loops(inner, state))
+    }
+
+    /// One trip of the innermost loop. Every load comes before any store, so that a result may
+    /// share its memory with an argument.
+    fn statements(&mut self, level: Level<'_>, mut state: &[ValueId]) -> Values {
+        let (mut next, lanes) = (Values::new(), level.lanes);
+        let mut pending: Vec<(ValueId, &Index, ValueId)> = Vec::new();
+        for statement in &level.scheduled.nest.statements {
+            self.scoped(ON_TRIP, |this| match statement {
+                Statement::Store(store) if !store.guards.is_empty() => this.guarded(store, lanes),
+                Statement::Store(Store { address, writes, .. }) => {
+                    for &(target, element) in writes {
+                        let value = this.value(element, lanes);
+                        this.forward(target, address, lanes, value);
+                        pending.push((target, address, value));
+                    }
+                }
+                Statement::Fold(fold) => {
+                    let own = state
+                        .split_off(..fold.targets.len())
+                        .expect("each target has an accumulator");
+                    let values = this.fold_step(fold, own, lanes);
+                    let running = fold.targets.iter().zip(&values).filter(|_| fold.is_scan);
+                    pending.extend(running.map(|(&target, &value)| (target, &fold.address, value)));
+                    next.extend(values);
+                }
+            });
+        }
+        pending
+            .into_iter()
+            .for_each(|(target, address, value)| self.store(target, address, lanes, value));
+        next
+    }
+
+    fn guarded(&mut self, store: &Store, lanes: i64) {
+        let mut all = None;
+        for (index, bound) in &store.guards {
+            // Compared as unsigned, a negative index is beyond the bound too.
+            let (index, bound) = (self.index(index, 1), self.index_constant(*bound));
+            let is_within = arith::CmpI::build(self.b, index, bound, CmpIPredicate::Ult);
+            all =
+                Some(all.map_or(is_within, |others| arith::AndI::build(self.b, others, is_within)));
+        }
+        self.when(all.expect("the store has a guard"), |this| {
+            let values: Values =
+                store.writes.iter().map(|write| this.value(write.1, lanes)).collect();
+            for (write, value) in store.writes.iter().zip(values) {
+                this.store(write.0, &store.address, lanes, value);
+            }
+        });
+    }
+
+    fn fold_step(&mut self, fold: &Fold, state: &[ValueId], lanes: i64) -> Values {
+        let width = scalar::lanes_of(self.b.ty(state[0]));
+        if let Some((op, input)) = fold.commutative.filter(|_| lanes < width) {
+            let (input, identity) = (self.value(input, lanes), self.identity(op, width));
+            let widened = if lanes == 1 {
+                vector::Insert::build(self.b, input, identity, &[], &[0])
+            } else {
+                let sources: Vec<i64> =
+                    (0..width).map(|lane| if lane < lanes { lane } else { lanes + lane }).collect();
+                vector::Shuffle::build(self.b, input, identity, &sources)
+            };
+            return smallvec::smallvec![self.combine(op, &[state[0], widened])];
+        }
+        for (&target, &value) in fold.targets.iter().zip(state) {
+            let accumulator = self.formulas.node(Term::Accumulator(target));
+            self.remember(accumulator, lanes, value);
+        }
+        fold.next.iter().map(|&next| self.value(next, lanes)).collect()
+    }
+
+    /// Folds the lanes of a vector, half onto half.
+    fn horizontal(&mut self, op: OpId, mut value: ValueId, mut lanes: i64) -> ValueId {
+        while lanes > 1 {
+            lanes /= 2;
+            let halves = [0, lanes].map(|start| match lanes {
+                1 => vector::Extract::build(self.b, value, &[], &[start]),
+                _ => vector::Shuffle::build(
+                    self.b,
+                    value,
+                    value,
+                    &Vec::from_iter(start..start + lanes),
+                ),
+            });
+            value = self.combine(op, &halves);
+        }
+        value
+    }
+
+    fn identity(&mut self, op: OpId, lanes: i64) -> ValueId {
+        scalar::identity(self.b, self.formulas.module.op(op), lanes)
+    }
+}

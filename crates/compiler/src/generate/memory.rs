@@ -1,0 +1,122 @@
+//! Emits loads and stores, by how their addresses move along the vector loop.
+
+use downhaul_dialects::{arith, memref, ub, vector};
+use downhaul_ir::{Type, ValueId};
+
+use super::scalar::{self, storage_type, with_lanes};
+use super::values::Emitter;
+use crate::formula::{Index, Term};
+
+/// Up to this stride, loading everything in between and shuffling beats a load for each lane.
+const MOST_SHUFFLED_STRIDE: i64 = 4;
+
+/// Where a tensor is.
+#[derive(Clone, Copy)]
+pub struct Memory {
+    pub memref: ValueId,
+    /// If the memory holds only the current row, the length of a row; otherwise 0.
+    pub row_size: i64,
+    /// Added to every address.
+    pub offset: Option<ValueId>,
+}
+
+impl Emitter<'_, '_, '_> {
+    pub(super) fn load(&mut self, source: ValueId, address: &Index, lanes: i64) -> ValueId {
+        let (memory, element) =
+            (self.memory[&source], self.formulas.module.value(source).ty().element());
+        let stored = |lanes| with_lanes(storage_type(element), lanes);
+        let value = match self.lane_stride(address, lanes) {
+            None if lanes == 1 => {
+                let at = self.locate(memory, address);
+                memref::Load::build(self.b, memory.memref, &[at])
+            }
+            Some(stride) if stride.abs() <= MOST_SHUFFLED_STRIDE => {
+                let lowest = (stride * (lanes - 1)).min(0);
+                let at = self.locate(memory, &(address.clone() + lowest));
+                let span = vector::Load::build(
+                    self.b,
+                    memory.memref,
+                    &[at],
+                    stored(stride.abs() * (lanes - 1) + 1),
+                );
+                let picked: Vec<i64> = (0..lanes).map(|lane| lane * stride - lowest).collect();
+                if stride == 1 { span } else { vector::Shuffle::build(self.b, span, span, &picked) }
+            }
+            Some(stride) => {
+                let mut lane = |lane: i64| {
+                    let at = self.locate(memory, &(address.clone() + lane * stride));
+                    memref::Load::build(self.b, memory.memref, &[at])
+                };
+                let elements: Vec<ValueId> = (0..lanes).map(&mut lane).collect();
+                vector::FromElements::build(self.b, &elements)
+            }
+            None => {
+                let (at, offsets, all) = self.scattered(memory, address, lanes);
+                let unused = ub::Poison::build(self.b, stored(lanes));
+                vector::Gather::build(self.b, memory.memref, &[at], offsets, all, unused)
+            }
+        };
+        scalar::from_storage(self.b, value, element)
+    }
+
+    /// Does nothing for a stage that lives in registers alone.
+    pub(super) fn store(&mut self, target: ValueId, address: &Index, lanes: i64, value: ValueId) {
+        let Some(&memory) = self.memory.get(&target) else { return };
+        let value =
+            scalar::to_storage(self.b, value, self.formulas.module.value(target).ty().element());
+        match self.lane_stride(address, lanes) {
+            None if lanes == 1 => {
+                let at = self.locate(memory, address);
+                memref::Store::build(self.b, value, memory.memref, &[at]);
+            }
+            Some(1) => {
+                let at = self.locate(memory, address);
+                vector::Store::build(self.b, value, memory.memref, &[at]);
+            }
+            Some(stride) => {
+                for lane in 0..lanes {
+                    let at = self.locate(memory, &(address.clone() + lane * stride));
+                    let element = vector::Extract::build(self.b, value, &[], &[lane]);
+                    memref::Store::build(self.b, element, memory.memref, &[at]);
+                }
+            }
+            None => {
+                let (at, offsets, all) = self.scattered(memory, address, lanes);
+                vector::Scatter::build(self.b, memory.memref, &[at], offsets, all, value);
+            }
+        }
+    }
+
+    /// Lets later loads of this element use `value`.
+    pub(super) fn forward(&mut self, target: ValueId, address: &Index, lanes: i64, value: ValueId) {
+        if self.forwarded.contains(&target) {
+            let load = self.formulas.node(Term::Load(target, address.clone()));
+            self.remember(load, lanes, value);
+        }
+    }
+
+    /// The distance between the addresses of neighbouring lanes, if there are lanes and it is fixed.
+    fn lane_stride(&self, address: &Index, lanes: i64) -> Option<i64> {
+        self.formulas.stride(address, self.vector_loop.filter(|_| lanes > 1)?)
+    }
+
+    /// The position in the memref of the first lane's element.
+    fn locate(&mut self, memory: Memory, address: &Index) -> ValueId {
+        let at = self.index(&(address.clone() - self.row.clone() * memory.row_size), 1);
+        memory.offset.map_or(at, |offset| arith::AddI::build(self.b, offset, at))
+    }
+
+    /// The position that all lanes share, each lane's offset from it, and a mask of all lanes.
+    fn scattered(
+        &mut self,
+        memory: Memory,
+        address: &Index,
+        lanes: i64,
+    ) -> (ValueId, ValueId, ValueId) {
+        let (varying, shared) = address.partition(|atom, _| self.varies(atom));
+        // The shared part has to be within the tensor itself.
+        let lowest = self.formulas.range(&shared).0.min(0);
+        let all = arith::Constant::int(self.b, 1, with_lanes(Type::I1, lanes));
+        (self.locate(memory, &(shared - lowest)), self.index(&(varying + lowest), lanes), all)
+    }
+}

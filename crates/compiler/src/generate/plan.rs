@@ -1,0 +1,217 @@
+//! Decides the loops of a kernel: which nests merge, in what order their loops run, and which one
+//! is vectorised how wide.
+
+use downhaul_dialects::downhaul::{IN_PLACE, Kernel, Role, STAGE};
+use downhaul_ir::ValueId;
+use foldhash::{HashMap, HashSet};
+
+use crate::Options;
+use crate::cost::element_bytes;
+use crate::formula::{Formulas, LoopKind, Nest, Term};
+
+/// The columns of a tile start at multiples of this.
+const TILE_ALIGNMENT: i64 = 16;
+
+pub struct Scheduled {
+    pub nest: Nest,
+    /// The loop that runs across lanes, with their number.
+    pub vector: Option<(usize, i64)>,
+}
+
+pub struct Plan {
+    pub nests: Vec<Scheduled>,
+    /// The stages whose loads may take a stored value straight from its register.
+    pub forwarded: HashSet<ValueId>,
+    /// The stages that something has to load from memory.
+    pub reloaded: HashSet<ValueId>,
+}
+
+impl Plan {
+    pub fn new<'m>(kernel: Kernel<'m>, formulas: &mut Formulas<'m>, options: &Options) -> Self {
+        let stages = kernel.body().entry().ops().filter(|op| op.attr(STAGE).is_some());
+        let mut nests: Vec<Nest> =
+            stages.flat_map(|op| formulas.nests(op, op.attr(IN_PLACE).is_some())).collect();
+        if let Some(rows) = kernel.rows() {
+            let cut = |nest| formulas.within_row(nest, rows).expect("fusion chose rows that fit");
+            nests = nests.iter().map(cut).collect();
+        }
+        nests = match kernel.role() {
+            Role::Scalar => nests.iter().flat_map(|nest| formulas.unroll(nest)).collect(),
+            _ => merge(nests, formulas),
+        };
+        let (forwarded, reloaded) = forwarding(&nests, formulas);
+        let schedule = |nest| match kernel.role() {
+            Role::TileEpilogue => {
+                let lanes = lanes(&nest, formulas, options).min(TILE_ALIGNMENT);
+                Scheduled { nest, vector: Some((0, lanes)) }
+            }
+            _ => schedule(nest, formulas, options),
+        };
+        Self { nests: nests.into_iter().map(schedule).collect(), forwarded, reloaded }
+    }
+}
+
+impl Scheduled {
+    /// How far a loop's counter advances on each trip.
+    pub fn step(&self, number: usize) -> i64 {
+        self.vector.filter(|vector| vector.0 == number).map_or(1, |vector| vector.1)
+    }
+
+    pub fn trips(&self, number: usize) -> i64 {
+        (self.nest.loops[number].extent - 1) / self.step(number) + 1
+    }
+
+    /// The loop to share among threads: the outermost that is long enough, or else the longest.
+    pub fn shared_loop(&self) -> Option<usize> {
+        const ENOUGH_TRIPS: i64 = 32;
+        (0..self.nest.free_prefix())
+            .rev()
+            .max_by_key(|&number| self.trips(number).min(ENOUGH_TRIPS))
+    }
+}
+
+/// Moves each nest up into an earlier one with the same loops, if it needs from that one only the
+/// element just computed.
+fn merge(nests: Vec<Nest>, formulas: &Formulas<'_>) -> Vec<Nest> {
+    let writes = count_writes(&nests);
+    let mut merged: Vec<Nest> = Vec::new();
+    // The last nest that writes each value.
+    let mut writers: HashMap<ValueId, usize> = HashMap::default();
+    for nest in nests {
+        let loads = formulas.loads(&nest);
+        let earliest = loads.iter().filter_map(|load| writers.get(&load.value)).copied().max();
+        let accepts = |&position: &usize| {
+            let (host, folds) = (&merged[position], |it: &Nest| it.folds().next().is_some());
+            let mut from_host =
+                loads.iter().filter(|load| writers.get(&load.value) == Some(&position));
+            host.extents() == nest.extents()
+                && !(host.overlays || nest.overlays)
+                && (host.loops == nest.loops || folds(host) != folds(&nest))
+                && from_host.all(|load| writes[&load.value] == 1 && host.stores_at(load))
+        };
+        let position =
+            (earliest.unwrap_or(0)..merged.len()).rev().find(accepts).unwrap_or(merged.len());
+        for write in nest.writes() {
+            writers
+                .entry(write.value)
+                .and_modify(|last| *last = position.max(*last))
+                .or_insert(position);
+        }
+        match merged.get_mut(position) {
+            Some(host) if host.folds().next().is_some() => host.statements.extend(nest.statements),
+            Some(host) => {
+                host.loops = nest.loops;
+                host.statements.extend(nest.statements);
+            }
+            None => merged.push(nest),
+        }
+    }
+    merged
+}
+
+fn count_writes(nests: &[Nest]) -> HashMap<ValueId, usize> {
+    let mut counts = HashMap::default();
+    nests
+        .iter()
+        .flat_map(Nest::writes)
+        .for_each(|write| *counts.entry(write.value).or_default() += 1);
+    counts
+}
+
+/// A register can stand for an element if nothing else may write that element: either one
+/// statement writes the whole stage, or every statement that does writes one known element.
+fn forwarding(nests: &[Nest], formulas: &Formulas<'_>) -> (HashSet<ValueId>, HashSet<ValueId>) {
+    let counts = count_writes(nests);
+    let mut forwarded: HashSet<ValueId> = counts.keys().copied().collect();
+    let mut in_registers = HashSet::default();
+    for nest in nests {
+        let is_guarded = nest.stores().any(|store| !store.guards.is_empty());
+        let is_single = nest.free_prefix() == 0 && nest.folds().all(|fold| !fold.is_scan);
+        for write in nest.writes() {
+            let is_known = write
+                .address
+                .terms()
+                .all(|(atom, _)| matches!(formulas.term(atom), Term::Variable { .. }));
+            let is_one_element = is_single
+                && is_known
+                && nest.trips_of(LoopKind::Ordered) == 1
+                && (nest.loops.is_empty() || !nest.stores_at(&write));
+            if is_guarded || !(is_one_element || (counts[&write.value] == 1 && is_known)) {
+                forwarded.remove(&write.value);
+            }
+            in_registers.extend(is_one_element.then_some(write));
+        }
+    }
+    let loads = nests
+        .iter()
+        .flat_map(|nest| formulas.loads(nest).into_iter().map(move |load| (nest, load)));
+    let reloaded = loads.filter(|(nest, load)| {
+        !(forwarded.contains(&load.value) && (nest.stores_at(load) || in_registers.contains(load)))
+    });
+    let reloaded = reloaded.map(|(_, load)| load.value).collect();
+    (forwarded, reloaded)
+}
+
+fn schedule(nest: Nest, formulas: &mut Formulas<'_>, options: &Options) -> Scheduled {
+    let mut nest = formulas.normalize(nest);
+    let native = lanes(&nest, formulas, options);
+    let Some(mut chosen) = formulas.vector_loop(&nest, native) else {
+        return Scheduled { nest, vector: None };
+    };
+    let blocked = transposed_loop(&nest, chosen, formulas);
+    if let Some(number) = blocked {
+        nest = formulas.split(&nest, number, TRANSPOSE_BLOCK);
+        chosen += usize::from(chosen > number);
+    }
+    // The vector loop goes last among those of its kind, but for the block of a transpose.
+    let mut order: Vec<usize> = (0..nest.loops.len()).collect();
+    let is_folded = |number: usize| nest.loops[number].kind == LoopKind::Folded;
+    order.sort_by_key(|&it| {
+        (is_folded(it), Some(it) == blocked.map(|outer| outer + 1), it == chosen)
+    });
+    let position = order.iter().position(|&it| it == chosen).unwrap_or(chosen);
+    let (extent, width) = (nest.loops[chosen].extent, native * interleaving(&nest, formulas));
+    let lanes = width.min((extent as u64).next_power_of_two() as i64);
+    Scheduled { nest: formulas.reorder(&nest, &order), vector: Some((position, lanes)) }
+}
+
+/// One cache line of floats.
+const TRANSPOSE_BLOCK: i64 = 16;
+
+/// A loop along which some access is contiguous that jumps far along the vector loop. Running a
+/// block of it innermost uses each cache line fully.
+fn transposed_loop(nest: &Nest, vector: usize, formulas: &Formulas<'_>) -> Option<usize> {
+    if nest.free_prefix() < nest.loops.len() {
+        return None;
+    }
+    let mut accesses = formulas.loads(nest).into_iter().chain(nest.writes());
+    accesses.find_map(|access| {
+        formulas
+            .stride(&access.address, vector)
+            .filter(|stride| stride.abs() >= TRANSPOSE_BLOCK)?;
+        let number =
+            (0..nest.loops.len()).find(|&it| formulas.stride(&access.address, it) == Some(1))?;
+        let extent = nest.loops[number].extent;
+        (extent > TRANSPOSE_BLOCK && extent % TRANSPOSE_BLOCK == 0).then_some(number)
+    })
+}
+
+/// The lanes of one register, for the widest element that the nest moves.
+fn lanes(nest: &Nest, formulas: &Formulas<'_>, options: &Options) -> i64 {
+    let accesses =
+        formulas.loads(nest).into_iter().filter(|load| load.address.as_constant().is_none());
+    let sizes =
+        accesses.chain(nest.writes()).map(|it| element_bytes(formulas.module.value(it.value).ty()));
+    options.lanes() * 4 / sizes.max().unwrap_or(4).max(4)
+}
+
+/// How many registers' worth to process at once. A short fold is bound by the latency of its one
+/// chain of additions, unless there are several.
+fn interleaving(nest: &Nest, formulas: &Formulas<'_>) -> i64 {
+    match formulas.work(nest) / nest.trips() {
+        _ if nest.folds().next().is_none() => 1,
+        0..=8 => 4,
+        9..=32 => 2,
+        _ => 1,
+    }
+}

@@ -1,0 +1,207 @@
+//! Conversions between element types, and between an element's forms in memory and in registers.
+
+use std::cmp::Ordering;
+
+use downhaul_dialects::arith::{self, CmpFPredicate, CmpIPredicate};
+use downhaul_ir::{Builder, OpDef, OpState, Type, ValueId};
+use downhaul_tensor::FloatFormat;
+
+use super::integers::{constant_then, is_signed};
+use super::{direct, float, int};
+
+pub fn storage_type(element: Type) -> Type {
+    match element.float_format() {
+        Some(FloatFormat::BF16) => Type::I16,
+        Some(_) => element,
+        None => Type::int(width(element).max(8)),
+    }
+}
+
+pub(super) fn register_type(element: Type) -> Type {
+    match element.is_float() {
+        true if width(element) < 32 => Type::F32,
+        true => element,
+        false => Type::int(width(element)),
+    }
+}
+
+pub fn from_storage(b: &mut Builder<'_>, value: ValueId, element: Type) -> ValueId {
+    match element.float_format() {
+        Some(FloatFormat::F16) => cast(b, arith::ExtF::DEF, value, Type::F32),
+        Some(FloatFormat::BF16) => {
+            let wide = cast(b, arith::ExtUI::DEF, value, Type::I32);
+            let half = int(b, 16, wide);
+            let bits = arith::ShLI::build(b, wide, half);
+            cast(b, arith::Bitcast::DEF, bits, Type::F32)
+        }
+        None if element == Type::I1 => is_nonzero(b, value),
+        _ => value,
+    }
+}
+
+/// For a value that `element` can represent.
+pub fn to_storage(b: &mut Builder<'_>, value: ValueId, element: Type) -> ValueId {
+    match element.float_format() {
+        Some(FloatFormat::F16) => cast(b, arith::TruncF::DEF, value, element),
+        Some(FloatFormat::BF16) => {
+            let bits = cast(b, arith::Bitcast::DEF, value, Type::I32);
+            let half = int(b, 16, bits);
+            let high = arith::ShRUI::build(b, bits, half);
+            cast(b, arith::TruncI::DEF, high, Type::I16)
+        }
+        None if element == Type::I1 => cast(b, arith::ExtUI::DEF, value, Type::I8),
+        _ => value,
+    }
+}
+
+/// Rounds an f32 to the nearest f16 or bf16, ties to even. Other types need no rounding.
+pub(super) fn round(b: &mut Builder<'_>, value: ValueId, element: Type) -> ValueId {
+    match element.float_format() {
+        Some(FloatFormat::F16) => {
+            let narrow = to_storage(b, value, element);
+            from_storage(b, narrow, element)
+        }
+        Some(FloatFormat::BF16) => {
+            let bits = cast(b, arith::Bitcast::DEF, value, Type::I32);
+            let half = int(b, 16, bits);
+            let kept = arith::ShRUI::build(b, bits, half);
+            let is_odd = constant_then(b, arith::AndI::DEF, 1, kept);
+            let bias = constant_then(b, arith::AddI::DEF, 0x7FFF, is_odd);
+            let (rounded, quiet) = (
+                arith::AddI::build(b, bits, bias),
+                constant_then(b, arith::OrI::DEF, 1 << 22, bits),
+            );
+            let is_nan = arith::CmpF::build(b, value, value, CmpFPredicate::Uno);
+            let bits = arith::Select::build(b, is_nan, quiet, rounded);
+            let bits = constant_then(b, arith::AndI::DEF, -1 << 16, bits);
+            cast(b, arith::Bitcast::DEF, bits, Type::F32)
+        }
+        _ => value,
+    }
+}
+
+pub fn convert(b: &mut Builder<'_>, value: ValueId, from: Type, to: Type) -> ValueId {
+    let register = register_type(to);
+    match (from.is_float(), to.is_float()) {
+        _ if from == to => value,
+        (false, false) if to == Type::I1 => is_nonzero(b, value),
+        (false, false) => resize(b, value, register, is_signed(from)),
+        (true, false) if to == Type::I1 => {
+            let zero = float(b, 0.0, value);
+            arith::CmpF::build(b, value, zero, CmpFPredicate::Une)
+        }
+        (true, false) => saturate(b, value, to),
+        (false, true) => {
+            let def = if is_signed(from) { arith::SIToFP::DEF } else { arith::UIToFP::DEF };
+            // An f32 on the way to a narrower float would round twice.
+            let between = if register != to && width(from) > 16 { Type::F64 } else { register };
+            let exact = cast(b, def, value, between);
+            convert(b, exact, between, to)
+        }
+        (true, true) if to == Type::F64 => cast(b, arith::ExtF::DEF, value, to),
+        (true, true) if from != Type::F64 => round(b, value, to),
+        (true, true) if to == Type::F32 => cast(b, arith::TruncF::DEF, value, to),
+        (true, true) => {
+            let sticky = round_to_odd(b, value);
+            round(b, sticky, to)
+        }
+    }
+}
+
+pub(super) fn bitcast(b: &mut Builder<'_>, value: ValueId, from: Type, to: Type) -> ValueId {
+    let stored = to_storage(b, value, from);
+    let reread = cast(b, arith::Bitcast::DEF, stored, storage_type(to));
+    from_storage(b, reread, to)
+}
+
+/// An integer of type `element`, clamped to `min..=max`, as an index of type `ty`.
+pub fn position(
+    b: &mut Builder<'_>,
+    value: ValueId,
+    element: Type,
+    (min, max): (i64, i64),
+    ty: Type,
+) -> ValueId {
+    let wide = Type::int(width(element).max(width(ty.element())));
+    let mut value = resize(b, value, wide, is_signed(element));
+    if is_signed(element) {
+        value = constant_then(b, arith::MaxSI::DEF, min, value);
+    }
+    value = constant_then(
+        b,
+        if is_signed(element) { arith::MinSI::DEF } else { arith::MinUI::DEF },
+        max,
+        value,
+    );
+    if ty == Type::INDEX {
+        arith::IndexCast::build(b, value, ty)
+    } else {
+        resize(b, value, ty.element(), true)
+    }
+}
+
+/// Truncates towards zero and saturates; NaN gives 0.
+fn saturate(b: &mut Builder<'_>, x: ValueId, to: Type) -> ValueId {
+    let magnitude_bits = width(to) - u32::from(is_signed(to));
+    let limit = 2f64.powi(magnitude_bits as i32);
+    let [zero, least, beyond] =
+        [0.0, if is_signed(to) { -limit } else { 0.0 }, limit].map(|it| float(b, it, x));
+    let is_low = arith::CmpF::build(b, x, least, CmpFPredicate::Olt);
+    let fits = arith::CmpF::build(b, x, beyond, CmpFPredicate::Olt);
+    let raised = arith::Select::build(b, is_low, least, x);
+    let safe = arith::Select::build(b, fits, raised, zero);
+    let truncated = cast(
+        b,
+        if is_signed(to) { arith::FPToSI::DEF } else { arith::FPToUI::DEF },
+        safe,
+        register_type(to),
+    );
+    let is_high = arith::CmpF::build(b, x, beyond, CmpFPredicate::Oge);
+    let greatest = int(b, (u64::MAX >> (64 - magnitude_bits)) as i64, truncated);
+    arith::Select::build(b, is_high, greatest, truncated)
+}
+
+/// An f64 as whichever neighbouring f32 is odd, if it is not exact. Rounding that again to a
+/// narrower float gives what rounding once would.
+fn round_to_odd(b: &mut Builder<'_>, x: ValueId) -> ValueId {
+    let nearest = cast(b, arith::TruncF::DEF, x, Type::F32);
+    let back = cast(b, arith::ExtF::DEF, nearest, Type::F64);
+    let [exact, rounded] = [x, back].map(|it| direct(b, downhaul_dialects::math::AbsF::DEF, &[it]));
+    let [went_outwards, is_inexact] = [CmpFPredicate::Ogt, CmpFPredicate::One].map(|predicate| {
+        let holds = arith::CmpF::build(b, rounded, exact, predicate);
+        cast(b, arith::ExtUI::DEF, holds, Type::I32)
+    });
+    let bits = cast(b, arith::Bitcast::DEF, nearest, Type::I32);
+    let truncated = arith::SubI::build(b, bits, went_outwards);
+    let odd = arith::OrI::build(b, truncated, is_inexact);
+    cast(b, arith::Bitcast::DEF, odd, Type::F32)
+}
+
+fn is_nonzero(b: &mut Builder<'_>, value: ValueId) -> ValueId {
+    let zero = int(b, 0, value);
+    arith::CmpI::build(b, value, zero, CmpIPredicate::Ne)
+}
+
+fn resize(b: &mut Builder<'_>, value: ValueId, to: Type, is_signed: bool) -> ValueId {
+    let def = match width(b.ty(value).element()).cmp(&width(to)) {
+        Ordering::Less if is_signed => arith::ExtSI::DEF,
+        Ordering::Less => arith::ExtUI::DEF,
+        Ordering::Equal | Ordering::Greater => arith::TruncI::DEF,
+    };
+    cast(b, def, value, to)
+}
+
+/// Casts each lane to `element`, unless it has that type already.
+fn cast(b: &mut Builder<'_>, def: &'static OpDef, value: ValueId, element: Type) -> ValueId {
+    let ty = b.ty(value).with_element(element);
+    if ty == b.ty(value) {
+        return value;
+    }
+    b.create_value(
+        OpState { operands: smallvec::smallvec![value], ..OpState::new(def) }.with_results(&[ty]),
+    )
+}
+
+fn width(element: Type) -> u32 {
+    element.bits().expect("elements are numbers")
+}

@@ -1,0 +1,149 @@
+//! StableHLO's pointwise ops on scalars and vectors, with every case defined that `arith` leaves
+//! undefined.
+//!
+//! In registers integers are signless, a boolean is an `i1`, and f16 and bf16 are held as the f32
+//! of the same value. Functions here take StableHLO's element types to tell them apart.
+
+mod convert;
+mod floats;
+mod integers;
+
+use downhaul_dialects::arith::{self, FastMath};
+use downhaul_dialects::stablehlo as hlo;
+use downhaul_ir::attr::AttrKind;
+use downhaul_ir::{Attr, Builder, Op, OpDef, OpState, Type, ValueId};
+
+pub use self::convert::{convert, from_storage, position, storage_type, to_storage};
+use self::convert::{register_type, round};
+
+pub struct Operand {
+    pub value: ValueId,
+    /// The value in every lane, if it is known.
+    pub constant: Option<Attr>,
+}
+
+/// Whether [`apply`] knows a pointwise op.
+pub fn supports(op: Op<'_>) -> bool {
+    let universal = [
+        hlo::Select::DEF,
+        hlo::Clamp::DEF,
+        hlo::Compare::DEF,
+        hlo::Convert::DEF,
+        hlo::BitcastConvert::DEF,
+    ];
+    universal.contains(&op.def())
+        || if op.operand(0).ty().element().is_float() {
+            floats::supports(op.def())
+        } else {
+            integers::supports(op.def())
+        }
+}
+
+/// With `may_contract`, a product may skip its rounding on the way into a sum.
+pub fn apply(b: &mut Builder<'_>, op: Op<'_>, operands: &[Operand], may_contract: bool) -> ValueId {
+    let (from, to) =
+        (op.operand(op.operands().len() - 1).ty().element(), op.result(0).ty().element());
+    let value = |position: usize| operands[position].value;
+    let outer = std::mem::replace(&mut b.location, op.location());
+    let result = if op.is::<hlo::Select>() {
+        arith::Select::build(b, value(0), value(1), value(2))
+    } else if op.is::<hlo::Convert>() {
+        convert(b, value(0), from, to)
+    } else if op.is::<hlo::BitcastConvert>() {
+        convert::bitcast(b, value(0), from, to)
+    } else if op.is::<hlo::Clamp>() {
+        let raised = direct(b, extremum(hlo::Maximum::DEF, from), &[value(1), value(0)]);
+        direct(b, extremum(hlo::Minimum::DEF, from), &[raised, value(2)])
+    } else if let Some(compare) = op.get::<hlo::Compare>() {
+        match from.is_float() {
+            true => floats::compare(b, compare, value(0), value(1)),
+            false => integers::compare(b, compare.comparison_direction(), from, value(0), value(1)),
+        }
+    } else if from.is_float() {
+        let exact =
+            floats::apply(b, op.def(), operands, may_contract && register_type(from) == from);
+        round(b, exact, to)
+    } else {
+        integers::apply(b, op.def(), from, operands)
+    };
+    b.location = outer;
+    result
+}
+
+pub fn constant(b: &mut Builder<'_>, bits: u64, element: Type, lanes: i64) -> ValueId {
+    let ty = with_lanes(register_type(element), lanes);
+    match element.float_format() {
+        Some(format) if ty.element() != element => {
+            arith::Constant::float(b, format.decode(bits), ty)
+        }
+        _ => arith::Constant::build(b, &arith::splat(bits, ty)),
+    }
+}
+
+/// The element that a commutative op leaves any other unchanged by.
+pub fn identity(b: &mut Builder<'_>, op: Op<'_>, lanes: i64) -> ValueId {
+    let element = op.result(0).ty().element();
+    let top_bit =
+        if integers::is_signed(element) { 1 << (element.bits().unwrap_or(1) - 1) } else { 0 };
+    let (float, integer) = match op.def() {
+        def if def == hlo::Multiply::DEF => (1.0, 1),
+        def if def == hlo::Maximum::DEF => (f64::NEG_INFINITY, top_bit),
+        def if def == hlo::Minimum::DEF => (f64::INFINITY, !top_bit),
+        def if def == hlo::And::DEF => (f64::NAN, !0),
+        _ => (-0.0, 0),
+    };
+    constant(
+        b,
+        element.float_format().map_or(integer, |format| format.encode(float)),
+        element,
+        lanes,
+    )
+}
+
+/// A scalar type for one lane, and otherwise a vector.
+pub fn with_lanes(element: Type, lanes: i64) -> Type {
+    if lanes == 1 { element } else { Type::vector(&[lanes], element) }
+}
+
+pub fn lanes_of(ty: Type) -> i64 {
+    ty.shape().first().copied().unwrap_or(1)
+}
+
+/// The `arith` op for a maximum or a minimum.
+fn extremum(def: &OpDef, element: Type) -> &'static OpDef {
+    let choices = match element {
+        _ if element.is_float() => [arith::MaximumF::DEF, arith::MinimumF::DEF],
+        _ if integers::is_signed(element) => [arith::MaxSI::DEF, arith::MinSI::DEF],
+        _ => [arith::MaxUI::DEF, arith::MinUI::DEF],
+    };
+    choices[usize::from(def == hlo::Minimum::DEF)]
+}
+
+/// An op whose result has the type of its operands.
+fn direct(b: &mut Builder<'_>, def: &'static OpDef, operands: &[ValueId]) -> ValueId {
+    let state = same_type_state(b, def, operands);
+    b.create_value(state)
+}
+
+/// Like [`direct`], for a sum or a product that may become part of a fused multiply-add.
+fn contractible(b: &mut Builder<'_>, def: &'static OpDef, operands: &[ValueId]) -> ValueId {
+    let state = same_type_state(b, def, operands)
+        .with_attr("fastmath", FastMath::write(FastMath::CONTRACT));
+    b.create_value(state)
+}
+
+fn same_type_state(b: &Builder<'_>, def: &'static OpDef, operands: &[ValueId]) -> OpState {
+    OpState { operands: operands.into(), ..OpState::new(def) }.with_results(&[b.ty(operands[0])])
+}
+
+/// An integer of the type of `like`.
+fn int(b: &mut Builder<'_>, value: i64, like: ValueId) -> ValueId {
+    let ty = b.ty(like);
+    arith::Constant::int(b, value, ty)
+}
+
+/// A float of the type of `like`.
+fn float(b: &mut Builder<'_>, value: f64, like: ValueId) -> ValueId {
+    let ty = b.ty(like);
+    arith::Constant::float(b, value, ty)
+}

@@ -1,0 +1,237 @@
+//! Emits formulas. Each node is computed once, in the outermost loop whose counters it needs, and
+//! as a scalar unless it varies along the vector loop.
+//!
+//! A loop's op is appended to its block only after its body is complete. Until then, whatever is
+//! appended to that block precedes the loop, which is all that hoisting takes.
+
+use downhaul_dialects::downhaul::Kernel;
+use downhaul_dialects::{arith, scf, vector};
+use downhaul_ir::{BlockId, Builder, Dense, OpId, RegionId, Type, Uses, ValueId, Values};
+use foldhash::{HashMap, HashSet};
+
+use super::memory::Memory;
+use super::scalar::{self, Operand, with_lanes};
+use crate::Options;
+use crate::cost::elements;
+use crate::formula::{Dependencies, Formulas, Index, Node, ON_TRIP, Term};
+
+pub struct Emitter<'a, 'b, 'm> {
+    pub b: &'a mut Builder<'b>,
+    pub formulas: &'a mut Formulas<'m>,
+    pub options: &'a Options,
+    pub memory: HashMap<ValueId, Memory>,
+    pub forwarded: HashSet<ValueId>,
+    /// The current row of a kernel that has rows.
+    pub row: Index,
+    pub vector_loop: Option<usize>,
+    /// The type of each lane of a vector of indices: `i32` unless a tensor is too large.
+    pub lane_index: Type,
+    uses: Uses,
+    /// Outermost first.
+    scopes: Vec<Scope>,
+}
+
+struct Scope {
+    block: BlockId,
+    binds: Dependencies,
+    /// By node and lanes. With one lane, a node that varies has its value in the first.
+    known: HashMap<(Node, i64), ValueId>,
+}
+
+impl<'a, 'b, 'm> Emitter<'a, 'b, 'm> {
+    pub fn new(
+        b: &'a mut Builder<'b>,
+        formulas: &'a mut Formulas<'m>,
+        kernel: Kernel<'m>,
+        options: &'a Options,
+    ) -> Self {
+        let body = kernel.body().entry();
+        let values = body.arguments().iter().chain(body.ops().flat_map(|op| op.results()));
+        // A scatter's positions may lie a whole tensor's size outside it.
+        let is_small = values.into_iter().all(|value| elements(value.ty()) < 1 << 28);
+        let scopes = vec![Scope { block: b.block, binds: 0, known: HashMap::default() }];
+        let (memory, forwarded, row) = Default::default();
+        let (lane_index, uses) = (if is_small { Type::I32 } else { Type::I64 }, Uses::of(*kernel));
+        Self {
+            b,
+            formulas,
+            options,
+            memory,
+            forwarded,
+            row,
+            vector_loop: None,
+            lane_index,
+            uses,
+            scopes,
+        }
+    }
+
+    /// Runs `body` in a scope of its own, which continues the current block.
+    pub fn scoped<T>(&mut self, binds: Dependencies, body: impl FnOnce(&mut Self) -> T) -> T {
+        self.scopes.push(Scope { block: self.b.block, binds, known: HashMap::default() });
+        let result = body(self);
+        self.scopes.pop();
+        result
+    }
+
+    /// A region that yields what `body` returns.
+    pub fn region(
+        &mut self,
+        arguments: &[Type],
+        binds: Dependencies,
+        body: impl FnOnce(&mut Self, &[ValueId]) -> Values,
+    ) -> RegionId {
+        let (region, block) = self.b.open_region(arguments);
+        let outer = std::mem::replace(&mut self.b.block, block);
+        let arguments = self.b.arguments(block);
+        let yielded = self.scoped(binds, |this| body(this, &arguments));
+        scf::Yield::build(self.b, &yielded);
+        self.b.block = outer;
+        region
+    }
+
+    fn depth(&self, dependencies: Dependencies) -> usize {
+        match dependencies & ON_TRIP {
+            0 => self.scopes.iter().rposition(|scope| scope.binds & dependencies != 0).unwrap_or(0),
+            _ => self.scopes.len() - 1,
+        }
+    }
+
+    pub fn varies(&self, node: Node) -> bool {
+        self.vector_loop
+            .is_some_and(|number| self.formulas.dependencies(node) & (1 << number | ON_TRIP) != 0)
+    }
+
+    pub fn remember(&mut self, node: Node, lanes: i64, value: ValueId) {
+        let depth = self.depth(self.formulas.dependencies(node));
+        self.scopes[depth].known.insert((node, lanes), value);
+    }
+
+    /// A scalar for one lane, and otherwise a vector.
+    pub fn value(&mut self, node: Node, lanes: i64) -> ValueId {
+        let depth = self.depth(self.formulas.dependencies(node));
+        if let Some(&known) = self.scopes[depth].known.get(&(node, lanes)) {
+            return known;
+        }
+        let current = std::mem::replace(&mut self.b.block, self.scopes[depth].block);
+        let value = match self.formulas.term(node).clone() {
+            Term::Constant(bits, ty) => scalar::constant(self.b, bits, ty, lanes),
+            _ if lanes > 1 && !self.varies(node) => self.splat(node, lanes),
+            term => self.evaluate(node, term, lanes),
+        };
+        self.b.block = current;
+        self.scopes[depth].known.insert((node, lanes), value);
+        value
+    }
+
+    fn splat(&mut self, node: Node, lanes: i64) -> ValueId {
+        let mut value = self.value(node, 1);
+        if self.b.ty(value) == Type::INDEX {
+            value = arith::IndexCast::build(self.b, value, self.lane_index);
+        }
+        let ty = with_lanes(self.b.ty(value), lanes);
+        vector::Broadcast::build(self.b, value, ty)
+    }
+
+    fn evaluate(&mut self, node: Node, term: Term, lanes: i64) -> ValueId {
+        let index_type = if lanes == 1 { Type::INDEX } else { with_lanes(self.lane_index, lanes) };
+        match term {
+            Term::Variable { .. } => {
+                debug_assert!(lanes > 1, "a loop binds its counter");
+                let (first, steps) = (self.splat(node, lanes), self.steps(1, lanes));
+                arith::AddI::build(self.b, first, steps)
+            }
+            Term::Quotient(ref index, divisor) | Term::Remainder(ref index, divisor) => {
+                let (index, divisor) =
+                    (self.index(index, lanes), arith::Constant::int(self.b, divisor, index_type));
+                match term {
+                    Term::Quotient(..) => arith::DivUI::build(self.b, index, divisor),
+                    _ => arith::RemUI::build(self.b, index, divisor),
+                }
+            }
+            Term::Position { element, min, max } => {
+                let (value, ty) = (self.value(element, lanes), self.formulas.ty(element));
+                scalar::position(self.b, value, ty, (min, max), index_type)
+            }
+            Term::Sum(index) => self.sum(&index, lanes, index_type),
+            Term::Iota(index, ty) => {
+                let (mut value, mut from) = (self.index(&index, lanes), self.lane_index);
+                if lanes == 1 {
+                    (value, from) = (arith::IndexCast::build(self.b, value, Type::I64), Type::I64);
+                }
+                scalar::convert(self.b, value, from, ty)
+            }
+            Term::Load(source, address) | Term::Current(source, address) => {
+                self.load(source, &address, lanes)
+            }
+            Term::Apply(op, operands) => {
+                let operands = operands.iter().map(|&it| Operand {
+                    value: self.value(it, lanes),
+                    constant: self.formulas.constant(it),
+                });
+                let operands: Vec<Operand> = operands.collect();
+                let op = self.formulas.module.op(op);
+                // A product that is used twice must round the same way both times.
+                scalar::apply(self.b, op, &operands, self.uses.count(op.result(0)) == 1)
+            }
+            Term::Constant(..) | Term::Accumulator(_) => unreachable!("these are known beforehand"),
+        }
+    }
+
+    /// Applies a pointwise op to values.
+    pub fn combine(&mut self, op: OpId, values: &[ValueId]) -> ValueId {
+        let operands: Vec<Operand> =
+            values.iter().map(|&value| Operand { value, constant: None }).collect();
+        scalar::apply(self.b, self.formulas.module.op(op), &operands, false)
+    }
+
+    pub fn index(&mut self, index: &Index, lanes: i64) -> ValueId {
+        let node = match index.terms().next() {
+            Some((atom, _)) if *index == Index::atom(atom) => atom,
+            _ => self.formulas.node(Term::Sum(index.clone())),
+        };
+        self.value(node, lanes)
+    }
+
+    /// Adds the innermost term to the rest, which outer loops can compute. The constant comes last
+    /// of all, where an address can absorb it.
+    fn sum(&mut self, index: &Index, lanes: i64, ty: Type) -> ValueId {
+        let innermost =
+            index.terms().max_by_key(|&(atom, _)| self.depth(self.formulas.dependencies(atom)));
+        let Some((atom, scale)) = innermost else {
+            return arith::Constant::int(self.b, index.constant, ty);
+        };
+        let (last, added) = match index.constant {
+            0 => (Index::atom(atom) * scale, None),
+            constant => (constant.into(), Some(arith::Constant::int(self.b, constant, ty))),
+        };
+        if last == *index {
+            let (atom, scale) = (self.value(atom, lanes), arith::Constant::int(self.b, scale, ty));
+            return arith::MulI::build(self.b, atom, scale);
+        }
+        let rest = self.index(&(index.clone() - last.clone()), lanes);
+        let last = added.unwrap_or_else(|| self.index(&last, lanes));
+        arith::AddI::build(self.b, rest, last)
+    }
+
+    /// The vector `0, stride, 2 * stride, ...`.
+    pub fn steps(&mut self, stride: i64, lanes: i64) -> ValueId {
+        let steps = Dense::from_ints(
+            with_lanes(self.lane_index, lanes),
+            (0..lanes).map(|lane| lane * stride),
+        );
+        arith::Constant::build(self.b, &steps.into())
+    }
+
+    pub fn index_constant(&mut self, value: i64) -> ValueId {
+        self.index(&value.into(), 1)
+    }
+
+    pub fn scale(&mut self, index: ValueId, factor: i64) -> ValueId {
+        if factor == 1 {
+            return index;
+        }
+        let factor = self.index_constant(factor);
+        arith::MulI::build(self.b, index, factor)
+    }
+}

@@ -1,0 +1,54 @@
+//! `downhaul-to-llvm`: tables of pointers, and calls into the runtime.
+
+use downhaul_dialects::downhaul::{Buffer, Dispatch};
+use downhaul_dialects::llvm;
+use downhaul_ir::lower::{Conversion, Sweep};
+use downhaul_ir::{Type, ValueId, patterns};
+
+use super::{constant, libc};
+
+pub static CONVERSION: Conversion = super::conversion(
+    "downhaul-to-llvm",
+    &[patterns![
+        Buffer => |op, operands, cx| {
+            let slot = advance(cx, operands[0], op.slot(), llvm::ptr());
+            let start = llvm::Load::build(cx, slot, llvm::ptr());
+            advance(cx, start, op.offset().unwrap_or(0), Type::I8)
+        },
+        Dispatch => dispatch,
+    ]],
+);
+
+fn dispatch(op: Dispatch<'_>, operands: &[ValueId], cx: &mut Sweep<'_>) {
+    let (context, table) = (operands[0], operands[1]);
+    for (&memory, position) in operands[2..].iter().zip(0..) {
+        let slot = advance(cx, table, position, llvm::ptr());
+        llvm::Store::build(cx, memory, slot);
+    }
+    let kernel = |cx: &mut Sweep<'_>| match op.kernel() {
+        Some(name) => llvm::AddressOf::build(cx, name),
+        None => llvm::Zero::build(cx, llvm::ptr()),
+    };
+    let number = |cx: &mut Sweep<'_>, value: i64| constant(cx, value as u64, Type::I64);
+    let items = op.items().unwrap_or(1);
+    if let Some(routine) = op.routine() {
+        let own = advance(cx, table, op.inputs().len() as i64, llvm::ptr());
+        let arguments = [context, number(cx, routine), table, kernel(cx), own];
+        libc::call(cx, "downhaul_routine", &arguments, None);
+    } else if let Some(grain) = op.grain() {
+        let arguments = [context, kernel(cx), table, number(cx, items), number(cx, grain)];
+        libc::call(cx, "downhaul_parallel", &arguments, None);
+    } else {
+        let arguments = [table, number(cx, 0), number(cx, items)];
+        llvm::Call::direct(cx, op.kernel().unwrap_or_default(), &arguments, None);
+    }
+}
+
+/// The address `count` elements further on.
+fn advance(cx: &mut Sweep<'_>, pointer: ValueId, count: i64, element: Type) -> ValueId {
+    if count == 0 {
+        return pointer;
+    }
+    let count = constant(cx, count as u64, Type::I64);
+    llvm::GEP::offset(cx, pointer, count, element)
+}

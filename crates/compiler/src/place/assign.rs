@@ -1,0 +1,247 @@
+//! Assigns buffers to values, block by block.
+//!
+//! A block may overwrite only the buffers that it owns: those that it creates, and a loop body's
+//! carries. An op takes over an owned buffer whose value it is the last to use. What a block yields
+//! must end up in given buffers; where such a buffer is idle from the moment the value is first
+//! written, the value is simply written there.
+
+use downhaul_dialects::downhaul::Launch;
+use downhaul_dialects::func::Func;
+use downhaul_dialects::stablehlo::{Constant, Reshape, While};
+use downhaul_ir::{Block, IdMap, Op, Traits, Type, Value, ValueId};
+use foldhash::{HashMap, HashSet};
+
+use super::{Buffer, BufferId, Home, Loop, Plan, Step};
+use crate::cost::bytes;
+use crate::holder;
+
+/// A carry of at most this size is copied back; a larger one alternates between two buffers.
+const CHEAP_COPY_BYTES: i64 = 1 << 10;
+
+pub fn assign(function: Func<'_>) -> Plan<'_> {
+    let mut assigner = Assigner { plan: Plan::default(), buffers: IdMap::default(), slots: 0 };
+    let body = function.body().entry();
+    for argument in body.arguments() {
+        assigner.buffers[argument.id] = Some(assigner.slot(argument.ty()));
+    }
+    let results: Vec<BufferId> = function.outputs().iter().map(|&ty| assigner.slot(ty)).collect();
+    let mut scope = assigner.block(body, &[]);
+    assigner.deliver(&mut scope, body, &results, false);
+    Plan { steps: scope.steps, ..assigner.plan }
+}
+
+struct Assigner<'m> {
+    plan: Plan<'m>,
+    buffers: IdMap<ValueId, Option<BufferId>>,
+    /// How many slots follow the arena's.
+    slots: i64,
+}
+
+/// The state of one block. Times are positions of its ops.
+#[derive(Default)]
+struct Scope<'m> {
+    steps: Vec<Step<'m>>,
+    now: usize,
+    /// The time of the terminator.
+    end: usize,
+    /// When each value, or any reshape of it, is last used.
+    last_use: HashMap<ValueId, usize>,
+    owned: HashMap<BufferId, Life>,
+}
+
+#[derive(Default)]
+struct Life {
+    /// When it is first written; `None` for a carry.
+    birth: Option<usize>,
+    last_access: Option<usize>,
+    /// The buffers that the op which first writes it reads only in step.
+    may_replace: Vec<BufferId>,
+}
+
+impl<'m> Assigner<'m> {
+    fn slot(&mut self, ty: Type) -> BufferId {
+        self.slots += 1;
+        self.plan.buffers.push(Buffer { bytes: bytes(ty), home: Home::Slot(self.slots) })
+    }
+
+    fn fresh(&mut self, scope: &mut Scope<'m>, bytes: i64, may_replace: Vec<BufferId>) -> BufferId {
+        let buffer = self.plan.buffers.push(Buffer { bytes, home: Home::Arena(0) });
+        scope.owned.insert(buffer, Life { birth: Some(scope.now), last_access: None, may_replace });
+        buffer
+    }
+
+    fn copy(&mut self, scope: &mut Scope<'m>, from: BufferId) -> BufferId {
+        let to = self.fresh(scope, self.plan.buffers[from].bytes, Vec::new());
+        scope.steps.push(Step::Copy { from, to });
+        to
+    }
+
+    fn buffer(&self, value: Value<'_>) -> BufferId {
+        self.buffers[holder(value).id].expect("a value is defined before it is used")
+    }
+
+    fn bind(&mut self, values: &[ValueId], buffers: &[BufferId]) {
+        values.iter().zip(buffers).for_each(|(&value, &buffer)| self.buffers[value] = Some(buffer));
+    }
+
+    fn block(&mut self, block: Block<'m>, carries: &[BufferId]) -> Scope<'m> {
+        let mut scope = Scope { end: block.body().len(), ..Scope::default() };
+        scope.owned.extend(carries.iter().map(|&carry| (carry, Life::default())));
+        let uses: Vec<Vec<Value<'m>>> = block
+            .ops()
+            .map(|op| op.operands().iter().chain(op.captures()).map(holder).collect())
+            .collect();
+        for (time, used) in uses.iter().enumerate() {
+            scope.last_use.extend(used.iter().map(|value| (value.id, time)));
+        }
+        for (op, used) in block.ops().zip(&uses) {
+            let results = if let Some(constant) = op.get::<Constant>() {
+                self.plan.constants.push(constant.value().clone());
+                vec![self.slot(constant.output().ty())]
+            } else if op.is::<Reshape>() || op.has(Traits::TERMINATOR) {
+                Vec::new()
+            } else if let Some(launch) = op.get::<Launch>() {
+                self.launch(&mut scope, launch)
+            } else if let Some(op) = op.get::<While>() {
+                self.repeat(&mut scope, op, used)
+            } else {
+                self.branch(&mut scope, op)
+            };
+            self.bind(op.results().ids, &results);
+            for buffer in used.iter().map(|&value| self.buffer(value)).chain(results) {
+                scope.owned.entry(buffer).and_modify(|life| life.last_access = Some(scope.now));
+            }
+            scope.now += 1;
+        }
+        scope
+    }
+
+    /// Whether the current op is the last to use `value`, and may overwrite it.
+    fn is_expiring(&self, scope: &Scope<'m>, value: Value<'_>) -> bool {
+        scope.owned.contains_key(&self.buffer(value)) && scope.last_use[&value.id] == scope.now
+    }
+
+    /// A buffer that holds `value` and that the current op may overwrite.
+    fn take_over(
+        &mut self,
+        scope: &mut Scope<'m>,
+        value: Value<'_>,
+        is_read_too: bool,
+    ) -> BufferId {
+        let own = self.buffer(value);
+        if self.is_expiring(scope, value) && !is_read_too { own } else { self.copy(scope, own) }
+    }
+
+    fn launch(&mut self, scope: &mut Scope<'m>, op: Launch<'m>) -> Vec<BufferId> {
+        let arguments: Vec<Value<'m>> = op.arguments().iter().map(holder).collect();
+        let pairs =
+            |flat: &'m [i64]| flat.chunks(2).map(|pair| (pair[0] as usize, pair[1] as usize));
+        let is_updated = |argument| pairs(op.updates()).any(|pair| pair.1 == argument);
+        let mut results = Vec::new();
+        for (position, result) in op.outputs().iter().enumerate() {
+            let in_step: Vec<usize> =
+                pairs(op.reuses()).filter(|it| it.0 == position).map(|it| it.1).collect();
+            // One value may be several arguments, and each of them has to allow the overwriting.
+            let is_read_too = |own: usize| {
+                let mut twins =
+                    (0..arguments.len()).filter(|&it| it != own && arguments[it] == arguments[own]);
+                twins.any(|twin| is_updated(twin) || !in_step.contains(&twin))
+            };
+            if let Some((_, updated)) = pairs(op.updates()).find(|pair| pair.0 == position) {
+                results.push(self.take_over(scope, arguments[updated], is_read_too(updated)));
+                continue;
+            }
+            let replaceable = in_step
+                .iter()
+                .filter(|&&it| !is_read_too(it) && self.is_expiring(scope, arguments[it]));
+            let may_replace: Vec<BufferId> =
+                replaceable.map(|&it| self.buffer(arguments[it])).collect();
+            // A yielded value keeps a buffer of its own, which can then become its destination.
+            let is_yielded = scope.last_use.get(&result.id) == Some(&scope.end);
+            let is_temporary = |buffer: &BufferId| {
+                scope.owned[buffer].birth.is_some() && !results.contains(buffer)
+            };
+            let reused = may_replace.iter().copied().find(is_temporary).filter(|_| !is_yielded);
+            results
+                .push(reused.unwrap_or_else(|| self.fresh(scope, bytes(result.ty()), may_replace)));
+        }
+        let operands = op.operands().iter().map(|operand| self.buffer(operand)).collect();
+        scope.steps.push(Step::Launch { op, operands, results: results.clone() });
+        results
+    }
+
+    /// `used` holds the loop's operands and then its captures.
+    fn repeat(
+        &mut self,
+        scope: &mut Scope<'m>,
+        op: While<'m>,
+        used: &[Value<'m>],
+    ) -> Vec<BufferId> {
+        let mut mentions: HashMap<ValueId, usize> = HashMap::default();
+        used.iter().for_each(|value| *mentions.entry(value.id).or_default() += 1);
+        let carries = used[..op.operands().len()].iter().map(|&initial| {
+            let remaining = mentions.entry(initial.id).and_modify(|count| *count -= 1).or_default();
+            self.take_over(scope, initial, *remaining > 0)
+        });
+        let carries: Vec<BufferId> = carries.collect();
+        let (test, body) = (op.cond().entry(), op.body().entry());
+        self.bind(test.arguments().ids, &carries);
+        self.bind(body.arguments().ids, &carries);
+        let tested = self.block(test, &[]);
+        let mut repeated = self.block(body, &carries);
+        let alternating = self.deliver(&mut repeated, body, &carries, true);
+        let condition = self.buffer(test.yielded().at(0));
+        let (test, body) = (tested.steps, repeated.steps);
+        scope.steps.push(Step::Loop(Loop { op: *op, test, condition, body, alternating }));
+        carries
+    }
+
+    fn branch(&mut self, scope: &mut Scope<'m>, op: Op<'m>) -> Vec<BufferId> {
+        let results = op.results().iter().map(|it| self.fresh(scope, bytes(it.ty()), Vec::new()));
+        let results: Vec<BufferId> = results.collect();
+        let branches = op.regions().map(|region| {
+            let mut branch = self.block(region.entry(), &[]);
+            self.deliver(&mut branch, region.entry(), &results, false);
+            branch.steps
+        });
+        let branches = branches.collect();
+        scope.steps.push(Step::Branch { op, selector: self.buffer(op.operand(0)), branches });
+        results
+    }
+
+    /// Gets what a block yields into `destinations`. Returns those that alternate with a spare.
+    fn deliver(
+        &mut self,
+        scope: &mut Scope<'m>,
+        block: Block<'m>,
+        destinations: &[BufferId],
+        may_alternate: bool,
+    ) -> Vec<[BufferId; 2]> {
+        let (mut alternating, mut copies) = (Vec::new(), Vec::new());
+        for (value, &to) in block.yielded().iter().zip(destinations) {
+            let from = self.buffer(value);
+            let Some(Life { birth: birth @ Some(_), may_replace, .. }) = scope.owned.get(&from)
+            else {
+                copies.extend((from != to).then_some((from, to)));
+                continue;
+            };
+            let last_access = scope.owned.get(&to).and_then(|life| life.last_access);
+            if last_access < *birth || (last_access == *birth && may_replace.contains(&to)) {
+                self.plan.buffers[from].home = Home::Alias(to);
+            } else if may_alternate && bytes(value.ty()) > CHEAP_COPY_BYTES {
+                alternating.push([to, from]);
+            } else {
+                copies.push((from, to));
+            }
+            // A second use of the value finds it taken, and copies.
+            scope.owned.remove(&from);
+        }
+        // The copies happen at once: a source that is also a destination is saved first.
+        let overwritten: HashSet<BufferId> = copies.iter().map(|copy| copy.1).collect();
+        for (from, _) in copies.iter_mut().filter(|copy| overwritten.contains(&copy.0)) {
+            *from = self.copy(scope, *from);
+        }
+        scope.steps.extend(copies.into_iter().map(|(from, to)| Step::Copy { from, to }));
+        alternating
+    }
+}

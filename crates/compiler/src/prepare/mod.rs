@@ -1,0 +1,73 @@
+//! Reduces a module to one function of the few ops that the later stages know.
+//!
+//! Calls are inlined, complex ops decompose into simple ones, constants fold and loops shed what
+//! they need not carry. All of that is one set of small rules, applied until none matches. What
+//! remains is checked, so that the later stages cannot fail.
+
+mod build;
+mod calls;
+mod contractions;
+mod folding;
+mod loops;
+mod reductions;
+mod simplify;
+mod sorting;
+mod special;
+mod support;
+mod windows;
+
+use downhaul_ir::rewrite::{self, Rewrite};
+use downhaul_ir::{Builder, Diagnostic, Diagnostics, Id, Mapping, Module, Op, Uses};
+
+pub fn prepare(module: &Module, entry: &str) -> Result<Module, Diagnostics> {
+    let missing = || Diagnostic::error("entry", format!("there is no function @{entry}"));
+    let function = module.symbol(entry).and_then(Op::get).ok_or_else(missing)?;
+    support::check_types(&calls::reachable(function)?)?;
+
+    let (function, mut module) = (function.id, module.clone());
+    rewrite::apply(&mut module, function, &mut rules);
+    // Some rules depend on which results are used, and that is known only for the ops of today.
+    let (uses, known) = (Uses::of(module.op(function)), module.ops_created());
+    rewrite::apply(&mut module, function, &mut |op| {
+        let informed =
+            || loops::drop_dead_carries(op, &uses).or_else(|| reductions::split_argmax(op, &uses));
+        (op.id.index() < known).then(informed).flatten().or_else(|| rules(op))
+    });
+    support::check_ops(module.op(function))?;
+
+    let mut prepared = module.successor();
+    Builder::at_top(&mut prepared).import(module.op(function), &mut Mapping::default());
+    Ok(prepared)
+}
+
+/// Each rule turns an op into simpler ones, so that together they come to an end.
+fn rules(op: Op<'_>) -> Option<Rewrite> {
+    const RULES: &[fn(Op<'_>) -> Option<Rewrite>] = &[
+        calls::inline,
+        folding::empty_result,
+        folding::load_resource,
+        folding::fold_splats,
+        folding::fold_small,
+        simplify::forward,
+        simplify::merge_views,
+        simplify::neutral_operand,
+        simplify::slice_of_concatenation,
+        simplify::known_branch,
+        simplify::scatter_to_update,
+        special::decompose,
+        contractions::dot,
+        contractions::dot_general,
+        contractions::convolution,
+        windows::running_reduction,
+        windows::reduce_window,
+        windows::select_and_scatter,
+        reductions::promote,
+        reductions::reduce_few,
+        reductions::split_long,
+        sorting::sort,
+        sorting::top_k,
+        loops::unroll,
+        loops::hoist_invariants,
+    ];
+    RULES.iter().find_map(|rule| rule(op))
+}

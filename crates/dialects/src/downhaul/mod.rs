@@ -1,0 +1,17 @@
+//! The `downhaul` dialect: what the compiler's own stages say that no other dialect can.
+
+mod kernels;
+mod primitives;
+
+use downhaul_ir::Dialect;
+
+pub use self::kernels::*;
+pub use self::primitives::*;
+
+pub static DIALECT: Dialect = Dialect::new(
+    "downhaul",
+    &[
+        &[Windows::DEF, Scan::DEF, Argsort::DEF, SortBy::DEF],
+        &[Kernel::DEF, Yield::DEF, Launch::DEF, Buffer::DEF, Dispatch::DEF],
+    ],
+);

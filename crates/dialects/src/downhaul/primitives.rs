@@ -1,0 +1,119 @@
+//! Tensor ops that several StableHLO ops decompose into.
+
+use downhaul_ir::attr::{Bool, I64, I64s};
+use downhaul_ir::decl::{Inferred, one};
+use downhaul_ir::text::separated;
+use downhaul_ir::{Check, Op, Region, Shape, Type, TypeRule, Types, op, require};
+
+pub(super) const TENSOR: TypeRule =
+    TypeRule::new("a tensor of static shape", |ty| ty.is_tensor() && ty.is_static());
+
+const KEYS: TypeRule = TypeRule::new("a tensor of ui32 or ui64", |ty| {
+    (TENSOR.accepts)(ty) && ty.element().is_unsigned() && ty.element().bits() >= Some(32)
+});
+
+op! {
+    /// Every position of a sliding window, without copying: the result has an axis for the position
+    /// along each of the operand's axes, and then one for the offset within the window along each.
+    "downhaul.windows" Windows(operand: TENSOR) { sizes: I64s, strides: I64s, dilations: I64s }
+        -> (result: TENSOR)
+    traits(PURE, MOVEMENT)
+    syntax "$operand, sizes = $sizes, strides = $strides, dilations = $dilations $attrs : $signature"
+    infer(infer_windows)
+    requires {
+        window "There is a positive size, stride and dilation for each axis." => |op| {
+            let lists = [op.sizes(), op.strides(), op.dilations()];
+            let fits = |list: &[i64]| list.len() == op.operand().rank() && list.iter().all(|&n| n > 0);
+            require!(lists.into_iter().all(fits), "they are {lists:?}")
+        },
+    }
+    ensures {
+        result "The result holds every window that fits." => |op| has_inferred_results(*op),
+    }
+
+    /// The running reduction along one axis, each element included in its own result.
+    "downhaul.scan" Scan(input: TENSOR, init: TENSOR) { dimension: I64, reverse: Bool }
+        -> (result: TENSOR)
+    regions(body)
+    traits(PURE, SINGLE_BLOCK)
+    syntax "$input, $init, dim = $dimension, reverse = $reverse $attributes $body : $signature"
+    infer(|op| one(op.input().ty()))
+    requires {
+        dimension "`dimension` is an axis of the input." => |op| {
+            let (axis, rank) = (op.dimension(), op.input().rank() as i64);
+            require!((0..rank).contains(&axis), "it is {axis}, and the rank is {rank}")
+        },
+        init "`init` is a scalar of the input's element type." => |op| {
+            require!(op.init().ty() == scalar_of(op.input().ty()), "it is {}", op.init().ty())
+        },
+        body "The body combines two such scalars into one." => |op| {
+            has_type(op.body(), &[op.init().ty(); 2], op.init().ty())
+        },
+    }
+    ensures {
+        result "The result has the input's type." => |op| has_inferred_results(*op),
+    }
+
+    /// The positions of the `keep` smallest keys along the last axis, ascending and stable.
+    "downhaul.argsort" Argsort(keys: KEYS) { keep: I64 } -> (positions: TENSOR)
+    traits(PURE)
+    syntax "$keys, keep = $keep $attrs : $signature"
+    infer(|op| {
+        let rows = &op.keys().shape()[..op.keys().rank() - 1];
+        one(Type::tensor(&[rows, &[op.keep()]].concat(), Type::I32))
+    })
+    requires {
+        keep "The last axis has at least `keep` keys." => |op| {
+            let fits = op.keys().shape().last().is_some_and(|&n| (0..=n).contains(&op.keep()));
+            require!(fits, "it keeps {} of {}", op.keep(), op.keys().ty())
+        },
+    }
+    ensures {
+        result "The result holds `keep` positions for each row." => |op| has_inferred_results(*op),
+    }
+
+    /// The positions that stably sort the last axis, by a comparator like `stablehlo.sort`'s.
+    "downhaul.sort_by" SortBy(inputs: [TENSOR]) -> (positions: TENSOR)
+    regions(comparator)
+    traits(PURE, SINGLE_BLOCK)
+    syntax "$inputs $attributes $comparator : $signature"
+    infer(|op| one(op.inputs().at(0).ty().with_element(Type::I32)))
+    requires {
+        inputs "The inputs share one shape, which has an axis." => |op| {
+            let shape = op.inputs().first().map_or(&[][..], |first| first.shape());
+            let agree = op.inputs().iter().all(|input| input.shape() == shape);
+            require!(agree && !shape.is_empty(), "they are ({})", separated(op.inputs().types()))
+        },
+        comparator "The comparator takes two scalars of each input and gives a boolean." => |op| {
+            let pairs: Types = op.inputs().iter().flat_map(|input| [scalar_of(input.ty()); 2]).collect();
+            has_type(op.comparator(), &pairs, scalar_of(Type::I1))
+        },
+    }
+    ensures {
+        result "The result holds a position for each element." => |op| has_inferred_results(*op),
+    }
+}
+
+fn infer_windows(op: Windows<'_>) -> Inferred {
+    let positions = op.operand().shape().iter().enumerate().map(|(axis, &length)| {
+        let span = (op.sizes()[axis] - 1).saturating_mul(op.dilations()[axis]).saturating_add(1);
+        if span > length { 0 } else { (length - span) / op.strides()[axis] + 1 }
+    });
+    let shape: Shape = positions.chain(op.sizes().iter().copied()).collect();
+    one(Type::tensor(&shape, op.operand().ty().element()))
+}
+
+fn scalar_of(ty: Type) -> Type {
+    Type::tensor(&[], ty.element())
+}
+
+fn has_type(region: Region<'_>, inputs: &[Type], result: Type) -> Check {
+    let block = region.entry();
+    let found = Type::function(&block.arguments().types(), &block.yielded().types());
+    require!(found == Type::function(inputs, &[result]), "it has the type {found}")
+}
+
+fn has_inferred_results(op: Op<'_>) -> Check {
+    let inferred = op.def().infer.map_or(Ok(Types::new()), |infer| infer(op))?;
+    require!(op.results().types() == inferred, "it should be {}", separated(&inferred))
+}

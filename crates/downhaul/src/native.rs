@@ -1,0 +1,123 @@
+//! The native engine: the compiler's stages, LLVM and the runtime, joined end to end.
+
+use std::num::NonZeroUsize;
+use std::{env, thread};
+
+use downhaul_compiler::{self as compiler, Manifest, Stage, lower};
+use downhaul_ir as ir;
+use downhaul_llvm::{Llvm, Target};
+use downhaul_runtime::{self as runtime, Isa, Loaded, Pool};
+use downhaul_tensor::Bytes;
+use smallvec::SmallVec;
+
+use crate::engine::Program;
+use crate::entry::Entry;
+use crate::{Error, Result, Tensor};
+
+/// Caps the instruction set, of generated code and of the library alike.
+const ISA_VARIABLE: &str = "DOWNHAUL_ISA";
+/// With the value `off`, keeps matrix products and the vector work around them apart.
+const PIPELINES_VARIABLE: &str = "DOWNHAUL_PIPELINES";
+
+pub(crate) struct Native {
+    code: Loaded,
+    constants: Vec<Bytes>,
+    pool: Pool,
+}
+
+/// The processor to compile for.
+pub(crate) struct Machine {
+    isa: Isa,
+    pub target: Target,
+}
+
+impl Native {
+    pub fn compile(entry: &Entry, threads: Option<NonZeroUsize>) -> Result<Self> {
+        let (machine, threads) =
+            (Machine::chosen()?, threads.map_or_else(Pool::default_threads, NonZeroUsize::get));
+        let (module, manifest) = thread::scope(|scope| {
+            // Loading LLVM takes as long as all our own stages do on a small program.
+            if threads > 1 {
+                scope.spawn(Llvm::load);
+            }
+            machine.lower(entry)
+        })?;
+        let program = runtime::Program {
+            objects: llvm()?.objects(&module, &machine.target, threads).map_err(llvm_error)?,
+            entry: compiler::ENTRY.into(),
+            routines: manifest.routines,
+            arena_bytes: manifest.arena_bytes,
+        };
+        let code =
+            Loaded::new(&program, machine.isa).map_err(|it| Error::new("load", it.to_string()))?;
+        let constants =
+            manifest.constants.iter().map(|dense| Ok(dense.to_tensor()?.data().clone()));
+        let constants =
+            constants.collect::<Result<_, String>>().map_err(|it| Error::new("memory", it))?;
+        Ok(Self { code, constants, pool: Pool::new(threads) })
+    }
+}
+
+impl Program for Native {
+    #[allow(unsafe_code)]
+    fn run(&self, inputs: &[Tensor], outputs: &mut [Tensor]) -> Result<()> {
+        let mut buffers: SmallVec<[*mut u8; 256]> =
+            inputs.iter().map(|it| it.bytes().as_ptr().cast_mut()).collect();
+        buffers.extend(outputs.iter_mut().map(|it| it.bytes_mut().as_mut_ptr()));
+        buffers.extend(self.constants.iter().map(|it| it.as_ptr().cast_mut()));
+        // SAFETY: the code was compiled for buffers of these types in this order, and writes only
+        // to the outputs, which are borrowed exclusively.
+        unsafe { self.code.run(&self.pool, &buffers) }
+            .map_err(|it| Error::new("run", it.to_string()))
+    }
+}
+
+impl Machine {
+    /// This processor, within any cap that the environment sets.
+    pub fn chosen() -> Result<Self> {
+        let Some(name) = env::var_os(ISA_VARIABLE) else {
+            return Ok(Self { isa: Isa::host(), target: Target::Host });
+        };
+        let isa = name.to_string_lossy().parse::<Isa>();
+        let isa = isa.map_err(|problem| Error::new("isa", format!("{ISA_VARIABLE}: {problem}")))?;
+        let target = match isa {
+            Isa::Portable => Target::baseline(),
+            Isa::Neon => Target::Neon,
+            Isa::Avx2 => Target::Avx2,
+            Isa::Avx512 => Target::Avx512,
+        };
+        Ok(Self { isa, target })
+    }
+
+    pub fn options(&self) -> compiler::Options {
+        let pipelines = env::var_os(PIPELINES_VARIABLE).is_none_or(|value| value != "off");
+        compiler::Options { vector_bytes: self.isa.vector_bytes(), pipelines }
+    }
+
+    /// The entry function as a verified module of the llvm dialect.
+    pub fn lower(&self, entry: &Entry) -> Result<(ir::Verified, Manifest)> {
+        let (function, options) = (entry.function(), self.options());
+        // Builds with assertions hold every stage to its contract.
+        let mut check = |_, module: &ir::Module| match cfg!(debug_assertions) {
+            true => module.diagnose().into_result(),
+            false => Ok(()),
+        };
+        let mut module = compiler::compile(
+            function.module,
+            function.sym_name(),
+            Stage::Generate,
+            &options,
+            &mut check,
+        )?;
+        let manifest = Manifest::take(&mut module);
+        Ok((ir::verify(lower::to(&module, &["llvm"])?)?, manifest))
+    }
+}
+
+pub(crate) fn llvm() -> Result<&'static Llvm> {
+    Llvm::load().map_err(llvm_error)
+}
+
+pub(crate) fn llvm_error(error: downhaul_llvm::Error) -> Error {
+    Error::new("llvm", error.to_string())
+}
