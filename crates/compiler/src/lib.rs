@@ -16,8 +16,10 @@ mod prepare;
 
 use downhaul_dialects::func::Func;
 use downhaul_dialects::stablehlo::Reshape;
+use downhaul_ir::lower::Watch;
 use downhaul_ir::{Diagnostics, Module, Value};
 
+use self::classify::Cores;
 pub use self::manifest::Manifest;
 
 /// The name of a generated module's entry function.
@@ -32,7 +34,7 @@ pub struct Options {
 }
 
 /// The stages before lowering, in their order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Stage {
     Prepare,
     Classify,
@@ -41,38 +43,27 @@ pub enum Stage {
     Generate,
 }
 
-/// Is shown the module after each stage.
-pub type Observer<'a> = &'a mut dyn FnMut(Stage, &Module) -> Result<(), Diagnostics>;
-
-/// Compiles the function `entry` of a valid module up to and including the stage `last`. After
+/// Compiles a function of a valid module, up to and including the stage `last`. After
 /// [`Stage::Generate`], the module is ready for [`lower`] and holds a [`Manifest`].
 pub fn compile(
-    module: &Module,
-    entry: &str,
+    function: Func<'_>,
     last: Stage,
     options: &Options,
-    observe: Observer<'_>,
+    watch: Watch<'_>,
 ) -> Result<Module, Diagnostics> {
-    let mut is_last = |stage, module: &Module| observe(stage, module).map(|()| stage == last);
-    let mut module = prepare::prepare(module, entry)?;
-    if is_last(Stage::Prepare, &module)? {
-        return Ok(module);
+    let (mut module, mut cores) = (prepare::prepare(function)?, Cores::default());
+    for stage in Stage::ALL.into_iter().filter(|&stage| stage <= last) {
+        match stage {
+            Stage::Prepare => {}
+            Stage::Classify => cores = classify::classify(&mut module),
+            Stage::Fuse => module = fuse::fuse(&module, &cores, options),
+            Stage::Place => module = place::place(&module),
+            Stage::Generate => module = generate::generate(&module, options),
+        }
+        watch.after_pass(stage.name(), &module)?;
     }
-    let cores = classify::classify(&mut module);
     if last == Stage::Classify {
         cores.stamp(&mut module);
-    }
-    let stages: [(Stage, &dyn Fn(Module) -> Module); 4] = [
-        (Stage::Classify, &|module| module),
-        (Stage::Fuse, &|module| fuse::fuse(&module, &cores, options)),
-        (Stage::Place, &|module| place::place(&module)),
-        (Stage::Generate, &|module| generate::generate(&module, options)),
-    ];
-    for (stage, run) in stages {
-        module = run(module);
-        if is_last(stage, &module)? {
-            break;
-        }
     }
     Ok(module)
 }

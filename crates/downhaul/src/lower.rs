@@ -1,9 +1,12 @@
 //! Lowers a module to a set of dialects, by a route that is derived from the ops it holds.
 
-use downhaul_compiler::lower;
+use downhaul_compiler::{Stage, lower};
+use downhaul_ir as ir;
 use downhaul_ir::lower::{Plan, Watch};
 
-use crate::{Module, Result};
+use crate::entry::Entry;
+use crate::native::Machine;
+use crate::{Module, Options, Result};
 
 impl Module {
     /// An equivalent module that holds only ops of the `target` dialects.
@@ -22,16 +25,38 @@ impl Module {
         self.lower_watched(target, Watch::default())
     }
 
-    /// The conversions that [`Self::lower`] would run, each with its reason, as text.
+    /// The steps that [`Self::lower`] would run, each with its reason, as text.
     pub fn lowering_plan(&self, target: &[&str]) -> Result<String> {
-        Ok(self.plan(target)?.to_string())
+        let Some(generated) = self.generated_for(target, Watch::default())? else {
+            return Ok(plan(&self.ir, target)?.to_string());
+        };
+        let stages = Stage::ALL.map(Stage::name).join(", ");
+        Ok(format!("{stages}: the module computes on tensors\n{}", plan(&generated, target)?))
     }
 
     pub(crate) fn lower_watched(&self, target: &[&str], watch: Watch<'_>) -> Result<Self> {
-        Self::verify(self.plan(target)?.run(&self.ir, watch)?)
+        let generated = self.generated_for(target, watch)?;
+        let module = generated.as_ref().unwrap_or(&self.ir);
+        Self::verify(plan(module, target)?.run(module, watch)?)
     }
 
-    fn plan(&self, target: &[&str]) -> Result<Plan> {
-        Ok(Plan::new(&lower::conversions(), &self.ir, target)?)
+    /// The entry function after the compiler's stages up to `last`, for this processor.
+    pub(crate) fn compiled_to(&self, last: Stage, watch: Watch<'_>) -> Result<ir::Module> {
+        let entry = Entry::prepare(self, &Options::new())?;
+        Machine::chosen()?.compile(&entry, last, watch)
     }
+
+    /// StableHLO has no conversions: the compiler turns it into loops, which do.
+    fn generated_for(&self, target: &[&str], watch: Watch<'_>) -> Result<Option<ir::Module>> {
+        let mut must_compile = false;
+        self.ir.root().walk(&mut |op| {
+            let dialect = op.def().dialect();
+            must_compile |= matches!(dialect, "stablehlo" | "chlo") && !target.contains(&dialect);
+        });
+        must_compile.then(|| self.compiled_to(Stage::Generate, watch)).transpose()
+    }
+}
+
+fn plan(module: &ir::Module, target: &[&str]) -> Result<Plan> {
+    Ok(Plan::new(&lower::conversions(), module, target)?)
 }

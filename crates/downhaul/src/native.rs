@@ -5,6 +5,7 @@ use std::{env, thread};
 
 use downhaul_compiler::{self as compiler, Manifest, Stage, lower};
 use downhaul_ir as ir;
+use downhaul_ir::lower::Watch;
 use downhaul_llvm::{Llvm, Target};
 use downhaul_runtime::{self as runtime, Isa, Loaded, Pool};
 use downhaul_tensor::Bytes;
@@ -89,26 +90,18 @@ impl Machine {
         Ok(Self { isa, target })
     }
 
-    pub fn options(&self) -> compiler::Options {
+    /// Runs the compiler's stages up to `last`.
+    pub fn compile(&self, entry: &Entry, last: Stage, watch: Watch<'_>) -> Result<ir::Module> {
         let pipelines = env::var_os(PIPELINES_VARIABLE).is_none_or(|value| value != "off");
-        compiler::Options { vector_bytes: self.isa.vector_bytes(), pipelines }
+        let options = compiler::Options { vector_bytes: self.isa.vector_bytes(), pipelines };
+        Ok(compiler::compile(entry.function(), last, &options, watch)?)
     }
 
     /// The entry function as a verified module of the llvm dialect.
     pub fn lower(&self, entry: &Entry) -> Result<(ir::Verified, Manifest)> {
-        let (function, options) = (entry.function(), self.options());
         // Builds with assertions hold every stage to its contract.
-        let mut check = |_, module: &ir::Module| match cfg!(debug_assertions) {
-            true => module.diagnose().into_result(),
-            false => Ok(()),
-        };
-        let mut module = compiler::compile(
-            function.module,
-            function.sym_name(),
-            Stage::Generate,
-            &options,
-            &mut check,
-        )?;
+        let watch = Watch { verify_each: cfg!(debug_assertions), after: None };
+        let mut module = self.compile(entry, Stage::Generate, watch)?;
         let manifest = Manifest::take(&mut module);
         Ok((ir::verify(lower::to(&module, &["llvm"])?)?, manifest))
     }

@@ -16,11 +16,12 @@ pub enum Core {
 }
 
 /// The core of every value of a module.
+#[derive(Default)]
 pub struct Cores(IdMap<ValueId, Core>);
 
 /// Classifies a module, after giving each core its own copy of the movement that both need.
 pub fn classify(module: &mut Module) -> Cores {
-    let mut cores = Cores(IdMap::default());
+    let mut cores = Cores::default();
     let (mut ops, uses) = (Vec::new(), Uses::of(module.root()));
     module.root().walk(&mut |op| ops.push(op.id));
     // For each value, the ops that take it as a cube operand, once for each time that they do.

@@ -16,15 +16,14 @@ mod special;
 mod support;
 mod windows;
 
+use downhaul_dialects::func::Func;
 use downhaul_ir::rewrite::{self, Rewrite};
-use downhaul_ir::{Builder, Diagnostic, Diagnostics, Id, Mapping, Module, Op, Uses};
+use downhaul_ir::{Builder, Diagnostics, Id, Mapping, Module, Op, Uses};
 
-pub fn prepare(module: &Module, entry: &str) -> Result<Module, Diagnostics> {
-    let missing = || Diagnostic::error("entry", format!("there is no function @{entry}"));
-    let function = module.symbol(entry).and_then(Op::get).ok_or_else(missing)?;
+pub fn prepare(function: Func<'_>) -> Result<Module, Diagnostics> {
     support::check_types(&calls::reachable(function)?)?;
 
-    let (function, mut module) = (function.id, module.clone());
+    let (function, mut module) = (function.id, function.module.clone());
     rewrite::apply(&mut module, function, &mut rules);
     // Some rules depend on which results are used, and that is known only for the ops of today.
     let (uses, known) = (Uses::of(module.op(function)), module.ops_created());

@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use clap::builder::PossibleValuesParser;
-use downhaul_compiler::lower;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use downhaul_compiler::{Stage, lower};
 use downhaul_ir as ir;
 use downhaul_ir::lower::Watch;
 use downhaul_ir::text::{self, Form};
@@ -28,6 +28,10 @@ pub struct Opt {
     /// After the passes, lower until only these dialects are left
     #[arg(long, value_name = "DIALECT", value_delimiter = ',', value_parser = dialects())]
     to: Vec<String>,
+
+    /// After the passes, run the compiler's stages up to this one
+    #[arg(long, value_name = "STAGE", value_parser = stages(), conflicts_with = "to")]
+    stop_after: Option<Stage>,
 
     /// Print the conversions that `--to` needs, and why, without running them
     #[arg(long, requires = "to")]
@@ -66,6 +70,8 @@ impl Opt {
         let target: Vec<&str> = self.to.iter().map(String::as_str).collect();
         let text = if self.plan {
             module.lowering_plan(&target)?
+        } else if let Some(last) = self.stop_after {
+            text::print(&module.compiled_to(last, watch)?, self.form())
         } else if target.is_empty() {
             text::print(&module.ir, self.form())
         } else {
@@ -91,7 +97,17 @@ fn dialects() -> PossibleValuesParser {
     downhaul_dialects::registry().dialects().iter().map(|dialect| dialect.name).into()
 }
 
+fn stages() -> impl TypedValueParser<Value = Stage> {
+    PossibleValuesParser::new(Stage::ALL.map(Stage::name))
+        .try_map(|name| Stage::ALL.into_iter().find(|it| it.name() == name).ok_or("no such stage"))
+}
+
 fn steps() -> PossibleValuesParser {
     let conversions: Vec<&str> = lower::conversions().names().map(|it| ir::intern(&it)).collect();
-    ["all"].into_iter().chain(passes::names()).chain(conversions).into()
+    ["all"]
+        .into_iter()
+        .chain(passes::names())
+        .chain(Stage::ALL.map(Stage::name))
+        .chain(conversions)
+        .into()
 }

@@ -11,14 +11,24 @@ pub struct Pass {
     pub run: fn(&mut Module) -> Result<(), Diagnostics>,
 }
 
-const PASSES: &[Pass] = &[Pass {
-    name: "remove-dead-ops",
-    summary: "Remove ops that have no effect and whose results are unused",
-    run: |module| {
-        rewrite::remove_dead_ops(module, module.root().id);
-        Ok(())
+const PASSES: &[Pass] = &[
+    Pass {
+        name: "classify-cores",
+        summary: "Mark each result as the work of the cube core or of the vector core",
+        run: |module| {
+            downhaul_compiler::classify::classify(module).stamp(module);
+            Ok(())
+        },
     },
-}];
+    Pass {
+        name: "remove-dead-ops",
+        summary: "Remove ops that have no effect and whose results are unused",
+        run: |module| {
+            rewrite::remove_dead_ops(module, module.root().id);
+            Ok(())
+        },
+    },
+];
 
 /// Accepts the name of a pass, and lists them all in `--help`.
 pub fn parser() -> impl TypedValueParser<Value = &'static Pass> {

@@ -40,7 +40,9 @@ const TWINS: &[(&OpDef, &OpDef)] = &[
     (chlo::Erfc::DEF, math::Erfc::DEF),
 ];
 
-const COMPOSED: &[(&OpDef, fn(&mut Builder<'_>, ValueId) -> ValueId)] =
+type Composition = fn(&mut Builder<'_>, ValueId) -> ValueId;
+
+const COMPOSED: &[(&OpDef, Composition)] =
     &[(hlo::Logistic::DEF, logistic), (hlo::Sign::DEF, sign), (hlo::IsFinite::DEF, is_finite)];
 
 pub fn supports(def: &OpDef) -> bool {
