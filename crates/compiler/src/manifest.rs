@@ -23,11 +23,9 @@ impl Manifest {
     /// Takes the manifest out of a module that the compiler has produced.
     pub fn take(module: &mut Module) -> Self {
         let root = module.root();
-        let list = |name| root.attr(name).and_then(Array::read).unwrap_or_default().iter();
-        let routine = |attr| serde_json::from_value(to_json(attr)).expect("the compiler wrote it");
         let manifest = Self {
-            routines: list(ROUTINES).map(routine).collect(),
-            constants: (list(CONSTANTS).filter_map(|attr| match attr {
+            routines: routines(module),
+            constants: (list(module, CONSTANTS).iter().filter_map(|attr| match attr {
                 Attr::Dense(dense) => Some(Dense::clone(dense)),
                 _ => None,
             }))
@@ -40,6 +38,15 @@ impl Manifest {
             .for_each(|name| module.set_attr(root, name, None));
         manifest
     }
+}
+
+pub(crate) fn routines(module: &Module) -> Vec<Routine> {
+    let decode = |attr| serde_json::from_value(to_json(attr)).expect("the compiler wrote it");
+    list(module, ROUTINES).iter().map(decode).collect()
+}
+
+fn list<'m>(module: &'m Module, name: &str) -> &'m [Attr] {
+    module.root().attr(name).and_then(Array::read).unwrap_or_default()
 }
 
 pub(crate) fn store_memory(module: &mut Module, constants: &[Attr], arena_bytes: i64) {
@@ -58,8 +65,7 @@ pub(crate) struct Routines {
 impl Routines {
     /// Continues the list that a module already has.
     pub fn of(module: &Module) -> Self {
-        let attrs = module.root().attr(ROUTINES).and_then(Array::read).unwrap_or_default();
-        Self { attrs: attrs.to_vec(), numbers: HashMap::default() }
+        Self { attrs: list(module, ROUTINES).to_vec(), numbers: HashMap::default() }
     }
 
     pub fn add(&mut self, routine: Routine) -> i64 {

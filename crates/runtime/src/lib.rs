@@ -10,8 +10,8 @@
 
 #![allow(unsafe_code)]
 
+mod bulk;
 mod contract;
-mod copy;
 mod error;
 mod isa;
 mod kernels;

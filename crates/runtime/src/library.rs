@@ -9,7 +9,7 @@ use std::sync::{Mutex, PoisonError};
 
 use crate::memory::{Needs, Pages, Scratch};
 use crate::{CompareCallback, Isa, LoadError, Pool, Routine, RunError, TileCallback};
-use crate::{contract, copy, kernels, sort};
+use crate::{bulk, contract, kernels, sort};
 
 /// A list of routines that can be called without generated code.
 pub struct Library {
@@ -108,7 +108,8 @@ impl Library {
                 Routine::Pipeline(it) => contract::plan_pipeline(it, self.kernels, threads, own),
                 Routine::Argsort(it) => sort::plan_argsort(it, threads, own),
                 Routine::SortBy(it) => sort::plan_sort_by(it, threads, own),
-                &Routine::Copy { bytes } => Box::new(copy::Copy { bytes }),
+                &Routine::Copy { bytes } => Box::new(bulk::Copy { bytes }),
+                &Routine::Fill { bytes, pattern } => Box::new(bulk::Fill { bytes, pattern }),
             });
             needs.private = needs.private.max(own.private);
             needs.shared = needs.shared.max(own.shared);

@@ -16,6 +16,8 @@ pub enum Routine {
     SortBy(SortBy),
     /// Operands: `[from, to]`.
     Copy { bytes: usize },
+    /// Operands: `[out]`, which gets the eight bytes of `pattern` over and over, the lowest first.
+    Fill { bytes: usize, pattern: i64 },
 }
 
 /// `out[b, m, n] = sum over k of lhs[b, m, k] * rhs[b, k, n]`, where each index stands for a list
@@ -132,6 +134,26 @@ fn require(condition: bool, otherwise: &'static str) -> Verdict {
 
 impl Routine {
     /// Checks the rules stated on the types above.
+    /// A rough measure of its time, in arithmetic operations on single elements.
+    pub fn work(&self) -> f64 {
+        const PER_SORTED_KEY: f64 = 200.0;
+        let products = |it: &Contraction| {
+            [&it.batch, &it.rows, &it.columns, &it.depth]
+                .map(|axes| extent(axes) as f64)
+                .iter()
+                .product::<f64>()
+        };
+        match self {
+            Routine::Contract(it) => products(it),
+            Routine::Pipeline(it) => products(&it.first) + products(&it.second),
+            Routine::Argsort(Argsort { rows, length, .. })
+            | Routine::SortBy(SortBy { rows, length }) => {
+                *rows as f64 * *length as f64 * PER_SORTED_KEY
+            }
+            Routine::Copy { bytes } | Routine::Fill { bytes, .. } => *bytes as f64,
+        }
+    }
+
     pub(crate) fn validate(&self) -> Verdict {
         let sortable = |length| require(i32::try_from(length).is_ok(), "a row is too long to sort");
         match self {
@@ -152,7 +174,7 @@ impl Routine {
                 sortable(sort.length)
             }
             Routine::SortBy(sort) => sortable(sort.length),
-            Routine::Copy { .. } => Ok(()),
+            Routine::Copy { .. } | Routine::Fill { .. } => Ok(()),
         }
     }
 }

@@ -156,6 +156,20 @@ impl Formulas<'_> {
         nest.trips().saturating_mul(costs.sum::<i64>() + nest.statements.len() as i64)
     }
 
+    /// The cost of the costliest chain of ops in which each needs the one before.
+    pub fn longest_chain(&self, nest: &Nest) -> i64 {
+        let (mut nodes, mut chains) = (self.nodes(nest), foldhash::HashMap::<Node, i64>::default());
+        // A node is interned after its operands.
+        nodes.sort_unstable();
+        for node in nodes {
+            if let Term::Apply(op, operands) = self.term(node) {
+                let before = operands.iter().filter_map(|it| chains.get(it)).max().unwrap_or(&0);
+                chains.insert(node, before + crate::cost::of_element(self.module.op(*op)));
+            }
+        }
+        chains.into_values().max().unwrap_or(0)
+    }
+
     /// The counter of one of a nest's loops.
     pub fn counter(&mut self, nest: &Nest, number: usize) -> Node {
         self.node(Term::Variable { number: number as u32, extent: nest.loops[number].extent })

@@ -11,11 +11,14 @@ use super::fit::{Fit, Stage};
 use super::product::Product;
 use super::{Fusion, is_control_flow, is_sort, updated};
 use crate::constants::{dense_of, splat_of};
-use crate::cost::elements;
+use crate::cost::{bytes, elements};
 use crate::holder;
 
 /// Sharing an input of at least this many elements is a reason to share a kernel.
 const WORTH_SHARING: i64 = 1 << 10;
+
+/// A larger splat is written out by each run instead of being kept with the program.
+const MOST_STORED_SPLAT_BYTES: i64 = 128;
 
 /// One step of the fused program.
 pub enum Unit<'m> {
@@ -26,6 +29,8 @@ pub enum Unit<'m> {
     /// A product, a kernel on its rows, and a product of the result.
     Pipeline(Product<'m>, Group<'m>, Box<Product<'m>>),
     Sort(Op<'m>),
+    /// A splat that has to be in memory.
+    Fill(Op<'m>),
     /// Control flow, or the block's terminator.
     Control(Op<'m>),
 }
@@ -71,7 +76,12 @@ impl<'m> Fusion<'m> {
                 let overwritten: Vec<_> = op.operands().iter().map(|it| holder(it).id).collect();
                 let position = schedule.push(Unit::Control(op));
                 schedule.record(position, &self.stored_inputs(op), op.results().ids, &overwritten);
-            } else if stored.is_some_and(|it| dense_of(it).is_none() || splat_of(it).is_some()) {
+            } else if let Some(constant) = stored.and_then(dense_of) {
+                if constant.is_splat() && bytes(constant.ty()) > MOST_STORED_SPLAT_BYTES {
+                    let position = schedule.push(Unit::Fill(op));
+                    schedule.record(position, &[], op.results().ids, &[]);
+                }
+            } else if stored.is_some() {
                 let (stage, fit) = self.stage(op, in_loop);
                 self.add_stage(&mut schedule, stage, fit);
             }

@@ -6,7 +6,7 @@
 use downhaul_dialects::downhaul::{Buffer, Kernel, Role, STAGE, SortBy};
 use downhaul_dialects::{arith, func, llvm, memref};
 use downhaul_ir::attr::{AttrKind, I64};
-use downhaul_ir::{Builder, Type, Value, ValueId};
+use downhaul_ir::{Builder, OpId, Type, Value, ValueId};
 
 use super::memory::Memory;
 use super::plan::{Plan, Scheduled};
@@ -19,14 +19,24 @@ use crate::formula::{Formulas, Index, Node, ON_STAGE, ROW, Term};
 /// The least work that is worth handing to another thread: a few microseconds.
 const WORK_PER_TASK: i64 = 40_000;
 
+const WORK_PER_SORTED_ELEMENT: i64 = 200;
+
 /// What a caller must cover to run all of a kernel, and the least that it should give one thread.
 #[derive(Clone, Copy)]
 pub struct Range {
     pub items: i64,
     pub grain: Option<i64>,
+    /// Of all items together.
+    pub work: i64,
 }
 
-pub fn generate(b: &mut Builder<'_>, kernel: Kernel<'_>, options: &Options) -> Range {
+/// `calls` estimates how often the kernel runs.
+pub fn generate(
+    b: &mut Builder<'_>,
+    kernel: Kernel<'_>,
+    calls: f64,
+    options: &Options,
+) -> (OpId, Range) {
     let is_stored = |value: Value<'_>| value.op().is_none_or(|op| op.attr(STAGE).is_some());
     let mut formulas = Formulas::new(kernel.module, &is_stored);
     let mut inputs = vec![llvm::ptr(), Type::INDEX, Type::INDEX];
@@ -35,7 +45,13 @@ pub fn generate(b: &mut Builder<'_>, kernel: Kernel<'_>, options: &Options) -> R
         inputs.extend([Type::INDEX, Type::INDEX, tile, Type::INDEX]);
     }
     let outputs: &[Type] = if kernel.role() == Role::Comparator { &[Type::I32] } else { &[] };
-    let mut range = Range { items: 1, grain: None };
+    // A comparator is as busy as the sort around it.
+    let mut range = Range {
+        items: 1,
+        grain: None,
+        work: kernel.body().entry().arguments().iter().map(|it| elements(it.ty())).sum::<i64>()
+            * WORK_PER_SORTED_ELEMENT,
+    };
     b.location = kernel.location();
     let body = b.build_region(&inputs, |b, parameters| {
         let mut emitter = Emitter::new(b, &mut formulas, kernel, options);
@@ -43,14 +59,13 @@ pub fn generate(b: &mut Builder<'_>, kernel: Kernel<'_>, options: &Options) -> R
         let returned = match kernel.body().entry().ops().find_map(|op| op.get()) {
             Some(sort) => vec![emitter.comparison(sort, parameters[1], parameters[2])],
             None => {
-                range = emitter.nests(kernel, &parameters[1..]);
+                range = emitter.nests(kernel, calls, &parameters[1..]);
                 Vec::new()
             }
         };
         func::Return::build(b, &returned);
     });
-    func::Func::build(b, kernel.sym_name(), Type::function(&inputs, outputs), None, body);
-    range
+    (func::Func::build(b, kernel.sym_name(), Type::function(&inputs, outputs), None, body), range)
 }
 
 /// The memory of one of `parts` equal parts of a tensor.
@@ -70,8 +85,8 @@ impl<'m> Emitter<'_, '_, 'm> {
         }
     }
 
-    fn nests(&mut self, kernel: Kernel<'m>, parameters: &[ValueId]) -> Range {
-        let plan = Plan::new(kernel, self.formulas, self.options);
+    fn nests(&mut self, kernel: Kernel<'m>, calls: f64, parameters: &[ValueId]) -> Range {
+        let plan = Plan::new(kernel, calls, self.formulas, self.options);
         let rows = kernel.rows().unwrap_or(1);
         // What stays inside the kernel needs room for one row only, if it needs any.
         for stage in kernel.body().entry().ops().flat_map(|op| op.results()) {
@@ -104,9 +119,9 @@ impl<'m> Emitter<'_, '_, 'm> {
         } else {
             self.share(&nests, begin, end)
         };
-        let grain = (WORK_PER_TASK as f64 * items as f64 / work.saturating_mul(rows).max(1) as f64)
-            .ceil() as i64;
-        Range { items, grain: (2 * grain <= items).then_some(grain) }
+        let work = work.saturating_mul(rows);
+        let grain = (WORK_PER_TASK as f64 * items as f64 / work.max(1) as f64).ceil() as i64;
+        Range { items, grain: (2 * grain <= items).then_some(grain), work }
     }
 
     fn each_row(&mut self, kernel: Kernel<'m>, nests: &[Scheduled], parameters: &[ValueId]) {

@@ -4,6 +4,7 @@
 //! `loops` emits the nests, and `values` and `memory` the formulas inside them, each at the
 //! outermost level where it can be computed. LLVM is left to select instructions.
 
+mod heat;
 mod kernel;
 mod loops;
 mod memory;
@@ -16,24 +17,31 @@ use downhaul_ir::attr::{AttrKind, I64};
 use downhaul_ir::{Attr, Builder, Mapping, Module};
 use foldhash::HashMap;
 
+use self::heat::Heat;
 pub use self::scalar::supports;
 use crate::Options;
 
 pub fn generate(module: &Module, options: &Options) -> Module {
-    let mut generated = module.successor();
+    let (mut generated, heat) = (module.successor(), Heat::of(module));
     let mut b = Builder::at_top(&mut generated);
-    let kernels = module.body().ops().filter_map(|op| op.get::<Kernel>());
-    let ranges: HashMap<&str, _> =
-        kernels.map(|it| (it.sym_name(), kernel::generate(&mut b, it, options))).collect();
+    let (mut functions, mut works) = (HashMap::default(), Vec::new());
+    for kernel in module.body().ops().filter_map(|op| op.get::<Kernel>()) {
+        let name = kernel.sym_name();
+        let (function, range) = kernel::generate(&mut b, kernel, heat.calls(name), options);
+        functions.insert(name, (function, range));
+        works.push((name, range.work));
+    }
     let entry = b.import(*crate::entry_of(module), &mut Mapping::default());
     // The entry only makes calls, and may make thousands.
-    b.set_attr(entry, "no_inline", Some(Attr::Unit));
-    b.set_attr(entry, "optimize_none", Some(Attr::Unit));
+    for function in heat.cold(works).into_iter().map(|name| functions[name].0).chain([entry]) {
+        b.set_attr(function, "no_inline", Some(Attr::Unit));
+        b.set_attr(function, "optimize_none", Some(Attr::Unit));
+    }
     let mut dispatches = Vec::new();
     b.op(entry).walk(&mut |op| {
         let kernel =
             op.get::<Dispatch>().filter(|it| it.routine().is_none()).and_then(Dispatch::kernel);
-        dispatches.extend(kernel.map(|name| (op.id, ranges[name])));
+        dispatches.extend(kernel.map(|name| (op.id, functions[name].1)));
     });
     for (dispatch, range) in dispatches {
         b.set_attr(dispatch, "items", Some(I64::write(range.items)));

@@ -27,7 +27,12 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn new<'m>(kernel: Kernel<'m>, formulas: &mut Formulas<'m>, options: &Options) -> Self {
+    pub fn new<'m>(
+        kernel: Kernel<'m>,
+        calls: f64,
+        formulas: &mut Formulas<'m>,
+        options: &Options,
+    ) -> Self {
         let stages = kernel.body().entry().ops().filter(|op| op.attr(STAGE).is_some());
         let mut nests: Vec<Nest> =
             stages.flat_map(|op| formulas.nests(op, op.attr(IN_PLACE).is_some())).collect();
@@ -40,12 +45,13 @@ impl Plan {
             _ => merge(nests, formulas),
         };
         let (forwarded, reloaded) = forwarding(&nests, formulas);
+        let runs = calls * kernel.rows().unwrap_or(1) as f64;
         let schedule = |nest| match kernel.role() {
             Role::TileEpilogue => {
-                let lanes = lanes(&nest, formulas, options).min(TILE_ALIGNMENT);
-                Scheduled { nest, vector: Some((0, lanes)) }
+                let lanes = lanes(&nest, formulas, options) * interleaving(&nest, runs, formulas);
+                Scheduled { nest, vector: Some((0, lanes.min(TILE_ALIGNMENT))) }
             }
-            _ => schedule(nest, formulas, options),
+            _ => schedule(nest, runs, formulas, options),
         };
         Self { nests: nests.into_iter().map(schedule).collect(), forwarded, reloaded }
     }
@@ -152,7 +158,8 @@ fn forwarding(nests: &[Nest], formulas: &Formulas<'_>) -> (HashSet<ValueId>, Has
     (forwarded, reloaded)
 }
 
-fn schedule(nest: Nest, formulas: &mut Formulas<'_>, options: &Options) -> Scheduled {
+/// For a nest that is expected to run `runs` times.
+fn schedule(nest: Nest, runs: f64, formulas: &mut Formulas<'_>, options: &Options) -> Scheduled {
     let mut nest = formulas.normalize(nest);
     let native = lanes(&nest, formulas, options);
     let Some(mut chosen) = formulas.vector_loop(&nest, native) else {
@@ -170,7 +177,7 @@ fn schedule(nest: Nest, formulas: &mut Formulas<'_>, options: &Options) -> Sched
         (is_folded(it), Some(it) == blocked.map(|outer| outer + 1), it == chosen)
     });
     let position = order.iter().position(|&it| it == chosen).unwrap_or(chosen);
-    let (extent, width) = (nest.loops[chosen].extent, native * interleaving(&nest, formulas));
+    let (extent, width) = (nest.loops[chosen].extent, native * interleaving(&nest, runs, formulas));
     let lanes = width.min((extent as u64).next_power_of_two() as i64);
     Scheduled { nest: formulas.reorder(&nest, &order), vector: Some((position, lanes)) }
 }
@@ -205,13 +212,19 @@ fn lanes(nest: &Nest, formulas: &Formulas<'_>, options: &Options) -> i64 {
     options.lanes() * 4 / sizes.max().unwrap_or(4).max(4)
 }
 
-/// How many registers' worth to process at once. A short fold is bound by the latency of its one
-/// chain of additions, unless there are several.
-fn interleaving(nest: &Nest, formulas: &Formulas<'_>) -> i64 {
-    match formulas.work(nest) / nest.trips() {
-        _ if nest.folds().next().is_none() => 1,
-        0..=8 => 4,
-        9..=32 => 2,
+/// How many registers' worth to process at once. A sum of floats, or a long chain of dependent ops,
+/// is bound by latency unless there are several side by side. Each costs compile time, though.
+fn interleaving(nest: &Nest, runs: f64, formulas: &Formulas<'_>) -> i64 {
+    const HOT_WORK: f64 = 5e5;
+    const LONG_CHAIN: i64 = 24;
+    let work = formulas.work(nest);
+    let folds_floats =
+        nest.folds().flat_map(|fold| &fold.next).any(|&it| formulas.ty(it).is_float());
+    match work / nest.trips() {
+        _ if work as f64 * runs < HOT_WORK => 1,
+        0..=8 if folds_floats && nest.trips() >= 256 => 4,
+        0..=32 if folds_floats => 2,
+        _ if formulas.longest_chain(nest) >= LONG_CHAIN => 2,
         _ => 1,
     }
 }

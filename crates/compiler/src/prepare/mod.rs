@@ -7,6 +7,7 @@
 mod build;
 mod calls;
 mod contractions;
+mod extremes;
 mod folding;
 mod loops;
 mod reductions;
@@ -25,12 +26,17 @@ pub fn prepare(function: Func<'_>) -> Result<Module, Diagnostics> {
 
     let (function, mut module) = (function.id, function.module.clone());
     rewrite::apply(&mut module, function, &mut rules);
-    // Some rules depend on which results are used, and that is known only for the ops of today.
+    // Some rules depend on which results are used, which is known only for the ops of this moment.
+    // Another comes late because it hides the maximum that a softmax is recognised by.
     let (uses, known) = (Uses::of(module.op(function)), module.ops_created());
     rewrite::apply(&mut module, function, &mut |op| {
         let informed =
-            || loops::drop_dead_carries(op, &uses).or_else(|| reductions::split_argmax(op, &uses));
-        (op.id.index() < known).then(informed).flatten().or_else(|| rules(op))
+            || loops::drop_dead_carries(op, &uses).or_else(|| extremes::split_argmax(op, &uses));
+        (op.id.index() < known)
+            .then(informed)
+            .flatten()
+            .or_else(|| extremes::compare_as_integers(op))
+            .or_else(|| rules(op))
     });
     support::check_ops(module.op(function))?;
 
@@ -63,6 +69,7 @@ fn rules(op: Op<'_>) -> Option<Rewrite> {
         reductions::promote,
         reductions::reduce_few,
         reductions::split_long,
+        extremes::normalize_by_reciprocal,
         sorting::sort,
         sorting::top_k,
         loops::unroll,

@@ -1,11 +1,11 @@
 //! Rewrites reductions into forms that vectorise and share out well.
 
-use downhaul_dialects::stablehlo::{self as hlo, ComparisonDirection};
+use downhaul_dialects::stablehlo as hlo;
 use downhaul_ir::rewrite::Rewrite;
-use downhaul_ir::{Block, Dense, Op, OpState, Type, Uses, Value, Values};
+use downhaul_ir::{Op, OpState, Type, Value, Values};
 
 use super::build;
-use crate::constants::{int_of, number_of};
+use crate::constants::number_of;
 use crate::cost::elements;
 use crate::formula::commutative_op;
 use crate::other_axes;
@@ -113,99 +113,6 @@ pub fn is_repeatable(op: Op<'_>, init: Value<'_>) -> bool {
     }
 }
 
-fn reduced_count(op: hlo::Reduce<'_>) -> i64 {
+pub fn reduced_count(op: hlo::Reduce<'_>) -> i64 {
     op.dimensions().iter().map(|&axis| op.inputs().at(0).shape()[axis as usize]).product()
-}
-
-/// JAX's `argmax` and `argmin` carry an element and its position through one ordered reduction.
-/// Two commutative ones give the same position and vectorise: the extreme, and then the least
-/// position that holds it or a NaN.
-pub fn split_argmax(op: Op<'_>, uses: &Uses) -> Option<Rewrite> {
-    let op = op
-        .get::<hlo::Reduce>()
-        .filter(|op| op.inputs().len() == 2 && uses.count(op.result(0)) == 0)?;
-    let (&[axis], wants_greatest) = (op.dimensions(), selects_extreme(op.body().entry())?) else {
-        return None;
-    };
-    let (input, positions, init) = (op.inputs().at(0), op.inputs().at(1), op.init_values().at(0));
-    let (element, index) = (input.ty().element(), positions.ty().element());
-    let starts_neutral = match element.is_float() {
-        true => number_of(init)? == if wants_greatest { f64::NEG_INFINITY } else { f64::INFINITY },
-        false => int_of(init)? == integer_limit(element, !wants_greatest),
-    };
-    let counts = positions.producer::<hlo::Iota>()?.iota_dimension() == axis
-        && index.is_integer()
-        && index.bits() >= Some(32);
-    if !starts_neutral
-        || !counts
-        || int_of(op.init_values().at(1))? != 0
-        || input.shape()[axis as usize] > i32::MAX.into()
-    {
-        return None;
-    }
-    let (shape, [input, positions, init]) =
-        (input.shape(), [input, positions, init].map(|it| it.id));
-    Rewrite::with_all(move |b| {
-        let extreme = build::reduce(
-            b,
-            if wants_greatest { hlo::Maximum::DEF } else { hlo::Minimum::DEF },
-            input,
-            init,
-            &[axis],
-        );
-        let spread = build::broadcast(b, extreme, shape, &other_axes(shape.len(), &[&[axis]]));
-        let is_extreme = build::compare(b, input, ComparisonDirection::Eq, spread);
-        let is_nan = build::compare(b, input, ComparisonDirection::Ne, input);
-        let wins = hlo::Or::build(b, is_extreme, is_nan);
-        let never = build::constant(
-            b,
-            Dense::from_ints(Type::tensor(&[], index), [integer_limit(index, true)]),
-        );
-        let others = build::broadcast(b, never, shape, &[]);
-        let candidates = hlo::Select::build(b, wins, positions, others);
-        smallvec::smallvec![
-            extreme,
-            build::reduce(b, hlo::Minimum::DEF, candidates, never, &[axis])
-        ]
-    })
-}
-
-/// The greatest or the least value of an integer type, as an attribute holds it.
-fn integer_limit(ty: Type, greatest: bool) -> i64 {
-    let unused = 64 - ty.bits().unwrap_or(64);
-    match (ty.is_unsigned() || ty == Type::I1, greatest) {
-        (true, true) => (u64::MAX >> unused) as i64,
-        (true, false) => 0,
-        (false, true) => i64::MAX >> unused,
-        (false, false) => i64::MIN >> unused,
-    }
-}
-
-/// If a body is that of `argmax` or `argmin`, whether it is the former.
-fn selects_extreme(body: Block<'_>) -> Option<bool> {
-    use ComparisonDirection::{Eq, Gt, Lt, Ne};
-    let [a, i, b, j] = [0, 1, 2, 3].map(|position| body.arguments().at(position));
-    let compares = |value: Value<'_>, lhs: Value<'_>, direction, rhs: Value<'_>| {
-        value.producer::<hlo::Compare>().is_some_and(|it| {
-            let is_total = it.compare_type() == Some(hlo::ComparisonType::TotalOrder);
-            it.operands().ids == [lhs.id, rhs.id]
-                && it.comparison_direction() == direction
-                && !is_total
-        })
-    };
-    let value = body.yielded().at(0).producer::<hlo::Select>()?;
-    let position = body.yielded().at(1).producer::<hlo::Select>()?;
-    let (wins, keeps) =
-        (value.pred().producer::<hlo::Or>()?, position.pred().producer::<hlo::Or>()?);
-    let tie = keeps.rhs().producer::<hlo::And>()?;
-    let matches = [value.on_true(), value.on_false(), position.on_true(), position.on_false()]
-        == [a, b, i, j]
-        && keeps.lhs() == value.pred()
-        && compares(wins.rhs(), a, Ne, a)
-        && compares(tie.lhs(), a, Eq, b)
-        && compares(tie.rhs(), i, Lt, j);
-    [Gt, Lt]
-        .into_iter()
-        .find(|&direction| matches && compares(wins.lhs(), a, direction, b))
-        .map(|it| it == Gt)
 }

@@ -234,7 +234,8 @@ impl Case {
                 let key_bytes = if it.key == Key::U32 { 4 } else { 8 };
                 (0, vec![it.rows * it.length * key_bytes, it.rows * it.keep * 4])
             }
-            Routine::SortBy(_) | Routine::Copy { .. } => unreachable!("its time is its callback's"),
+            Routine::Copy { bytes } | Routine::Fill { bytes, .. } => (0, vec![*bytes; 2]),
+            Routine::SortBy(_) => unreachable!("its time is its callback's"),
         };
         Case { name, routine, operand_bytes, cold, operations }
     }

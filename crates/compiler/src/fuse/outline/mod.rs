@@ -14,7 +14,8 @@ use self::kernel::{Call, Kernels};
 use super::Fusion;
 use super::product::Product;
 use super::schedule::{Group, Unit};
-use crate::cost::elements;
+use crate::constants::splat_of;
+use crate::cost::{bytes, elements};
 use crate::holder;
 use crate::manifest::Routines;
 
@@ -60,6 +61,7 @@ impl<'m> Outliner<'m> {
                 None => {}
                 Some(Unit::Control(op)) => self.control(b, *op, in_loop),
                 Some(Unit::Sort(op)) => self.sort(b, *op),
+                Some(Unit::Fill(op)) => self.fill(b, *op),
                 Some(Unit::Kernel(group)) => self.kernel(b, group, outputs(group)),
                 Some(Unit::Product(product)) => self.product(b, product, None),
                 Some(Unit::Epilogue(product, group)) => {
@@ -165,6 +167,15 @@ impl<'m> Outliner<'m> {
             );
             self.launch(b, Some(Library(routine, Vec::new(), result)), call);
         }
+    }
+
+    fn fill(&mut self, b: &mut Builder<'_>, constant: Op<'m>) {
+        b.location = constant.location();
+        let result = constant.result(0);
+        let element = splat_of(result).expect("only splats are filled in").data();
+        let pattern = i64::from_le_bytes(std::array::from_fn(|at| element[at % element.len()]));
+        let routine = Routine::Fill { bytes: bytes(result.ty()) as usize, pattern };
+        self.launch(b, Some(Library(routine, Vec::new(), Some(result))), Call::default());
     }
 
     fn launch(&mut self, b: &mut Builder<'_>, library: Option<Library<'m>>, call: Call<'m>) {

@@ -1,0 +1,55 @@
+"""Runs the shared suites against a binary. Usage: suites.py BINARY SHARED"""
+
+import re
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+CONFORMANCE: list[list[str]] = []
+
+Verdict = tuple[str, bool]
+
+
+def run(*command: object) -> subprocess.CompletedProcess[str]:
+    return subprocess.run([str(part) for part in command], capture_output=True, text=True)
+
+
+def conformance(binary: Path, shared: Path) -> Iterator[Verdict]:
+    for script, *arguments in CONFORMANCE:
+        done = subprocess.run([sys.executable, shared / script, binary, *arguments])
+        yield " ".join([script, *arguments]), done.returncode == 0
+
+
+def cases(binary: Path, shared: Path) -> Iterator[Verdict]:
+    for path in sorted((shared / "cases").glob("*.mlir")):
+        if path.name.endswith(".invalid.mlir"):
+            yield path.name, run(binary, "check", path).returncode == 1
+            continue
+        for engine in ("reference", "native"):
+            done = run(binary, "test", path, "--engine", engine)
+            yield f"{path.name} on the {engine} engine", done.returncode == 0
+
+
+def cores(binary: Path, shared: Path) -> Iterator[Verdict]:
+    """Each `// cores: OP CORE...` line must match an op, in the order in which the ops end."""
+    stamp = re.compile(r"^\s*\}\) .*downhaul\.core = \[(.*?)\]", re.MULTILINE)
+    for path in sorted((shared / "cores").glob("*.mlir")):
+        lines = re.findall(r"^// cores: \S+ (.*)$", path.read_text(), re.MULTILINE)
+        printed = run(binary, "opt", path, "--pass", "classify-cores", "--generic").stdout
+        found = [re.findall(r"\w+", entries) for entries in stamp.findall(printed)]
+        yield path.name, bool(lines) and found == [line.split() for line in lines]
+
+
+def main() -> int:
+    binary, shared = (Path(argument).resolve(strict=True) for argument in sys.argv[1:])
+    verdicts = [it for suite in (cases, cores, conformance) for it in suite(binary, shared)]
+    failed = [name for name, passed in verdicts if not passed]
+    for name in failed:
+        print(f"FAILED {name}")
+    print(f"{len(verdicts) - len(failed)} passed, {len(failed)} failed")
+    return 1 if failed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

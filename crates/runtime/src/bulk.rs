@@ -1,0 +1,44 @@
+//! Copies and fills memory on all threads.
+
+use std::{ptr, slice};
+
+use crate::library::{Job, Plan};
+
+/// The fewest bytes that are worth handing to another thread.
+const GRAIN: usize = 128 << 10;
+
+pub(crate) struct Copy {
+    pub bytes: usize,
+}
+
+pub(crate) struct Fill {
+    pub bytes: usize,
+    pub pattern: i64,
+}
+
+impl Plan for Copy {
+    unsafe fn run(&self, job: &Job) {
+        job.pool.for_ranges(self.bytes, GRAIN, |range| {
+            // SAFETY: both operands hold `bytes` bytes and do not overlap; the ranges are disjoint.
+            unsafe {
+                let [from, to] = [0, 1].map(|index| job.call.operand::<u8>(index).add(range.start));
+                ptr::copy_nonoverlapping(from, to, range.len());
+            }
+        });
+    }
+}
+
+impl Plan for Fill {
+    unsafe fn run(&self, job: &Job) {
+        job.pool.for_ranges(self.bytes, GRAIN, |range| {
+            // SAFETY: the operand holds `bytes` bytes, and the ranges are disjoint.
+            let part = unsafe {
+                slice::from_raw_parts_mut(job.call.operand::<u8>(0).add(range.start), range.len())
+            };
+            let pattern = self.pattern.rotate_right(range.start as u32 % 8 * 8).to_le_bytes();
+            let (words, rest) = part.as_chunks_mut();
+            words.fill(pattern);
+            rest.copy_from_slice(&pattern[..rest.len()]);
+        });
+    }
+}
