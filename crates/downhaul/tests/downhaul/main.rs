@@ -2,4 +2,5 @@
 
 mod command;
 mod files;
+mod generated;
 mod streams;

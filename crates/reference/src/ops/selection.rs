@@ -119,6 +119,10 @@ fn reduce_precision(op: ReducePrecision, step: &Step) -> Outcome<Tensor> {
     let narrows_exponent = op.exponent_bits() < format.exponent_bits().into();
     from_positions(step.result(), |position| {
         let x = step.operand(0).get(position).real();
+        if x.is_nan() && mantissa_bits == 0 {
+            // A format without a mantissa has no NaN.
+            return f64::INFINITY.into();
+        }
         if !x.is_finite() || x == 0.0 {
             return x.into();
         }

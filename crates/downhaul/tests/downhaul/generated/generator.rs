@@ -1,0 +1,327 @@
+//! Turns a recipe into a program. Each step takes earlier values, adapted to its needs, or new
+//! arguments. Values that no step uses are the results.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use downhaul::{Tensor, write_tensors};
+use downhaul_dialects::func::{self, Func};
+use downhaul_dialects::stablehlo::{self, Constant};
+use downhaul_ir::text::{Form, print};
+use downhaul_ir::{Builder, Dense, Mapping, Module, OpState, RegionId, Type, ValueId, rewrite};
+
+use super::recipe::{Random, Recipe, Step};
+use super::value::{Facts, Value, count, ids};
+use super::{control, elementwise, indexing, layout, products, reductions};
+
+pub struct Program {
+    pub text: String,
+    pub inputs: Vec<Tensor>,
+    /// How far each result may be from the reference's.
+    pub tolerances: Vec<f64>,
+}
+
+/// Builds the ops of one step and returns their values: none, if its choices lead nowhere.
+pub type Steps = &'static [fn(&mut Generator) -> Vec<Value>];
+
+const FAMILIES: [Steps; 9] = [
+    elementwise::STEPS,
+    layout::STEPS,
+    reductions::STEPS,
+    products::STEPS,
+    indexing::STEPS,
+    elementwise::STEPS,
+    layout::STEPS,
+    elementwise::STEPS,
+    control::STEPS,
+];
+
+/// What a step asks of an operand's elements.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Need {
+    Nothing,
+    Exact,
+}
+
+pub struct Generator<'m> {
+    pub builder: Builder<'m>,
+    pub budget: i64,
+    /// The values in scope, oldest first.
+    pub pool: Vec<Value>,
+    used: HashSet<ValueId>,
+    arguments: Vec<(ValueId, Tensor)>,
+    entry: downhaul_ir::BlockId,
+    /// The current step, and how many of its draws and bodies have been taken.
+    step: Step,
+    taken: (usize, usize),
+}
+
+impl Program {
+    pub fn new(recipe: &mut Recipe) -> Self {
+        let mut draft = Module::default();
+        let mut builder = Builder::at_top(&mut draft);
+        let (top, (region, entry)) = (builder.block, builder.open_region(&[]));
+        builder.block = entry;
+        let (pool, used, arguments, step, taken) = Default::default();
+        let budget = recipe.budget;
+        let mut g = Generator { builder, budget, pool, used, arguments, entry, step, taken };
+        g.run(&mut recipe.steps);
+
+        let is_result =
+            |x: &&Value| !g.used.contains(&x.id) && g.builder.value(x.id).op().is_some();
+        let results: Vec<Value> = g.pool.iter().filter(is_result).copied().collect();
+        func::Return::build(&mut g.builder, &ids(&results));
+        g.builder.block = top;
+        let function = Func::build(&mut g.builder, "main", Type::function(&[], &[]), None, region);
+        rewrite::remove_dead_ops(&mut g.builder, function);
+        let arguments = g.arguments;
+        let (module, inputs) = without_unused_arguments(draft.op(function), arguments);
+        let tolerances = results.iter().map(|result| 2.0 * result.facts.error).collect();
+        Self { text: print(&module, Form::Custom), inputs, tolerances }
+    }
+
+    pub fn save_inputs(&self, path: &Path) {
+        let names = (0..).map(|number| format!("arg{number}"));
+        write_tensors(path, &Vec::from_iter(names.zip(self.inputs.clone()))).unwrap();
+    }
+}
+
+fn without_unused_arguments(
+    draft: downhaul_ir::Op,
+    mut arguments: Vec<(ValueId, Tensor)>,
+) -> (Module, Vec<Tensor>) {
+    let mut needed = HashSet::<ValueId>::new();
+    draft.walk(&mut |op| needed.extend(op.operands().ids));
+    arguments.retain(|(id, _)| needed.contains(id));
+    let (ids, inputs): (Vec<ValueId>, Vec<Tensor>) = arguments.into_iter().unzip();
+    let (body, types) =
+        (draft.region(0).entry(), Vec::from_iter(inputs.iter().map(|x| x.ty().into())));
+
+    let (mut module, mut mapping) = (Module::default(), Mapping::default());
+    let mut builder = Builder::at_top(&mut module);
+    let region = builder.build_region(&types, |builder, kept| {
+        mapping.insert_all(&ids, kept);
+        body.ops().for_each(|op| _ = builder.import(op, &mut mapping));
+    });
+    Func::build(
+        &mut builder,
+        "main",
+        Type::function(&types, &body.yielded().types()),
+        None,
+        region,
+    );
+    (module, inputs)
+}
+
+/// Choices. The first option is the simplest.
+impl Generator<'_> {
+    pub fn below(&mut self, limit: usize) -> usize {
+        self.taken.0 += 1;
+        let Some(draw) = self.step.draws.get_mut(self.taken.0 - 1) else { return 0 };
+        *draw %= limit as u32;
+        *draw as usize
+    }
+
+    pub fn one_in(&mut self, chances: usize) -> bool {
+        self.below(chances) == chances - 1
+    }
+
+    pub fn up_to(&mut self, most: i64) -> i64 {
+        self.below(most as usize + 1) as i64
+    }
+
+    pub fn choose<T: Copy>(&mut self, options: &[T]) -> T {
+        options[self.below(options.len())]
+    }
+
+    pub fn permutation(&mut self, length: usize) -> Vec<i64> {
+        let mut left: Vec<i64> = (0..length as i64).collect();
+        (0..length).map(|_| left.remove(self.below(left.len()))).collect()
+    }
+
+    /// Some of the axes below `rank`, in order.
+    pub fn axes(&mut self, rank: usize) -> Vec<i64> {
+        (0..rank as i64).filter(|_| self.one_in(2)).collect()
+    }
+
+    /// A size of at most `most`: often odd, or next to a multiple of a vector's length.
+    pub fn size(&mut self, most: i64) -> i64 {
+        const SIZES: [i64; 24] = [
+            1, 2, 3, 4, 5, 6, 7, 8, 9, 12, 15, 16, 17, 24, 31, 32, 33, 48, 64, 67, 128, 257, 1030,
+            40_009,
+        ];
+        let size = self.choose(&SIZES[..SIZES.partition_point(|&size| size <= most).max(1)]);
+        if self.one_in(90) { 0 } else { size }
+    }
+
+    /// Sizes whose product is at most `budget`.
+    pub fn shape(&mut self, rank: usize, mut budget: i64) -> Vec<i64> {
+        let mut shape = vec![0; rank];
+        for axis in self.permutation(rank) {
+            shape[axis as usize] = self.size(budget);
+            budget /= shape[axis as usize].max(1);
+        }
+        shape
+    }
+
+    pub fn element(&mut self) -> Type {
+        let (f32, i32) = (Type::F32, Type::I32);
+        let [u8, u32] = [8, 32].map(Type::unsigned);
+        self.choose(&[
+            f32,
+            f32,
+            f32,
+            f32,
+            f32,
+            i32,
+            i32,
+            Type::F64,
+            Type::I1,
+            Type::I64,
+            u32,
+            Type::I8,
+            u8,
+            Type::I16,
+        ])
+    }
+}
+
+/// Operands.
+impl Generator<'_> {
+    /// A value in scope that passes `test`, most often a recent one.
+    pub fn find(&mut self, need: Need, test: impl Fn(&Value) -> bool) -> Option<Value> {
+        let is_tame = |x: &&Value| x.facts.bound <= 4096.0 && x.facts.error <= 0.02;
+        let fits = |x: &&Value| test(x) && (need == Need::Nothing || x.facts.error == 0.0);
+        let found: Vec<Value> =
+            self.pool.iter().rev().filter(is_tame).filter(fits).copied().collect();
+        let chosen =
+            *found.get(self.choose(&[0, 0, 0, 0, 0, 1, 1, 2, 3, 5]) % found.len().max(1))?;
+        // A value that is left unmarked becomes a result as well.
+        if !self.one_in(8) {
+            self.used.insert(chosen.id);
+        }
+        Some(chosen)
+    }
+
+    /// Any value of at least this rank.
+    pub fn any(&mut self, need: Need, least_rank: usize) -> Value {
+        let found =
+            if self.one_in(8) { None } else { self.find(need, |x| x.ty.rank() >= least_rank) };
+        found.unwrap_or_else(|| {
+            let rank = self.choose(&[1, 2, 2, 2, 3, 3, 4, 0]).max(least_rank);
+            let ty = Type::tensor(&self.shape(rank, self.budget), self.element());
+            self.argument(ty)
+        })
+    }
+
+    /// A value of type `ty`: one that is in scope, one made to fit, a constant or an argument.
+    pub fn like(&mut self, need: Need, ty: Type) -> Value {
+        let found = match self.below(8) {
+            0 => None,
+            1..=4 => self.find(need, |x| x.ty == ty),
+            5 => return self.literal(ty),
+            _ => self.find(Need::Exact, |_| true).and_then(|x| layout::adapt(self, x, ty)),
+        };
+        found.unwrap_or_else(|| self.argument(ty))
+    }
+
+    pub fn argument(&mut self, ty: Type) -> Value {
+        let data = self.data(ty);
+        self.argument_of(data, 4.0)
+    }
+
+    pub fn argument_of(&mut self, data: Dense, bound: f64) -> Value {
+        let id = self.builder.add_argument(self.entry, data.ty());
+        self.arguments.push((id, data.to_tensor().unwrap()));
+        self.value(id, Facts { bound, error: 0.0 })
+    }
+
+    pub fn splat(&mut self, ty: Type, value: f64) -> Value {
+        let facts = Facts { bound: value.abs(), error: 0.0 };
+        self.emit(Constant::state(&Dense::splat(ty, value).into()), facts)
+    }
+
+    fn literal(&mut self, ty: Type) -> Value {
+        if count(ty) > 64 || self.one_in(2) {
+            let value = self.choose(&[1.0, 0.0, 2.0, -1.0, 3.0]);
+            return self.splat(ty, value);
+        }
+        let data = self.data(ty).into();
+        self.emit(Constant::state(&data), Facts { bound: 4.0, error: 0.0 })
+    }
+
+    /// Elements from -4 to 4, and among integers now and then any bits at all.
+    fn data(&mut self, ty: Type) -> Dense {
+        let (mut random, format) =
+            (Random(self.below(1 << 16) as u64), ty.element().float_format());
+        let element = |_| match (format, random.below(9) as i64 - 4) {
+            (Some(format), small) => format.encode(small as f64),
+            (None, _) if random.below(8) == 0 => random.below(u64::MAX),
+            (None, small) => small as u64,
+        };
+        Dense::from_bits(ty, (0..count(ty)).map(element))
+    }
+}
+
+/// Building.
+impl Generator<'_> {
+    pub fn value(&self, id: ValueId, facts: Facts) -> Value {
+        let ty = self.builder.ty(id);
+        Value { id, ty, facts: if ty.element().is_float() { facts } else { Facts::default() } }
+    }
+
+    pub fn emit(&mut self, state: OpState, facts: Facts) -> Value {
+        self.emit_all(state, &[facts])[0]
+    }
+
+    pub fn emit_all(&mut self, state: OpState, facts: &[Facts]) -> Vec<Value> {
+        let op = self.builder.try_create(state).unwrap_or_else(|error| panic!("{error}"));
+        self.builder
+            .results(op)
+            .iter()
+            .zip(facts)
+            .map(|(&id, &facts)| self.value(id, facts))
+            .collect()
+    }
+
+    /// A region that yields what `fill` returns. Values that it adds to the pool end with it.
+    pub fn region(
+        &mut self,
+        types: &[Type],
+        fill: impl FnOnce(&mut Self, &[ValueId]) -> Vec<ValueId>,
+    ) -> RegionId {
+        let (region, block) = self.builder.open_region(types);
+        let (outer, in_scope) =
+            (std::mem::replace(&mut self.builder.block, block), self.pool.len());
+        let yielded = fill(self, &self.builder.arguments(block));
+        stablehlo::Return::build(&mut self.builder, &yielded);
+        self.builder.block = outer;
+        self.pool.truncate(in_scope);
+        region
+    }
+
+    /// Runs the next list of steps that the current step holds.
+    pub fn run_body(&mut self) {
+        let (mut step, (draws, bodies)) = (std::mem::take(&mut self.step), self.taken);
+        if let Some(body) = step.bodies.get_mut(bodies) {
+            self.run(body);
+        }
+        (self.step, self.taken) = (step, (draws, bodies + 1));
+    }
+
+    fn run(&mut self, steps: &mut [Step]) {
+        for step in steps {
+            (self.step, self.taken) = (std::mem::take(step), (0, 0));
+            let family = self.choose(&FAMILIES);
+            for value in self.choose(family)(self) {
+                if count(value.ty) <= 4 * self.budget && value.ty.rank() <= 5 {
+                    let value = if self.step.is_cut { self.argument(value.ty) } else { value };
+                    self.pool.push(value);
+                }
+            }
+            *step = std::mem::take(&mut self.step);
+            step.draws.truncate(self.taken.0);
+            step.bodies.truncate(self.taken.1);
+        }
+    }
+}

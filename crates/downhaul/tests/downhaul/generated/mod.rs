@@ -1,0 +1,99 @@
+//! Random valid programs, on which the native engine must agree with the reference engine.
+//!
+//! A [`Recipe`] of random numbers decides a program. When one fails, its recipe is shrunk for as
+//! long as the failure stays, and the program is written to a folder with its inputs.
+//!
+//! `cargo test` tries a few. For a long run, set these and add `--release`:
+//!
+//! | | |
+//! |---|---|
+//! | `SEEDS=0..50000` | the programs to try |
+//! | `LARGEST=300000` | the most elements in a tensor, which one program in eight comes near |
+//! | `FAILURES=folder` | where failures go, in place of `target/tmp` |
+
+mod control;
+mod elementwise;
+mod generator;
+mod indexing;
+mod layout;
+mod products;
+mod recipe;
+mod reductions;
+mod trial;
+mod value;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use self::generator::Program;
+use self::recipe::Recipe;
+use self::trial::{Failure, Trial};
+
+#[test]
+fn engines_agree_on_random_programs() {
+    let setting = |name, default: &str| env::var(name).unwrap_or_else(|_| default.into());
+    let seeds = setting("SEEDS", "0..64");
+    let (first, end) = seeds.split_once("..").expect("SEEDS is a range");
+    let largest: i64 = setting("LARGEST", "3000").parse().unwrap();
+    let folder = PathBuf::from(setting("FAILURES", env!("CARGO_TARGET_TMPDIR")));
+
+    let trial = Trial::new();
+    let mut causes: BTreeMap<String, usize> = BTreeMap::new();
+    for seed in first.parse::<u64>().unwrap()..end.parse().unwrap() {
+        let budget = [24, 24, 200, 200, 200, 3000, 3000, largest][seed as usize % 8].min(largest);
+        let mut recipe = Recipe::random(seed, budget);
+        let Err(failure) = trial.run(&Program::new(&mut recipe)) else { continue };
+        // An error names its cause, so only its first program is worth shrinking.
+        if let Some(count) = causes.get_mut(&failure.kind) {
+            *count += 1;
+            continue;
+        }
+        let (program, failure) = shrink(recipe, failure, &trial);
+        let cause = failure.cause(&program);
+        if !causes.contains_key(&cause) {
+            report(&folder, seed, &program, &failure);
+        }
+        *causes.entry(cause).or_default() += 1;
+    }
+    assert!(causes.is_empty(), "programs failed, by cause: {causes:#?}");
+}
+
+fn shrink(mut recipe: Recipe, mut failure: Failure, trial: &Trial) -> (Program, Failure) {
+    let mut program = Program::new(&mut recipe);
+    recipe.shrink(|candidate| {
+        let smaller = Program::new(candidate);
+        if smaller.text != program.text {
+            match trial.run(&smaller) {
+                Err(found) if found.kind == failure.kind => (program, failure) = (smaller, found),
+                _ => return false,
+            }
+        }
+        true
+    });
+    (program, failure)
+}
+
+fn report(folder: &Path, seed: u64, program: &Program, failure: &Failure) {
+    let [text, inputs] =
+        ["mlir", "safetensors"].map(|extension| format!("seed-{seed}.{extension}"));
+    let header = format!("downhaul run {text} --inputs {inputs} --compare\n{}", failure.details);
+    let comment: String = header.lines().map(|line| format!("// {line}\n")).collect();
+    let annotated = format!("{comment}{}", program.text);
+    fs::create_dir_all(folder).unwrap();
+    fs::write(folder.join(text), &annotated).unwrap();
+    program.save_inputs(&folder.join(inputs));
+    eprintln!("in {}:\n{annotated}", folder.display());
+}
+
+#[test]
+fn a_failure_shrinks_to_a_few_ops() {
+    let text = |recipe: &mut Recipe| Program::new(recipe).text;
+    let ops = |recipe: &mut Recipe| text(recipe).matches("stablehlo.").count();
+    let has_sort = |recipe: &mut Recipe| text(recipe).contains("stablehlo.sort");
+    let mut recipes = (0..).map(|seed| Recipe::random(seed, 24));
+    let is_long = |recipe: &Recipe| has_sort(&mut recipe.clone()) && ops(&mut recipe.clone()) > 30;
+    let mut recipe = recipes.find(is_long).unwrap();
+    recipe.shrink(has_sort);
+    assert!(has_sort(&mut recipe) && ops(&mut recipe) <= 12, "{}", text(&mut recipe));
+}
