@@ -5,7 +5,7 @@ use downhaul_ir::{DYNAMIC, Diagnostic, Op, Type, Verified};
 use downhaul_tensor::TensorType;
 
 use crate::signature::{input_names, wrong_count, wrong_type};
-use crate::{Error, Module, Options, Result, weights};
+use crate::{Error, Module, Options, Result, flatten, weights};
 
 #[derive(Clone)]
 pub(crate) struct Entry {
@@ -20,7 +20,15 @@ impl Entry {
             check_input_types(function, types)?;
         }
         let module = weights::bind(module, &options.weights)?;
-        Ok(Self { module, name: function.sym_name().into() })
+        Self { module, name: function.sym_name().into() }.flattened()
+    }
+
+    fn flattened(self) -> Result<Self> {
+        if !flatten::is_needed(self.function()) {
+            return Ok(self);
+        }
+        let name = unused_name(self.function());
+        Ok(Self { module: flatten::results(self.function(), &name)?, name })
     }
 
     pub fn ir(&self) -> &Verified {
@@ -57,6 +65,15 @@ pub(crate) fn find<'m>(ir: &'m Verified, name: Option<&str>) -> Result<Func<'m>>
             missing.note(format!("name one of its public functions as the entry: {names}")).into()
         }
     })
+}
+
+/// A name for a rewritten copy of `function` that nothing in its module has.
+pub(crate) fn unused_name(function: Func<'_>) -> String {
+    let mut name = function.sym_name().to_owned();
+    while function.module.symbol(&name).is_some() {
+        name += ".entry";
+    }
+    name
 }
 
 /// The first few of `names`, for a message.

@@ -27,6 +27,7 @@ mod engine;
 mod entry;
 mod error;
 mod executable;
+mod flatten;
 mod lower;
 mod module;
 mod native;

@@ -12,6 +12,7 @@ use downhaul_ir::{Attr, Block, Builder, Dense, Mapping, Op, Type, ValueId, Value
 use downhaul_reference::{Assertion, Criterion, Expected, constant, host_type};
 use downhaul_tensor::Tensor;
 
+use crate::entry::unused_name;
 use crate::{Error, Module, Result};
 
 pub struct Hoisted<'m> {
@@ -58,10 +59,7 @@ impl<'m> Hoisted<'m> {
         Return::build(&mut builder, &outputs);
         let signature =
             Type::function(&builder.types(&builder.arguments(body)), &builder.types(&outputs));
-        let mut entry = test.sym_name().to_owned();
-        while test.module.symbol(&entry).is_some() {
-            entry += ".test";
-        }
+        let entry = unused_name(test);
         builder.block = top;
         let function = Func::build(&mut builder, &entry, signature, None, region);
         import_callees(&mut builder, function, test.module);

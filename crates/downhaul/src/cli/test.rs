@@ -8,7 +8,8 @@ use downhaul_reference::Assertion;
 use super::hoist::Hoisted;
 use super::job::Execution;
 use super::{load, terminal};
-use crate::{Engine, Error, Module, Options, Result, entry, weights};
+use crate::entry::{self, Entry};
+use crate::{Engine, Error, Module, Options, Result};
 
 /// Run a program's assertions
 ///
@@ -27,10 +28,10 @@ pub struct Test {
 impl Test {
     pub fn run(self) -> Result<()> {
         let options = self.execution.options();
-        let module = weights::bind(&load(&self.file)?, &options.weights)?;
+        let module = load(&self.file)?;
         let mut failures = Vec::new();
         for function in tests(&module)? {
-            let outcome = test(function, &options);
+            let outcome = test(&module, function.sym_name(), &options);
             let verdict = if outcome.is_ok() { "ok" } else { "FAILED" };
             terminal::print(&format!("@{}: {verdict}\n", function.sym_name()))?;
             failures.extend(outcome.err());
@@ -53,8 +54,10 @@ fn tests(module: &Module) -> Result<Vec<Func<'_>>> {
     }
 }
 
-fn test(function: Func<'_>, options: &Options) -> Result<()> {
-    let hoisted = Hoisted::new(function)?;
+fn test(module: &Module, name: &str, options: &Options) -> Result<()> {
+    // Shapes may depend on constants, so they are fixed before those become arguments.
+    let entry = Entry::prepare(module, &options.clone().entry(name))?;
+    let hoisted = Hoisted::new(entry.function())?;
     if options.engine == Engine::Native {
         refuse_nested_assertions(&hoisted.module)?;
     }

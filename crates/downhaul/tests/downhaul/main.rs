@@ -1,6 +1,8 @@
 //! Tests of the command line and the library, as their users see them.
 
 mod command;
+mod data;
 mod files;
 mod generated;
+mod library;
 mod streams;

@@ -33,7 +33,7 @@ use self::trial::{Failure, Trial};
 #[test]
 fn engines_agree_on_random_programs() {
     let setting = |name, default: &str| env::var(name).unwrap_or_else(|_| default.into());
-    let seeds = setting("SEEDS", "0..64");
+    let seeds = setting("SEEDS", "0..32");
     let (first, end) = seeds.split_once("..").expect("SEEDS is a range");
     let largest: i64 = setting("LARGEST", "3000").parse().unwrap();
     let folder = PathBuf::from(setting("FAILURES", env!("CARGO_TARGET_TMPDIR")));

@@ -1,0 +1,70 @@
+//! The public API.
+
+use std::thread;
+
+use downhaul::{ElementType, Engine, Executable, Module, Options, Tensor, TensorType};
+use expect_test::expect;
+
+const DOUBLE: &str = "func.func @double(%x: tensor<?xi32>) -> tensor<?xi32> {
+  %y = stablehlo.add %x, %x : tensor<?xi32>
+  return %y : tensor<?xi32>
+}";
+
+fn doublers() -> [Executable; 2] {
+    let options = Options::new().input_types([TensorType::new(ElementType::I32, [2])]);
+    let module = Module::parse(DOUBLE).unwrap();
+    [Engine::Native, Engine::Reference]
+        .map(|engine| module.compile(&options.clone().engine(engine)).unwrap())
+}
+
+fn pair(x: i32) -> Tensor {
+    Tensor::from_slice([2], &[x, -x]).unwrap()
+}
+
+#[test]
+fn an_executable_runs_on_several_threads_at_once() {
+    for double in &doublers() {
+        thread::scope(|scope| {
+            for x in 0..4 {
+                scope.spawn(move || assert_eq!(double.run(&[pair(x)]).unwrap(), [pair(2 * x)]));
+            }
+        });
+    }
+}
+
+#[test]
+fn run_into_reuses_outputs_and_spares_their_clones() {
+    for double in doublers() {
+        let mut outputs = double.allocate_outputs().unwrap();
+        let address = outputs[0].bytes().as_ptr();
+        double.run_into(&[pair(1)], &mut outputs).unwrap();
+        assert_eq!(outputs[0].bytes().as_ptr(), address);
+        let earlier = outputs.clone();
+        double.run_into(&earlier, &mut outputs).unwrap();
+        assert_eq!((earlier, outputs), (vec![pair(2)], vec![pair(4)]));
+    }
+}
+
+#[test]
+fn tensors_that_do_not_fit_the_signature_are_refused() {
+    let [double, _] = doublers();
+    let long = Tensor::from_slice([3], &[1, 2, 3]).unwrap();
+    let errors = [
+        double.run(&[]).unwrap_err(),
+        double.run(std::slice::from_ref(&long)).unwrap_err(),
+        double.run_into(&[pair(1)], &mut [long]).unwrap_err(),
+    ];
+    expect![[r#"
+        error[input]: the number of inputs: expected 1, found 0
+        error[input]: input `arg0`: expected tensor<2xi32>, found tensor<3xi32>
+        error[output]: output `result0`: expected tensor<2xi32>, found tensor<3xi32>
+    "#]]
+    .assert_eq(&errors.map(|error| format!("{error}\n")).concat());
+}
+
+#[test]
+fn dynamic_dimensions_need_input_types() {
+    let error = Module::parse(DOUBLE).unwrap().compile(&Options::new()).unwrap_err();
+    expect!["`arg0` is a tensor<?xi32>, not a tensor with a known shape"]
+        .assert_eq(error.diagnostics()[0].message());
+}
