@@ -2,7 +2,7 @@
 //! `MLIR_OPT=mlir-opt-22 cargo bench -p downhaul --bench lowering`.
 //!
 //! Both tools are timed as processes, from text to verified text, once with the conversions and
-//! once without. Each figure is the least of five runs, taken in turn.
+//! once without. Each figure is the least of three runs, taken in turn.
 
 use std::error::Error;
 use std::process::Command;
@@ -46,7 +46,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         ("mlir-opt, no pass", theirs, &[], Duration::MAX),
     ];
     let (module, mut in_process) = (Module::parse(text)?, Duration::MAX);
-    for _ in 0..5 {
+    for _ in 0..3 {
         for (_, program, arguments, best) in &mut cases {
             let mut command = Command::new(*program);
             command.args(*arguments).arg(&input).arg("-o").arg(&output);
@@ -64,8 +64,9 @@ fn main() -> Result<(), Box<dyn Error>> {
 
     let generic = Command::new(ours).args(["opt", "--generic"]).arg(&input).output()?.stdout;
     println!("{} ops", String::from_utf8(generic)?.matches("\"(").count());
-    cases.iter().for_each(|(name, _, _, best)| println!("{name:36}{best:8.0?}"));
-    println!("{:36}{in_process:8.0?}", "Module::lower, with verification");
+    let show = |name: &str, time: Duration| println!("{name:36}{:6} ms", time.as_millis());
+    cases.iter().for_each(|&(name, _, _, best)| show(name, best));
+    show("Module::lower, with verification", in_process);
     let speedup = cases[2].3.min(cases[3].3).div_duration_f64(cases[0].3);
     println!("{speedup:.1} times as fast as the faster of mlir-opt's pipelines");
     Ok(())

@@ -43,8 +43,18 @@ impl Native {
             }
             machine.lower(entry)
         })?;
+        Self::load(&module, manifest, &machine, threads)
+    }
+
+    /// Generates and links the code of a module of the llvm dialect.
+    pub fn load(
+        module: &ir::Verified,
+        manifest: Manifest,
+        machine: &Machine,
+        threads: usize,
+    ) -> Result<Self> {
         let program = runtime::Program {
-            objects: llvm()?.objects(&module, &machine.target, threads).map_err(llvm_error)?,
+            objects: llvm()?.objects(module, &machine.target, threads).map_err(llvm_error)?,
             entry: compiler::ENTRY.into(),
             routines: manifest.routines,
             arena_bytes: manifest.arena_bytes,

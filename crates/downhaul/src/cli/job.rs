@@ -25,11 +25,11 @@ pub struct Program {
 
     /// A .safetensors or .npz file with the weights that the program names but does not hold
     #[arg(long, value_name = "FILE")]
-    weights: Option<PathBuf>,
+    pub weights: Option<PathBuf>,
 
     /// The function to run [default: main, or the only public function]
     #[arg(long, value_name = "NAME")]
-    entry: Option<String>,
+    pub entry: Option<String>,
 }
 
 #[derive(clap::Args)]
@@ -64,7 +64,11 @@ impl Program {
 
     /// Reads the program, finds its inputs in `data`, and adds what it has learnt to `options`.
     pub fn load(&self, data: Data, options: Options) -> Result<Job> {
-        let module = load(&self.file)?;
+        self.job(load(&self.file)?, data, options)
+    }
+
+    /// Like [`Self::load`], for a program that has been read.
+    pub fn job(&self, module: Module, data: Data, options: Options) -> Result<Job> {
         let inputs = self.arrange(&module, &data.inputs)?;
         let options = Options { entry: self.entry.clone(), ..options }
             .input_types(inputs.iter().map(|input| input.ty().clone()))

@@ -11,6 +11,7 @@ mod job;
 mod opt;
 mod passes;
 mod run;
+mod standalone;
 mod terminal;
 mod test;
 

@@ -3,16 +3,17 @@
 use std::path::PathBuf;
 
 use downhaul_reference::Difference;
-use downhaul_tensor::Tensor;
+use downhaul_tensor::{Tensor, write_tensors};
 
 use super::job::{self, Execution, Job, Program};
-use super::terminal;
-use crate::{Engine, Options, Result};
+use super::standalone::Standalone;
+use super::{load, terminal};
+use crate::{Engine, Error, Options, Result};
 
 /// Compile a program and run it once
 ///
 /// Without --outputs, prints a summary of each result. Dynamic dimensions take their sizes from the
-/// inputs.
+/// inputs. A program of the scalar, vector or llvm dialects runs if its entry takes no arguments.
 #[derive(clap::Args)]
 pub struct Run {
     #[command(flatten)]
@@ -37,12 +38,16 @@ pub struct Run {
 
 impl Run {
     pub fn run(self) -> Result<()> {
+        let module = load(&self.program.file)?;
+        if let Some(program) = Standalone::find(&module.ir, self.program.entry.as_deref())? {
+            return self.run_standalone(&program);
+        }
         let mut options = self.execution.options();
         if self.find_nan {
             options = Options { find_nan: true, ..options }.engine(Engine::Reference);
         }
         let Job { module, options, inputs } =
-            self.program.load(self.program.read_data()?, options)?;
+            self.program.job(module, self.program.read_data()?, options)?;
         let executable = module.compile(&options)?;
         let outputs = executable.run(&inputs)?;
 
@@ -65,6 +70,22 @@ impl Run {
         terminal::print(
             &lines.map(|(output, line)| format!("{}: {line}\n", output.name())).collect::<String>(),
         )
+    }
+
+    fn run_standalone(&self, program: &Standalone<'_>) -> Result<()> {
+        let interprets =
+            self.execution.engine == Engine::Reference || self.compare || self.find_nan;
+        if interprets || self.program.inputs.is_some() || self.program.weights.is_some() {
+            let message = "a program without tensors runs only natively, without inputs or weights";
+            return Err(Error::new("engine", message));
+        }
+        let results = program.run()?;
+        match &self.outputs {
+            Some(path) => Ok(write_tensors(path, &results)?),
+            None => results.iter().try_for_each(|(name, result)| {
+                terminal::print(&format!("{name}: {}\n", result.summary()))
+            }),
+        }
     }
 }
 

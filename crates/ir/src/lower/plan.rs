@@ -6,7 +6,7 @@
 
 use std::fmt;
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
 use super::routes::{Link, Routes};
 use super::{Catalog, Step, is_in};
@@ -56,6 +56,7 @@ impl Plan {
     fn survey(&self, module: &Module) -> Result<(HashSet<&'static OpDef>, Vec<Link>), Diagnostics> {
         let (mut held, mut settled) = (HashSet::default(), HashSet::default());
         let (mut links, mut stranded) = (Vec::<Link>::new(), Vec::new());
+        let mut missing = HashMap::default();
         module.root().walk(&mut |op| {
             let def = op.def();
             if settled.contains(def) {
@@ -73,8 +74,8 @@ impl Plan {
                 None => {
                     let target = separated(&self.routes.target);
                     let message = format!("{} cannot be lowered to {target}", def.name);
-                    let link = self.routes.missing_link(def);
-                    stranded.push(op.error("lower.no-route", message).note(link));
+                    let link = missing.entry(def).or_insert_with(|| self.routes.missing_link(def));
+                    stranded.push(op.error("lower.no-route", message).note(&*link));
                 }
             }
         });

@@ -203,19 +203,22 @@ impl<'s> Sweep<'s> {
 
     /// Builds the symbol `name` in the enclosing module, unless that has or gets it anyway.
     pub fn declare(&mut self, name: &str, build: impl FnOnce(&mut Self)) {
-        let (body, table) = self.table;
-        if self.source.symbol_in(table.id, name).is_none()
-            && self.declared.insert((body, name.into()))
-        {
-            self.within(body, build);
+        if self.is_free(name) {
+            self.declared.insert((self.table.0, name.into()));
+            self.within(self.table.0, build);
         }
     }
 
     /// A symbol name that the enclosing module does not use yet, to [`Self::declare`] next.
     pub fn fresh_symbol(&self, stem: &str) -> String {
         let mut names = (self.declared.len()..).map(|number| format!("{stem}{number}"));
-        let is_free = |name: &String| self.source.symbol_in(self.table.1.id, name).is_none();
-        names.find(is_free).expect("a module has finitely many symbols")
+        names.find(|name| self.is_free(name)).expect("a module has finitely many symbols")
+    }
+
+    fn is_free(&self, name: &str) -> bool {
+        let (body, table) = self.table;
+        self.source.symbol_in(table.id, name).is_none()
+            && !self.declared.contains(&(body, name.into()))
     }
 
     fn within<T>(&mut self, block: BlockId, build: impl FnOnce(&mut Self) -> T) -> T {

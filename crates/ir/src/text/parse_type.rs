@@ -79,6 +79,11 @@ impl<'s> Parser<'s> {
             }
         };
         self.advance(word.len());
+        let sizes = |byte: &&u8| matches!(byte, b'<' | b'x' | b'0'..=b'9');
+        if word == "vector" && self.rest().iter().find(|byte| !sizes(byte)) == Some(&b'[') {
+            // A scalable vector stays text, so that each op that would compute on it refuses it.
+            return Ok(Type::dialect(Opaque(format!("vector{}", self.balanced()?).into())));
+        }
         self.expect("<")?;
         let kind = container(self)?;
         self.expect(">")?;

@@ -1,4 +1,4 @@
-// run: opt %s --to llvm --verify-each | check -
+// run: run %s
 // Operands arrive as arguments, so that the conversions are tested and not the folds.
 
 func.func private @expect(%found: vector<4xi8>, %wanted: vector<4xi8>) {

@@ -1,4 +1,4 @@
-// run: opt %s --to llvm --verify-each | check -
+// run: run %s
 
 func.func private @expect(%found: i32, %wanted: i32) {
   %same = arith.cmpi eq, %found, %wanted : i32

@@ -1,4 +1,4 @@
-// run: opt %s --to llvm --verify-each | check -
+// run: run %s
 
 memref.global "private" @grid : memref<3x4xi32> =
     dense<[[0, 1, 2, 3], [10, 11, 12, 13], [20, 21, 22, 23]]>
