@@ -3,6 +3,8 @@
 use downhaul_dialects::{chlo, stablehlo as hlo};
 use downhaul_ir::{Dense, Op, Type};
 
+pub const CACHE_LINE: i64 = 64;
+
 /// The time that a pointwise op takes, counted in additions.
 pub fn of_element(op: Op<'_>) -> i64 {
     let slow = [hlo::Divide::DEF, hlo::Remainder::DEF, hlo::Sqrt::DEF, hlo::Rsqrt::DEF];

@@ -1,6 +1,8 @@
 //! Reshapes the loops of a nest without changing what it computes. Each step is a substitution
 //! of new counters for the old ones, after which the index arithmetic simplifies again.
 
+use std::ops::Range;
+
 use downhaul_ir::ValueId;
 use foldhash::HashMap;
 
@@ -40,6 +42,19 @@ impl<'m> Formulas<'m> {
         loops[number].extent /= inner;
         let mut counters = self.counters(&loops);
         counters[number] = counters[number].clone() * inner + counters.remove(number + 1);
+        self.renumber(nest, loops, &counters)
+    }
+
+    /// The nest for only some trips of a free loop.
+    pub fn restrict(&mut self, nest: &Nest, number: usize, trips: Range<i64>) -> Nest {
+        let mut loops = nest.loops.clone();
+        loops[number].extent = trips.end - trips.start;
+        loops.retain(|each| each.extent > 1);
+        let mut counters = self.counters(&loops);
+        if counters.len() < nest.loops.len() {
+            counters.insert(number, 0.into());
+        }
+        counters[number] = counters[number].clone() + trips.start;
         self.renumber(nest, loops, &counters)
     }
 

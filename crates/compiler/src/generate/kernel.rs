@@ -169,19 +169,19 @@ impl<'m> Emitter<'_, '_, 'm> {
     fn share(&mut self, nests: &[Scheduled], begin: ValueId, end: ValueId) -> i64 {
         // Small enough that scaling a position cannot overflow.
         const MOST_ITEMS: i64 = 1 << 20;
-        let trips = |it: &Scheduled| it.shared_loop().map_or(1, |number| it.trips(number));
-        let items = nests.iter().map(trips).max().unwrap_or(1).min(MOST_ITEMS);
+        let parts = nests.iter().filter_map(|nest| Some(nest.shared_loop()?.1));
+        let items = parts.max().unwrap_or(1).min(MOST_ITEMS);
         for nest in nests {
-            let Some(number) = nest.shared_loop() else {
+            let Some((number, _)) = nest.shared_loop() else {
                 let zero = self.index_constant(0);
                 let is_first = arith::CmpI::build(self.b, begin, zero, arith::CmpIPredicate::Eq);
                 self.when(is_first, |this| this.nest(nest, None));
                 continue;
             };
             let range = [begin, end].map(|mut position| {
-                if trips(nest) != items {
+                if nest.trips(number) != items {
                     let (scaled, items) =
-                        (self.scale(position, trips(nest)), self.index_constant(items));
+                        (self.scale(position, nest.trips(number)), self.index_constant(items));
                     position = arith::DivUI::build(self.b, scaled, items);
                 }
                 self.scale(position, nest.step(number))

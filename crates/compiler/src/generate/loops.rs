@@ -162,6 +162,7 @@ impl Emitter<'_, '_, '_> {
     /// share its memory with an argument.
     fn statements(&mut self, level: Level<'_>, mut state: &[ValueId]) -> Values {
         let (mut next, lanes) = (Values::new(), level.lanes);
+        level.scheduled.prefetches.iter().for_each(|access| self.prefetch(access));
         let mut pending: Vec<(ValueId, &Index, ValueId)> = Vec::new();
         for statement in &level.scheduled.nest.statements {
             self.scoped(ON_TRIP, |this| match statement {

@@ -1,11 +1,11 @@
 //! Emits loads and stores, by how their addresses move along the vector loop.
 
-use downhaul_dialects::{arith, memref, ub, vector};
+use downhaul_dialects::{arith, downhaul, memref, ub, vector};
 use downhaul_ir::{Type, ValueId};
 
 use super::scalar::{self, storage_type, with_lanes};
 use super::values::Emitter;
-use crate::formula::{Index, Term};
+use crate::formula::{Access, Index, Term};
 
 /// Up to this stride, loading everything in between and shuffling beats a load for each lane.
 const MOST_SHUFFLED_STRIDE: i64 = 4;
@@ -85,6 +85,12 @@ impl Emitter<'_, '_, '_> {
                 vector::Scatter::build(self.b, memory.memref, &[at], offsets, all, value);
             }
         }
+    }
+
+    pub(super) fn prefetch(&mut self, access: &Access) {
+        let memory = self.memory[&access.value];
+        let at = self.locate(memory, &access.address);
+        downhaul::Prefetch::build(self.b, memory.memref, at);
     }
 
     /// Lets later loads of this element use `value`.

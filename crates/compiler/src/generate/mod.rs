@@ -9,6 +9,7 @@ mod kernel;
 mod loops;
 mod memory;
 mod plan;
+mod prefetch;
 mod scalar;
 mod values;
 

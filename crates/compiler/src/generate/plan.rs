@@ -6,16 +6,21 @@ use downhaul_ir::ValueId;
 use foldhash::{HashMap, HashSet};
 
 use crate::Options;
-use crate::cost::element_bytes;
-use crate::formula::{Formulas, LoopKind, Nest, Term};
+use crate::cost::{CACHE_LINE, element_bytes};
+use crate::formula::{Access, Formulas, LoopKind, Nest, Term};
 
 /// The columns of a tile start at multiples of this.
 const TILE_ALIGNMENT: i64 = 16;
+
+/// The lines of this many rows stay in L1, and their pages in the TLB.
+const TRANSPOSE_BLOCK: i64 = 32;
 
 pub struct Scheduled {
     pub nest: Nest,
     /// The loop that runs across lanes, with their number.
     pub vector: Option<(usize, i64)>,
+    /// What to fetch into the cache on each trip.
+    pub prefetches: Vec<Access>,
 }
 
 pub struct Plan {
@@ -49,15 +54,21 @@ impl Plan {
         let schedule = |nest| match kernel.role() {
             Role::TileEpilogue => {
                 let lanes = lanes(&nest, formulas, options) * interleaving(&nest, runs, formulas);
-                Scheduled { nest, vector: Some((0, lanes.min(TILE_ALIGNMENT))) }
+                vec![Scheduled::new(nest, Some((0, lanes.min(TILE_ALIGNMENT))))]
             }
             _ => schedule(nest, runs, formulas, options),
         };
-        Self { nests: nests.into_iter().map(schedule).collect(), forwarded, reloaded }
+        let mut nests: Vec<Scheduled> = nests.into_iter().flat_map(schedule).collect();
+        super::prefetch::plan(kernel, &mut nests, formulas);
+        Self { nests, forwarded, reloaded }
     }
 }
 
 impl Scheduled {
+    fn new(nest: Nest, vector: Option<(usize, i64)>) -> Self {
+        Self { nest, vector, prefetches: Vec::new() }
+    }
+
     /// How far a loop's counter advances on each trip.
     pub fn step(&self, number: usize) -> i64 {
         self.vector.filter(|vector| vector.0 == number).map_or(1, |vector| vector.1)
@@ -67,12 +78,19 @@ impl Scheduled {
         (self.nest.loops[number].extent - 1) / self.step(number) + 1
     }
 
-    /// The loop to share among threads: the outermost that is long enough, or else the longest.
-    pub fn shared_loop(&self) -> Option<usize> {
+    /// The loop to share among threads, and into how many parts at most: the outermost loop that is
+    /// long enough, or else the longest. The threads of a scatter each take some of every row.
+    pub fn shared_loop(&self) -> Option<(usize, i64)> {
         const ENOUGH_TRIPS: i64 = 32;
-        (0..self.nest.free_prefix())
-            .rev()
-            .max_by_key(|&number| self.trips(number).min(ENOUGH_TRIPS))
+        const SCATTERED_COLUMNS: i64 = 64;
+        let outer =
+            (0..self.nest.free_prefix()).rev().max_by_key(|&it| self.trips(it).min(ENOUGH_TRIPS));
+        let columns =
+            self.vector.map(|it| it.0).filter(|&it| self.nest.loops[it].kind == LoopKind::Free);
+        let columns = columns.map(|it| {
+            (it, (self.nest.loops[it].extent / SCATTERED_COLUMNS).clamp(1, self.trips(it)))
+        });
+        outer.map(|number| (number, self.trips(number))).or(columns)
     }
 }
 
@@ -158,17 +176,34 @@ fn forwarding(nests: &[Nest], formulas: &Formulas<'_>) -> (HashSet<ValueId>, Has
     (forwarded, reloaded)
 }
 
-/// For a nest that is expected to run `runs` times.
-fn schedule(nest: Nest, runs: f64, formulas: &mut Formulas<'_>, options: &Options) -> Scheduled {
+/// For a nest that is expected to run `runs` times. A transpose may leave a second for its edge.
+fn schedule(
+    nest: Nest,
+    runs: f64,
+    formulas: &mut Formulas<'_>,
+    options: &Options,
+) -> Vec<Scheduled> {
     let mut nest = formulas.normalize(nest);
     let native = lanes(&nest, formulas, options);
     let Some(mut chosen) = formulas.vector_loop(&nest, native) else {
-        return Scheduled { nest, vector: None };
+        return vec![Scheduled::new(nest, None)];
     };
+    let (mut width, mut edge) = (native * interleaving(&nest, runs, formulas), Vec::new());
     let blocked = transposed_loop(&nest, chosen, formulas);
     if let Some(number) = blocked {
+        let extent = nest.loops[number].extent;
+        let whole = extent - extent % TRANSPOSE_BLOCK;
+        if whole < extent {
+            edge =
+                schedule(formulas.restrict(&nest, number, whole..extent), runs, formulas, options);
+        }
+        nest = formulas.restrict(&nest, number, 0..whole);
         nest = formulas.split(&nest, number, TRANSPOSE_BLOCK);
-        chosen += usize::from(chosen > number);
+        // Whole cache lines are written at once.
+        (chosen, width) = (
+            chosen + usize::from(chosen > number),
+            native * CACHE_LINE / options.vector_bytes as i64,
+        );
     }
     // The vector loop goes last among those of its kind, but for the block of a transpose.
     let mut order: Vec<usize> = (0..nest.loops.len()).collect();
@@ -177,29 +212,24 @@ fn schedule(nest: Nest, runs: f64, formulas: &mut Formulas<'_>, options: &Option
         (is_folded(it), Some(it) == blocked.map(|outer| outer + 1), it == chosen)
     });
     let position = order.iter().position(|&it| it == chosen).unwrap_or(chosen);
-    let (extent, width) = (nest.loops[chosen].extent, native * interleaving(&nest, runs, formulas));
-    let lanes = width.min((extent as u64).next_power_of_two() as i64);
-    Scheduled { nest: formulas.reorder(&nest, &order), vector: Some((position, lanes)) }
+    let lanes = width.min((nest.loops[chosen].extent as u64).next_power_of_two() as i64);
+    edge.push(Scheduled::new(formulas.reorder(&nest, &order), Some((position, lanes))));
+    edge
 }
-
-/// One cache line of floats.
-const TRANSPOSE_BLOCK: i64 = 16;
 
 /// A loop along which some access is contiguous that jumps far along the vector loop. Running a
 /// block of it innermost uses each cache line fully.
 fn transposed_loop(nest: &Nest, vector: usize, formulas: &Formulas<'_>) -> Option<usize> {
+    const FAR: i64 = 16;
     if nest.free_prefix() < nest.loops.len() {
         return None;
     }
     let mut accesses = formulas.loads(nest).into_iter().chain(nest.writes());
     accesses.find_map(|access| {
-        formulas
-            .stride(&access.address, vector)
-            .filter(|stride| stride.abs() >= TRANSPOSE_BLOCK)?;
+        formulas.stride(&access.address, vector).filter(|stride| stride.abs() >= FAR)?;
         let number =
             (0..nest.loops.len()).find(|&it| formulas.stride(&access.address, it) == Some(1))?;
-        let extent = nest.loops[number].extent;
-        (extent > TRANSPOSE_BLOCK && extent % TRANSPOSE_BLOCK == 0).then_some(number)
+        (nest.loops[number].extent >= 2 * TRANSPOSE_BLOCK).then_some(number)
     })
 }
 

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use downhaul_ir::IdMap;
 
 use super::{BufferId, Home, Plan, Step};
+use crate::cost::CACHE_LINE;
 
-const CACHE_LINE: i64 = 64;
 const PAGE: i64 = 4096;
 
 /// Sets every arena offset, and returns the arena's size.

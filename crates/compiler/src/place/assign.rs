@@ -1,7 +1,7 @@
 //! Assigns buffers to values, block by block.
 //!
-//! A block may overwrite only the buffers that it owns: those that it creates, and a loop body's
-//! carries. An op takes over an owned buffer whose value it is the last to use. What a block yields
+//! A block may overwrite only the buffers that it owns: those that it creates, a loop body's
+//! carries, and what only a branch still needs. An op takes over an owned buffer whose value it is the last to use. What a block yields
 //! must end up in given buffers; where such a buffer is idle from the moment the value is first
 //! written, the value is simply written there.
 
@@ -51,7 +51,7 @@ struct Scope<'m> {
 
 #[derive(Default)]
 struct Life {
-    /// When it is first written; `None` for a carry.
+    /// When it is first written; `None` if the block was given it.
     birth: Option<usize>,
     last_access: Option<usize>,
     /// The buffers that the op which first writes it reads only in step.
@@ -105,7 +105,7 @@ impl<'m> Assigner<'m> {
             } else if let Some(op) = op.get::<While>() {
                 self.repeat(&mut scope, op, used)
             } else {
-                self.branch(&mut scope, op)
+                self.branch(&mut scope, op, used)
             };
             self.bind(op.results().ids, &results);
             for buffer in used.iter().map(|&value| self.buffer(value)).chain(results) {
@@ -196,12 +196,22 @@ impl<'m> Assigner<'m> {
         carries
     }
 
-    fn branch(&mut self, scope: &mut Scope<'m>, op: Op<'m>) -> Vec<BufferId> {
-        let results = op.results().iter().map(|it| self.fresh(scope, bytes(it.ty()), Vec::new()));
-        let results: Vec<BufferId> = results.collect();
-        let branches = op.regions().map(|region| {
-            let mut branch = self.block(region.entry(), &[]);
-            self.deliver(&mut branch, region.entry(), &results, false);
+    /// `used` holds the selector and then the captures. The branches own those that expire, and a
+    /// result takes the buffer in which some branch leaves it.
+    fn branch(&mut self, scope: &mut Scope<'m>, op: Op<'m>, used: &[Value<'m>]) -> Vec<BufferId> {
+        let expiring = used[1..].iter().filter(|&&value| self.is_expiring(scope, value));
+        let mut inherited: Vec<BufferId> = expiring.map(|&value| self.buffer(value)).collect();
+        let blocks = || op.regions().map(|region| region.entry());
+        let scopes: Vec<Scope<'m>> = blocks().map(|block| self.block(block, &inherited)).collect();
+        let mut results = Vec::new();
+        for (position, result) in op.results().iter().enumerate() {
+            let mut yielded = blocks().map(|block| self.buffer(block.yielded().at(position)));
+            let kept = yielded.find(|buffer| inherited.contains(buffer));
+            inherited.retain(|&buffer| Some(buffer) != kept);
+            results.push(kept.unwrap_or_else(|| self.fresh(scope, bytes(result.ty()), Vec::new())));
+        }
+        let branches = scopes.into_iter().zip(blocks()).map(|(mut branch, block)| {
+            self.deliver(&mut branch, block, &results, false);
             branch.steps
         });
         let branches = branches.collect();

@@ -1,13 +1,11 @@
-//! Brings every contraction to one of two forms: a `dot_general` of f32 or f64, for the matrix
-//! library, or a reduction of products, for generated loops. A convolution is a `dot_general` of a
-//! view of its input's windows.
+//! Brings every dot to one of two forms: a `dot_general` of f32 or f64, for the matrix library, or
+//! a reduction of products, for generated loops.
 
-use downhaul_dialects::downhaul::Windows;
 use downhaul_dialects::stablehlo::{self as hlo, DotDimensionNumbers};
 use downhaul_ir::rewrite::Rewrite;
 use downhaul_ir::{Builder, Op, Type, ValueId};
 
-use super::{build, windows};
+use super::build;
 use crate::other_axes;
 
 /// A product of at most this many multiplications for each batch is quicker inline.
@@ -27,17 +25,16 @@ pub fn dot(op: Op<'_>) -> Option<Rewrite> {
 
 pub fn dot_general(op: Op<'_>) -> Option<Rewrite> {
     let op = op.get::<hlo::DotGeneral>()?;
-    let (numbers, result, summed) =
-        (op.dot_dimension_numbers().clone(), op.result().ty(), sum_type(*op));
-    let size = |shape: &[i64], axes: &[i64]| {
-        axes.iter().fold(1i64, |n, &axis| n.saturating_mul(shape[axis as usize]))
-    };
-    let depth = size(op.lhs().shape(), &numbers.lhs_contracting_dimensions);
+    let (numbers, result) = (op.dot_dimension_numbers().clone(), op.result().ty());
+    let depth: i64 = numbers
+        .lhs_contracting_dimensions
+        .iter()
+        .map(|&axis| op.lhs().shape()[axis as usize])
+        .product();
     let outputs: i64 = result.shape()[numbers.lhs_batching_dimensions.len()..].iter().product();
-    let is_inline = !summed.is_float()
-        || depth <= 1
-        || outputs == 1
-        || depth.saturating_mul(outputs) <= MOST_INLINE_TERMS;
+    let is_small = depth <= 1 || outputs == 1 || depth.saturating_mul(outputs) <= MOST_INLINE_TERMS;
+    let summed = sum_type(*op, if is_small { i64::MAX } else { depth });
+    let is_inline = is_small || !summed.is_float();
     if !is_inline && op.operands().iter().chain(op.results()).all(|it| it.ty().element() == summed)
     {
         return None;
@@ -49,18 +46,37 @@ pub fn dot_general(op: Op<'_>) -> Option<Rewrite> {
             true => sum_of_products(b, [lhs, rhs], &numbers, result.shape()),
             false => hlo::DotGeneral::build(b, lhs, rhs, &numbers),
         };
-        build::convert(b, sums, result.element())
+        from_sums(b, sums, result.element())
     })
 }
 
-/// The type in which a contraction adds up its products.
-fn sum_type(op: Op<'_>) -> Type {
-    let mut elements = op.operands().iter().chain(op.results()).map(|value| value.ty().element());
-    match () {
-        () if elements.clone().any(|element| element == Type::F64) => Type::F64,
-        () if elements.any(Type::is_float) => Type::F32,
-        () => op.result(0).ty().element(),
+/// The type in which a contraction adds up its products, `depth` of them to a sum. Narrow integers
+/// use a float that holds every partial sum exactly, and so reach the library.
+pub fn sum_type(op: Op<'_>, depth: i64) -> Type {
+    let elements = [op.operand(0), op.operand(1), op.result(0)].map(|value| value.ty().element());
+    if elements.iter().any(|element| element.is_float()) {
+        return if elements.contains(&Type::F64) { Type::F64 } else { Type::F32 };
     }
+    let magnitude = |ty: Type| {
+        2f64.powi(ty.bits().unwrap_or(64) as i32 - i32::from(!ty.is_unsigned() && ty != Type::I1))
+    };
+    let greatest = magnitude(elements[0]) * magnitude(elements[1]) * depth as f64;
+    let is_exact = |&(_, digits): &(Type, u32)| greatest <= 2f64.powi(digits as i32);
+    let floats = [(Type::F32, f32::MANTISSA_DIGITS), (Type::F64, f64::MANTISSA_DIGITS)];
+    floats
+        .into_iter()
+        .find(is_exact)
+        .filter(|_| elements[2] != Type::I1)
+        .map_or(elements[2], |it| it.0)
+}
+
+/// Converts sums of a [`sum_type`] to the result's element. Integer sums wrap; they do not saturate.
+pub fn from_sums(b: &mut Builder<'_>, mut sums: ValueId, element: Type) -> ValueId {
+    let summed = b.ty(sums).element();
+    if summed.is_float() && !element.is_float() {
+        sums = build::convert(b, sums, Type::int(summed.bits().unwrap_or(64)));
+    }
+    build::convert(b, sums, element)
 }
 
 fn sum_of_products(
@@ -93,88 +109,4 @@ fn sum_of_products(
         zero,
         &Vec::from_iter(kept.len() as i64..shape.len() as i64),
     )
-}
-
-pub fn convolution(op: Op<'_>) -> Option<Rewrite> {
-    let op = op.get::<hlo::Convolution>()?;
-    let (numbers, window, summed) = (op.dimension_numbers().clone(), op.window(), sum_type(*op));
-    let (groups, splits_batch) =
-        (op.feature_group_count() * op.batch_group_count(), op.batch_group_count() > 1);
-    let (operands, result) = ([op.lhs().id, op.rhs().id], op.result().ty());
-    Rewrite::with(move |b| {
-        let [input, kernel] = operands.map(|operand| build::convert(b, operand, summed));
-        let (spatial, zero) = (window.len(), build::scalar(b, 0.0, summed));
-        if b.ty(kernel).shape().contains(&0) {
-            let zero = build::convert(b, zero, result.element());
-            return build::broadcast(b, zero, result.shape(), &[]);
-        }
-
-        // The kernel becomes [window.., input feature, group, output feature].
-        let reversed =
-            numbers.kernel_spatial_dimensions.iter().zip(&window).filter(|it| it.1.reversed);
-        let kernel = hlo::Reverse::build(b, kernel, &reversed.map(|it| *it.0).collect::<Vec<_>>());
-        let features =
-            [numbers.kernel_input_feature_dimension, numbers.kernel_output_feature_dimension];
-        let kernel = hlo::Transpose::build(
-            b,
-            kernel,
-            &[&numbers.kernel_spatial_dimensions, &features[..]].concat(),
-        );
-        let (depth, outputs) = b.ty(kernel).shape().split_at(spatial + 1);
-        let kernel = build::reshape(b, kernel, &[depth, &[groups, outputs[0] / groups]].concat());
-
-        // The input is padded in its own layout, and only viewed in another.
-        let padded = windows::pad(
-            b,
-            input,
-            zero,
-            numbers.input_spatial_dimensions.iter().copied().zip(&window),
-        );
-        let order = [
-            &[numbers.input_batch_dimension],
-            &numbers.input_spatial_dimensions[..],
-            &[numbers.input_feature_dimension],
-        ];
-        let padded = hlo::Transpose::build(b, padded, &order.concat());
-        let framed = |field: fn(&hlo::WindowAxis) -> i64| {
-            [vec![1], window.iter().map(field).collect(), vec![1]].concat()
-        };
-        let view = Windows::build(
-            b,
-            padded,
-            &framed(|it| it.size),
-            &framed(|it| it.stride),
-            &framed(|it| it.window_dilation),
-        );
-
-        // The view becomes [batch, position.., feature, window..], with the group before the batch
-        // or before the feature.
-        let mut shape = [&b.ty(view).shape()[..spatial + 2], &depth[..spatial]].concat();
-        let group_axis = if splits_batch { 0 } else { spatial + 1 };
-        shape[group_axis] /= groups;
-        shape.insert(group_axis, groups);
-        let (view, spatial) = (build::reshape(b, view, &shape), spatial as i64);
-        let contraction = DotDimensionNumbers {
-            lhs_batching_dimensions: vec![group_axis as i64],
-            rhs_batching_dimensions: vec![spatial + 1],
-            lhs_contracting_dimensions: (spatial + 3..2 * spatial + 3)
-                .chain([spatial + 2])
-                .collect(),
-            rhs_contracting_dimensions: (0..=spatial).collect(),
-        };
-        let sums = hlo::DotGeneral::build(b, view, kernel, &contraction);
-
-        // The sums are [group, batch, position.., feature]; the group joins the feature.
-        let order = [
-            &[numbers.output_batch_dimension],
-            &numbers.output_spatial_dimensions[..],
-            &[numbers.output_feature_dimension],
-        ];
-        let mut order: Vec<i64> =
-            build::inverse(&order.concat()).iter().map(|axis| axis + 1).collect();
-        order.insert(numbers.output_feature_dimension as usize, 0);
-        let sums = hlo::Transpose::build(b, sums, &order);
-        let sums = build::reshape(b, sums, result.shape());
-        build::convert(b, sums, result.element())
-    })
 }

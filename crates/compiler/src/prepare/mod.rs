@@ -7,6 +7,7 @@
 mod build;
 mod calls;
 mod contractions;
+mod convolution;
 mod extremes;
 mod folding;
 mod loops;
@@ -62,7 +63,7 @@ fn rules(op: Op<'_>) -> Option<Rewrite> {
         special::decompose,
         contractions::dot,
         contractions::dot_general,
-        contractions::convolution,
+        convolution::decompose,
         windows::running_reduction,
         windows::reduce_window,
         windows::select_and_scatter,

@@ -2,11 +2,11 @@
 
 use downhaul_dialects::stablehlo as hlo;
 use downhaul_ir::rewrite::Rewrite;
-use downhaul_ir::{Op, OpState, Type, Value, Values};
+use downhaul_ir::{Builder, Op, OpState, Type, Value, Values};
 
 use super::build;
 use crate::constants::number_of;
-use crate::cost::elements;
+use crate::cost::{bytes, element_bytes, elements};
 use crate::formula::commutative_op;
 use crate::other_axes;
 
@@ -67,41 +67,73 @@ pub fn reduce_few(op: Op<'_>) -> Option<Rewrite> {
     })
 }
 
-/// Reduces a long axis to few results in two steps, of which the first can be shared among
-/// threads. The pieces depend on the shape alone, so the result does not depend on the threads.
+/// Reduces a long axis in two steps: each of its pieces, and then those results. The pieces depend
+/// on the shape alone, so the result does not depend on the threads.
 pub fn split_long(op: Op<'_>) -> Option<Rewrite> {
-    const FEWEST_ELEMENTS: i64 = 1 << 16;
-    const PIECES: std::ops::RangeInclusive<i64> = 4..=32;
     let op = op.get::<hlo::Reduce>()?;
     let (def, input, init) =
         (commutative_op(op.body().entry())?, op.inputs().at(0), op.init_values().at(0));
-    let (shape, results) = (input.shape(), elements(op.result(0).ty()));
-    // Down the columns, a vector of results is still only one task.
-    let keeps_last = shape
-        .iter()
-        .rposition(|&size| size > 1)
-        .is_some_and(|it| !op.dimensions().contains(&(it as i64)));
-    let are_few = if keeps_last {
-        results <= 512 && reduced_count(op) >= 1024
-    } else {
-        results < *PIECES.start()
-    };
-    if !are_few || elements(input.ty()) < FEWEST_ELEMENTS || !is_repeatable(def, init) {
-        return None;
-    }
-    let divisor = |axis: i64| PIECES.rev().find(|pieces| shape[axis as usize] % pieces == 0);
-    let (axis, pieces) =
-        op.dimensions().iter().filter_map(|&axis| Some((axis, divisor(axis)?))).min()?;
-    let mut split = shape.to_vec();
-    split.splice(axis as usize..=axis as usize, [pieces, shape[axis as usize] / pieces]);
-    let first: Vec<i64> = op.dimensions().iter().map(|&it| it + i64::from(it >= axis)).collect();
-    let second = other_axes(axis as usize, &[op.dimensions()]).len() as i64;
+    let (axis, piece) = long_axis(op).filter(|_| is_repeatable(def, init))?;
+    let (shape, axes) = (input.shape(), op.dimensions().to_vec());
+    let (pieces, rest) = (shape[axis] / piece, shape[axis] % piece);
     let (def, input, init) = (def.def(), input.id, init.id);
     Rewrite::with(move |b| {
-        let input = build::reshape(b, input, &split);
-        let partial = build::reduce(b, def, input, init, &first);
-        build::reduce(b, def, partial, init, &[second])
+        let part = |b: &mut Builder<'_>, start: i64, end: i64| {
+            let (mut starts, mut limits) = (vec![0; shape.len()], shape.to_vec());
+            (starts[axis], limits[axis]) = (start, end);
+            hlo::Slice::build(b, input, &starts, &limits, &vec![1; shape.len()])
+        };
+        let most = part(b, 0, pieces * piece);
+        let split = build::reshape(
+            b,
+            most,
+            &[&shape[..axis], &[pieces, piece], &shape[axis + 1..]].concat(),
+        );
+        let within: Vec<i64> = axes.iter().map(|&it| it + i64::from(it >= axis as i64)).collect();
+        let partial = build::reduce(b, def, split, init, &within);
+        let total =
+            build::reduce(b, def, partial, init, &[other_axes(axis, &[&axes]).len() as i64]);
+        if rest == 0 {
+            return total;
+        }
+        let last = part(b, pieces * piece, shape[axis]);
+        let operands = [total, build::reduce(b, def, last, init, &axes)];
+        b.create_value(OpState { operands: operands[..].into(), ..OpState::new(def) })
     })
+}
+
+/// An axis that is worth cutting, and the length of a piece.
+fn long_axis(op: hlo::Reduce<'_>) -> Option<(usize, i64)> {
+    /// A smaller reduction takes one thread a few microseconds.
+    const FEWEST_ELEMENTS: i64 = 1 << 16;
+    const FEWEST_PIECES: i64 = 8;
+    const MOST_PIECES: i64 = 32;
+    /// Beyond the cache, a fold down wide columns is as fast as its rows are prefetched, and a
+    /// processor follows about this many streams.
+    const STREAMS: i64 = 16;
+    const UNCACHED_BYTES: i64 = 4 << 20;
+    const WIDE_BYTES: i64 = 1 << 10;
+    let (input, results) = (op.inputs().at(0).ty(), elements(op.result(0).ty()));
+    let (shape, is_reduced) =
+        (input.shape(), |axis: usize| op.dimensions().contains(&(axis as i64)));
+    let axis = (0..shape.len()).find(|&axis| is_reduced(axis) && shape[axis] >= FEWEST_PIECES)?;
+    let is_down_columns =
+        shape.iter().rposition(|&size| size > 1).is_some_and(|last| !is_reduced(last));
+    let row_bytes = shape[axis + 1..].iter().product::<i64>() * element_bytes(input);
+    if is_down_columns
+        && shape[axis] == reduced_count(op)
+        && shape[axis] >= 4 * STREAMS
+        && row_bytes >= WIDE_BYTES
+        && bytes(input) >= UNCACHED_BYTES
+    {
+        return Some((axis, STREAMS));
+    }
+    // Down the columns, a whole vector of results is still only one task.
+    let are_few =
+        if is_down_columns { results <= 512 && reduced_count(op) >= 1024 } else { results < 4 };
+    let even = (FEWEST_PIECES..=MOST_PIECES).rev().find(|pieces| shape[axis] % pieces == 0);
+    (are_few && elements(input) >= FEWEST_ELEMENTS)
+        .then(|| (axis, shape[axis] / even.unwrap_or(FEWEST_PIECES)))
 }
 
 /// Whether it makes no difference how often `init` enters a reduction by `op`.

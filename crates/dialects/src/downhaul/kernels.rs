@@ -2,7 +2,7 @@
 
 use downhaul_ir::attr::{I32s, I64, I64s, SymbolName, SymbolRef};
 use downhaul_ir::text::separated;
-use downhaul_ir::{Check, Op, TypeRule, enum_attr, op, require};
+use downhaul_ir::{Check, Op, Type, TypeRule, enum_attr, op, require};
 
 use super::primitives::TENSOR;
 use crate::llvm;
@@ -15,6 +15,7 @@ pub const STAGE: &str = "downhaul.stage";
 pub const IN_PLACE: &str = "downhaul.in_place";
 
 const POINTER: TypeRule = TypeRule::new("a pointer", |ty| ty == llvm::ptr());
+const INDEX: TypeRule = TypeRule::new("an index", |ty| ty == Type::INDEX);
 const MEMORY: TypeRule = TypeRule::new("a static memref", |ty| ty.is_memref() && ty.is_static());
 
 enum_attr! {
@@ -112,6 +113,13 @@ op! {
             let (slot, offset) = (op.slot(), op.offset().unwrap_or(0));
             require!(slot >= 0 && offset >= 0, "they are {slot} and {offset}")
         },
+    }
+
+    /// Starts to bring an element into the cache. The position may lie outside the memory.
+    "downhaul.prefetch" Prefetch(memory: MEMORY, position: INDEX) -> ()
+    syntax "$memory[$position] $attrs : $type(memory)"
+    requires {
+        rank "The memory has one dimension." => |op| require!(op.memory().rank() == 1, "it is {}", op.memory().ty()),
     }
 
     /// A `downhaul.launch` whose operands and results have been given memory. A kernel without a

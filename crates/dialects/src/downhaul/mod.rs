@@ -12,6 +12,6 @@ pub static DIALECT: Dialect = Dialect::new(
     "downhaul",
     &[
         &[Windows::DEF, Scan::DEF, Argsort::DEF, SortBy::DEF],
-        &[Kernel::DEF, Yield::DEF, Launch::DEF, Buffer::DEF, Dispatch::DEF],
+        &[Kernel::DEF, Yield::DEF, Launch::DEF, Buffer::DEF, Prefetch::DEF, Dispatch::DEF],
     ],
 );

@@ -1,6 +1,6 @@
 //! `downhaul-to-llvm`: tables of pointers, and calls into the runtime.
 
-use downhaul_dialects::downhaul::{Buffer, Dispatch};
+use downhaul_dialects::downhaul::{Buffer, Dispatch, Prefetch};
 use downhaul_dialects::llvm;
 use downhaul_ir::lower::{Conversion, Sweep};
 use downhaul_ir::{Type, ValueId, patterns};
@@ -14,6 +14,11 @@ pub static CONVERSION: Conversion = super::conversion(
             let slot = advance(cx, operands[0], op.slot(), llvm::ptr());
             let start = llvm::Load::build(cx, slot, llvm::ptr());
             advance(cx, start, op.offset().unwrap_or(0), Type::I8)
+        },
+        Prefetch => |op, operands, cx| {
+            // For reading, into every level of the data cache.
+            let address = llvm::GEP::offset(cx, operands[0], operands[1], op.memory().ty().element());
+            llvm::Prefetch::build(cx, address, 0, 3, 1)
         },
         Dispatch => dispatch,
     ]],
