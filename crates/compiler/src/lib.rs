@@ -13,6 +13,7 @@ pub mod lower;
 mod manifest;
 mod place;
 mod prepare;
+pub mod refine;
 
 use downhaul_dialects::func::Func;
 use downhaul_dialects::stablehlo::Reshape;

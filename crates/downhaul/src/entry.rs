@@ -1,5 +1,6 @@
 //! What an engine is given: a function with static shapes, in a module with its weights inside.
 
+use downhaul_compiler::refine;
 use downhaul_dialects::func::Func;
 use downhaul_ir::{DYNAMIC, Diagnostic, Op, Type, Verified};
 use downhaul_tensor::TensorType;
@@ -19,7 +20,8 @@ impl Entry {
         if let Some(types) = &options.input_types {
             check_input_types(function, types)?;
         }
-        let module = weights::bind(module, &options.weights)?;
+        let module =
+            weights::bind(&with_static_shapes(module, function, options)?, &options.weights)?;
         Self { module, name: function.sym_name().into() }.flattened()
     }
 
@@ -38,6 +40,18 @@ impl Entry {
     pub fn function(&self) -> Func<'_> {
         self.ir().symbol(&self.name).and_then(Op::get).expect("the entry was found in this module")
     }
+}
+
+/// Specialises a shape-polymorphic entry for the inputs that it will be given.
+fn with_static_shapes(module: &Module, entry: Func<'_>, options: &Options) -> Result<Module> {
+    if !refine::is_needed(entry) {
+        return Ok(module.clone());
+    }
+    let mut inputs = entry.inputs().to_vec();
+    for (input, given) in inputs.iter_mut().zip(options.input_types.iter().flatten()) {
+        *input = Type::from(given).with_element(input.element());
+    }
+    Module::verify(refine::specialize(entry, &inputs)?)
 }
 
 /// The top-level functions that have a body.

@@ -107,6 +107,12 @@ impl<'m> Builder<'m> {
         Ok(op)
     }
 
+    /// The result types that inference gives the op, whatever types `state` spells.
+    pub fn infer(&mut self, state: OpState) -> Result<Types, Box<Diagnostic>> {
+        let op = self.module.new_op(OpState { results: None, ..state }, self.location);
+        verify::infer_checked(self.op(op))
+    }
+
     /// A region of one block, which `fill` is given the arguments of. The region belongs to no op
     /// until one is created with it.
     pub fn build_region(

@@ -58,7 +58,7 @@ op! {
     syntax "$_$LOOP"
     infer(|op| Ok(op.operand().types()))
     requires {
-        C1 "`cond` takes the operands' types and returns a tensor<i1>."
+        C1 "`cond` takes the operands' types and returns a `tensor<i1>`."
             => |op| has_signature("cond", op.cond(), &op.operand().types(), &[scalar(Type::I1)]),
         C2 "`body` takes and returns the operands' types." => |op| {
             let types = op.operand().types();

@@ -84,7 +84,7 @@ op! {
             let expected = tensor_of(&positions(op.operand().ty(), &op.window())?, source.element());
             require!(shapes_agree(source, expected), "`source` is {source}, but should be {expected}")
         },
-        C9 "`select` takes two elements of the operand, and returns a tensor<i1>." => |op| {
+        C9 "`select` takes two elements of the operand, and returns a `tensor<i1>`." => |op| {
             let element = scalar(op.operand().ty().element());
             has_signature("select", op.select(), &[element; 2], &[scalar(Type::I1)])
         },

@@ -81,7 +81,7 @@ op! {
             let (axis, rank) = (op.dimension().unwrap_or(-1), op.inputs().at(0).rank() as i64);
             require!((-rank..rank).contains(&axis), "`dimension` is {axis}, but the rank is {rank}")
         },
-        C5 "`comparator` takes two elements of each input in turn, and returns a tensor<i1>." => |op| {
+        C5 "`comparator` takes two elements of each input in turn, and returns a `tensor<i1>`." => |op| {
             let pairs: Types = types_of(op.inputs()).flat_map(|ty| [scalar(ty.element()); 2]).collect();
             has_signature("comparator", op.comparator(), &pairs, &[scalar(Type::I1)])
         },

@@ -158,10 +158,10 @@ macro_rules! narrowed {
 
 narrowed! {
     SCALAR = TENSOR "a tensor of rank 0" |ty| ty.rank() == 0;
-    SCALAR_BOOL = BOOLS "a tensor<i1>" |ty| ty.rank() == 0;
+    SCALAR_BOOL = BOOLS "a `tensor<i1>`" |ty| ty.rank() == 0;
     SCALAR_INTEGER = INTEGERS "an integer tensor of rank 0" |ty| ty.rank() == 0;
-    SCALAR_I32 = SCALAR "a tensor<i32>" |ty| ty.element() == Type::I32;
-    SCALAR_U32 = SCALAR "a tensor<ui32>" |ty| ty.element() == Type::unsigned(32);
+    SCALAR_I32 = SCALAR "a `tensor<i32>`" |ty| ty.element() == Type::I32;
+    SCALAR_U32 = SCALAR "a `tensor<ui32>`" |ty| ty.element() == Type::unsigned(32);
     SCALAR_SAMPLE = SAMPLES "a boolean, integer or float tensor of rank 0" |ty| ty.rank() == 0;
     REAL_VECTOR = REALS "a float or per-tensor quantized tensor of rank 1" |ty| ty.rank() == 1;
     COMPLEX_PARTS = FLOATS "a tensor of f32 or f64" |ty| ty.element().bits() >= Some(32);

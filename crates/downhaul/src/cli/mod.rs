@@ -12,6 +12,7 @@ mod opt;
 mod passes;
 mod run;
 mod standalone;
+mod spec;
 mod terminal;
 mod test;
 
@@ -41,6 +42,7 @@ enum Command {
     Test(test::Test),
     Opt(opt::Opt),
     Compile(compile::Compile),
+    Spec(spec::Spec),
 }
 
 /// Runs the command that the process's arguments name.
@@ -52,6 +54,7 @@ pub fn main() -> ExitCode {
         Command::Test(command) => command.run(),
         Command::Opt(command) => command.run(),
         Command::Compile(command) => command.run(),
+        Command::Spec(command) => command.run(),
     };
     exit_status(outcome)
 }

@@ -21,6 +21,11 @@ const PASSES: &[Pass] = &[
         },
     },
     Pass {
+        name: "refine-shapes",
+        summary: "Propagate static shapes, and turn dynamic ops into their static forms",
+        run: downhaul_compiler::refine::refine_shapes,
+    },
+    Pass {
         name: "remove-dead-ops",
         summary: "Remove ops that have no effect and whose results are unused",
         run: |module| {

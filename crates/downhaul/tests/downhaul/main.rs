@@ -5,4 +5,5 @@ mod data;
 mod files;
 mod generated;
 mod library;
+mod op_reference;
 mod streams;

@@ -106,7 +106,7 @@ macro_rules! widths {
         impl Width for $rust {
             const TYPE: Type = Type::$ty;
             const ONE: &'static str = concat!("an integer of type ", $name);
-            const MANY: &'static str = concat!("an array<", $name, ": ...>");
+            const MANY: &'static str = concat!("an `array<", $name, ": ...>`");
         }
     )*};
 }

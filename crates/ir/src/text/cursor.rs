@@ -312,14 +312,20 @@ impl<'s> Parser<'s> {
     /// Runs a step of recursive descent, within [`MAX_NESTING`].
     pub fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
         if self.depth == MAX_NESTING {
-            let message = format!("nesting is deeper than the limit of {MAX_NESTING}");
-            self.recovery.is_lost = true;
-            return Err(self.coded_error("syntax.nesting", self.at, message));
+            return Err(self.too_deep(self.at));
         }
         self.depth += 1;
+        self.reached.depth = self.reached.depth.max(self.depth);
         let parsed = parse(self);
         self.depth -= 1;
         parsed
+    }
+
+    #[cold]
+    pub(super) fn too_deep(&mut self, offset: usize) -> Box<Diagnostic> {
+        self.recovery.is_lost = true;
+        let message = format!("nesting is deeper than the limit of {MAX_NESTING}");
+        self.coded_error("syntax.nesting", offset, message)
     }
 
     /// An error that says what should have come next, and what did.

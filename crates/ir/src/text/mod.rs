@@ -3,6 +3,7 @@
 //! The parser has no separate lexer: each method skips white space and comments, then reads bytes.
 //! Dialects use the same [`Parser`] and [`Printer`] for their own syntax.
 
+mod alias;
 mod cursor;
 mod draft;
 mod format;
@@ -48,8 +49,10 @@ pub struct Parser<'s> {
     recovery: recovery::Recovery,
     /// Tensor types by their spelling, since a module repeats few of them very often.
     known_types: HashMap<&'s str, Type>,
-    type_aliases: HashMap<&'s str, Type>,
-    attr_aliases: HashMap<&'s str, Attr>,
+    type_aliases: HashMap<&'s str, alias::Alias<Type>>,
+    attr_aliases: HashMap<&'s str, alias::Alias<Attr>>,
+    /// What has been read since the last alias began.
+    reached: alias::Extent,
     origin_aliases: HashMap<&'s str, parse_file::OriginAlias>,
     /// The origin that every `loc(unknown)` shares.
     unknown_origin: Option<OriginId>,

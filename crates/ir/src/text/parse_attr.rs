@@ -40,7 +40,7 @@ impl Parser<'_> {
             b'#' => {
                 let name = self.sigil_name(b'#', "an attribute")?;
                 if let Some(aliased) = self.attr_aliases.get(name) {
-                    return Ok(aliased.clone());
+                    return self.expand(aliased.clone(), start);
                 }
                 self.dialect_item(start, name, |dialect| dialect.parse_attr, Attr::dialect)
             }

@@ -22,6 +22,7 @@ pub fn parse(source: &Arc<Source>, registry: &Registry) -> Result<Module, Diagno
         known_types: Default::default(),
         type_aliases: Default::default(),
         attr_aliases: Default::default(),
+        reached: Default::default(),
         origin_aliases: Default::default(),
         unknown_origin: None,
     };
@@ -55,7 +56,7 @@ impl<'s> Parser<'s> {
                 b'#' => self.attr_alias()?,
                 b'!' => {
                     let name = self.alias_name(b'!')?;
-                    let ty = self.ty()?;
+                    let ty = self.aliased(Self::ty)?;
                     self.type_aliases.insert(name, ty);
                 }
                 b'{' => self.each("{-#", "#-}", Self::metadata)?,
@@ -88,7 +89,7 @@ impl<'s> Parser<'s> {
             let id = alias.id;
             Arc::make_mut(&mut self.module.origins)[id] = self.module.origin(defined).clone();
         } else {
-            let attr = self.attribute()?;
+            let attr = self.aliased(Self::attribute)?;
             self.attr_aliases.insert(name, attr);
         }
         Ok(())

@@ -60,8 +60,8 @@ impl<'s> Parser<'s> {
         if self.peek("!") {
             let start = self.at;
             let name = self.sigil_name(b'!', "a type")?;
-            if let Some(&aliased) = self.type_aliases.get(name) {
-                return Ok(aliased);
+            if let Some(aliased) = self.type_aliases.get(name) {
+                return self.expand(aliased.clone(), start);
             }
             return self.dialect_item(start, name, |dialect| dialect.parse_type, Type::dialect);
         }

@@ -69,8 +69,9 @@ fn check_attrs(op: Op<'_>) -> Check {
 /// Warns of an attribute that means nothing to the op, but nearly names one that is absent.
 pub fn misspelled_attr(op: Op<'_>) -> Option<Diagnostic> {
     let (given, declared) = (op.attrs().iter().map(|attr| attr.name), op.def().attrs);
-    let mut unknown = given.filter(|name| op.def().attr(name).is_none() && !name.contains('.'));
-    unknown.find_map(|name| {
+    let unknown = given.filter(|name| op.def().attr(name).is_none() && !name.contains('.'));
+    // Each search goes through all attributes, and nobody misspells more than an op declares.
+    unknown.take(declared.len()).find_map(|name| {
         let absent = declared.iter().map(|attr| attr.name).filter(|&it| op.attr(it).is_none());
         let meant = closest(name, absent)?;
         let problem = format!("the attribute `{name}` has no effect; did you mean `{meant}`?");

@@ -2,9 +2,11 @@
 
 use std::marker::PhantomData;
 
-use downhaul_ir::attr::{Array, AttrKind};
+use downhaul_ir::attr::{Array, AttrKind, SymbolRef};
 use downhaul_ir::text::{Parsed, Parser, Printer};
 use downhaul_ir::{Attr, Dense, Type};
+
+use crate::stablehlo::{Layout, OutputOperandAlias, Precision};
 
 /// A splat can claim any size, and no table of processes or axes is this large.
 const LARGEST: usize = 1 << 24;
@@ -72,9 +74,43 @@ impl AttrKind for Padding {
 /// An array whose items are all of one kind.
 pub struct ListOf<K>(PhantomData<K>);
 
-impl<K: AttrKind> AttrKind for ListOf<K> {
+/// A kind of attribute that ops take arrays of.
+pub trait Listed: AttrKind {
+    /// Describes such an array.
+    const PLURAL: &'static str;
+}
+
+impl Listed for SymbolRef {
+    const PLURAL: &'static str = "an array of symbols";
+}
+
+impl Listed for ListOf<SymbolRef> {
+    const PLURAL: &'static str = "an array of arrays of symbols";
+}
+
+impl Listed for Precision {
+    const PLURAL: &'static str = "an array of the precisions DEFAULT, HIGH and HIGHEST";
+}
+
+impl Listed for crate::chlo::Precision {
+    const PLURAL: &'static str = Precision::PLURAL;
+}
+
+impl Listed for OutputOperandAlias {
+    const PLURAL: &'static str = "an array of `#stablehlo.output_operand_alias<...>`";
+}
+
+impl Listed for Layout {
+    const PLURAL: &'static str = "an array of dense tensors of index with rank 1";
+}
+
+impl Listed for ListOf<Layout> {
+    const PLURAL: &'static str = "an array of arrays of dense tensors of index with rank 1";
+}
+
+impl<K: Listed> AttrKind for ListOf<K> {
     type Value<'a> = Vec<K::Value<'a>>;
-    const DESCRIPTION: &'static str = "an array of the attributes that the op expects there";
+    const DESCRIPTION: &'static str = K::PLURAL;
 
     fn read(attr: &Attr) -> Option<Self::Value<'_>> {
         Array::read(attr)?.iter().map(K::read).collect()

@@ -182,7 +182,7 @@ macro_rules! by_reference {
     ($name:ident, $prefix:literal) => {
         impl downhaul_ir::attr::AttrKind for $name {
             type Value<'a> = &'a Self;
-            const DESCRIPTION: &'static str = concat!("a ", $prefix, "<...>");
+            const DESCRIPTION: &'static str = concat!("a `", $prefix, "<...>`");
 
             fn read(attr: &downhaul_ir::Attr) -> Option<&Self> {
                 attr.get()
