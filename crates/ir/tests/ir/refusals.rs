@@ -1,0 +1,88 @@
+//! Each kind of bad text gets its own code, on its own line.
+
+use expect_test::expect;
+
+use crate::toy::complaints;
+
+#[test]
+fn malformed_literals_and_types() {
+    let program = r#"
+        toy.use {a = 256 : i8}
+        toy.use {a = 1 : f32}
+        toy.use {a = 99999999999999999999999999999999999999999}
+        toy.use {a = dense<[1, 2]> : tensor<3xi32>}
+        toy.use {a = dense<"0x00F"> : tensor<1xi16>}
+        toy.use {a = dense<0> : tensor<?xi32>}
+        toy.use {a = tensor<99999999999999999999xf32>}
+        toy.use {a = tensor<2xtensor<f32>>}
+        toy.use {a = #undefined}
+        toy.use {a, a}
+    "#;
+    expect![""].assert_eq(&complaints(program));
+}
+
+#[test]
+fn structure_that_the_declaration_rules_out() {
+    let program = r#"
+        %n = toy.number 13
+        %f = toy.pick [] [] : () -> f32
+        %0 = "toy.add"(%n) : (i64) -> i64
+        %1 = "toy.add"(%n, %f) : (i64, f32) -> i64
+        %2 = "toy.number"() {valeu = 1} : () -> i64
+        %3 = "toy.number"() {value = "one"} : () -> i64
+        "toy.pick"(%n) {operandSegmentSizes = array<i32: 1, 1>} : (i64) -> ()
+        toy.pick [] [] {ordre = array<i64>} : () -> ()
+        "toy.group"() : () -> ()
+        toy.scope @f { toy.use }
+        toy.scope @g { "toy.jump"() : () -> () }
+        toy.scope @g { "toy.jump"() : () -> () }
+    "#;
+    expect![""].assert_eq(&complaints(program));
+}
+
+#[test]
+fn values_that_are_not_visible() {
+    let program = r#"
+        %outer = toy.number 1
+        toy.group { %inner = toy.number 2 }
+        toy.use %inner : i64
+        toy.scope @f {
+          toy.use %outer : i64
+          "toy.jump"()[^left, ^right] : () -> ()
+        ^left:
+          %left = toy.number 3
+          "toy.jump"()[^right] : () -> ()
+        ^right:
+          toy.use %left : i64
+          "toy.jump"() : () -> ()
+        }
+    "#;
+    expect![""].assert_eq(&complaints(program));
+}
+
+#[test]
+fn an_unreadable_op_hides_no_other_error_and_causes_none() {
+    let program = r#"toy.scope @f {
+        %a = toy.numbr 1
+        %b = toy.add %a, %a : i8
+        %c = toy.add %b %b : i8
+        toy.use %b : i16
+        %d = "toy.add"(%b, %c) : (i8, i32) -> i8
+        "toy.jump"() : () -> ()
+    }"#;
+    expect![""].assert_eq(&complaints(program));
+}
+
+#[test]
+fn text_past_a_limit_is_refused_at_once() {
+    let nested = |open: &str| complaints(&format!("toy.use {{a = {}", open.repeat(100_000)));
+    for found in [nested("["), nested("tuple<"), complaints(&"toy.group {".repeat(100_000))] {
+        assert_eq!(found, "1 syntax.nesting: nesting is deeper than the limit of 128\n");
+    }
+    let aliases = |line: fn(usize) -> String| {
+        complaints(&(1..1000).map(line).fold("!t0 = i1\n#a0 = 1\n".to_owned(), |all, it| all + &it))
+    };
+    assert!(aliases(|n| format!("!t{n} = tuple<!t{}>\n", n - 1)).contains("syntax.nesting"));
+    assert!(aliases(|n| format!("#a{n} = [#a{0}, #a{0}]\n", n - 1)).contains("syntax.size"));
+    assert_eq!(complaints(&"toy.unknown\n".repeat(1000)).lines().count(), 100);
+}
