@@ -29,7 +29,8 @@ impl Parser<'_> {
         let value = parse(self)?;
         let Extent { depth, length } = self.reached;
         if length > LARGEST_EXPANSION {
-            let message = format!("the aliases in this one stand for over {LARGEST_EXPANSION} bytes");
+            let message =
+                format!("the aliases in this one stand for over {LARGEST_EXPANSION} bytes");
             return Err(self.coded_error("syntax.size", start, message));
         }
         Ok(Alias { value, extent: Extent { depth, length: length + (self.at - start) } })

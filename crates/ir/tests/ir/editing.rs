@@ -18,7 +18,15 @@ fn builders_infer_results_and_refuse_invalid_ops() {
     assert_eq!(builder.infer(Add::state(narrow, narrow)).unwrap()[..], [Type::I8]);
     assert_eq!(builder.try_create(Add::state(sum, narrow)).unwrap_err().code, "toy.add.types");
     Use::build(builder, &[sum]);
-    expect![""].assert_eq(&printed(&module));
+    expect![[r#"
+        module {
+          %0 = toy.number 1
+          %1 = toy.add %0, %0 : i64
+          %2 = toy.pick [%0] [%1, %1] : (i64, i64, i64) -> i8
+          toy.use %1 : i64
+        }
+    "#]]
+    .assert_eq(&printed(&module));
 }
 
 const SUMS: &str = "
@@ -53,5 +61,15 @@ fn rewriting_folds_merges_and_removes_dead_ops() {
     let mut module = parse(SUMS).unwrap();
     let root = module.root().id;
     rewrite::apply(&mut module, root, &mut fold);
-    expect![""].assert_eq(&printed(&module));
+    expect![[r#"
+        module {
+          %0 = toy.number 2
+          toy.group {
+            %1 = toy.number 4
+            toy.use %0, %1 : i64, i64
+          }
+          toy.use %0 : i64
+        }
+    "#]]
+    .assert_eq(&printed(&module));
 }

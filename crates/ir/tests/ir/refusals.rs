@@ -18,7 +18,18 @@ fn malformed_literals_and_types() {
         toy.use {a = #undefined}
         toy.use {a, a}
     "#;
-    expect![""].assert_eq(&complaints(program));
+    expect![[r#"
+        2 syntax: 256 is out of range for i8
+        3 syntax: f32 needs a float, such as 1.0
+        4 syntax: this integer is too large
+        5 syntax: this list has 2 items, not 3
+        6 syntax: expected a string of hexadecimal bytes
+        7 syntax: a constant needs a tensor or vector type of static shape, but the type is tensor<?xi32>
+        8 syntax: this size is too large
+        9 syntax: a tensor cannot hold tensor<f32>
+        10 syntax: the alias #undefined is not defined
+        11 syntax: `a` is given twice
+    "#]].assert_eq(&complaints(program));
 }
 
 #[test]
@@ -37,7 +48,18 @@ fn structure_that_the_declaration_rules_out() {
         toy.scope @g { "toy.jump"() : () -> () }
         toy.scope @g { "toy.jump"() : () -> () }
     "#;
-    expect![""].assert_eq(&complaints(program));
+    expect![[r#"
+        2 toy.number.lucky: it is
+        4 toy.add.operand: expected 2 operands, but found 1
+        5 toy.add.operand: operand `rhs` must be an integer, but is f32
+        6 toy.number.attribute: the attribute `value` (an integer of type i64) is missing; did you mean it by `valeu`?
+        7 toy.number.attribute: `value` must be an integer of type i64, but is "one"
+        8 toy.pick.operand: `operandSegmentSizes` is [1, 1], which does not divide 1 operands into the op's 2 groups
+        9 toy.pick.attribute: the attribute `ordre` has no effect; did you mean `order`?
+        10 toy.group.region: expected 1 region, but found 0
+        11 toy.scope.region: a block ends in toy.use, which is not a terminator
+        13 duplicate-symbol: @g is already defined
+    "#]].assert_eq(&complaints(program));
 }
 
 #[test]
@@ -57,7 +79,12 @@ fn values_that_are_not_visible() {
           "toy.jump"() : () -> ()
         }
     "#;
-    expect![""].assert_eq(&complaints(program));
+    expect![[r#"
+        4 syntax.undefined-value: %inner is not defined here
+        6 syntax.undefined-value: %outer is not defined here
+        12 dominance: operand 0 of toy.use is not defined on every path to here
+    "#]]
+    .assert_eq(&complaints(program));
 }
 
 #[test]
@@ -70,7 +97,13 @@ fn an_unreadable_op_hides_no_other_error_and_causes_none() {
         %d = "toy.add"(%b, %c) : (i8, i32) -> i8
         "toy.jump"() : () -> ()
     }"#;
-    expect![""].assert_eq(&complaints(program));
+    expect![[r#"
+        2 unknown-op: unknown op `toy.numbr`
+        4 syntax: expected `,`, but found `%`
+        5 syntax.value-type: %b has the type i8, but is used as i16
+        6 toy.add.types: `rhs` is i32
+    "#]]
+    .assert_eq(&complaints(program));
 }
 
 #[test]

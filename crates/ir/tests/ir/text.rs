@@ -86,7 +86,24 @@ toy.scope @f {
 fn a_program_prints_in_both_forms_and_reads_back() {
     let module = parse(PROGRAM).unwrap();
     assert_eq!(complaints(PROGRAM), "");
-    expect![""].assert_eq(&printed(&module));
+    expect![[r#"
+        module {
+          toy.scope @f {
+          ^bb0(%arg0: i64):
+            "toy.jump"()[^bb2] : () -> ()
+          ^bb1:
+            %0:3 = toy.pick [%1] [%arg0, %arg0] order = [1, 0] : (i64, i64, i64) -> (i1, i8, i8)
+            toy.group {
+              toy.use %0#2 {other.note = {kept = "yes"}} : i8
+            }
+            "toy.jump"() : () -> ()
+          ^bb2:
+            %1 = toy.number 7
+            "toy.jump"()[^bb1] : () -> ()
+          }
+        }
+    "#]]
+    .assert_eq(&printed(&module));
     for form in [Form::Custom, Form::Generic] {
         assert_eq!(printed(&parse(&text::print(&module, form)).unwrap()), printed(&module));
     }
@@ -102,7 +119,8 @@ fn line_endings_and_a_byte_order_mark_change_nothing() {
 fn no_truncation_or_stray_character_causes_a_panic() {
     for at in 0..PROGRAM.len() {
         let (before, after) = PROGRAM.split_at(at);
-        let strays = ["é", "}", "\"", "%", "<", "\0"].map(|stray| format!("{before}{stray}{after}"));
+        let strays =
+            ["é", "}", "\"", "%", "<", "\0"].map(|stray| format!("{before}{stray}{after}"));
         for program in strays.iter().chain([&before.into(), &format!("{before}{}", &after[1..])]) {
             let found = parse(program).map_or_else(|errors| errors, |module| module.diagnose());
             assert!(found.0.iter().all(|it| it.position().is_some() && !it.to_string().is_empty()));
