@@ -55,17 +55,17 @@ fn translate<'m>(source: &'m Module, roots: &[(Func<'m>, &[Type])]) -> Result<Mo
     let dynamic = dynamic_functions(source);
     let mut refiner = Refiner { source, dynamic, specializations: HashMap::default(), depth: 0 };
     for op in source.body().ops() {
+        let is_dynamic = refiner.dynamic.contains(&op.id);
         match roots.iter().find(|(root, _)| root.id == op.id) {
-            _ if !refiner.dynamic.contains(&op.id) => {
-                drop(builder.import(op, &mut Mapping::default()))
-            }
-            Some(&(root, inputs)) if root.body().blocks().len() == 1 => {
+            None if is_dynamic => {}
+            Some(&(root, inputs)) if is_dynamic && root.body().blocks().len() == 1 => {
                 let inputs: Vec<_> =
                     inputs.iter().map(|&ty| Known { ty, constant: None }).collect();
                 refiner.function(builder, root, &inputs, root.sym_name())?;
             }
-            Some(_) => drop(builder.import(op, &mut Mapping::default())),
-            None => {}
+            _ => {
+                builder.import(op, &mut Mapping::default());
+            }
         }
     }
     import_what_is_named(source, builder);

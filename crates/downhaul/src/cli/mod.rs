@@ -11,8 +11,8 @@ mod job;
 mod opt;
 mod passes;
 mod run;
-mod standalone;
 mod spec;
+mod standalone;
 mod terminal;
 mod test;
 

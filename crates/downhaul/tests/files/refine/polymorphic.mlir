@@ -1,6 +1,6 @@
 // A program shaped like those of `jax.export`: sizes are read, checked and passed along as values.
 // run: opt %s --pass refine-shapes
-// run: test %s --engine reference
+// run: opt %s --pass refine-shapes | test - --engine reference
 func.func @main() {
   %x = stablehlo.constant dense<[[1.0, 2.0], [3.0, 4.0], [5.0, 6.0]]> : tensor<3x2xf32>
   %any = tensor.cast %x : tensor<3x2xf32> to tensor<?x2xf32>
