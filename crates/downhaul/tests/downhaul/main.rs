@@ -5,5 +5,6 @@ mod data;
 mod files;
 mod generated;
 mod library;
+mod native;
 mod op_reference;
 mod streams;
