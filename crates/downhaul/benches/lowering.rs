@@ -14,6 +14,7 @@ use downhaul::Module;
 const FUNCTION: &str = include_str!("lowering.mlir");
 const COPIES: usize = 2000;
 
+/// `mlir-opt` must be told the order.
 const MLIR_PASSES: &[&str] = &[
     "--convert-scf-to-cf",
     "--convert-vector-to-llvm",
