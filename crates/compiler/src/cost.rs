@@ -1,6 +1,6 @@
 //! Rough sizes and costs, which only steer heuristics.
 
-use downhaul_dialects::{chlo, stablehlo as hlo};
+use downhaul_dialects::{chlo, downhaul, stablehlo as hlo};
 use downhaul_ir::{Dense, Op, Type};
 
 pub const CACHE_LINE: i64 = 64;
@@ -21,6 +21,7 @@ pub fn of_element(op: Op<'_>) -> i64 {
         hlo::Atan2::DEF,
         hlo::Power::DEF,
         hlo::Cbrt::DEF,
+        downhaul::Decay::DEF,
         chlo::Erf::DEF,
         chlo::Erfc::DEF,
     ];

@@ -1,5 +1,6 @@
 //! Faster forms of reductions to a maximum or a minimum, and of the softmax around one.
 
+use downhaul_dialects::downhaul::Decay;
 use downhaul_dialects::stablehlo::{self as hlo, ComparisonDirection};
 use downhaul_ir::rewrite::Rewrite;
 use downhaul_ir::{Block, Builder, Dense, Op, OpDef, OpState, Type, Uses, Value, ValueId};
@@ -59,25 +60,33 @@ fn invert_negatives(b: &mut Builder<'_>, bits: ValueId) -> ValueId {
     hlo::Xor::build(b, bits, magnitude)
 }
 
-/// Divides a softmax by multiplying. The sum lies between 1 and the length of the row, or is NaN,
-/// so its reciprocal can neither overflow nor vanish.
-pub fn normalize_by_reciprocal(op: Op<'_>) -> Option<Rewrite> {
-    let op = op
-        .get::<hlo::Divide>()
-        .filter(|op| [Type::F32, Type::F64].contains(&op.result().ty().element()))?;
-    let shifted = op.lhs().producer::<hlo::Exponential>()?.operand().producer::<hlo::Subtract>()?;
-    let sum = spread_reduction(op.rhs(), hlo::Add::DEF, op.lhs(), 0.0)?;
-    let maximum =
-        spread_reduction(shifted.rhs(), hlo::Maximum::DEF, shifted.lhs(), f64::NEG_INFINITY)?;
+/// Recognises the two halves of a softmax.
+pub fn softmax(op: Op<'_>) -> Option<Rewrite> {
+    op.results().first().filter(|it| [Type::F32, Type::F64].contains(&it.ty().element()))?;
+    if let Some(op) = op.get::<hlo::Exponential>() {
+        let shifted = maximum_subtracted_from(op.operand()).map(|_| op.operand().id)?;
+        return Rewrite::with(move |b| Decay::build(b, shifted));
+    }
+    // The sum lies between 1 and the length of the row, or is NaN, so its reciprocal can neither
+    // overflow nor vanish.
+    let op = op.get::<hlo::Divide>()?;
+    let maximum = maximum_subtracted_from(op.lhs().producer::<Decay>()?.operand())?;
+    let sum = spread_reduction(op.rhs(), hlo::Add::DEF, op.lhs(), 0.0)
+        .filter(|it| it.dimensions() == maximum.dimensions())?;
     let (shape, kept) = (op.result().shape(), other_axes(op.result().rank(), &[sum.dimensions()]));
-    let (powers, sum) =
-        (op.lhs().id, Some(sum.result(0).id).filter(|_| sum.dimensions() == maximum.dimensions())?);
+    let (powers, sum) = (op.lhs().id, sum.result(0).id);
     Rewrite::with(move |b| {
         let one = build::splat(b, 1.0, sum);
         let reciprocal = hlo::Divide::build(b, one, sum);
         let spread = build::broadcast(b, reciprocal, shape, &kept);
         hlo::Multiply::build(b, powers, spread)
     })
+}
+
+/// If `value` is `x - max(x)` along some axes: that maximum.
+fn maximum_subtracted_from(value: Value<'_>) -> Option<hlo::Reduce<'_>> {
+    let difference = value.producer::<hlo::Subtract>()?;
+    spread_reduction(difference.rhs(), hlo::Maximum::DEF, difference.lhs(), f64::NEG_INFINITY)
 }
 
 /// If `value` is a reduction of `input`, broadcast back along the reduced axes: that reduction.

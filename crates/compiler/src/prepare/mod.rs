@@ -70,7 +70,7 @@ fn rules(op: Op<'_>) -> Option<Rewrite> {
         reductions::promote,
         reductions::reduce_few,
         reductions::split_long,
-        extremes::normalize_by_reciprocal,
+        extremes::softmax,
         sorting::sort,
         sorting::top_k,
         loops::unroll,

@@ -11,7 +11,7 @@ pub use self::primitives::*;
 pub static DIALECT: Dialect = Dialect::new(
     "downhaul",
     &[
-        &[Windows::DEF, Scan::DEF, Argsort::DEF, SortBy::DEF],
+        &[Windows::DEF, Decay::DEF, Scan::DEF, Argsort::DEF, SortBy::DEF],
         &[Kernel::DEF, Yield::DEF, Launch::DEF, Buffer::DEF, Prefetch::DEF, Dispatch::DEF],
     ],
 );

@@ -8,6 +8,12 @@ use downhaul_ir::{Check, Op, Region, Shape, Type, TypeRule, Types, op, require};
 pub(super) const TENSOR: TypeRule =
     TypeRule::new("a tensor of static shape", |ty| ty.is_tensor() && ty.is_static());
 
+const FLOATS: TypeRule =
+    TypeRule::new("a tensor of floats", |ty| (TENSOR.accepts)(ty) && ty.element().is_float());
+
+/// Marks a `math.exp` that stands for a `downhaul.decay`.
+pub const NONPOSITIVE: &str = "downhaul.nonpositive";
+
 const KEYS: TypeRule = TypeRule::new("a tensor of ui32 or ui64", |ty| {
     (TENSOR.accepts)(ty) && ty.element().is_unsigned() && ty.element().bits() >= Some(32)
 });
@@ -29,6 +35,15 @@ op! {
     }
     ensures {
         result "The result holds every window that fits." => |op| has_inferred_results(*op),
+    }
+
+    /// The exponential of floats of which none is above zero. It takes a quarter fewer instructions.
+    "downhaul.decay" Decay(operand: FLOATS) -> (result: FLOATS)
+    traits(PURE, ELEMENTWISE)
+    syntax "$operand $attrs : $type(operand, result)"
+    infer(|op| one(op.operand().ty()))
+    ensures {
+        result "The result has the operand's type." => |op| has_inferred_results(*op),
     }
 
     /// The running reduction along one axis, each element included in its own result.

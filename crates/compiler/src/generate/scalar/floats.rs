@@ -2,7 +2,7 @@
 
 use downhaul_dialects::arith::{self, CmpFPredicate};
 use downhaul_dialects::stablehlo::{self as hlo, ComparisonDirection, ComparisonType};
-use downhaul_dialects::{chlo, math};
+use downhaul_dialects::{chlo, downhaul, math};
 use downhaul_ir::{Attr, Builder, OpDef, Type, ValueId, Values};
 
 use super::{Operand, contractible, direct, float, int, integers};
@@ -42,8 +42,12 @@ const TWINS: &[(&OpDef, &OpDef)] = &[
 
 type Composition = fn(&mut Builder<'_>, ValueId) -> ValueId;
 
-const COMPOSED: &[(&OpDef, Composition)] =
-    &[(hlo::Logistic::DEF, logistic), (hlo::Sign::DEF, sign), (hlo::IsFinite::DEF, is_finite)];
+const COMPOSED: &[(&OpDef, Composition)] = &[
+    (downhaul::Decay::DEF, decay),
+    (hlo::Logistic::DEF, logistic),
+    (hlo::Sign::DEF, sign),
+    (hlo::IsFinite::DEF, is_finite),
+];
 
 pub fn supports(def: &OpDef) -> bool {
     TWINS.iter().any(|twin| twin.0 == def) || COMPOSED.iter().any(|composed| composed.0 == def)
@@ -98,6 +102,10 @@ fn ordered_bits(b: &mut Builder<'_>, x: ValueId) -> ValueId {
     let sign = arith::ShRSI::build(b, bits, last);
     let magnitude = arith::ShRUI::build(b, sign, one);
     arith::XOrI::build(b, bits, magnitude)
+}
+
+fn decay(b: &mut Builder<'_>, x: ValueId) -> ValueId {
+    b.create_value(math::Exp::state(x).with_attr(downhaul::NONPOSITIVE, Attr::Unit))
 }
 
 fn logistic(b: &mut Builder<'_>, x: ValueId) -> ValueId {

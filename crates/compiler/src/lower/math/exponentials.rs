@@ -23,6 +23,17 @@ pub fn exp(x: Float<'_>) -> Float<'_> {
     power * first.float() * (exponent - first).float()
 }
 
+/// The same as [`exp`] where `x` is not above zero. The first factor of `2^n` is then a constant,
+/// which the coefficients absorb.
+pub fn decay(x: Float<'_>) -> Float<'_> {
+    let (bias, spare) = (x.bias(), x.mantissa() + 1);
+    let clamped = x.at_least(-(bias + spare) as f64 * LN_2);
+    let (n, exponent) = nearest(clamped, LOG2_E, bias + spare);
+    let (r, first) = (remainder(clamped, n), 0.5f64.powi(spare as i32));
+    let coefficients: Vec<f64> = x.choose(EXP_F32, EXP_F64).iter().map(|it| it * first).collect();
+    r.polynomial(&coefficients).fma(r, first).fma(r, first) * exponent.float()
+}
+
 /// `exp(x)` in f64, but only as precise and far-reaching as f32 needs.
 pub fn exp_for_f32(x: Float<'_>) -> Float<'_> {
     let x = x.at_least(-200.0).at_most(200.0);

@@ -11,7 +11,7 @@ mod logarithms;
 mod term;
 pub(super) mod to_llvm;
 
-use downhaul_dialects::{arith, llvm, math, scf, vector};
+use downhaul_dialects::{arith, downhaul, llvm, math, scf, vector};
 use downhaul_ir::lower::{Conversion, Ops, Pattern, Sweep};
 use downhaul_ir::{Op, Type, ValueId, patterns};
 
@@ -37,7 +37,10 @@ pub static EXPAND: Conversion = Conversion {
 };
 
 const EXPANSIONS: &[Pattern] = patterns![
-    math::Exp, if up_to_f64 => |_, x, cx| expand(x, cx, |[x]| exponentials::exp(x)),
+    math::Exp, if up_to_f64 => |op, x, cx| match op.attr(downhaul::NONPOSITIVE) {
+        Some(_) => expand(x, cx, |[x]| exponentials::decay(x)),
+        None => expand(x, cx, |[x]| exponentials::exp(x)),
+    },
     math::ExpM1, if up_to_f64 => |_, x, cx| expand(x, cx, |[x]| exponentials::expm1(x)),
     math::Tanh, if up_to_f64 => |_, x, cx| expand(x, cx, |[x]| exponentials::tanh(x)),
     math::Erf, if up_to_f32 => |_, x, cx| expand(x, cx, |[x]| exponentials::erf(x)),
