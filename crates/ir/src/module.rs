@@ -240,7 +240,9 @@ impl Module {
     /// An op that belongs to no block yet, with the result types that `state` spells out.
     pub fn new_op(&mut self, state: OpState, location: Location) -> OpId {
         let OpState { def, operands, results, mut attrs, regions, successors } = state;
-        attrs.sort_by_key(|attr| attr.name);
+        if attrs.len() > 1 {
+            attrs.sort_by_key(|attr| attr.name);
+        }
         let has_nested = !(regions.is_empty() && successors.is_empty());
         let id = self.ops.push(OpData {
             def,
@@ -258,6 +260,7 @@ impl Module {
         id
     }
 
+    #[inline]
     pub(crate) fn add_results(&mut self, op: OpId, types: &[Type]) {
         for &ty in types {
             let value = self.values.push(ValueData { ty, owner: Owner::Op(op) });

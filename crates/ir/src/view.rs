@@ -97,22 +97,27 @@ impl<'m> Op<'m> {
         ValueList { module: self.module, ids: &self.data().results }
     }
 
+    #[inline]
     pub fn operand(self, index: usize) -> Value<'m> {
         self.operands().at(index)
     }
 
+    #[inline]
     pub fn result(self, index: usize) -> Value<'m> {
         self.results().at(index)
     }
 
+    #[inline]
     pub fn attrs(self) -> &'m [NamedAttr] {
         &self.data().attrs
     }
 
+    #[inline]
     pub fn attr(self, name: &str) -> Option<&'m Attr> {
         attr::lookup(self.attrs(), name)
     }
 
+    #[inline]
     pub fn regions(
         self,
     ) -> impl ExactSizeIterator<Item = Region<'m>> + DoubleEndedIterator + Clone {
@@ -292,6 +297,7 @@ impl<'m> ValueList<'m> {
         self.iter().next()
     }
 
+    #[inline]
     pub fn slice(self, range: std::ops::Range<usize>) -> Self {
         Self { ids: &self.ids[range], ..self }
     }

@@ -2,7 +2,7 @@
 
 use downhaul_ir::attr::{AttrKind, Bool, I32s, I64};
 use downhaul_ir::decl::{Directive, Inferred};
-use downhaul_ir::text::{Draft, Parsed, Parser};
+use downhaul_ir::text::{Draft, Parsed, Parser, Spelling};
 use downhaul_ir::{Check, DYNAMIC, OpDef, Type, Types, ValueList, op, require};
 
 use crate::stablehlo::rules::*;
@@ -75,7 +75,10 @@ impl<'m> Scan<'m> {
             in_rank("dimension", &[axis], ty.rank())?;
             let met = known.meet(dims(ty)[axis as usize]);
             met.ok_or_else(|| {
-                format!("axis {axis} of {ty} has another size than {}", Size(known.size()))
+                format!(
+                    "axis {axis} of {ty} has another size than {}",
+                    Spelling::Size(known.size())
+                )
             })
         })
     }

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use downhaul_ir::text::{Parsed, Parser, separated};
-use downhaul_ir::{Check, Dialect, Signedness, Type, TypeKind, require};
+use downhaul_ir::{Check, Dialect, Type, TypeKind, require};
 
 pub static DIALECT: Dialect =
     Dialect { parse_type: Some(parse_type), ..Dialect::new("quant", &[]) };
@@ -13,6 +13,8 @@ pub static DIALECT: Dialect =
 pub struct Quantized {
     /// An integer type.
     pub storage: Type,
+    /// Whether unsigned storage is written `u8` rather than `ui8`, which MLIR tells apart.
+    pub is_abbreviated: bool,
     pub storage_min: i64,
     pub storage_max: i64,
     /// A float type.
@@ -87,6 +89,7 @@ fn parse_type(p: &mut Parser<'_>, mnemonic: &str) -> Parsed<Option<Type>> {
     }
     let start = p.offset();
     p.expect("<")?;
+    let is_abbreviated = p.next_byte() == b'u' && !p.peek_word().starts_with("ui");
     let storage = parse_storage(p)?;
     let (mut storage_min, mut storage_max) = storage_range(storage);
     if p.eat("<") {
@@ -107,7 +110,15 @@ fn parse_type(p: &mut Parser<'_>, mnemonic: &str) -> Parsed<Option<Type>> {
         None => vec![pair(p)?],
     };
     p.expect(">")?;
-    let quantized = Quantized { storage, storage_min, storage_max, expressed, axis, parameters };
+    let quantized = Quantized {
+        storage,
+        is_abbreviated,
+        storage_min,
+        storage_max,
+        expressed,
+        axis,
+        parameters,
+    };
     quantized.check().map_err(|problem| p.invalid_type(start, problem))?;
     Ok(Some(Type::dialect(quantized)))
 }
@@ -127,8 +138,8 @@ fn parse_storage(p: &mut Parser<'_>) -> Parsed<Type> {
 impl fmt::Display for Quantized {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("!quant.uniform<")?;
-        match self.storage.kind() {
-            TypeKind::Integer { width, sign: Signedness::Unsigned } => write!(f, "u{width}")?,
+        match self.storage.bits() {
+            Some(width) if self.is_abbreviated => write!(f, "u{width}")?,
             _ => write!(f, "{}", self.storage)?,
         }
         if (self.storage_min, self.storage_max) != storage_range(self.storage) {

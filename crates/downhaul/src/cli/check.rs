@@ -1,5 +1,6 @@
 //! `downhaul check`
 
+use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -26,10 +27,12 @@ pub struct Check {
 impl Check {
     pub fn run(self) -> ExitCode {
         let (mut all_valid, mut entries) = (true, Vec::new());
-        for file in &self.files {
+        for (index, file) in self.files.iter().enumerate() {
             let loaded = load(file);
             all_valid &= loaded.is_ok();
             let found = match loaded {
+                // Exiting frees the last module faster than dropping its ops one by one.
+                Ok(module) if index + 1 == self.files.len() => ManuallyDrop::new(module).warnings(),
                 Ok(module) => module.warnings(),
                 Err(error) => error.diagnostics().to_vec(),
             };

@@ -21,7 +21,8 @@ impl Dense {
         if data.len() != size && Some(data.len()) != count.checked_mul(size) {
             return None;
         }
-        let is_splat = count > 0 && data[size..] == data[..data.len() - size];
+        // MLIR tells an empty splat from an empty list, so the element is kept even then.
+        let is_splat = !data.is_empty() && data[size..] == data[..data.len() - size];
         let kept = if is_splat { size } else { count * size };
         Some(Self { ty, data: data.slice(0..kept) })
     }
@@ -78,7 +79,7 @@ impl Dense {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.data.is_empty()
+        self.len() == 0
     }
 
     pub fn is_splat(&self) -> bool {

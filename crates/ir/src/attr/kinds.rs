@@ -25,7 +25,7 @@ pub trait AttrKind {
         write!(printer, "{attr}");
     }
 
-    /// Today's form of an attribute that was written in an older one.
+    /// Today's form of an attribute that older releases wrote as a dense constant.
     fn upgrade(_attr: &Attr) -> Option<Attr> {
         None
     }
@@ -161,7 +161,10 @@ impl<W: Width> AttrKind for IntArray<W> {
     }
 
     fn parse(parser: &mut Parser<'_>) -> Parsed<Attr> {
-        let values = parser.list::<_, 8>("[", "]", |p| p.scalar_bits(W::TYPE).map(|b| b as i64))?;
+        let values = parser.list::<_, 8>("[", "]", |p| match W::TYPE == Type::I64 {
+            true => p.integer(),
+            false => p.scalar_bits(W::TYPE).map(|bits| bits as i64),
+        })?;
         Ok(Self::write(&values))
     }
 

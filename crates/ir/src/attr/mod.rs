@@ -121,6 +121,7 @@ impl From<Dense> for Attr {
 }
 
 /// The entry called `name`.
+#[inline]
 pub fn lookup<'a>(entries: &'a [NamedAttr], name: &str) -> Option<&'a Attr> {
     entries.iter().find(|entry| entry.name == name).map(|entry| &entry.value)
 }

@@ -35,6 +35,7 @@ macro_rules! require {
 }
 
 /// Infers a single result.
+#[inline]
 pub fn one(ty: Type) -> Inferred {
     Ok(smallvec::smallvec![ty])
 }
@@ -151,6 +152,7 @@ impl OpDef {
         self.interfaces.iter().find_map(|&interface| (interface as &dyn Any).downcast_ref())
     }
 
+    #[inline]
     pub fn attr(&self, name: &str) -> Option<&'static AttrDef> {
         self.attrs.iter().find(|attr| attr.name == name)
     }

@@ -18,7 +18,22 @@ pub(super) enum Number {
 
 #[inline]
 pub(super) fn in_word(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$' | b'.')
+    static TABLE: [bool; 256] = {
+        let (mut table, mut byte) = ([false; 256], 0u8);
+        while byte < 128 {
+            table[byte as usize] =
+                byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$' | b'.');
+            byte += 1;
+        }
+        table
+    };
+    TABLE[usize::from(byte)]
+}
+
+/// Tokens are too short to repay a call of `memcmp`.
+#[inline(always)]
+fn begins_with(text: &[u8], token: &[u8]) -> bool {
+    text.len() >= token.len() && token.iter().zip(text).all(|(a, b)| a == b)
 }
 
 impl<'s> Parser<'s> {
@@ -44,9 +59,16 @@ impl<'s> Parser<'s> {
     }
 
     /// Consumes `length` bytes and then any white space and comments.
-    #[inline]
+    #[inline(always)]
     pub(super) fn advance(&mut self, length: usize) {
         self.at += length;
+        self.at += usize::from(self.next_byte() == b' ');
+        if matches!(self.next_byte(), 0..=b' ' | b'/') {
+            self.skip_blanks();
+        }
+    }
+
+    fn skip_blanks(&mut self) {
         loop {
             match self.rest() {
                 [b' ' | b'\n' | b'\t' | b'\r', ..] => self.at += 1,
@@ -60,7 +82,7 @@ impl<'s> Parser<'s> {
     }
 
     /// Consumes `length` bytes, and returns them.
-    #[inline]
+    #[inline(always)]
     pub(super) fn take(&mut self, length: usize) -> &'s str {
         let token = &self.text[self.at..self.at + length];
         self.advance(length);
@@ -68,19 +90,19 @@ impl<'s> Parser<'s> {
     }
 
     /// Whether the next token is this punctuation, or exactly this keyword.
-    #[inline]
+    #[inline(always)]
     pub fn peek(&self, token: &str) -> bool {
         let (token, rest) = (token.as_bytes(), self.rest());
         match *token {
             [single] if !in_word(single) => rest.first() == Some(&single),
             [.., last] if in_word(last) => {
-                rest.starts_with(token) && !rest.get(token.len()).is_some_and(|&b| in_word(b))
+                begins_with(rest, token) && !rest.get(token.len()).is_some_and(|&b| in_word(b))
             }
-            _ => rest.starts_with(token),
+            _ => begins_with(rest, token),
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn eat(&mut self, token: &str) -> bool {
         let found = self.peek(token);
         if found {
@@ -98,7 +120,7 @@ impl<'s> Parser<'s> {
         found
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn expect(&mut self, token: &str) -> Parsed<()> {
         if self.eat(token) { Ok(()) } else { Err(self.missing(token)) }
     }
@@ -123,6 +145,7 @@ impl<'s> Parser<'s> {
         &self.text[self.at..self.at + length]
     }
 
+    #[inline]
     pub fn word(&mut self) -> Parsed<&'s str> {
         match self.peek_word().len() {
             0 => Err(self.expected("a name")),
@@ -203,6 +226,10 @@ impl<'s> Parser<'s> {
 
     /// An integer that fits in an `i64`.
     pub fn integer(&mut self) -> Parsed<i64> {
+        if let [digit @ b'0'..=b'9', b',' | b']' | b':' | b' ', ..] = *self.rest() {
+            self.advance(1);
+            return Ok((digit - b'0').into());
+        }
         let start = self.at;
         match self.number()? {
             Number::Int { value, .. } => {
@@ -247,6 +274,7 @@ impl<'s> Parser<'s> {
     }
 
     /// `open item, item, ... close`, where there may be no item.
+    #[inline]
     pub fn list<T, const N: usize>(
         &mut self,
         open: &str,
@@ -259,6 +287,7 @@ impl<'s> Parser<'s> {
     }
 
     /// Like [`Self::list`], for items that the caller keeps.
+    #[inline]
     pub fn each(
         &mut self,
         open: &str,

@@ -24,15 +24,19 @@ struct Operand<'s> {
 }
 
 impl<'s> Draft<'s> {
+    #[inline]
     pub(super) fn new(def: &'static OpDef, offset: usize) -> Self {
         Self { state: OpState::new(def), offset, operands: SmallVec::new() }
     }
 
     pub fn set_attr(&mut self, name: &'static str, value: Attr) {
         self.state.attrs.retain(|attr| attr.name != name);
+        // Most ops have one attribute, and the op keeps no spare room.
+        self.state.attrs.reserve_exact(1);
         self.state.attrs.push(NamedAttr { name, value });
     }
 
+    #[inline]
     pub fn set_results(&mut self, types: &[Type]) {
         self.state.results = Some(SmallVec::from_slice(types));
     }
@@ -57,14 +61,21 @@ impl<'s> Draft<'s> {
         self.operands.iter_mut().filter(move |operand| group.is_none_or(|g| operand.group == g))
     }
 
+    #[inline]
     fn push(&mut self, used: Use<'s>, group: usize) {
-        let position = self.operands.partition_point(|operand| operand.group <= group);
-        self.operands.insert(position, Operand { used, group, ty: None });
+        let operand = Operand { used, group, ty: None };
+        match self.operands.last().is_none_or(|last| last.group <= group) {
+            true => self.operands.push(operand),
+            false => {
+                self.operands.insert(self.operands.partition_point(|it| it.group <= group), operand)
+            }
+        }
     }
 }
 
 impl<'s> Parser<'s> {
     /// Reads one operand into a group.
+    #[inline]
     pub fn operand(&mut self, draft: &mut Draft<'s>, group: usize) -> Parsed<()> {
         self.value_use().map(|used| draft.push(used, group))
     }
@@ -110,6 +121,7 @@ impl<'s> Parser<'s> {
     }
 
     /// `{...}`, if it comes next.
+    #[inline]
     pub fn op_attrs(&mut self, draft: &mut Draft<'s>) -> Parsed<()> {
         if self.peek("{") { self.attr_dict(&mut draft.state.attrs) } else { Ok(()) }
     }
@@ -128,7 +140,10 @@ impl<'s> Parser<'s> {
             draft.set_attr(SEGMENTS, I32s::write(&sizes));
         }
         for NamedAttr { name, value } in &mut draft.state.attrs {
-            if let Some(upgraded) = def.attr(name).and_then(|attr| (attr.upgrade)(value)) {
+            // Every older spelling is a dense constant.
+            if matches!(value, Attr::Dense(_))
+                && let Some(upgraded) = def.attr(name).and_then(|attr| (attr.upgrade)(value))
+            {
                 *value = upgraded;
             }
         }

@@ -7,6 +7,7 @@ mod alias;
 mod cursor;
 mod draft;
 mod format;
+mod name_table;
 mod parse_attr;
 mod parse_dense;
 mod parse_file;

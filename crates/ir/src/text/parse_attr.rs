@@ -123,6 +123,9 @@ impl Parser<'_> {
             return Ok(Attr::Ints(ty, [].into()));
         }
         let values = self.list::<_, 8>(":", ">", |p| p.scalar_bits(ty).map(|bits| bits as i64))?;
+        if values.is_empty() {
+            return Err(self.error_at(start, "an empty array has no colon"));
+        }
         Ok(Attr::Ints(ty, values[..].into()))
     }
 

@@ -45,15 +45,15 @@ impl<'s> Parser<'s> {
         let names = self.result_names()?;
         let offset = self.at;
         let op = self.op_after_results(block)?;
-        let results = self.module.op(op).results().to_ids();
+        let count = self.module.op(op).results().len();
         let named: usize = names.iter().map(|&(_, count)| count as usize).sum();
-        if !names.is_empty() && (named != results.len() || names.iter().any(|name| name.1 == 0)) {
-            let message = format!("the op has {} results, but {named} are named", results.len());
+        if !names.is_empty() && (named != count || names.iter().any(|name| name.1 == 0)) {
+            let message = format!("the op has {count} results, but {named} are named");
             return Err(self.error_at(offset, message));
         }
         let mut next = 0;
-        for (name, count) in names {
-            self.define(name, results[next], count)?;
+        for &(name, count) in &names {
+            self.define(name, self.module.op(op).results().ids[next], count)?;
             next += count as usize;
         }
         Ok(())
@@ -86,10 +86,11 @@ impl<'s> Parser<'s> {
     /// The name of a registered op, bare or in quotes.
     pub fn op_name(&mut self) -> Parsed<&'static OpDef> {
         let offset = self.at;
-        if !self.peek("\"") && self.peek_word().is_empty() {
-            return Err(self.expected("an op"));
-        }
-        let name = self.word_or_string()?;
+        let name = match self.peek_word().len() {
+            0 if self.peek("\"") => self.string()?,
+            0 => return Err(self.expected("an op")),
+            length => self.take(length).into(),
+        };
         self.find_op(&name).ok_or_else(|| self.unknown_op(&name, offset))
     }
 

@@ -11,7 +11,7 @@ impl<'s> Parser<'s> {
         // Most types in a module are tensors of scalars, which end at their first `>`.
         let rest = self.rest();
         if rest.starts_with(b"tensor<")
-            && let Some(end) = rest.iter().take(256).position(|&byte| byte == b'>')
+            && let Some(end) = first_closing_angle(rest)
         {
             let spelling = &self.text[self.at..=self.at + end];
             if let Some(&ty) = self.known_types.get(spelling) {
@@ -19,7 +19,11 @@ impl<'s> Parser<'s> {
                 return Ok(ty);
             }
             let ty = self.nested(Self::uncached_type)?;
-            if spelling.bytes().skip(7).all(|byte| byte.is_ascii_alphanumeric() || byte == b'>') {
+            if spelling
+                .bytes()
+                .skip(7)
+                .all(|byte| byte.is_ascii_alphanumeric() || b"?>".contains(&byte))
+            {
                 self.known_types.insert(spelling, ty);
             }
             return Ok(ty);
@@ -210,6 +214,17 @@ impl<'s> Parser<'s> {
         }
         Ok(item)
     }
+}
+
+/// The position of the first `>`, if it is near. Eight bytes are tested at once.
+#[inline]
+fn first_closing_angle(text: &[u8]) -> Option<usize> {
+    const ONES: u64 = u64::MAX / 255;
+    text.as_chunks::<8>().0.iter().take(32).enumerate().find_map(|(index, chunk)| {
+        let others = u64::from_le_bytes(*chunk) ^ (ONES * u64::from(b'>'));
+        let found = others.wrapping_sub(ONES) & !others & (ONES << 7);
+        (found != 0).then(|| 8 * index + found.trailing_zeros() as usize / 8)
+    })
 }
 
 fn scalar_type(word: &str) -> Option<Type> {

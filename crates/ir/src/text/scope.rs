@@ -5,6 +5,7 @@
 
 use foldhash::HashMap;
 
+use super::name_table::{Definition, NameTable};
 use super::{Parsed, Parser};
 use crate::module::{Owner, ValueData};
 use crate::{BlockId, Id, Type, ValueId};
@@ -28,9 +29,7 @@ pub(super) struct Scopes<'s> {
 /// The values of one isolated op.
 #[derive(Default)]
 struct Names<'s> {
-    /// The first value of each name, and how many follow it with consecutive ids. None do
-    /// if their op could not be read.
-    defined: HashMap<&'s str, (ValueId, u32)>,
+    defined: NameTable<'s>,
     /// The keys of `defined`, in order.
     order: Vec<&'s str>,
     awaited: HashMap<&'s str, Vec<(Use<'s>, ValueId)>>,
@@ -78,7 +77,7 @@ impl<'s> Scopes<'s> {
     /// Names the results of an op that could not be read.
     pub fn define_unknown(&mut self, name: &'s str) {
         self.current.awaited.remove(name);
-        if self.current.defined.insert(name, (ValueId::new(0), 0)).is_none() {
+        if self.current.defined.insert(name, (ValueId::new(0), 0)) {
             self.current.order.push(name);
         }
     }
@@ -106,6 +105,7 @@ impl<'s> Parser<'s> {
         })
     }
 
+    #[inline]
     pub(super) fn value_use(&mut self) -> Parsed<Use<'s>> {
         let (offset, name) = (self.at, self.sigil_name(b'%', "a value such as %x")?);
         let mut index = 0;
@@ -117,8 +117,9 @@ impl<'s> Parser<'s> {
     }
 
     /// The value that `used` names, which must have the type `spelled` if there is one.
+    #[inline]
     pub(super) fn resolve(&mut self, used: Use<'s>, spelled: Option<Type>) -> Parsed<ValueId> {
-        if let Some(&values) = self.scopes.current.defined.get(used.name) {
+        if let Some(values) = self.scopes.current.defined.get(used.name) {
             return self.pick(used, values, spelled);
         }
         let placeholder = self.placeholder(spelled);
@@ -131,10 +132,11 @@ impl<'s> Parser<'s> {
         self.module.values.push(ValueData { ty, owner: Owner::Pending })
     }
 
+    #[inline]
     fn pick(
         &mut self,
         used: Use<'s>,
-        values: (ValueId, u32),
+        values: Definition,
         spelled: Option<Type>,
     ) -> Parsed<ValueId> {
         let (Use { name, index, offset }, (first, count)) = (used, values);
@@ -157,6 +159,7 @@ impl<'s> Parser<'s> {
     }
 
     /// Gives `name` to `count` values with consecutive ids.
+    #[inline]
     pub(super) fn define(
         &mut self,
         (name, offset): (&'s str, usize),
@@ -164,7 +167,7 @@ impl<'s> Parser<'s> {
         count: u32,
     ) -> Parsed<()> {
         let names = &mut self.scopes.current;
-        if names.defined.insert(name, (first, count)).is_some() {
+        if !names.defined.insert(name, (first, count)) {
             return Err(self.error_at(offset, format!("{name} is already defined")));
         }
         names.order.push(name);

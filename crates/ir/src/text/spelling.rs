@@ -204,10 +204,10 @@ impl Display for Dense {
         // Releases of MLIR disagree on how hexadecimal data packs booleans.
         let fills_bytes =
             self.ty().element().bits().is_some_and(|bits| bits.is_power_of_two() && bits >= 8);
-        if self.is_empty() {
-            Ok(())
-        } else if self.is_splat() {
+        if self.is_splat() {
             write_elements(f, self, &[], 0)
+        } else if self.is_empty() {
+            Ok(())
         } else if self.len() > MOST_DECIMALS && fills_bytes {
             write!(f, "\"0x{}\"", faster_hex::hex_string_upper(self.data()))
         } else {

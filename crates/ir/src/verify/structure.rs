@@ -8,6 +8,9 @@ use crate::{Block, Check, Diagnostic, Op, Region, Severity, Traits, ValueList, c
 /// Checks attributes, operands, regions and successors.
 pub fn check_inputs(op: Op<'_>) -> Verdict {
     let def = op.def();
+    if is_plain(op) {
+        return check_attrs(op).map_err(|problem| violation(op, "attribute", problem));
+    }
     let under = |label| move |problem| violation(op, label, problem);
     check_attrs(op).map_err(under("attribute"))?;
     match op.attr(SEGMENTS).and_then(I32s::read).filter(|_| def.attr(SEGMENTS).is_some()) {
@@ -25,9 +28,27 @@ pub fn check_inputs(op: Op<'_>) -> Verdict {
 
 pub fn check_results(op: Op<'_>) -> Verdict {
     let groups = op.def().results;
+    if fit_singly(groups, op.results()) {
+        return Ok(());
+    }
     check_count("result", arities(groups), op.results().len())
         .and_then(|()| check_types("result", groups, op.results(), |i| op.result_group(i)))
         .map_err(|problem| violation(op, "result", problem))
+}
+
+/// Most ops have a fixed list of sound operands and nothing nested, which one pass can tell.
+#[inline]
+fn is_plain(op: Op<'_>) -> bool {
+    let def = op.def();
+    def.regions.len() + def.successors.len() + op.regions().len() + op.successors().len() == 0
+        && fit_singly(def.operands, op.operands())
+}
+
+#[inline]
+fn fit_singly(groups: &[Group], values: ValueList<'_>) -> bool {
+    let mut pairs = groups.iter().zip(values);
+    groups.len() == values.len()
+        && pairs.all(|(group, value)| group.arity == Arity::One && (group.rule.accepts)(value.ty()))
 }
 
 /// Checks that a terminator is last in its block and branches within its region.

@@ -29,6 +29,7 @@ fn canonical_spellings_print_as_they_were_read() {
         "dense<[[1, 2], [3, 4]]> : tensor<2x2xi4>",
         "dense<(1.0, -2.0)> : tensor<3xcomplex<f32>>",
         "dense<> : tensor<0x4xf32>",
+        "dense<7> : tensor<0xi32>",
         "tensor<?x0xf8E4M3FN, #other.encoding<(a) -> b, \">\">>",
         "tensor<*xsi16>",
         "memref<4x?xf32, strided<[?, 1], offset: 2>>",

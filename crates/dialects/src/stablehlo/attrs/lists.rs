@@ -121,7 +121,7 @@ impl<K: Listed> AttrKind for ListOf<K> {
     }
 
     fn parse(p: &mut Parser<'_>) -> Parsed<Attr> {
-        Ok(Array::write(&p.list::<_, 2>("[", "]", K::parse)?))
+        Ok(Attr::Array(p.list::<_, 2>("[", "]", K::parse)?.into_iter().collect()))
     }
 
     fn print(attr: &Attr, printer: &mut Printer) {

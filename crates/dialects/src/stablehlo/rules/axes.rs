@@ -1,8 +1,9 @@
 //! Rules about lists of integers, which mostly name axes. Each takes the list's name.
 
+use downhaul_ir::text::Spelling;
 use downhaul_ir::{Check, DYNAMIC, Shape, Type, require};
 
-use super::shape::{Size, sizes_agree};
+use super::shape::sizes_agree;
 
 /// A list with its name.
 pub type Named<'m> = (&'static str, &'m [i64]);
@@ -15,6 +16,9 @@ pub fn repeated(values: impl IntoIterator<Item = i64>) -> Option<i64> {
 }
 
 pub fn distinct(name: &str, list: &[i64]) -> Check {
+    if list.is_sorted_by(|a, b| a < b) {
+        return Ok(());
+    }
     let twice = repeated(list.iter().copied());
     twice.map_or(Ok(()), |axis| Err(format!("`{name}` is {list:?}, which repeats {axis}")))
 }
@@ -77,8 +81,8 @@ pub fn paired_sizes((a, a_axes): (Type, &[i64]), (b, b_axes): (Type, &[i64])) ->
         require!(
             sizes_agree(left, right),
             "axis {i} of {a} has size {}, but axis {j} of {b} has size {}",
-            Size(left),
-            Size(right)
+            Spelling::Size(left),
+            Spelling::Size(right)
         )
     })
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use downhaul_ir::text::separated;
+use downhaul_ir::text::{Spelling, separated};
 use downhaul_ir::{Attr, Check, DYNAMIC, Shape, Type, TypeKind, require};
 use smallvec::SmallVec;
 
@@ -12,7 +12,11 @@ pub struct Bounds(pub Shape);
 
 impl fmt::Display for Bounds {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "#stablehlo.bounds<{}>", separated(self.0.iter().map(|&bound| Size(bound))))
+        write!(
+            f,
+            "#stablehlo.bounds<{}>",
+            separated(self.0.iter().map(|&bound| Spelling::Size(bound)))
+        )
     }
 }
 
@@ -29,16 +33,6 @@ pub(crate) fn check_bounds(shape: &[i64], encoding: &Attr) -> Check {
         )?;
         require!(bound >= 0, "the bound {bound} is negative")
     })
-}
-
-/// Shows a size, or `?` for a dynamic one.
-#[derive(Clone, Copy)]
-pub struct Size(pub i64);
-
-impl fmt::Display for Size {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.0 == DYNAMIC { f.write_str("?") } else { self.0.fmt(f) }
-    }
 }
 
 /// What a type says about the size of one dimension.
@@ -134,6 +128,7 @@ pub fn is_unranked(ty: Type) -> bool {
 }
 
 /// The most specific type with `a`'s elements whose shape both describe, if there is one.
+#[inline]
 pub fn meet(a: Type, b: Type) -> Option<Type> {
     if a == b || is_unranked(b) {
         return Some(a);
