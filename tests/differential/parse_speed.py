@@ -23,8 +23,10 @@ MATRIX, ROW, SCALAR = "tensor<64x128xf32>", "tensor<64xf32>", "tensor<f32>"
 # A layer normalisation, a matrix product and an activation, as JAX prints them.
 LAYER = [
     f"constant dense<0.000000e+00> : {SCALAR}",
-    f"reduce({{x}} init: {{0}}) applies stablehlo.add across dimensions = [1] : "
-    f"({MATRIX}, {SCALAR}) -> {ROW}",
+    (
+        f"reduce({{x}} init: {{0}}) applies stablehlo.add across dimensions = [1] : "
+        f"({MATRIX}, {SCALAR}) -> {ROW}"
+    ),
     f"broadcast_in_dim {{1}}, dims = [0] : ({ROW}) -> {MATRIX}",
     f"subtract {{x}}, {{2}} : {MATRIX}",
     f"multiply {{3}}, {{3}} : {MATRIX}",
@@ -33,8 +35,10 @@ LAYER = [
     f"add {{4}}, {{6}} : {MATRIX}",
     f"rsqrt {{7}} : {MATRIX}",
     f"multiply {{3}}, {{8}} : {MATRIX}",
-    f"dot_general {{9}}, %w, contracting_dims = [1] x [0], precision = [DEFAULT, DEFAULT] : "
-    f"({MATRIX}, tensor<128x128xf32>) -> {MATRIX}",
+    (
+        f"dot_general {{9}}, %w, contracting_dims = [1] x [0], precision = [DEFAULT, DEFAULT] : "
+        f"({MATRIX}, tensor<128x128xf32>) -> {MATRIX}"
+    ),
     f"reshape {{10}} : ({MATRIX}) -> tensor<128x64xf32>",
     f"transpose {{11}}, dims = [1, 0] : (tensor<128x64xf32>) -> {MATRIX}",
     f"compare GT, {{12}}, {{6}}, FLOAT : ({MATRIX}, {MATRIX}) -> tensor<64x128xi1>",

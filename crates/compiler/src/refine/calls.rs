@@ -4,7 +4,7 @@ use downhaul_dialects::func::Func;
 use downhaul_dialects::stablehlo::Composite;
 use downhaul_ir::{Attr, Builder, Dense, Mapping, Op, OpState, Type, Types, ValueId, Values};
 
-use super::ops::{cast_all, constant, small_constant};
+use super::ops::{cast_all, constant, could_be_sizes, small_constant};
 use super::{Refined, Refiner};
 
 /// Calls whose arguments keep changing could multiply the functions without end.
@@ -74,7 +74,11 @@ impl<'m> Refiner<'m> {
         inputs: Vec<Known>,
     ) -> Refined<Option<Specialization>> {
         let is_recursive = call.ancestors().any(|it| it == *callee);
-        if !self.dynamic.contains(&callee.id) || callee.body().blocks().len() != 1 || is_recursive {
+        // JAX computes some sizes, such as quotients, in functions that have no dynamic type.
+        let computes_sizes = callee.outputs().iter().copied().all(could_be_sizes)
+            && inputs.iter().all(|input| input.constant.is_some());
+        let can_gain = computes_sizes || self.dynamic.contains(&callee.id);
+        if !can_gain || callee.body().blocks().len() != 1 || is_recursive {
             return Ok(None);
         }
         let key = (callee.id, inputs);

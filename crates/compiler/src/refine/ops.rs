@@ -102,7 +102,7 @@ pub(super) fn cast_all(builder: &mut Builder<'_>, values: &[ValueId], types: &[T
     values.iter().zip(types).map(&mut cast).collect()
 }
 
-fn could_be_sizes(ty: Type) -> bool {
+pub(super) fn could_be_sizes(ty: Type) -> bool {
     (ty.element().is_integer() || ty.element() == Type::INDEX)
         && ty.element_count().is_some_and(|count| count <= LARGEST_FOLDED)
 }
