@@ -73,7 +73,8 @@ fn outcome(extra: &[&'static Conversion], target: &[&str]) -> String {
         Err(Diagnostics(errors)) => (errors.iter())
             .map(|it| {
                 let line = it.position().map_or(0, |position| position.1);
-                format!("{line}: {}: {}\n  {}\n", it.code, it.message, it.notes.join("\n  "))
+                let notes: String = it.notes.iter().map(|note| format!("  {note}\n")).collect();
+                format!("{line}: {}: {}\n{notes}", it.code, it.message)
             })
             .collect(),
     }
@@ -188,7 +189,6 @@ fn a_tie_is_reported() {
     static RIVAL: Conversion = conversion("rival-to-arith", &[ADDS], ARITH);
     expect![[r#"
         0: lower.ambiguous: rival-to-arith and toy-to-arith both convert toy.twice, and neither is more specific
-  
     "#]].assert_eq(&outcome(&[&TOY_TO_ARITH, &RIVAL], &["llvm"]));
 }
 
@@ -198,7 +198,6 @@ fn an_undeclared_output_is_caught_at_its_step() {
         conversion("liar", &[patterns![Twice => |_, x, cx| math::AbsI::build(cx, x[0])]], ARITH);
     expect![[r#"
         2: lower.undeclared: liar produced math.absi, which it does not declare
-  
     "#]]
     .assert_eq(&outcome(&[&LIAR], &["llvm"]));
 }
