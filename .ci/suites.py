@@ -12,12 +12,14 @@ Verdict = tuple[str, bool]
 
 
 def run(*command: object) -> subprocess.CompletedProcess[str]:
-    return subprocess.run([str(part) for part in command], capture_output=True, text=True)
+    return subprocess.run(
+        [str(part) for part in command], capture_output=True, text=True, check=False
+    )
 
 
 def conformance(binary: Path, shared: Path) -> Iterator[Verdict]:
     for script, *arguments in CONFORMANCE:
-        done = subprocess.run([sys.executable, shared / script, binary, *arguments])
+        done = subprocess.run([sys.executable, shared / script, binary, *arguments], check=False)
         yield " ".join([script, *arguments]), done.returncode == 0
 
 

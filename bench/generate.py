@@ -24,7 +24,8 @@ def main() -> int:
     if unknown := [name for name in names if name not in known]:
         parser.error(f"unknown workload {unknown[0]}; choose from {', '.join(known)}")
     if args.audit:
-        return 0 if all([audit(known[name]) for name in names]) else 1
+        failed = [name for name in names if not audit(known[name])]
+        return 1 if failed else 0
     for name in names:
         write(known[name], args.directory)
         print(f"wrote {name}", flush=True)

@@ -37,18 +37,27 @@ def build(builder: Builder) -> Workload:
     return builder(np.random.default_rng(zlib.crc32(builder.__name__.encode())))
 
 
+def shape(variable: Any) -> tuple[int, ...]:
+    return variable.aval.shape
+
+
 def contraction_flops(jaxpr: core.Jaxpr) -> int:
     """Counts matrix products and convolutions only; a while loop counts as one trip."""
     total = 0
     for eqn in jaxpr.eqns:
         if eqn.primitive.name == "dot_general":
             (axes, _), _ = eqn.params["dimension_numbers"]
-            depth = math.prod(eqn.invars[0].aval.shape[axis] for axis in axes)
-            total += 2 * eqn.outvars[0].aval.size * depth
+            depth = math.prod(shape(eqn.invars[0])[axis] for axis in axes)
+            total += 2 * math.prod(shape(eqn.outvars[0])) * depth
         elif eqn.primitive.name == "conv_general_dilated":
-            kernel = eqn.invars[1].aval
-            depth = kernel.size // kernel.shape[eqn.params["dimension_numbers"].rhs_spec[0]]
-            total += 2 * eqn.outvars[0].aval.size * depth // math.prod(eqn.params["lhs_dilation"])
+            kernel = shape(eqn.invars[1])
+            depth = math.prod(kernel) // kernel[eqn.params["dimension_numbers"].rhs_spec[0]]
+            total += (
+                2
+                * math.prod(shape(eqn.outvars[0]))
+                * depth
+                // math.prod(eqn.params["lhs_dilation"])
+            )
         trips = eqn.params["length"] if eqn.primitive.name == "scan" else 1
         total += trips * sum(map(contraction_flops, core.jaxprs_in_params(eqn.params)))
     return total
@@ -69,7 +78,7 @@ def write(builder: Builder, root: Path) -> None:
     inputs = tensors.numbered("arg", jax.tree.leaves(workload.args))
     tensors.save(directory / "inputs.safetensors", inputs)
     tensors.save(directory / "expected.safetensors", expected)
-    meta = {
+    meta: dict[str, object] = {
         "description": builder.__doc__,
         "jax": jax.__version__,
         "flops": contraction_flops(traced.jaxpr.jaxpr) or None,

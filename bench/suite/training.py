@@ -67,7 +67,7 @@ def mlp_adam(rng: Rng) -> Workload:
         return dense(x, p[-1])
 
     pool = normal(rng, 256, 784)
-    margins = np.minimum(*(np.abs(model(p[:depth], pool)).min(1) for depth in (1, 2)))
+    margins = np.minimum(*(np.abs(model(p[:depth], jnp.asarray(pool))).min(1) for depth in (1, 2)))
     return adam(
         rng, model, p, pool[clearest(margins, 128)], rng.integers(10, size=128, dtype=np.int32)
     )
@@ -75,7 +75,7 @@ def mlp_adam(rng: Rng) -> Workload:
 
 def cnn_train(rng: Rng) -> Workload:
     """Momentum step of a CNN with two convolutions and max pools, batch 32 of 32 x 32 x 3."""
-    p = {
+    p: Params = {
         "convs": [affine_params(rng, 3, 3, 3, 32), affine_params(rng, 3, 3, 32, 64)],
         "head": affine_params(rng, 8 * 8 * 64, 10),
     }
