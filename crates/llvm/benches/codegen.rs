@@ -1,5 +1,6 @@
 //! Times loading LLVM and compiling a module of the llvm dialect:
-//! `cargo bench -p downhaul-llvm -- FILE [THREADS]`. `downhaul opt --to llvm` makes such a file.
+//! `cargo bench -p downhaul-llvm --bench codegen -- FILE [THREADS]`.
+//! `downhaul opt --to llvm` makes such a file.
 
 use std::error::Error;
 use std::time::Instant;

@@ -114,8 +114,37 @@ impl Api {
     }
 }
 
-/// Options of LLVM's code generator. A version that does not know one ignores it.
-const OPTIONS: &[&CStr] = &[];
+/// Switches off the work of LLVM's code generator that does nothing for our loops. Together these
+/// save about a third of its time. A version that does not know an option ignores it.
+const OPTIONS: &[&CStr] = &[
+    // A constant that finds no register is loaded again, without a search for where to split it.
+    c"-huge-size-for-split=0",
+    // One index serves many lanes, so reducing its strength gains nothing.
+    c"-disable-lsr",
+    // A select stays a select, since data rarely makes a branch predictable.
+    c"-disable-cgp-select2branch",
+    c"-disable-select-optimize",
+    c"-x86-cmov-converter=false",
+    // The rest is for code with many branches, calls and stack slots.
+    c"-disable-constant-hoisting",
+    c"-disable-early-ifcvt",
+    c"-disable-early-taildup",
+    c"-disable-mergeicmps",
+    c"-disable-partial-libcall-inlining",
+    c"-disable-post-ra",
+    c"-disable-postra-machine-licm",
+    c"-disable-postra-machine-sink",
+    c"-disable-replace-with-vec-lib",
+    c"-disable-ssc",
+    c"-disable-tail-duplicate",
+    c"-disable-x86-lea-opt",
+    c"-enable-shrink-wrap=false",
+    c"-enable-tail-merge=false",
+    c"-no-stack-coloring",
+    c"-no-x86-call-frame-opt",
+    c"-x86-disable-avoid-SFB",
+    c"-x86-machine-combiner=false",
+];
 
 fn version_of(library: &Library) -> Result<Version, String> {
     type GetVersion = unsafe extern "C" fn(*mut c_uint, *mut c_uint, *mut c_uint);

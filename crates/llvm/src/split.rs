@@ -21,9 +21,9 @@ pub struct Job<'m> {
 }
 
 /// What a function costs before its first op.
-const FUNCTION_COST: usize = 12;
+const FUNCTION_COST: usize = 25;
 /// How many ops the least effort compiles in the time of one at full effort.
-const SPEEDUP: usize = 10;
+const SPEEDUP: usize = 4;
 /// A job that is smaller than this does not repay its own setup.
 const SMALLEST_JOB: usize = 40;
 /// Costs are estimates, so long compilations are cut finer than one job for each thread.
