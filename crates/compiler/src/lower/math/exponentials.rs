@@ -73,8 +73,7 @@ pub fn erfc(x: Float<'_>) -> Float<'_> {
     // At the limit the scale is zero, as in `exp`.
     let a = x.abs().at_most(10.23);
     let t = x.literal(1.0) / (a + 1.0);
-    let q = a * t;
-    let factor = (t * q).fma(q.polynomial(ERFC_F32), t);
+    let factor = (t * (a * t)).fma(a.fma(t, -0.5).polynomial(ERFC_F32), t);
     let (n, exponent) = nearest(a * a, -LOG2_E, x.bias() + 24);
     // The square enters unrounded: its error would be magnified a hundred times.
     let (high, low) = split_ln_2(x);

@@ -70,11 +70,11 @@ ERF = Fit(
     lambda a: a * mp.erfc(a) / mp.erf(a),
 )
 ERFC = Fit(
-    "`erfc(a) = exp(-a^2) (1 + q P(q)) / (1 + a)`, where `q = a / (1 + a)`",
-    0,
-    0.911,
-    lambda q: (scaled_erfc(q) - 1) / q,
-    lambda q: q / scaled_erfc(q),
+    "`erfc(a) = exp(-a^2) (1 + q P(q - 1/2)) / (1 + a)`, where `q = a / (1 + a)`",
+    -0.5,
+    0.411,
+    lambda u: (scaled_erfc(u + 0.5) - 1) / (u + 0.5),
+    lambda u: (u + 0.5) / scaled_erfc(u + 0.5),
 )
 
 
