@@ -179,7 +179,12 @@ impl Module {
             }
             tables
         });
-        Some(self.op(*tables.get(&table)?.get(name)?))
+        let Some(names) = tables.get(&table) else {
+            // A table inside a function is too rare to be worth finding in advance.
+            let mut ops = self.op(table).regions().flat_map(Region::blocks).flat_map(Block::ops);
+            return ops.find(|op| op.attr("sym_name").and_then(Str::read) == Some(name));
+        };
+        Some(self.op(*names.get(name)?))
     }
 
     /// Points `diagnostic` at a location, and notes the exporter's own position if it gave one.

@@ -2,3 +2,4 @@
 
 mod cases;
 mod constraints;
+mod scalar_and_vector;

@@ -1,9 +1,12 @@
-//! Every constraint of the dialects above llvm refuses some op, under its own code.
+//! Every constraint of the scalar, vector and llvm dialects refuses some op, under its own code.
 
-use downhaul_dialects::{arith, cf, func, math, memref, registry, scf, ub, vector};
+use downhaul_dialects::{arith, cf, func, llvm, math, memref, registry, scf, ub, vector};
 use downhaul_ir::{Source, text};
 
-const CASES: &str = include_str!("fixtures/invalid-scalar-and-vector.txt");
+const CASES: &str = concat!(
+    include_str!("fixtures/invalid-scalar-and-vector.txt"),
+    include_str!("fixtures/invalid-llvm.txt")
+);
 
 /// What each case may use.
 const HEADER: &str = "func.func private @g(i32) -> i32
@@ -32,6 +35,7 @@ fn each_constraint_has_a_case() {
         &arith::DIALECT,
         &cf::DIALECT,
         &func::DIALECT,
+        &llvm::DIALECT,
         &math::DIALECT,
         &memref::DIALECT,
         &scf::DIALECT,
