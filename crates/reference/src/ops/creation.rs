@@ -13,7 +13,11 @@ use crate::fault::{Fault, Outcome};
 use crate::scalar::Scalar;
 
 pub const RULES: Rules = rules! {
-    Stored Constant => |op: Constant, _| constant(*op, op.value()).map_err(Fault::from),
+    // A quantized constant spells its integers without the signedness of their storage type.
+    Stored Constant => |op: Constant, step: &Step| {
+        let data = constant(*op, op.value())?.data().clone();
+        Ok(Tensor::new(step.result().clone(), data)?)
+    },
     Stored chlo::Constant => |op: chlo::Constant, _| constant(*op, op.value()).map_err(Fault::from),
     Stored chlo::ConstantLike => constant_like,
     Numeric Iota => |op: Iota, step: &Step| iota(op.iota_dimension(), step),

@@ -145,7 +145,16 @@ fn rule(def: &'static OpDef) -> Outcome<&'static Rule> {
 
 pub fn execute(op: Op<'_>, operands: Vec<Value>, machine: &mut Machine<'_>) -> Outcome<Vec<Value>> {
     match rule(op.def())? {
-        Rule::Values(run) => run(op, operands, machine),
+        Rule::Values(run) => {
+            let results = run(op, operands, machine)?;
+            // A region may have yielded a tensor under a dynamic type, where the op's is static.
+            for (result, declared) in results.iter().zip(op.results()) {
+                if let (Value::Tensor(tensor), true) = (result, declared.ty().is_static()) {
+                    check_shape(tensor, declared.ty())?;
+                }
+            }
+            Ok(results)
+        }
         Rule::Stored(run) => on_tensors(op, operands, machine, false, run),
         Rule::Numeric(run) => on_tensors(op, operands, machine, true, run),
         Rule::Elementwise(kernel) => on_tensors(op, operands, machine, true, &|step| {
@@ -192,7 +201,7 @@ fn check_shape(tensor: &Tensor, ty: Type) -> Outcome<()> {
         return Ok(());
     }
     held_as(ty)?;
-    Err(format!("expected an operand of type {ty}, found {}", tensor.ty()).into())
+    Err(format!("expected {ty}, found {}", tensor.ty()).into())
 }
 
 /// The one block of a function that can be run.

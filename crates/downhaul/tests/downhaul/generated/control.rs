@@ -54,8 +54,7 @@ fn repeat(g: &mut Generator) -> Vec<Value> {
         let value = if g.one_in(2) { g.like(Need::Exact, twin) } else { g.any(Need::Exact, 0) };
         initial.push(bounded(g, value));
     }
-    let (types, trips) =
-        (Vec::from_iter(initial.iter().map(|value| value.ty)), g.choose(&[2, 1, 3, 5, 0]));
+    let (types, trips) = (Vec::from_iter(initial.iter().map(|value| value.ty)), trips(g));
     let limit = match g.one_in(3) {
         true => g.argument_of(downhaul_ir::Dense::splat(index, trips.into()), 0.0),
         false => g.splat(index, trips.into()),
@@ -75,6 +74,12 @@ fn repeat(g: &mut Generator) -> Vec<Value> {
     let results =
         g.emit_all(While::state(&ids(&initial), condition, body), &vec![CARRIED; types.len()]);
     results[1..].to_vec()
+}
+
+/// Few enough to unroll, or, where the reference engine can afford it, too many.
+fn trips(g: &mut Generator) -> i32 {
+    let many = if g.budget <= 200 { 19 } else { 6 };
+    g.choose(&[2, 1, 3, 5, many, many, 0])
 }
 
 /// The next value of `carry`. The first of `carries` is the counter.

@@ -8,7 +8,7 @@ use super::generator::{Generator, Need, Steps};
 use super::value::{Facts, Value, count};
 
 pub const STEPS: Steps =
-    &[reduction, reduction, normalization, softmax, argmax, pooling, unpooling];
+    &[reduction, reduction, normalization, softmax, argmax, pooling, unpooling, running];
 
 /// An associative, commutative op on elements like those of `x`.
 pub fn combiner(g: &mut Generator, x: Value) -> &'static OpDef {
@@ -146,6 +146,23 @@ fn pooling(g: &mut Generator) -> Vec<Value> {
         Some(padding),
         body,
     );
+    vec![g.emit(state, facts)]
+}
+
+/// A cumulative sum or its kin, from either end, as JAX writes it.
+fn running(g: &mut Generator) -> Vec<Value> {
+    let x = g.any(Need::Nothing, 1);
+    let (axis, def) = (g.below(x.ty.rank()), combiner(g, x));
+    let length = x.shape()[axis].max(1);
+    if length * count(x.ty) > 40 * g.budget {
+        return Vec::new();
+    }
+    let (mut sizes, mut padding) = (vec![1; x.ty.rank()], vec![[0; 2]; x.ty.rank()]);
+    sizes[axis] = length;
+    padding[axis][g.below(2)] = length - 1;
+    let ((initial, facts), body) = (initial(g, def, x, length), body(g, def, x));
+    let state =
+        ReduceWindow::state(&[x.id], &[initial.id], &sizes, None, None, None, Some(padding), body);
     vec![g.emit(state, facts)]
 }
 
