@@ -12,7 +12,7 @@ const DOUBLE: &str = "func.func @double(%x: tensor<?xi32>) -> tensor<?xi32> {
 
 fn doublers() -> [Executable; 2] {
     let options = Options::new().input_types([TensorType::new(ElementType::I32, [2])]);
-    let module = Module::parse(DOUBLE.replace('?', "2")).unwrap();
+    let module = Module::parse(DOUBLE).unwrap();
     [Engine::Native, Engine::Reference]
         .map(|engine| module.compile(&options.clone().engine(engine)).unwrap())
 }
