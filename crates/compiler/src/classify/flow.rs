@@ -1,65 +1,117 @@
 //! Carries cores through control flow and calls, result by result.
 //!
 //! A value that control flow merely passes on is cube if every value that can reach it is. A loop's
-//! carry has the core of what the body yields for it; only a carry that the body never computes
-//! takes the core of its initial value.
+//! carry has the core of what the body yields for it. Its initial value counts too only if the
+//! body can hand the carry back unchanged, since that value may then last to the end.
 
 use downhaul_dialects::{func, scf, stablehlo as hlo};
-use downhaul_ir::{IdMap, Module, Op, ValueId};
+use downhaul_ir::{IdMap, Module, Op, Region, Value, ValueId};
 
 use super::{Core, Cores};
 
 pub fn propagate(module: &Module, cores: &mut Cores) {
     let mut flow = Flow::default();
-    module.root().walk(&mut |op| flow.add(op));
+    flow.add(module.root());
     let mut decided: IdMap<ValueId, Option<Core>> = IdMap::default();
-    let producers = flow.sources.iter().filter(|&&source| !flow.is_passed_on[source]);
+    let producers = flow.passed.iter().filter(|&&value| flow.sources[value].is_empty());
     let mut pending: Vec<(ValueId, Core)> =
         producers.map(|&source| (source, cores.0[source])).collect();
-    // Initial values count last and in program order, so an outer loop settles before an inner one.
-    let mut entries = flow.entries.iter();
-    loop {
-        while let Some((value, core)) = pending.pop() {
-            if decided[value] != Some(core) && decided[value] != Some(Core::Vector) {
-                (decided[value], cores.0[value]) = (Some(core), core);
-                pending.extend(flow.targets[value].iter().map(|&target| (target, core)));
-            }
+    // A value changes at most twice: to cube, and from there to vector.
+    while let Some((value, core)) = pending.pop() {
+        if decided[value] != Some(core) && decided[value] != Some(Core::Vector) {
+            (decided[value], cores.0[value]) = (Some(core), core);
+            pending.extend(flow.targets[value].iter().map(|&target| (target, core)));
         }
-        let Some(pairs) = entries.next() else { return };
-        let open = pairs.iter().filter(|&&(_, carry)| decided[carry].is_none());
-        pending.extend(open.map(|&(initial, carry)| (carry, cores.0[initial])));
+    }
+}
+
+/// The value that an operand becomes, if control flow merely passes it on.
+pub fn destination(op: Op<'_>, operand: usize) -> Option<ValueId> {
+    if let Some(lists) = Loop::of(op) {
+        let skipped = op.operands().len() - lists.initial.len();
+        return Some(lists.carries[0][operand.checked_sub(skipped)?]);
+    }
+    let block = op.block().filter(|block| block.terminator() == Some(op))?;
+    let parent = block.parent()?;
+    let is_first = block.region()?.id == parent.region(0).id;
+    match Loop::of(parent) {
+        Some(_) if is_first && parent.is::<hlo::While>() => None,
+        Some(_) if is_first && parent.is::<scf::While>() => {
+            Some(parent.result(operand.checked_sub(1)?).id)
+        }
+        Some(lists) => Some(lists.carries[0][operand]),
+        None => is_branch(parent).then(|| parent.result(operand).id),
+    }
+}
+
+/// The loops around `user` that do not change `value`, innermost first.
+pub fn invariant_loops<'m>(value: Value<'m>, user: Op<'m>) -> impl Iterator<Item = Op<'m>> {
+    let home = value.block().and_then(|block| block.parent());
+    user.ancestors().take_while(move |&op| Some(op) != home).filter(|&op| Loop::of(op).is_some())
+}
+
+pub fn is_control_flow(op: Op<'_>) -> bool {
+    is_branch(op) || Loop::of(op).is_some()
+}
+
+fn is_branch(op: Op<'_>) -> bool {
+    [hlo::If::DEF, hlo::Case::DEF, scf::If::DEF, scf::IndexSwitch::DEF].contains(&op.def())
+}
+
+/// The values of a loop, each list in the order of its carries.
+struct Loop<'m> {
+    initial: &'m [ValueId],
+    next: &'m [ValueId],
+    /// All that receive `initial` and `next`.
+    carries: Vec<&'m [ValueId]>,
+}
+
+impl<'m> Loop<'m> {
+    fn of(op: Op<'m>) -> Option<Self> {
+        let arguments = |region| op.region(region).entry().arguments().ids;
+        let yielded = |region| op.region(region).entry().yielded().ids;
+        let (operands, results) = (op.operands().ids, op.results().ids);
+        let (initial, next, carries) = if op.is::<hlo::While>() {
+            (operands, yielded(1), vec![arguments(1), arguments(0), results])
+        } else if op.is::<scf::While>() {
+            (operands, yielded(1), vec![arguments(0)])
+        } else {
+            (op.get::<scf::For>()?.inits().ids, yielded(0), vec![&arguments(0)[1..], results])
+        };
+        Some(Self { initial, next, carries })
     }
 }
 
 #[derive(Default)]
 struct Flow {
-    sources: Vec<ValueId>,
+    /// Every value that is passed on.
+    passed: Vec<ValueId>,
+    sources: IdMap<ValueId, Vec<ValueId>>,
     targets: IdMap<ValueId, Vec<ValueId>>,
-    is_passed_on: IdMap<ValueId, bool>,
-    /// For each loop, its initial values paired with its carries.
-    entries: Vec<Vec<(ValueId, ValueId)>>,
+    /// The carry whose search last came by.
+    visitor: IdMap<ValueId, Option<ValueId>>,
 }
 
 impl Flow {
+    /// Innermost first, so that a search for a carry cannot go round an outer loop.
     fn add(&mut self, op: Op<'_>) {
-        let arguments = |region| op.region(region).entry().arguments().ids;
-        let yielded = |region| op.region(region).entry().yielded().ids;
-        let branching = [hlo::If::DEF, hlo::Case::DEF, scf::If::DEF, scf::IndexSwitch::DEF];
+        let blocks = op.regions().flat_map(Region::blocks);
+        blocks.clone().flat_map(|block| block.ops()).for_each(|inner| self.add(inner));
         let results = op.results().ids;
-        if op.is::<hlo::While>() {
-            [results, arguments(0), arguments(1)].iter().for_each(|to| self.pass(yielded(1), to));
-            self.enter(op.operands().ids, arguments(1));
-        } else if let Some(op) = op.get::<scf::For>() {
-            [results, &arguments(0)[1..]].iter().for_each(|to| self.pass(yielded(0), to));
-            self.enter(op.inits().ids, &arguments(0)[1..]);
-        } else if op.is::<scf::While>() {
-            [results, arguments(1)].iter().for_each(|to| self.pass(&yielded(0)[1..], to));
-            self.pass(yielded(1), arguments(0));
-            self.enter(op.operands().ids, arguments(0));
-        } else if branching.contains(&op.def()) {
-            for branch in op.regions().flat_map(|region| region.blocks()) {
-                self.pass(branch.yielded().ids, results);
+        if let Some(Loop { initial, next, carries }) = Loop::of(op) {
+            if op.is::<scf::While>() {
+                let forwarded = &op.region(0).entry().yielded().ids[1..];
+                self.pass(forwarded, results);
+                self.pass(forwarded, op.region(1).entry().arguments().ids);
             }
+            carries.iter().for_each(|to| self.pass(next, to));
+            let lasting: Vec<usize> =
+                (0..initial.len()).filter(|&it| self.reaches_itself(carries[0][it])).collect();
+            for it in lasting {
+                carries.iter().for_each(|to| self.pass(&[initial[it]], &[to[it]]));
+            }
+        } else if is_branch(op) {
+            blocks.for_each(|branch| self.pass(branch.yielded().ids, results));
         } else if let Some(callee) = op.get::<func::Call>().and_then(func::Call::function) {
             let exits = callee
                 .body()
@@ -71,13 +123,22 @@ impl Flow {
 
     fn pass(&mut self, sources: &[ValueId], targets: &[ValueId]) {
         for (&source, &target) in sources.iter().zip(targets) {
-            self.sources.push(source);
+            self.passed.push(source);
             self.targets[source].push(target);
-            self.is_passed_on[target] = true;
+            self.sources[target].push(source);
         }
     }
 
-    fn enter(&mut self, initial: &[ValueId], carries: &[ValueId]) {
-        self.entries.push(initial.iter().copied().zip(carries.iter().copied()).collect());
+    /// Searches forwards, since nothing after the loop is known yet and so the search stays in it.
+    fn reaches_itself(&mut self, carry: ValueId) -> bool {
+        let mut pending = self.targets[carry].clone();
+        while let Some(value) = pending.pop() {
+            if value == carry {
+                return true;
+            } else if self.visitor[value].replace(carry) != Some(carry) {
+                pending.extend(&self.targets[value]);
+            }
+        }
+        false
     }
 }

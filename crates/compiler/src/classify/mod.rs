@@ -3,17 +3,21 @@
 //! The core belongs to the value, not to its op: the results of one loop may differ. Results of
 //! contractions are cube, and so is data movement that only feeds contractions, which later folds
 //! into their packing. Control flow passes cores on. Everything else is vector.
+//!
+//! [`separate`] then writes the crossings out as transfers, and [`verify`] checks them.
 
 mod flow;
+mod separate;
+mod verify;
 
+pub use downhaul_dialects::downhaul::Core;
+use downhaul_dialects::downhaul::{CORE, Transfer};
+use downhaul_dialects::func;
 use downhaul_ir::{Attr, Builder, IdMap, Mapping, Module, Op, OpId, Traits, Uses, Value, ValueId};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Core {
-    Cube,
-    #[default]
-    Vector,
-}
+pub(crate) use self::flow::invariant_loops;
+pub use self::separate::separate;
+pub use self::verify::verify;
 
 /// The core of every value of a module.
 #[derive(Default)]
@@ -21,6 +25,11 @@ pub struct Cores(IdMap<ValueId, Core>);
 
 /// Classifies a module, after giving each core its own copy of the movement that both need.
 pub fn classify(module: &mut Module) -> Cores {
+    assign(module, true)
+}
+
+/// Unless it `may_copy`, this leaves the module as it is, and shared movement is vector.
+fn assign(module: &mut Module, may_copy: bool) -> Cores {
     let mut cores = Cores::default();
     let (mut ops, uses) = (Vec::new(), Uses::of(module.root()));
     module.root().walk(&mut |op| ops.push(op.id));
@@ -30,13 +39,18 @@ pub fn classify(module: &mut Module) -> Cores {
     let mut copies: IdMap<OpId, Option<OpId>> = IdMap::default();
     for &id in ops.iter().rev() {
         let op = module.op(id);
-        let cube_op = if op.has(Traits::CONTRACTION) {
+        let cube_op = if let Some(transfer) = op.get::<Transfer>() {
+            cores.0[transfer.result().id] = transfer.destination();
+            continue;
+        } else if op.has(Traits::CONTRACTION) {
             id
         } else if op.has(Traits::MOVEMENT) && !cube_users[op.result(0).id].is_empty() {
             let users = std::mem::take(&mut cube_users[op.result(0).id]);
             let originals = users.iter().filter(|&&user| copies[user].is_none()).count();
             if originals == uses.count(op.result(0)) {
                 id
+            } else if !may_copy {
+                continue;
             } else {
                 let copy = copy_for(module, id, &users);
                 (copies[id], copies[copy]) = (Some(copy), Some(copy));
@@ -63,15 +77,36 @@ impl Cores {
     pub fn stamp(&self, module: &mut Module) {
         let mut stamps = Vec::new();
         module.root().walk(&mut |op: Op<'_>| {
-            let names = op.results().iter().map(|result| match self.of(result) {
-                Core::Cube => Attr::string("cube"),
-                Core::Vector => Attr::string("vector"),
-            });
-            stamps.extend((names.len() > 0).then(|| (op.id, Attr::Array(names.collect()))));
+            stamps.extend((!op.results().is_empty()).then(|| (op.id, self.stamp_of(op))));
         });
         for (op, cores) in stamps {
-            module.set_attr(op, "downhaul.core", Some(cores));
+            module.set_attr(op, CORE, Some(cores));
         }
+    }
+
+    fn stamp_of(&self, op: Op<'_>) -> Attr {
+        Attr::Array(op.results().iter().map(|it| Attr::string(self.of(it).keyword())).collect())
+    }
+
+    /// The core that runs an op, unless the op only passes values on.
+    fn running(&self, op: Op<'_>) -> Option<Core> {
+        let passes_on = op.has(Traits::TERMINATOR)
+            || op.is::<Transfer>()
+            || op.is::<func::Call>()
+            || flow::is_control_flow(op);
+        (!passes_on).then(|| op.results().first().map_or(Core::Vector, |result| self.of(result)))
+    }
+
+    /// The position of each operand that is on the wrong core for `op`, and the right one.
+    fn crossings(&self, op: Op<'_>) -> impl Iterator<Item = (usize, Core)> {
+        // A call's results take the cores that the function returns.
+        let takes_either = op.is::<Transfer>() || op.is::<func::Return>();
+        let checked = if takes_either { 0 } else { op.operands().len() };
+        (0..checked).filter_map(move |position| {
+            let passed = flow::destination(op, position).map(|value| self.0[value]);
+            let needed = passed.or(self.running(op)).unwrap_or(Core::Vector);
+            (self.of(op.operand(position)) != needed).then_some((position, needed))
+        })
     }
 }
 

@@ -1,5 +1,6 @@
 //! Removes ops that do nothing, and merges or cheapens others. Every rule is exact.
 
+use downhaul_dialects::downhaul::Transfer;
 use downhaul_dialects::stablehlo as hlo;
 use downhaul_ir::rewrite::Rewrite;
 use downhaul_ir::{Op, Type, ValueId, Values};
@@ -12,7 +13,7 @@ use crate::other_axes;
 /// Ops whose results are values that exist already.
 pub fn forward(op: Op<'_>) -> Option<Rewrite> {
     let first = op.operands().first()?;
-    if op.is::<hlo::OptimizationBarrier>() {
+    if op.is::<hlo::OptimizationBarrier>() || op.is::<Transfer>() {
         return Some(Rewrite::Existing(op.operands().to_ids()));
     }
     if let Some(op) = op.get::<hlo::GetTupleElement>() {

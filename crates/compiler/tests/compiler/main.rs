@@ -1,4 +1,5 @@
 //! Tests of the compiler's stages, from outside the crate.
 
+mod cores;
 mod folds;
 mod planner;

@@ -1,6 +1,7 @@
 //! The passes that `opt --pass` can name. A new pass is one more row of [`PASSES`].
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use downhaul_compiler::classify;
 use downhaul_ir::{Diagnostics, Module, rewrite};
 
 pub struct Pass {
@@ -16,9 +17,22 @@ const PASSES: &[Pass] = &[
         name: "classify-cores",
         summary: "Mark each result as the work of the cube core or of the vector core",
         run: |module| {
-            downhaul_compiler::classify::classify(module).stamp(module);
+            classify::classify(module).stamp(module);
             Ok(())
         },
+    },
+    Pass {
+        name: "separate-cores",
+        summary: "Classify, group ops into blocks of one core, and make each crossing a transfer",
+        run: |module| {
+            classify::separate(module).stamp(module);
+            Ok(())
+        },
+    },
+    Pass {
+        name: "verify-cores",
+        summary: "Refuse a value that crosses between the cores without a transfer",
+        run: classify::verify,
     },
     Pass {
         name: "refine-shapes",

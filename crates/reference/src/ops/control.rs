@@ -1,5 +1,6 @@
 //! Calls, branches and loops, and the ops that only pass values on.
 
+use downhaul_dialects::downhaul::Transfer;
 use downhaul_dialects::func::{Call, Func};
 use downhaul_dialects::stablehlo::*;
 use downhaul_ir::Op;
@@ -23,6 +24,7 @@ pub const RULES: Rules = rules! {
     Values Case => case,
     Values While => loop_while,
     Values OptimizationBarrier => |_: OptimizationBarrier, operands, _| Ok(operands),
+    Values Transfer => |_: Transfer, operands, _| Ok(operands),
     Values Tuple => |_: Tuple, members: Vec<Value>, _| Ok(vec![Value::Tuple(members.into())]),
     Values GetTupleElement => |op: GetTupleElement, operands: Vec<Value>, _| {
         Ok(vec![members(&operands[0])?[op.index() as usize].clone()])
