@@ -24,6 +24,7 @@ mod program;
 mod routine;
 mod simd;
 mod sort;
+mod stopwatch;
 #[cfg(test)]
 mod testing;
 
@@ -33,6 +34,6 @@ pub use library::{Call, Library};
 pub use pool::Pool;
 pub use program::{Context, Loaded, Program};
 pub use routine::{
-    Argsort, Axis, CompareCallback, Contraction, Element, Epilogue, Key, Pipeline, Routine, SortBy,
-    TileCallback,
+    Argsort, Axis, CompareCallback, Contraction, Element, Epilogue, Key, Operand, Pipeline,
+    Prepacked, Routine, SortBy, TileCallback,
 };

@@ -9,7 +9,7 @@ use std::sync::{Mutex, PoisonError};
 
 use crate::memory::{Needs, Pages, Scratch};
 use crate::{CompareCallback, Isa, LoadError, Pool, Routine, RunError, TileCallback};
-use crate::{bulk, contract, kernels, sort};
+use crate::{bulk, contract, kernels, sort, stopwatch};
 
 /// A list of routines that can be called without generated code.
 pub struct Library {
@@ -105,11 +105,16 @@ impl Library {
             let own = &mut Needs::default();
             plans.push(match routine {
                 Routine::Contract(it) => contract::plan(it, self.kernels, threads, own),
+                Routine::Pack(it) => contract::plan_packing(it, self.kernels, threads),
+                Routine::ContractPacked(it) => {
+                    contract::plan_prepacked(it, self.kernels, threads, own)
+                }
                 Routine::Pipeline(it) => contract::plan_pipeline(it, self.kernels, threads, own),
                 Routine::Argsort(it) => sort::plan_argsort(it, threads, own),
                 Routine::SortBy(it) => sort::plan_sort_by(it, threads, own),
                 &Routine::Copy { bytes } => Box::new(bulk::Copy { bytes }),
                 &Routine::Fill { bytes, pattern } => Box::new(bulk::Fill { bytes, pattern }),
+                &Routine::Lap { counter } => Box::new(stopwatch::Lap { counter }),
             });
             needs.private = needs.private.max(own.private);
             needs.shared = needs.shared.max(own.shared);

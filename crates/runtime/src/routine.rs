@@ -8,6 +8,10 @@ use serde::{Deserialize, Serialize};
 pub enum Routine {
     /// Operands: `[lhs, rhs, out]`, without `out` if there is an epilogue.
     Contract(Contraction),
+    /// Operands: `[operand, panels]`.
+    Pack(Prepacked),
+    /// Like `Contract`, with what an equal `Pack` wrote in place of that operand.
+    ContractPacked(Prepacked),
     /// Operands: `[first.lhs, first.rhs, second.rhs, out]`.
     Pipeline(Pipeline),
     /// Operands: `[keys, out]`.
@@ -18,6 +22,9 @@ pub enum Routine {
     Copy { bytes: usize },
     /// Operands: `[out]`, which gets the eight bytes of `pattern` over and over, the lowest first.
     Fill { bytes: usize, pattern: i64 },
+    /// Operands: `[counters]`, which are pairs of `u64`. Adds the nanoseconds since the last lap,
+    /// and one, to this pair. Pair 0 holds the time of the last lap, so lap 0 starts the clock.
+    Lap { counter: usize },
 }
 
 /// `out[b, m, n] = sum over k of lhs[b, m, k] * rhs[b, k, n]`, where each index stands for a list
@@ -37,6 +44,21 @@ pub struct Contraction {
     /// Where in `rhs` the element with all indices zero is.
     pub rhs_offset: i64,
     pub epilogue: Epilogue,
+}
+
+/// A contraction with an operand that is packed once for many calls. The layout of the panels
+/// depends on the instruction set and is the library's own; [`Prepacked::elements`] does not.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Prepacked {
+    pub contraction: Contraction,
+    pub operand: Operand,
+}
+
+/// An input of a contraction. Its value is its position.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Operand {
+    Lhs = 0,
+    Rhs = 1,
 }
 
 /// The type of a contraction's operands, sums and result.
@@ -133,19 +155,15 @@ fn require(condition: bool, otherwise: &'static str) -> Verdict {
 }
 
 impl Routine {
-    /// Checks the rules stated on the types above.
     /// A rough measure of its time, in arithmetic operations on single elements.
     pub fn work(&self) -> f64 {
         const PER_SORTED_KEY: f64 = 200.0;
-        let products = |it: &Contraction| {
-            [&it.batch, &it.rows, &it.columns, &it.depth]
-                .map(|axes| extent(axes) as f64)
-                .iter()
-                .product::<f64>()
-        };
         match self {
-            Routine::Contract(it) => products(it),
-            Routine::Pipeline(it) => products(&it.first) + products(&it.second),
+            Routine::Contract(_) | Routine::ContractPacked(_) | Routine::Pipeline(_) => {
+                self.contractions().iter().map(|it| it.products()).sum()
+            }
+            Routine::Pack(it) => it.elements() as f64,
+            Routine::Lap { .. } => 0.0,
             Routine::Argsort(Argsort { rows, length, .. })
             | Routine::SortBy(SortBy { rows, length }) => {
                 *rows as f64 * *length as f64 * PER_SORTED_KEY
@@ -154,10 +172,25 @@ impl Routine {
         }
     }
 
+    /// The contractions that it computes.
+    pub fn contractions(&self) -> Vec<&Contraction> {
+        match self {
+            Routine::Contract(it) => vec![it],
+            Routine::ContractPacked(it) => vec![&it.contraction],
+            Routine::Pipeline(it) => vec![&it.first, &it.second],
+            _ => Vec::new(),
+        }
+    }
+
+    /// Checks the rules stated on the types above.
     pub(crate) fn validate(&self) -> Verdict {
         let sortable = |length| require(i32::try_from(length).is_ok(), "a row is too long to sort");
         match self {
             Routine::Contract(contraction) => contraction.validate(),
+            Routine::Pack(it) | Routine::ContractPacked(it) => {
+                it.contraction.validate()?;
+                require(it.contraction.allows_right(it.operand), "its epilogue is too wide")
+            }
             Routine::Pipeline(Pipeline { first, second }) => {
                 first.validate()?;
                 second.validate()?;
@@ -174,12 +207,27 @@ impl Routine {
                 sortable(sort.length)
             }
             Routine::SortBy(sort) => sortable(sort.length),
-            Routine::Copy { .. } | Routine::Fill { .. } => Ok(()),
+            Routine::Copy { .. } | Routine::Fill { .. } | Routine::Lap { .. } => Ok(()),
+        }
+    }
+}
+
+impl Element {
+    pub(crate) fn bytes(self) -> usize {
+        match self {
+            Element::F32 => 4,
+            Element::F64 => 8,
         }
     }
 }
 
 impl Contraction {
+    /// How many multiplications it makes, and as many additions.
+    pub fn products(&self) -> f64 {
+        let lists = [&self.batch, &self.rows, &self.columns, &self.depth];
+        lists.into_iter().map(|axes| extent(axes) as f64).product()
+    }
+
     fn validate(&self) -> Verdict {
         /// Leaves room to scale an operation count without overflow.
         const MAX_PRODUCTS: usize = 1 << 56;

@@ -29,7 +29,7 @@ pub fn unroll(op: Op<'_>) -> Option<Rewrite> {
 }
 
 /// For a loop that counts up from a constant to a constant.
-fn trip_count(op: While<'_>) -> Option<i64> {
+pub fn trip_count(op: While<'_>) -> Option<i64> {
     let (cond, body) = (op.cond().entry(), op.body().entry());
     let test = cond.yielded().at(0).producer::<hlo::Compare>()?;
     let carry = cond.arguments().iter().position(|argument| argument == test.lhs())?;

@@ -22,6 +22,8 @@ use downhaul_dialects::func::Func;
 use downhaul_ir::rewrite::{self, Rewrite};
 use downhaul_ir::{Builder, Diagnostics, Id, Mapping, Module, Op, Uses};
 
+pub use self::loops::trip_count;
+
 pub fn prepare(function: Func<'_>) -> Result<Module, Diagnostics> {
     support::check_types(&calls::reachable(function)?)?;
 

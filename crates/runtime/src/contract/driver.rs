@@ -9,6 +9,7 @@ use std::ops::Range;
 use std::slice;
 
 use super::output::{Output, Place, padded_stride};
+use super::prepacked::panel_width;
 use super::product::{Block, Extents, Product, Target, Worker, pass_extents};
 use super::shape::{Method, Shape, useful_threads};
 use super::walk::Walk;
@@ -213,7 +214,7 @@ pub fn block_rows<T>(shape: &Shape, columns: usize, passes: usize) -> usize {
         Method::Packed if passes == 1 && shape.rows > ROWS => {
             fitting(SMALL_BYTES).clamp(48, 4 * ROWS)
         }
-        Method::Packed => fitting(LARGE_BYTES).clamp(48, ROWS),
+        Method::Packed | Method::Prepacked => fitting(LARGE_BYTES).clamp(48, ROWS),
     }
 }
 
@@ -223,7 +224,10 @@ impl Grid {
         const MIN_ROWS: usize = 4 * MAX_ROWS;
         let depth = split_depth(shape);
         let pass = pass_extents(shape, depth.longest(), kernels);
-        let unit = (widest_tile(kernels.registers, MAX_ROWS) * kernels.lanes).max(COLUMN_UNIT);
+        let unit = COLUMN_UNIT.max(match shape.method {
+            Method::Prepacked => panel_width(shape, kernels),
+            _ => widest_tile(kernels.registers, MAX_ROWS) * kernels.lanes,
+        });
         let row_tasks = shape.batches * (shape.rows / MIN_ROWS).max(1);
         let whole_rows = wants_whole_rows(shape) && depth.count == 1 && row_tasks >= threads;
         let widest = if whole_rows { shape.columns } else { pass.columns };
@@ -294,7 +298,7 @@ fn split_depth(shape: &Shape) -> Parts {
     const MIN_DEPTH: usize = 256;
     const MIN_CYCLES: f64 = 30_000.0;
     let columns_per_task = match shape.method {
-        Method::Packed => 128,
+        Method::Packed | Method::Prepacked => 128,
         Method::Direct => usize::MAX,
         Method::Dots => 16,
     };

@@ -4,6 +4,7 @@
 //! block of the result by that method, and [`output`] delivers it. [`driver`] and [`pipeline`]
 //! divide the whole into blocks for the threads. [`winograd`] and [`lanewise`] take over the two
 //! kinds of convolution that are faster done another way, and [`small`] the tiniest products.
+//! [`prepacked`] serves an operand that stays the same from call to call.
 //!
 //! The order of every sum follows from the shape alone. The number of threads only decides how
 //! rows and columns are divided.
@@ -15,6 +16,7 @@ mod lookahead;
 mod output;
 mod packed;
 mod pipeline;
+mod prepacked;
 mod product;
 mod shape;
 mod small;
@@ -26,6 +28,7 @@ mod winograd;
 use self::driver::Driver;
 use self::lanewise::SideBySide;
 use self::pipeline::Stages;
+use self::prepacked::Packer;
 use self::shape::Shape;
 use self::small::Small;
 use self::winograd::Winograd;
@@ -33,7 +36,7 @@ use crate::kernels::{Kernels, Set};
 use crate::library::Plan;
 use crate::memory::Needs;
 use crate::simd::Float;
-use crate::{Contraction, Element, Pipeline};
+use crate::{Contraction, Element, Pipeline, Prepacked};
 
 pub fn plan(
     contraction: &Contraction,
@@ -63,6 +66,28 @@ fn plan_plain<T: Float>(
         Box::new(plan)
     } else {
         Box::new(Driver::new(&shape, kernels, threads, needs))
+    }
+}
+
+pub fn plan_packing(it: &Prepacked, kernels: &'static Set, threads: usize) -> Box<dyn Plan> {
+    let shape = |lanes| Shape::oriented(&it.contraction, it.operand, lanes);
+    match it.contraction.element {
+        Element::F32 => Box::new(Packer::new(&shape(kernels.f32.lanes), &kernels.f32, threads)),
+        Element::F64 => Box::new(Packer::new(&shape(kernels.f64.lanes), &kernels.f64, threads)),
+    }
+}
+
+pub fn plan_prepacked(
+    it: &Prepacked,
+    kernels: &'static Set,
+    threads: usize,
+    needs: &mut Needs,
+) -> Box<dyn Plan> {
+    let shape = |lanes| Shape::oriented(&it.contraction, it.operand, lanes).prepacked(lanes);
+    let Set { f32, f64, .. } = kernels;
+    match it.contraction.element {
+        Element::F32 => Box::new(Driver::new(&shape(f32.lanes), f32, threads, needs)),
+        Element::F64 => Box::new(Driver::new(&shape(f64.lanes), f64, threads, needs)),
     }
 }
 

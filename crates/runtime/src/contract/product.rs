@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::direct::{Direct, DotProducts};
 use super::packed::{Packed, Resident};
+use super::prepacked::Panels;
 use super::shape::{Method, Shape};
 use super::walk::{LHS, RHS, Walk};
 use crate::kernels::{Kernels, MAX_ROWS, Strip};
@@ -19,6 +20,7 @@ enum Planned<T> {
     Packed(Packed<T>),
     Direct(Direct),
     Dots(DotProducts<T>),
+    Prepacked(Panels),
 }
 
 /// Where the elements of both operands are, and the kernels to use on them.
@@ -91,6 +93,7 @@ pub fn pass_extents<T>(shape: &Shape, depth: usize, kernels: &Kernels<T>) -> Ext
         Method::Packed => Packed::pass(shape, depth, kernels),
         Method::Direct => Direct::pass::<T>(shape, depth),
         Method::Dots => DotProducts::<T>::pass(shape, depth),
+        Method::Prepacked => Panels::pass(shape, depth, kernels),
     }
 }
 
@@ -118,6 +121,7 @@ impl<T: Float> Product<T> {
             Method::Packed => Planned::Packed(Packed::new(shape, &operands, block, pass, scratch)),
             Method::Direct => Planned::Direct(Direct::new(shape, &operands, pass)),
             Method::Dots => Planned::Dots(DotProducts::new(&operands, pass, scratch)),
+            Method::Prepacked => Planned::Prepacked(Panels::new(shape, kernels, pass)),
         };
         Product { operands, method }
     }
@@ -148,6 +152,7 @@ impl<T: Float> Product<T> {
                 Planned::Packed(method) => method.compute(&self.operands, block, worker),
                 Planned::Direct(method) => method.compute(&self.operands, block),
                 Planned::Dots(method) => method.compute(&self.operands, block, worker.scratch),
+                Planned::Prepacked(method) => method.compute(&self.operands, block),
             }
         }
     }

@@ -6,7 +6,7 @@ use std::cmp::Reverse;
 use super::walk::{LHS, OUT, RHS, Run};
 use crate::kernels::MAX_ROWS;
 use crate::routine::extent;
-use crate::{Axis, Contraction, Epilogue};
+use crate::{Axis, Contraction, Epilogue, Operand};
 
 /// How a block is computed.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -17,6 +17,8 @@ pub enum Method {
     Direct,
     /// Likewise, but it is contiguous in depth.
     Dots,
+    /// The right operand arrives in panels.
+    Prepacked,
 }
 
 /// A contraction as it will be computed.
@@ -47,17 +49,22 @@ pub fn useful_threads(cycles: f64, threads: usize) -> usize {
 impl Shape {
     /// The cheaper of the two orientations.
     pub fn best(contraction: &Contraction, lanes: usize) -> Shape {
-        /// A callback gets all columns of an exchanged product at once, as one block of rows.
-        const MAX_CALLBACK_COLUMNS: usize = 64;
         /// The estimates are rough, and the given orientation suits the neighbouring kernels.
         const MARGIN: f64 = 0.85;
         let given = Shape::new(contraction.clone(), lanes);
-        if contraction.epilogue != Epilogue::None && given.columns > MAX_CALLBACK_COLUMNS {
+        if !contraction.allows_right(Operand::Lhs) {
             return given;
         }
-        let other = Shape { exchanged: true, ..Shape::new(exchange(contraction), lanes) };
-        let total = |shape: &Shape| shape.cycles + shape.delivery_cycles();
-        if total(&other) < MARGIN * total(&given) { other } else { given }
+        let other = Shape::oriented(contraction, Operand::Lhs, lanes);
+        if other.total_cycles() < MARGIN * given.total_cycles() { other } else { given }
+    }
+
+    /// The orientation in which `right` supplies the columns.
+    pub fn oriented(contraction: &Contraction, right: Operand, lanes: usize) -> Shape {
+        Shape {
+            exchanged: right == Operand::Lhs,
+            ..Shape::new(contraction.with_right(right), lanes)
+        }
     }
 
     /// The orientation as given.
@@ -83,7 +90,7 @@ impl Shape {
 
     /// Two vector multiply-adds a cycle, if there are enough independent sums and the left operand
     /// is cheap to read.
-    fn tile_cycles(&self, lanes: usize) -> f64 {
+    pub fn tile_cycles(&self, lanes: usize) -> f64 {
         let sums = self.rows.min(MAX_ROWS) * self.columns.div_ceil(lanes);
         let stalled = (8.0 / sums as f64).max(1.0);
         let products = (self.rows.max(2) * self.columns.div_ceil(lanes)) as f64 * 0.5 * stalled;
@@ -131,8 +138,8 @@ impl Shape {
         )
     }
 
-    /// The cost of moving results that the kernels cannot store in place.
-    fn delivery_cycles(&self) -> f64 {
+    /// With the cost of moving results that the kernels cannot store in place.
+    pub fn total_cycles(&self) -> f64 {
         let columns = Run::of(&self.axes.columns, OUT);
         let per_element = match self.axes.epilogue {
             Epilogue::None if columns.is_contiguous() => 0.0,
@@ -140,7 +147,7 @@ impl Shape {
             Epilogue::Tiles | Epilogue::Rows if !self.exchanged => 0.0,
             _ => 1.5,
         };
-        (self.batches * self.rows * self.columns) as f64 * per_element
+        self.cycles + (self.batches * self.rows * self.columns) as f64 * per_element
     }
 }
 
@@ -154,17 +161,32 @@ fn order_depth(depth: &mut Vec<Axis>) {
     }
 }
 
-fn exchange(contraction: &Contraction) -> Contraction {
-    let swap = |axes: &[Axis]| {
-        axes.iter().map(|&axis| Axis { lhs: axis.rhs, rhs: axis.lhs, ..axis }).collect()
-    };
-    Contraction {
-        batch: swap(&contraction.batch),
-        rows: swap(&contraction.columns),
-        columns: swap(&contraction.rows),
-        depth: swap(&contraction.depth),
-        lhs_offset: contraction.rhs_offset,
-        rhs_offset: contraction.lhs_offset,
-        ..*contraction
+impl Contraction {
+    /// Whether `operand` may supply the columns.
+    pub(crate) fn allows_right(&self, operand: Operand) -> bool {
+        /// A callback gets all columns of an exchanged product at once, as one block of rows.
+        const MAX_CALLBACK_COLUMNS: usize = 64;
+        operand == Operand::Rhs
+            || self.epilogue == Epilogue::None
+            || extent(&self.columns) <= MAX_CALLBACK_COLUMNS
+    }
+
+    /// The same sums with `operand` on the right.
+    pub(super) fn with_right(&self, operand: Operand) -> Contraction {
+        let swap = |axes: &[Axis]| {
+            axes.iter().map(|&axis| Axis { lhs: axis.rhs, rhs: axis.lhs, ..axis }).collect()
+        };
+        match operand {
+            Operand::Rhs => self.clone(),
+            Operand::Lhs => Contraction {
+                batch: swap(&self.batch),
+                rows: swap(&self.columns),
+                columns: swap(&self.rows),
+                depth: swap(&self.depth),
+                lhs_offset: self.rhs_offset,
+                rhs_offset: self.lhs_offset,
+                ..*self
+            },
+        }
     }
 }

@@ -14,6 +14,9 @@ use crate::memory::{Needs, Region};
 use crate::parts::{Parts, pieces};
 use crate::simd::Float;
 
+/// Beyond this, the general methods' overhead no longer shows (`small` benchmarks).
+pub const MAX_CYCLES: f64 = 1500.0;
+
 pub struct Small<T: 'static> {
     kernels: &'static Kernels<T>,
     size: Extents,
@@ -47,8 +50,6 @@ impl<T: Float> Small<T> {
         threads: usize,
         needs: &mut Needs,
     ) -> Option<Self> {
-        /// Beyond this, the general methods' overhead no longer shows (`small` benchmarks).
-        const MAX_CYCLES: f64 = 1500.0;
         const CALL_CYCLES: f64 = 50.0;
         let &Shape { ref axes, batches, rows, columns, depth, .. } = shape;
         let has_long_dots = shape.method == Method::Dots && depth >= 16;

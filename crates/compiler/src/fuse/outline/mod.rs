@@ -2,6 +2,7 @@
 //! launches them.
 
 mod kernel;
+mod packing;
 
 use downhaul_dialects::downhaul::{Argsort, Launch, Role};
 use downhaul_dialects::func::Func;
@@ -11,6 +12,7 @@ use downhaul_ir::{Block, BlockId, Builder, Mapping, Module, Op, OpState, Types, 
 use downhaul_runtime::{self as runtime, Epilogue, Key, Pipeline, Routine};
 
 use self::kernel::{Call, Kernels};
+use self::packing::Packings;
 use super::Fusion;
 use super::product::Product;
 use super::schedule::{Group, Unit};
@@ -25,20 +27,22 @@ pub struct Outliner<'m> {
     mapping: Mapping,
     kernels: Kernels<'m>,
     routines: Routines,
+    packings: Packings,
     /// The function's body, in which the constants in memory are defined.
     top: BlockId,
 }
 
-/// A library routine with its inputs, and its result unless a kernel takes that.
-struct Library<'m>(Routine, Vec<Value<'m>>, Option<Value<'m>>);
+/// A library routine with its inputs in memory, and its result unless a kernel takes that.
+struct Library<'m>(Routine, Values, Option<Value<'m>>);
 
 impl<'m> Outliner<'m> {
     pub(super) fn run(function: Func<'m>, fusion: Fusion<'m>) -> Module {
         let mut module = function.module.successor();
         let mut b = Builder::at_top(&mut module);
         let (body, top) = b.open_region(function.inputs());
-        let (kernels, (mapping, routines)) = (Kernels::new(fusion.storage), Default::default());
-        let mut outliner = Self { fusion, mapping, kernels, routines, top };
+        let (kernels, (mapping, routines, packings)) =
+            (Kernels::new(fusion.storage), Default::default());
+        let mut outliner = Self { fusion, mapping, kernels, routines, packings, top };
         outliner.block(&mut Builder::new(&mut b, top), function.body().entry(), false);
         outliner.kernels.name_all(&mut b);
         let mut state = OpState::like(*function, &[]);
@@ -76,6 +80,7 @@ impl<'m> Outliner<'m> {
 
     fn control(&mut self, b: &mut Builder<'_>, op: Op<'m>, in_loop: bool) {
         b.location = op.location();
+        self.packings.blocks.insert(op.id, b.block);
         let mut state = OpState::like(op, &self.in_memory(b, op.operands()));
         for block in op.regions().map(|region| region.entry()) {
             state.regions.push(b.build_region(&block.arguments().types(), |b, _| {
@@ -122,13 +127,9 @@ impl<'m> Outliner<'m> {
                 outputs,
             )
         });
-        let (routine, result) =
-            (Routine::Contract(product.plan.clone()), call.is_none().then_some(product.result));
-        self.launch(
-            b,
-            Some(Library(routine, vec![product.lhs, product.rhs], result)),
-            call.unwrap_or_default(),
-        );
+        let (routine, inputs) = self.contraction(b, product);
+        let result = call.is_none().then_some(product.result);
+        self.launch(b, Some(Library(routine, inputs, result)), call.unwrap_or_default());
     }
 
     fn pipeline(
@@ -143,11 +144,8 @@ impl<'m> Outliner<'m> {
         let call = self.kernels.define(b, group, form, Some(first.result), vec![second.lhs]);
         let routine =
             Routine::Pipeline(Pipeline { first: first.plan.clone(), second: second.plan.clone() });
-        self.launch(
-            b,
-            Some(Library(routine, vec![first.lhs, first.rhs, second.rhs], Some(second.result))),
-            call,
-        );
+        let inputs = self.in_memory(b, [first.lhs, first.rhs, second.rhs]);
+        self.launch(b, Some(Library(routine, inputs, Some(second.result))), call);
     }
 
     fn sort(&mut self, b: &mut Builder<'_>, op: Op<'m>) {
@@ -159,13 +157,14 @@ impl<'m> Outliner<'m> {
             let key = if sorted.element().bits() == Some(64) { Key::U64 } else { Key::U32 };
             let routine =
                 Routine::Argsort(runtime::Argsort { rows, length, keep: op.keep() as usize, key });
-            self.launch(b, Some(Library(routine, vec![op.keys()], result)), Call::default());
+            let keys = self.in_memory(b, [op.keys()]);
+            self.launch(b, Some(Library(routine, keys, result)), Call::default());
         } else {
             let (routine, call) = (
                 Routine::SortBy(runtime::SortBy { rows, length }),
                 self.kernels.define_comparator(b, op),
             );
-            self.launch(b, Some(Library(routine, Vec::new(), result)), call);
+            self.launch(b, Some(Library(routine, Values::new(), result)), call);
         }
     }
 
@@ -175,7 +174,7 @@ impl<'m> Outliner<'m> {
         let element = splat_of(result).expect("only splats are filled in").data();
         let pattern = i64::from_le_bytes(std::array::from_fn(|at| element[at % element.len()]));
         let routine = Routine::Fill { bytes: bytes(result.ty()) as usize, pattern };
-        self.launch(b, Some(Library(routine, Vec::new(), Some(result))), Call::default());
+        self.launch(b, Some(Library(routine, Values::new(), Some(result))), Call::default());
     }
 
     fn launch(&mut self, b: &mut Builder<'_>, library: Option<Library<'m>>, call: Call<'m>) {
@@ -183,9 +182,9 @@ impl<'m> Outliner<'m> {
             Some(Library(routine, inputs, result)) => {
                 (Some(self.routines.add(routine)), inputs, result)
             }
-            None => (None, Vec::new(), None),
+            None => (None, Values::new(), None),
         };
-        let (inputs, arguments) = (self.in_memory(b, inputs), self.in_memory(b, call.arguments));
+        let arguments = self.in_memory(b, call.arguments);
         let results = result.into_iter().chain(call.outputs);
         let (originals, types): (Values, Types) =
             results.map(|result| (result.id, result.ty())).unzip();

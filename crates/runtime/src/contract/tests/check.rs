@@ -3,6 +3,8 @@
 //! Runs on different numbers of threads must agree to the bit. Operands lie hard against
 //! inaccessible pages, and sometimes hold a NaN, which must reach exactly the right results.
 
+use std::mem::replace;
+use std::ptr::null;
 use std::sync::Mutex;
 
 use crate::kernels::Set;
@@ -16,6 +18,7 @@ const UNTOUCHED: f64 = 12345.0;
 pub fn check(routine: &Routine, pools: &[Pool], random: &mut Random) {
     let (first, second) = match routine {
         Routine::Contract(contraction) => (contraction, None),
+        Routine::ContractPacked(prepacked) => (&prepacked.contraction, None),
         Routine::Pipeline(pipeline) => (&pipeline.first, Some(&pipeline.second)),
         _ => unreachable!(),
     };
@@ -45,7 +48,7 @@ pub fn check(routine: &Routine, pools: &[Pool], random: &mut Random) {
     let blank = vec![UNTOUCHED; if stores { reach(last, |it| it.out).1 as usize + 1 } else { 0 }];
     if stores {
         let places = all_offsets([&last.batch, &last.rows, &last.columns], |it| it.out, 0);
-        let dense = std::mem::replace(&mut expected, blank.clone());
+        let dense = replace(&mut expected, blank.clone());
         places.into_iter().zip(dense).for_each(|(at, value)| expected[at] = value);
     }
     let epsilon = if element == Element::F32 { f64::from(f32::EPSILON) } else { f64::EPSILON };
@@ -55,10 +58,23 @@ pub fn check(routine: &Routine, pools: &[Pool], random: &mut Random) {
     let touches_end = random.below(4) > 0;
     let inputs: Vec<_> = inputs.iter().map(|it| fenced(it, element, touches_end)).collect();
     for (name, kernels) in Set::under_test() {
-        let library = Library::with_kernels(std::slice::from_ref(routine), kernels).unwrap();
+        let prepacked = if let Routine::ContractPacked(it) = routine { Some(it) } else { None };
+        let mut routines = vec![routine.clone()];
+        routines.extend(prepacked.cloned().map(Routine::Pack));
+        let library = Library::with_kernels(&routines, kernels).unwrap();
         let run = |pool| {
             let out = fenced(&blank, element, touches_end);
-            let operands: Vec<_> = inputs.iter().chain([&out]).map(|it| it.start).collect();
+            let mut operands: Vec<_> = inputs.iter().chain([&out]).map(|it| it.start).collect();
+            let _panels = prepacked.map(|it| {
+                let panels = fenced(&vec![f64::NAN; it.elements()], element, touches_end);
+                let ends =
+                    [replace(&mut operands[it.operand as usize], panels.start), panels.start];
+                let call =
+                    Call { operands: ends.as_ptr(), callback: null(), callback_table: null() };
+                // SAFETY: the panels have the room that the routine asks for.
+                unsafe { library.call(pool, 1, &call) }.unwrap();
+                panels
+            });
             let receiver = Receiver {
                 element,
                 columns: extent(&first.columns),

@@ -8,7 +8,8 @@ use crate::kernels::Set;
 use crate::memory::Needs;
 use crate::testing::Random;
 use crate::{
-    Axis, Contraction, Element, Epilogue, Isa, Library, LoadError, Pipeline, Pool, Routine,
+    Axis, Contraction, Element, Epilogue, Isa, Library, LoadError, Operand, Pipeline, Pool,
+    Prepacked, Routine,
 };
 
 const EPILOGUES: [Epilogue; 4] = [Epilogue::None, Epilogue::None, Epilogue::Tiles, Epilogue::Rows];
@@ -72,6 +73,23 @@ fn few_rows_times_an_operand_in_panels() {
             product.columns[1].rhs = 1;
             check(&Routine::Contract(product), &pools, &mut random);
         }
+    }
+}
+
+#[test]
+fn either_operand_packed_ahead() {
+    let (mut random, pools) = (Random::new(12), pools());
+    let large = [[1, 4, 512, 192], [1, 1, 300, 2500], [1, 3, 40, 5000], [2, 50, 300, 210]];
+    let small = [[1, 1, 2, 3], [1, 2, 4, 13], [1, 17, 64, 100], [1, 7, 33, 130]];
+    for round in 0..200 {
+        let sizes = match large.get(round / 3) {
+            Some(sizes) => sizes.map(|size| vec![size]),
+            None => small.map(|choices| vec![1 + random.below(2), random.pick(&choices)]),
+        };
+        let contraction = laid_out(&mut random, sizes, round % 2 == 0);
+        let operand = random.pick(&[Operand::Rhs, Operand::Lhs]);
+        let operand = if contraction.allows_right(operand) { operand } else { Operand::Rhs };
+        check(&Routine::ContractPacked(Prepacked { contraction, operand }), &pools, &mut random);
     }
 }
 

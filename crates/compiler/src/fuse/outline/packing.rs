@@ -1,0 +1,60 @@
+//! Packs an operand that a loop does not change once, before the loop. The panels are an ordinary
+//! tensor, which the product reads in the operand's place.
+
+use downhaul_dialects::downhaul::Launch;
+use downhaul_dialects::stablehlo::While;
+use downhaul_ir::{BlockId, Builder, OpId, Type, ValueId, Values};
+use downhaul_runtime::{Operand, Prepacked, Routine};
+use foldhash::HashMap;
+
+use super::Outliner;
+use crate::classify::invariant_loops;
+use crate::cost::elements;
+use crate::fuse::product::Product;
+use crate::prepare::trip_count;
+
+/// Packing takes about as long as a few trips gain from it.
+const FEWEST_TRIPS: i64 = 8;
+/// The panels of a broadcast or a sliding window would be many times the size of their source.
+const MOST_GROWTH: i64 = 2;
+
+#[derive(Default)]
+pub struct Packings {
+    /// The new block that each piece of control flow goes to, once its regions are written.
+    pub blocks: HashMap<OpId, BlockId>,
+    panels: HashMap<(OpId, ValueId, Prepacked), ValueId>,
+}
+
+impl<'m> Outliner<'m> {
+    /// The routine for a product, and its inputs in memory.
+    pub(super) fn contraction(
+        &mut self,
+        b: &mut Builder<'_>,
+        product: &Product<'m>,
+    ) -> (Routine, Values) {
+        let mut inputs = self.in_memory(b, [product.lhs, product.rhs]);
+        for (operand, source) in [(Operand::Rhs, product.rhs), (Operand::Lhs, product.lhs)] {
+            let loops: Vec<While<'_>> =
+                invariant_loops(source, product.dot).filter_map(|op| op.get()).collect();
+            let trips = loops.iter().map(|&it| trip_count(it).unwrap_or(FEWEST_TRIPS));
+            let vector_bytes = self.fusion.options.vector_bytes;
+            if trips.fold(1, i64::saturating_mul) >= FEWEST_TRIPS
+                && let Some(outermost) = loops.last()
+                && let Some(prepacked) = Prepacked::if_faster(&product.plan, operand, vector_bytes)
+                && prepacked.elements() as i64 <= MOST_GROWTH * elements(source.ty())
+            {
+                let input = &mut inputs[operand as usize];
+                let key = (outermost.id, *input, prepacked.clone());
+                *input = *self.packings.panels.entry(key).or_insert_with(|| {
+                    let mut b = Builder::new(b, self.packings.blocks[&outermost.id]);
+                    b.location = product.dot.location();
+                    let ty = Type::tensor(&[prepacked.elements() as i64], source.ty().element());
+                    let routine = self.routines.add(Routine::Pack(prepacked.clone()));
+                    b.create_value(Launch::state(&[*input], &[], Some(routine), None, &[ty]))
+                });
+                return (Routine::ContractPacked(prepacked), inputs);
+            }
+        }
+        (Routine::Contract(product.plan.clone()), inputs)
+    }
+}

@@ -1,0 +1,233 @@
+//! The method for a right operand that many calls share, such as a weight inside a loop. One
+//! routine copies it into panels, and each later call streams them.
+//!
+//! A panel is a few vectors wide and has the whole depth; the last is only as wide as it must be.
+//! A thread is dealt the same neighbouring panels on every call, so they stay in its own cache.
+
+use std::ops::Range;
+
+use super::lookahead::Lookahead;
+use super::packed::{Packed, packing};
+use super::product::{Block, Extents, Operands, row_tiles};
+use super::shape::{Method, Shape, useful_threads};
+use super::small;
+use super::walk::{LHS, RHS, Run, Walk};
+use crate::kernels::{Kernel, Kernels, MAX_ROWS, Strip, steps_per_prefetch, widest_tile};
+use crate::library::{Job, Plan};
+use crate::memory::CACHE_LINE;
+use crate::parts::{Parts, pieces};
+use crate::routine::extent;
+use crate::simd::Float;
+use crate::{Axis, Contraction, Operand, Prepacked};
+
+impl Prepacked {
+    /// The same contraction with `operand` packed ahead, if that makes each call faster on a
+    /// processor with vectors of this size.
+    pub fn if_faster(
+        contraction: &Contraction,
+        operand: Operand,
+        vector_bytes: usize,
+    ) -> Option<Prepacked> {
+        /// With more rows, packing on every call takes only a few percent of its time.
+        const MOST_ROWS: usize = 192;
+        /// A larger operand comes from main memory, as fast where it lies as from panels.
+        const MOST_BYTES_IF_READ_IN_PLACE: usize = 2 << 20;
+        const MOST_BYTES: usize = 32 << 20;
+        let lanes = vector_bytes / contraction.element.bytes();
+        let usual = Shape::best(contraction, lanes);
+        let shape = Shape::oriented(contraction, operand, lanes).prepacked(lanes);
+        let prepacked = Prepacked { contraction: contraction.clone(), operand };
+        let most_bytes =
+            if usual.method == Method::Packed { MOST_BYTES } else { MOST_BYTES_IF_READ_IN_PLACE };
+        // Convolutions and tiny products have faster methods of their own.
+        let is_plain = Run::of(&shape.axes.depth, LHS).whole
+            && shape.columns >= lanes
+            && shape.cycles > small::MAX_CYCLES * shape.batches as f64;
+        let pays = shape.rows <= MOST_ROWS
+            && prepacked.elements() * contraction.element.bytes() <= most_bytes
+            && shape.total_cycles() <= usual.total_cycles();
+        (contraction.allows_right(operand) && is_plain && pays).then_some(prepacked)
+    }
+
+    /// The room for the panels, which is enough on every instruction set.
+    pub fn elements(&self) -> usize {
+        let axes = self.contraction.with_right(self.operand);
+        extent(&distinct_batches(&axes)) * batch_elements(&axes)
+    }
+}
+
+/// The batch axes along which the right operand changes.
+fn distinct_batches(axes: &Contraction) -> Vec<Axis> {
+    axes.batch.iter().copied().filter(|axis| axis.rhs != 0).collect()
+}
+
+/// The distance between the panels of two batches. No vector is longer than a cache line.
+fn batch_elements(axes: &Contraction) -> usize {
+    extent(&axes.columns).next_multiple_of(CACHE_LINE / axes.element.bytes()) * extent(&axes.depth)
+}
+
+impl Shape {
+    /// This shape with panels in place of its right operand.
+    pub(super) fn prepacked(mut self, lanes: usize) -> Shape {
+        let mut stride = batch_elements(&self.axes);
+        for axis in self.axes.batch.iter_mut().rev().filter(|axis| axis.rhs != 0) {
+            axis.rhs = stride as i64;
+            stride *= axis.size;
+        }
+        self.axes.rhs_offset = 0;
+        let cycles = self.tile_cycles(lanes) * self.batches as f64;
+        Shape { method: Method::Prepacked, cycles, ..self }
+    }
+}
+
+/// The columns across a panel. Fewer rows need a wider one to have enough independent sums, and a
+/// power of two divides evenly among threads.
+pub fn panel_width<T>(shape: &Shape, kernels: &Kernels<T>) -> usize {
+    kernels.lanes << widest_tile(kernels.registers, shape.rows.min(MAX_ROWS)).ilog2()
+}
+
+/// Writes the panels.
+pub struct Packer<T: 'static> {
+    kernels: &'static Kernels<T>,
+    offset: isize,
+    walks: [Walk; 3],
+    batches: usize,
+    batch_elements: usize,
+    columns: Parts,
+    depth: usize,
+    width: usize,
+    threads: usize,
+}
+
+impl<T: Float> Packer<T> {
+    pub fn new(shape: &Shape, kernels: &'static Kernels<T>, threads: usize) -> Self {
+        let (axes, width) = (&shape.axes, panel_width(shape, kernels));
+        let batch = distinct_batches(axes);
+        let vectors = extent(&batch) * batch_elements(axes) / kernels.lanes;
+        let threads = useful_threads(2.0 * vectors as f64, threads);
+        let columns = Parts::aligned(shape.columns, threads, width);
+        Packer {
+            kernels,
+            offset: axes.rhs_offset as isize,
+            walks: [
+                Walk::new(&batch, RHS),
+                Walk::with_windows(&axes.columns, RHS, columns.longest()),
+                Walk::with_windows(&axes.depth, RHS, shape.depth),
+            ],
+            batches: extent(&batch),
+            batch_elements: batch_elements(axes),
+            columns,
+            depth: shape.depth,
+            width,
+            threads,
+        }
+    }
+
+    unsafe fn pack(&self, job: &Job, batch: usize, columns: Range<usize>) {
+        let [batches, across, along] = &self.walks;
+        // SAFETY: the operands are the source and room for all panels, of which no other task
+        // writes these.
+        unsafe {
+            let [source, panels] = [0, 1].map(|index| job.call.operand::<T>(index));
+            let source = source.wrapping_offset(self.offset + batches.at(batch));
+            let panels = panels.add(batch * self.batch_elements + columns.start * self.depth);
+            let along = (along, 0..self.depth);
+            (self.kernels.pack)(&packing(source, (across, columns), along, panels, self.width));
+        }
+    }
+}
+
+impl<T: Float> Plan for Packer<T> {
+    unsafe fn run(&self, job: &Job) {
+        let count = self.columns.count;
+        job.pool.run(self.batches * count, self.threads, |tasks| {
+            for task in tasks {
+                // SAFETY: guaranteed by the caller; each task is claimed once.
+                unsafe { self.pack(job, task / count, self.columns.get(task % count)) };
+            }
+        });
+    }
+}
+
+/// Reads the panels.
+pub struct Panels {
+    pass: Extents,
+    width: usize,
+    /// Of the whole product, and so of each panel.
+    depth: usize,
+    fetch_nothing: Lookahead,
+}
+
+impl Panels {
+    pub fn pass<T>(shape: &Shape, depth: usize, kernels: &Kernels<T>) -> Extents {
+        /// A single strip of rows reads each panel once, best from end to end.
+        const SINGLE_STRIP_DEPTH: usize = 2048;
+        let mut pass = Packed::pass(shape, depth, kernels);
+        if shape.rows <= MAX_ROWS {
+            pass.depth = Parts::at_most(depth, SINGLE_STRIP_DEPTH, 16).longest();
+        }
+        Extents { columns: pass.columns.next_multiple_of(panel_width(shape, kernels)), ..pass }
+    }
+
+    pub fn new<T>(shape: &Shape, kernels: &Kernels<T>, pass: Extents) -> Panels {
+        let width = panel_width(shape, kernels);
+        let slots = pass.columns / width * pass.depth / steps_per_prefetch(width / kernels.lanes);
+        let fetch_nothing = Lookahead::idle(slots.max(pass.depth));
+        Panels { pass, width, depth: shape.depth, fetch_nothing }
+    }
+
+    /// # Safety
+    /// As for [`Product::compute`](super::product::Product::compute). The block must begin with a
+    /// panel, and end with one.
+    pub unsafe fn compute<T>(&self, operands: &Operands<T>, block: &Block<T>) {
+        for columns in pieces(block.columns.clone(), self.pass.columns) {
+            let last = columns.end - columns.len() % self.width;
+            for depth in pieces(block.depth.clone(), self.pass.depth) {
+                let mut strip = operands.strip(block, &depth);
+                strip.schedule = self.fetch_nothing.schedule.as_ptr();
+                strip.upcoming = block.rhs.cast();
+                for rows in row_tiles(block.rows.clone()) {
+                    for (index, row) in rows.clone().enumerate() {
+                        strip.lhs[index] = operands.lhs_row(block, row, &depth);
+                        strip.out[index] = block.target.row(row);
+                    }
+                    for part in [columns.start..last, last..columns.end] {
+                        if !part.is_empty() {
+                            let vectors =
+                                self.aim(&mut strip, operands.kernels, block, part, depth.start);
+                            // SAFETY: the strip lies within the block, and the schedule has a slot
+                            // for each step.
+                            unsafe { kernel(operands.kernels, rows.len(), vectors)(&strip) };
+                        }
+                    }
+                }
+            }
+        }
+    }
+
+    /// Points `strip` at `columns`, which are whole panels or the last one. Returns their vectors.
+    fn aim<T>(
+        &self,
+        strip: &mut Strip<T>,
+        kernels: &Kernels<T>,
+        block: &Block<T>,
+        columns: Range<usize>,
+        depth: usize,
+    ) -> usize {
+        const AHEAD_STEPS: isize = 8;
+        let width = columns.len().min(self.width);
+        let step = width.next_multiple_of(kernels.lanes);
+        strip.rhs = block.rhs.wrapping_add(columns.start * self.depth + depth * step);
+        (strip.rhs_step, strip.ahead) = (step as isize, step as isize * AHEAD_STEPS);
+        (strip.rhs_panel, strip.panels) = (step * self.depth, columns.len() / width);
+        strip.column = columns.start - block.columns.start;
+        strip.last_lanes = width + kernels.lanes - step;
+        step / kernels.lanes
+    }
+}
+
+/// The unrolled kernels exist only for the widths that suit a full strip of rows.
+fn kernel<T>(kernels: &Kernels<T>, rows: usize, vectors: usize) -> Kernel<Strip<T>> {
+    let is_unrolled = vectors <= widest_tile(kernels.registers, MAX_ROWS);
+    (if is_unrolled { &kernels.packed } else { &kernels.direct })[rows - 1][vectors - 1]
+}
