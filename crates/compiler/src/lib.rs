@@ -6,6 +6,7 @@
 pub mod classify;
 mod constants;
 mod cost;
+pub mod explain;
 mod formula;
 mod fuse;
 mod generate;
@@ -32,6 +33,8 @@ pub struct Options {
     pub vector_bytes: usize,
     /// Whether vector work runs on the tiles of the contractions next to it.
     pub pipelines: bool,
+    /// Whether each launch lists the ops that it computes, which only [`explain`] reads.
+    pub lists_sources: bool,
 }
 
 /// The stages before lowering, in their order.

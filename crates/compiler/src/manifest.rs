@@ -22,7 +22,6 @@ pub struct Manifest {
 impl Manifest {
     /// Takes the manifest out of a module that the compiler has produced.
     pub fn take(module: &mut Module) -> Self {
-        let root = module.root();
         let manifest = Self {
             routines: routines(module),
             constants: (list(module, CONSTANTS).iter().filter_map(|attr| match attr {
@@ -30,9 +29,9 @@ impl Manifest {
                 _ => None,
             }))
             .collect(),
-            arena_bytes: root.attr(ARENA_BYTES).and_then(I64::read).unwrap_or(0) as usize,
+            arena_bytes: arena_bytes(module),
         };
-        let root = root.id;
+        let root = module.root().id;
         [ROUTINES, CONSTANTS, ARENA_BYTES]
             .into_iter()
             .for_each(|name| module.set_attr(root, name, None));
@@ -43,6 +42,10 @@ impl Manifest {
 pub(crate) fn routines(module: &Module) -> Vec<Routine> {
     let decode = |attr| serde_json::from_value(to_json(attr)).expect("the compiler wrote it");
     list(module, ROUTINES).iter().map(decode).collect()
+}
+
+pub(crate) fn arena_bytes(module: &Module) -> usize {
+    module.root().attr(ARENA_BYTES).and_then(I64::read).unwrap_or(0) as usize
 }
 
 fn list<'m>(module: &'m Module, name: &str) -> &'m [Attr] {

@@ -67,6 +67,12 @@ impl Native {
             constants.collect::<Result<_, String>>().map_err(|it| Error::new("memory", it))?;
         Ok(Self { code, constants, pool: Pool::new(threads) })
     }
+
+    /// What the library's routines hold during a run, besides the arena.
+    #[cfg(feature = "cli")]
+    pub fn scratch_bytes(&self) -> usize {
+        self.code.library().scratch_bytes(self.pool.threads())
+    }
 }
 
 impl Program for Native {
@@ -100,11 +106,14 @@ impl Machine {
         Ok(Self { isa, target })
     }
 
+    pub fn options(&self) -> compiler::Options {
+        let pipelines = env::var_os(PIPELINES_VARIABLE).is_none_or(|value| value != "off");
+        compiler::Options { vector_bytes: self.isa.vector_bytes(), pipelines, lists_sources: false }
+    }
+
     /// Runs the compiler's stages up to `last`.
     pub fn compile(&self, entry: &Entry, last: Stage, watch: Watch<'_>) -> Result<ir::Module> {
-        let pipelines = env::var_os(PIPELINES_VARIABLE).is_none_or(|value| value != "off");
-        let options = compiler::Options { vector_bytes: self.isa.vector_bytes(), pipelines };
-        Ok(compiler::compile(entry.function(), last, &options, watch)?)
+        Ok(compiler::compile(entry.function(), last, &self.options(), watch)?)
     }
 
     /// The entry function as a verified module of the llvm dialect.

@@ -98,7 +98,12 @@ impl Library {
         Ok(())
     }
 
-    fn prepare(&self, threads: usize) -> Result<Prepared, RunError> {
+    /// The scratch memory that a run on `threads` reserves.
+    pub fn scratch_bytes(&self, threads: usize) -> usize {
+        Scratch::bytes(self.plan(threads).1, threads)
+    }
+
+    fn plan(&self, threads: usize) -> (Vec<Box<dyn Plan>>, Needs) {
         let mut needs = Needs::default();
         let mut plans = Vec::with_capacity(self.routines.len());
         for routine in &self.routines {
@@ -119,6 +124,11 @@ impl Library {
             needs.private = needs.private.max(own.private);
             needs.shared = needs.shared.max(own.shared);
         }
+        (plans, needs)
+    }
+
+    fn prepare(&self, threads: usize) -> Result<Prepared, RunError> {
+        let (plans, needs) = self.plan(threads);
         let bytes = Scratch::bytes(needs, threads);
         match Pages::for_data(bytes) {
             Ok(memory) => Ok(Prepared { threads, plans, needs, memory }),

@@ -84,6 +84,11 @@ impl Loaded {
         self.image.symbol(name)
     }
 
+    /// The routines that the program calls.
+    pub fn library(&self) -> &Library {
+        &self.library
+    }
+
     /// Runs the entry on `buffers`. The arena holds whatever an earlier run left there.
     ///
     /// # Safety

@@ -172,6 +172,19 @@ impl Routine {
         }
     }
 
+    /// What it does, in a word.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Routine::Contract(_) | Routine::ContractPacked(_) => "contract",
+            Routine::Pack(_) => "pack",
+            Routine::Pipeline(_) => "pipeline",
+            Routine::Argsort(_) | Routine::SortBy(_) => "sort",
+            Routine::Copy { .. } => "copy",
+            Routine::Fill { .. } => "fill",
+            Routine::Lap { .. } => "lap",
+        }
+    }
+
     /// The contractions that it computes.
     pub fn contractions(&self) -> Vec<&Contraction> {
         match self {

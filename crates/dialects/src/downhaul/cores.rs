@@ -13,10 +13,12 @@ const VALUE: TypeRule = TypeRule::ANY;
 
 enum_attr! {
     /// Where a value is computed.
+    #[derive(Default)]
     pub enum Core("#downhaul<core ", ">") {
         /// Matrix work, and the movement that feeds it.
         Cube = "cube",
         /// Everything else.
+        #[default]
         Vector = "vector",
     }
 }
@@ -31,11 +33,5 @@ op! {
         result "The result has the operand's type." => |op| {
             require!(op.result().ty() == op.operand().ty(), "it is {}", op.result().ty())
         },
-    }
-}
-
-impl Default for Core {
-    fn default() -> Self {
-        Self::Vector
     }
 }

@@ -4,17 +4,30 @@ mod cores;
 mod kernels;
 mod primitives;
 
-use downhaul_ir::Dialect;
+use downhaul_ir::attr::AttrKind;
+use downhaul_ir::text::{Parsed, Parser};
+use downhaul_ir::{Attr, Dialect};
 
 pub use self::cores::*;
 pub use self::kernels::*;
 pub use self::primitives::*;
 
-pub static DIALECT: Dialect = Dialect::new(
-    "downhaul",
-    &[
-        &[Windows::DEF, Decay::DEF, Scan::DEF, Argsort::DEF, SortBy::DEF],
-        &[Transfer::DEF],
-        &[Kernel::DEF, Yield::DEF, Launch::DEF, Buffer::DEF, Prefetch::DEF, Dispatch::DEF],
-    ],
-);
+pub static DIALECT: Dialect = Dialect {
+    parse_attr: Some(parse_attr),
+    ..Dialect::new(
+        "downhaul",
+        &[
+            &[Windows::DEF, Decay::DEF, Scan::DEF, Argsort::DEF, SortBy::DEF],
+            &[Transfer::DEF],
+            &[Kernel::DEF, Yield::DEF, Launch::DEF, Buffer::DEF, Prefetch::DEF, Dispatch::DEF],
+        ],
+    )
+};
+
+fn parse_attr(p: &mut Parser<'_>, mnemonic: &str) -> Parsed<Option<Attr>> {
+    Ok(Some(match mnemonic {
+        "core" => Core::parse(p)?,
+        "role" => Role::parse(p)?,
+        _ => return Ok(None),
+    }))
+}

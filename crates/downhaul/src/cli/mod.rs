@@ -6,6 +6,7 @@
 mod bench;
 mod check;
 mod compile;
+mod explain;
 mod hoist;
 mod job;
 mod opt;
@@ -42,6 +43,7 @@ enum Command {
     Test(test::Test),
     Opt(opt::Opt),
     Compile(compile::Compile),
+    Explain(explain::Explain),
     Spec(spec::Spec),
 }
 
@@ -54,6 +56,7 @@ pub fn main() -> ExitCode {
         Command::Test(command) => command.run(),
         Command::Opt(command) => command.run(),
         Command::Compile(command) => command.run(),
+        Command::Explain(command) => command.run(),
         Command::Spec(command) => command.run(),
     };
     exit_status(outcome)

@@ -2,6 +2,7 @@
 
 mod command;
 mod data;
+mod explain;
 mod files;
 mod generated;
 mod library;

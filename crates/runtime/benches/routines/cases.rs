@@ -235,7 +235,7 @@ impl Case {
                 (0, vec![it.rows * it.length * key_bytes, it.rows * it.keep * 4])
             }
             Routine::Copy { bytes } | Routine::Fill { bytes, .. } => (0, vec![*bytes; 2]),
-            Routine::SortBy(_) => unreachable!("its time is its callback's"),
+            other => unreachable!("no case times {other:?}"),
         };
         Case { name, routine, operand_bytes, cold, operations }
     }

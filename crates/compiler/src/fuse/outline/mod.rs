@@ -3,6 +3,7 @@
 
 mod kernel;
 mod packing;
+mod sources;
 
 use downhaul_dialects::downhaul::{Argsort, Launch, Role};
 use downhaul_dialects::func::Func;
@@ -74,6 +75,9 @@ impl<'m> Outliner<'m> {
                 Some(Unit::Pipeline(first, group, second)) => {
                     self.pipeline(b, first, group, second)
                 }
+            }
+            if let Some(unit) = unit.as_ref().filter(|_| self.fusion.options.lists_sources) {
+                self.list_sources(b, unit);
             }
         }
     }

@@ -1,5 +1,7 @@
 // The weights of an LSTM are packed once, before the loop, and each step reads the panels.
 // run: opt %s --stop-after fuse
+// run: opt %s --stop-after fuse --generic | check -
+// run: explain %s
 func.func @main(%xs: tensor<32x4x64xf32>, %weights: tensor<512x192xf32>, %h0: tensor<4x128xf32>, %c0: tensor<4x128xf32>) -> tensor<4x128xf32> {
   %zero = stablehlo.constant dense<0> : tensor<i32>
   %one = stablehlo.constant dense<1> : tensor<i32>

@@ -1,0 +1,120 @@
+//! Describes what the compiler made of a function, for people.
+//!
+//! A step is one dispatch of the placed function. `steps` reads them off, with `traffic` for their
+//! costs and `arena` for their memory. `fold` gives repeated steps one row, and `laps` makes a copy
+//! of the program that times each step. No other compilation runs any of this.
+
+mod arena;
+mod fold;
+mod laps;
+mod steps;
+mod traffic;
+
+use std::cell::RefCell;
+
+use downhaul_dialects::func::Func;
+use downhaul_ir::lower::Watch;
+use downhaul_ir::{Diagnostics, Module};
+use serde::Serialize;
+
+use self::steps::Steps;
+use crate::{Options, Stage, generate, manifest};
+
+/// On a launch, the numbers of the classified module's ops that it computes.
+pub(crate) const SOURCES: &str = "downhaul.sources";
+
+#[derive(Serialize)]
+pub struct Explanation {
+    /// In program order.
+    pub rows: Vec<Row>,
+    pub repeats: Vec<Repeat>,
+    pub steps: usize,
+    pub arena_bytes: usize,
+    pub buffers: Vec<Lifetime>,
+}
+
+/// A step, together with its equals in the later rounds of a [`Repeat`].
+#[derive(Serialize)]
+pub struct Row {
+    pub steps: Vec<usize>,
+    pub name: String,
+    /// The cores that a tile passes through, in order.
+    pub cores: Vec<&'static str>,
+    /// The control flow around it, outermost first.
+    pub within: Vec<&'static str>,
+    /// Read and written by one call.
+    pub bytes: i64,
+    /// Arithmetic operations of one call.
+    pub operations: f64,
+    pub reads: Vec<Edge>,
+    /// Of the first step.
+    pub sources: Vec<Source>,
+    pub ir: String,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Edge {
+    /// The row that wrote the value.
+    pub from: usize,
+    pub is_transfer: bool,
+}
+
+/// An op of the program as it was read.
+#[derive(Serialize)]
+pub struct Source {
+    pub op: String,
+    pub is_movement: bool,
+    pub line: Option<usize>,
+    pub text: String,
+    /// What its exporter said of it.
+    pub origin: Option<String>,
+}
+
+/// Consecutive rows that the program goes through several times, as with a model's layers.
+#[derive(Serialize)]
+pub struct Repeat {
+    pub first: usize,
+    pub rows: usize,
+    pub rounds: usize,
+}
+
+/// A part of the arena, and the first and the last step for which it holds a value.
+#[derive(Serialize)]
+pub struct Lifetime {
+    pub offset: i64,
+    pub bytes: i64,
+    pub first: usize,
+    pub last: usize,
+}
+
+/// Also gives what [`Stage::Generate`] would, except that its function has one more result: a pair
+/// of `u64` for its own use and then one for each step, to which it adds nanoseconds and calls.
+pub fn explain(
+    function: Func<'_>,
+    options: &Options,
+) -> Result<(Explanation, Module), Diagnostics> {
+    let (options, kept) =
+        (Options { lists_sources: true, ..options.clone() }, RefCell::new(Vec::new()));
+    let keep = |names: &[String], module: &Module| {
+        if [Stage::Classify, Stage::Fuse].iter().any(|stage| names == [stage.name()]) {
+            kept.borrow_mut().push(module.clone());
+        }
+    };
+    let watch = Watch { verify_each: false, after: Some(&keep) };
+    let mut placed = crate::compile(function, Stage::Place, &options, watch)?;
+    let kept = kept.into_inner();
+    let (classified, fused) = (&kept[0], &kept[1]);
+
+    let steps = Steps::of(classified, fused, &placed);
+    let (folded, repeats) = fold::fold(&steps.kinds());
+    let explanation = Explanation {
+        rows: steps.rows(folded),
+        repeats,
+        steps: steps.all.len(),
+        arena_bytes: manifest::arena_bytes(&placed),
+        buffers: arena::lifetimes(&steps.all),
+    };
+    let signature = crate::entry_of(fused);
+    laps::insert(&mut placed, signature.inputs().len() + signature.outputs().len());
+    Ok((explanation, generate::generate(&placed, &options)))
+}

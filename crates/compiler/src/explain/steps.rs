@@ -1,0 +1,217 @@
+//! The steps of a placed function. Each has its memory from a dispatch, its dataflow from the
+//! launch that the dispatch came from, and its source ops from the classified module.
+
+use std::collections::{BTreeSet, VecDeque};
+
+use downhaul_dialects::downhaul::{Core, Dispatch, Launch};
+use downhaul_dialects::{scf, stablehlo as hlo};
+use downhaul_ir::attr::{AttrKind, I64s};
+use downhaul_ir::text::Form;
+use downhaul_ir::{Id, Module, Op, OpId, Traits, Value};
+use downhaul_runtime::{Axis, Contraction, Routine};
+use foldhash::{HashMap, HashSet};
+
+use super::{Edge, Row, SOURCES, Source, traffic};
+use crate::{entry_of, holder, manifest};
+
+/// How much of a source op's text is kept. A constant's may run to gigabytes.
+const MOST_CHARACTERS: usize = 200;
+
+pub struct Steps<'m> {
+    pub all: Vec<Step<'m>>,
+    classified: &'m Module,
+}
+
+pub struct Step<'m> {
+    pub dispatch: Dispatch<'m>,
+    /// `None` for a copy that placement has added.
+    pub launch: Option<Launch<'m>>,
+    pub routine: Option<Routine>,
+}
+
+impl<'m> Steps<'m> {
+    pub fn of(classified: &'m Module, fused: &'m Module, placed: &'m Module) -> Self {
+        let mut launches: HashMap<_, VecDeque<Launch<'m>>> = HashMap::default();
+        entry_of(fused).walk(&mut |op| {
+            if let Some(it) = op.get::<Launch>() {
+                launches
+                    .entry((op.location(), it.routine(), it.kernel()))
+                    .or_default()
+                    .push_back(it);
+            }
+        });
+        let routines = manifest::routines(placed);
+        let steps = dispatches(placed).into_iter().map(|it| {
+            let alike = launches.get_mut(&(it.location(), it.routine(), it.kernel()));
+            let routine = it.routine().map(|number| routines[number as usize].clone());
+            Step { dispatch: it, launch: alike.and_then(VecDeque::pop_front), routine }
+        });
+        Self { all: steps.collect(), classified }
+    }
+
+    /// A number for each step, equal for those that run the same code in the same kind of place.
+    pub fn kinds(&self) -> Vec<usize> {
+        let mut numbers = HashMap::default();
+        let kinds = self.all.iter().enumerate().map(|(position, step)| {
+            let key = (step.dispatch.routine(), step.dispatch.kernel(), step.within());
+            *numbers.entry(key).or_insert(position)
+        });
+        kinds.collect()
+    }
+
+    /// Describes each list of equal steps.
+    pub fn rows(&self, folded: Vec<Vec<usize>>) -> Vec<Row> {
+        let mut writers = HashMap::default();
+        for (row, steps) in folded.iter().enumerate() {
+            for step in steps.iter().map(|&step| &self.all[step]) {
+                let results = step.launch.into_iter().flat_map(|launch| launch.outputs());
+                let written = results.enumerate().map(|(at, it)| (it.id, (row, step.writer(at))));
+                writers.extend(written);
+            }
+        }
+        let row = |steps: Vec<usize>| {
+            let operands = steps.iter().flat_map(|&step| self.all[step].operands());
+            let reads = operands.flat_map(|(operand, reader)| {
+                let known = origins(operand).into_iter().filter_map(|it| writers.get(&it.id));
+                known.map(move |&(from, writer)| Edge { from, is_transfer: writer != reader })
+            });
+            let reads = Vec::from_iter(BTreeSet::from_iter(reads));
+            let first = &self.all[steps[0]];
+            Row {
+                steps,
+                name: first.name(),
+                cores: first.cores().into_iter().map(Core::keyword).collect(),
+                within: first.within(),
+                bytes: traffic::bytes(first),
+                operations: traffic::operations(first),
+                reads,
+                sources: self.sources(first),
+                ir: first.ir(),
+            }
+        };
+        folded.into_iter().map(row).collect()
+    }
+
+    fn sources(&self, step: &Step<'m>) -> Vec<Source> {
+        let listed = step.launch.and_then(|launch| launch.attr(SOURCES)).and_then(I64s::read);
+        let mut ops: Vec<Op<'m>> = match listed {
+            Some(numbers) => {
+                numbers.iter().map(|&it| self.classified.op(OpId::new(it as usize))).collect()
+            }
+            None => step.launch.into_iter().map(|launch| *launch).collect(),
+        };
+        ops.sort_by_key(|op| op.location().offset);
+        ops.dedup_by(|a, b| a.location().offset.is_some() && a.location() == b.location());
+        ops.into_iter().map(source).collect()
+    }
+}
+
+pub fn dispatches(placed: &Module) -> Vec<Dispatch<'_>> {
+    let mut all = Vec::new();
+    entry_of(placed).walk(&mut |op| all.extend(op.get::<Dispatch>()));
+    all
+}
+
+impl<'m> Step<'m> {
+    /// The core of the library routine, if there is one.
+    fn library_core(&self) -> Option<Core> {
+        let is_cube =
+            |it: &Routine| matches!(it, Routine::Pack(_)) || !it.contractions().is_empty();
+        self.routine.as_ref().map(|it| if is_cube(it) { Core::Cube } else { Core::Vector })
+    }
+
+    fn cores(&self) -> Vec<Core> {
+        let kernel = self.dispatch.kernel().map(|_| Core::Vector);
+        let second = matches!(self.routine, Some(Routine::Pipeline(_))).then_some(Core::Cube);
+        let mut cores = Vec::from_iter([self.library_core(), kernel, second].into_iter().flatten());
+        cores.dedup();
+        cores
+    }
+
+    /// How many of its results the routine writes. They come before the kernel's.
+    pub fn library_results(&self) -> usize {
+        self.launch.map_or(1, |launch| self.dispatch.inputs().len() - launch.inputs().len())
+    }
+
+    fn writer(&self, result: usize) -> Core {
+        self.library_core().filter(|_| result < self.library_results()).unwrap_or(Core::Vector)
+    }
+
+    /// Each operand, with the core that reads it.
+    fn operands(&self) -> Vec<(Value<'m>, Core)> {
+        let Some(launch) = self.launch else { return Vec::new() };
+        let inputs = launch.inputs().iter().map(|it| (it, self.library_core().unwrap_or_default()));
+        inputs.chain(launch.arguments().iter().map(|it| (it, Core::Vector))).collect()
+    }
+
+    fn within(&self) -> Vec<&'static str> {
+        let around = self.dispatch.ancestors().filter(|op| op.def().dialect() == "scf");
+        let mut kinds: Vec<_> =
+            around.map(|op| if op.is::<scf::While>() { "loop" } else { "branch" }).collect();
+        kinds.reverse();
+        kinds
+    }
+
+    fn name(&self) -> String {
+        let kernel = self.dispatch.kernel().map(String::from);
+        let mut parts = match &self.routine {
+            None => Vec::new(),
+            Some(Routine::Contract(it)) => vec![product("dot", it)],
+            Some(Routine::ContractPacked(it)) => vec![product("packed dot", &it.contraction)],
+            Some(Routine::Pipeline(it)) => vec![product("dot", &it.first), "dot".into()],
+            Some(other) => vec![other.name().into()],
+        };
+        parts.splice(parts.len().min(1)..parts.len().min(1), kernel);
+        parts.join(" + ")
+    }
+
+    fn ir(&self) -> String {
+        let kernel = self.launch.and_then(Launch::definition);
+        let routine =
+            self.routine.iter().map(|it| format!("// {it:?}").replace("], ", "],\n//   "));
+        let kernel = kernel.map(|it| it.to_text(Form::Custom));
+        Vec::from_iter(kernel.into_iter().chain(routine)).join("\n")
+    }
+}
+
+/// Rows, depth and columns, after the batches if there are several.
+fn product(name: &str, it: &Contraction) -> String {
+    let size = |axes: &[Axis]| axes.iter().map(|axis| axis.size).product::<usize>();
+    let batches =
+        if size(&it.batch) > 1 { format!("{} of ", size(&it.batch)) } else { String::new() };
+    format!("{name} {batches}{}x{}x{}", size(&it.rows), size(&it.depth), size(&it.columns))
+}
+
+/// The values that `value` may be, seen through control flow.
+fn origins(value: Value<'_>) -> Vec<Value<'_>> {
+    let (mut pending, mut seen, mut found) = (vec![value], HashSet::default(), Vec::new());
+    while let Some(value) = pending.pop().map(holder) {
+        let position = value.position();
+        match value.op().or_else(|| value.block()?.parent()) {
+            _ if !seen.insert(value.id) => {}
+            Some(op) if op.is::<hlo::While>() => {
+                pending.extend([op.operand(position), op.region(1).entry().yielded().at(position)]);
+            }
+            Some(op) if op.is::<hlo::If>() || op.is::<hlo::Case>() => {
+                pending.extend(op.regions().map(|it| it.entry().yielded().at(position)));
+            }
+            _ => found.push(value),
+        }
+    }
+    found
+}
+
+/// What stands at an op's location, which need not be the op that it has become.
+fn source(op: Op<'_>) -> Source {
+    let (file, offset) = (op.module.source(), op.location().offset.map(|it| it as usize));
+    let rest = offset.and_then(|offset| file.text().get(offset..)).unwrap_or(op.name());
+    let text: String = rest.chars().take_while(|c| !c.is_control()).take(MOST_CHARACTERS).collect();
+    let in_name = |c: &char| c.is_ascii_alphanumeric() || "_.".contains(*c);
+    Source {
+        op: text.trim_start_matches('"').chars().take_while(in_name).collect(),
+        is_movement: op.has(Traits::MOVEMENT),
+        line: offset.map(|offset| file.line_and_column(offset).0),
+        text,
+        origin: op.error("", "").notes.pop(),
+    }
+}

@@ -1,0 +1,40 @@
+//! Notes on each launch which ops it stands for. A kernel's own locations cannot tell, since equal
+//! kernels share one definition.
+
+use downhaul_ir::attr::{AttrKind, I64s};
+use downhaul_ir::{Builder, Id, Op, Traits};
+use foldhash::HashSet;
+
+use super::Outliner;
+use crate::explain::SOURCES;
+use crate::fuse::product::Product;
+use crate::fuse::schedule::{Group, Unit};
+
+impl<'m> Outliner<'m> {
+    /// The builder's last op must be the launch of `unit`, if that has one.
+    pub(super) fn list_sources(&self, b: &mut Builder<'_>, unit: &Unit<'m>) {
+        let stages = |group: &Group<'m>| group.stages.iter().map(|stage| stage.op).collect();
+        let cube = |it: &Product<'m>| [it.dot].into_iter().chain(it.result.op()).collect();
+        let lists: Vec<Vec<Op<'m>>> = match unit {
+            Unit::Control(_) => return,
+            Unit::Sort(op) | Unit::Fill(op) => vec![vec![*op]],
+            Unit::Kernel(group) => vec![stages(group)],
+            Unit::Product(product) => vec![cube(product)],
+            Unit::Epilogue(product, group) => vec![cube(product), stages(group)],
+            Unit::Pipeline(first, group, second) => vec![cube(first), stages(group), cube(second)],
+        };
+        let (mut pending, mut found) = (lists.concat(), HashSet::default());
+        while let Some(op) = pending.pop() {
+            if found.insert(op.id.index() as i64) {
+                let inlined = op.operands().iter().filter(|&it| !self.fusion.storage.is_stored(it));
+                pending.extend(
+                    inlined.filter_map(|it| it.op()).filter(|it| !it.has(Traits::CONSTANT)),
+                );
+            }
+        }
+        let launch = b.block(b.block).ops().next_back().expect("the unit was launched").id;
+        let mut found = Vec::from_iter(found);
+        found.sort_unstable();
+        b.set_attr(launch, SOURCES, Some(I64s::write(&found)));
+    }
+}

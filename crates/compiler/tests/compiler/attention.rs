@@ -1,0 +1,48 @@
+//! Attention never holds its whole score matrix.
+
+use downhaul_compiler::{Manifest, Options, Stage, compile};
+use downhaul_dialects::registry;
+use downhaul_ir::lower::Watch;
+use downhaul_ir::{Source, text};
+use downhaul_runtime::{Isa, Library};
+
+const ATTENTION: &str = "
+!heads = tensor<8x4096x64xf32>
+!scores = tensor<8x4096x4096xf32>
+!rows = tensor<8x4096xf32>
+func.func @main(%q: !heads, %k: !heads, %v: !heads) -> !heads {
+  %zero = stablehlo.constant dense<0.0> : tensor<f32>
+  %lowest = stablehlo.constant dense<0xFF800000> : tensor<f32>
+  %scale = stablehlo.constant dense<0.125> : !scores
+  %raw = stablehlo.dot_general %q, %k, batching_dims = [0] x [0], contracting_dims = [2] x [2] : (!heads, !heads) -> !scores
+  %scores = stablehlo.multiply %raw, %scale : !scores
+  %top = stablehlo.reduce(%scores init: %lowest) applies stablehlo.maximum across dimensions = [2] : (!scores, tensor<f32>) -> !rows
+  %tops = stablehlo.broadcast_in_dim %top, dims = [0, 1] : (!rows) -> !scores
+  %shifted = stablehlo.subtract %scores, %tops : !scores
+  %weights = stablehlo.exponential %shifted : !scores
+  %sum = stablehlo.reduce(%weights init: %zero) applies stablehlo.add across dimensions = [2] : (!scores, tensor<f32>) -> !rows
+  %sums = stablehlo.broadcast_in_dim %sum, dims = [0, 1] : (!rows) -> !scores
+  %shares = stablehlo.divide %weights, %sums : !scores
+  %mixed = stablehlo.dot_general %shares, %v, batching_dims = [0] x [0], contracting_dims = [2] x [1] : (!scores, !heads) -> !heads
+  return %mixed : !heads
+}";
+
+/// The arena and the library's scratch memory together, on 16 threads.
+fn planned_bytes(isa: Isa, pipelines: bool) -> usize {
+    let module = text::parse(&Source::new("attention", ATTENTION.into()), registry()).unwrap();
+    let module = downhaul_ir::verify(module).unwrap();
+    let function = module.symbol("main").and_then(|op| op.get()).unwrap();
+    let options = Options { vector_bytes: isa.vector_bytes(), pipelines, lists_sources: false };
+    let mut placed = compile(function, Stage::Place, &options, Watch::default()).unwrap();
+    let manifest = Manifest::take(&mut placed);
+    manifest.arena_bytes + Library::new(&manifest.routines, isa).unwrap().scratch_bytes(16)
+}
+
+#[test]
+fn long_attention_plans_under_64_megabytes() {
+    for isa in Isa::supported() {
+        let bytes = planned_bytes(isa, true);
+        assert!(bytes < 64_000_000, "{bytes} bytes with {isa}");
+        assert!(planned_bytes(isa, false) >= 8 * 4096 * 4096 * 4);
+    }
+}

@@ -1,0 +1,29 @@
+//! The explanation as one self-contained HTML page.
+//!
+//! Text from the program enters the page only as JSON, and the page's script puts it only into text
+//! nodes, so none of it can become markup.
+
+use serde_json::json;
+
+use super::{Figures, Report};
+
+pub fn render(report: &Report) -> String {
+    let figures = report.program.rows.iter().map(|row| {
+        let Figures { calls, bytes, measured } = report.figures(row);
+        json!({ "calls": calls, "bytes": bytes, "measured": measured })
+    });
+    let data = json!({
+        "title": report.title,
+        "totals": report.totals(),
+        "program": report.program,
+        "figures": Vec::from_iter(figures),
+        "nanoseconds": report.profile.as_ref().map(|profile| &profile.nanoseconds),
+    });
+    format!(
+        include_str!("page.html"),
+        style = include_str!("page.css"),
+        script = include_str!("page.js"),
+        // Only `<` can end a script element or open a comment in it.
+        data = data.to_string().replace('<', "\\u003c"),
+    )
+}
