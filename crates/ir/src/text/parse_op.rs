@@ -6,6 +6,9 @@ use super::{Draft, Parsed, Parser};
 use crate::decl::DefaultDialect;
 use crate::{BlockId, Diagnostic, Location, Module, OpDef, OpId, RegionId, Traits, Type, verify};
 
+/// A name with its offset, and how many results it stands for.
+type ResultName<'s> = ((&'s str, usize), u32);
+
 /// An argument of an entry block that custom syntax names ahead of the region.
 #[derive(Clone, Copy)]
 pub struct Argument<'s> {
@@ -25,9 +28,9 @@ impl<'s> Parser<'s> {
         &mut self.module
     }
 
-    /// `%a, %b:2 =`, if it comes next: each name with its offset and its number of results.
+    /// `%a, %b:2 =`, if it comes next.
     #[inline]
-    pub(super) fn result_names(&mut self) -> Parsed<SmallVec<[((&'s str, usize), u32); 2]>> {
+    pub(super) fn result_names(&mut self) -> Parsed<SmallVec<[ResultName<'s>; 2]>> {
         let mut names = SmallVec::new();
         while self.peek("%") {
             let name = self.argument_name()?.name;

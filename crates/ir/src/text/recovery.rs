@@ -44,7 +44,7 @@ impl Parser<'_> {
             self.recovery.is_lost = true;
             return Err(error);
         };
-        self.report(error)?;
+        self.report(*error)?;
         self.scopes.unwind(regions);
         names.into_iter().for_each(|((name, _), _)| self.scopes.define_unknown(name));
         self.recovery.gaps.push((start..end, block));
@@ -53,12 +53,12 @@ impl Parser<'_> {
     }
 
     /// Keeps an error that parsing can go on after, unless there are too many.
-    pub(super) fn report(&mut self, error: Box<Diagnostic>) -> Parsed<()> {
+    pub(super) fn report(&mut self, error: Diagnostic) -> Parsed<()> {
         if self.recovery.errors.len() + 1 == MOST_ERRORS {
             self.recovery.is_lost = true;
             return Err(error.note(format!("reading stops after {MOST_ERRORS} errors")).into());
         }
-        self.recovery.errors.push(*error);
+        self.recovery.errors.push(error);
         Ok(())
     }
 

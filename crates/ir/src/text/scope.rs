@@ -101,7 +101,7 @@ impl<'s> Parser<'s> {
         undefined.into_iter().try_for_each(|Use { name, offset, .. }| {
             let message = format!("{name} is not defined here");
             let error = self.coded_error("syntax.undefined-value", offset, message);
-            self.report(error.suggest(name, names.order.iter().copied()).into())
+            self.report(error.suggest(name, names.order.iter().copied()))
         })
     }
 
@@ -151,7 +151,7 @@ impl<'s> Parser<'s> {
         match spelled.filter(|&spelled| spelled != actual) {
             Some(spelled) => {
                 let message = format!("{name} has the type {actual}, but is used as {spelled}");
-                self.report(self.coded_error("syntax.value-type", offset, message))?;
+                self.report(*self.coded_error("syntax.value-type", offset, message))?;
                 Ok(self.placeholder(Some(spelled)))
             }
             None => Ok(value),
