@@ -6,7 +6,14 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-CONFORMANCE: list[list[str]] = []
+KNOWN = ["--known", str(Path(__file__).with_name("known-rounding.txt"))]
+# Each is a script of the shared folder, and its arguments after the binary.
+CONFORMANCE = [
+    ["conformance/run.py", "verify*", "infer*", "testdata/dynamic", "--no-skip"],
+    ["conformance/roundtrip.py"],
+    ["conformance/run.py", "llvm", "llvm-strict", "lower", "--no-skip"],
+    ["conformance/run.py", "interpret*", "testdata*", "--engine", "reference", *KNOWN],
+]
 
 Verdict = tuple[str, bool]
 
