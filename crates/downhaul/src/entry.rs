@@ -16,6 +16,7 @@ pub(crate) struct Entry {
 
 impl Entry {
     pub fn prepare(module: &Module, options: &Options) -> Result<Self> {
+        downhaul_import::refuse_placeholders(module.ir.root())?;
         let function = find(&module.ir, options.entry.as_deref())?;
         if let Some(types) = &options.input_types {
             check_input_types(function, types)?;

@@ -28,6 +28,7 @@ mod entry;
 mod error;
 mod executable;
 mod flatten;
+pub mod graph;
 mod lower;
 mod module;
 mod native;

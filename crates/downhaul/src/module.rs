@@ -8,6 +8,7 @@ use std::sync::Arc;
 use downhaul_ir::text::{self, Form};
 use downhaul_ir::{Source, Verified};
 
+use crate::graph::{Format, Importer};
 use crate::{Diagnostic, Error, Result};
 
 /// A valid program: every op in it meets its constraints. Clones are cheap.
@@ -19,8 +20,11 @@ pub struct Module {
 }
 
 impl Module {
-    /// Reads and verifies a file.
+    /// Reads and verifies a file. An `.onnx` model or a `.json` operator graph is imported.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        if Format::of(path.as_ref()).is_some() {
+            return Ok(Importer::new().load(path)?);
+        }
         let name = path.as_ref().display().to_string();
         let file = std::fs::File::open(path).map_err(|error| unreadable(&name, error))?;
         Self::read(&name, file)

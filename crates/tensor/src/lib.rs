@@ -15,7 +15,7 @@ mod tensor;
 mod types;
 
 pub use bytes::{AllocError, Bytes, BytesMut};
-pub use file::{FileError, read_tensors, write_atomically, write_tensors};
+pub use file::{FileError, map_file, read_tensors, write_atomically, write_tensors};
 pub use float::FloatFormat;
 pub use tensor::{Tensor, TensorError};
 pub use types::{Element, ElementType, TensorType};

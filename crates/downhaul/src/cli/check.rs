@@ -6,7 +6,8 @@ use std::process::ExitCode;
 
 use serde_json::{Value, json};
 
-use super::{Format, exit_status, load, terminal};
+use super::source::Dims;
+use super::{Format, exit_status, terminal};
 use crate::Diagnostic;
 
 /// Verify programs without running them
@@ -19,6 +20,9 @@ pub struct Check {
     #[arg(value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
 
+    #[command(flatten)]
+    dims: Dims,
+
     /// How to write the diagnostics
     #[arg(long, value_enum, default_value_t)]
     format: Format,
@@ -28,7 +32,7 @@ impl Check {
     pub fn run(self) -> ExitCode {
         let (mut all_valid, mut entries) = (true, Vec::new());
         for (index, file) in self.files.iter().enumerate() {
-            let loaded = load(file);
+            let loaded = self.dims.load(file, &[], &mut Vec::new());
             all_valid &= loaded.is_ok();
             let found = match loaded {
                 // Exiting frees the last module faster than dropping its ops one by one.

@@ -8,7 +8,8 @@ use clap::builder::PossibleValue;
 use downhaul_ir::Diagnostic;
 use downhaul_tensor::{Tensor, read_tensors, write_tensors};
 
-use super::{load, terminal};
+use super::source::Dims;
+use super::terminal;
 use crate::entry::{self, listed};
 use crate::signature::input_names;
 use crate::{Engine, Executable, Module, Options, Result};
@@ -26,6 +27,9 @@ pub struct Program {
     /// A .safetensors or .npz file with the weights that the program names but does not hold
     #[arg(long, value_name = "FILE")]
     pub weights: Option<PathBuf>,
+
+    #[command(flatten)]
+    dims: Dims,
 
     /// The function to run [default: main, or the only public function]
     #[arg(long, value_name = "NAME")]
@@ -62,9 +66,14 @@ impl Program {
         Ok(Data { inputs: read(&self.inputs)?, weights: read(&self.weights)? })
     }
 
+    /// Reads the program. If it is a graph, `data` gives it its sizes and its weights.
+    pub fn module(&self, data: &mut Data) -> Result<Module> {
+        self.dims.load(&self.file, &data.inputs, &mut data.weights)
+    }
+
     /// Reads the program, finds its inputs in `data`, and adds what it has learnt to `options`.
-    pub fn load(&self, data: Data, options: Options) -> Result<Job> {
-        self.job(load(&self.file)?, data, options)
+    pub fn load(&self, mut data: Data, options: Options) -> Result<Job> {
+        self.job(self.module(&mut data)?, data, options)
     }
 
     /// Like [`Self::load`], for a program that has been read.
@@ -78,12 +87,12 @@ impl Program {
 
     /// Like [`Self::load`], where inputs are needed only to size dynamic dimensions.
     pub fn load_for_compiling(&self, options: Options) -> Result<(Module, Options)> {
-        let data = self.read_data()?;
+        let mut data = self.read_data()?;
         if self.inputs.is_some() {
             return self.load(data, options).map(|job| (job.module, job.options));
         }
         Ok((
-            load(&self.file)?,
+            self.module(&mut data)?,
             Options { entry: self.entry.clone(), ..options }.weights(data.weights),
         ))
     }

@@ -8,10 +8,12 @@ mod check;
 mod compile;
 mod explain;
 mod hoist;
+mod import;
 mod job;
 mod opt;
 mod passes;
 mod run;
+mod source;
 mod spec;
 mod standalone;
 mod terminal;
@@ -42,6 +44,7 @@ enum Command {
     Bench(bench::Bench),
     Test(test::Test),
     Opt(opt::Opt),
+    Import(import::Import),
     Compile(compile::Compile),
     Explain(explain::Explain),
     Spec(spec::Spec),
@@ -55,6 +58,7 @@ pub fn main() -> ExitCode {
         Command::Bench(command) => command.run(),
         Command::Test(command) => command.run(),
         Command::Opt(command) => command.run(),
+        Command::Import(command) => command.run(),
         Command::Compile(command) => command.run(),
         Command::Explain(command) => command.run(),
         Command::Spec(command) => command.run(),
@@ -85,5 +89,5 @@ enum Format {
 
 /// Reads and verifies the program that a `FILE` argument names.
 fn load(file: &Path) -> Result<Module> {
-    if file == "-" { Module::read("<stdin>", std::io::stdin().lock()) } else { Module::load(file) }
+    source::Dims::default().load(file, &[], &mut Vec::new())
 }

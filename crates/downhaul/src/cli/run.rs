@@ -7,7 +7,7 @@ use downhaul_tensor::{Tensor, write_tensors};
 
 use super::job::{self, Execution, Job, Program};
 use super::standalone::Standalone;
-use super::{load, terminal};
+use super::terminal;
 use crate::{Engine, Error, Options, Result};
 
 /// Compile a program and run it once
@@ -38,7 +38,8 @@ pub struct Run {
 
 impl Run {
     pub fn run(self) -> Result<()> {
-        let module = load(&self.program.file)?;
+        let mut data = self.program.read_data()?;
+        let module = self.program.module(&mut data)?;
         if let Some(program) = Standalone::find(&module.ir, self.program.entry.as_deref())? {
             return self.run_standalone(&program);
         }
@@ -46,8 +47,7 @@ impl Run {
         if self.find_nan {
             options = Options { find_nan: true, ..options }.engine(Engine::Reference);
         }
-        let Job { module, options, inputs } =
-            self.program.job(module, self.program.read_data()?, options)?;
+        let Job { module, options, inputs } = self.program.job(module, data, options)?;
         let executable = module.compile(&options)?;
         let outputs = executable.run(&inputs)?;
 

@@ -5,6 +5,7 @@ mod data;
 mod explain;
 mod files;
 mod generated;
+mod import;
 mod library;
 mod native;
 mod op_reference;

@@ -60,6 +60,11 @@ pub fn write_tensors(
     write().map_err(|fault| FileError::writing(path, fault))
 }
 
+/// Maps a file, which must not be rewritten in place while its bytes are alive.
+pub fn map_file(path: &Path) -> Result<Bytes, FileError> {
+    map(path).map_err(|fault| FileError::reading(path, fault))
+}
+
 enum Format {
     Safetensors,
     Npz,

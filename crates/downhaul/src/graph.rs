@@ -1,0 +1,141 @@
+//! Builds programs from graphs of high-level ops, and imports them from files.
+//!
+//! ```
+//! use downhaul::graph::{Graph, Importer, Node};
+//! use downhaul::{ElementType, Engine, Options, Tensor, TensorType};
+//!
+//! let mut graph = Graph::new();
+//! let x = graph.input("x", TensorType::new(ElementType::F32, [3]));
+//! let y = graph.add(Node::new("clamp", [&x]).with("minVal", -1.0).with("maxVal", 1.0));
+//! graph.result("y", &y);
+//!
+//! let clamp = Importer::new().import(&graph)?.compile(&Options::new().engine(Engine::Reference))?;
+//! let outputs = clamp.run(&[Tensor::from_slice([3], &[-2.0f32, 0.5, 2.0])?])?;
+//! assert_eq!(outputs[0].as_slice::<f32>().unwrap(), [-1.0, 0.5, 1.0]);
+//! # Ok::<(), downhaul::Error>(())
+//! ```
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::Arc;
+
+pub use downhaul_import::{
+    Call, Fault, Graph, ImportError, NameTaken, Node, Param, Port, Problem, Registry,
+};
+use downhaul_import::{Converted, Settings, json, onnx};
+use downhaul_tensor::{Bytes, Tensor, TensorType, map_file};
+
+use crate::{Error, Module};
+
+/// Converts graphs to StableHLO. A graph is converted whole, or refused with every root cause.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Importer {
+    registry: Registry,
+    weights: Option<HashMap<String, Tensor>>,
+    dims: Vec<(String, usize)>,
+    /// The types of the tensors that a run will be given, which also size symbolic dimensions.
+    pub(crate) inputs: Vec<(String, TensorType)>,
+    /// The module refers by name to given weights of at least this many bytes.
+    pub(crate) external_from: Option<usize>,
+    pub(crate) lenient: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Format {
+    Json,
+    Onnx,
+}
+
+impl Importer {
+    /// An importer with the default registry.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Uses these converters.
+    pub fn registry(self, registry: Registry) -> Self {
+        Self { registry, ..self }
+    }
+
+    /// Gives the values of the graph's weights. Without this call, the module refers to them by
+    /// name, and [`Options::weights`](crate::Options::weights) gives them.
+    pub fn weights(mut self, weights: impl IntoIterator<Item = (String, Tensor)>) -> Self {
+        self.weights.get_or_insert_default().extend(weights);
+        self
+    }
+
+    /// Gives a size to a symbolic dimension of an ONNX model.
+    pub fn dim(mut self, name: impl Into<String>, size: usize) -> Self {
+        self.dims.push((name.into(), size));
+        self
+    }
+
+    /// Converts a graph.
+    pub fn import(&self, graph: &Graph) -> Result<Module, ImportError> {
+        Ok(self.convert("<graph>", graph)?.0)
+    }
+
+    /// Converts an `.onnx` model or a `.json` operator graph. The file is mapped, so it must not be
+    /// rewritten in place while the module is alive.
+    pub fn load(&self, path: impl AsRef<Path>) -> Result<Module, ImportError> {
+        Ok(self.file(path.as_ref())?.0)
+    }
+
+    /// The module, and why it has placeholders if the importer is lenient.
+    pub(crate) fn file(&self, path: &Path) -> Result<(Module, ImportError), ImportError> {
+        let Some(format) = Format::of(path) else {
+            let advice = "expected a file name that ends in .onnx or .json";
+            return Err(
+                Fault::Unreadable(format!("cannot import {}: {advice}", path.display())).into()
+            );
+        };
+        let bytes = map_file(path).map_err(|error| Fault::Unreadable(error.to_string()))?;
+        self.read(path, format, &bytes)
+    }
+
+    pub(crate) fn read(
+        &self,
+        path: &Path,
+        format: Format,
+        bytes: &Bytes,
+    ) -> Result<(Module, ImportError), ImportError> {
+        let sizes = onnx::Sizes { inputs: &self.inputs, dims: &self.dims };
+        let graph = match (format, self.dims.first()) {
+            (Format::Onnx, _) => onnx::read(bytes, path.parent().unwrap_or(path), sizes)?,
+            (Format::Json, None) => json::read(bytes)?,
+            (Format::Json, Some((name, _))) => {
+                return Err(Fault::Invalid(format!("no input has a dimension `{name}`")).into());
+            }
+        };
+        self.convert(&path.display().to_string(), &graph)
+    }
+
+    fn convert(&self, name: &str, graph: &Graph) -> Result<(Module, ImportError), ImportError> {
+        let settings = Settings {
+            name,
+            registry: &self.registry,
+            weights: self.weights.as_ref(),
+            external_from: self.external_from.unwrap_or(usize::MAX),
+            lenient: self.lenient,
+        };
+        let Converted { module, unconverted } = downhaul_import::convert(graph, settings)?;
+        Ok((Module { ir: Arc::new(module) }, unconverted))
+    }
+}
+
+impl Format {
+    pub(crate) fn of(path: &Path) -> Option<Self> {
+        match path.extension()?.to_ascii_lowercase().to_str()? {
+            "json" => Some(Self::Json),
+            "onnx" => Some(Self::Onnx),
+            _ => None,
+        }
+    }
+}
+
+impl From<ImportError> for Error {
+    fn from(error: ImportError) -> Self {
+        downhaul_ir::Diagnostics::from(&error).into()
+    }
+}

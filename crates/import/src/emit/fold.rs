@@ -1,0 +1,96 @@
+//! Computes values that depend on no argument, such as shape arithmetic.
+//!
+//! Nothing is computed until a converter asks, so weights are never touched without need. The ops
+//! that were only asked about are dead afterwards, and are removed at the end.
+
+use downhaul_dialects::stablehlo as hlo;
+use downhaul_ir::{Attr, Dense, Op, Traits, ValueId};
+use downhaul_tensor::{BytesMut, Tensor};
+use foldhash::HashMap;
+
+use super::{MAX_TABLE, Term};
+use crate::Fault;
+use crate::error::Outcome;
+
+/// Records the results of a new op as fixed, if they can be computed from what is fixed.
+pub fn note(op: Op<'_>, fixed: &mut HashMap<ValueId, Option<Dense>>) {
+    if let Some(Attr::Dense(value)) = op.get().map(hlo::Constant::value) {
+        fixed.insert(op.result(0).id, Some((**value).clone()));
+        return;
+    }
+    let is_closed = op.has(Traits::PURE) && !op.is::<hlo::While>() && !op.is::<hlo::If>();
+    let is_small = op.results().iter().all(|it| it.ty().element_count() <= Some(MAX_TABLE));
+    if is_closed && is_small && op.operands().iter().all(|it| fixed.contains_key(&it.id)) {
+        fixed.extend(op.results().iter().map(|result| (result.id, None)));
+    }
+}
+
+impl Term<'_> {
+    /// The contents, unless they depend on an argument.
+    pub fn known(self) -> Outcome<Option<Dense>> {
+        let (module, mut fixed) = (self.e.module.borrow(), self.e.fixed.borrow_mut());
+        let mut pending = vec![self.id];
+        while let Some(&value) = pending.last() {
+            let (Some(None), Some(op)) = (fixed.get(&value), module.value(value).op()) else {
+                pending.pop();
+                continue;
+            };
+            let operands = || op.operands().iter().map(|operand| operand.id);
+            let Some(given) = operands().map(|it| fixed[&it].as_ref()).collect::<Option<Vec<_>>>()
+            else {
+                pending.extend(operands());
+                continue;
+            };
+            let given: Result<Vec<Tensor>, _> = given.into_iter().map(Dense::to_tensor).collect();
+            for (result, contents) in
+                op.results().iter().zip(evaluate(op, &given.map_err(Fault::Invalid)?)?)
+            {
+                fixed.insert(result.id, Some(Dense::from_tensor(&contents)));
+            }
+        }
+        Ok(fixed.get(&self.id).cloned().flatten())
+    }
+
+    /// A constant in place of this value, if it depends on no argument.
+    pub fn precomputed(self) -> Outcome<Self> {
+        if self.e.module.borrow().value(self.id).producer::<hlo::Constant>().is_some() {
+            return Ok(self);
+        }
+        self.known()?.map_or(Ok(self), |value| self.e.dense(value))
+    }
+}
+
+fn evaluate(op: Op<'_>, operands: &[Tensor]) -> Outcome<Vec<Tensor>> {
+    match (op.get::<hlo::Transpose>(), op.result(0).ty().host_tensor()) {
+        (Some(transpose), Some(ty)) if operands[0].element_type().size() == 4 => {
+            let data = transpose_words(&operands[0], transpose.permutation())?;
+            Ok(vec![Tensor::new(ty, data.into()).map_err(Fault::invalid)?])
+        }
+        _ => downhaul_reference::evaluate(op, operands).map_err(|it| Fault::Invalid(it.message)),
+    }
+}
+
+/// Every convolution's weights are transposed, which is too much work for the interpreter.
+fn transpose_words(source: &Tensor, permutation: &[i64]) -> Outcome<BytesMut> {
+    /// `axes` has the size of each axis of the target, and its stride in the source.
+    fn copy(source: &[[u8; 4]], target: &mut [[u8; 4]], axes: &[(usize, usize)]) {
+        match *axes {
+            [] => target[0] = source[0],
+            [(_, stride)] => {
+                target.iter_mut().zip(0..).for_each(|(to, at)| *to = source[at * stride])
+            }
+            [(size, stride), ref inner @ ..] => {
+                let parts = target.chunks_exact_mut(target.len() / size);
+                parts.zip(0..).for_each(|(part, at)| copy(&source[at * stride..], part, inner));
+            }
+        }
+    }
+    let shape = source.shape();
+    let axis = |&axis: &i64| (shape[axis as usize], shape[axis as usize + 1..].iter().product());
+    let mut target = BytesMut::zeroed(source.bytes().len()).map_err(Fault::invalid)?;
+    if !target.is_empty() {
+        let axes = Vec::from_iter(permutation.iter().map(axis));
+        copy(source.bytes().as_chunks().0, target.as_chunks_mut().0, &axes);
+    }
+    Ok(target)
+}

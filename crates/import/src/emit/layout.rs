@@ -1,0 +1,245 @@
+//! Ops that only rearrange elements. Each returns its operand if it would change nothing.
+
+use downhaul_dialects::stablehlo as hlo;
+
+use super::{Term, ids, tensor_type};
+use crate::Fault;
+use crate::error::{Outcome, ensure, refuse};
+
+pub fn normalize_axis(axis: i64, rank: usize) -> Outcome<usize> {
+    let position = if axis < 0 { axis + rank as i64 } else { axis };
+    usize::try_from(position)
+        .ok()
+        .filter(|&it| it < rank)
+        .ok_or(Fault::AxisOutOfRange { axis, rank })
+}
+
+/// The product of sizes, which saturates so that the limit on sizes refuses it.
+pub fn product(sizes: &[i64]) -> i64 {
+    sizes.iter().fold(1, |count, &size| count.saturating_mul(size))
+}
+
+/// The shape that all of `shapes` broadcast to, aligned at the right.
+pub fn broadcast_shapes(shapes: &[&[i64]]) -> Outcome<Vec<i64>> {
+    let mut common = vec![1; shapes.iter().map(|shape| shape.len()).max().unwrap_or(0)];
+    for shape in shapes {
+        for (common, &size) in common.iter_mut().rev().zip(shape.iter().rev()) {
+            ensure!(
+                size == 1 || [1, size].contains(common),
+                "the shapes {shapes:?} do not broadcast"
+            );
+            *common = if size == 1 { *common } else { size };
+        }
+    }
+    Ok(common)
+}
+
+impl<'e> Term<'e> {
+    /// One size may be -1, which stands for the rest.
+    pub fn reshape(self, shape: &[i64]) -> Outcome<Self> {
+        let mut sizes = shape.to_vec();
+        if let Some(free) = sizes.iter().position(|&size| size == -1) {
+            sizes[free] = 1;
+            sizes[free] = self.count().checked_div(product(&sizes)).unwrap_or(-1);
+        }
+        let fits = sizes.iter().all(|&size| size >= 0) && product(&sizes) == self.count();
+        ensure!(fits, "{} cannot take the shape {shape:?}", self.ty);
+        if sizes == self.shape() {
+            return Ok(self);
+        }
+        self.e.one(hlo::Reshape::state(self.id, tensor_type(&sizes, self.element())?))
+    }
+
+    /// Replaces the axes in `range` by axes of these sizes.
+    pub fn regroup(self, range: std::ops::Range<usize>, sizes: &[i64]) -> Outcome<Self> {
+        ensure!(
+            range.start <= range.end && range.end <= self.rank(),
+            "{} has too few axes",
+            self.ty
+        );
+        let (shape, mut sizes) = (self.shape(), sizes.to_vec());
+        if sizes == [-1] {
+            sizes[0] = product(&shape[range.clone()]);
+        }
+        self.reshape(&[&shape[..range.start], &sizes, &shape[range.end..]].concat())
+    }
+
+    /// Adds leading axes of size 1.
+    pub fn with_rank(self, rank: usize) -> Outcome<Self> {
+        self.regroup(0..0, &vec![1; rank.saturating_sub(self.rank())])
+    }
+
+    /// Shapes a vector so that it broadcasts along `axis` of `other`.
+    pub fn lined_up(self, other: Self, axis: i64) -> Outcome<Self> {
+        let mut shape = vec![1; other.rank() - other.axis(axis)?];
+        shape[0] = self.count();
+        let fits = [1, other.size(axis)?].contains(&shape[0]);
+        ensure!(fits, "{} does not fit axis {axis} of {}", self.ty, other.ty);
+        self.reshape(&shape)
+    }
+
+    /// `axes` count in the result.
+    pub fn unsqueeze(self, axes: &[i64]) -> Outcome<Self> {
+        let mut shape = self.shape().to_vec();
+        distinct_axes(axes, self.rank() + axes.len())?
+            .iter()
+            .for_each(|&it| shape.insert(it as usize, 1));
+        self.reshape(&shape)
+    }
+
+    /// Without `axes`, drops every axis of size 1.
+    pub fn squeeze(self, axes: Option<&[i64]>) -> Outcome<Self> {
+        let mut shape = self.shape().to_vec();
+        match axes {
+            None => shape.retain(|&size| size != 1),
+            Some(axes) => {
+                for axis in distinct_axes(axes, self.rank())?.into_iter().rev() {
+                    let size = shape.remove(axis as usize);
+                    ensure!(size == 1, "axis {axis} of {} does not have size 1", self.ty);
+                }
+            }
+        }
+        self.reshape(&shape)
+    }
+
+    /// Broadcasts from the right.
+    pub fn broadcast(self, shape: &[i64]) -> Outcome<Self> {
+        if shape == self.shape() {
+            return Ok(self);
+        }
+        let ty = tensor_type(shape, self.element())?;
+        let fits = broadcast_shapes(&[self.shape(), shape]).is_ok_and(|common| common == shape);
+        ensure!(fits, "{} does not broadcast to {shape:?}", self.ty);
+        let axes = Vec::from_iter((shape.len() - self.rank()) as i64..shape.len() as i64);
+        self.e.one(hlo::BroadcastInDim::state(self.id, &axes, ty))
+    }
+
+    /// Repeats each element `times` times along `axis`.
+    pub fn stretch(self, axis: usize, times: i64) -> Outcome<Self> {
+        self.repeat(axis, axis + 1, times)
+    }
+
+    /// Repeats the whole of `axis` `times` times.
+    pub fn tile(self, axis: usize, times: i64) -> Outcome<Self> {
+        self.repeat(axis, axis, times)
+    }
+
+    fn repeat(self, axis: usize, new: usize, times: i64) -> Outcome<Self> {
+        if times == 1 {
+            return Ok(self);
+        }
+        let mut shape = self.shape().to_vec();
+        shape.insert(new, times);
+        self.unsqueeze(&[new as i64])?.broadcast(&shape)?.regroup(axis..axis + 2, &[-1])
+    }
+
+    pub fn transpose(self, order: &[i64]) -> Outcome<Self> {
+        let is_whole = distinct_axes(order, self.rank())?.len() == self.rank();
+        ensure!(is_whole, "{order:?} is not an order of the axes of {}", self.ty);
+        let mut order: Vec<i64> =
+            order.iter().map(|it| it.rem_euclid(self.rank() as i64)).collect();
+        let mut source = self.id;
+        if let Some(inner) = self.e.module.borrow().value(source).producer::<hlo::Transpose>() {
+            order.iter_mut().for_each(|axis| *axis = inner.permutation()[*axis as usize]);
+            source = inner.operand().id;
+        }
+        match order.is_sorted() {
+            true => Ok(self.e.term(source)),
+            false => self.e.one(hlo::Transpose::state(source, &order)),
+        }
+    }
+
+    /// Without an order, reverses the axes.
+    pub fn permute(self, order: Option<Vec<i64>>) -> Outcome<Self> {
+        self.transpose(&order.unwrap_or_else(|| (0..self.rank() as i64).rev().collect()))
+    }
+
+    pub fn move_axis(self, from: i64, to: i64) -> Outcome<Self> {
+        let mut order = self.axes_from(0);
+        let moved = order.remove(self.axis(from)?);
+        order.insert(self.axis(to)?, moved);
+        self.transpose(&order)
+    }
+
+    pub fn reverse(self, axes: &[i64]) -> Outcome<Self> {
+        self.e.one(hlo::Reverse::state(self.id, &distinct_axes(axes, self.rank())?))
+    }
+
+    /// Every `stride`th element from `start` up to `limit` along `axis`.
+    pub fn strided(self, axis: i64, start: i64, limit: i64, stride: i64) -> Outcome<Self> {
+        let size = self.size(axis)?;
+        let fits = 0 <= start && start <= limit && limit <= size && stride > 0;
+        ensure!(fits, "{start}:{limit}:{stride} is no range along axis {axis} of {}", self.ty);
+        if (start, limit, stride) == (0, size, 1) {
+            return Ok(self);
+        }
+        self.along(axis, |x, axis| {
+            let (mut starts, mut limits) = (vec![0; x.rank()], x.shape().to_vec());
+            let mut strides = vec![1; x.rank()];
+            (starts[axis], limits[axis], strides[axis]) = (start, limit, stride.min(size.max(1)));
+            x.e.one(hlo::Slice::state(x.id, &starts, &limits, &strides))
+        })
+    }
+
+    pub fn narrow(self, axis: i64, start: i64, length: i64) -> Outcome<Self> {
+        self.strided(axis, start, start.saturating_add(length), 1)
+    }
+
+    /// The element at `position` along `axis`, which is dropped.
+    pub fn pick(self, axis: i64, position: i64) -> Outcome<Self> {
+        self.narrow(axis, position, 1)?.squeeze(Some(&[axis]))
+    }
+
+    pub fn split(self, axis: i64, sizes: &[i64]) -> Outcome<Vec<Self>> {
+        let fits = sizes.iter().sum::<i64>() == self.size(axis)?;
+        ensure!(fits, "pieces of {sizes:?} do not make up axis {axis} of {}", self.ty);
+        let mut end = 0;
+        let piece = |&size| {
+            end += size;
+            self.narrow(axis, end - size, size)
+        };
+        sizes.iter().map(piece).collect()
+    }
+
+    pub fn concat(parts: &[Self], axis: i64) -> Outcome<Self> {
+        let Some(&first) = parts.first() else { refuse!("there is nothing to concatenate") };
+        let join = |parts: &[Self], axis| match parts {
+            [only] => Ok(*only),
+            _ => first.e.one(hlo::Concatenate::state(&ids(parts), axis)),
+        };
+        if parts.iter().all(|part| part.stored().is_none()) {
+            return join(parts, first.axis(axis)? as i64);
+        }
+        let stored = parts.iter().map(|part| part.channels_last()).collect::<Outcome<Vec<_>>>()?;
+        join(&stored, first.stored_axis(axis)?)?.channels_first()
+    }
+
+    /// Adds elements before and after along `axis`, or removes them where a count is negative.
+    pub fn pad(self, axis: i64, [before, after]: [i64; 2], fill: Self) -> Outcome<Self> {
+        if [before, after] == [0, 0] {
+            return Ok(self);
+        }
+        self.along(axis, |x, axis| {
+            let [mut low, mut high, interior] = [(); 3].map(|()| vec![0; x.rank()]);
+            (low[axis], high[axis]) = (before, after);
+            x.e.one(hlo::Pad::state(x.id, fill.reshape(&[])?.id, &low, &high, &interior))
+        })
+    }
+
+    /// Zeroes what lies above, or else below, the diagonal with this offset.
+    pub fn triangle(self, is_lower: bool, offset: Self) -> Outcome<Self> {
+        let (matrix, ty) = ([self.size(-2)?, self.size(-1)?], offset.element());
+        let diagonal = self.e.iota(&matrix, 1, ty)?.minus(self.e.iota(&matrix, 0, ty)?)?;
+        let offset = offset.reshape(&[])?;
+        self.when(if is_lower { diagonal.at_most(offset) } else { diagonal.at_least(offset) }?, 0.0)
+    }
+}
+
+/// The axes counted from the start, and sorted.
+pub fn distinct_axes(axes: &[i64], rank: usize) -> Outcome<Vec<i64>> {
+    let normalized = axes.iter().map(|&axis| Ok(normalize_axis(axis, rank)? as i64));
+    let mut sorted = normalized.collect::<Outcome<Vec<i64>>>()?;
+    sorted.sort_unstable();
+    ensure!(sorted.is_sorted_by(|a, b| a < b), "{axes:?} names an axis twice");
+    Ok(sorted)
+}

@@ -1,0 +1,129 @@
+//! Reductions, running reductions and sorting, in the forms that JAX writes and the compiler fuses.
+
+use downhaul_dialects::stablehlo::{self as hlo, ComparisonDirection as Direction};
+use downhaul_ir::{Dense, OpDef, RegionId, Type};
+
+use super::layout::distinct_axes;
+use super::{Term, product};
+use crate::error::{Outcome, ensure};
+
+impl<'e> Term<'e> {
+    /// Reduces with `add`, `multiply`, `maximum` or `minimum`. The axes stay, with size 1.
+    pub fn reduce(self, def: &'static OpDef, axes: &[i64]) -> Outcome<Self> {
+        let axes = distinct_axes(axes, self.rank())?;
+        if axes.is_empty() {
+            return Ok(self);
+        }
+        if let Some(stored) = self.stored() {
+            let moved = axes.iter().map(|&it| self.stored_axis(it)).collect::<Outcome<Vec<_>>>()?;
+            return stored.reduce(def, &moved)?.channels_first();
+        }
+        self.precisely(|x| {
+            let (init, body) = (x.neutral(def)?, x.combiner(def)?);
+            x.e.one(hlo::Reduce::state(&[x.id], &[init.id], &axes, body))?.unsqueeze(&axes)
+        })
+    }
+
+    pub fn sum(self, axes: &[i64]) -> Outcome<Self> {
+        self.reduce(hlo::Add::DEF, axes)
+    }
+
+    pub fn largest(self, axes: &[i64]) -> Outcome<Self> {
+        self.reduce(hlo::Maximum::DEF, axes)
+    }
+
+    pub fn mean(self, axes: &[i64]) -> Outcome<Self> {
+        let sizes = axes.iter().map(|&axis| self.size(axis)).collect::<Outcome<Vec<_>>>()?;
+        self.precisely(|x| x.sum(axes)?.over(product(&sizes) as f64))
+    }
+
+    /// The mean squared distance from the mean.
+    pub fn variance(self, axes: &[i64]) -> Outcome<Self> {
+        self.precisely(|x| x.minus(x.mean(axes)?)?.squared()?.mean(axes))
+    }
+
+    /// The scalar that `def` leaves every value unchanged with.
+    pub fn neutral(self, def: &'static OpDef) -> Outcome<Self> {
+        let (element, is_maximum) = (self.element(), def == hlo::Maximum::DEF);
+        if !is_maximum && def != hlo::Minimum::DEF {
+            return self.number(if def == hlo::Multiply::DEF { 1.0 } else { 0.0 });
+        }
+        if !element.is_integer() {
+            return self.number(if is_maximum { f64::NEG_INFINITY } else { f64::INFINITY });
+        }
+        let is_signed = !element.is_unsigned() && element != Type::I1;
+        let lowest = u64::from(is_signed) << (element.bits().unwrap_or(1) - 1);
+        let bits = if is_maximum { lowest } else { !lowest };
+        self.e.dense(Dense::from_bits(Type::tensor(&[], element), [bits]))
+    }
+
+    /// A region that applies `def` to two scalars of this element type.
+    pub fn combiner(self, def: &'static OpDef) -> Outcome<RegionId> {
+        self.e.region(&[self.scalar_type(); 2], |pair| Ok(vec![pair[0].binary(def, pair[1])?]))
+    }
+
+    pub fn scalar_type(self) -> Type {
+        Type::tensor(&[], self.element())
+    }
+
+    /// The first position of the greatest (`Gt`) or least (`Lt`) element along `axis`, as an i32.
+    /// A NaN wins. The axis is dropped.
+    pub fn position_of(self, better: Direction, axis: i64) -> Outcome<Self> {
+        let fits = (1..=i32::MAX.into()).contains(&self.size(axis)?);
+        ensure!(fits, "axis {axis} of {} is empty or too long", self.ty);
+        let positions = self.e.iota(self.shape(), axis, Type::I32)?;
+        let worst = if better == Direction::Gt { hlo::Maximum::DEF } else { hlo::Minimum::DEF };
+        let inits = [self.neutral(worst)?.id, positions.number(0.0)?.id];
+        let pair = [self.scalar_type(), positions.scalar_type()];
+        let body = self.e.region(&[pair, pair].concat(), |it| {
+            let (value, position, rival, rival_position) = (it[0], it[1], it[2], it[3]);
+            let wins = value.compare(better, rival)?.or(value.differs(value)?)?;
+            let is_first = wins.or(value.equals(rival)?.and(position.below(rival_position)?)?)?;
+            Ok(vec![value.when(wins, rival)?, position.when(is_first, rival_position)?])
+        })?;
+        let axes = [self.axis(axis)? as i64];
+        Ok(self.e.many(hlo::Reduce::state(&[self.id, positions.id], &inits, &axes, body))?[1])
+    }
+
+    /// The reduction of each element with those before it along `axis`, or else those after it.
+    pub fn running(self, def: &'static OpDef, axis: i64, is_reversed: bool) -> Outcome<Self> {
+        let (length, axis) = (self.size(axis)?, self.axis(axis)?);
+        if length <= 1 {
+            return Ok(self);
+        }
+        let (mut window, mut padding) = (vec![1; self.rank()], vec![[0, 0]; self.rank()]);
+        window[axis] = length;
+        padding[axis][usize::from(is_reversed)] = length - 1;
+        self.precisely(|x| {
+            let (init, body) = ([x.neutral(def)?.id], x.combiner(def)?);
+            let padding = Some(padding);
+            x.e.one(hlo::ReduceWindow::state(
+                &[x.id],
+                &init,
+                &window,
+                None,
+                None,
+                None,
+                padding,
+                body,
+            ))
+        })
+    }
+
+    /// The elements sorted stably along `axis`, and the i32 positions that they came from.
+    pub fn sorted(self, first: Direction, axis: i64) -> Outcome<[Self; 2]> {
+        ensure!(self.size(axis)? <= i32::MAX.into(), "axis {axis} of {} is too long", self.ty);
+        let positions = self.e.iota(self.shape(), axis, Type::I32)?;
+        let types = [[self.scalar_type(); 2], [positions.scalar_type(); 2]].concat();
+        let order = self.element().is_float().then_some(hlo::ComparisonType::TotalOrder);
+        let before = self.e.region(&types, |it| {
+            // The total order would tell the two zeros apart.
+            let [lhs, rhs] = [it[0], it[1]].map(|x| x.when(x.differs(0.0)?, 0.0));
+            self.e.many(hlo::Compare::state(lhs?.id, rhs?.id, first, order))
+        })?;
+        let axis = Some(self.axis(axis)? as i64);
+        let sorted =
+            self.e.many(hlo::Sort::state(&[self.id, positions.id], axis, Some(true), before))?;
+        Ok([sorted[0], sorted[1]])
+    }
+}

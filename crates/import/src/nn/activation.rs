@@ -1,0 +1,54 @@
+//! Activation functions.
+
+use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI};
+
+use downhaul_dialects::chlo;
+
+use crate::emit::{Operand, Term};
+use crate::error::Outcome;
+
+pub fn leaky_relu<'e>(x: Term<'e>, slope: impl Operand<'e>) -> Outcome<Term<'e>> {
+    x.times(slope)?.when(x.below(0.0)?, x)
+}
+
+pub fn elu(x: Term<'_>, alpha: f64) -> Outcome<Term<'_>> {
+    x.precisely(|x| x.when(x.above(0.0)?, x.expm1()?.times(alpha)?))
+}
+
+pub fn silu(x: Term<'_>) -> Outcome<Term<'_>> {
+    x.precisely(|x| x.times(x.sigmoid()?))
+}
+
+pub fn gelu(x: Term<'_>) -> Outcome<Term<'_>> {
+    x.precisely(|x| x.times(0.5)?.times(x.times(-FRAC_1_SQRT_2)?.unary(chlo::Erfc::DEF)?))
+}
+
+pub fn gelu_tanh(x: Term<'_>) -> Outcome<Term<'_>> {
+    x.precisely(|x| {
+        let inner = x.plus(x.squared()?.times(x)?.times(0.044715)?)?.times(FRAC_2_PI.sqrt())?;
+        x.times(inner.tanh()?.plus(1.0)?.times(0.5)?)
+    })
+}
+
+/// `log(1 + exp(x))`, without overflow.
+pub fn softplus(x: Term<'_>) -> Outcome<Term<'_>> {
+    x.precisely(|x| x.max(0.0)?.plus(x.abs()?.negated()?.exp()?.log1p()?))
+}
+
+pub fn hard_sigmoid(x: Term<'_>, alpha: f64, beta: f64) -> Outcome<Term<'_>> {
+    x.precisely(|x| x.times(alpha)?.plus(beta)?.min(1.0)?.max(0.0))
+}
+
+pub fn softmax<'e>(x: Term<'e>, axes: &[i64]) -> Outcome<Term<'e>> {
+    x.precisely(|x| {
+        let powers = x.minus(x.largest(axes)?)?.exp()?;
+        powers.over(powers.sum(axes)?)
+    })
+}
+
+pub fn log_softmax<'e>(x: Term<'e>, axes: &[i64]) -> Outcome<Term<'e>> {
+    x.precisely(|x| {
+        let shifted = x.minus(x.largest(axes)?)?;
+        shifted.minus(shifted.exp()?.sum(axes)?.log()?)
+    })
+}

@@ -1,0 +1,85 @@
+//! Normalisation layers. Statistics are taken in at least f32, around the mean.
+
+use crate::emit::Term;
+use crate::error::{Outcome, ensure};
+
+/// The scale and offset that follow a normalisation.
+#[derive(Clone, Copy)]
+pub struct Affine<'e> {
+    pub scale: Option<Term<'e>>,
+    pub offset: Option<Term<'e>>,
+}
+
+impl<'e> Affine<'e> {
+    /// Both broadcast from the right, and neither may enlarge `x`.
+    pub fn apply(self, x: Term<'e>) -> Outcome<Term<'e>> {
+        let cast = |it: Option<Term<'e>>| it.map(|it| it.cast(x.element())).transpose();
+        let y = x.maybe(Term::times, cast(self.scale)?)?.maybe(Term::plus, cast(self.offset)?)?;
+        ensure!(y.ty == x.ty, "the scale or the offset does not broadcast to {}", x.ty);
+        Ok(y)
+    }
+
+    /// For vectors that run along `axis` of `x`.
+    pub fn lined_up(self, x: Term<'e>, axis: i64) -> Outcome<Self> {
+        let line_up = |it: Option<Term<'e>>| it.map(|it| it.lined_up(x, axis)).transpose();
+        Ok(Self { scale: line_up(self.scale)?, offset: line_up(self.offset)? })
+    }
+}
+
+/// The normalised value, the mean and the reciprocal of the standard deviation, all widened.
+pub fn standardize<'e>(x: Term<'e>, axes: &[i64], epsilon: f64) -> Outcome<[Term<'e>; 3]> {
+    let x = x.widened()?;
+    let mean = x.mean(axes)?;
+    let centred = x.minus(mean)?;
+    let factor = centred.squared()?.mean(axes)?.plus(epsilon)?.rsqrt()?;
+    Ok([centred.times(factor)?, mean, factor])
+}
+
+pub fn layer<'e>(x: Term<'e>, axes: &[i64], epsilon: f64, affine: Affine<'e>) -> Outcome<Term<'e>> {
+    x.precisely(|x| affine.apply(standardize(x, axes, epsilon)?[0]))
+}
+
+pub fn rms<'e>(x: Term<'e>, axes: &[i64], epsilon: f64, affine: Affine<'e>) -> Outcome<Term<'e>> {
+    x.precisely(|x| affine.apply(x.times(x.squared()?.mean(axes)?.plus(epsilon)?.rsqrt()?)?))
+}
+
+/// Normalises each of `groups` runs of channels, which are on axis 1.
+pub fn group<'e>(x: Term<'e>, groups: i64, epsilon: f64, affine: Affine<'e>) -> Outcome<Term<'e>> {
+    let channels = x.size(1)?;
+    ensure!(
+        groups > 0 && channels % groups == 0,
+        "{channels} channels do not make {groups} groups"
+    );
+    let affine = affine.lined_up(x, 1)?;
+    x.precisely(|x| {
+        affine.apply(x.along(1, |x, axis| {
+            let grouped = x.regroup(axis..axis + 1, &[groups, channels / groups])?;
+            let mut axes = grouped.axes_from(1);
+            axes.remove(axis - 1);
+            standardize(grouped, &axes, epsilon)?[0].reshape(x.shape())
+        })?)
+    })
+}
+
+/// The mean and the variance of each feature along `axis`, as vectors.
+pub fn batch_statistics(x: Term<'_>, axis: i64) -> Outcome<[Term<'_>; 2]> {
+    let (x, mut others) = (x.widened()?, x.axes_from(0));
+    others.remove(x.axis(axis)?);
+    Ok([x.mean(&others)?.reshape(&[-1])?, x.variance(&others)?.reshape(&[-1])?])
+}
+
+pub fn batch<'e>(
+    x: Term<'e>,
+    axis: i64,
+    [mean, variance]: [Term<'e>; 2],
+    epsilon: f64,
+    affine: Affine<'e>,
+) -> Outcome<Term<'e>> {
+    x.precisely(|x| {
+        let factor = variance.cast(x.element())?.plus(epsilon)?.rsqrt()?.lined_up(x, axis)?;
+        let affine = affine.lined_up(x, axis)?;
+        let factor = Affine { offset: None, ..affine }.apply(factor)?.precomputed()?;
+        let centred = x.minus(mean.cast(x.element())?.lined_up(x, axis)?)?;
+        Affine { scale: Some(factor), ..affine }.apply(centred)
+    })
+}

@@ -1,0 +1,51 @@
+//! Matrix products.
+
+use downhaul_dialects::stablehlo::{self as hlo, DotDimensionNumbers};
+
+use crate::emit::{Term, broadcast_shapes};
+use crate::error::{Outcome, ensure};
+
+/// NumPy's `matmul`.
+pub fn matmul<'e>(lhs: Term<'e>, rhs: Term<'e>) -> Outcome<Term<'e>> {
+    contract_batched(lhs, rhs, if rhs.rank() == 1 { -1 } else { -2 })
+}
+
+/// `matmul` with the last two axes of `rhs` exchanged.
+pub fn matmul_transposed<'e>(lhs: Term<'e>, rhs: Term<'e>) -> Outcome<Term<'e>> {
+    contract_batched(lhs, rhs, -1)
+}
+
+fn contract_batched<'e>(lhs: Term<'e>, rhs: Term<'e>, inner: i64) -> Outcome<Term<'e>> {
+    let fits = lhs.size(-1)? == rhs.size(inner)? && lhs.element() == rhs.element();
+    ensure!(fits, "cannot multiply {} by {}", lhs.ty, rhs.ty);
+    if rhs.rank() <= 2 || lhs.rank() == 1 {
+        return contract(
+            lhs,
+            rhs,
+            [&[], &[]],
+            [&[lhs.rank() as i64 - 1], &[rhs.axis(inner)? as i64]],
+        );
+    }
+    let [left, right] = [lhs, rhs].map(|it| it.shape().split_at(it.rank() - 2));
+    let batch = broadcast_shapes(&[left.0, right.0])?;
+    let lhs = lhs.broadcast(&[&batch, left.1].concat())?;
+    let rhs = rhs.broadcast(&[&batch, right.1].concat())?;
+    let (rank, axes) = (lhs.rank() as i64, Vec::from_iter(0..batch.len() as i64));
+    contract(lhs, rhs, [&axes, &axes], [&[rank - 1], &[rank + inner]])
+}
+
+/// The result has the batch axes, then the other axes of `lhs`, then those of `rhs`.
+pub fn contract<'e>(
+    lhs: Term<'e>,
+    rhs: Term<'e>,
+    batch: [&[i64]; 2],
+    summed: [&[i64]; 2],
+) -> Outcome<Term<'e>> {
+    let numbers = DotDimensionNumbers {
+        lhs_batching_dimensions: batch[0].into(),
+        rhs_batching_dimensions: batch[1].into(),
+        lhs_contracting_dimensions: summed[0].into(),
+        rhs_contracting_dimensions: summed[1].into(),
+    };
+    lhs.e.one(hlo::DotGeneral::state(lhs.id, rhs.id, &numbers))
+}

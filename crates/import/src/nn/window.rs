@@ -1,0 +1,190 @@
+//! Convolution and pooling. They take and return channels-first values, and work channels-last.
+
+use downhaul_dialects::stablehlo::{self as hlo, ConvDimensionNumbers};
+use downhaul_ir::OpDef;
+
+use crate::emit::{MAX_TABLE, Term};
+use crate::error::{Outcome, ensure, refuse};
+
+/// How a window moves along one spatial axis.
+#[derive(Clone, Copy)]
+pub struct Slide {
+    pub size: i64,
+    pub stride: i64,
+    pub dilation: i64,
+    pub padding: [i64; 2],
+    /// Further padding at the end, which lets a last window hang over and never counts in a mean.
+    pub overhang: i64,
+}
+
+impl Slide {
+    /// A slide for each of `sizes`. The other lists hold one value for all axes or one for each;
+    /// `padding` may also hold all the starts and then all the ends.
+    pub fn all(
+        sizes: &[i64],
+        [strides, dilations, padding]: [Option<Vec<i64>>; 3],
+    ) -> Outcome<Vec<Self>> {
+        let rank = sizes.len();
+        let (strides, dilations) = (each(strides, rank, 1)?, each(dilations, rank, 1)?);
+        let padding = match padding {
+            Some(both) if both.len() == 2 * rank => both,
+            same => each(same, rank, 0)?.repeat(2),
+        };
+        let is_sound =
+            [sizes, &strides, &dilations].concat().iter().all(|it| (1..1 << 31).contains(it));
+        ensure!(is_sound, "window sizes, strides and dilations must be positive");
+        let slide = |axis: usize| Self {
+            size: sizes[axis],
+            stride: strides[axis],
+            dilation: dilations[axis],
+            padding: [padding[axis], padding[rank + axis]],
+            overhang: 0,
+        };
+        Ok((0..rank).map(slide).collect())
+    }
+
+    /// The distance that a window covers.
+    pub fn span(&self) -> i64 {
+        (self.size - 1) * self.dilation + 1
+    }
+}
+
+/// A value for each of `rank` axes.
+pub fn each(values: Option<Vec<i64>>, rank: usize, default: i64) -> Outcome<Vec<i64>> {
+    match values.as_deref().unwrap_or(&[default]) {
+        &[all] => Ok(vec![all; rank]),
+        values if values.len() == rank => Ok(values.to_vec()),
+        values => refuse!("expected a value for each of {rank} spatial axes, found {values:?}"),
+    }
+}
+
+/// The sizes of the axes after the first two.
+pub fn spatial(x: Term<'_>) -> Outcome<&'static [i64]> {
+    ensure!(x.rank() >= 3, "expected a batch, channels and spatial axes, found {}", x.ty);
+    Ok(&x.shape()[2..])
+}
+
+/// The kernel is `[outputs, inputs / groups, ...]`.
+pub fn convolve<'e>(
+    x: Term<'e>,
+    kernel: Term<'e>,
+    slides: &[Slide],
+    groups: i64,
+) -> Outcome<Term<'e>> {
+    check_fit(x, slides)?;
+    let kernel = kernel.transpose(&[kernel.axes_from(2), vec![1, 0]].concat())?;
+    convolution(x, kernel, slides, None, groups)
+}
+
+/// The transpose of [`convolve`]. The kernel is `[inputs, outputs / groups, ...]`, and a slide's
+/// overhang lengthens the result.
+pub fn spread<'e>(
+    x: Term<'e>,
+    kernel: Term<'e>,
+    slides: &[Slide],
+    groups: i64,
+) -> Outcome<Term<'e>> {
+    ensure!(groups > 0, "there must be at least one group");
+    let grouped = kernel.reverse(&kernel.axes_from(2))?.regroup(0..1, &[groups, -1])?;
+    let ordered = grouped.transpose(&[grouped.axes_from(3), vec![1, 0, 2]].concat())?;
+    let kernel = ordered.regroup(ordered.rank() - 2..ordered.rank(), &[-1])?;
+    let backwards =
+        |it: &Slide| Slide { stride: 1, padding: it.padding.map(|cut| it.span() - 1 - cut), ..*it };
+    let gaps = Vec::from_iter(slides.iter().map(|it| it.stride));
+    convolution(x, kernel, &Vec::from_iter(slides.iter().map(backwards)), Some(&gaps), groups)
+}
+
+/// Adds a value to each channel.
+pub fn biased<'e>(x: Term<'e>, bias: Option<Term<'e>>) -> Outcome<Term<'e>> {
+    x.maybe(|x, bias| x.plus(bias.lined_up(x, 1)?), bias)
+}
+
+/// Reduces each window with `def`. Padding never changes the outcome.
+pub fn pool<'e>(x: Term<'e>, def: &'static OpDef, slides: &[Slide]) -> Outcome<Term<'e>> {
+    check_fit(x, slides)?;
+    let framed =
+        |get: fn(&Slide) -> i64| [vec![1], slides.iter().map(get).collect(), vec![1]].concat();
+    let (sizes, strides, dilations) =
+        (framed(|it| it.size), framed(|it| it.stride), framed(|it| it.dilation));
+    let padding = Some([vec![[0, 0]], paddings(slides), vec![[0, 0]]].concat());
+    let x = x.channels_last()?;
+    let (init, body) = ([x.neutral(def)?.id], x.combiner(def)?);
+    let (strides, dilations) = (Some(&strides[..]), Some(&dilations[..]));
+    x.e.one(hlo::ReduceWindow::state(
+        &[x.id],
+        &init,
+        &sizes,
+        strides,
+        None,
+        dilations,
+        padding,
+        body,
+    ))?
+    .channels_first()
+}
+
+pub fn average_pool<'e>(x: Term<'e>, slides: &[Slide], counts_padding: bool) -> Outcome<Term<'e>> {
+    x.precisely(|x| {
+        let sums = pool(x, hlo::Add::DEF, slides)?;
+        let mut divisor = x.number(1.0)?;
+        for ((slide, &length), axis) in slides.iter().zip(spatial(x)?).zip(2..) {
+            let [before, after] = if counts_padding { slide.padding } else { [0, 0] };
+            let count = |window: i64| {
+                let start = window * slide.stride - slide.padding[0];
+                let taps_before = |end: i64| {
+                    ((end - start + slide.dilation - 1) / slide.dilation).clamp(0, slide.size)
+                };
+                (taps_before(length + after) - taps_before(-before)) as f64
+            };
+            ensure!(sums.size(axis)? <= MAX_TABLE, "axis {axis} of {} is too long", x.ty);
+            let counts = Vec::from_iter((0..sums.size(axis)?).map(count));
+            divisor = divisor.times(x.e.vector(&counts, x.element())?.lined_up(sums, axis)?)?;
+        }
+        sums.over(divisor.precomputed()?)
+    })
+}
+
+/// The kernel is `[..., inputs / groups, outputs]`.
+fn convolution<'e>(
+    x: Term<'e>,
+    kernel: Term<'e>,
+    slides: &[Slide],
+    gaps: Option<&[i64]>,
+    groups: i64,
+) -> Outcome<Term<'e>> {
+    let rank = slides.len() as i64;
+    let numbers = ConvDimensionNumbers {
+        input_batch_dimension: 0,
+        input_feature_dimension: rank + 1,
+        input_spatial_dimensions: (1..=rank).collect(),
+        kernel_input_feature_dimension: rank,
+        kernel_output_feature_dimension: rank + 1,
+        kernel_spatial_dimensions: (0..rank).collect(),
+        output_batch_dimension: 0,
+        output_feature_dimension: rank + 1,
+        output_spatial_dimensions: (1..=rank).collect(),
+    };
+    let (strides, dilations): (Vec<i64>, Vec<i64>) =
+        slides.iter().map(|it| (it.stride, it.dilation)).unzip();
+    let (x, kernel, padding) = (x.channels_last()?, kernel.precomputed()?, Some(paddings(slides)));
+    let (strides, dilations) = (Some(&strides[..]), Some(&dilations[..]));
+    x.e.one(hlo::Convolution::state(
+        x.id, kernel.id, strides, padding, gaps, dilations, None, &numbers, groups, 1,
+    ))?
+    .channels_first()
+}
+
+fn paddings(slides: &[Slide]) -> Vec<[i64; 2]> {
+    slides.iter().map(|it| [it.padding[0], it.padding[1] + it.overhang]).collect()
+}
+
+fn check_fit(x: Term<'_>, slides: &[Slide]) -> Outcome<()> {
+    let (lengths, rank) = (spatial(x)?, slides.len());
+    ensure!(lengths.len() == rank, "the window has {rank} axes, but the operand is {}", x.ty);
+    for ((slide, length), [before, after]) in slides.iter().zip(lengths).zip(paddings(slides)) {
+        ensure!(before >= 0 && after >= 0, "the padding is negative");
+        let span = slide.span();
+        ensure!(span <= length + before + after, "a window of {span} does not fit in {}", x.ty);
+    }
+    Ok(())
+}

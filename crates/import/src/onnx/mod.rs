@@ -1,0 +1,170 @@
+//! Reads an ONNX model into a [`Graph`], and converts its ops.
+//!
+//! An op of the default domain is named `onnx.Conv`, and any other `domain.Op`. Initializers become
+//! constants whose data stays in the mapped file. Symbolic dimensions get their sizes here, so the
+//! graph has only static shapes.
+
+mod ops;
+mod proto;
+mod sizes;
+mod tensor;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use downhaul_tensor::{Bytes, TensorType};
+use foldhash::{HashMap, HashSet};
+use prost::Message;
+
+pub(crate) use self::ops::TABLES;
+pub use self::sizes::Sizes;
+use self::tensor::Tensors;
+use crate::error::{Outcome, ensure, refuse};
+use crate::graph::{Function, Input};
+use crate::{Fault, Graph, ImportError, Node, Param, Port};
+
+/// The newest version of the default domain whose ops have been checked against their definitions.
+pub(crate) const NEWEST_OPSET: i64 = 29;
+
+/// External data is looked for in `folder`, and nowhere else.
+pub fn read(file: &Bytes, folder: &Path, sizes: Sizes<'_>) -> Result<Graph, ImportError> {
+    let unreadable =
+        |cause: &dyn std::fmt::Display| Fault::Unreadable(format!("not an ONNX model: {cause}"));
+    let shared = prost::bytes::Bytes::from_owner(file.clone());
+    let model = proto::Model::decode(shared).map_err(|error| unreadable(&error))?;
+    let main = model.graph.as_ref().ok_or_else(|| unreadable(&"it holds no graph"))?;
+    let (inputs, symbols) = sizes.of_inputs(main)?;
+    let mut reader = Reader { tensors: Tensors::new(file, folder), symbols, version: None };
+
+    let mut functions = HashMap::default();
+    for function in &model.functions {
+        reader.version = opset(&function.opset_import)?.or(opset(&model.opset_import)?);
+        let name = op_name(&function.domain, &function.name, &function.overload);
+        if functions.insert(name.clone(), reader.function(function)?).is_some() {
+            return Err(Fault::DuplicateName(name).into());
+        }
+    }
+    reader.version = opset(&model.opset_import)?;
+    Ok(Graph { functions, ..reader.graph(main, inputs) })
+}
+
+struct Reader<'a> {
+    tensors: Tensors<'a>,
+    symbols: HashMap<String, usize>,
+    version: Option<i64>,
+}
+
+impl Reader<'_> {
+    fn graph(&mut self, raw: &proto::Graph, inputs: Vec<Input>) -> Graph {
+        let given: HashSet<String> = inputs.iter().map(|input| input.name.clone()).collect();
+        let results =
+            raw.output.iter().map(|it| (it.name.clone(), Port::named(&it.name))).collect();
+        let mut graph = Graph { inputs, results, ..Graph::new() };
+        for initializer in raw.initializer.iter().filter(|it| !given.contains(&it.name)) {
+            let mut node = Node::new("onnx.Constant", []).id(&initializer.name);
+            node.names = Some(vec![Some(Port::named(&initializer.name))]);
+            match self.tensors.read(initializer) {
+                Ok(value) => node = node.with("value", value),
+                Err(fault) => graph.problems.push(node.problem(fault)),
+            }
+            graph.nodes.push(node);
+        }
+        if !raw.sparse_initializer.is_empty() {
+            graph.problems.push(Fault::invalid("sparse initializers are not supported").into());
+        }
+        let described = raw.value_info.iter().chain(&raw.output);
+        let types =
+            described.filter_map(|it| Some((&*it.name, sizes::static_type(it, &self.symbols)?)));
+        self.add_nodes(&mut graph, &raw.node, &types.collect());
+        graph
+    }
+
+    fn function(&mut self, raw: &proto::Function) -> Outcome<Function> {
+        let mut body = Graph::new();
+        body.inputs = raw.input.iter().map(|name| input(name, None)).collect();
+        body.results = raw.output.iter().map(|name| (name.clone(), Port::named(name))).collect();
+        self.add_nodes(&mut body, &raw.node, &HashMap::default());
+        Ok(Function { body, defaults: self.params(&raw.attribute_proto)? })
+    }
+
+    fn add_nodes(
+        &mut self,
+        graph: &mut Graph,
+        nodes: &[proto::Node],
+        types: &HashMap<&str, TensorType>,
+    ) {
+        let port = |name: &String| (!name.is_empty()).then(|| Port::named(name));
+        for raw in nodes {
+            let id = std::iter::once(&raw.name).chain(&raw.output).find(|name| !name.is_empty());
+            let mut node = Node::new(&op_name(&raw.domain, &raw.op_type, &raw.overload), []);
+            node.id = id.map_or("", |id| id).into();
+            node.version = self.version.unwrap_or(0);
+            node.operands = raw.input.iter().map(port).collect();
+            node.names = Some(raw.output.iter().map(port).collect());
+            node.declared = raw.output.iter().map(|name| types.get(&**name).cloned()).collect();
+            match self.params(&raw.attribute) {
+                Ok(_) if self.version.is_none() && is_default(&raw.domain) => {
+                    graph
+                        .problems
+                        .push(node.problem(Fault::invalid("the model imports no opset for it")));
+                }
+                Ok(params) => node.params = params,
+                Err(fault) => graph.problems.push(node.problem(fault)),
+            }
+            graph.nodes.push(node);
+        }
+    }
+
+    fn params(&mut self, attributes: &[proto::Attribute]) -> Outcome<Vec<(String, Param)>> {
+        attributes.iter().map(|it| Ok((it.name.clone(), self.param(it)?))).collect()
+    }
+
+    fn param(&mut self, raw: &proto::Attribute) -> Outcome<Param> {
+        use proto::AttributeType as Kind;
+        if !raw.ref_attr_name.is_empty() {
+            return Ok(Param::Reference(raw.ref_attr_name.clone()));
+        }
+        let text = |bytes: &Vec<u8>| String::from_utf8_lossy(bytes).into_owned();
+        Ok(match (Kind::try_from(raw.kind), &raw.t, &raw.g) {
+            (Ok(Kind::Float), ..) => Param::Float(raw.f.into()),
+            (Ok(Kind::Int), ..) => Param::Int(raw.i),
+            (Ok(Kind::String), ..) => Param::Text(text(&raw.s)),
+            (Ok(Kind::Floats), ..) => {
+                Param::Floats(raw.floats.iter().map(|&it| it.into()).collect())
+            }
+            (Ok(Kind::Ints), ..) => Param::Ints(raw.ints.clone()),
+            (Ok(Kind::Strings), ..) => Param::Texts(raw.strings.iter().map(text).collect()),
+            (Ok(Kind::Tensor), Some(tensor), _) => Param::Tensor(self.tensors.read(tensor)?),
+            (Ok(Kind::Graph), _, Some(graph)) => {
+                let inputs = graph.input.iter().map(|it| input(&it.name, None)).collect();
+                Param::Graph(Arc::new(self.graph(graph, inputs)))
+            }
+            _ => refuse!("attribute `{}` is of a kind that is not supported", raw.name),
+        })
+    }
+}
+
+fn input(name: &str, ty: Option<TensorType>) -> Input {
+    Input { name: name.into(), port: Port::named(name), ty }
+}
+
+fn is_default(domain: &str) -> bool {
+    matches!(domain, "" | "ai.onnx")
+}
+
+fn op_name(domain: &str, op: &str, overload: &str) -> String {
+    let domain = if is_default(domain) { "onnx" } else { domain };
+    let colon = if overload.is_empty() { "" } else { ":" };
+    format!("{domain}.{op}{colon}{overload}")
+}
+
+/// The version of the default domain.
+fn opset(imports: &[proto::Opset]) -> Outcome<Option<i64>> {
+    let version = imports.iter().find(|it| is_default(&it.domain)).map(|it| it.version);
+    let found = version.unwrap_or(0);
+    ensure!(
+        found <= NEWEST_OPSET,
+        "opset {found} is newer than {NEWEST_OPSET}, the newest supported"
+    );
+    Ok(version)
+}

@@ -1,0 +1,163 @@
+//! Attention, in its softmax and its linear form, and rotary embeddings.
+
+use downhaul_ir::Type;
+
+use crate::Call;
+use crate::emit::{Term, Trip};
+use crate::error::{Outcome, ensure, refuse};
+use crate::nn::activation::softmax;
+use crate::nn::attention::{self, masked};
+use crate::nn::product::matmul;
+use crate::registry::Builtin::{Many, One};
+use crate::registry::{Site, Table};
+
+pub const OPS: Table = &[
+    ("Attention", Many(attend)),
+    ("LinearAttention", Many(linear)),
+    ("RotaryEmbedding", One(rotate)),
+];
+
+/// From `[batch, positions, heads * features]` to `[batch, heads, positions, features]`.
+fn split_heads(x: Term<'_>, heads: Option<i64>) -> Outcome<Term<'_>> {
+    match (x.shape(), heads) {
+        (&[_, _, width], Some(heads @ 1..)) => {
+            x.regroup(2..3, &[heads, width / heads])?.move_axis(2, 1)
+        }
+        ([_, _, _, _], _) => Ok(x),
+        _ => refuse!("expected rank 4, or rank 3 and a number of heads, found {}", x.ty),
+    }
+}
+
+fn merge_heads(x: Term<'_>) -> Outcome<Term<'_>> {
+    x.move_axis(1, 2)?.regroup(2..4, &[-1])
+}
+
+fn attend(c: Site<'_>) -> Outcome<Vec<Term<'_>>> {
+    // The softmax is always taken in at least f32.
+    c.allow("softmax_precision");
+    let (q, shared) = (split_heads(c.x()?, c.int("q_num_heads")?)?, c.int("kv_num_heads")?);
+    let cached = |port, past| {
+        let new = split_heads(c.operand(port)?, shared)?;
+        new.maybe(|new, past| Term::concat(&[past, new], 2), c.optional(past))
+    };
+    let (k, v) = (cached(1, 4)?, cached(2, 5)?);
+    let scores = attention::scores(q, k, c.float("scale")?)?;
+    let capped = match c.float_or("softcap", 0.0)? {
+        cap if cap > 0.0 => scores.over(cap)?.tanh()?.times(cap)?,
+        _ => scores,
+    };
+    let masks = masks(c, scores)?;
+    let biased = masks.iter().try_fold(capped, |scores, &mask| masked(scores, mask))?;
+    let mut weights = softmax(biased, &[-1])?;
+    // A query that may see no key has no weights. The diagonal alone rules that out for most masks.
+    if c.optional(3).is_some() || c.optional(6).is_some() || q.size(2)? > k.size(2)? {
+        weights = weights.when(biased.largest(&[-1])?.differs(f64::NEG_INFINITY)?, 0.0)?;
+    }
+    let y = attention::mix(weights, v)?.cast(q.element())?;
+    let stages = [scores, capped, biased, weights];
+    let Some(shown) = stages.get(c.int_or("qk_matmul_output_mode", 0)? as usize) else {
+        refuse!("`qk_matmul_output_mode` must be 0 to 3")
+    };
+    Ok(vec![if c.x()?.rank() == 3 { merge_heads(y)? } else { y }, k, v, shown.cast(q.element())?])
+}
+
+fn masks<'a>(c: Site<'a>, scores: Term<'a>) -> Outcome<Vec<Term<'a>>> {
+    let ([_, _, queries, keys], mut masks) = (scores.sizes()?, Vec::new());
+    if let Some(mask) = c.optional(3) {
+        let hidden =
+            mask.number(if mask.element() == Type::I1 { 0.0 } else { f64::NEG_INFINITY })?;
+        let missing = (keys - mask.size(-1)?).max(0);
+        masks.push(if c.version() < 24 && missing == keys - 1 {
+            mask
+        } else {
+            mask.pad(-1, [0, missing], hidden)?
+        });
+    }
+    let mut distances = attention::distances(scores)?;
+    if let Some(past) = c.optional(4) {
+        distances = distances.plus(past.size(2)? as f64)?;
+    }
+    if let Some(lengths) = c.optional(6) {
+        let lengths = lengths.cast(Type::I32)?.lined_up(scores, 0)?;
+        masks.push(scores.e.iota(&[keys], 0, Type::I32)?.below(lengths)?);
+        distances = distances.plus(lengths.minus(queries as f64)?)?;
+    }
+    let (left, right) = (c.int_or("left_window_size", -1)?, c.int_or("right_window_size", -1)?);
+    let right = if c.flag("is_causal", false)? { 0 } else { right };
+    if left >= 0 {
+        masks.push(distances.at_most(left as f64)?);
+    }
+    if right >= 0 {
+        masks.push(distances.at_least(-right as f64)?);
+    }
+    Ok(masks)
+}
+
+/// Each position decays a matrix of state, adds the product of its key and value, and reads it.
+fn linear(c: Site<'_>) -> Outcome<Vec<Term<'_>>> {
+    // This only advises on how to schedule the work.
+    c.allow("chunk_size");
+    let rule = c.choice("update_rule", &["gated_delta", "linear", "gated", "delta"])?;
+    let key_heads = c.required("kv_num_heads", Call::int)?;
+    let heads = c.int("v_num_heads")?.filter(|&it| it != 0).unwrap_or(key_heads);
+    // Each becomes `[positions, batch, heads, features]`.
+    let by_step =
+        |port, heads| split_heads(c.operand(port)?.widened()?, Some(heads))?.move_axis(2, 0);
+    let k = by_step(1, key_heads)?.stretch(2, heads / key_heads)?;
+    let q = by_step(0, c.required("q_num_heads", Call::int)?)?.stretch(2, heads / key_heads)?;
+    let (v, [steps, batch, _, width]) = (by_step(2, heads)?, k.sizes()?);
+    let decay = rule.starts_with("gated").then(|| by_step(4, heads)?.exp()).transpose()?;
+    let rate = rule.ends_with("delta").then(|| by_step(5, c.operand(5)?.size(-1)?)).transpose()?;
+    let scale = c.float("scale")?.filter(|&it| it != 0.0).unwrap_or(1.0 / (width as f64).sqrt());
+    let (element, past) = (c.x()?.element(), c.optional(3));
+    let initial = past.map_or_else(|| v.number(0.0), Term::widened)?.broadcast(&[
+        batch,
+        heads,
+        width,
+        v.size(3)?,
+    ])?;
+    let done = c.emitter().repeat(steps, &[initial], |step, state| {
+        let (key, mut value, mut state) = (k.row(step)?, v.row(step)?.unsqueeze(&[2])?, state[0]);
+        if let Some(decay) = decay {
+            state = state.times(decay.row(step)?.unsqueeze(&[3])?)?;
+        }
+        if let Some(rate) = rate {
+            let recalled = matmul(key.unsqueeze(&[2])?, state)?;
+            value = value.minus(recalled)?.times(rate.row(step)?.unsqueeze(&[3])?)?;
+        }
+        state = state.plus(key.unsqueeze(&[3])?.times(value)?)?;
+        let read = matmul(q.row(step)?.regroup(1..2, &[heads, -1])?, state)?.times(scale)?;
+        Ok(Trip { state: vec![state], rows: vec![read.regroup(1..4, &[-1])?, state] })
+    })?;
+    let kept = past.map_or(element, Term::element);
+    let [output, states] = [0, 1].map(|it| done.rows[it].move_axis(0, 1));
+    Ok(vec![output?.cast(element)?, done.state[0].cast(kept)?, states?.cast(kept)?])
+}
+
+fn rotate(c: Site<'_>) -> Outcome<Term<'_>> {
+    let x = split_heads(c.x()?, c.int("num_heads")?)?.widened()?;
+    let width = x.size(3)?;
+    let turned = c.int("rotary_embedding_dim")?.filter(|&it| it != 0).unwrap_or(width);
+    ensure!(turned % 2 == 0, "cannot rotate {turned} features in pairs");
+    let table = |port| {
+        let angles =
+            c.operand(port)?.maybe(|table, positions| table.take(0, positions), c.optional(3))?;
+        angles.widened()?.narrow(2, 0, turned / 2)?.unsqueeze(&[1])
+    };
+    let (cos, sin) = (table(1)?, table(2)?);
+    let (pairs, side) = match c.flag("interleaved", false)? {
+        true => ([turned / 2, 2], 4),
+        false => ([2, turned / 2], 3),
+    };
+    let pairs = x.narrow(3, 0, turned)?.regroup(3..4, &pairs)?;
+    let (real, imaginary) = (pairs.pick(side, 0)?, pairs.pick(side, 1)?);
+    let rotated = [
+        real.times(cos)?.minus(imaginary.times(sin)?)?.unsqueeze(&[side])?,
+        real.times(sin)?.plus(imaginary.times(cos)?)?.unsqueeze(&[side])?,
+    ];
+    let mut y = Term::concat(&rotated, side)?.regroup(3..5, &[-1])?;
+    if turned < width {
+        y = Term::concat(&[y, x.strided(3, turned, width, 1)?], 3)?;
+    }
+    if c.x()?.rank() == 3 { merge_heads(y)? } else { y }.cast(c.x()?.element())
+}

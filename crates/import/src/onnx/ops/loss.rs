@@ -1,0 +1,37 @@
+//! Losses for classification. The classes are on axis 1.
+
+use crate::emit::Term;
+use crate::error::Outcome;
+use crate::nn::activation::log_softmax;
+use crate::registry::Builtin::{Many, One};
+use crate::registry::{Site, Table};
+
+pub const OPS: Table = &[
+    ("NegativeLogLikelihoodLoss", One(|c| likelihood(c, c.x()?))),
+    ("SoftmaxCrossEntropyLoss", Many(cross_entropy)),
+];
+
+fn cross_entropy(c: Site<'_>) -> Outcome<Vec<Term<'_>>> {
+    let logarithms = log_softmax(c.x()?, &[1])?;
+    Ok(vec![likelihood(c, logarithms)?, logarithms])
+}
+
+fn likelihood<'a>(c: Site<'a>, logarithms: Term<'a>) -> Outcome<Term<'a>> {
+    let (x, labels) = (logarithms.widened()?, c.operand(1)?);
+    let counts = match c.int("ignore_index")? {
+        Some(ignored) => labels.differs(ignored as f64)?,
+        None => labels.equals(labels)?,
+    };
+    let labels = labels.when(counts, 0.0)?;
+    let weights =
+        c.optional(2).map_or_else(|| x.number(1.0), |it| it.widened()?.take(0, labels))?;
+    let picked = x.take_along(1, labels.unsqueeze(&[1])?)?.squeeze(Some(&[1]))?;
+    let losses = picked.negated()?.times(weights)?.when(counts, 0.0)?;
+    let total = |x: Term<'a>| x.sum(&x.axes_from(0))?.reshape(&[]);
+    let loss = match c.choice("reduction", &["mean", "sum", "none"])? {
+        "mean" => total(losses)?.over(total(weights.when(counts, 0.0)?)?)?,
+        "sum" => total(losses)?,
+        _ => losses,
+    };
+    loss.cast(logarithms.element())
+}

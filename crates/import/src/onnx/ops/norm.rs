@@ -1,0 +1,109 @@
+//! Normalisation. Statistics are always taken in at least f32, whatever `stash_type` says.
+
+use downhaul_dialects::stablehlo as hlo;
+use downhaul_ir::Type;
+
+use super::element;
+use crate::Call;
+use crate::emit::Term;
+use crate::error::{Outcome, ensure};
+use crate::nn::norm::{self, Affine};
+use crate::nn::window::{self, Slide};
+use crate::registry::Builtin::{Many, One};
+use crate::registry::{Site, Table};
+
+pub const OPS: Table = &[
+    ("LayerNormalization", Many(layer)),
+    ("RMSNormalization", One(rms)),
+    ("BatchNormalization", Many(batch)),
+    (
+        "InstanceNormalization",
+        One(|c| norm::group(c.x()?, c.x()?.size(1)?, epsilon(c)?, affine(c)?)),
+    ),
+    ("GroupNormalization", One(group)),
+    ("MeanVarianceNormalization", One(mean_variance)),
+    ("LpNormalization", One(unit_length)),
+    ("LRN", One(local_response)),
+];
+
+fn epsilon(c: Site<'_>) -> Outcome<f64> {
+    c.allow("stash_type");
+    c.float_or("epsilon", 1e-5)
+}
+
+fn affine(c: Site<'_>) -> Outcome<Affine<'_>> {
+    Ok(Affine { scale: Some(c.operand(1)?), offset: c.optional(2) })
+}
+
+fn trailing_axes(c: Site<'_>) -> Outcome<Vec<i64>> {
+    Ok(c.x()?.axes_from(c.x()?.axis(c.int_or("axis", -1)?)?))
+}
+
+fn layer(c: Site<'_>) -> Outcome<Vec<Term<'_>>> {
+    let (x, stash) = (c.x()?, element(c, "stash_type")?.unwrap_or(Type::F32));
+    let [standard, mean, factor] = norm::standardize(x, &trailing_axes(c)?, epsilon(c)?)?;
+    Ok(vec![affine(c)?.apply(standard)?.cast(x.element())?, mean.cast(stash)?, factor.cast(stash)?])
+}
+
+fn rms(c: Site<'_>) -> Outcome<Term<'_>> {
+    let (scale, axes) = (c.operand(1)?, trailing_axes(c)?);
+    norm::rms(c.x()?.widened()?, &axes, epsilon(c)?, Affine { scale: Some(scale), offset: None })?
+        .cast(scale.element())
+}
+
+fn batch(c: Site<'_>) -> Outcome<Vec<Term<'_>>> {
+    let (x, running, momentum) =
+        (c.x()?, [c.operand(3)?, c.operand(4)?], c.float_or("momentum", 0.9)?);
+    ensure!(c.flag("spatial", true)?, "statistics for each position are not supported");
+    let axis = i64::from(x.rank() > 1);
+    if !c.flag("training_mode", false)? {
+        return Ok(vec![norm::batch(x, axis, running, epsilon(c)?, affine(c)?)?]);
+    }
+    let current = norm::batch_statistics(x, axis)?;
+    let mut results = vec![norm::batch(x, axis, current, epsilon(c)?, affine(c)?)?];
+    for (old, new) in running.into_iter().zip(current) {
+        results.push(old.times(momentum)?.plus(new.times(1.0 - momentum)?.cast(old.element())?)?);
+    }
+    Ok(results)
+}
+
+fn group(c: Site<'_>) -> Outcome<Term<'_>> {
+    let (x, groups, mut affine) = (c.x()?, c.required("num_groups", Call::int)?, affine(c)?);
+    if c.version() < 21 {
+        // The scale and the offset were given for each group.
+        for vector in [&mut affine.scale, &mut affine.offset].into_iter().flatten() {
+            *vector = vector.reshape(&[-1])?.stretch(0, x.size(1)? / vector.count().max(1))?;
+        }
+    }
+    norm::group(x, groups, epsilon(c)?, affine)
+}
+
+fn mean_variance(c: Site<'_>) -> Outcome<Term<'_>> {
+    let (axes, epsilon) = (c.ints("axes")?.unwrap_or(vec![0, 2, 3]), c.float_or("epsilon", 1e-9)?);
+    c.x()?.precisely(|x| {
+        let axes = if axes.is_empty() { x.axes_from(0) } else { axes };
+        x.minus(x.mean(&axes)?)?.over(x.variance(&axes)?.sqrt()?.plus(epsilon)?)
+    })
+}
+
+fn unit_length(c: Site<'_>) -> Outcome<Term<'_>> {
+    let (axes, order) = ([c.int_or("axis", -1)?], c.int_or("p", 2)?);
+    ensure!(order == 1 || order == 2, "`p` must be 1 or 2");
+    c.x()?.precisely(|x| {
+        let length =
+            if order == 1 { x.abs()?.sum(&axes)? } else { x.squared()?.sum(&axes)?.sqrt()? };
+        x.over(length)?.when(length.differs(0.0)?, 0.0)
+    })
+}
+
+fn local_response(c: Site<'_>) -> Outcome<Term<'_>> {
+    let (size, bias) = (c.required("size", Call::int)?, c.float_or("bias", 1.0)?);
+    let (alpha, beta) = (c.float_or("alpha", 1e-4)?, c.float_or("beta", 0.75)?);
+    let slides = Slide::all(&[size], [None, None, Some(vec![(size - 1) / 2, size / 2])])?;
+    c.x()?.precisely(|x| {
+        let x = x.channels_last()?;
+        let rows = x.squared()?.reshape(&[-1, 1, x.size(-1)?])?;
+        let sums = window::pool(rows, hlo::Add::DEF, &slides)?.reshape(x.shape())?;
+        x.over(sums.times(alpha / size as f64)?.plus(bias)?.pow(beta)?)?.channels_first()
+    })
+}

@@ -1,0 +1,127 @@
+//! Ops that make tensors, or rearrange their elements.
+
+use downhaul_ir::Type;
+
+use crate::emit::Term;
+use crate::error::{Outcome, ensure, refuse};
+use crate::json::{self, MAX_PORTS};
+use crate::registry::Builtin::{Many, One};
+use crate::registry::{Site, Table};
+use crate::{Call, Fault};
+
+pub const OPS: Table = &[
+    ("weight", One(weight)),
+    ("constant/splat/fill", One(constant)),
+    ("zeros", One(|c| filled(c, 0.0))),
+    ("ones", One(|c| filled(c, 1.0))),
+    ("zerosLike", One(|c| c.x()?.number(0.0)?.broadcast(c.x()?.shape()))),
+    ("onesLike", One(|c| c.x()?.number(1.0)?.broadcast(c.x()?.shape()))),
+    ("transpose/permute", One(|c| c.x()?.permute(c.ints("permutation/perm/axes")?))),
+    ("reshape", One(|c| c.x()?.reshape(&shape(c)?))),
+    ("flatten", One(flatten)),
+    ("squeeze", One(|c| c.x()?.squeeze(c.ints("dim/axes")?.as_deref()))),
+    ("unsqueeze", One(|c| c.x()?.unsqueeze(&c.required("dim/axes", Call::ints)?))),
+    ("concat/concatenate/cat", One(|c| Term::concat(&c.operands_from(0)?, axis(c)?))),
+    ("slice", One(slice)),
+    ("narrow", One(narrow)),
+    ("split/chunk", Many(split)),
+    ("tril", One(|c| c.x()?.triangle(true, c.emitter().ints(&[c.int_or("k/diagonal", 0)?])?))),
+    ("gather/embedding/indexSelect", One(|c| c.x()?.take(axis(c)?, c.operand(1)?))),
+];
+
+fn axis(c: Site<'_>) -> Outcome<i64> {
+    c.int_or("axis/dim", 0)
+}
+
+fn weight(c: Site<'_>) -> Outcome<Term<'_>> {
+    let Some(ty) = c.declared(0) else { refuse!("a weight needs a `tensor_shape`") };
+    c.weight(c.text("name")?.unwrap_or(c.id()), ty)
+}
+
+/// The element type that a parameter names, or else that of the declared result.
+pub fn element_type(c: Site<'_>) -> Outcome<Option<Type>> {
+    let Some(name) = c.text("dtype/to")? else { return Ok(c.declared(0).map(Type::element)) };
+    let Some(element) = json::element_type(name) else {
+        let (expected, found) = ("a type such as FP32".into(), format!("`{name}`"));
+        return Err(Fault::BadParameter { name: "dtype".into(), expected, found });
+    };
+    Ok(Some(element.into()))
+}
+
+/// The shape that a parameter gives, or else that of the declared result.
+fn shape(c: Site<'_>) -> Outcome<Vec<i64>> {
+    let declared = c.declared(0).map(|ty| ty.shape().to_vec());
+    c.required("shape/newShape", |c, names| Ok(c.ints(names)?.or(declared)))
+}
+
+/// The numbers in a parameter, as a vector. Integers must fit `element` exactly.
+pub fn literal<'a>(c: Site<'a>, names: &'static str, element: Type) -> Outcome<Term<'a>> {
+    if element == Type::I1
+        && let Ok(truth) =
+            c.required(names, |c, it| c.text(it)?.map(|_| c.flag(it, false)).transpose())
+    {
+        return c.emitter().full(&[1], f64::from(u8::from(truth)), element);
+    }
+    let reals = c.required(names, Call::floats)?;
+    if element.is_float() {
+        return c.emitter().vector(&reals, element);
+    }
+    let is_whole = |value: &f64| value.fract() == 0.0 && value.abs() < 2f64.powi(53);
+    let whole = reals.iter().all(is_whole).then(|| reals.iter().map(|&it| it as i64).collect());
+    let values: Vec<i64> = whole.map_or_else(|| c.required(names, Call::wide_ints), Ok)?;
+    let vector = c.emitter().ints(&values)?.cast(element)?.precomputed()?;
+    let kept = vector.cast(Type::I64)?.known()?;
+    ensure!(kept.is_some_and(|kept| kept.ints().eq(values)), "`{names}` does not fit in {element}");
+    Ok(vector)
+}
+
+fn constant(c: Site<'_>) -> Outcome<Term<'_>> {
+    let values = literal(c, "value/values", element_type(c)?.unwrap_or(Type::F32))?;
+    let has_shape = c.declared(0).is_some() || c.ints("shape/newShape")?.is_some();
+    let shape = if has_shape { shape(c)? } else { values.squeeze(None)?.shape().to_vec() };
+    if values.count() == 1 {
+        values.reshape(&[])?.broadcast(&shape)
+    } else {
+        values.reshape(&shape)
+    }
+}
+
+fn filled(c: Site<'_>, value: f64) -> Outcome<Term<'_>> {
+    c.emitter().full(&shape(c)?, value, element_type(c)?.unwrap_or(Type::F32))
+}
+
+fn flatten(c: Site<'_>) -> Outcome<Term<'_>> {
+    let x = c.x()?.with_rank(1)?;
+    let (first, last) = (x.axis(c.int_or("start_dim", 0)?)?, x.axis(c.int_or("end_dim", -1)?)?);
+    ensure!(first <= last, "`start_dim` is axis {first}, after `end_dim`, which is axis {last}");
+    x.regroup(first..last + 1, &[-1])
+}
+
+/// The lists cover every axis, or only the one that `axis` names.
+fn slice(c: Site<'_>) -> Outcome<Term<'_>> {
+    let (starts, limits) = (c.required("starts", Call::ints)?, c.required("limits", Call::ints)?);
+    let (mut x, strides) = (c.x()?, c.ints("strides")?.unwrap_or(vec![1; starts.len()]));
+    let axes = if starts.len() == 1 { vec![axis(c)?] } else { x.axes_from(0) };
+    let fits = [&starts, &limits, &strides].iter().all(|list| list.len() == axes.len());
+    ensure!(fits, "`starts`, `limits` and `strides` need an entry for each axis of {}", x.ty);
+    for (at, axis) in axes.into_iter().enumerate() {
+        x = x.strided(axis, starts[at], limits[at], strides[at])?;
+    }
+    Ok(x)
+}
+
+fn narrow(c: Site<'_>) -> Outcome<Term<'_>> {
+    c.x()?.narrow(axis(c)?, c.required("start", Call::int)?, c.required("length", Call::int)?)
+}
+
+/// The last piece is shorter if the size does not divide the axis.
+fn split(c: Site<'_>) -> Outcome<Vec<Term<'_>>> {
+    let (x, axis, mut sizes) = (c.x()?, axis(c)?, c.required("splitSize", Call::ints)?);
+    if let ([size], length) = (&sizes[..], x.size(axis)?) {
+        let size = *size;
+        let fits = size > 0 && length / size < MAX_PORTS as i64;
+        ensure!(fits, "cannot split {length} elements into pieces of {size}");
+        sizes = (0..length).step_by(size as usize).map(|start| size.min(length - start)).collect();
+    }
+    x.split(axis, &sizes)
+}
