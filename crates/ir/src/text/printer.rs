@@ -6,7 +6,8 @@ use super::spelling::Entries;
 use super::{Spelling, format, separated};
 use crate::decl::{DefaultDialect, Element};
 use crate::{
-    Block, BlockId, IdMap, Module, NamedAttr, Op, Region, Traits, Value, ValueId, ValueList,
+    Block, BlockId, IdMap, Location, Module, NamedAttr, Op, Origin, Region, Traits, Value, ValueId,
+    ValueList,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -212,6 +213,12 @@ impl Printer {
             None => self.generic_op(op),
         }
         self.trim();
+        // An op that was imported from a graph has no line to point at, only the name of its node.
+        if let Location { offset: None, origin: Some(origin) } = op.location()
+            && let Origin::Named(name, None) = op.module.origin(origin)
+        {
+            write!(self, " loc({})", Spelling::Quoted(name.as_bytes()));
+        }
     }
 
     fn custom_op(&mut self, op: Op<'_>, syntax: &[Element]) {
