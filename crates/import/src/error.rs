@@ -94,7 +94,7 @@ pub enum Fault {
     #[error("the dimension `{0}` has no size; give `--inputs`, or `--dim {0}=SIZE`")]
     UnknownDimension(String),
     /// The shape of a result depends on data, but every shape must follow from the inputs' shapes.
-    #[error("the shape of its result depends on the data in operand {0}")]
+    #[error("operand {0} decides a shape or an axis, but depends on data")]
     DataDependent(usize),
     /// The graph computes nothing.
     #[error("the graph has no results")]

@@ -11,7 +11,14 @@ impl<'e> Term<'e> {
     /// From `[N, C, ...]` to `[N, ..., C]`.
     pub fn channels_last(self) -> Outcome<Self> {
         ensure!(self.rank() >= 2, "expected a batch and a channel axis, found {}", self.ty);
-        self.stored().map_or_else(|| self.move_axis(1, -1), Ok)
+        let mut shape = self.shape().to_vec();
+        shape[1..].rotate_left(1);
+        match self.stored() {
+            Some(stored) => Ok(stored),
+            // Such as a bias, whose elements keep their order.
+            None if self.shape()[2..].iter().all(|&size| size == 1) => self.reshape(&shape),
+            None => self.move_axis(1, -1),
+        }
     }
 
     /// From `[N, ..., C]` to `[N, C, ...]`.

@@ -134,7 +134,11 @@ impl<'e> Term<'e> {
 
     /// The slice at `step` along the first axis, which is dropped.
     pub fn row(self, step: Self) -> Outcome<Self> {
-        let sizes = [&[self.size(0)?.min(1)], &self.shape()[1..]].concat();
+        if self.size(0)? == 0 {
+            // A loop over these rows never runs, but its body still needs the type.
+            return self.e.full(&self.shape()[1..], 0.0, self.element());
+        }
+        let sizes = [&[1], &self.shape()[1..]].concat();
         let starts = self.row_start(step)?;
         self.e.one(hlo::DynamicSlice::state(self.id, &starts, &sizes))?.squeeze(Some(&[0]))
     }

@@ -65,7 +65,20 @@ fn operands_go_by_port_and_weights_by_name() {
         "import g.json --weights w.safetensors --storage external -o g.mlir",
         "run g.mlir --inputs in.safetensors --weights w.safetensors",
     ];
-    expect![[""]].assert_eq(&session(folder.path(), &commands));
+    expect![[r#"
+        $ run g.json --inputs in.safetensors --weights w.safetensors
+        result0: tensor<2xf32> [9.0, 28.0]
+        $ import g.json
+        --- stderr
+        error[weight]: node `w` (weight): no value was given for the weight `w`
+         |
+         = note: nodes blocked behind the above: 1
+        --- exit status: 1
+        $ import g.json --weights w.safetensors --storage external -o g.mlir
+        $ run g.mlir --inputs in.safetensors --weights w.safetensors
+        result0: tensor<2xf32> [9.0, 28.0]
+    "#]]
+    .assert_eq(&session(folder.path(), &commands));
 }
 
 #[test]
@@ -79,7 +92,16 @@ fn a_malformed_graph_writes_nothing() {
             ("c", "exp", &[("b", 0)]),
         ],
     );
-    expect![[""]].assert_eq(&session(
+    expect![[r#"
+        $ import g.json --weights w.safetensors --lenient -o g.mlir
+        --- stderr
+        error[import.operand]: node `a` (add): two edges lead to operand 0
+        error[import.graph]: node `c` (exp): it depends on itself, through `b`, `c`
+         |
+         = note: nodes blocked behind the above: 1
+        --- exit status: 1
+    "#]]
+    .assert_eq(&session(
         folder.path(),
         &["import g.json --weights w.safetensors --lenient -o g.mlir"],
     ));
@@ -95,7 +117,32 @@ fn a_lenient_import_keeps_positions_and_cannot_run() {
         "opt g.mlir",
         "run g.mlir --inputs in.safetensors",
     ];
-    expect![[""]].assert_eq(&session(folder.path(), &commands));
+    expect![[r#"
+        $ import g.json --weights w.safetensors --lenient -o g.mlir
+        --- stderr
+        warning[import.operand]: node `a` (sub): operand 0 is output 0 of node `gone`, which does not exist
+         |
+         = note: nodes blocked behind the above: 1
+        $ opt g.mlir
+        module {
+          func.func @main(%arg0: tensor<2xf32> {downhaul.name = "x"}) -> !stablehlo.token {
+            %0 = stablehlo.custom_call @downhaul.unconverted.absent() {backend_config = "a", has_side_effect = true} : () -> !stablehlo.token
+            %1 = stablehlo.custom_call @downhaul.unconverted.sub(%0, %arg0) {backend_config = "a", has_side_effect = true} : (!stablehlo.token, tensor<2xf32>) -> !stablehlo.token
+            %2 = stablehlo.custom_call @downhaul.unconverted.exp(%1) {backend_config = "b", has_side_effect = true} : (!stablehlo.token) -> !stablehlo.token
+            return %2 : !stablehlo.token
+          }
+        }
+        $ run g.mlir --inputs in.safetensors
+        --- stderr
+        error[import]: this is a placeholder for `absent`, which was not converted
+         --> g.mlir:3:10
+          |
+        3 |     %0 = stablehlo.custom_call @downhaul.unconverted.absent() {backend_config = "a", has_side_effect = true} : () -> !stablehlo.token
+          |          ^^^^^^^^^^^^^^^^^^^^^
+          |
+          = note: a lenient import is only for reading
+        --- exit status: 1
+    "#]].assert_eq(&session(folder.path(), &commands));
 }
 
 #[test]
@@ -117,7 +164,26 @@ fn an_onnx_model_takes_its_sizes_and_folds_its_shapes() {
         "import m.onnx --dim n=2 --storage external -o m.mlir",
         "run m.mlir --inputs in.safetensors --weights m.weights.safetensors",
     ];
-    expect![[""]].assert_eq(&session(folder.path(), &commands));
+    expect![[r#"
+        $ run m.onnx --inputs in.safetensors
+        y: tensor<2xf32> [2.5, 4.25]
+        $ check m.onnx
+        --- stderr
+        error[import.shape]: the dimension `n` has no size; give `--inputs`, or `--dim n=SIZE`
+        --- exit status: 1
+        $ check m.onnx --dim n=3
+        --- stderr
+        error[import]: node `wide` (onnx.Expand): the shapes [[2], [3]] do not broadcast
+         |
+         = note: nodes blocked behind the above: 1
+        --- exit status: 1
+        $ import m.onnx --dim n=2 --storage external -o m.mlir
+        --- stderr
+        the program needs `--weights m.weights.safetensors`
+        $ run m.mlir --inputs in.safetensors --weights m.weights.safetensors
+        y: tensor<2xf32> [2.5, 4.25]
+    "#]]
+    .assert_eq(&session(folder.path(), &commands));
 }
 
 #[test]
@@ -132,6 +198,19 @@ fn an_onnx_model_is_refused_with_every_cause() {
     let bytes = model(&nodes, external_initializer("w", 2, "../w.safetensors"));
     fs::write(folder.path().join("inner/m.onnx"), &bytes).unwrap();
     fs::write(folder.path().join("cut.onnx"), &bytes[..40]).unwrap();
-    expect![[""]]
+    expect![[r#"
+        $ check inner/m.onnx --dim n=2
+        --- stderr
+        error[import]: node `w` (onnx.Constant): `../w.safetensors` lies outside the model's folder
+        error[import]: node `found` (onnx.NonZero): the shape of its result depends on data
+        error[import.shape]: node `flat` (onnx.Reshape): operand 1 decides a shape or an axis, but depends on data
+         |
+         = note: nodes blocked behind the above: 1
+        --- exit status: 1
+        $ check cut.onnx
+        --- stderr
+        error[syntax.graph]: not an ONNX model: failed to decode Protobuf message: Model.graph: buffer underflow
+        --- exit status: 1
+    "#]]
         .assert_eq(&session(folder.path(), &["check inner/m.onnx --dim n=2", "check cut.onnx"]));
 }

@@ -17,13 +17,9 @@ pub const OPS: Table = &[
 
 fn gemm(c: Site<'_>) -> Outcome<Term<'_>> {
     let (lhs, rhs) = (c.x()?, c.operand(1)?.precomputed()?);
-    ensure!(
-        lhs.rank() == 2 && rhs.rank() == 2,
-        "expected matrices, found {} and {}",
-        lhs.ty,
-        rhs.ty
-    );
-    let summed = [i64::from(!c.flag("transA", false)?), i64::from(c.flag("transB", false)?)];
+    ensure!(rhs.rank() == 2, "expected a matrix as operand 1, found {}", rhs.ty);
+    let inner = lhs.axis(if c.flag("transA", false)? && lhs.rank() > 1 { -2 } else { -1 })?;
+    let summed = [inner as i64, i64::from(c.flag("transB", false)?)];
     let (alpha, beta) = (c.float_or("alpha", 1.0)?, c.float_or("beta", 1.0)?);
     let is_whole = alpha.fract() == 0.0 && beta.fract() == 0.0;
     ensure!(is_whole || lhs.element().is_float(), "integers cannot be scaled by a fraction");

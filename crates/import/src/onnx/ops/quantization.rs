@@ -77,7 +77,7 @@ fn quantize_to_range(c: Site<'_>) -> Outcome<Vec<Term<'_>>> {
     let (x, byte) = (c.x()?, Type::unsigned(8));
     let extreme = |def| x.reduce(def, &x.axes_from(0))?.reshape(&[])?.binary(def, 0.0);
     let (low, high) = (extreme(hlo::Minimum::DEF)?, extreme(hlo::Maximum::DEF)?);
-    let scale = high.minus(low)?.when(high.differs(low)?, 1.0)?.over(255.0)?;
+    let scale = high.minus(low)?.over(255.0)?.when(high.differs(low)?, 1.0)?;
     let zero = to_integers(low.negated()?.over(scale)?, None, byte)?;
     Ok(vec![to_integers(x.over(scale)?, Some(zero), byte)?, scale, zero])
 }

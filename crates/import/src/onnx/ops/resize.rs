@@ -124,7 +124,7 @@ impl Stretch {
             "half_pixel_symmetric" => from / 2.0 * (1.0 - to / exact) + centred,
             "pytorch_half_pixel" | "align_corners" if to == 1.0 => 0.0,
             "tf_half_pixel_for_nn" => centred + 0.5,
-            "align_corners" => at * (from - 1.0) / (exact - 1.0),
+            "align_corners" => at * (from - 1.0) / (to - 1.0),
             "asymmetric" => at / scale,
             "tf_crop_and_resize" if to == 1.0 => (start + end) / 2.0 * (from - 1.0),
             "tf_crop_and_resize" => (start + at * (end - start) / (to - 1.0)) * (from - 1.0),

@@ -16,15 +16,7 @@ use crate::registry::{Site, Table};
 pub const OPS: Table = &[
     ("HannWindow", One(|c| cosine_window(c, [0.5, 0.5, 0.0]))),
     ("BlackmanWindow", One(|c| cosine_window(c, [0.42, 0.5, 0.08]))),
-    (
-        "HammingWindow",
-        One(|c| {
-            cosine_window(
-                c,
-                [c.float_or("alpha", 25.0 / 46.0)?, c.float_or("beta", 21.0 / 46.0)?, 0.0],
-            )
-        }),
-    ),
+    ("HammingWindow", One(hamming)),
     ("DFT", One(dft)),
     ("STFT", One(short_time)),
 ];
@@ -39,6 +31,11 @@ fn cosine_window(c: Site<'_>, [level, first, second]: [f64; 3]) -> Outcome<Term<
     let height = |angle: f64| level - first * angle.cos() + second * (2.0 * angle).cos();
     let heights = Vec::from_iter((0..size).map(|at| height(at as f64 * step)));
     c.emitter().vector(&heights, element(c, "output_datatype")?.unwrap_or(Type::F32))
+}
+
+fn hamming(c: Site<'_>) -> Outcome<Term<'_>> {
+    let level = if c.version() < 29 { 25.0 / 46.0 } else { 0.54 };
+    cosine_window(c, [c.float_or("alpha", level)?, c.float_or("beta", 1.0 - level)?, 0.0])
 }
 
 fn dft(c: Site<'_>) -> Outcome<Term<'_>> {
