@@ -1,11 +1,13 @@
 //! Shorthands for building StableHLO.
 
+use downhaul_dialects::quant::Quantized;
 use downhaul_dialects::stablehlo::{self as hlo, ComparisonDirection};
 use downhaul_ir::{
     Block, BlockId, Builder, Dense, Mapping, OpDef, OpId, OpState, RegionId, Traits, Type, ValueId,
     Values,
 };
 
+use super::term::part_type;
 use crate::cost::elements;
 use crate::formula::{is_pointwise, is_view};
 
@@ -26,7 +28,8 @@ pub fn splat_bits(b: &mut Builder<'_>, bits: u64, like: ValueId) -> ValueId {
 }
 
 pub fn scalar(b: &mut Builder<'_>, number: f64, element: Type) -> ValueId {
-    constant(b, Dense::splat(Type::tensor(&[], element), number))
+    let real = constant(b, Dense::splat(Type::tensor(&[], part_type(element)), number));
+    convert(b, real, element)
 }
 
 pub fn reshape(b: &mut Builder<'_>, x: ValueId, shape: &[i64]) -> ValueId {
@@ -42,7 +45,11 @@ pub fn broadcast(b: &mut Builder<'_>, x: ValueId, shape: &[i64], axes: &[i64]) -
 
 pub fn convert(b: &mut Builder<'_>, x: ValueId, element: Type) -> ValueId {
     let ty = b.ty(x).with_element(element);
-    hlo::Convert::build(b, x, ty)
+    match Quantized::of(ty) {
+        _ if ty == b.ty(x) => x,
+        Some(_) => hlo::UniformQuantize::build(b, x, ty),
+        None => hlo::Convert::build(b, x, ty),
+    }
 }
 
 pub fn compare(

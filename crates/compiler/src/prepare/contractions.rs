@@ -6,6 +6,7 @@ use downhaul_ir::rewrite::Rewrite;
 use downhaul_ir::{Builder, Op, Type, ValueId};
 
 use super::build;
+use super::term::common_float;
 use crate::other_axes;
 
 /// A product of at most this many multiplications for each batch is quicker inline.
@@ -26,13 +27,7 @@ pub fn dot(op: Op<'_>) -> Option<Rewrite> {
 pub fn dot_general(op: Op<'_>) -> Option<Rewrite> {
     let op = op.get::<hlo::DotGeneral>()?;
     let (numbers, result) = (op.dot_dimension_numbers().clone(), op.result().ty());
-    let depth: i64 = numbers
-        .lhs_contracting_dimensions
-        .iter()
-        .map(|&axis| op.lhs().shape()[axis as usize])
-        .product();
-    let outputs: i64 = result.shape()[numbers.lhs_batching_dimensions.len()..].iter().product();
-    let is_small = depth <= 1 || outputs == 1 || depth.saturating_mul(outputs) <= MOST_INLINE_TERMS;
+    let (depth, is_small) = (depth(op), is_small(op));
     let summed = sum_type(*op, if is_small { i64::MAX } else { depth });
     let is_inline = is_small || !summed.is_float();
     if !is_inline && op.operands().iter().chain(op.results()).all(|it| it.ty().element() == summed)
@@ -50,12 +45,23 @@ pub fn dot_general(op: Op<'_>) -> Option<Rewrite> {
     })
 }
 
+fn depth(op: hlo::DotGeneral<'_>) -> i64 {
+    let summed = &op.dot_dimension_numbers().lhs_contracting_dimensions;
+    summed.iter().map(|&axis| op.lhs().shape()[axis as usize]).product()
+}
+
+pub fn is_small(op: hlo::DotGeneral<'_>) -> bool {
+    let batches = op.dot_dimension_numbers().lhs_batching_dimensions.len();
+    let outputs: i64 = op.result().shape()[batches..].iter().product();
+    depth(op) <= 1 || outputs == 1 || depth(op).saturating_mul(outputs) <= MOST_INLINE_TERMS
+}
+
 /// The type in which a contraction adds up its products, `depth` of them to a sum. Narrow integers
 /// use a float that holds every partial sum exactly, and so reach the library.
 pub fn sum_type(op: Op<'_>, depth: i64) -> Type {
     let elements = [op.operand(0), op.operand(1), op.result(0)].map(|value| value.ty().element());
-    if elements.iter().any(|element| element.is_float()) {
-        return if elements.contains(&Type::F64) { Type::F64 } else { Type::F32 };
+    if let Some(inexact) = common_float(&elements) {
+        return inexact;
     }
     let magnitude = |ty: Type| {
         2f64.powi(ty.bits().unwrap_or(64) as i32 - i32::from(!ty.is_unsigned() && ty != Type::I1))

@@ -25,8 +25,17 @@ pub fn empty_result(op: Op<'_>) -> Option<Rewrite> {
 }
 
 pub fn load_resource(op: Op<'_>) -> Option<Rewrite> {
-    let Attr::Resource(resource) = op.get::<hlo::Constant>()?.value() else { return None };
-    constants(vec![Dense::new(resource.1, op.module.resources.get(&resource.0)?.clone())?])
+    let Attr::Resource(_) = op.get::<hlo::Constant>()?.value() else { return None };
+    constants(vec![data_of(op)?])
+}
+
+/// The elements of a constant op, wherever the module keeps them.
+pub fn data_of(op: Op<'_>) -> Option<Dense> {
+    match op.attr("value")? {
+        Attr::Resource(it) => Dense::new(it.1, op.module.resources.get(&it.0)?.clone()),
+        Attr::Dense(dense) => Some(Dense::clone(dense)),
+        _ => None,
+    }
 }
 
 /// A view of a splat is a splat, and a pointwise op on splats needs one element of each.

@@ -1,21 +1,24 @@
 //! Reduces a module to one function of the few ops that the later stages know.
 //!
-//! Calls are inlined, complex ops decompose into simple ones, constants fold and loops shed what
-//! they need not carry. All of that is one set of small rules, applied until none matches. What
-//! remains is checked, so that the later stages cannot fail.
+//! Calls are inlined, compound values and rare ops decompose into simple ones, constants fold and
+//! loops shed what they need not carry. All of that is one set of small rules, applied until none
+//! matches. What remains is checked, so that the later stages cannot fail.
 
+mod arrays;
 mod build;
 mod calls;
+mod compound;
 mod contractions;
 mod convolution;
+mod decompose;
 mod extremes;
 mod folding;
 mod loops;
 mod reductions;
 mod simplify;
 mod sorting;
-mod special;
 mod support;
+mod term;
 mod windows;
 
 use downhaul_dialects::func::Func;
@@ -25,10 +28,20 @@ use downhaul_ir::{Builder, Diagnostics, Id, Mapping, Module, Op, Uses};
 pub use self::loops::trip_count;
 
 pub fn prepare(function: Func<'_>) -> Result<Module, Diagnostics> {
-    support::check_types(&calls::reachable(function)?)?;
+    let needs = support::check_types(&calls::reachable(function)?)?;
 
-    let (function, mut module) = (function.id, function.module.clone());
+    let (mut function, mut module) = (function.id, function.module.clone());
+    if needs.compounds {
+        function = compound::with_plain_signature(&mut module, function);
+    }
+    let is_compound = |op: Op<'_>| needs.compounds && compound::touches(op);
+    let mut rules =
+        |op: Op<'_>| if is_compound(op) { compound::rules(op) } else { plain_rules(op) };
     rewrite::apply(&mut module, function, &mut rules);
+    if needs.draws {
+        decompose::number_the_draws(&mut module, function);
+        rewrite::apply(&mut module, function, &mut rules);
+    }
     // Some rules depend on which results are used, which is known only for the ops of this moment.
     // Another comes late because it hides the maximum that a softmax is recognised by.
     let (uses, known) = (Uses::of(module.op(function)), module.ops_created());
@@ -49,7 +62,7 @@ pub fn prepare(function: Func<'_>) -> Result<Module, Diagnostics> {
 }
 
 /// Each rule turns an op into simpler ones, so that together they come to an end.
-fn rules(op: Op<'_>) -> Option<Rewrite> {
+fn plain_rules(op: Op<'_>) -> Option<Rewrite> {
     const RULES: &[fn(Op<'_>) -> Option<Rewrite>] = &[
         calls::inline,
         folding::empty_result,
@@ -62,16 +75,18 @@ fn rules(op: Op<'_>) -> Option<Rewrite> {
         simplify::slice_of_concatenation,
         simplify::known_branch,
         simplify::scatter_to_update,
-        special::decompose,
+        decompose::rule,
         contractions::dot,
         contractions::dot_general,
         convolution::decompose,
+        compound::separate,
         windows::running_reduction,
         windows::reduce_window,
         windows::select_and_scatter,
         reductions::promote,
         reductions::reduce_few,
         reductions::split_long,
+        decompose::reduce_serially,
         extremes::softmax,
         sorting::sort,
         sorting::top_k,

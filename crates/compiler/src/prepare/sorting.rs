@@ -116,6 +116,9 @@ fn mirrors<'m>(comparator: Block<'m>, first: Value<'m>, second: Value<'m>) -> bo
 
 /// Unsigned integers of 32 or 64 bits that ascend in the given order of `keys`.
 fn unsigned_keys(b: &mut Builder<'_>, mut keys: ValueId, order: Order) -> ValueId {
+    if b.ty(keys).element().float_format().is_some_and(|it| it.bits() <= 8) {
+        keys = build::convert(b, keys, Type::F32);
+    }
     let element = b.ty(keys).element();
     let width = element.bits().unwrap_or(64);
     if element.is_float() && !order.is_total {

@@ -2,11 +2,13 @@
 
 use downhaul_dialects::func::Func;
 use downhaul_dialects::{downhaul, stablehlo as hlo};
-use downhaul_ir::{Attr, Diagnostic, Diagnostics, Op, Traits, Type, TypeKind};
+use downhaul_ir::{Attr, Diagnostic, Diagnostics, Op, Traits, Type, Value};
 use downhaul_tensor::FloatFormat;
 use foldhash::HashSet;
 
 use super::build::is_scalar_block;
+use super::compound::{is_compound, is_glue, parts};
+use super::decompose::needs_other_processes;
 use crate::formula::{Formulas, is_pointwise};
 use crate::generate;
 
@@ -15,25 +17,38 @@ const MAX_ELEMENTS: i64 = 1 << 40;
 /// The most elements of any tensor, counting the views that stand for all the terms of a sum.
 const MAX_TERMS: i64 = 1 << 54;
 
+/// What few programs have, and the others should not pay for.
+#[derive(Default)]
+pub struct Needs {
+    pub compounds: bool,
+    /// Whether there is a `stablehlo.rng`.
+    pub draws: bool,
+}
+
 /// Checks the types of functions that have not been rewritten yet.
-pub fn check_types(functions: &[Func<'_>]) -> Result<(), Diagnostics> {
-    let mut refusals = Refusals::default();
+pub fn check_types(functions: &[Func<'_>]) -> Result<Needs, Diagnostics> {
+    let (mut refusals, mut needs) = (Refusals::default(), Needs::default());
     for function in functions {
         function.walk(&mut |op| {
-            let arguments =
-                op.regions().flat_map(|region| region.blocks()).flat_map(|block| block.arguments());
-            let problem =
-                op.results().iter().chain(arguments).find_map(|value| type_problem(value.ty()));
-            refusals.add(op, problem);
+            for value in op.results().iter().chain(arguments(op)) {
+                needs.compounds |= is_compound(value.ty());
+                refusals.add(op, type_problem(value.ty()));
+            }
+            needs.draws |= op.is::<hlo::Rng>();
         });
     }
-    refusals.found.into_result()
+    refusals.found.into_result().map(|()| needs)
+}
+
+fn arguments(op: Op<'_>) -> impl Iterator<Item = Value<'_>> {
+    op.regions().flat_map(|region| region.blocks()).flat_map(|block| block.arguments())
 }
 
 /// Checks what the rules have left.
 pub fn check_ops(function: Op<'_>) -> Result<(), Diagnostics> {
     let mut refusals = Refusals::default();
-    function.walk(&mut |op| refusals.add(op, op_problem(op)));
+    // Glue remains only around an op that could not be taken apart, and that op is the cause.
+    function.walk(&mut |op| refusals.add(op, op_problem(op).filter(|_| !is_glue(op))));
     refusals.found.into_result()
 }
 
@@ -54,18 +69,9 @@ impl Refusals {
 }
 
 fn type_problem(ty: Type) -> Option<String> {
-    let is_native = match *ty.element().kind() {
-        TypeKind::Tuple(ref parts) => return parts.iter().find_map(|&part| type_problem(part)),
-        TypeKind::Integer { width, .. } => matches!(width, 1 | 8 | 16 | 32 | 64),
-        TypeKind::Float(format) => {
-            matches!(
-                format,
-                FloatFormat::F16 | FloatFormat::BF16 | FloatFormat::F32 | FloatFormat::F64
-            )
-        }
-        _ => false,
-    };
-    if !is_native || !ty.is_tensor() {
+    if is_compound(ty) && parts(ty)[..] != [ty] {
+        parts(ty).into_iter().find_map(type_problem)
+    } else if !ty.is_tensor() || !is_native(ty.element()) {
         Some(format!("the native engine does not support the type {}", ty.element()))
     } else if !ty.is_static() {
         Some(format!("the shape of {ty} is not static"))
@@ -74,6 +80,10 @@ fn type_problem(ty: Type) -> Option<String> {
             ty.shape().iter().fold(1i64, |count, &size| count.saturating_mul(size.max(1)));
         (nonzero > MAX_ELEMENTS).then(|| format!("{ty} has more than 2^40 elements"))
     }
+}
+
+fn is_native(element: Type) -> bool {
+    element.host_element().is_some() && element.float_format() != Some(FloatFormat::TF32)
 }
 
 fn op_problem(op: Op<'_>) -> Option<String> {
@@ -87,12 +97,15 @@ fn op_problem(op: Op<'_>) -> Option<String> {
     let types = || op.operands().iter().chain(op.results()).map(|value| value.ty());
     if let Some(call) = op.get::<hlo::CustomCall>() {
         Some(format!("there is no custom call target @{}", call.call_target_name()))
+    } else if needs_other_processes(op) {
+        Some("the native engine runs one process, with no host to talk to".into())
     } else if !is_known {
         let element = types().next().map(|ty| format!(" on {}", ty.element())).unwrap_or_default();
         Some(format!("the native engine does not support {}{element}", op.name()))
     } else if let Some(resource @ Attr::Resource(_)) = op.attr("value") {
         Some(format!("the module does not hold the data of {resource}"))
-    } else if let Some(ty) = types().find(|ty| !ty.is_tensor()) {
+    } else if let Some(ty) = types().chain(arguments(op).map(Value::ty)).find(|&ty| is_compound(ty))
+    {
         Some(format!("the native engine does not support the type {ty}"))
     } else if types().any(|ty| ty.element_count().is_none_or(|count| count > MAX_TERMS)) {
         Some("it has more than 2^54 terms".into())

@@ -26,7 +26,8 @@ pub fn running_reduction(op: Op<'_>) -> Option<Rewrite> {
     // The padding repeats the initial value, so that must not matter.
     let is_neutral =
         commutative_op(op.body().entry()).is_none_or(|it| reductions::is_repeatable(it, init));
-    if !is_running || !is_neutral || input.ty() != op.result(0).ty() {
+    let is_formula = build::is_scalar_block(op.body().entry());
+    if !is_running || !is_neutral || !is_formula || input.ty() != op.result(0).ty() {
         return None;
     }
     let (input, init, body) = (input.id, init.id, op.body().id);

@@ -3,6 +3,7 @@
 mod command;
 mod data;
 mod explain;
+mod families;
 mod files;
 mod generated;
 mod import;

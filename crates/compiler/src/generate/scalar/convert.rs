@@ -7,13 +7,14 @@ use downhaul_ir::{Builder, OpDef, OpState, Type, ValueId};
 use downhaul_tensor::FloatFormat;
 
 use super::integers::{constant_then, is_signed};
+use super::narrow::{self, is_emulated};
 use super::{direct, float, int};
 
 pub fn storage_type(element: Type) -> Type {
     match element.float_format() {
         Some(FloatFormat::BF16) => Type::I16,
-        Some(_) => element,
-        None => Type::int(width(element).max(8)),
+        Some(format) if !is_emulated(format) => element,
+        _ => Type::int(width(element).max(8)),
     }
 }
 
@@ -34,8 +35,13 @@ pub fn from_storage(b: &mut Builder<'_>, value: ValueId, element: Type) -> Value
             let bits = arith::ShLI::build(b, wide, half);
             cast(b, arith::Bitcast::DEF, bits, Type::F32)
         }
+        Some(format) if is_emulated(format) => {
+            let bits = resize(b, value, Type::I32, false);
+            narrow::decode(b, bits, format)
+        }
+        Some(_) => value,
         None if element == Type::I1 => is_nonzero(b, value),
-        _ => value,
+        None => resize(b, value, register_type(element), false),
     }
 }
 
@@ -49,17 +55,21 @@ pub fn to_storage(b: &mut Builder<'_>, value: ValueId, element: Type) -> ValueId
             let high = arith::ShRUI::build(b, bits, half);
             cast(b, arith::TruncI::DEF, high, Type::I16)
         }
-        None if element == Type::I1 => cast(b, arith::ExtUI::DEF, value, Type::I8),
-        _ => value,
+        Some(format) if is_emulated(format) => {
+            let bits = narrow::encode(b, value, format);
+            resize(b, bits, storage_type(element), false)
+        }
+        Some(_) => value,
+        None => resize(b, value, storage_type(element), false),
     }
 }
 
-/// Rounds an f32 to the nearest f16 or bf16, ties to even. Other types need no rounding.
+/// Rounds an f32 to the nearest value of a narrower float, ties to even. Other types need no rounding.
 pub(super) fn round(b: &mut Builder<'_>, value: ValueId, element: Type) -> ValueId {
     match element.float_format() {
-        Some(FloatFormat::F16) => {
-            let narrow = to_storage(b, value, element);
-            from_storage(b, narrow, element)
+        Some(format) if format == FloatFormat::F16 || is_emulated(format) => {
+            let stored = to_storage(b, value, element);
+            from_storage(b, stored, element)
         }
         Some(FloatFormat::BF16) => {
             let bits = cast(b, arith::Bitcast::DEF, value, Type::I32);
@@ -192,7 +202,12 @@ fn resize(b: &mut Builder<'_>, value: ValueId, to: Type, is_signed: bool) -> Val
 }
 
 /// Casts each lane to `element`, unless it has that type already.
-fn cast(b: &mut Builder<'_>, def: &'static OpDef, value: ValueId, element: Type) -> ValueId {
+pub(super) fn cast(
+    b: &mut Builder<'_>,
+    def: &'static OpDef,
+    value: ValueId,
+    element: Type,
+) -> ValueId {
     let ty = b.ty(value).with_element(element);
     if ty == b.ty(value) {
         return value;

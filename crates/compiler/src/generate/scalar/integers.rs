@@ -90,7 +90,12 @@ pub(super) fn constant_then(
     direct(b, def, &[constant, x])
 }
 
-fn test(b: &mut Builder<'_>, x: ValueId, predicate: CmpIPredicate, constant: i64) -> ValueId {
+pub(super) fn test(
+    b: &mut Builder<'_>,
+    x: ValueId,
+    predicate: CmpIPredicate,
+    constant: i64,
+) -> ValueId {
     let constant = int(b, constant, x);
     arith::CmpI::build(b, x, constant, predicate)
 }

@@ -1,12 +1,13 @@
 //! StableHLO's pointwise ops on scalars and vectors, with every case defined that `arith` leaves
 //! undefined.
 //!
-//! In registers integers are signless, a boolean is an `i1`, and f16 and bf16 are held as the f32
+//! In registers integers are signless, a boolean is an `i1`, and a narrow float is held as the f32
 //! of the same value. Functions here take StableHLO's element types to tell them apart.
 
 mod convert;
 mod floats;
 mod integers;
+mod narrow;
 
 use downhaul_dialects::arith::{self, FastMath};
 use downhaul_dialects::stablehlo as hlo;
@@ -62,7 +63,8 @@ pub fn apply(b: &mut Builder<'_>, op: Op<'_>, operands: &[Operand], may_contract
     } else if from.is_float() {
         let exact =
             floats::apply(b, op.def(), operands, may_contract && register_type(from) == from);
-        round(b, exact, to)
+        let only_selects = op.is::<hlo::Maximum>() || op.is::<hlo::Minimum>();
+        if only_selects { exact } else { round(b, exact, to) }
     } else {
         integers::apply(b, op.def(), from, operands)
     };
@@ -92,12 +94,11 @@ pub fn identity(b: &mut Builder<'_>, op: Op<'_>, lanes: i64) -> ValueId {
         def if def == hlo::And::DEF => (f64::NAN, !0),
         _ => (-0.0, 0),
     };
-    constant(
-        b,
-        element.float_format().map_or(integer, |format| format.encode(float)),
-        element,
-        lanes,
-    )
+    match element.is_float() {
+        // The register has an infinity even if the format has none.
+        true => arith::Constant::float(b, float, with_lanes(register_type(element), lanes)),
+        false => constant(b, integer, element, lanes),
+    }
 }
 
 /// A scalar type for one lane, and otherwise a vector.

@@ -1,0 +1,51 @@
+//! Ops that the later stages do not know, in terms of those that they do. Each family's file adds
+//! its rows to one table, so that an op which needs none of them costs one lookup.
+
+mod bits;
+mod collectives;
+mod dynamic;
+mod elementary;
+mod fourier;
+mod linalg;
+mod normalization;
+mod products;
+mod random;
+mod serial;
+mod shapes;
+mod special;
+
+use std::sync::LazyLock;
+
+use downhaul_ir::rewrite::Rewrite;
+use downhaul_ir::{Op, OpDef};
+use foldhash::HashMap;
+
+pub use self::bits::reinterpret;
+pub use self::collectives::needs_other_processes;
+pub use self::random::number_the_draws;
+pub use self::serial::reduce as reduce_serially;
+
+type Rule = fn(Op<'_>) -> Option<Rewrite>;
+type Rules = &'static [(&'static OpDef, Rule)];
+
+const FAMILIES: &[Rules] = &[
+    bits::RULES,
+    collectives::RULES,
+    dynamic::RULES,
+    elementary::RULES,
+    fourier::RULES,
+    linalg::RULES,
+    normalization::RULES,
+    products::RULES,
+    random::RULES,
+    serial::RULES,
+    shapes::BROADCASTING,
+    shapes::RULES,
+    special::RULES,
+];
+
+pub fn rule(op: Op<'_>) -> Option<Rewrite> {
+    static TABLE: LazyLock<HashMap<&OpDef, Rule>> =
+        LazyLock::new(|| FAMILIES.iter().copied().flatten().copied().collect());
+    TABLE.get(op.def())?(op)
+}

@@ -1,0 +1,262 @@
+//! Tensors under construction, with operators, so that a decomposition reads like its formula.
+//!
+//! Every method appends ordinary StableHLO, which the rules then visit in turn. A formula may thus
+//! use complex numbers, or an op that has a decomposition of its own.
+
+use std::cell::RefCell;
+use std::ops;
+
+use downhaul_dialects::stablehlo::{self as hlo, ComparisonDirection};
+use downhaul_ir::rewrite::Rewrite;
+use downhaul_ir::{Builder, Dense, Op, OpDef, OpState, Type, TypeKind, ValueId, Values};
+
+use super::build;
+
+#[derive(Clone, Copy)]
+pub struct Term<'t> {
+    builder: &'t RefCell<Builder<'t>>,
+    pub id: ValueId,
+}
+
+/// Replaces the only result of `op` by a formula of its operands, converted to the result's type.
+pub fn formula(
+    op: Op<'_>,
+    compute: impl for<'t> FnOnce(&[Term<'t>]) -> Term<'t> + 'static,
+) -> Option<Rewrite> {
+    formulas(op, |operands| vec![compute(operands)])
+}
+
+/// Like [`formula`], for any number of results.
+pub fn formulas(
+    op: Op<'_>,
+    compute: impl for<'t> FnOnce(&[Term<'t>]) -> Vec<Term<'t>> + 'static,
+) -> Option<Rewrite> {
+    let (operands, types) = (op.operands().to_ids(), op.results().types());
+    Rewrite::with_all(move |b| {
+        let results = with_terms(b, &operands, compute).into_iter().zip(types);
+        results.map(|(result, ty)| build::convert(b, result, ty.element())).collect()
+    })
+}
+
+pub fn with_terms(
+    b: &mut Builder<'_>,
+    values: &[ValueId],
+    compute: impl for<'t> FnOnce(&[Term<'t>]) -> Vec<Term<'t>>,
+) -> Values {
+    let (block, location) = (b.block, b.location);
+    let builder = &RefCell::new(Builder::new(b, block));
+    builder.borrow_mut().location = location;
+    ids(&compute(&Vec::from_iter(values.iter().map(|&id| Term { builder, id }))))
+}
+
+pub fn ids(terms: &[Term<'_>]) -> Values {
+    terms.iter().map(|term| term.id).collect()
+}
+
+/// The type of each half of a complex number; any other type itself.
+pub fn part_type(element: Type) -> Type {
+    if let TypeKind::Complex(part) = *element.kind() { part } else { element }
+}
+
+/// Real or complex, as `element` is, with parts no narrower than the float `least`.
+fn at_least(least: Type, element: Type) -> Type {
+    let part = if part_type(element) == Type::F64 { Type::F64 } else { least };
+    if element.is_complex() { Type::new(TypeKind::Complex(part)) } else { part }
+}
+
+/// The narrowest of f32, f64 and their complex types that holds all of `elements`, unless they are
+/// all integers.
+pub fn common_float(elements: &[Type]) -> Option<Type> {
+    let part = elements.iter().fold(Type::F32, |least, &it| at_least(least, part_type(it)));
+    let inexact = elements.iter().filter(|it| !it.is_integer()).max_by_key(|it| it.is_complex());
+    Some(at_least(part, *inexact?))
+}
+
+/// A term, or a number that stands for a tensor full of it.
+pub trait Operand<'t>: Copy {
+    fn like(self, other: Term<'t>) -> Term<'t>;
+}
+
+impl<'t> Operand<'t> for Term<'t> {
+    fn like(self, _: Self) -> Self {
+        self
+    }
+}
+
+impl<'t> Operand<'t> for f64 {
+    fn like(self, other: Term<'t>) -> Term<'t> {
+        other.full(other.shape(), other.element(), self)
+    }
+}
+
+impl<'t> Operand<'t> for i64 {
+    fn like(self, other: Term<'t>) -> Term<'t> {
+        debug_assert!(other.element().is_integer());
+        other.constant(Dense::from_ints(other.ty(), [self]))
+    }
+}
+
+macro_rules! operators {
+    ($($trait:ident $method:ident $op:ident,)*) => {$(
+        impl<'t, T: Operand<'t>> ops::$trait<T> for Term<'t> {
+            type Output = Self;
+
+            fn $method(self, other: T) -> Self {
+                self.binary(hlo::$op::DEF, other)
+            }
+        }
+
+        impl<'t> ops::$trait<Term<'t>> for f64 {
+            type Output = Term<'t>;
+
+            fn $method(self, other: Term<'t>) -> Term<'t> {
+                self.like(other).binary(hlo::$op::DEF, other)
+            }
+        }
+    )*};
+}
+
+operators! {
+    Add add Add, Sub sub Subtract, Mul mul Multiply, Div div Divide, Rem rem Remainder,
+    BitAnd bitand And, BitOr bitor Or, BitXor bitxor Xor,
+    Shl shl ShiftLeft, Shr shr ShiftRightLogical,
+}
+
+impl ops::Neg for Term<'_> {
+    type Output = Self;
+
+    fn neg(self) -> Self {
+        self.unary(hlo::Negate::DEF)
+    }
+}
+
+impl ops::Not for Term<'_> {
+    type Output = Self;
+
+    fn not(self) -> Self {
+        self.unary(hlo::Not::DEF)
+    }
+}
+
+macro_rules! methods {
+    (unary: $($unary:ident $op:ident),*; binary: $($binary:ident $pair:ident),*;
+        compare: $($compare:ident $direction:ident),*;
+    ) => {
+        $(pub fn $unary(self) -> Self {
+            self.unary(hlo::$op::DEF)
+        })*
+        $(pub fn $binary(self, other: impl Operand<'t>) -> Self {
+            self.binary(hlo::$pair::DEF, other)
+        })*
+        $(pub fn $compare(self, other: impl Operand<'t>) -> Self {
+            let other = other.like(self).id;
+            self.build(|b| build::compare(b, self.id, ComparisonDirection::$direction, other))
+        })*
+    };
+}
+
+impl<'t> Term<'t> {
+    methods! {
+        unary: abs Abs, sqrt Sqrt, exp Exponential, exp_m1 ExponentialMinusOne, ln Log,
+            ln_1p LogPlusOne, sin Sine, cos Cosine, floor Floor, round RoundNearestEven,
+            re Real, im Imag;
+        binary: max Maximum, min Minimum, pow Power, atan2 Atan2, complex Complex;
+        compare: lt Lt, le Le, gt Gt, ge Ge, eq Eq, ne Ne;
+    }
+
+    pub fn with_builder<T>(self, work: impl FnOnce(&mut Builder<'t>) -> T) -> T {
+        work(&mut self.builder.borrow_mut())
+    }
+
+    /// Another value of the same function.
+    pub fn sibling(self, id: ValueId) -> Self {
+        Self { id, ..self }
+    }
+
+    pub fn siblings(self, ids: &[ValueId]) -> Vec<Self> {
+        ids.iter().map(|&id| self.sibling(id)).collect()
+    }
+
+    /// `create` must not use any term's methods.
+    pub fn build(self, create: impl FnOnce(&mut Builder<'t>) -> ValueId) -> Self {
+        self.sibling(self.with_builder(create))
+    }
+
+    pub fn ty(self) -> Type {
+        self.builder.borrow().ty(self.id)
+    }
+
+    pub fn shape(self) -> &'static [i64] {
+        self.ty().shape()
+    }
+
+    pub fn element(self) -> Type {
+        self.ty().element()
+    }
+
+    pub fn constant(self, dense: Dense) -> Self {
+        self.build(|b| build::constant(b, dense))
+    }
+
+    pub fn full(self, shape: &[i64], element: Type, number: f64) -> Self {
+        let real = self.constant(Dense::splat(Type::tensor(shape, part_type(element)), number));
+        real.to(element)
+    }
+
+    /// An op that infers its result's type.
+    pub fn apply(self, def: &'static OpDef, operands: &[Self]) -> Self {
+        self.build(|b| b.create_value(OpState { operands: ids(operands), ..OpState::new(def) }))
+    }
+
+    pub fn unary(self, def: &'static OpDef) -> Self {
+        self.apply(def, &[self])
+    }
+
+    pub fn binary(self, def: &'static OpDef, other: impl Operand<'t>) -> Self {
+        self.apply(def, &[self, other.like(self)])
+    }
+
+    /// `other` where `condition` holds, and this elsewhere.
+    pub fn except(self, condition: Self, other: impl Operand<'t>) -> Self {
+        self.apply(hlo::Select::DEF, &[condition, other.like(self), self])
+    }
+
+    pub fn to(self, element: Type) -> Self {
+        self.build(|b| build::convert(b, self.id, element))
+    }
+
+    /// In a float type, real or complex, that is no narrower than `least`.
+    pub fn widened(self, least: Type) -> Self {
+        self.to(at_least(least, self.element()))
+    }
+
+    /// To a type of the same width.
+    pub fn bitcast(self, element: Type) -> Self {
+        let ty = self.ty().with_element(element);
+        self.build(|b| hlo::BitcastConvert::build(b, self.id, ty))
+    }
+
+    pub fn is_nan(self) -> Self {
+        self.ne(self)
+    }
+
+    pub fn is_infinite(self) -> Self {
+        self.abs().eq(f64::INFINITY)
+    }
+
+    /// For f32 and f64.
+    pub fn copysign(self, sign: Self) -> Self {
+        let width = if self.element() == Type::F64 { 64 } else { 32 };
+        let [magnitude, sign] = [self.abs(), sign].map(|it| it.bitcast(Type::int(width)));
+        (magnitude | sign & (-1i64 << (width - 1))).bitcast(self.element())
+    }
+
+    pub fn conj(self) -> Self {
+        if self.element().is_complex() { self.re().complex(-self.im()) } else { self }
+    }
+
+    /// With the coefficient of the highest power first.
+    pub fn polynomial(self, coefficients: &[f64]) -> Self {
+        coefficients[1..].iter().fold(coefficients[0].like(self), |sum, &next| sum * self + next)
+    }
+}
