@@ -3,16 +3,20 @@
 import re
 import subprocess
 import sys
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
 KNOWN = ["--known", str(Path(__file__).with_name("known-rounding.txt"))]
+NATIVE_SUITES = ["interpret", "interpret/chlo", "interpret/quantized", "testdata*"]
 # Each is a script of the shared folder, and its arguments after the binary.
 CONFORMANCE = [
     ["conformance/run.py", "verify*", "infer*", "testdata/dynamic", "--no-skip"],
     ["conformance/roundtrip.py"],
     ["conformance/run.py", "llvm", "llvm-strict", "lower", "--no-skip"],
     ["conformance/run.py", "interpret*", "testdata*", "--engine", "reference", *KNOWN],
+    ["conformance/run.py", *NATIVE_SUITES, "--engine", "native", *KNOWN],
+    ["onnx/node_tests.py", "--least", "75"],
 ]
 
 Verdict = tuple[str, bool]
@@ -26,7 +30,9 @@ def run(*command: object) -> subprocess.CompletedProcess[str]:
 
 def conformance(binary: Path, shared: Path) -> Iterator[Verdict]:
     for script, *arguments in CONFORMANCE:
+        start = time.monotonic()
         done = subprocess.run([sys.executable, shared / script, binary, *arguments], check=False)
+        print(f"{script} took {time.monotonic() - start:.0f} s", flush=True)
         yield " ".join([script, *arguments]), done.returncode == 0
 
 

@@ -21,7 +21,7 @@ fn folder() -> TempDir {
     folder
 }
 
-fn session(folder: &Path, commands: &[&str]) -> String {
+fn transcripts(folder: &Path, commands: &[&str]) -> String {
     let run = |command: &&str| {
         let arguments = Vec::from_iter(command.split(' '));
         format!("$ {command}\n{}", transcript(&finish(&mut downhaul(folder, &arguments), &[])))
@@ -78,7 +78,7 @@ fn operands_go_by_port_and_weights_by_name() {
         $ run g.mlir --inputs in.safetensors --weights w.safetensors
         result0: tensor<2xf32> [9.0, 28.0]
     "#]]
-    .assert_eq(&session(folder.path(), &commands));
+    .assert_eq(&transcripts(folder.path(), &commands));
 }
 
 #[test]
@@ -101,7 +101,7 @@ fn a_malformed_graph_writes_nothing() {
          = note: nodes blocked behind the above: 1
         --- exit status: 1
     "#]]
-    .assert_eq(&session(
+    .assert_eq(&transcripts(
         folder.path(),
         &["import g.json --weights w.safetensors --lenient -o g.mlir"],
     ));
@@ -137,12 +137,13 @@ fn a_lenient_import_keeps_positions_and_cannot_run() {
         error[import]: this is a placeholder for `absent`, which was not converted
          --> g.mlir:3:10
           |
-        3 |     %0 = stablehlo.custom_call @downhaul.unconverted.absent() {backend_config = "a", has_side_effect = true} : () -> !stablehlo.token
+        3 |     %0 = stablehlo.custom_call @downhaul.unconverted.absent() {backend_config = "a", has_side_effect = true} : () -> !stablehlo.token...
           |          ^^^^^^^^^^^^^^^^^^^^^
           |
+          = note: from a
           = note: a lenient import is only for reading
         --- exit status: 1
-    "#]].assert_eq(&session(folder.path(), &commands));
+    "#]].assert_eq(&transcripts(folder.path(), &commands));
 }
 
 #[test]
@@ -183,7 +184,7 @@ fn an_onnx_model_takes_its_sizes_and_folds_its_shapes() {
         $ run m.mlir --inputs in.safetensors --weights m.weights.safetensors
         y: tensor<2xf32> [2.5, 4.25]
     "#]]
-    .assert_eq(&session(folder.path(), &commands));
+    .assert_eq(&transcripts(folder.path(), &commands));
 }
 
 #[test]
@@ -212,5 +213,5 @@ fn an_onnx_model_is_refused_with_every_cause() {
         error[syntax.graph]: not an ONNX model: failed to decode Protobuf message: Model.graph: buffer underflow
         --- exit status: 1
     "#]]
-        .assert_eq(&session(folder.path(), &["check inner/m.onnx --dim n=2", "check cut.onnx"]));
+        .assert_eq(&transcripts(folder.path(), &["check inner/m.onnx --dim n=2", "check cut.onnx"]));
 }
