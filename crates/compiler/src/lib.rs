@@ -27,7 +27,7 @@ pub use self::manifest::Manifest;
 /// The name of a generated module's entry function.
 pub const ENTRY: &str = "downhaul_main";
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Options {
     /// The size of the target's vector registers.
     pub vector_bytes: usize,
@@ -35,6 +35,10 @@ pub struct Options {
     pub pipelines: bool,
     /// Whether each launch lists the ops that it computes, which only [`explain`] reads.
     pub lists_sources: bool,
+    /// Whether a scatter drops all of a window that is partly out of bounds.
+    pub whole_windows: bool,
+    /// The custom call targets that will have handlers.
+    pub targets: Vec<String>,
 }
 
 /// The stages before lowering, in their order.
@@ -55,7 +59,7 @@ pub fn compile(
     options: &Options,
     watch: Watch<'_>,
 ) -> Result<Module, Diagnostics> {
-    let (mut module, mut cores) = (prepare::prepare(function)?, Cores::default());
+    let (mut module, mut cores) = (prepare::prepare(function, options)?, Cores::default());
     for stage in Stage::ALL.into_iter().filter(|&stage| stage <= last) {
         match stage {
             Stage::Prepare => {}

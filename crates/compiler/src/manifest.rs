@@ -40,8 +40,15 @@ impl Manifest {
 }
 
 pub(crate) fn routines(module: &Module) -> Vec<Routine> {
-    let decode = |attr| serde_json::from_value(to_json(attr)).expect("the compiler wrote it");
     list(module, ROUTINES).iter().map(decode).collect()
+}
+
+pub(crate) fn encode(routine: &Routine) -> Attr {
+    from_json(serde_json::to_value(routine).expect("routines are plain data"))
+}
+
+pub(crate) fn decode(attr: &Attr) -> Routine {
+    serde_json::from_value(to_json(attr)).expect("the compiler wrote it")
 }
 
 pub(crate) fn arena_bytes(module: &Module) -> usize {
@@ -73,10 +80,14 @@ impl Routines {
 
     pub fn add(&mut self, routine: Routine) -> i64 {
         *self.numbers.entry(routine).or_insert_with_key(|routine| {
-            self.attrs
-                .push(from_json(serde_json::to_value(routine).expect("routines are plain data")));
+            self.attrs.push(encode(routine));
             self.attrs.len() as i64 - 1
         })
+    }
+
+    /// Whether a routine can fail the run.
+    pub fn may_fail(&self, number: i64) -> bool {
+        matches!(&self.attrs[number as usize], Attr::Dict(it) if it[0].name == "Custom")
     }
 
     pub fn store(&self, module: &mut Module) {

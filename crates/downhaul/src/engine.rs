@@ -1,6 +1,5 @@
 //! The seam between the library and what runs a program.
 
-use downhaul_reference::Settings;
 use downhaul_tensor::Tensor;
 
 use crate::entry::Entry;
@@ -18,20 +17,17 @@ pub(crate) fn compile(entry: Entry, options: &Options) -> Result<Box<dyn Program
     match options.engine {
         Engine::Native => Ok(Box::new(Native::compile(&entry, options.threads)?)),
         Engine::Reference => {
-            downhaul_reference::check_supported(entry.function())?;
-            Ok(Box::new(Interpreted { entry, settings: Settings { find_nan: options.find_nan } }))
+            downhaul_reference::check_supported(entry.function(), &entry.settings.handlers)?;
+            Ok(Box::new(Interpreted(entry)))
         }
     }
 }
 
-struct Interpreted {
-    entry: Entry,
-    settings: Settings,
-}
+struct Interpreted(Entry);
 
 impl Program for Interpreted {
     fn run(&self, inputs: &[Tensor], outputs: &mut [Tensor]) -> Result<()> {
-        let results = downhaul_reference::run(self.entry.function(), inputs, self.settings)?;
+        let results = downhaul_reference::run(self.0.function(), inputs, &self.0.settings)?;
         for (output, result) in outputs.iter_mut().zip(results) {
             output.bytes_mut().copy_from_slice(result.bytes());
         }

@@ -3,6 +3,7 @@
 use downhaul_compiler::refine;
 use downhaul_dialects::func::Func;
 use downhaul_ir::{DYNAMIC, Diagnostic, Op, Type, Verified};
+use downhaul_reference::Settings;
 use downhaul_tensor::TensorType;
 
 use crate::signature::{input_names, wrong_count, wrong_type};
@@ -12,6 +13,7 @@ use crate::{Error, Module, Options, Result, flatten, weights};
 pub(crate) struct Entry {
     module: Module,
     name: String,
+    pub settings: Settings,
 }
 
 impl Entry {
@@ -23,7 +25,7 @@ impl Entry {
         }
         let module =
             weights::bind(&with_static_shapes(module, function, options)?, &options.weights)?;
-        Self { module, name: function.sym_name().into() }.flattened()
+        Self { module, name: function.sym_name().into(), settings: options.settings() }.flattened()
     }
 
     fn flattened(self) -> Result<Self> {
@@ -31,7 +33,7 @@ impl Entry {
             return Ok(self);
         }
         let name = unused_name(self.function());
-        Ok(Self { module: flatten::results(self.function(), &name)?, name })
+        Ok(Self { module: flatten::results(self.function(), &name)?, name, ..self })
     }
 
     pub fn ir(&self) -> &Verified {

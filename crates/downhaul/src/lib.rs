@@ -37,8 +37,8 @@ mod signature;
 mod weights;
 
 pub use downhaul_tensor::{
-    AllocError, Bytes, Element, ElementType, FileError, FloatFormat, Tensor, TensorError,
-    TensorType, read_tensors, write_tensors,
+    AllocError, Buffer, Bytes, CallResult, Config, CustomCall, Element, ElementType, FileError,
+    FloatFormat, Tensor, TensorError, TensorType, read_tensors, write_tensors,
 };
 pub use error::{Diagnostic, Error, Result, Severity};
 pub use executable::Executable;

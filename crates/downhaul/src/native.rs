@@ -1,13 +1,15 @@
 //! The native engine: the compiler's stages, LLVM and the runtime, joined end to end.
 
 use std::num::NonZeroUsize;
+use std::sync::Arc;
 use std::{env, thread};
 
 use downhaul_compiler::{self as compiler, Manifest, Stage, lower};
 use downhaul_ir as ir;
 use downhaul_ir::lower::Watch;
 use downhaul_llvm::{Llvm, Target};
-use downhaul_runtime::{self as runtime, Isa, Loaded, Pool};
+use downhaul_reference::Settings;
+use downhaul_runtime::{self as runtime, Isa, Loaded, Pool, Routine, RunError, Subnormals};
 use downhaul_tensor::Bytes;
 use smallvec::SmallVec;
 
@@ -24,6 +26,8 @@ pub(crate) struct Native {
     code: Loaded,
     constants: Vec<Bytes>,
     pool: Pool,
+    /// The text that a failed call points into. It may be huge, so it is kept only if one can fail.
+    source: Option<Arc<ir::Source>>,
 }
 
 /// The processor to compile for.
@@ -43,7 +47,7 @@ impl Native {
             }
             machine.lower(entry)
         })?;
-        Self::load(&module, manifest, &machine, threads)
+        Self::load(&module, manifest, &machine, threads, &entry.settings)
     }
 
     /// Generates and links the code of a module of the llvm dialect.
@@ -52,20 +56,46 @@ impl Native {
         manifest: Manifest,
         machine: &Machine,
         threads: usize,
+        settings: &Settings,
     ) -> Result<Self> {
+        let may_fail = manifest.routines.iter().any(|it| matches!(it, Routine::Custom(_)));
         let program = runtime::Program {
             objects: llvm()?.objects(module, &machine.target, threads).map_err(llvm_error)?,
             entry: compiler::ENTRY.into(),
             routines: manifest.routines,
             arena_bytes: manifest.arena_bytes,
+            subnormals: if settings.flush_subnormals {
+                Subnormals::Flushed
+            } else {
+                Subnormals::Kept
+            },
         };
-        let code =
-            Loaded::new(&program, machine.isa).map_err(|it| Error::new("load", it.to_string()))?;
+        let code = Loaded::new(&program, machine.isa, &settings.handlers)
+            .map_err(|it| Error::new("load", it.to_string()))?;
         let constants =
             manifest.constants.iter().map(|dense| Ok(dense.to_tensor()?.data().clone()));
         let constants =
             constants.collect::<Result<_, String>>().map_err(|it| Error::new("memory", it))?;
-        Ok(Self { code, constants, pool: Pool::new(threads) })
+        Ok(Self {
+            code,
+            constants,
+            pool: Pool::new(threads),
+            source: may_fail.then(|| module.source().clone()),
+        })
+    }
+
+    fn explain(&self, failure: RunError) -> Error {
+        let RunError::Call { offset, cause } = failure else {
+            return Error::new("run", failure.to_string());
+        };
+        let error = ir::Diagnostic {
+            notes: cause.notes,
+            ..ir::Diagnostic::error(cause.code, cause.message)
+        };
+        match self.source.as_ref().zip(offset) {
+            Some((source, offset)) => error.at(source, offset as usize).into(),
+            None => error.into(),
+        }
     }
 
     /// What the library's routines hold during a run, besides the arena.
@@ -84,8 +114,7 @@ impl Program for Native {
         buffers.extend(self.constants.iter().map(|it| it.as_ptr().cast_mut()));
         // SAFETY: the code was compiled for buffers of these types in this order, and writes only
         // to the outputs, which are borrowed exclusively.
-        unsafe { self.code.run(&self.pool, &buffers) }
-            .map_err(|it| Error::new("run", it.to_string()))
+        unsafe { self.code.run(&self.pool, &buffers) }.map_err(|it| self.explain(it))
     }
 }
 
@@ -106,14 +135,20 @@ impl Machine {
         Ok(Self { isa, target })
     }
 
-    pub fn options(&self) -> compiler::Options {
+    pub fn options(&self, entry: &Entry) -> compiler::Options {
         let pipelines = env::var_os(PIPELINES_VARIABLE).is_none_or(|value| value != "off");
-        compiler::Options { vector_bytes: self.isa.vector_bytes(), pipelines, lists_sources: false }
+        compiler::Options {
+            vector_bytes: self.isa.vector_bytes(),
+            pipelines,
+            lists_sources: false,
+            whole_windows: entry.settings.whole_windows,
+            targets: entry.settings.handlers.targets().map(String::from).collect(),
+        }
     }
 
     /// Runs the compiler's stages up to `last`.
     pub fn compile(&self, entry: &Entry, last: Stage, watch: Watch<'_>) -> Result<ir::Module> {
-        Ok(compiler::compile(entry.function(), last, &self.options(), watch)?)
+        Ok(compiler::compile(entry.function(), last, &self.options(entry), watch)?)
     }
 
     /// The entry function as a verified module of the llvm dialect.

@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 use std::num::NonZeroUsize;
 
-use downhaul_tensor::{Tensor, TensorType};
+use downhaul_reference::Settings;
+use downhaul_tensor::{CallResult, CustomCall, Handlers, Tensor, TensorType};
 
 /// What runs a program.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -26,6 +27,9 @@ pub struct Options {
     pub(crate) input_types: Option<Vec<TensorType>>,
     pub(crate) weights: HashMap<String, Tensor>,
     pub(crate) find_nan: bool,
+    pub(crate) whole_windows: bool,
+    pub(crate) flush_subnormals: bool,
+    pub(crate) handlers: Handlers,
 }
 
 impl Options {
@@ -61,5 +65,66 @@ impl Options {
     pub fn weights(mut self, weights: impl IntoIterator<Item = (String, Tensor)>) -> Self {
         self.weights.extend(weights);
         self
+    }
+
+    /// Makes `handler` the code behind each `stablehlo.custom_call` of `target`.
+    ///
+    /// It is called each time that a run reaches such an op, in the program's order, whether or not
+    /// the results are used. An error or a panic in it ends the run with an error.
+    ///
+    /// ```
+    /// use downhaul::{Module, Options, Tensor};
+    ///
+    /// let module = Module::parse(
+    ///     "func.func @main(%x: tensor<2xf32>) -> tensor<2xf32> {
+    ///        %y = stablehlo.custom_call @scale(%x) {api_version = 4 : i32, backend_config = {by = 3.0}}
+    ///          : (tensor<2xf32>) -> tensor<2xf32>
+    ///        return %y : tensor<2xf32>
+    ///      }",
+    /// )?;
+    /// let options = Options::new().custom_call("scale", |call| {
+    ///     let by = call.config.get("by").and_then(|by| by.as_float()).ok_or("`by` is missing")?;
+    ///     let x = call.operands[0].as_slice::<f32>()?;
+    ///     for (y, x) in call.results[0].as_mut_slice::<f32>()?.iter_mut().zip(x) {
+    ///         *y = by as f32 * x;
+    ///     }
+    ///     Ok(())
+    /// });
+    /// let outputs = module.compile(&options)?.run(&[Tensor::from_slice([2], &[1.0f32, 2.0])?])?;
+    /// assert_eq!(outputs[0].as_slice::<f32>().unwrap(), [3.0, 6.0]);
+    /// # Ok::<(), downhaul::Error>(())
+    /// ```
+    pub fn custom_call(
+        mut self,
+        target: impl Into<String>,
+        handler: impl Fn(CustomCall<'_, '_>) -> CallResult + Send + Sync + 'static,
+    ) -> Self {
+        self.handlers.insert(target, handler);
+        self
+    }
+
+    /// Whether a `scatter` drops all of a window that is partly out of bounds, as JAX documents.
+    /// By default it drops only the elements outside, as the specification says.
+    pub fn scatter_whole_windows(self, whole_windows: bool) -> Self {
+        Self { whole_windows, ..self }
+    }
+
+    /// Whether arithmetic takes subnormal floats for zero, as XLA does on a CPU. By default they
+    /// are kept. The calling thread's own arithmetic is the same after a run as before.
+    pub fn flush_subnormals(self, flush_subnormals: bool) -> Self {
+        Self { flush_subnormals, ..self }
+    }
+
+    /// What these options say about the meaning of a program, on either engine.
+    pub(crate) fn settings(&self) -> Settings {
+        let &Self { find_nan, whole_windows, flush_subnormals, .. } = self;
+        let mut handlers = downhaul_runtime::builtin_targets();
+        handlers.insert(downhaul_reference::EXPECT, downhaul_reference::expect);
+        Settings {
+            find_nan,
+            whole_windows,
+            flush_subnormals,
+            handlers: handlers.and(&self.handlers),
+        }
     }
 }

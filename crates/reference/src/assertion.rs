@@ -7,11 +7,14 @@ use downhaul_dialects::check::{
 };
 use downhaul_dialects::stablehlo::CustomCall;
 use downhaul_ir::{Attr, Diagnostic, Op, Value};
-use downhaul_tensor::{ElementType, FloatFormat, Tensor};
+use downhaul_tensor::{CallError, CallResult, Config, ElementType, FloatFormat, Tensor};
 
 use crate::elements::Elements;
 use crate::index::index_at;
 use crate::scalar::{Scalar, ordinal};
+
+/// The target by which generated code has a [`Criterion`], its configuration, applied to two tensors.
+pub const EXPECT: &str = "downhaul.expect";
 
 /// A claim that the first operand of an op is like something else.
 pub struct Assertion<'m> {
@@ -79,9 +82,17 @@ impl Criterion {
 
     /// Fails at `op`, with the first elements that are not alike and how many are not.
     pub fn judge(self, op: Op<'_>, actual: &Tensor, expected: &Tensor) -> Result<(), Diagnostic> {
-        let fail = |message: String| op.error("assertion", message);
+        let verdict = self.verdict(actual, expected);
+        verdict.map_err(|it| Diagnostic { notes: it.notes, ..op.error(&it.code, it.message) })
+    }
+
+    fn verdict(self, actual: &Tensor, expected: &Tensor) -> Result<(), CallError> {
+        let fail = |message, notes| CallError { code: "assertion".into(), message, notes };
         if actual.ty() != expected.ty() {
-            return Err(fail(format!("expected {}, found {}", expected.ty(), actual.ty())));
+            return Err(fail(
+                format!("expected {}, found {}", expected.ty(), actual.ty()),
+                Vec::new(),
+            ));
         }
         let element = actual.element_type();
         let differs = |&at: &usize| !self.holds(element, actual.get(at), expected.get(at));
@@ -92,7 +103,7 @@ impl Criterion {
         let place = if index.is_empty() { String::new() } else { format!(" at {index:?}") };
         let tally =
             format!("{} of {} elements are not {self}", 1 + differing.count(), actual.count());
-        Err(fail(format!("expected {wanted}{place}, found {found}")).note(tally))
+        Err(fail(format!("expected {wanted}{place}, found {found}"), vec![tally]))
     }
 
     fn holds(self, element: ElementType, actual: Scalar, expected: Scalar) -> bool {
@@ -112,6 +123,30 @@ impl Criterion {
             Self::Within(tolerance) => (a - b).abs() <= tolerance,
             Self::Ulps { min, max } => {
                 (min.into()..=max.into()).contains(&ordinal(format, a).abs_diff(ordinal(format, b)))
+            }
+        }
+    }
+}
+
+/// The handler of [`EXPECT`].
+pub fn expect(call: downhaul_tensor::CustomCall<'_, '_>) -> CallResult {
+    let [actual, expected] = call.operands else { return Err("it takes two tensors".into()) };
+    let criterion = match call.config {
+        Config::List(ends) if let [Config::Int(min), Config::Int(max)] = ends[..] => {
+            Criterion::Ulps { min: min as u64, max: max as u64 }
+        }
+        other => other.as_float().map_or(Criterion::Equal, Criterion::Within),
+    };
+    Ok(criterion.verdict(&actual.to_tensor()?, &expected.to_tensor()?)?)
+}
+
+impl From<Criterion> for Config {
+    fn from(criterion: Criterion) -> Self {
+        match criterion {
+            Criterion::Equal => Self::None,
+            Criterion::Within(tolerance) => tolerance.into(),
+            Criterion::Ulps { min, max } => {
+                Self::List([min, max].map(|it| Self::Int(it as i64)).into())
             }
         }
     }

@@ -5,6 +5,7 @@
 //! file under `ops`, which may assume that its op has been verified and has static shapes.
 
 mod assertion;
+mod call_site;
 mod difference;
 mod elements;
 mod fault;
@@ -16,13 +17,15 @@ mod nan;
 mod ops;
 mod quantization;
 mod scalar;
+mod subnormals;
 mod value;
 
 use downhaul_dialects::func::Func;
 use downhaul_ir::{Diagnostic, Op};
-use downhaul_tensor::Tensor;
+use downhaul_tensor::{Handlers, Tensor};
 
-pub use crate::assertion::{Assertion, Criterion, Expected};
+pub use crate::assertion::{Assertion, Criterion, EXPECT, Expected, expect};
+pub use crate::call_site::{call_site, plain_site};
 pub use crate::difference::Difference;
 use crate::grid::Grid;
 use crate::machine::Machine;
@@ -30,10 +33,15 @@ pub use crate::ops::{check_supported, constant};
 pub use crate::value::host_type;
 use crate::value::{tensors, values};
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Settings {
     /// Stop at the first op that makes a NaN or an infinity that was not in its operands.
     pub find_nan: bool,
+    /// A scatter drops all of a window that is partly out of bounds.
+    pub whole_windows: bool,
+    /// Arithmetic takes subnormal operands and results for zero.
+    pub flush_subnormals: bool,
+    pub handlers: Handlers,
 }
 
 /// Runs a function of a verified module. Its arguments and results must all be tensors, and
@@ -41,7 +49,7 @@ pub struct Settings {
 pub fn run(
     function: Func<'_>,
     inputs: &[Tensor],
-    settings: Settings,
+    settings: &Settings,
 ) -> Result<Vec<Tensor>, Diagnostic> {
     let grid = Grid::new(1, 1, Vec::new());
     let outcome = std::thread::scope(|scope| {
@@ -54,6 +62,7 @@ pub fn run(
 /// Runs one valid op, whose regions use no value from outside, on the caller's thread.
 pub fn evaluate(op: Op<'_>, operands: &[Tensor]) -> Result<Vec<Tensor>, Diagnostic> {
     let grid = Grid::new(1, 1, Vec::new());
-    let mut machine = Machine::on_callers_stack(grid.process(0));
+    let settings = Settings::default();
+    let mut machine = Machine::on_callers_stack(grid.process(0), &settings);
     machine.execute(op, values(operands)).and_then(tensors).map_err(|fault| fault.at(op))
 }

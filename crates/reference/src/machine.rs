@@ -23,7 +23,7 @@ const STACK_PER_LEVEL: usize = 32 << 10;
 
 pub struct Machine<'g> {
     pub process: Process<'g>,
-    pub settings: Settings,
+    pub settings: &'g Settings,
     /// What `interpreter.probe` has seen, by id and then by iteration.
     pub probes: HashMap<String, Vec<Tensor>>,
     /// How many numbers `stablehlo.rng` has drawn.
@@ -37,13 +37,13 @@ pub struct Machine<'g> {
 
 impl<'g> Machine<'g> {
     /// A machine for a thread from [`spawn`].
-    pub fn new(process: Process<'g>, settings: Settings) -> Self {
+    pub fn new(process: Process<'g>, settings: &'g Settings) -> Self {
         let (probes, draws, is_on_grid, frame) = Default::default();
         Self { process, settings, probes, draws, is_on_grid, frame, depth: 0, max_depth: MAX_DEPTH }
     }
 
-    pub fn on_callers_stack(process: Process<'g>) -> Self {
-        Self { max_depth: MAX_DEPTH_ON_CALLERS_STACK, ..Self::new(process, Settings::default()) }
+    pub fn on_callers_stack(process: Process<'g>, settings: &'g Settings) -> Self {
+        Self { max_depth: MAX_DEPTH_ON_CALLERS_STACK, ..Self::new(process, settings) }
     }
 
     pub fn call(&mut self, function: Func<'_>, arguments: Vec<Value>) -> Outcome<Vec<Value>> {

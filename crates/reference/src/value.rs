@@ -18,6 +18,15 @@ pub enum Value {
 }
 
 impl Value {
+    /// Adds the tensors that it is made of, in order.
+    pub fn collect_tensors(&self, found: &mut Vec<Tensor>) {
+        match self {
+            Self::Tensor(tensor) => found.push(tensor.clone()),
+            Self::Token => {}
+            Self::Tuple(members) => members.iter().for_each(|it| it.collect_tensors(found)),
+        }
+    }
+
     pub fn into_tensor(self) -> Outcome<Tensor> {
         match self {
             Self::Tensor(tensor) => Ok(tensor),

@@ -2,6 +2,8 @@
 
 use std::io;
 
+use downhaul_tensor::CallError;
+
 use crate::Isa;
 
 /// Why a program could not be loaded.
@@ -17,6 +19,8 @@ pub enum LoadError {
     DuplicateSymbol(String),
     #[error("routine {index} is invalid: {reason}")]
     Routine { index: usize, reason: &'static str },
+    #[error("there is no custom call target @{0}")]
+    UnknownTarget(String),
     #[error("cannot map {bytes} bytes of code and constants: {cause}")]
     Mapping { bytes: usize, cause: io::Error },
 }
@@ -28,4 +32,7 @@ pub enum RunError {
     Allocation { bytes: usize, purpose: &'static str, cause: io::Error },
     #[error("cannot start {threads} threads: {cause}")]
     Threads { threads: usize, cause: String },
+    /// A custom call or an assertion has failed, at this offset in the program's text.
+    #[error("{cause}")]
+    Call { offset: Option<u32>, cause: Box<CallError> },
 }

@@ -25,6 +25,8 @@ mod routine;
 mod simd;
 mod sort;
 mod stopwatch;
+mod subnormals;
+mod targets;
 #[cfg(test)]
 mod testing;
 
@@ -37,3 +39,5 @@ pub use routine::{
     Argsort, Axis, CompareCallback, Contraction, Element, Epilogue, Key, Operand, Pipeline,
     Prepacked, Routine, SortBy, TileCallback,
 };
+pub use subnormals::Subnormals;
+pub use targets::{REQUIRE, builtin_targets};

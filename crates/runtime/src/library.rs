@@ -7,14 +7,17 @@
 use std::mem;
 use std::sync::{Mutex, PoisonError};
 
+use downhaul_tensor::Handlers;
+
 use crate::memory::{Needs, Pages, Scratch};
 use crate::{CompareCallback, Isa, LoadError, Pool, Routine, RunError, TileCallback};
-use crate::{bulk, contract, kernels, sort, stopwatch};
+use crate::{bulk, contract, kernels, sort, stopwatch, targets};
 
 /// A list of routines that can be called without generated code.
 pub struct Library {
     routines: Vec<Routine>,
     kernels: &'static kernels::Set,
+    handlers: Handlers,
     idle: Mutex<Vec<Prepared>>,
 }
 
@@ -35,6 +38,11 @@ pub(crate) trait Plan: Send {
     /// `call` must be as the routine's description says, `scratch` must meet the plan's needs and
     /// be otherwise unused, and `pool` must have the threads that were planned for.
     unsafe fn run(&self, job: &Job);
+
+    /// Why the last run failed, if it did.
+    fn failure(&self) -> Option<RunError> {
+        None
+    }
 }
 
 /// What every thread working on a call needs to know.
@@ -71,7 +79,20 @@ impl Library {
         for (index, routine) in routines.iter().enumerate() {
             routine.validate().map_err(|reason| LoadError::Routine { index, reason })?;
         }
-        Ok(Library { routines: routines.to_vec(), kernels, idle: Mutex::default() })
+        let (handlers, idle) = Default::default();
+        Ok(Library { routines: routines.to_vec(), kernels, handlers, idle })
+    }
+
+    /// Gives each custom call its handler, as a library that has any needs before it runs.
+    pub fn bind(self, handlers: &Handlers) -> Result<Library, LoadError> {
+        for routine in &self.routines {
+            if let Routine::Custom(site) = routine
+                && handlers.get(&site.target).is_none()
+            {
+                return Err(LoadError::UnknownTarget(site.target.clone()));
+            }
+        }
+        Ok(Library { handlers: handlers.clone(), ..self })
     }
 
     /// Runs routine number `index`.
@@ -87,15 +108,15 @@ impl Library {
     pub(crate) fn with_prepared(
         &self,
         pool: &Pool,
-        run: impl FnOnce(&Prepared),
+        run: impl FnOnce(&Prepared) -> Result<(), RunError>,
     ) -> Result<(), RunError> {
         pool.check_started()?;
         let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
         let reused = idle().pop().filter(|prepared| prepared.threads == pool.threads());
         let prepared = reused.map_or_else(|| self.prepare(pool.threads()), Ok)?;
-        run(&prepared);
+        let outcome = run(&prepared);
         idle().push(prepared);
-        Ok(())
+        outcome
     }
 
     /// The scratch memory that a run on `threads` reserves.
@@ -120,6 +141,10 @@ impl Library {
                 &Routine::Copy { bytes } => Box::new(bulk::Copy { bytes }),
                 &Routine::Fill { bytes, pattern } => Box::new(bulk::Fill { bytes, pattern }),
                 &Routine::Lap { counter } => Box::new(stopwatch::Lap { counter }),
+                Routine::Custom(site) => {
+                    let handler = self.handlers.get(&site.target).expect("the library was bound");
+                    Box::new(targets::Custom::plan(site, handler, own))
+                }
             });
             needs.private = needs.private.max(own.private);
             needs.shared = needs.shared.max(own.shared);
@@ -140,10 +165,11 @@ impl Library {
 impl Prepared {
     /// # Safety
     /// As for [`Library::call`]. Calls must not overlap, and `pool` is the one prepared for.
-    pub unsafe fn call(&self, pool: &Pool, index: usize, call: &Call) {
+    pub unsafe fn call(&self, pool: &Pool, index: usize, call: &Call) -> Result<(), RunError> {
         let scratch = Scratch::within(self.memory.start(), self.needs);
         // SAFETY: the scratch memory meets the needs of every plan.
-        unsafe { self.plans[index].run(&Job { pool, scratch, call: *call }) }
+        unsafe { self.plans[index].run(&Job { pool, scratch, call: *call }) };
+        self.plans[index].failure().map_or(Ok(()), Err)
     }
 }
 

@@ -17,8 +17,8 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 use std::{hint, mem, process};
 
-use crate::RunError;
 use crate::parts::Parts;
+use crate::{RunError, Subnormals};
 
 /// How long an idle worker polls before it sleeps. This bridges a program's serial kernels.
 const POLLING: Duration = Duration::from_millis(1);
@@ -51,8 +51,8 @@ struct Seat {
     asleep: AtomicBool,
     /// The tasks left in this seat's share: the first in the low half, the end in the high half.
     share: AtomicU64,
-    /// The work, and the number of seats taking part.
-    job: UnsafeCell<Option<(Work<'static>, usize)>>,
+    /// The work, the number of seats taking part, and the caller's arithmetic.
+    job: UnsafeCell<Option<(Work<'static>, usize, Subnormals)>>,
 }
 
 // SAFETY: `job` is written only by the holder of `busy` while the state is IDLE, and read only by
@@ -131,14 +131,14 @@ impl Pool {
         // SAFETY: every worker has finished with `work` or been refused it before we return, and
         // `participate` does not unwind.
         let work = unsafe { mem::transmute::<Work<'_>, Work<'static>>(work) };
-        let shares = Parts::new(tasks, seats.len());
+        let (shares, subnormals) = (Parts::new(tasks, seats.len()), Subnormals::of_this_thread());
         for (index, seat) in seats.iter().enumerate() {
             let Range { start, end } = shares.get(index);
             seat.share.store(start as u64 | (end as u64) << 32, Relaxed);
         }
         for (seat, worker) in seats[1..].iter().zip(&self.workers) {
             // SAFETY: we hold `busy`, and the last job left the seat IDLE.
-            unsafe { *seat.job.get() = Some((work, seats.len())) };
+            unsafe { *seat.job.get() = Some((work, seats.len(), subnormals)) };
             seat.state.store(OFFERED, SeqCst);
             if seat.asleep.load(SeqCst) {
                 worker.thread().unpark();
@@ -176,7 +176,9 @@ fn serve(seats: &[Seat], index: usize) {
         match seat.state.compare_exchange(OFFERED, WORKING, Acquire, Relaxed) {
             Ok(_) => {
                 // SAFETY: nobody writes the job while the seat is WORKING.
-                let (work, threads) = unsafe { *seat.job.get() }.expect("an offer has a job");
+                let (work, threads, subnormals) =
+                    unsafe { *seat.job.get() }.expect("an offer has a job");
+                let _mode = subnormals.enter();
                 participate(work, &seats[..threads], index);
                 seat.state.store(IDLE, Release);
             }

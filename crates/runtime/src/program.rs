@@ -2,15 +2,17 @@
 //!
 //! Each run borrows a workspace that no other run is using, and leaves it for the next.
 
+use std::cell::Cell;
 use std::sync::{Mutex, PoisonError};
 use std::{iter, mem};
 
+use downhaul_tensor::Handlers;
 use serde::{Deserialize, Serialize};
 
 use crate::library::Prepared;
 use crate::loader::Image;
 use crate::memory::Pages;
-use crate::{Call, Isa, Library, LoadError, Pool, Routine, RunError};
+use crate::{Call, Isa, Library, LoadError, Pool, Routine, RunError, Subnormals};
 
 /// What the compiler produces.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -21,6 +23,7 @@ pub struct Program {
     pub entry: String,
     pub routines: Vec<Routine>,
     pub arena_bytes: usize,
+    pub subnormals: Subnormals,
 }
 
 /// A program linked into this process.
@@ -30,13 +33,15 @@ pub struct Program {
 ///
 /// - `downhaul_parallel(context, kernel, table, items: i64, grain: i64)`, which calls
 ///   `kernel(table, begin: i64, end: i64)` on ranges that cover `0..items`;
-/// - `downhaul_routine(context, index: i64, table, callback, callback_table)`, which runs
-///   `routines[index]` on the operands in `table`.
+/// - `downhaul_routine(context, index: i64, table, callback, callback_table) -> i32`, which runs
+///   `routines[index]` on the operands in `table`. Unless it gives 0, the run has failed and the
+///   entry must return.
 pub struct Loaded {
     image: Image,
     entry: Entry,
     library: Library,
     arena_bytes: usize,
+    subnormals: Subnormals,
     idle: Mutex<Vec<Workspace>>,
 }
 
@@ -47,6 +52,7 @@ type Kernel = unsafe extern "C" fn(table: *const *mut u8, begin: i64, end: i64);
 pub struct Context<'a> {
     pool: &'a Pool,
     routines: &'a Prepared,
+    failure: Cell<Option<RunError>>,
 }
 
 /// The memory of one run.
@@ -59,9 +65,9 @@ struct Workspace {
 unsafe impl Send for Workspace {}
 
 impl Loaded {
-    /// Links `program`, whose routines will use `isa`. None of its code runs yet.
-    pub fn new(program: &Program, isa: Isa) -> Result<Loaded, LoadError> {
-        let library = Library::new(&program.routines, isa)?;
+    /// Links `program`, whose routines will use `isa` and `handlers`. None of its code runs yet.
+    pub fn new(program: &Program, isa: Isa, handlers: &Handlers) -> Result<Loaded, LoadError> {
+        let library = Library::new(&program.routines, isa)?.bind(handlers)?;
         let callbacks =
             [("downhaul_parallel", parallel as *const ()), ("downhaul_routine", routine as _)];
         let image = Image::link(&program.objects, &callbacks)?;
@@ -75,6 +81,7 @@ impl Loaded {
             entry,
             library,
             arena_bytes: program.arena_bytes,
+            subnormals: program.subnormals,
             idle: Mutex::default(),
         })
     }
@@ -101,8 +108,11 @@ impl Loaded {
         workspace.table.clear();
         workspace.table.extend(iter::once(&workspace.arena.start()).chain(buffers));
         let outcome = self.library.with_prepared(pool, |routines| {
+            let context = Context { pool, routines, failure: Cell::new(None) };
+            let _mode = self.subnormals.enter();
             // SAFETY: guaranteed by the caller.
-            unsafe { (self.entry)(&Context { pool, routines }, workspace.table.as_ptr()) }
+            unsafe { (self.entry)(&context, workspace.table.as_ptr()) };
+            context.failure.into_inner().map_or(Ok(()), Err)
         });
         idle().push(workspace);
         outcome
@@ -138,8 +148,9 @@ unsafe extern "C" fn routine(
     operands: *const *mut u8,
     callback: *const (),
     callback_table: *const *mut u8,
-) {
+) -> i32 {
     let call = Call { operands, callback, callback_table };
     // SAFETY: generated code passes what the routine's description asks for, one call at a time.
-    unsafe { context.routines.call(context.pool, index as usize, &call) }
+    let outcome = unsafe { context.routines.call(context.pool, index as usize, &call) };
+    outcome.map_err(|failure| context.failure.set(Some(failure))).is_err().into()
 }

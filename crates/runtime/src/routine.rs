@@ -1,6 +1,7 @@
 //! Descriptions of the library routines that generated code can call. They are plain data, fixed
 //! at compile time; only the addresses of the operands arrive with a call.
 
+use downhaul_tensor::CallSite;
 use serde::{Deserialize, Serialize};
 
 /// One call site's worth of work for the kernel library.
@@ -25,6 +26,8 @@ pub enum Routine {
     /// Operands: `[counters]`, which are pairs of `u64`. Adds the nanoseconds since the last lap,
     /// and one, to this pair. Pair 0 holds the time of the last lap, so lap 0 starts the clock.
     Lap { counter: usize },
+    /// Operands: the site's operands, then its results. This alone can fail.
+    Custom(CallSite),
 }
 
 /// `out[b, m, n] = sum over k of lhs[b, m, k] * rhs[b, k, n]`, where each index stands for a list
@@ -163,7 +166,7 @@ impl Routine {
                 self.contractions().iter().map(|it| it.products()).sum()
             }
             Routine::Pack(it) => it.elements() as f64,
-            Routine::Lap { .. } => 0.0,
+            Routine::Lap { .. } | Routine::Custom(_) => 0.0,
             Routine::Argsort(Argsort { rows, length, .. })
             | Routine::SortBy(SortBy { rows, length }) => {
                 *rows as f64 * *length as f64 * PER_SORTED_KEY
@@ -182,6 +185,7 @@ impl Routine {
             Routine::Copy { .. } => "copy",
             Routine::Fill { .. } => "fill",
             Routine::Lap { .. } => "lap",
+            Routine::Custom(_) => "call",
         }
     }
 
@@ -221,6 +225,7 @@ impl Routine {
             }
             Routine::SortBy(sort) => sortable(sort.length),
             Routine::Copy { .. } | Routine::Fill { .. } | Routine::Lap { .. } => Ok(()),
+            Routine::Custom(_) => Ok(()),
         }
     }
 }

@@ -8,7 +8,7 @@ use std::fmt;
 macro_rules! formats {
     ($($(#[$doc:meta])* $variant:ident = $name:literal, $exponent:literal, $mantissa:literal, $bias:literal, $specials:ident;)*) => {
         /// A binary floating-point format.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
         #[non_exhaustive]
         pub enum FloatFormat {
             $($(#[$doc])* $variant,)*

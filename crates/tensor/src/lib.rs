@@ -1,4 +1,4 @@
-//! Element types, host tensors and the files that hold them.
+//! Element types, host tensors, the files that hold them, and custom calls on them.
 //!
 //! This crate is internal to downhaul and has no stable API. It knows nothing of the IR.
 
@@ -8,6 +8,7 @@
 compile_error!("tensor data is little-endian and is used in place");
 
 mod bytes;
+mod call;
 mod file;
 mod float;
 mod summary;
@@ -15,6 +16,9 @@ mod tensor;
 mod types;
 
 pub use bytes::{AllocError, Bytes, BytesMut};
+pub use call::{
+    Buffer, BufferType, CallError, CallResult, CallSite, Config, CustomCall, Handler, Handlers,
+};
 pub use file::{FileError, map_file, read_tensors, write_atomically, write_tensors};
 pub use float::FloatFormat;
 pub use tensor::{Tensor, TensorError};

@@ -92,23 +92,7 @@ impl Tensor {
     /// Only a write through [`bytes_mut`](Self::bytes_mut) can make this fail. It takes no time
     /// for types that fill their bytes.
     pub fn validate(&self) -> Result<(), TensorError> {
-        let element = self.ty.element;
-        let part = element.part();
-        if part.bits() as usize == 8 * part.size() {
-            return Ok(());
-        }
-        let max = (1u64 << part.bits()) - 1;
-        // This pass vectorises, and the search below does not.
-        if part.size() == 1 && u64::from(self.data.iter().fold(0, |all, byte| all | byte)) <= max {
-            return Ok(());
-        }
-        match element.parts_in(&self.data).enumerate().find(|&(_, bits)| bits > max) {
-            Some((position, found)) => {
-                let index = position * part.size() / element.size();
-                Err(TensorError::Element { element, index, max, found })
-            }
-            None => Ok(()),
-        }
+        validate(self.ty.element, &self.data)
     }
 
     /// One line with the type, the first values and, if there are more, statistics of them all.
@@ -123,11 +107,30 @@ impl fmt::Debug for Tensor {
     }
 }
 
+pub(crate) fn validate(element: ElementType, data: &[u8]) -> Result<(), TensorError> {
+    let part = element.part();
+    if part.bits() as usize == 8 * part.size() {
+        return Ok(());
+    }
+    let max = (1u64 << part.bits()) - 1;
+    // This pass vectorises, and the search below does not.
+    if part.size() == 1 && u64::from(data.iter().fold(0, |all, byte| all | byte)) <= max {
+        return Ok(());
+    }
+    match element.parts_in(data).enumerate().find(|&(_, bits)| bits > max) {
+        Some((position, found)) => {
+            let index = position * part.size() / element.size();
+            Err(TensorError::Element { element, index, max, found })
+        }
+        None => Ok(()),
+    }
+}
+
 pub(crate) fn byte_len(ty: &TensorType) -> Result<usize, TensorError> {
     ty.byte_len().ok_or_else(|| TensorError::TooLarge(ty.clone()))
 }
 
-/// Why a tensor could not be made.
+/// Why a tensor could not be made or read.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum TensorError {
@@ -155,6 +158,14 @@ pub enum TensorError {
         max: u64,
         /// The bit pattern that is stored.
         found: u64,
+    },
+    /// The elements are not of the type that was asked for.
+    #[error("expected elements of type {expected}, found {found}")]
+    Mismatch {
+        /// What was asked for.
+        expected: ElementType,
+        /// The tensor's type.
+        found: TensorType,
     },
     /// There is not enough memory.
     #[error(transparent)]

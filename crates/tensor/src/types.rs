@@ -2,13 +2,15 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 use crate::FloatFormat;
 
 /// The type of one element of a tensor.
 ///
 /// An element is little-endian and fills [`size`](Self::size) bytes. One that is narrower than
 /// that lies in the low bits, and the other bits are zero, even for a negative integer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum ElementType {
     /// One byte, 0 or 1.
     Bool,
@@ -118,7 +120,7 @@ elements! {
 }
 
 /// An element type and a static shape.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct TensorType {
     /// The type of every element.
     pub element: ElementType,

@@ -159,6 +159,7 @@ impl<'m> Step<'m> {
             Some(Routine::Contract(it)) => vec![product("dot", it)],
             Some(Routine::ContractPacked(it)) => vec![product("packed dot", &it.contraction)],
             Some(Routine::Pipeline(it)) => vec![product("dot", &it.first), "dot".into()],
+            Some(Routine::Custom(it)) => vec![format!("call @{}", it.target)],
             Some(other) => vec![other.name().into()],
         };
         parts.splice(parts.len().min(1)..parts.len().min(1), kernel);

@@ -43,8 +43,9 @@ fn is_control_flow(op: Op<'_>) -> bool {
     op.is::<hlo::While>() || op.is::<hlo::If>() || op.is::<hlo::Case>()
 }
 
-fn is_sort(op: Op<'_>) -> bool {
-    op.is::<downhaul::Argsort>() || op.is::<downhaul::SortBy>()
+/// Whether a routine of its own computes it, from operands in memory.
+fn is_routine(op: Op<'_>) -> bool {
+    op.is::<downhaul::Argsort>() || op.is::<downhaul::SortBy>() || op.is::<downhaul::Call>()
 }
 
 /// The operands whose memory a stage takes over if it works in place.

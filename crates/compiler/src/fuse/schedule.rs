@@ -9,7 +9,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::fit::{Fit, Stage};
 use super::product::Product;
-use super::{Fusion, is_control_flow, is_sort, updated};
+use super::{Fusion, is_control_flow, is_routine, updated};
 use crate::constants::{dense_of, splat_of};
 use crate::cost::{bytes, elements};
 use crate::holder;
@@ -28,7 +28,8 @@ pub enum Unit<'m> {
     Epilogue(Product<'m>, Group<'m>),
     /// A product, a kernel on its rows, and a product of the result.
     Pipeline(Product<'m>, Group<'m>, Box<Product<'m>>),
-    Sort(Op<'m>),
+    /// A sort or a custom call.
+    Routine(Op<'m>),
     /// A splat that has to be in memory.
     Fill(Op<'m>),
     /// Control flow, or the block's terminator.
@@ -69,8 +70,8 @@ impl<'m> Fusion<'m> {
                         &[],
                     );
                 }
-            } else if is_sort(op) {
-                let position = schedule.push(Unit::Sort(op));
+            } else if is_routine(op) {
+                let position = schedule.push(Unit::Routine(op));
                 schedule.record(position, &self.stored_inputs(op), op.results().ids, &[]);
             } else if is_control_flow(op) || Some(op) == block.terminator() {
                 let overwritten: Vec<_> = op.operands().iter().map(|it| holder(it).id).collect();
@@ -96,7 +97,7 @@ impl<'m> Fusion<'m> {
             pending.extend(self.products.of(inner).into_iter().flat_map(|it| [it.lhs, it.rhs]))
         });
         // A kernel writes a splat into its formulas even if something else has it in memory.
-        let is_kernel = !(is_control_flow(op) || is_sort(op) || op.results().is_empty());
+        let is_kernel = !(is_control_flow(op) || is_routine(op) || op.results().is_empty());
         let mut inputs: Vec<ValueId> =
             updated(op).filter(|_| self.storage.is_in_place(op)).map(|it| it.id).collect();
         let mut seen: HashSet<ValueId> = inputs.iter().copied().collect();

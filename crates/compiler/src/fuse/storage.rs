@@ -11,7 +11,7 @@ use downhaul_ir::{Block, IdMap, Op, OpId, Traits, Value, ValueId};
 use foldhash::fast::FixedState;
 
 use super::product::Products;
-use super::{is_control_flow, is_sort, updated};
+use super::{is_control_flow, is_routine, updated};
 use crate::constants::{dense_of, splat_of};
 use crate::cost::{self, elements};
 use crate::formula::{Formulas, is_pointwise, is_view};
@@ -100,7 +100,7 @@ impl<'m> Analysis<'_, 'm> {
                 [product.lhs, product.rhs, product.result]
                     .into_iter()
                     .for_each(|it| self.require(it));
-            } else if op.has(Traits::TERMINATOR) || is_control_flow(op) || is_sort(op) {
+            } else if op.has(Traits::TERMINATOR) || is_control_flow(op) || is_routine(op) {
                 op.operands().iter().chain(op.results()).for_each(|value| self.require(value));
                 if is_control_flow(op) {
                     let loops = loops + u32::from(op.is::<While>());

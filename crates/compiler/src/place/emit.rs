@@ -2,7 +2,7 @@
 
 use downhaul_dialects::downhaul::{Buffer, Dispatch, Kernel};
 use downhaul_dialects::{arith, func, llvm, memref, scf, stablehlo as hlo};
-use downhaul_ir::{Builder, IdMap, Mapping, Module, Op, RegionId, Type, ValueId, Values};
+use downhaul_ir::{Attr, Builder, IdMap, Mapping, Module, Op, RegionId, Type, ValueId, Values};
 use downhaul_runtime::Routine;
 
 use super::{BufferId, Home, Loop, Plan, Step};
@@ -62,7 +62,7 @@ impl Emitter<'_, '_> {
                     let [inputs, arguments] = [[inputs, own], [arguments, outputs]]
                         .map(|lists| self.all(b, &lists.concat()));
                     let (routine, kernel) = (op.routine(), op.kernel());
-                    Dispatch::build(
+                    let dispatch = Dispatch::build(
                         b,
                         self.context,
                         self.scratch,
@@ -73,6 +73,9 @@ impl Emitter<'_, '_> {
                         None,
                         None,
                     );
+                    if routine.is_some_and(|it| self.routines.may_fail(it)) {
+                        b.set_attr(dispatch, "may_fail", Some(Attr::Bool(true)));
+                    }
                 }
                 Step::Copy { from, to } => {
                     let (bytes, ends) =

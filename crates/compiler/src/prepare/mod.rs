@@ -13,8 +13,10 @@ mod convolution;
 mod decompose;
 mod extremes;
 mod folding;
+mod foreign;
 mod loops;
 mod reductions;
+mod scatter;
 mod simplify;
 mod sorting;
 mod support;
@@ -23,11 +25,12 @@ mod windows;
 
 use downhaul_dialects::func::Func;
 use downhaul_ir::rewrite::{self, Rewrite};
-use downhaul_ir::{Builder, Diagnostics, Id, Mapping, Module, Op, Uses};
+use downhaul_ir::{Builder, Diagnostics, Id, Mapping, Module, Op, Traits, Uses};
 
 pub use self::loops::trip_count;
+use crate::Options;
 
-pub fn prepare(function: Func<'_>) -> Result<Module, Diagnostics> {
+pub fn prepare(function: Func<'_>, options: &Options) -> Result<Module, Diagnostics> {
     let needs = support::check_types(&calls::reachable(function)?)?;
 
     let (mut function, mut module) = (function.id, function.module.clone());
@@ -35,8 +38,12 @@ pub fn prepare(function: Func<'_>) -> Result<Module, Diagnostics> {
         function = compound::with_plain_signature(&mut module, function);
     }
     let is_compound = |op: Op<'_>| needs.compounds && compound::touches(op);
-    let mut rules =
-        |op: Op<'_>| if is_compound(op) { compound::rules(op) } else { plain_rules(op) };
+    let mut rules = |op: Op<'_>| {
+        let effect = || foreign::rule(op, &options.targets);
+        (options.whole_windows.then(|| scatter::whole_windows(op)).flatten())
+            .or_else(|| (!op.has(Traits::PURE)).then(effect).flatten())
+            .or_else(|| if is_compound(op) { compound::rules(op) } else { plain_rules(op) })
+    };
     rewrite::apply(&mut module, function, &mut rules);
     if needs.draws {
         decompose::number_the_draws(&mut module, function);

@@ -5,7 +5,7 @@ use downhaul_dialects::stablehlo as hlo;
 use downhaul_ir::rewrite::Rewrite;
 use downhaul_ir::{Op, Type, ValueId, Values};
 
-use super::build;
+use super::{build, scatter};
 use crate::constants::{dense_of, int_of, number_of};
 use crate::cost::elements;
 use crate::other_axes;
@@ -132,12 +132,7 @@ pub fn scatter_to_update(op: Op<'_>) -> Option<Rewrite> {
     if !is_one_window || input.ty() != op.result(0).ty() || !build::is_scalar_block(body) {
         return None;
     }
-    let (mut starts, mut sizes) = (vec![0; input.rank()], vec![1; input.rank()]);
-    let window =
-        other_axes(input.rank(), &[&numbers.inserted_window_dims, &numbers.input_batching_dims]);
-    for (&axis, &from) in window.iter().zip(&numbers.update_window_dims) {
-        sizes[axis as usize] = update.shape()[from as usize];
-    }
+    let (mut starts, sizes) = (vec![0; input.rank()], scatter::window_sizes(op));
     for (&axis, start) in numbers.scatter_dims_to_operand_dims.iter().zip(indices.ints()) {
         starts[axis as usize] = start;
     }

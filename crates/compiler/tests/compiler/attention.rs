@@ -32,7 +32,7 @@ fn planned_bytes(isa: Isa, pipelines: bool) -> usize {
     let module = text::parse(&Source::new("attention", ATTENTION.into()), registry()).unwrap();
     let module = downhaul_ir::verify(module).unwrap();
     let function = module.symbol("main").and_then(|op| op.get()).unwrap();
-    let options = Options { vector_bytes: isa.vector_bytes(), pipelines, lists_sources: false };
+    let options = Options { vector_bytes: isa.vector_bytes(), pipelines, ..Options::default() };
     let mut placed = compile(function, Stage::Place, &options, Watch::default()).unwrap();
     let manifest = Manifest::take(&mut placed);
     manifest.arena_bytes + Library::new(&manifest.routines, isa).unwrap().scratch_bytes(16)

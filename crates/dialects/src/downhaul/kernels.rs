@@ -1,6 +1,6 @@
 //! Kernels, and the ops that call them: first on tensors, then on memory.
 
-use downhaul_ir::attr::{I32s, I64, I64s, SymbolName, SymbolRef};
+use downhaul_ir::attr::{Bool, I32s, I64, I64s, SymbolName, SymbolRef};
 use downhaul_ir::text::separated;
 use downhaul_ir::{Check, Op, Type, TypeRule, enum_attr, op, require};
 
@@ -80,7 +80,6 @@ op! {
         reuses: I64s = &[],
         operandSegmentSizes: I32s,
     } -> (outputs: [TENSOR])
-    traits(PURE)
     syntax "$(routine $routine($inputs))? $(kernel $kernel($arguments))? $attrs : $signature"
     requires {
         target "It names a routine or a kernel for the operands that it has." => |op| {
@@ -124,12 +123,14 @@ op! {
 
     /// A `downhaul.launch` whose operands and results have been given memory. A kernel without a
     /// routine covers `items`, and is shared among threads in runs of `grain` if that is given.
-    /// `table` is room for the pointers that are passed.
+    /// `table` is room for the pointers that are passed. If a routine that `may_fail` does, the
+    /// function returns.
     "downhaul.dispatch" Dispatch(context: POINTER, table: MEMORY, inputs: [MEMORY], arguments: [MEMORY]) {
         routine: I64?,
         kernel: SymbolRef?,
         items: I64?,
         grain: I64?,
+        may_fail: Bool = false,
         operandSegmentSizes: I32s,
     } -> ()
     syntax "$context, $table : $type(table) $(routine $routine($inputs : $type(inputs)))? $(kernel $kernel($arguments : $type(arguments)))? $attrs"

@@ -1,9 +1,11 @@
 //! Tensor ops that several StableHLO ops decompose into.
 
-use downhaul_ir::attr::{Bool, I64, I64s};
+use downhaul_ir::attr::{AnyAttr, Bool, I64, I64s};
 use downhaul_ir::decl::{Inferred, one};
 use downhaul_ir::text::separated;
-use downhaul_ir::{Check, Op, Region, Shape, Type, TypeRule, Types, op, require};
+use downhaul_ir::{Check, Region, Shape, Type, TypeRule, Types, op, require};
+
+use crate::stablehlo::rules::inferred_exactly;
 
 pub(super) const TENSOR: TypeRule =
     TypeRule::new("a tensor of static shape", |ty| ty.is_tensor() && ty.is_static());
@@ -34,7 +36,7 @@ op! {
         },
     }
     ensures {
-        result "The result holds every window that fits." => |op| has_inferred_results(*op),
+        result "The result holds every window that fits." => |op| inferred_exactly(*op),
     }
 
     /// The exponential of floats of which none is above zero. It takes a quarter fewer instructions.
@@ -43,7 +45,7 @@ op! {
     syntax "$operand $attrs : $type(operand, result)"
     infer(|op| one(op.operand().ty()))
     ensures {
-        result "The result has the operand's type." => |op| has_inferred_results(*op),
+        result "The result has the operand's type." => |op| inferred_exactly(*op),
     }
 
     /// The running reduction along one axis, each element included in its own result.
@@ -66,7 +68,7 @@ op! {
         },
     }
     ensures {
-        result "The result has the input's type." => |op| has_inferred_results(*op),
+        result "The result has the input's type." => |op| inferred_exactly(*op),
     }
 
     /// The positions of the `keep` smallest keys along the last axis, ascending and stable.
@@ -84,7 +86,7 @@ op! {
         },
     }
     ensures {
-        result "The result holds `keep` positions for each row." => |op| has_inferred_results(*op),
+        result "The result holds `keep` positions for each row." => |op| inferred_exactly(*op),
     }
 
     /// The positions that stably sort the last axis, by a comparator like `stablehlo.sort`'s.
@@ -105,8 +107,12 @@ op! {
         },
     }
     ensures {
-        result "The result holds a position for each element." => |op| has_inferred_results(*op),
+        result "The result holds a position for each element." => |op| inferred_exactly(*op),
     }
+
+    /// Runs a routine of the runtime that may have effects or fail the run: a custom call.
+    "downhaul.call" Call(inputs: [TENSOR]) { routine: AnyAttr } -> (outputs: [TENSOR])
+    syntax "$_($inputs) $attrs : $signature"
 }
 
 fn infer_windows(op: Windows<'_>) -> Inferred {
@@ -126,9 +132,4 @@ fn has_type(region: Region<'_>, inputs: &[Type], result: Type) -> Check {
     let block = region.entry();
     let found = Type::function(&block.arguments().types(), &block.yielded().types());
     require!(found == Type::function(inputs, &[result]), "it has the type {found}")
-}
-
-fn has_inferred_results(op: Op<'_>) -> Check {
-    let inferred = op.def().infer.map_or(Ok(Types::new()), |infer| infer(op))?;
-    require!(op.results().types() == inferred, "it should be {}", separated(&inferred))
 }

@@ -45,6 +45,14 @@ pub struct Execution {
     /// Use at most this many threads; results do not depend on it [default: one for each core]
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroUsize>,
+
+    /// Let a scatter drop all of a window that is partly out of bounds, as JAX does
+    #[arg(long)]
+    scatter_whole_windows: bool,
+
+    /// Take subnormal floats for zero, as XLA does on a CPU
+    #[arg(long)]
+    flush_subnormals: bool,
 }
 
 /// The tensors that a [`Program`]'s files hold.
@@ -142,6 +150,8 @@ impl Program {
 impl Execution {
     pub fn options(&self) -> Options {
         Options { engine: self.engine, threads: self.threads, ..Options::new() }
+            .scatter_whole_windows(self.scatter_whole_windows)
+            .flush_subnormals(self.flush_subnormals)
     }
 }
 

@@ -3,13 +3,12 @@
 use std::path::PathBuf;
 
 use downhaul_dialects::func::Func;
-use downhaul_reference::Assertion;
 
 use super::hoist::Hoisted;
 use super::job::Execution;
 use super::{load, terminal};
 use crate::entry::{self, Entry};
-use crate::{Engine, Error, Module, Options, Result};
+use crate::{Error, Module, Options, Result};
 
 /// Run a program's assertions
 ///
@@ -58,19 +57,6 @@ fn test(module: &Module, name: &str, options: &Options) -> Result<()> {
     // Shapes may depend on constants, so they are fixed before those become arguments.
     let entry = Entry::prepare(module, &options.clone().entry(name))?;
     let hoisted = Hoisted::new(entry.function())?;
-    if options.engine == Engine::Native {
-        refuse_nested_assertions(&hoisted.module)?;
-    }
     let executable = hoisted.module.compile(&options.clone().entry(&hoisted.entry))?;
     hoisted.judge(&executable.run(&hoisted.inputs)?)
-}
-
-/// Generated code has no way to call back for a verdict.
-fn refuse_nested_assertions(module: &Module) -> Result<()> {
-    let mut nested = None;
-    module.ir.root().walk(&mut |op| nested = nested.or(Assertion::of(op).and(Some(op))));
-    let Some(op) = nested else { return Ok(()) };
-    let refusal =
-        op.error("unsupported", "the native engine cannot judge an assertion inside a region");
-    Err(refusal.note("return the value from the region, or choose `--engine reference`").into())
 }

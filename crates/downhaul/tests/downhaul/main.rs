@@ -1,6 +1,7 @@
 //! Tests of the command line and the library, as their users see them.
 
 mod command;
+mod custom_calls;
 mod data;
 mod explain;
 mod families;
@@ -10,4 +11,5 @@ mod import;
 mod library;
 mod native;
 mod op_reference;
+mod semantics;
 mod streams;

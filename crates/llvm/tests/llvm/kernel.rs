@@ -112,8 +112,14 @@ impl<T: Real> Kernel<T> {
         let plan = Plan::new(&catalog, &module, &["llvm"]).unwrap();
         let lowered = verify(plan.run(&module, Watch::default()).unwrap()).unwrap();
         let objects = Llvm::load().unwrap().objects(&lowered, &Target::Host, 1).unwrap();
-        let program = Program { objects, entry: "main".into(), routines: vec![], arena_bytes: 0 };
-        let loaded = Loaded::new(&program, Isa::host()).unwrap();
+        let program = Program {
+            objects,
+            entry: "main".into(),
+            routines: vec![],
+            arena_bytes: 0,
+            subnormals: Default::default(),
+        };
+        let loaded = Loaded::new(&program, Isa::host(), &Default::default()).unwrap();
         Self { loaded, pool: Pool::new(1), lanes, element: Default::default() }
     }
 

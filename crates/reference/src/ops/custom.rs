@@ -4,18 +4,22 @@ use std::io::Write;
 
 use downhaul_dialects::check::*;
 use downhaul_dialects::interpreter::{Print, Probe};
-use downhaul_dialects::stablehlo::CustomCall;
-use downhaul_ir::Op;
+use downhaul_dialects::stablehlo::{CustomCall, Token};
 use downhaul_ir::attr::{AttrKind, Str};
-use downhaul_tensor::Tensor;
+use downhaul_ir::{Diagnostic, Op, Type, TypeKind};
+use downhaul_tensor::{CallSite, Handler, Handlers, Tensor};
 
-use super::{Rules, Step, constant};
+use super::layout::transpose;
+use super::{Rules, Step, constant, on_tensors};
 use crate::assertion::{Assertion, Criterion, Expected};
+use crate::call_site;
 use crate::elements::{Elements, from_positions};
 use crate::fault::Outcome;
+use crate::machine::Machine;
+use crate::value::Value;
 
 pub const RULES: Rules = rules! {
-    Stored CustomCall => custom_call,
+    Values CustomCall => custom_call,
     Stored ExpectEq => |_: ExpectEq, step| assert(step),
     Stored ExpectEqConst => |_: ExpectEqConst, step| assert(step),
     Stored ExpectAlmostEq => |_: ExpectAlmostEq, step| assert(step),
@@ -26,28 +30,68 @@ pub const RULES: Rules = rules! {
     Stored Print => |_: Print, step: &Step| show("print", step.operands).map(|()| Vec::new()),
 };
 
-type Target = fn(&Step) -> Outcome<Vec<Tensor>>;
+enum Target<'a> {
+    Known(fn(&Step) -> Outcome<Vec<Tensor>>),
+    Handled(&'a Handler, CallSite),
+}
 
-fn target(call: CustomCall) -> Outcome<Target> {
+fn target<'a>(call: CustomCall, handlers: &'a Handlers) -> Outcome<Target<'a>> {
     let is_identity = call.inputs().types() == call.outputs().types();
     Ok(match call.call_target_name() {
-        _ if Assertion::of(*call).is_some() => assert,
-        "shape_assertion" if call.outputs().is_empty() => shape_assertion,
+        _ if Assertion::of(*call).is_some() => Target::Known(assert),
+        "shape_assertion" if call.outputs().is_empty() => Target::Known(shape_assertion),
+        name if let Some((handler, site)) = handlers.get(name).zip(call_site(call)) => {
+            Target::Handled(&**handler, site)
+        }
         // These only tell a compiler for several devices where data should live.
         "Sharding" | "LayoutConstraint" | "annotate_device_placement" if is_identity => {
-            |step| Ok(step.operands.to_vec())
+            Target::Known(|step| Ok(step.operands.to_vec()))
         }
         name => return Err(format!("there is no target @{name} with this signature").into()),
     })
 }
 
 /// Fails if `op` is a custom call to an unknown target.
-pub fn check_target(op: Op) -> Outcome<()> {
-    op.get().map_or(Ok(()), |call| target(call).map(drop))
+pub fn check_target(op: Op, handlers: &Handlers) -> Outcome<()> {
+    op.get().map_or(Ok(()), |call| target(call, handlers).map(drop))
 }
 
-fn custom_call(call: CustomCall, step: &Step) -> Outcome<Vec<Tensor>> {
-    target(call)?(step)
+fn custom_call(
+    call: CustomCall,
+    operands: Vec<Value>,
+    machine: &mut Machine,
+) -> Outcome<Vec<Value>> {
+    let (handler, site) = match target(call, &machine.settings.handlers)? {
+        Target::Known(run) => return on_tensors(*call, operands, machine, false, &|it| run(it)),
+        Target::Handled(handler, site) => (handler, site),
+    };
+    let mut given = Vec::new();
+    operands.iter().for_each(|operand| operand.collect_tensors(&mut given));
+    let inputs = given.iter().zip(&site.operands).map(|(x, ty)| transpose(x, &ty.order()));
+    let inputs = inputs.collect::<Outcome<Vec<_>>>()?;
+    let outputs = site.results.iter().map(|ty| Tensor::zeroed(ty.as_stored()));
+    let mut outputs = outputs.collect::<Result<Vec<_>, _>>()?;
+    let operands = site.operands.iter().zip(&inputs).map(|(ty, x)| ty.holding(x.bytes()));
+    let results = site.results.iter().zip(&mut outputs).map(|(ty, x)| ty.holding(x.bytes_mut()));
+    site.invoke(handler, &Vec::from_iter(operands), &mut Vec::from_iter(results))
+        .map_err(|it| Diagnostic { notes: it.notes, ..call.error(&it.code, it.message) })?;
+    let mut tensors = outputs.iter().zip(&site.results).map(|(x, ty)| {
+        let mut back = Vec::from_iter(0..ty.layout.len() as i64);
+        back.sort_by_key(|&axis| ty.order()[axis as usize]);
+        transpose(x, &back)
+    });
+    call.outputs().iter().map(|output| assemble(output.ty(), &mut tensors)).collect()
+}
+
+/// A value of type `ty`, of the next of `tensors`.
+fn assemble(ty: Type, tensors: &mut dyn Iterator<Item = Outcome<Tensor>>) -> Outcome<Value> {
+    Ok(match ty.kind() {
+        TypeKind::Tuple(members) => {
+            Value::Tuple(members.iter().map(|&it| assemble(it, tensors)).collect::<Outcome<_>>()?)
+        }
+        _ if ty.get::<Token>().is_some() => Value::Token,
+        _ => Value::Tensor(tensors.next().ok_or("a result is missing")??),
+    })
 }
 
 fn assert(step: &Step) -> Outcome<Vec<Tensor>> {

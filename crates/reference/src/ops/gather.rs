@@ -96,9 +96,17 @@ fn scatter(op: Scatter, step: &mut Step) -> Outcome<Vec<Tensor>> {
         operand_rank: shape.len(),
     };
     let mut results = inputs.iter().map(Output::copy_of).collect::<Outcome<Vec<_>>>()?;
+    let sizes = pick(&updates[0].dims(), addressing.window_dims);
+    let last: Index = sizes.iter().map(|size| size - 1).collect();
     for (source, index) in index_space(&updates[0].dims()).enumerate() {
         let target = addressing.locate(&index, |_, start| start);
-        if !in_bounds(shape, &target) {
+        let corner = |ends: &[i64]| {
+            let mut corner = index.clone();
+            assign(&mut corner, addressing.window_dims, ends);
+            in_bounds(shape, &addressing.locate(&corner, |_, start| start))
+        };
+        let is_whole = || corner(&vec![0; last.len()]) && corner(&last);
+        if !in_bounds(shape, &target) || (step.machine.settings.whole_windows && !is_whole()) {
             continue;
         }
         let target = position(shape, &target);

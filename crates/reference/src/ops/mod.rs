@@ -46,9 +46,10 @@ mod window;
 use std::sync::LazyLock;
 
 use downhaul_dialects::func::Func;
+use downhaul_dialects::stablehlo::{Abs, Complex, Imag, Negate, Real, Select};
 use downhaul_ir::attr::{AttrKind, SymbolRef};
 use downhaul_ir::{Block, Diagnostic, Op, OpDef, Traits, Type};
-use downhaul_tensor::{Tensor, TensorType};
+use downhaul_tensor::{Handlers, Tensor, TensorType};
 use foldhash::{HashMap, HashSet};
 
 pub use self::creation::constant;
@@ -56,6 +57,7 @@ use self::elementwise::Kernel;
 use crate::fault::{Fault, Outcome};
 use crate::machine::Machine;
 use crate::quantization::{dequantize, expressed_type, quantize};
+use crate::subnormals;
 use crate::value::{Value, held_as, tensors};
 
 type Rules = &'static [(&'static OpDef, Rule)];
@@ -172,10 +174,12 @@ fn on_tensors(
 ) -> Outcome<Vec<Value>> {
     // A type that is not quantized stands for "leave this tensor alone".
     let scheme = |ty: Type| if is_numeric { ty } else { Type::NONE };
+    let flushes = machine.settings.flush_subnormals && is_numeric && is_arithmetic(op);
+    let flush = |tensor| if flushes { subnormals::flush(tensor) } else { Ok(tensor) };
     let operands = (tensors(operands)?.into_iter().zip(op.operands()))
         .map(|(tensor, operand)| {
             check_shape(&tensor, operand.ty())?;
-            dequantize(tensor, scheme(operand.ty()))
+            flush(dequantize(tensor, scheme(operand.ty()))?)
         })
         .collect::<Outcome<Vec<_>>>()?;
     let types = (op.results().iter())
@@ -191,8 +195,13 @@ fn on_tensors(
         crate::nan::check(op, &operands, &results)?;
     }
     (results.into_iter().zip(op.results()))
-        .map(|(tensor, result)| quantize(tensor, scheme(result.ty())).map(Value::Tensor))
+        .map(|(tensor, result)| quantize(flush(tensor)?, scheme(result.ty())).map(Value::Tensor))
         .collect()
+}
+
+/// The other ops on numbers only choose among them or change a sign.
+fn is_arithmetic(op: Op<'_>) -> bool {
+    ![Select::DEF, Negate::DEF, Abs::DEF, Real::DEF, Imag::DEF, Complex::DEF].contains(&op.def())
 }
 
 /// The verifier's guarantees hold only for tensors that have the static shape which it saw.
@@ -214,7 +223,7 @@ pub fn body(function: Func<'_>) -> Outcome<Block<'_>> {
 }
 
 /// Fails at the first op that has no meaning here, in `entry` or in a function that it may call.
-pub fn check_supported(entry: Func<'_>) -> Result<(), Diagnostic> {
+pub fn check_supported(entry: Func<'_>, handlers: &Handlers) -> Result<(), Diagnostic> {
     let (mut pending, mut seen) = (vec![entry], HashSet::from_iter([entry.id]));
     while let Some(function) = pending.pop() {
         let mut ops = Vec::new();
@@ -222,7 +231,7 @@ pub fn check_supported(entry: Func<'_>) -> Result<(), Diagnostic> {
         block.body().for_each(|op| op.walk(&mut |op| ops.push(op)));
         for op in ops.into_iter().filter(|op| !op.has(Traits::TERMINATOR)) {
             let refuse = |fault: Fault| Diagnostic { code: "unsupported".into(), ..fault.at(op) };
-            rule(op.def()).and_then(|_| custom::check_target(op)).map_err(refuse)?;
+            rule(op.def()).and_then(|_| custom::check_target(op, handlers)).map_err(refuse)?;
             let named = op.attrs().iter().filter_map(|attr| SymbolRef::read(&attr.value));
             let callees = named.filter_map(|name| op.symbol(name)?.get::<Func>());
             pending.extend(callees.filter(|callee| seen.insert(callee.id)));

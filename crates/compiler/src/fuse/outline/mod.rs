@@ -5,7 +5,7 @@ mod kernel;
 mod packing;
 mod sources;
 
-use downhaul_dialects::downhaul::{Argsort, Launch, Role};
+use downhaul_dialects::downhaul::{self, Argsort, Launch, Role};
 use downhaul_dialects::func::Func;
 use downhaul_dialects::stablehlo::{Reshape, While};
 use downhaul_ir::attr::{AttrKind, I64s};
@@ -20,7 +20,7 @@ use super::schedule::{Group, Unit};
 use crate::constants::splat_of;
 use crate::cost::{bytes, elements};
 use crate::holder;
-use crate::manifest::Routines;
+use crate::manifest::{self, Routines};
 
 pub struct Outliner<'m> {
     fusion: Fusion<'m>,
@@ -65,7 +65,10 @@ impl<'m> Outliner<'m> {
             match unit {
                 None => {}
                 Some(Unit::Control(op)) => self.control(b, *op, in_loop),
-                Some(Unit::Sort(op)) => self.sort(b, *op),
+                Some(Unit::Routine(op)) => match op.get() {
+                    Some(call) => self.call(b, call),
+                    None => self.sort(b, *op),
+                },
                 Some(Unit::Fill(op)) => self.fill(b, *op),
                 Some(Unit::Kernel(group)) => self.kernel(b, group, outputs(group)),
                 Some(Unit::Product(product)) => self.product(b, product, None),
@@ -170,6 +173,14 @@ impl<'m> Outliner<'m> {
             );
             self.launch(b, Some(Library(routine, Values::new(), result)), call);
         }
+    }
+
+    fn call(&mut self, b: &mut Builder<'_>, op: downhaul::Call<'m>) {
+        b.location = op.location();
+        let routine = Some(self.routines.add(manifest::decode(op.routine())));
+        let inputs = self.in_memory(b, op.inputs());
+        let launch = Launch::build(b, &inputs, &[], routine, None, &op.outputs().types());
+        self.mapping.insert_all(op.outputs().ids, &b.results(launch));
     }
 
     fn fill(&mut self, b: &mut Builder<'_>, constant: Op<'m>) {

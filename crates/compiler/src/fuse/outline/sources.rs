@@ -17,7 +17,7 @@ impl<'m> Outliner<'m> {
         let cube = |it: &Product<'m>| [it.dot].into_iter().chain(it.result.op()).collect();
         let lists: Vec<Vec<Op<'m>>> = match unit {
             Unit::Control(_) => return,
-            Unit::Sort(op) | Unit::Fill(op) => vec![vec![*op]],
+            Unit::Routine(op) | Unit::Fill(op) => vec![vec![*op]],
             Unit::Kernel(group) => vec![stages(group)],
             Unit::Product(product) => vec![cube(product)],
             Unit::Epilogue(product, group) => vec![cube(product), stages(group)],

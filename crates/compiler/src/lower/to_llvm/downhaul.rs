@@ -39,7 +39,10 @@ fn dispatch(op: Dispatch<'_>, operands: &[ValueId], cx: &mut Sweep<'_>) {
     if let Some(routine) = op.routine() {
         let own = advance(cx, table, op.inputs().len() as i64, llvm::ptr());
         let arguments = [context, number(cx, routine), table, kernel(cx), own];
-        libc::call(cx, "downhaul_routine", &arguments, None);
+        let status = libc::call(cx, "downhaul_routine", &arguments, Some(Type::I32));
+        if let Some(status) = status.filter(|_| op.may_fail()) {
+            return_unless_zero(cx, status);
+        }
     } else if let Some(grain) = op.grain() {
         let arguments = [context, kernel(cx), table, number(cx, items), number(cx, grain)];
         libc::call(cx, "downhaul_parallel", &arguments, None);
@@ -47,6 +50,16 @@ fn dispatch(op: Dispatch<'_>, operands: &[ValueId], cx: &mut Sweep<'_>) {
         let arguments = [table, number(cx, 0), number(cx, items)];
         llvm::Call::direct(cx, op.kernel().unwrap_or_default(), &arguments, None);
     }
+}
+
+fn return_unless_zero(cx: &mut Sweep<'_>, status: ValueId) {
+    let (failure, rest) = (cx.new_block(&[]), cx.new_block(&[]));
+    let zero = constant(cx, 0, Type::I32);
+    let is_zero = llvm::ICmp::build(cx, status, zero, llvm::ICmpPredicate::Eq);
+    llvm::CondBr::build(cx, is_zero, &[], &[], rest, failure);
+    cx.enter(failure);
+    llvm::Return::build(cx, None);
+    cx.enter(rest);
 }
 
 /// The address `count` elements further on.

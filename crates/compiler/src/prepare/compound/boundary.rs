@@ -1,5 +1,5 @@
 //! Complex and quantized tensors where their bytes show: as the function's arguments and results,
-//! and in a bitcast. There each is the one plain tensor that has the same bytes.
+//! in a custom call and in a bitcast. There each is the one plain tensor that has the same bytes.
 
 use downhaul_dialects::func::{Func, Return};
 use downhaul_ir::rewrite::Rewrite;
@@ -37,7 +37,44 @@ pub fn bitcast(op: Op<'_>) -> Option<Rewrite> {
     })
 }
 
-fn plain_type(ty: Type) -> Type {
+/// The tensors that values of these types are made of, in order.
+pub fn tensor_types(types: &[Type]) -> Types {
+    let inside =
+        |&ty: &Type| if ty.is_tensor() { [ty][..].into() } else { tensor_types(&parts(ty)) };
+    types.iter().flat_map(inside).collect()
+}
+
+/// The tensors that `values` are made of, in order.
+pub fn tensors_in(b: &mut Builder<'_>, values: &[ValueId]) -> Values {
+    let mut tensors = Values::new();
+    for &value in values {
+        if b.ty(value).is_tensor() {
+            tensors.push(value);
+        } else {
+            let members = split(b, value);
+            tensors.extend(tensors_in(b, &members));
+        }
+    }
+    tensors
+}
+
+/// Values of these types, whose tensors `next` gives in order.
+pub fn made_of(
+    b: &mut Builder<'_>,
+    types: &[Type],
+    next: &mut dyn FnMut(&mut Builder<'_>, Type) -> ValueId,
+) -> Values {
+    let value = |&ty: &Type| {
+        if ty.is_tensor() {
+            return next(b, ty);
+        }
+        let members = made_of(b, &parts(ty), next);
+        join(b, &members, ty)
+    };
+    types.iter().map(value).collect()
+}
+
+pub fn plain_type(ty: Type) -> Type {
     match ty.element() {
         _ if !ty.is_tensor() => ty,
         element if element.is_complex() => {
@@ -47,7 +84,7 @@ fn plain_type(ty: Type) -> Type {
     }
 }
 
-fn to_plain(b: &mut Builder<'_>, value: ValueId) -> ValueId {
+pub fn to_plain(b: &mut Builder<'_>, value: ValueId) -> ValueId {
     if !b.ty(value).is_tensor() {
         return value;
     }
@@ -57,7 +94,7 @@ fn to_plain(b: &mut Builder<'_>, value: ValueId) -> ValueId {
     }
 }
 
-fn from_plain(b: &mut Builder<'_>, plain: ValueId, ty: Type) -> ValueId {
+pub fn from_plain(b: &mut Builder<'_>, plain: ValueId, ty: Type) -> ValueId {
     if b.ty(plain) == ty {
         return plain;
     }

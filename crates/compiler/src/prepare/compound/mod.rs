@@ -18,7 +18,9 @@ use downhaul_ir::{
 };
 use smallvec::smallvec;
 
-pub use self::boundary::with_plain_signature;
+pub use self::boundary::{
+    from_plain, made_of, plain_type, tensor_types, tensors_in, to_plain, with_plain_signature,
+};
 pub use self::regions::separate;
 use super::term::part_type;
 use super::{build, calls, decompose, folding, reductions, simplify, windows};

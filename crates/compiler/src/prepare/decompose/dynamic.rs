@@ -1,11 +1,11 @@
 //! Ops whose result has a static shape, although their sizes and offsets are known only at run time.
 //!
 //! The result's type decides the sizes. Operands that contradict it, which the specification leaves
-//! undefined, still read nothing out of bounds.
+//! undefined, fail the run; if they are constants, that check costs nothing.
 
 use downhaul_dialects::stablehlo as hlo;
 use downhaul_ir::rewrite::Rewrite;
-use downhaul_ir::{Op, OpState, Type};
+use downhaul_ir::{Dense, Op, OpState, Type};
 
 use super::Rules;
 use crate::other_axes;
@@ -16,22 +16,26 @@ pub const RULES: Rules = &[
     (hlo::DynamicReshape::DEF, |op| {
         let ty = op.result(0).ty();
         let fits = ty.element_count() == op.operand(0).ty().element_count();
-        fits.then(|| formula(op, move |x| x[0].reshape(ty.shape())))?
+        fits.then(|| sized(op, 1, move |x| x[0].reshape(ty.shape())))?
     }),
     (hlo::DynamicIota::DEF, |op| {
         let (axis, ty) = (op.get::<hlo::DynamicIota>()?.iota_dimension(), op.result(0).ty());
-        Rewrite::with(move |b| hlo::Iota::build(b, axis, ty))
+        sized(op, 0, move |x| x[0].iota(ty.shape(), axis as usize, ty.element()))
     }),
     (hlo::DynamicBroadcastInDim::DEF, |op| {
         let axes = op.get::<hlo::DynamicBroadcastInDim>()?.broadcast_dimensions().to_vec();
-        let (operand, ty) = (op.operand(0).id, op.result(0).ty());
-        Rewrite::with(move |b| hlo::BroadcastInDim::build(b, operand, &axes, ty))
+        let ty = op.result(0).ty();
+        sized(op, 1, move |x| x[0].build(|b| hlo::BroadcastInDim::build(b, x[0].id, &axes, ty)))
     }),
     (hlo::SetDimensionSize::DEF, |op| {
         let axis = op.get::<hlo::SetDimensionSize>()?.dimension() as usize;
         let size = op.result(0).shape()[axis];
-        (size <= op.operand(0).shape()[axis])
-            .then(|| formula(op, move |x| x[0].slice(axis, 0..size)))?
+        (size <= op.operand(0).shape()[axis]).then(|| {
+            formula(op, move |x| {
+                x[1].flatten().gives(&[size]);
+                x[0].slice(axis, 0..size)
+            })
+        })?
     }),
     (hlo::DynamicPad::DEF, dynamic_pad),
     (hlo::RealDynamicSlice::DEF, dynamic_slice),
@@ -39,10 +43,39 @@ pub const RULES: Rules = &[
     (hlo::DynamicConv::DEF, dynamic_conv),
 ];
 
+impl Term<'_> {
+    /// Fails the run unless this list of sizes is `declared`.
+    pub fn gives(self, declared: &[i64]) {
+        let message = format!("the operands give the sizes {{0}}, but the result has {declared:?}");
+        self.to(Type::I64).eq(self.list(declared)).require("run", &message, &[self]);
+    }
+
+    fn list(self, numbers: &[i64]) -> Self {
+        let ty = Type::tensor(&[numbers.len() as i64], Type::I64);
+        self.constant(Dense::from_ints(ty, numbers.iter().copied()))
+    }
+}
+
+/// Like [`formula`], for an op whose operand number `sizes` is the shape of its result.
+fn sized(
+    op: Op<'_>,
+    sizes: usize,
+    compute: impl for<'t> FnOnce(&[Term<'t>]) -> Term<'t> + 'static,
+) -> Option<Rewrite> {
+    let shape = op.result(0).shape();
+    formula(op, move |x| {
+        x[sizes].gives(shape);
+        compute(x)
+    })
+}
+
 fn dynamic_pad(op: Op<'_>) -> Option<Rewrite> {
     let shape = op.result(0).shape();
     formula(op, move |x| {
-        let (low, interior) = (x[2].to(Type::I64), x[4].to(Type::I64));
+        let [low, high, interior] = [2, 3, 4].map(|number| x[number].to(Type::I64));
+        interior.ge(0).require("run", "the interior padding {0} is negative", &[interior]);
+        let sizes = low.list(x[0].shape());
+        (low + sizes + (sizes - 1).max(0) * interior + high).gives(shape);
         shape.iter().enumerate().fold(x[0], |padded, (axis, &size)| {
             pad_along(padded, x[1], axis, size, [low.at(axis), interior.at(axis) + 1])
         })
@@ -74,8 +107,13 @@ fn dynamic_slice(op: Op<'_>) -> Option<Rewrite> {
         return None;
     }
     formula(op, move |x| {
+        let [start, limit, step] = [1, 2, 3].map(|number| x[number].to(Type::I64));
+        let fits = start.ge(0) & start.le(limit) & limit.le(limit.list(x[0].shape())) & step.gt(0);
+        let message = format!("{{0}} to {{1}} by {{2}} is no slice of {}", x[0].ty());
+        fits.require("run", &message, &[start, limit, step]);
+        ((limit - start - 1) / step + 1).except(limit.eq(start), 0).gives(shape);
         shape.iter().enumerate().fold(x[0], |sliced, (axis, &size)| {
-            let [start, step] = [x[1], x[3]].map(|it| it.to(Type::I64).at(axis).spread(&[size]));
+            let [start, step] = [start, step].map(|it| it.at(axis).spread(&[size]));
             sliced.take(axis, 0, start + start.positions(0) * step)
         })
     })
@@ -89,9 +127,17 @@ fn dynamic_gather(op: Op<'_>) -> Option<Rewrite> {
     for (axis, &from) in other_axes(limits.len(), &dropped).into_iter().zip(&numbers.offset_dims) {
         sizes[axis as usize] = op.result().shape()[from as usize];
     }
-    let (operand, indices) = (op.operand().id, op.start_indices().id);
     let fits = sizes.iter().zip(limits).all(|(size, limit)| size <= limit);
-    fits.then(|| Rewrite::with(move |b| hlo::Gather::build(b, operand, indices, &numbers, &sizes)))?
+    let is_dropped =
+        Vec::from_iter((0..sizes.len() as i64).map(|it| dropped.concat().contains(&it).into()));
+    fits.then(|| {
+        formula(*op, move |x| {
+            // An axis that the result lacks may have the size 0 too.
+            let given = x[2].to(Type::I64);
+            given.except(given.eq(0), given.list(&is_dropped)).gives(&sizes);
+            x[0].build(|b| hlo::Gather::build(b, x[0].id, x[1].id, &numbers, &sizes))
+        })
+    })?
 }
 
 /// A convolution without padding, of an input that is padded to just what its windows cover.
@@ -105,9 +151,14 @@ fn dynamic_conv(op: Op<'_>) -> Option<Rewrite> {
         let (padding, zero) = (x[2].to(Type::I64).flatten(), x[0].full(&[], x[0].element(), 0.0));
         let input = window.iter().enumerate().fold(x[0], |input, (number, it)| {
             let places = shape[numbers.output_spatial_dimensions[number] as usize];
-            let size = (places - 1) * it.stride + ((it.size - 1) * it.window_dilation + 1).max(0);
+            let extent = ((it.size - 1) * it.window_dilation + 1).max(0);
+            let size = (places - 1) * it.stride + extent;
             let step = input.full(&[], Type::I64, it.base_dilation as f64);
             let axis = numbers.input_spatial_dimensions[number] as usize;
+            let dilated = ((input.shape()[axis] - 1) * it.base_dilation + 1).max(0);
+            let padded = padding.at(2 * number) + padding.at(2 * number + 1) + dilated;
+            let given = ((padded - extent) / it.stride + 1).except(padded.lt(extent.max(1)), 0);
+            given.flatten().gives(&[places]);
             pad_along(input, zero, axis, size, [padding.at(2 * number), step])
         });
         input.build(|b| b.create_value(OpState { operands: ids(&[input, x[1]]), ..state }))

@@ -143,7 +143,12 @@ fn copy_counting(
         let mut new = if let Some((rng, ty)) = op.get::<hlo::Rng>().zip(ty) {
             let is_normal = rng.rng_distribution() == RngDistribution::Normal;
             b.location = location;
-            with_terms(b, &[state.operands[0], state.operands[1], drawn], |x| {
+            let [first, second, sizes] = [0, 1, 2].map(|number| state.operands[number]);
+            with_terms(b, &[first, second, drawn, sizes], |x| {
+                x[3].gives(ty.shape());
+                let message = "there is no such distribution for a = {0} and b = {1}";
+                let has_values = if is_normal { x[1].ge(0.0) } else { x[0].lt(x[1]) };
+                has_values.require("run", message, &x[..2]);
                 vec![draw(x, is_normal, ty), x[2] + elements(ty)]
             })
         } else if !op.is_pure() && (is_loop || op.is::<hlo::If>() || op.is::<hlo::Case>()) {

@@ -51,7 +51,7 @@ impl Explain {
             }
         };
         let (entry, machine) = (Entry::prepare(&module, &options)?, Machine::chosen()?);
-        let (program, timed) = explain(entry.function(), &machine.options())?;
+        let (program, timed) = explain(entry.function(), &machine.options(&entry))?;
         let measure =
             || Profile::measure(&entry, timed, &machine, self.threads, &inputs, program.steps);
         let profile = self.program.inputs.is_some().then(measure).transpose()?;

@@ -42,7 +42,7 @@ impl Profile {
         let manifest = Manifest::take(&mut timed);
         let threads = threads.map_or_else(Pool::default_threads, NonZeroUsize::get);
         let lowered = ir::verify(lower::to(&timed, &["llvm"])?)?;
-        let native = Native::load(&lowered, manifest, machine, threads)?;
+        let native = Native::load(&lowered, manifest, machine, threads, &entry.settings)?;
         let mut run = || -> Result<Vec<[u64; 2]>> {
             outputs.push(Tensor::from_slice([steps + 1, 2], &vec![0u64; 2 * (steps + 1)])?);
             native.run(inputs, &mut outputs)?;

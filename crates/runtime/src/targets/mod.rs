@@ -1,0 +1,85 @@
+//! Custom calls: the routine that runs a handler, and the targets that every program may call.
+//!
+//! A built-in target is an ordinary handler in a file of this folder, so both engines have it.
+
+mod require;
+
+use std::cell::Cell;
+use std::slice;
+use std::sync::Arc;
+
+use downhaul_tensor::{Buffer, BufferType, CallError, CallSite, Handler, Handlers};
+
+pub use self::require::REQUIRE;
+use crate::RunError;
+use crate::library::{Job, Plan};
+use crate::memory::{Needs, Region};
+use crate::subnormals::Subnormals;
+
+/// The handlers that need no registration.
+pub fn builtin_targets() -> Handlers {
+    let mut handlers = Handlers::default();
+    handlers.insert(REQUIRE, require::require);
+    handlers
+}
+
+/// The views that a handler is given are built in scratch memory, so a call allocates nothing.
+pub(crate) struct Custom {
+    site: CallSite,
+    handler: Arc<Handler>,
+    operands: Region<Buffer<'static, &'static [u8]>>,
+    results: Region<Buffer<'static, &'static mut [u8]>>,
+    failure: Cell<Option<Box<CallError>>>,
+}
+
+impl Custom {
+    pub fn plan(site: &CallSite, handler: &Arc<Handler>, needs: &mut Needs) -> Self {
+        Self {
+            site: site.clone(),
+            handler: Arc::clone(handler),
+            operands: needs.shared.reserve(site.operands.len()),
+            results: needs.shared.reserve(site.results.len()),
+            failure: Cell::new(None),
+        }
+    }
+}
+
+impl Plan for Custom {
+    unsafe fn run(&self, job: &Job) {
+        let CallSite { operands, results, .. } = &self.site;
+        let length = |ty: &BufferType| ty.tensor.byte_len().unwrap_or(0);
+        let _kept = Subnormals::Kept.enter();
+        // SAFETY: each operand holds its type's bytes, a result overlaps nothing, and the scratch
+        // memory has room for the views, none of which outlives this call.
+        let outcome = unsafe {
+            let inputs = views(self.operands.at(job.scratch.shared).cast(), operands, |at, ty| {
+                slice::from_raw_parts(job.call.operand::<u8>(at), length(ty))
+            });
+            let outputs = views(self.results.at(job.scratch.shared).cast(), results, |at, ty| {
+                slice::from_raw_parts_mut(job.call.operand::<u8>(operands.len() + at), length(ty))
+            });
+            self.site.invoke(&*self.handler, inputs, outputs)
+        };
+        self.failure.set(outcome.err());
+    }
+
+    fn failure(&self) -> Option<RunError> {
+        Some(RunError::Call { offset: self.site.offset, cause: self.failure.take()? })
+    }
+}
+
+/// # Safety
+/// `room` must be free for a buffer of each of `types`, for as long as the result is used.
+unsafe fn views<'a, Data>(
+    room: *mut Buffer<'a, Data>,
+    types: &'a [BufferType],
+    data: impl Fn(usize, &BufferType) -> Data,
+) -> &'a mut [Buffer<'a, Data>] {
+    // SAFETY: guaranteed by the caller.
+    unsafe {
+        for (at, ty) in types.iter().enumerate() {
+            room.add(at).write(ty.holding(data(at, ty)));
+        }
+        slice::from_raw_parts_mut(room, types.len())
+    }
+}
