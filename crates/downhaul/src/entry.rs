@@ -19,21 +19,24 @@ pub(crate) struct Entry {
 impl Entry {
     pub fn prepare(module: &Module, options: &Options) -> Result<Self> {
         downhaul_import::refuse_placeholders(module.ir.root())?;
-        let function = find(&module.ir, options.entry.as_deref())?;
+        let flat = Self::flat(module, options)?;
         if let Some(types) = &options.input_types {
-            check_input_types(function, types)?;
+            check_input_types(flat.function(), types)?;
         }
-        let module =
-            weights::bind(&with_static_shapes(module, function, options)?, &options.weights)?;
-        Self { module, name: function.sym_name().into(), settings: options.settings() }.flattened()
+        let specialized = with_static_shapes(&flat.module, flat.function(), options)?;
+        Ok(Self { module: weights::bind(&specialized, &options.weights)?, ..flat })
     }
 
-    fn flattened(self) -> Result<Self> {
-        if !flatten::is_needed(self.function()) {
-            return Ok(self);
+    /// The entry with only tensors in its signature, whose shapes may still be dynamic.
+    pub fn flat(module: &Module, options: &Options) -> Result<Self> {
+        let (function, settings) =
+            (find(&module.ir, options.entry.as_deref())?, options.settings());
+        if !flatten::is_needed(function) {
+            return Ok(Self { module: module.clone(), name: function.sym_name().into(), settings });
         }
-        let name = unused_name(self.function());
-        Ok(Self { module: flatten::results(self.function(), &name)?, name, ..self })
+        let name = unused_name(function);
+        let module = flatten::signature(function, &name, options.tokens_as_tensors)?;
+        Ok(Self { module, name, settings })
     }
 
     pub fn ir(&self) -> &Verified {

@@ -1,36 +1,36 @@
-//! Makes a function that returns tuples or tokens return the tensors inside them, in order.
+//! Makes a function take and return the tensors inside its tuples, in order. A token counts as
+//! nothing or, for a caller that keeps a place for it, as an empty tensor.
 
 use downhaul_dialects::func::{Func, Return};
-use downhaul_dialects::stablehlo::{GetTupleElement, Token};
-use downhaul_ir::{Attr, Builder, Type, TypeKind, ValueId};
+use downhaul_dialects::stablehlo::{Constant, CreateToken, GetTupleElement, Token, Tuple};
+use downhaul_ir::{Attr, Builder, Dense, Type, TypeKind, ValueId};
 
 use crate::{Module, Result};
 
 pub(crate) fn is_needed(entry: Func<'_>) -> bool {
-    entry.outputs().iter().copied().any(is_compound) && entry.body().blocks().len() == 1
+    entry.inputs().iter().chain(entry.outputs()).copied().any(is_compound)
+        && entry.body().blocks().len() == 1
 }
 
 /// The module of `entry`, with a flat copy of it that is called `name`.
-pub(crate) fn results(entry: Func<'_>, name: &str) -> Result<Module> {
+pub(crate) fn signature(entry: Func<'_>, name: &str, keeps_tokens: bool) -> Result<Module> {
+    let token = keeps_tokens.then(|| Type::tensor(&[0], Type::I1));
+    let (inputs, arg_attrs) = flat(entry.inputs(), entry.arg_attrs(), token);
+    let (outputs, res_attrs) = flat(entry.outputs(), entry.res_attrs(), token);
     let mut ir = entry.module.clone();
-    let mut builder = Builder::at_top(&mut ir);
-    builder.location = entry.location();
-    let (mut tensors, mut attrs) = (Vec::new(), Vec::new());
-    let body = builder.build_region(entry.inputs(), |builder, arguments| {
-        for (number, result) in
-            builder.inline(entry.body().entry().id, arguments).into_iter().enumerate()
-        {
-            // A name belongs to a whole result, not to its members.
-            let own = entry.res_attrs().get(number).filter(|_| !is_compound(builder.ty(result)));
-            collect(builder, result, &mut tensors);
-            attrs.resize(tensors.len(), own.cloned().unwrap_or_else(|| Attr::dict(Vec::new())));
+    let mut b = Builder::at_top(&mut ir);
+    b.location = entry.location();
+    let body = b.build_region(&inputs, |b, tensors| {
+        let (given, mut returned) = (&mut tensors.iter().copied(), Vec::new());
+        let arguments = Vec::from_iter(entry.inputs().iter().map(|&ty| join(b, ty, token, given)));
+        for result in b.inline(entry.body().entry().id, &arguments) {
+            split(b, result, token, &mut returned);
         }
-        Return::build(builder, &tensors);
+        Return::build(b, &returned);
     });
-    let signature = Type::function(entry.inputs(), &builder.types(&tensors));
-    let function = Func::build(&mut builder, name, signature, None, body);
-    builder.set_attr(function, "arg_attrs", entry.attr("arg_attrs").cloned());
-    builder.set_attr(function, "res_attrs", Some(Attr::Array(attrs.into())));
+    let function = Func::build(&mut b, name, Type::function(&inputs, &outputs), None, body);
+    b.set_attr(function, "arg_attrs", Some(Attr::Array(arg_attrs.into())));
+    b.set_attr(function, "res_attrs", Some(Attr::Array(res_attrs.into())));
     Module::verify(ir)
 }
 
@@ -38,14 +38,47 @@ fn is_compound(ty: Type) -> bool {
     matches!(ty.kind(), TypeKind::Tuple(_)) || ty.get::<Token>().is_some()
 }
 
-fn collect(builder: &mut Builder<'_>, value: ValueId, tensors: &mut Vec<ValueId>) {
-    let ty = builder.ty(value);
+/// The tensors in `types`, with their attributes. A name belongs to a whole value, not to its members.
+fn flat(types: &[Type], attrs: &[Attr], token: Option<Type>) -> (Vec<Type>, Vec<Attr>) {
+    let (mut tensors, mut kept) = (Vec::new(), Vec::new());
+    for (number, &ty) in types.iter().enumerate() {
+        match ty.kind() {
+            TypeKind::Tuple(members) => tensors.extend(flat(members, &[], token).0),
+            _ => tensors.extend(if is_compound(ty) { token } else { Some(ty) }),
+        }
+        let own = attrs.get(number).filter(|_| !is_compound(ty));
+        kept.resize(tensors.len(), own.cloned().unwrap_or_else(|| Attr::dict(Vec::new())));
+    }
+    (tensors, kept)
+}
+
+fn join(
+    b: &mut Builder<'_>,
+    ty: Type,
+    token: Option<Type>,
+    tensors: &mut dyn Iterator<Item = ValueId>,
+) -> ValueId {
+    if let TypeKind::Tuple(members) = ty.kind() {
+        let members = Vec::from_iter(members.iter().map(|&it| join(b, it, token, tensors)));
+        Tuple::build(b, &members)
+    } else if is_compound(ty) {
+        token.and_then(|_| tensors.next());
+        CreateToken::build(b)
+    } else {
+        tensors.next().expect("there is an argument for each tensor")
+    }
+}
+
+fn split(b: &mut Builder<'_>, value: ValueId, token: Option<Type>, tensors: &mut Vec<ValueId>) {
+    let ty = b.ty(value);
     if let TypeKind::Tuple(members) = ty.kind() {
         for index in 0..members.len() {
-            let member = GetTupleElement::build(builder, value, index as i64);
-            collect(builder, member, tensors);
+            let member = GetTupleElement::build(b, value, index as i64);
+            split(b, member, token, tensors);
         }
-    } else if !is_compound(ty) {
+    } else if is_compound(ty) {
+        tensors.extend(token.map(|ty| Constant::build(b, &Dense::from_bits(ty, []).into())));
+    } else {
         tensors.push(value);
     }
 }

@@ -29,6 +29,7 @@ pub struct Options {
     pub(crate) find_nan: bool,
     pub(crate) whole_windows: bool,
     pub(crate) flush_subnormals: bool,
+    pub(crate) tokens_as_tensors: bool,
     pub(crate) handlers: Handlers,
 }
 
@@ -113,6 +114,12 @@ impl Options {
     /// are kept. The calling thread's own arithmetic is the same after a run as before.
     pub fn flush_subnormals(self, flush_subnormals: bool) -> Self {
         Self { flush_subnormals, ..self }
+    }
+
+    /// Whether each token that the entry takes or returns has a place in the signature, as a
+    /// `tensor<0xi1>`. By default it has none.
+    pub fn tokens_as_tensors(self, tokens_as_tensors: bool) -> Self {
+        Self { tokens_as_tensors, ..self }
     }
 
     /// What these options say about the meaning of a program, on either engine.

@@ -94,7 +94,6 @@ fn shaped(builder: &mut Builder<'_>, op: Op<'_>, state: &OpState) -> Refined<Opt
             builder.try_create(state.clone())?;
             Type::tensor(&sizes, declared.element())
         }
-        None if declared.is_static() => declared,
         None => return Ok(None),
     };
     let def = match () {

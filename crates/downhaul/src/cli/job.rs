@@ -5,12 +5,13 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use clap::builder::PossibleValue;
+use downhaul_dialects::func::Func;
 use downhaul_ir::Diagnostic;
 use downhaul_tensor::{Tensor, read_tensors, write_tensors};
 
 use super::source::Dims;
 use super::terminal;
-use crate::entry::{self, listed};
+use crate::entry::{Entry, listed};
 use crate::signature::input_names;
 use crate::{Engine, Executable, Module, Options, Result};
 
@@ -86,8 +87,9 @@ impl Program {
 
     /// Like [`Self::load`], for a program that has been read.
     pub fn job(&self, module: Module, data: Data, options: Options) -> Result<Job> {
-        let inputs = self.arrange(&module, &data.inputs)?;
-        let options = Options { entry: self.entry.clone(), ..options }
+        let options = Options { entry: self.entry.clone(), ..options };
+        let inputs = self.arrange(Entry::flat(&module, &options)?.function(), &data.inputs)?;
+        let options = options
             .input_types(inputs.iter().map(|input| input.ty().clone()))
             .weights(data.weights);
         Ok(Job { module, options, inputs })
@@ -106,8 +108,7 @@ impl Program {
     }
 
     /// The tensor for each argument: by its name, by its position, or as NumPy names it.
-    fn arrange(&self, module: &Module, named: &[(String, Tensor)]) -> Result<Vec<Tensor>> {
-        let function = entry::find(&module.ir, self.entry.as_deref())?;
+    fn arrange(&self, function: Func<'_>, named: &[(String, Tensor)]) -> Result<Vec<Tensor>> {
         let mut unused: HashMap<&str, &Tensor> =
             named.iter().map(|(name, x)| (&**name, x)).collect();
         let mut inputs = Vec::new();

@@ -134,3 +134,27 @@ fn a_shape_assertion_on_data_fails_the_run_with_its_message() {
         assert_eq!(error.diagnostics()[0].message(), "7 is not below 4");
     }
 }
+
+#[test]
+fn the_entry_takes_and_returns_tuples_and_tokens() {
+    let text = "func.func @main(%token: !stablehlo.token, %pair: tuple<tensor<?xi32>, tensor<i32>>)
+        -> (tensor<?xi32>, !stablehlo.token) {
+      %0 = stablehlo.get_tuple_element %pair[0] : (tuple<tensor<?xi32>, tensor<i32>>) -> tensor<?xi32>
+      return %0, %token : tensor<?xi32>, !stablehlo.token
+    }";
+    let [x, y] =
+        [Tensor::from_slice([2], &[1, 2]), Tensor::from_slice([], &[3])].map(|it| it.unwrap());
+    let token = Tensor::from_slice::<bool>([0], &[]).unwrap();
+    let cases = [
+        (false, vec![x.clone(), y.clone()], vec![x.clone()]),
+        (true, vec![token.clone(), x.clone(), y], vec![x, token]),
+    ];
+    for (keeps, inputs, expected) in cases {
+        let types = inputs.iter().map(|input| input.ty().clone());
+        for outputs in
+            on_both(text, &Options::new().tokens_as_tensors(keeps).input_types(types), &inputs)
+        {
+            assert_eq!(outputs.unwrap(), expected);
+        }
+    }
+}
