@@ -9,7 +9,7 @@ use downhaul_ir as ir;
 use downhaul_ir::lower::Watch;
 use downhaul_llvm::{Llvm, Target};
 use downhaul_reference::Settings;
-use downhaul_runtime::{self as runtime, Isa, Loaded, Pool, Routine, RunError, Subnormals};
+use downhaul_runtime::{self as runtime, Guard, Isa, Loaded, Pool, Routine, RunError, Subnormals};
 use downhaul_tensor::Bytes;
 use smallvec::SmallVec;
 
@@ -114,7 +114,19 @@ impl Program for Native {
         buffers.extend(self.constants.iter().map(|it| it.as_ptr().cast_mut()));
         // SAFETY: the code was compiled for buffers of these types in this order, and writes only
         // to the outputs, which are borrowed exclusively.
-        unsafe { self.code.run(&self.pool, &buffers) }.map_err(|it| self.explain(it))
+        unsafe {
+            match Guard::chosen() {
+                None => self.code.run(&self.pool, &buffers),
+                Some(guard) => {
+                    let data =
+                        inputs.iter().chain(&*outputs).map(Tensor::data).chain(&self.constants);
+                    let lengths = Vec::from_iter(data.map(|it| it.len()));
+                    let written = inputs.len()..inputs.len() + outputs.len();
+                    guard.run(&self.code, &self.pool, &buffers, &lengths, written)
+                }
+            }
+        }
+        .map_err(|it| self.explain(it))
     }
 }
 

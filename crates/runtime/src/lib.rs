@@ -13,6 +13,7 @@
 mod bulk;
 mod contract;
 mod error;
+mod guard;
 mod isa;
 mod kernels;
 mod library;
@@ -31,6 +32,7 @@ mod targets;
 mod testing;
 
 pub use error::{LoadError, RunError};
+pub use guard::Guard;
 pub use isa::{Isa, UnknownIsa};
 pub use library::{Call, Library};
 pub use pool::Pool;

@@ -6,6 +6,8 @@ use std::marker::PhantomData;
 use std::ops::Range;
 use std::{io, ptr};
 
+use crate::Guard;
+
 pub const CACHE_LINE: usize = 64;
 const HUGE_PAGE: usize = 2 << 20;
 
@@ -37,6 +39,9 @@ impl Pages {
     /// Memory for data. Large blocks get huge pages, which save TLB misses and page faults, and
     /// spread evenly over the sets of a physically indexed cache.
     pub fn for_data(bytes: usize) -> io::Result<Pages> {
+        if let Some(guard) = Guard::chosen() {
+            return guard.pages(bytes);
+        }
         if bytes < HUGE_PAGE / 16 {
             return Pages::new(bytes);
         }
@@ -53,6 +58,11 @@ impl Pages {
 
     pub fn start(&self) -> *mut u8 {
         self.start
+    }
+
+    /// Moves the start this much further into the memory.
+    pub fn skip(&mut self, bytes: usize) {
+        self.start = self.start.wrapping_add(bytes);
     }
 
     /// Sets the access rights of `range`, which must begin on a page boundary.

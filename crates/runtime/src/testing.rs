@@ -3,7 +3,8 @@
 use std::marker::PhantomData;
 use std::slice;
 
-use crate::memory::{Pages, page_size};
+use crate::Guard;
+use crate::memory::Pages;
 
 /// A seeded generator (xorshift with a multiplier).
 pub struct Random(u64);
@@ -39,12 +40,9 @@ pub struct Fenced<T> {
 
 impl<T: Copy> Fenced<T> {
     pub fn new(values: &[T], touches_end: bool) -> Fenced<T> {
-        let (page, bytes) = (page_size(), size_of_val(values));
-        let end = page + bytes.next_multiple_of(page);
-        let mut pages = Pages::new(end + page).unwrap();
-        pages.protect(0..page, libc::PROT_NONE).unwrap();
-        pages.protect(end..end + page, libc::PROT_NONE).unwrap();
-        let start = pages.start().wrapping_add(if touches_end { end - bytes } else { page });
+        let guard = if touches_end { Guard::End } else { Guard::Start };
+        let pages = guard.pages(size_of_val(values)).unwrap();
+        let start = pages.start();
         // SAFETY: there is room for the values between the fences.
         unsafe { start.cast::<T>().copy_from_nonoverlapping(values.as_ptr(), values.len()) };
         Fenced { _pages: pages, start, length: values.len(), element: PhantomData }
