@@ -11,7 +11,7 @@ KNOWN = ["--known", str(Path(__file__).with_name("known-rounding.txt"))]
 NATIVE_SUITES = ["interpret", "interpret/chlo", "interpret/quantized", "testdata*"]
 # Each is a script of the shared folder, and its arguments after the binary.
 CONFORMANCE = [
-    ["conformance/run.py", "verify*", "infer*", "testdata/dynamic", "--no-skip"],
+    ["conformance/run.py", "verify*", "infer*", "testdata/dynamic", "bytecode", "--no-skip"],
     ["conformance/roundtrip.py"],
     ["conformance/run.py", "llvm", "llvm-strict", "lower", "--no-skip"],
     ["conformance/run.py", "interpret*", "testdata*", "--engine", "reference", *KNOWN],

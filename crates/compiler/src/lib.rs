@@ -15,6 +15,7 @@ mod manifest;
 mod place;
 mod prepare;
 pub mod refine;
+pub mod unshard;
 
 use downhaul_dialects::func::Func;
 use downhaul_dialects::stablehlo::Reshape;

@@ -15,11 +15,13 @@ pub mod math;
 pub mod memref;
 pub mod quant;
 pub mod scf;
+pub mod sdy;
 pub mod stablehlo;
 pub mod tensor;
 pub mod ub;
 pub mod util;
 pub mod vector;
+pub mod vhlo;
 
 use std::sync::LazyLock;
 
@@ -42,11 +44,13 @@ pub fn registry() -> &'static Registry {
             &memref::DIALECT,
             &quant::DIALECT,
             &scf::DIALECT,
+            &sdy::DIALECT,
             &stablehlo::DIALECT,
             &tensor::DIALECT,
             &ub::DIALECT,
             &util::DIALECT,
             &vector::DIALECT,
+            &vhlo::DIALECT,
         ])
     });
     &ALL

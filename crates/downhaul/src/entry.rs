@@ -1,6 +1,6 @@
 //! What an engine is given: a function with static shapes, in a module with its weights inside.
 
-use downhaul_compiler::refine;
+use downhaul_compiler::{refine, unshard};
 use downhaul_dialects::func::Func;
 use downhaul_ir::{DYNAMIC, Diagnostic, Op, Type, Verified};
 use downhaul_reference::Settings;
@@ -19,7 +19,7 @@ pub(crate) struct Entry {
 impl Entry {
     pub fn prepare(module: &Module, options: &Options) -> Result<Self> {
         downhaul_import::refuse_placeholders(module.ir.root())?;
-        let flat = Self::flat(module, options)?;
+        let flat = Self::flat(&on_one_device(module)?, options)?;
         if let Some(types) = &options.input_types {
             check_input_types(flat.function(), types)?;
         }
@@ -46,6 +46,13 @@ impl Entry {
     pub fn function(&self) -> Func<'_> {
         self.ir().symbol(&self.name).and_then(Op::get).expect("the entry was found in this module")
     }
+}
+
+fn on_one_device(module: &Module) -> Result<Module> {
+    if !unshard::is_needed(&module.ir) {
+        return Ok(module.clone());
+    }
+    Module::verify(unshard::unshard(&module.ir).map_err(|error| *error)?)
 }
 
 /// Specialises a shape-polymorphic entry for the inputs that it will be given.

@@ -5,11 +5,14 @@ use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 
+use downhaul_dialects::registry;
+use downhaul_import::jax_export;
+use downhaul_ir::bytecode::{self, MAGIC};
 use downhaul_ir::text::{self, Form};
 use downhaul_ir::{Source, Verified};
 
 use crate::graph::{Format, Importer};
-use crate::{Diagnostic, Error, Result};
+use crate::{Bytes, Diagnostic, Error, Result};
 
 /// A valid program: every op in it meets its constraints. Clones are cheap.
 ///
@@ -20,7 +23,12 @@ pub struct Module {
 }
 
 impl Module {
-    /// Reads and verifies a file. An `.onnx` model or a `.json` operator graph is imported.
+    /// The newest version of StableHLO that is known in full. Portable artifacts of every version
+    /// from 0.9.0 to this one can be read, and newer ones unless they use something new.
+    pub const STABLEHLO_VERSION: [u32; 3] = downhaul_dialects::vhlo::VERSION;
+
+    /// Reads and verifies a file: anything that [`from_bytes`](Self::from_bytes) takes. An `.onnx`
+    /// model or a `.json` operator graph is imported.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         if Format::of(path.as_ref()).is_some() {
             return Ok(Importer::new().load(path)?);
@@ -34,7 +42,24 @@ impl Module {
     pub fn read(name: &str, mut reader: impl Read) -> Result<Self> {
         let mut bytes = Vec::new();
         reader.read_to_end(&mut bytes).map_err(|error| unreadable(name, error))?;
-        Self::from_source(&Source::new(name, decode(name, bytes)?))
+        match is_text(&bytes) {
+            true => Self::from_source(&Source::new(name, decode(name, bytes)?)),
+            false => Self::from_bytes(name, bytes),
+        }
+    }
+
+    /// Reads and verifies MLIR text, MLIR bytecode, a StableHLO portable artifact or a serialised
+    /// `jax.export` function, which diagnostics call `name`. Binary constants are not copied.
+    pub fn from_bytes(name: &str, bytes: impl Into<Bytes>) -> Result<Self> {
+        let bytes = bytes.into();
+        if is_text(&bytes) {
+            return Self::read(name, &bytes[..]);
+        }
+        let program =
+            if bytes.starts_with(MAGIC) { Some(bytes) } else { jax_export::program(&bytes) };
+        let cause = "it is neither text, nor MLIR bytecode, nor a whole `jax.export` file";
+        let program = program.ok_or_else(|| badly_encoded(name, cause))?;
+        Self::verify(bytecode::read(name, &program, registry()).map_err(|error| *error)?)
     }
 
     /// Parses and verifies MLIR text.
@@ -52,8 +77,16 @@ impl Module {
         self.ir.warnings().0.iter().cloned().map(Diagnostic).collect()
     }
 
+    /// A BLAKE3 digest of the program, for use as the key of a cache.
+    ///
+    /// Source locations, the names of values and the module's own name do not affect it. It is the
+    /// same in every process, but may change from one version of this crate to the next.
+    pub fn fingerprint(&self) -> [u8; 32] {
+        self.ir.fingerprint()
+    }
+
     fn from_source(source: &Arc<Source>) -> Result<Self> {
-        Self::verify(text::parse(source, downhaul_dialects::registry())?)
+        Self::verify(text::parse(source, registry())?)
     }
 
     pub(crate) fn verify(ir: downhaul_ir::Module) -> Result<Self> {
@@ -82,19 +115,23 @@ fn unreadable(name: &str, cause: impl fmt::Display) -> Error {
     Error::new("file", format!("cannot read {name}: {cause}"))
 }
 
+fn badly_encoded(name: &str, cause: &str) -> Error {
+    Error::new("syntax.encoding", format!("cannot read {name}: {cause}"))
+}
+
+/// Whether `bytes` are meant as text, in any encoding. An export starts with a small, aligned offset.
+fn is_text(bytes: &[u8]) -> bool {
+    !bytes.starts_with(MAGIC) && !matches!(bytes, [low, _, 0, 0, ..] if *low > 0 && low % 4 == 0)
+}
+
 /// The text in `bytes`, or an error that says what they hold instead.
 fn decode(name: &str, bytes: Vec<u8>) -> Result<String> {
-    let refuse =
-        |cause: &str| Error::new("syntax.encoding", format!("cannot read {name}: {cause}"));
-    match bytes[..] {
-        [b'M', b'L', 0xEF, b'R', ..] => Err(refuse("it is MLIR bytecode; export it as text")),
-        [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] | [_, 0, _, 0, ..] | [0, _, 0, _, ..] => {
-            Err(refuse("it is encoded as UTF-16; save it as UTF-8"))
-        }
-        _ => String::from_utf8(bytes).map_err(|error| {
-            let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
-            let line = 1 + valid.iter().filter(|&&byte| byte == b'\n').count();
-            refuse(&format!("line {line} is not UTF-8 text"))
-        }),
+    if let Some(encoding) = downhaul_import::wide_encoding(&bytes) {
+        return Err(badly_encoded(name, &format!("it is encoded as {encoding}; save it as UTF-8")));
     }
+    String::from_utf8(bytes).map_err(|error| {
+        let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+        let line = 1 + valid.iter().filter(|&&byte| byte == b'\n').count();
+        badly_encoded(name, &format!("line {line} is not UTF-8 text"))
+    })
 }

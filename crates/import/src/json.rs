@@ -58,6 +58,10 @@ struct Metadata {
 }
 
 pub fn read(bytes: &[u8]) -> Result<Graph, Fault> {
+    if let Some(encoding) = crate::wide_encoding(bytes) {
+        let cause = format!("the graph is encoded as {encoding}; save it as UTF-8");
+        return Err(Fault::Unreadable(cause));
+    }
     let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
     let file: File = serde_json::from_slice(text)
         .map_err(|error| Fault::Unreadable(format!("not an operator graph: {error}")))?;

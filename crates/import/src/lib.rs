@@ -9,8 +9,10 @@
 
 mod convert;
 mod emit;
+mod encoding;
 mod error;
 mod graph;
+pub mod jax_export;
 pub mod json;
 mod nn;
 pub mod onnx;
@@ -19,6 +21,7 @@ mod vocabulary;
 
 pub use convert::{Call, Converted, Settings, convert, refuse_placeholders};
 pub use emit::externalize;
+pub use encoding::wide_encoding;
 pub use error::{Fault, ImportError, Problem};
 pub use graph::{Graph, Node, Param, Port};
 pub use registry::{NameTaken, Registry};

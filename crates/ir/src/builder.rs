@@ -40,6 +40,19 @@ impl OpState {
         self
     }
 
+    /// Brings attributes that older releases spelled otherwise to the form that the op declares.
+    #[inline]
+    pub(crate) fn upgrade_attrs(&mut self) {
+        for NamedAttr { name, value } in &mut self.attrs {
+            // Every older spelling is a dense constant.
+            if matches!(value, Attr::Dense(_))
+                && let Some(upgraded) = self.def.attr(name).and_then(|attr| (attr.upgrade)(value))
+            {
+                *value = upgraded;
+            }
+        }
+    }
+
     pub fn with_results(mut self, types: &[Type]) -> Self {
         self.results = Some(Types::from_slice(types));
         self

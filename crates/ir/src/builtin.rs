@@ -4,7 +4,8 @@ use crate::attr::{Str, SymbolName};
 use crate::decl::DefaultDialect;
 use crate::{Dialect, op, require};
 
-pub static DIALECT: Dialect = Dialect::new("builtin", &[&[ModuleOp::DEF]]);
+pub static DIALECT: Dialect =
+    Dialect { bytecode: crate::bytecode::BUILTIN, ..Dialect::new("builtin", &[&[ModuleOp::DEF]]) };
 
 op! {
     /// A container of functions and other symbols.

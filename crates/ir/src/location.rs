@@ -29,6 +29,8 @@ pub enum Origin {
 pub struct Source {
     name: String,
     text: String,
+    /// A binary file has no text to point into.
+    pub(crate) is_binary: bool,
     line_starts: OnceLock<Vec<usize>>,
 }
 
@@ -37,7 +39,11 @@ impl Source {
         if text.starts_with('\u{feff}') {
             text.remove(0);
         }
-        Arc::new(Self { name: name.into(), text, line_starts: OnceLock::new() })
+        Arc::new(Self { name: name.into(), text, ..Self::default() })
+    }
+
+    pub(crate) fn binary(name: &str) -> Arc<Self> {
+        Arc::new(Self { name: name.into(), is_binary: true, ..Self::default() })
     }
 
     pub fn name(&self) -> &str {

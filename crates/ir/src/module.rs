@@ -311,9 +311,27 @@ impl Module {
         }
     }
 
-    pub(crate) fn set_root(&mut self, root: OpId) {
-        self.ops[root].parent = None;
-        self.root = root;
-        self.symbols.take();
+    /// Replaces the stand-ins for values that a reader met before their definitions.
+    pub(crate) fn replace_operands(&mut self, resolved: &HashMap<ValueId, ValueId>) {
+        if resolved.is_empty() {
+            return;
+        }
+        for operand in self.ops.values_mut().flat_map(|op| &mut op.operands) {
+            *operand = resolved.get(operand).copied().unwrap_or(*operand);
+        }
+    }
+
+    /// Makes the only top-level op the root, if that is a module itself.
+    pub(crate) fn without_wrapper(mut self) -> Self {
+        let is_module = |op: &Op<'_>| {
+            op.is::<builtin::ModuleOp>() && op.regions().map(|it| it.blocks().len()).eq([1])
+        };
+        let first = self.body().ops().next().filter(is_module).map(|op| op.id);
+        if let Some(only) = first.filter(|_| self.body().ops().len() == 1) {
+            self.ops[only].parent = None;
+            self.root = only;
+            self.symbols.take();
+        }
+        self
     }
 }

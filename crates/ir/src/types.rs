@@ -9,7 +9,7 @@ use downhaul_tensor::{ElementType, FloatFormat, TensorType};
 use smallvec::SmallVec;
 
 use crate::intern::Interner;
-use crate::{Attr, Extension};
+use crate::{Attr, Check, Extension, require};
 
 /// The size of a dimension that is written `?`.
 pub const DYNAMIC: i64 = i64::MIN;
@@ -42,6 +42,37 @@ pub enum Signedness {
     Signless,
     Signed,
     Unsigned,
+}
+
+/// The widest integer type, which is MLIR's own limit.
+pub(crate) const MAX_WIDTH: u32 = (1 << 24) - 1;
+
+/// The builtin types that have an element type.
+#[derive(Clone, Copy)]
+pub(crate) enum Container {
+    Tensor,
+    Vector,
+    MemRef,
+    Complex,
+}
+
+impl Container {
+    pub fn check_element(self, element: Type) -> Check {
+        use TypeKind::{Dialect, Float, Index, Integer, MemRef, UnrankedMemRef};
+        let kind = element.kind();
+        let is_number = matches!(kind, Integer { .. } | Float(_));
+        let is_scalar = is_number || matches!(kind, Index | Dialect(_));
+        let is_data = is_scalar || element.is_complex() || element.is_vector();
+        let (name, fits) = match self {
+            Self::Tensor => ("a tensor", is_data),
+            Self::Vector => ("a vector", is_scalar),
+            Self::MemRef => {
+                ("a memref", is_data || matches!(kind, MemRef { .. } | UnrankedMemRef(_)))
+            }
+            Self::Complex => ("a complex number", is_number),
+        };
+        require!(fits, "{name} cannot hold {element}")
+    }
 }
 
 macro_rules! predefined {

@@ -6,6 +6,7 @@ use std::hash::{Hash, Hasher};
 
 use smallvec::SmallVec;
 
+use crate::attr::{AttrKind, Str};
 use crate::module::{OpData, Owner};
 use crate::{
     Attr, BlockId, Diagnostic, Location, Module, NamedAttr, OpDef, OpId, OpView, RegionId, Traits,
@@ -168,7 +169,20 @@ impl<'m> Op<'m> {
 
     /// An error that underlines this op.
     pub fn error(self, code: impl Into<String>, message: impl Into<String>) -> Diagnostic {
-        self.module.locate(Diagnostic::error(code, message), self.location())
+        let error = self.module.locate(Diagnostic::error(code, message), self.location());
+        let source = self.module.source();
+        if !source.is_binary {
+            return error;
+        }
+        let symbol =
+            std::iter::once(self).chain(self.ancestors()).find_map(|op| op.attr("sym_name"));
+        let within = symbol.and_then(Str::read).map(|name| format!(" of @{name}"));
+        error.note(format!(
+            "at a {}{} in {}",
+            self.name(),
+            within.unwrap_or_default(),
+            source.name()
+        ))
     }
 }
 

@@ -1,10 +1,12 @@
 //! CHLO's attributes, which mostly mirror StableHLO's under another prefix.
 
 use downhaul_ir::attr::AttrKind;
+use downhaul_ir::bytecode::{Decoded, Reader};
 use downhaul_ir::text::{Parsed, Parser};
 use downhaul_ir::{Attr, enum_attr};
 
 use crate::stablehlo::attrs::record::{self, records};
+use crate::stablehlo::bytecode::enumerator;
 
 enum_attr! {
     pub enum ComparisonDirection("#chlo<comparison_direction ", ">") {
@@ -45,4 +47,12 @@ pub(super) fn parse(p: &mut Parser<'_>, mnemonic: &str) -> Parsed<Option<Attr>> 
         "ragged_dot" => record::parse::<RaggedDotDimensionNumbers>(p)?,
         _ => return Ok(None),
     }))
+}
+
+pub(super) fn decode(r: &mut Reader<'_>, code: u64) -> Decoded<Option<Attr>> {
+    match code {
+        0 => enumerator(r, ComparisonDirection::ALL).map(Some),
+        1 => enumerator(r, ComparisonType::ALL).map(Some),
+        _ => Ok(None),
+    }
 }

@@ -11,12 +11,14 @@ pub use attrs::*;
 pub use broadcasting::*;
 pub use constant::*;
 use downhaul_ir::Dialect;
+use downhaul_ir::bytecode::{Encoding, Stored};
 pub use math::*;
 pub use ragged::*;
 pub use sequence::*;
 
 pub static DIALECT: Dialect = Dialect {
     parse_attr: Some(attrs::parse),
+    bytecode: Encoding { attr: attrs::decode, stored, ..Encoding::PLAIN },
     ..Dialect::new(
         "chlo",
         &[
@@ -31,3 +33,8 @@ pub static DIALECT: Dialect = Dialect {
         ],
     )
 };
+
+fn stored(name: &str) -> Option<Stored> {
+    let layouts = &["k", "is_stable? k"];
+    (name == "top_k").then(|| Stored { name: TopK::DEF.name.into(), layouts })
+}

@@ -3,6 +3,7 @@
 pub mod header;
 
 use downhaul_ir::attr::{Array, AttrKind, Str, SymbolName, SymbolRef, TypeAttr, Unit};
+use downhaul_ir::bytecode::{Encoding, Stored};
 use downhaul_ir::decl::{DefaultDialect, Directive};
 use downhaul_ir::text::{Draft, Parsed, Parser, Printer, RegionStyle, Spelling, separated};
 use downhaul_ir::{Attr, Check, Dialect, Op, Type, TypeRule, op, require};
@@ -10,8 +11,32 @@ use downhaul_ir::{Attr, Check, Dialect, Op, Type, TypeRule, op, require};
 use self::header::Header;
 use crate::arith::rules::has_type;
 
-pub static DIALECT: Dialect =
-    Dialect::new("func", &[&[Func::DEF, Return::DEF, Call::DEF, Constant::DEF, CallIndirect::DEF]]);
+pub static DIALECT: Dialect = Dialect {
+    bytecode: Encoding { stored, ..Encoding::PLAIN },
+    ..Dialect::new(
+        "func",
+        &[&[Func::DEF, Return::DEF, Call::DEF, Constant::DEF, CallIndirect::DEF]],
+    )
+};
+
+/// The properties of these ops have grown from one release of MLIR to the next.
+fn stored(name: &str) -> Option<Stored> {
+    let layouts: &[&str] = match name {
+        "func" => &[
+            "arg_attrs? function_type res_attrs? sym_name sym_visibility?",
+            "arg_attrs? function_type no_inline? res_attrs? sym_name sym_visibility?",
+        ],
+        "call" => &[
+            "callee",
+            "callee no_inline?",
+            "arg_attrs? callee res_attrs?",
+            "arg_attrs? callee no_inline? res_attrs?",
+        ],
+        "call_indirect" => &["arg_attrs? res_attrs?"],
+        _ => return None,
+    };
+    Some(Stored { name: format!("func.{name}"), layouts })
+}
 
 op! {
     /// A function, or without a body the declaration of one.

@@ -58,6 +58,7 @@ pub static DIALECT: Dialect = Dialect {
     parse_type: Some(types::parse),
     check_encoding: None,
     explain_unknown: None,
+    bytecode: downhaul_ir::bytecode::Encoding::PLAIN,
 };
 
 /// Interface: the op is the LLVM instruction that has its name, and this form.

@@ -1,12 +1,17 @@
 //! The `quant` dialect, as far as StableHLO uses it: uniformly quantized element types.
 
+pub(crate) mod bytecode;
+
 use std::fmt;
 
 use downhaul_ir::text::{Parsed, Parser, separated};
 use downhaul_ir::{Check, Dialect, Type, TypeKind, require};
 
-pub static DIALECT: Dialect =
-    Dialect { parse_type: Some(parse_type), ..Dialect::new("quant", &[]) };
+pub static DIALECT: Dialect = Dialect {
+    parse_type: Some(parse_type),
+    bytecode: bytecode::ENCODING,
+    ..Dialect::new("quant", &[])
+};
 
 /// `!quant.uniform<...>`: a stored integer `q` stands for `(q - zero_point) * scale`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

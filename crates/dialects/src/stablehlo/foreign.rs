@@ -12,8 +12,8 @@ pub fn explain(name: &str) -> Option<&'static str> {
              in JAX save `jax.jit(f).lower(*args).as_text()`, without compiling first"
         }
         "vhlo" => {
-            "this is VHLO, StableHLO's versioned form. Convert it with `stablehlo-opt \
-             --vhlo-to-version=target=current --vhlo-legalize-to-stablehlo`"
+            "this is VHLO as text. Give the portable artifact itself, or convert the text with \
+             `stablehlo-opt --vhlo-to-version=target=current --vhlo-legalize-to-stablehlo`"
         }
         _ => return None,
     })

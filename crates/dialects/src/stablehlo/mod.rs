@@ -5,6 +5,7 @@
 
 mod arithmetic;
 pub(crate) mod attrs;
+pub(crate) mod bytecode;
 mod call;
 mod collective;
 mod control;
@@ -61,6 +62,7 @@ pub static DIALECT: Dialect = Dialect {
     parse_type: Some(types::parse),
     check_encoding: Some(shape::check_bounds),
     explain_unknown: Some(foreign::explain),
+    bytecode: bytecode::ENCODING,
     ..Dialect::new(
         "stablehlo",
         &[

@@ -40,7 +40,7 @@ op! {
     traits(PURE)
     syntax "$initial_state, algorithm = $rng_algorithm $attrs : $signature"
     requires {
-        C2 "The state has two elements for THREE_FRY, and two or three for PHILOX." => |op| {
+        C2 warning "The state has two elements for THREE_FRY, and two or three for PHILOX." => |op| {
             let (algorithm, state) = (op.rng_algorithm(), op.initial_state().ty());
             let fits = matches!(
                 (algorithm, state.element_count()),

@@ -22,6 +22,13 @@ impl Token {
     }
 }
 
+impl Future {
+    pub(super) fn of(types: Types) -> Result<Type, &'static str> {
+        let fits = types.iter().all(|&ty| (ANY_TENSOR.accepts)(ty));
+        fits.then(|| Type::dialect(Self(types))).ok_or("a future can hold only tensors")
+    }
+}
+
 impl fmt::Display for Token {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("!stablehlo.token")
@@ -39,10 +46,7 @@ pub(super) fn parse(p: &mut Parser<'_>, mnemonic: &str) -> Parsed<Option<Type>> 
         "token" => Some(Token::ty()),
         "future" => {
             let (start, types) = (p.offset(), p.list("<", ">", Parser::ty)?);
-            if !types.iter().all(|&ty| (ANY_TENSOR.accepts)(ty)) {
-                return Err(p.invalid_type(start, "a future can hold only tensors"));
-            }
-            Some(Type::dialect(Future(types)))
+            Some(Future::of(types).map_err(|problem| p.invalid_type(start, problem))?)
         }
         _ => None,
     })

@@ -3,7 +3,7 @@
 use downhaul_tensor::{Bytes, Tensor};
 
 use super::{Attr, extend};
-use crate::{Type, TypeKind};
+use crate::{Check, Type, TypeKind};
 
 /// Elements are laid out as in a host tensor. When all are equal, only one is stored, so that
 /// equal constants compare equal however they were written.
@@ -25,6 +25,34 @@ impl Dense {
         let is_splat = !data.is_empty() && data[size..] == data[..data.len() - size];
         let kept = if is_splat { size } else { count * size };
         Some(Self { ty, data: data.slice(0..kept) })
+    }
+
+    /// Like [`Self::new`], from the bytes that MLIR keeps for a constant.
+    pub(crate) fn from_raw(ty: Type, mut data: Bytes) -> Option<Self> {
+        let (count, width) = (ty.element_count()? as usize, part_type(ty.element()).bits()?);
+        // Older releases of MLIR pack booleans eight to a byte, and write a true splat as 0xFF.
+        let is_splat = matches!(data[..], [0 | 0xFF]) || (count > 8 && data.len() == 1);
+        if width == 1 && !is_splat && data.len() == count.div_ceil(8) {
+            data = (0..count).map(|bit| data[bit / 8] >> (bit % 8) & 1).collect::<Vec<_>>().into();
+        }
+        if width < 8 && data.iter().any(|byte| byte >> width != 0) {
+            data = data.iter().map(|byte| byte & ((1 << width) - 1)).collect::<Vec<_>>().into();
+        }
+        Self::new(ty, data)
+    }
+
+    /// Whether a constant can have this type.
+    pub(crate) fn check_type(ty: Type) -> Check {
+        let problem = if ty == ty.element() || !ty.is_static() {
+            "a constant needs a tensor or vector type of static shape"
+        } else if Self::element_size(ty.element()).is_none() {
+            "a constant's elements must be numbers of up to 64 bits"
+        } else if ty.element_count().is_none() {
+            "a constant has fewer than 2^63 elements"
+        } else {
+            return Ok(());
+        };
+        Err(format!("{problem}, but the type is {ty}"))
     }
 
     /// From the bits of one element or of all. A complex element counts as two.

@@ -13,7 +13,7 @@ pub use dense::Dense;
 pub(crate) use dense::part_type;
 pub use kinds::*;
 
-use crate::{Extension, Type};
+use crate::{Check, Extension, Type};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Attr {
@@ -66,6 +66,11 @@ impl Attr {
 
     pub fn string(text: &str) -> Self {
         Attr::String(text.into())
+    }
+
+    /// A string of any bytes.
+    pub(crate) fn bytes(bytes: &[u8]) -> Self {
+        str::from_utf8(bytes).map_or_else(|_| Attr::Blob(bytes.into()), Attr::string)
     }
 
     pub fn dict(mut entries: Vec<NamedAttr>) -> Self {
@@ -124,6 +129,15 @@ impl From<Dense> for Attr {
 #[inline]
 pub fn lookup<'a>(entries: &'a [NamedAttr], name: &str) -> Option<&'a Attr> {
     entries.iter().find(|entry| entry.name == name).map(|entry| &entry.value)
+}
+
+/// Sorts entries by name, and refuses a name that is given twice.
+pub(crate) fn sort_entries(entries: &mut [NamedAttr]) -> Check {
+    entries.sort_by_key(|entry| entry.name);
+    match entries.windows(2).find(|pair| pair[0].name == pair[1].name) {
+        Some(pair) => Err(format!("`{}` is given twice", pair[0].name)),
+        None => Ok(()),
+    }
 }
 
 /// Widens the low bits of an integer of type `ty`. Unsigned types and `i1` are zero-extended.

@@ -3,6 +3,7 @@
 use foldhash::HashMap;
 
 use super::OpDef;
+use crate::bytecode::Encoding;
 use crate::text::{Parsed, Parser};
 use crate::{Attr, Check, Type, builtin};
 
@@ -22,6 +23,7 @@ pub struct Dialect {
     pub check_encoding: Option<fn(&[i64], &Attr) -> Check>,
     /// Says what a program with an op of this unknown name is, if the dialect can tell.
     pub explain_unknown: Option<fn(&str) -> Option<&'static str>>,
+    pub bytecode: Encoding,
 }
 
 impl Dialect {
@@ -33,6 +35,7 @@ impl Dialect {
             parse_type: None,
             check_encoding: None,
             explain_unknown: None,
+            bytecode: Encoding::PLAIN,
         }
     }
 
@@ -73,6 +76,12 @@ impl Registry {
 
     pub fn dialect(&self, name: &str) -> Option<&'static Dialect> {
         self.dialects.iter().copied().find(|dialect| dialect.name == name)
+    }
+
+    /// Lets each dialect judge the encoding of a tensor type with this shape.
+    pub(crate) fn check_encoding(&self, shape: &[i64], encoding: &Attr) -> Check {
+        let mut checks = self.dialects.iter().filter_map(|dialect| dialect.check_encoding);
+        checks.try_for_each(|check| check(shape, encoding))
     }
 
     pub fn dialects(&self) -> &[&'static Dialect] {

@@ -139,14 +139,7 @@ impl<'s> Parser<'s> {
             let sizes: Vec<i64> = (0..def.operands.len()).map(count).collect();
             draft.set_attr(SEGMENTS, I32s::write(&sizes));
         }
-        for NamedAttr { name, value } in &mut draft.state.attrs {
-            // Every older spelling is a dense constant.
-            if matches!(value, Attr::Dense(_))
-                && let Some(upgraded) = def.attr(name).and_then(|attr| (attr.upgrade)(value))
-            {
-                *value = upgraded;
-            }
-        }
+        draft.state.upgrade_attrs();
         for operand in &draft.operands {
             draft.state.operands.push(self.resolve(operand.used, operand.ty)?);
         }

@@ -22,6 +22,7 @@ use std::sync::Arc;
 
 pub use draft::Draft;
 pub use parse_file::parse;
+pub(crate) use parse_file::parse_piece;
 pub use parse_op::Argument;
 pub use printer::{Form, Printer, RegionStyle, print};
 pub use spelling::{Opaque, Spelling, separated};

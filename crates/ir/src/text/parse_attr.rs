@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::cursor::Number;
 use super::{Opaque, Parsed, Parser};
+use crate::attr::sort_entries;
 use crate::{Attr, DYNAMIC, NamedAttr, Signedness, Type, TypeKind, intern};
 
 impl Parser<'_> {
@@ -22,11 +23,7 @@ impl Parser<'_> {
                 self.attr_dict(&mut entries)?;
                 Ok(Attr::dict(entries))
             }
-            b'"' => {
-                let bytes = self.string_bytes()?;
-                Ok(str::from_utf8(&bytes)
-                    .map_or_else(|_| Attr::Blob((*bytes).into()), Attr::string))
-            }
+            b'"' => Ok(Attr::bytes(&self.string_bytes()?)),
             b'@' => {
                 let mut path = vec![self.symbol()?];
                 while self.eat("::") {
@@ -86,11 +83,7 @@ impl Parser<'_> {
             entries.push(NamedAttr { name, value });
             Ok(())
         })?;
-        entries.sort_by_key(|entry| entry.name);
-        match entries.windows(2).find(|pair| pair[0].name == pair[1].name) {
-            Some(pair) => Err(self.error_at(start, format!("`{}` is given twice", pair[0].name))),
-            None => Ok(()),
-        }
+        sort_entries(entries).map_err(|problem| self.error_at(start, problem))
     }
 
     fn typed_number(&mut self) -> Parsed<Attr> {

@@ -1,8 +1,6 @@
 //! Parses `dense<...> : type`. The type follows the elements but decides what they mean, so the
 //! parser skips ahead to it and comes back.
 
-use downhaul_tensor::Bytes;
-
 use super::{Parsed, Parser};
 use crate::attr::part_type;
 use crate::{Dense, Type};
@@ -26,7 +24,7 @@ impl Parser<'_> {
         let ty = self.constant_type(known)?;
         let end = self.at;
         let dense = match hex {
-            Some(bytes) => from_hex(ty, bytes),
+            Some(bytes) => Dense::from_raw(ty, bytes.into()),
             None => {
                 self.rewind(body);
                 let mut bytes = Vec::new();
@@ -49,16 +47,7 @@ impl Parser<'_> {
             self.expect(":")?;
         }
         let (start, ty) = (self.at, known.map_or_else(|| self.ty(), Ok)?);
-        let problem = if ty == ty.element() || !ty.is_static() {
-            "a constant needs a tensor or vector type of static shape"
-        } else if Dense::element_size(ty.element()).is_none() {
-            "a constant's elements must be numbers of up to 64 bits"
-        } else if ty.element_count().is_none() {
-            "a constant has fewer than 2^63 elements"
-        } else {
-            return Ok(ty);
-        };
-        Err(self.error_at(start, format!("{problem}, but the type is {ty}")))
+        Dense::check_type(ty).map(|()| ty).map_err(|problem| self.error_at(start, problem))
     }
 
     fn elements(&mut self, shape: &[i64], element: Type, bytes: &mut Vec<u8>) -> Parsed<()> {
@@ -100,17 +89,4 @@ impl Parser<'_> {
         self.advance(digits.len() + 4);
         Ok(bytes)
     }
-}
-
-fn from_hex(ty: Type, mut bytes: Vec<u8>) -> Option<Dense> {
-    let (count, width) = (ty.element_count()? as usize, ty.element().bits()?);
-    // Older releases of MLIR pack booleans eight to a byte, and write a true splat as 0xFF.
-    let is_splat = matches!(bytes[..], [0 | 0xFF]) || (count > 8 && bytes.len() == 1);
-    if width == 1 && !is_splat && bytes.len() == count.div_ceil(8) {
-        bytes = (0..count).map(|bit| bytes[bit / 8] >> (bit % 8)).collect();
-    }
-    if width < 8 {
-        bytes.iter_mut().for_each(|byte| *byte &= (1 << width) - 1);
-    }
-    Dense::new(ty, Bytes::from(bytes))
 }

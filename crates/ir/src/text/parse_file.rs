@@ -5,35 +5,27 @@ use std::sync::Arc;
 use downhaul_tensor::Bytes;
 
 use super::{Parsed, Parser};
-use crate::builtin::ModuleOp;
 use crate::{Diagnostics, Module, Origin, OriginId, Registry, Source};
 
 /// Reads a module, without verifying it. Ops outside any `module` are put into one.
 pub fn parse(source: &Arc<Source>, registry: &Registry) -> Result<Module, Diagnostics> {
-    let mut parser = Parser {
-        source,
-        text: source.text(),
-        at: 0,
-        depth: 0,
-        registry,
-        module: Module::new(source.clone()),
-        scopes: Default::default(),
-        recovery: Default::default(),
-        known_types: Default::default(),
-        type_aliases: Default::default(),
-        attr_aliases: Default::default(),
-        reached: Default::default(),
-        origin_aliases: Default::default(),
-        unknown_origin: None,
-    };
+    let mut parser = Parser::new(source, registry);
     let outcome = parser.file();
     parser.conclude(outcome)?;
-    let mut module = parser.module;
-    let first = module.body().ops().next().filter(|op| op.is::<ModuleOp>()).map(|op| op.id);
-    if let Some(only) = first.filter(|_| module.body().ops().len() == 1) {
-        module.set_root(only);
-    }
-    Ok(module)
+    Ok(parser.module.without_wrapper())
+}
+
+/// Reads text that is one attribute or one type.
+pub(crate) fn parse_piece<T>(
+    text: &str,
+    registry: &Registry,
+    piece: fn(&mut Parser<'_>) -> Parsed<T>,
+) -> Parsed<T> {
+    let source = Source::new("", text.into());
+    let mut parser = Parser::new(&source, registry);
+    parser.advance(0);
+    let parsed = piece(&mut parser)?;
+    if parser.rest().is_empty() { Ok(parsed) } else { Err(parser.expected("nothing more")) }
 }
 
 /// A `#loc`, which may be used before it is defined.
@@ -44,6 +36,25 @@ pub(super) struct OriginAlias {
 }
 
 impl<'s> Parser<'s> {
+    fn new(source: &'s Arc<Source>, registry: &'s Registry) -> Self {
+        Self {
+            source,
+            text: source.text(),
+            at: 0,
+            depth: 0,
+            registry,
+            module: Module::new(source.clone()),
+            scopes: Default::default(),
+            recovery: Default::default(),
+            known_types: Default::default(),
+            type_aliases: Default::default(),
+            attr_aliases: Default::default(),
+            reached: Default::default(),
+            origin_aliases: Default::default(),
+            unknown_origin: None,
+        }
+    }
+
     fn file(&mut self) -> Parsed<()> {
         if u32::try_from(self.text.len()).is_err() {
             return Err(self.coded_error("syntax.size", 0, "text is limited to 4 GiB"));

@@ -4,6 +4,7 @@ use downhaul_tensor::FloatFormat;
 
 use super::{MAX_RANK, Opaque, Parsed, Parser};
 use crate::decl::{Dialect, ParseHook};
+use crate::types::{Container, MAX_WIDTH};
 use crate::{Attr, DYNAMIC, Shape, Signedness, Type, TypeKind, Types};
 
 impl<'s> Parser<'s> {
@@ -96,9 +97,7 @@ impl<'s> Parser<'s> {
 
     fn tensor(&mut self) -> Parsed<TypeKind> {
         let shape = self.shape()?;
-        let element = self.element_type("a tensor", |kind| {
-            !matches!(kind, TypeKind::Tuple(_) | TypeKind::MemRef { .. })
-        })?;
+        let element = self.element_type(Container::Tensor)?;
         let Some(shape) = shape else { return Ok(TypeKind::UnrankedTensor(element)) };
         let encoding = self.eat(",").then(|| self.encoding(&shape)).transpose()?;
         Ok(TypeKind::Tensor { shape, element, encoding })
@@ -106,9 +105,8 @@ impl<'s> Parser<'s> {
 
     fn encoding(&mut self, shape: &[i64]) -> Parsed<Attr> {
         let (start, encoding) = (self.at, self.attribute()?);
-        for check in self.registry.dialects().iter().filter_map(|dialect| dialect.check_encoding) {
-            check(shape, &encoding).map_err(|problem| self.invalid_type(start, problem))?;
-        }
+        let verdict = self.registry.check_encoding(shape, &encoding);
+        verdict.map_err(|problem| self.invalid_type(start, problem))?;
         Ok(encoding)
     }
 
@@ -117,16 +115,13 @@ impl<'s> Parser<'s> {
         let shape = self.shape()?.filter(|shape| shape.iter().all(|&size| size > 0));
         let shape =
             shape.ok_or_else(|| self.error_at(start, "a vector's sizes must be positive"))?;
-        let element = self.element_type("a vector", |kind| {
-            use TypeKind::{Dialect, Float, Index, Integer};
-            matches!(kind, Index | Integer { .. } | Float(_) | Dialect(_))
-        })?;
+        let element = self.element_type(Container::Vector)?;
         Ok(TypeKind::Vector { shape, element })
     }
 
     fn memref(&mut self) -> Parsed<TypeKind> {
         let (start, shape) = (self.at, self.shape()?);
-        let element = self.element_type("a memref", |kind| !matches!(kind, TypeKind::Tuple(_)))?;
+        let element = self.element_type(Container::MemRef)?;
         let Some(shape) = shape else { return Ok(TypeKind::UnrankedMemRef(element)) };
         let (mut layout, mut space) = (None, None);
         while self.eat(",") {
@@ -146,20 +141,13 @@ impl<'s> Parser<'s> {
     }
 
     fn complex(&mut self) -> Parsed<TypeKind> {
-        let is_number = |kind: &_| matches!(kind, TypeKind::Integer { .. } | TypeKind::Float(_));
-        self.element_type("a complex number", is_number).map(TypeKind::Complex)
+        self.element_type(Container::Complex).map(TypeKind::Complex)
     }
 
-    fn element_type(&mut self, container: &str, allowed: fn(&TypeKind) -> bool) -> Parsed<Type> {
-        use TypeKind::{Function, Tensor, UnrankedTensor};
+    fn element_type(&mut self, container: Container) -> Parsed<Type> {
         let (start, element) = (self.at, self.ty()?);
-        let kind = element.kind();
-        if allowed(kind)
-            && !matches!(kind, TypeKind::None | Tensor { .. } | UnrankedTensor(_) | Function { .. })
-        {
-            return Ok(element);
-        }
-        Err(self.error_at(start, format!("{container} cannot hold {element}")))
+        container.check_element(element).map_err(|problem| self.error_at(start, problem))?;
+        Ok(element)
     }
 
     /// `2x?x`, or `None` for `*x`.
@@ -228,8 +216,6 @@ fn first_closing_angle(text: &[u8]) -> Option<usize> {
 }
 
 fn scalar_type(word: &str) -> Option<Type> {
-    // MLIR's own limit.
-    const MAX_WIDTH: u32 = (1 << 24) - 1;
     let (sign, digits) = match word.as_bytes() {
         b"f32" => return Some(Type::F32),
         b"i32" => return Some(Type::I32),

@@ -183,12 +183,7 @@ impl<'s> Parser<'s> {
     }
 
     pub(super) fn patch_forward_references(&mut self) {
-        if self.scopes.resolved.is_empty() {
-            return;
-        }
-        for operand in self.module.ops.values_mut().flat_map(|op| &mut op.operands) {
-            *operand = self.scopes.resolved.get(operand).copied().unwrap_or(*operand);
-        }
+        self.module.replace_operands(&self.scopes.resolved);
     }
 
     /// `^name`, as the target of a branch.

@@ -66,7 +66,7 @@ pub struct SubAxisInfo {
 }
 
 impl ReplicaGroupMeshAxes {
-    pub(super) fn check(&self) -> Check {
+    pub(crate) fn check(&self) -> Check {
         let axes = Array::read(&self.axes).ok_or("`axes` must be an array")?;
         let Some(mesh) = self.mesh.get::<Mesh>() else {
             return require!(
@@ -104,6 +104,12 @@ impl Field for SubAxisInfo {
     }
 
     fn show(&self) -> impl Display {
-        fmt::from_fn(move |f| write!(f, "({}){}", self.pre_size, self.size))
+        self
+    }
+}
+
+impl Display for SubAxisInfo {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "({}){}", self.pre_size, self.size)
     }
 }

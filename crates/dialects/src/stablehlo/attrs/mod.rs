@@ -135,7 +135,7 @@ impl ResultAccuracy {
         mode: ResultAccuracyMode::Default,
     };
 
-    fn check(&self) -> Check {
+    pub(super) fn check(&self) -> Check {
         let tolerances = [self.atol.get(), self.rtol.get(), self.ulps as f64];
         require!(!tolerances.iter().any(|it| it.is_sign_negative()), "a tolerance is negative")?;
         require!(
