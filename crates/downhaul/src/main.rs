@@ -1,5 +1,5 @@
 //! The `downhaul` command.
 
 fn main() -> std::process::ExitCode {
-    downhaul::cli::main()
+    downhaul::cli::run(std::env::args_os())
 }

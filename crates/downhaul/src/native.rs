@@ -25,7 +25,7 @@ const PIPELINES_VARIABLE: &str = "DOWNHAUL_PIPELINES";
 pub(crate) struct Native {
     code: Loaded,
     constants: Vec<Bytes>,
-    pool: Pool,
+    pool: Arc<Pool>,
     /// The text that a failed call points into. It may be huge, so it is kept only if one can fail.
     source: Option<Arc<ir::Source>>,
 }
@@ -79,7 +79,7 @@ impl Native {
         Ok(Self {
             code,
             constants,
-            pool: Pool::new(threads),
+            pool: Pool::shared(threads),
             source: may_fail.then(|| module.source().clone()),
         })
     }

@@ -50,7 +50,7 @@ impl Options {
     }
 
     /// The most threads that a run may use. Results do not depend on it. The default is one for
-    /// each core.
+    /// each core. Executables with the same limit share their threads.
     pub fn threads(self, threads: NonZeroUsize) -> Self {
         Self { threads: Some(threads), ..self }
     }

@@ -19,6 +19,7 @@ pub struct Signature {
 pub struct Parameter {
     name: String,
     ty: TensorType,
+    is_donated: bool,
 }
 
 impl Signature {
@@ -35,19 +36,22 @@ impl Signature {
     pub(crate) fn of(function: Func<'_>) -> Result<Self> {
         let parameters = |names: Vec<String>, types: &[Type]| {
             let parameter = |(name, &ty): (String, &Type)| match downhaul_reference::host_type(ty) {
-                Some(ty) => Ok(Parameter { name, ty }),
+                Some(ty) => Ok(Parameter { name, ty, is_donated: false }),
                 None => {
                     let message = format!("`{name}` is a {ty}, not a tensor with a known shape");
                     Err(Error::from(function.error("signature", message)))
                 }
             };
-            names.into_iter().zip(types).map(parameter).collect::<Result<_>>()
+            names.into_iter().zip(types).map(parameter).collect::<Result<Vec<_>>>()
         };
         let output_names = names(function.res_attrs(), function.outputs().len(), "result");
-        Ok(Self {
-            inputs: parameters(input_names(function), function.inputs())?,
-            outputs: parameters(output_names, function.outputs())?,
-        })
+        let mut inputs = parameters(input_names(function), function.inputs())?;
+        for (input, attrs) in inputs.iter_mut().zip(function.arg_attrs()) {
+            let has = |name| Dict::read(attrs).and_then(|it| attr::lookup(it, name));
+            input.is_donated = has("tf.aliasing_output").is_some()
+                || has("jax.buffer_donor").and_then(Attr::as_int).is_some_and(|it| it != 0);
+        }
+        Ok(Self { inputs, outputs: parameters(output_names, function.outputs())? })
     }
 }
 
@@ -61,6 +65,12 @@ impl Parameter {
     /// Its type. A quantized tensor is passed as its stored integers.
     pub fn ty(&self) -> &TensorType {
         &self.ty
+    }
+
+    /// Whether the program says that its caller has no further use for this input, as JAX's
+    /// `donate_argnums` does.
+    pub fn is_donated(&self) -> bool {
+        self.is_donated
     }
 }
 

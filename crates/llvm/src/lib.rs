@@ -7,6 +7,7 @@
 mod api;
 mod locate;
 mod machine;
+mod reuse;
 mod split;
 mod target;
 mod translate;
@@ -74,15 +75,16 @@ impl Llvm {
     /// at most `threads` threads. A function's code does not depend on which object it is in.
     /// Local symbols become hidden ones, so that the objects can reach each other's.
     pub fn objects(
-        &self,
+        &'static self,
         module: &Module,
         target: &Target,
         threads: usize,
     ) -> Result<Vec<Vec<u8>>, Error> {
         let jobs = split::plan(translate::definitions(module)?, threads);
         split::run(&jobs, threads, |job| {
-            let machine = Machine::new(&self.api, *target, job.effort)?;
-            machine.compile(Unit::part(&job.definitions).into_text(&machine)?, Output::Object)
+            reuse::with_machine(&self.api, *target, job.effort, |machine| {
+                reuse::object(machine, Unit::part(&job.definitions).into_text(machine)?)
+            })
         })
     }
 

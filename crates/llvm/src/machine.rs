@@ -1,4 +1,4 @@
-//! One code generator, used on one thread: LLVM IR text goes in, and an object or assembly out.
+//! One code generator, used by one thread at a time: LLVM IR text goes in, and an object or assembly out.
 
 #![allow(unsafe_code)]
 
@@ -14,12 +14,16 @@ pub struct Machine<'a> {
     api: &'a Api,
     raw: Ref,
     pub target: Target,
+    pub effort: Effort,
     pub cpu: String,
     pub features: String,
 }
 
+// SAFETY: LLVM ties a target machine to no thread; it only must not be used by two at once.
+unsafe impl Send for Machine<'_> {}
+
 /// The numbers are those of `LLVMCodeGenOptLevel`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Effort {
     /// FastISel and the fast register allocator.
     Least = 0,
@@ -68,7 +72,7 @@ impl<'a> Machine<'a> {
         };
         match raw.is_null() {
             true => Err(refused(format!("it has no machine for {}", architecture.triple))),
-            false => Ok(Self { api, raw, target, cpu, features }),
+            false => Ok(Self { api, raw, target, effort, cpu, features }),
         }
     }
 

@@ -10,9 +10,9 @@
 
 use std::cell::UnsafeCell;
 use std::ops::Range;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 use std::{hint, mem, process};
@@ -80,6 +80,22 @@ impl Pool {
             }
         }
         pool
+    }
+
+    /// The process's one pool of this size, which lasts as long as something holds it.
+    pub fn shared(threads: usize) -> Arc<Pool> {
+        static POOLS: Mutex<Vec<Weak<Pool>>> = Mutex::new(Vec::new());
+        let mut pools = POOLS.lock().unwrap_or_else(PoisonError::into_inner);
+        pools.retain(|pool| pool.strong_count() > 0);
+        let found = pools
+            .iter()
+            .filter_map(Weak::upgrade)
+            .find(|pool| pool.threads() == threads && pool.failure.is_none());
+        found.unwrap_or_else(|| {
+            let pool = Arc::new(Pool::new(threads));
+            pools.push(Arc::downgrade(&pool));
+            pool
+        })
     }
 
     /// The number of processors that this process may use.
@@ -284,6 +300,13 @@ mod tests {
                 }
             });
         }
+    }
+
+    #[test]
+    fn pools_of_one_size_are_shared() {
+        let [first, other, second] = [3, 4, 3].map(Pool::shared);
+        assert!(Arc::ptr_eq(&first, &second));
+        assert_eq!([first.threads(), other.threads()], [3, 4]);
     }
 
     #[test]

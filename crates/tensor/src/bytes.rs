@@ -23,10 +23,20 @@ pub struct Bytes {
 
 enum Storage {
     Owned(Vec<u8>),
-    Mapped(Mmap),
+    /// A mapped file, or other memory that we may only read.
+    Borrowed(Box<dyn AsRef<[u8]> + Send + Sync>),
 }
 
 impl Bytes {
+    /// Shares the memory of `owner`, which is dropped with the last clone. Nothing is copied, and
+    /// the memory is never written.
+    pub fn from_owner(owner: impl AsRef<[u8]> + Send + Sync + 'static) -> Self {
+        Self {
+            range: 0..owner.as_ref().len(),
+            storage: Arc::new(Storage::Borrowed(Box::new(owner))),
+        }
+    }
+
     /// Shares a part of these bytes.
     ///
     /// # Panics
@@ -42,9 +52,13 @@ impl Bytes {
         Self { storage: Arc::clone(&self.storage), range: start..start + len }
     }
 
-    /// The bytes for writing, copied first if they are shared or mapped.
+    pub(crate) fn is_exclusive(&mut self) -> bool {
+        matches!(Arc::get_mut(&mut self.storage), Some(Storage::Owned(_)))
+    }
+
+    /// The bytes for writing, copied first if they are shared or borrowed.
     pub(crate) fn make_mut(&mut self) -> &mut [u8] {
-        if !matches!(Arc::get_mut(&mut self.storage), Some(Storage::Owned(_))) {
+        if !self.is_exclusive() {
             *self = Self::from(&self[..]);
         }
         match Arc::get_mut(&mut self.storage) {
@@ -61,7 +75,7 @@ impl Deref for Bytes {
     fn deref(&self) -> &[u8] {
         match &*self.storage {
             Storage::Owned(buffer) => &buffer[self.range.clone()],
-            Storage::Mapped(mapping) => &mapping[self.range.clone()],
+            Storage::Borrowed(owner) => &(**owner).as_ref()[self.range.clone()],
         }
     }
 }
@@ -97,7 +111,7 @@ impl From<&[u8]> for Bytes {
 
 impl From<Mmap> for Bytes {
     fn from(mapping: Mmap) -> Self {
-        Self { range: 0..mapping.len(), storage: Arc::new(Storage::Mapped(mapping)) }
+        Self::from_owner(mapping)
     }
 }
 

@@ -87,6 +87,11 @@ impl Tensor {
         self.data.make_mut()
     }
 
+    /// Whether [`bytes_mut`](Self::bytes_mut) would copy nothing.
+    pub fn is_exclusive(&mut self) -> bool {
+        self.data.is_exclusive()
+    }
+
     /// Checks that no element sets a bit beyond its width, such as a Boolean stored as 2.
     ///
     /// Only a write through [`bytes_mut`](Self::bytes_mut) can make this fail. It takes no time

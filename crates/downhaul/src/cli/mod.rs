@@ -19,6 +19,7 @@ mod standalone;
 mod terminal;
 mod test;
 
+use std::ffi::OsString;
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -50,9 +51,9 @@ enum Command {
     Spec(spec::Spec),
 }
 
-/// Runs the command that the process's arguments name.
-pub fn main() -> ExitCode {
-    let outcome = match Cli::parse().command {
+/// Runs the command that `arguments` name. The first is the name of the program.
+pub fn run(arguments: impl IntoIterator<Item: Into<OsString> + Clone>) -> ExitCode {
+    let outcome = match Cli::parse_from(arguments).command {
         Command::Check(command) => return command.run(),
         Command::Run(command) => command.run(),
         Command::Bench(command) => command.run(),

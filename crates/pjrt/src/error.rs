@@ -1,0 +1,93 @@
+//! Errors, as PJRT's callers read them: through calls, or through a table in the error itself.
+
+use std::ffi::c_void;
+use std::ptr;
+
+use crate::abi::{Array, Out, Skip};
+
+pub type Result<T, E = Box<Error>> = std::result::Result<T, E>;
+
+#[repr(C)]
+pub struct Error {
+    methods: &'static Methods,
+    code: Code,
+    pub message: String,
+}
+
+#[derive(Clone, Copy)]
+#[repr(i32)]
+pub enum Code {
+    InvalidArgument = 3,
+    ResourceExhausted = 8,
+    Unimplemented = 12,
+    Internal = 13,
+}
+
+impl Error {
+    pub fn new(code: Code, message: impl Into<String>) -> Box<Self> {
+        Box::new(Self { methods: &METHODS, code, message: message.into() })
+    }
+
+    pub fn invalid(message: impl Into<String>) -> Box<Self> {
+        Self::new(Code::InvalidArgument, message)
+    }
+}
+
+impl From<downhaul::Error> for Box<Error> {
+    fn from(error: downhaul::Error) -> Self {
+        Error::invalid(error.to_string())
+    }
+}
+
+impl From<downhaul::TensorError> for Box<Error> {
+    fn from(error: downhaul::TensorError) -> Self {
+        use downhaul::TensorError::{Alloc, TooLarge};
+        match error {
+            Alloc(_) | TooLarge(_) => Error::new(Code::ResourceExhausted, error.to_string()),
+            _ => Error::invalid(error.to_string()),
+        }
+    }
+}
+
+pub fn message(error: &Error, message: Out<Array<u8>>) {
+    message.lend(&error.message);
+}
+
+pub fn code(error: &Error, code: Out<Code>) {
+    code.set(error.code);
+}
+
+/// Visits an error's payloads, and ours have none.
+pub fn payloads(_error: Skip) {}
+
+#[repr(C)]
+struct Methods {
+    struct_size: usize,
+    instance_size: usize,
+    extension_start: *const c_void,
+    destroy: extern "C" fn(Option<Box<Error>>),
+    message: unsafe extern "C" fn(&Error, *mut *const u8, *mut usize),
+    code: extern "C" fn(&Error) -> Code,
+    payloads: extern "C" fn(&Error, *const c_void, *mut c_void),
+}
+
+const METHODS: Methods = {
+    extern "C" fn destroy(_: Option<Box<Error>>) {}
+    unsafe extern "C" fn message(error: &Error, start: *mut *const u8, size: *mut usize) {
+        // SAFETY: the caller gives two places for the results.
+        unsafe { (*start, *size) = (error.message.as_ptr(), error.message.len()) }
+    }
+    extern "C" fn code(error: &Error) -> Code {
+        error.code
+    }
+    extern "C" fn payloads(_: &Error, _visitor: *const c_void, _: *mut c_void) {}
+    Methods {
+        struct_size: size_of::<Methods>(),
+        instance_size: size_of::<Error>(),
+        extension_start: ptr::null(),
+        destroy,
+        message,
+        code,
+        payloads,
+    }
+};

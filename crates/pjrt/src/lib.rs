@@ -1,0 +1,36 @@
+//! The PJRT plugin that makes downhaul a JAX backend, built on the public library alone. Internal
+//! to downhaul: there is no stable API but PJRT's.
+//!
+//! `abi` holds the C calling convention and the table of calls. Each call is an ordinary function
+//! in the file of the object that it concerns. `python` is what the Python package calls directly.
+//!
+//! Everything is synchronous: a program has finished when `execute` returns.
+
+#![allow(unsafe_code)]
+
+mod abi;
+mod buffer;
+mod client;
+mod compile;
+mod element;
+mod error;
+mod event;
+mod executable;
+mod python;
+mod recycle;
+mod settings;
+mod transfer;
+
+use std::ffi::c_void;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// The table of the plugin's calls, by which PJRT finds everything else.
+#[unsafe(no_mangle)]
+pub extern "C" fn GetPjrtApi() -> *const c_void {
+    (&raw const abi::API).cast()
+}
+
+/// No lock here guards state that a panic could leave half changed.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

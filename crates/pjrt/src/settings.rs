@@ -1,0 +1,31 @@
+//! What the environment says when a client is created. A value that cannot be read is an error.
+
+use std::num::NonZeroUsize;
+use std::str::FromStr;
+use std::{env, thread};
+
+use downhaul::Options;
+
+use crate::error::{Error, Result};
+
+pub struct Settings {
+    pub options: Options,
+}
+
+impl Settings {
+    pub fn from_environment() -> Result<Self> {
+        let threads = match variable("DOWNHAUL_THREADS", "a positive number of threads")? {
+            Some(threads) => threads,
+            // This heeds the process's affinity and its control group's quota.
+            None => thread::available_parallelism().unwrap_or(NonZeroUsize::MIN),
+        };
+        Ok(Self { options: Options::new().threads(threads) })
+    }
+}
+
+fn variable<T: FromStr>(name: &str, expected: &str) -> Result<Option<T>> {
+    let Some(value) = env::var_os(name).filter(|value| !value.is_empty()) else { return Ok(None) };
+    let parsed = value.to_str().and_then(|text| text.trim().parse().ok());
+    let refusal = || Error::invalid(format!("{name}: expected {expected}, found {value:?}"));
+    parsed.map(Some).ok_or_else(refusal)
+}
