@@ -10,13 +10,17 @@ use serde_json::Value as Json;
 const ROUTINES: &str = "downhaul.routines";
 const CONSTANTS: &str = "downhaul.constants";
 const ARENA_BYTES: &str = "downhaul.arena_bytes";
+const HANDOVERS: &str = "downhaul.handovers";
 
 /// The entry function takes a context and a table of pointers: the arena, the arguments, the
 /// results and then `constants`.
+#[derive(Default)]
 pub struct Manifest {
     pub routines: Vec<Routine>,
     pub constants: Vec<Dense>,
     pub arena_bytes: usize,
+    /// Pairs of an argument and a result that a caller may give the same memory, to save a copy.
+    pub handovers: Vec<[usize; 2]>,
 }
 
 impl Manifest {
@@ -30,9 +34,12 @@ impl Manifest {
             }))
             .collect(),
             arena_bytes: arena_bytes(module),
+            handovers: (list(module, HANDOVERS).chunks(2))
+                .filter_map(|pair| Some([pair[0].as_int()? as usize, pair[1].as_int()? as usize]))
+                .collect(),
         };
         let root = module.root().id;
-        [ROUTINES, CONSTANTS, ARENA_BYTES]
+        [ROUTINES, CONSTANTS, ARENA_BYTES, HANDOVERS]
             .into_iter()
             .for_each(|name| module.set_attr(root, name, None));
         manifest
@@ -63,6 +70,12 @@ pub(crate) fn store_memory(module: &mut Module, constants: &[Attr], arena_bytes:
     let root = module.root().id;
     module.set_attr(root, CONSTANTS, Some(Array::write(constants)));
     module.set_attr(root, ARENA_BYTES, Some(I64::write(arena_bytes)));
+}
+
+pub(crate) fn store_handovers(module: &mut Module, pairs: &[[usize; 2]]) {
+    let numbers = pairs.as_flattened().iter().map(|&it| Attr::int(it as i64, Type::I64));
+    let attr = (!pairs.is_empty()).then(|| Attr::Array(numbers.collect()));
+    module.set_attr(module.root().id, HANDOVERS, attr);
 }
 
 /// Numbers distinct routines.

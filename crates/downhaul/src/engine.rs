@@ -11,6 +11,11 @@ pub(crate) trait Program: Send + Sync {
     /// The caller has checked both lists against the function's signature. What the outputs held
     /// before means nothing.
     fn run(&self, inputs: &[Tensor], outputs: &mut [Tensor]) -> Result<()>;
+
+    /// The same, but an input that nothing shares may trade places with an output.
+    fn run_reusing(&self, inputs: &mut [Tensor], outputs: &mut [Tensor]) -> Result<()> {
+        self.run(inputs, outputs)
+    }
 }
 
 pub(crate) fn compile(entry: Entry, options: &Options) -> Result<Box<dyn Program>> {

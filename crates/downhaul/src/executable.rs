@@ -43,10 +43,23 @@ impl Executable {
     /// An output's memory is reused unless a clone of the tensor shares it. After an error, what
     /// the outputs hold is unspecified.
     pub fn run_into(&self, inputs: &[Tensor], outputs: &mut [Tensor]) -> Result<()> {
+        self.check(inputs, outputs)?;
+        self.program.run(inputs, outputs)
+    }
+
+    /// Like [`run_into`](Self::run_into), but may update an input in place and make it an output,
+    /// where the program would otherwise begin by copying it.
+    ///
+    /// Afterwards the values of the inputs are unspecified, except of those that a clone shares.
+    pub fn run_reusing(&self, inputs: &mut [Tensor], outputs: &mut [Tensor]) -> Result<()> {
+        self.check(inputs, outputs)?;
+        self.program.run_reusing(inputs, outputs)
+    }
+
+    fn check(&self, inputs: &[Tensor], outputs: &[Tensor]) -> Result<()> {
         signature::check("input", self.signature.inputs(), inputs)?;
         signature::check("output", self.signature.outputs(), outputs)?;
-        inputs.iter().try_for_each(Tensor::validate)?;
-        self.program.run(inputs, outputs)
+        Ok(inputs.iter().try_for_each(Tensor::validate)?)
     }
 
     /// A tensor for each output, to pass to [`run_into`](Self::run_into).

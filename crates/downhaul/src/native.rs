@@ -2,7 +2,7 @@
 
 use std::num::NonZeroUsize;
 use std::sync::Arc;
-use std::{env, thread};
+use std::{env, mem, thread};
 
 use downhaul_compiler::{self as compiler, Manifest, Stage, lower};
 use downhaul_ir as ir;
@@ -25,6 +25,7 @@ const PIPELINES_VARIABLE: &str = "DOWNHAUL_PIPELINES";
 pub(crate) struct Native {
     code: Loaded,
     constants: Vec<Bytes>,
+    handovers: Vec<[usize; 2]>,
     pool: Arc<Pool>,
     /// The text that a failed call points into. It may be huge, so it is kept only if one can fail.
     source: Option<Arc<ir::Source>>,
@@ -79,6 +80,7 @@ impl Native {
         Ok(Self {
             code,
             constants,
+            handovers: manifest.handovers,
             pool: Pool::shared(threads),
             source: may_fail.then(|| module.source().clone()),
         })
@@ -106,12 +108,38 @@ impl Native {
 }
 
 impl Program for Native {
-    #[allow(unsafe_code)]
     fn run(&self, inputs: &[Tensor], outputs: &mut [Tensor]) -> Result<()> {
+        self.call(inputs, outputs, &[])
+    }
+
+    fn run_reusing(&self, inputs: &mut [Tensor], outputs: &mut [Tensor]) -> Result<()> {
+        let mut handovers = SmallVec::<[_; 64]>::from_slice(&self.handovers);
+        handovers.retain(|&mut [input, output]| {
+            inputs[input].is_exclusive() && inputs[input].ty() == outputs[output].ty()
+        });
+        for &[input, output] in &handovers {
+            mem::swap(&mut inputs[input], &mut outputs[output]);
+        }
+        self.call(inputs, outputs, &handovers)
+    }
+}
+
+impl Native {
+    /// For each of `handovers`, the output already holds the input's value.
+    #[allow(unsafe_code)]
+    fn call(
+        &self,
+        inputs: &[Tensor],
+        outputs: &mut [Tensor],
+        handovers: &[[usize; 2]],
+    ) -> Result<()> {
         let mut buffers: SmallVec<[*mut u8; 256]> =
             inputs.iter().map(|it| it.bytes().as_ptr().cast_mut()).collect();
         buffers.extend(outputs.iter_mut().map(|it| it.bytes_mut().as_mut_ptr()));
         buffers.extend(self.constants.iter().map(|it| it.as_ptr().cast_mut()));
+        for &[input, output] in handovers {
+            buffers[input] = buffers[inputs.len() + output];
+        }
         // SAFETY: the code was compiled for buffers of these types in this order, and writes only
         // to the outputs, which are borrowed exclusively.
         unsafe {

@@ -37,11 +37,6 @@ impl Buffer {
     pub fn tensor(&self) -> Result<Tensor> {
         lock(&self.state).contents.clone().ok_or_else(deleted)
     }
-
-    /// Leaves the buffer deleted.
-    pub fn take(&self) -> Result<Tensor> {
-        lock(&self.state).contents.take().ok_or_else(deleted)
-    }
 }
 
 impl Drop for Buffer {

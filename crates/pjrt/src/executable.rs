@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use downhaul::{Executable, Parameter, Tensor};
 
 use crate::abi::{Array, Field, Fields, In, Malformed, Out, Serialized, Skip};
-use crate::buffer::Buffer;
+use crate::buffer::{self, Buffer};
 use crate::client::{Client, MEMORY_KIND, require_one_device};
 use crate::error::{Error, Result};
 use crate::event::{self, Event};
@@ -73,17 +73,18 @@ pub fn execute(
     if handle.is_deleted.load(Relaxed) {
         return Err(Error::invalid("the executable has been deleted"));
     }
-    let inputs: Vec<Tensor> = buffers.iter().map(|it| it.tensor()).collect::<Result<_>>()?;
+    let mut inputs: Vec<Tensor> = buffers.iter().map(|it| it.tensor()).collect::<Result<_>>()?;
     let outputs = signature.outputs().iter().map(|output| recycle::allocate(output.ty()));
     let mut outputs: Vec<Tensor> = outputs.collect::<Result<_>>()?;
-    executable.run_into(&inputs, &mut outputs)?;
-    Counter::Runs.increment();
-    drop(inputs);
+    // What is donated is now shared with nothing but views, so the run may write over it.
     for (index, (input, buffer)) in signature.inputs().iter().zip(buffers).enumerate() {
         if input.is_donated() && !undonated.contains(&index) {
-            crate::buffer::delete(buffer);
+            buffer::delete(buffer);
         }
     }
+    executable.run_reusing(&mut inputs, &mut outputs)?;
+    Counter::Runs.increment();
+    inputs.into_iter().for_each(recycle::keep);
     // SAFETY: the caller has room for a buffer for each output, and for an event if it wants one.
     unsafe {
         for (index, output) in outputs.into_iter().enumerate() {

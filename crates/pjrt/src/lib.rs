@@ -10,6 +10,7 @@
 
 mod abi;
 mod buffer;
+mod callback;
 mod client;
 mod compile;
 mod element;

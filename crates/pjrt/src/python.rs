@@ -45,9 +45,7 @@ pub extern "C" fn downhaul_warm_up() {
 #[derive(Clone, Copy)]
 pub(crate) enum Counter {
     Compilations,
-    MemoryHits,
-    DiskHits,
-    Runs,
+    Runs = 3,
 }
 
 static COUNTS: [AtomicU64; 4] = [const { AtomicU64::new(0) }; 4];

@@ -6,6 +6,7 @@ use std::{env, thread};
 
 use downhaul::Options;
 
+use crate::callback;
 use crate::error::{Error, Result};
 
 pub struct Settings {
@@ -19,7 +20,11 @@ impl Settings {
             // This heeds the process's affinity and its control group's quota.
             None => thread::available_parallelism().unwrap_or(NonZeroUsize::MIN),
         };
-        Ok(Self { options: Options::new().threads(threads) })
+        let options =
+            Options::new().threads(threads).custom_call(callback::TARGET, callback::handle);
+        // These make programs mean what they do on XLA:CPU.
+        let options = options.scatter_whole_windows(true).flush_subnormals(true);
+        Ok(Self { options: options.tokens_as_tensors(true) })
     }
 }
 

@@ -18,6 +18,10 @@ pub(crate) struct Fill {
 
 impl Plan for Copy {
     unsafe fn run(&self, job: &Job) {
+        // SAFETY: a copy has two operands. They are one if an input was handed over to an output.
+        if unsafe { job.call.operand::<u8>(0) == job.call.operand(1) } {
+            return;
+        }
         job.pool.for_ranges(self.bytes, GRAIN, |range| {
             // SAFETY: both operands hold `bytes` bytes and do not overlap; the ranges are disjoint.
             unsafe {

@@ -25,6 +25,7 @@ mod program;
 mod routine;
 mod simd;
 mod sort;
+mod spares;
 mod stopwatch;
 mod subnormals;
 mod targets;

@@ -4,12 +4,12 @@
 //! number of threads, because that number shapes the tasks, though never the order of a sum. All
 //! routines of a run share one block of scratch memory, since only one runs at a time.
 
-use std::mem;
 use std::sync::{Mutex, PoisonError};
+use std::{mem, ptr};
 
 use downhaul_tensor::Handlers;
 
-use crate::memory::{Needs, Pages, Scratch};
+use crate::memory::{Needs, Scratch};
 use crate::{CompareCallback, Isa, LoadError, Pool, Routine, RunError, TileCallback};
 use crate::{bulk, contract, kernels, sort, stopwatch, targets};
 
@@ -55,12 +55,13 @@ pub(crate) struct Job<'a> {
 // SAFETY: routines only read their inputs, and give each thread its own part of what they write.
 unsafe impl Sync for Job<'_> {}
 
-/// Plans and scratch memory for one run at a time.
+/// Plans for one run at a time.
 pub(crate) struct Prepared {
     threads: usize,
     plans: Vec<Box<dyn Plan>>,
     needs: Needs,
-    memory: Pages,
+    /// The exposed address of the scratch memory that the current run has borrowed.
+    memory: usize,
 }
 
 impl Library {
@@ -113,7 +114,10 @@ impl Library {
         pool.check_started()?;
         let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
         let reused = idle().pop().filter(|prepared| prepared.threads == pool.threads());
-        let prepared = reused.map_or_else(|| self.prepare(pool.threads()), Ok)?;
+        let mut prepared = reused.unwrap_or_else(|| self.prepare(pool.threads()));
+        let bytes = Scratch::bytes(prepared.needs, prepared.threads);
+        let scratch = pool.scratch.borrow(bytes, "scratch memory")?;
+        prepared.memory = scratch.start().expose_provenance();
         let outcome = run(&prepared);
         idle().push(prepared);
         outcome
@@ -152,13 +156,9 @@ impl Library {
         (plans, needs)
     }
 
-    fn prepare(&self, threads: usize) -> Result<Prepared, RunError> {
+    fn prepare(&self, threads: usize) -> Prepared {
         let (plans, needs) = self.plan(threads);
-        let bytes = Scratch::bytes(needs, threads);
-        match Pages::for_data(bytes) {
-            Ok(memory) => Ok(Prepared { threads, plans, needs, memory }),
-            Err(cause) => Err(RunError::Allocation { bytes, purpose: "scratch memory", cause }),
-        }
+        Prepared { threads, plans, needs, memory: 0 }
     }
 }
 
@@ -166,7 +166,7 @@ impl Prepared {
     /// # Safety
     /// As for [`Library::call`]. Calls must not overlap, and `pool` is the one prepared for.
     pub unsafe fn call(&self, pool: &Pool, index: usize, call: &Call) -> Result<(), RunError> {
-        let scratch = Scratch::within(self.memory.start(), self.needs);
+        let scratch = Scratch::within(ptr::with_exposed_provenance_mut(self.memory), self.needs);
         // SAFETY: the scratch memory meets the needs of every plan.
         unsafe { self.plans[index].run(&Job { pool, scratch, call: *call }) };
         self.plans[index].failure().map_or(Ok(()), Err)

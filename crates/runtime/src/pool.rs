@@ -18,6 +18,7 @@ use std::time::{Duration, Instant};
 use std::{hint, mem, process};
 
 use crate::parts::Parts;
+use crate::spares::Spares;
 use crate::{RunError, Subnormals};
 
 /// How long an idle worker polls before it sleeps. This bridges a program's serial kernels.
@@ -34,6 +35,10 @@ pub struct Pool {
     workers: Vec<JoinHandle<()>>,
     busy: AtomicBool,
     failure: Option<(usize, String)>,
+    /// The memory of the runs on this pool.
+    pub(crate) arenas: Spares,
+    pub(crate) scratch: Spares,
+    pub(crate) tables: Spares,
 }
 
 type Work<'a> = &'a (dyn Fn(Tasks<'_>) + Sync);
@@ -67,7 +72,8 @@ impl Pool {
         const MAX_THREADS: usize = 4096;
         let seats: Arc<[Seat]> =
             (0..threads.clamp(1, MAX_THREADS)).map(|_| Seat::default()).collect();
-        let mut pool = Pool { seats, workers: Vec::new(), busy: false.into(), failure: None };
+        let (workers, busy, failure, arenas, scratch, tables) = Default::default();
+        let mut pool = Pool { seats, workers, busy, failure, arenas, scratch, tables };
         for index in 1..pool.seats.len() {
             let seats = Arc::clone(&pool.seats);
             let builder = thread::Builder::new().name(format!("downhaul-{index}"));

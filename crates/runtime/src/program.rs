@@ -1,17 +1,15 @@
 //! A compiled program: loading it, running it, and the two functions it calls back into.
 //!
-//! Each run borrows a workspace that no other run is using, and leaves it for the next.
+//! Each run borrows from the pool an arena that no other run is using, and leaves it for the next.
 
 use std::cell::Cell;
-use std::sync::{Mutex, PoisonError};
-use std::{iter, mem};
+use std::mem;
 
 use downhaul_tensor::Handlers;
 use serde::{Deserialize, Serialize};
 
 use crate::library::Prepared;
 use crate::loader::Image;
-use crate::memory::Pages;
 use crate::{Call, Isa, Library, LoadError, Pool, Routine, RunError, Subnormals};
 
 /// What the compiler produces.
@@ -42,7 +40,6 @@ pub struct Loaded {
     library: Library,
     arena_bytes: usize,
     subnormals: Subnormals,
-    idle: Mutex<Vec<Workspace>>,
 }
 
 type Entry = unsafe extern "C" fn(context: *const Context, table: *const *mut u8);
@@ -54,15 +51,6 @@ pub struct Context<'a> {
     routines: &'a Prepared,
     failure: Cell<Option<RunError>>,
 }
-
-/// The memory of one run.
-struct Workspace {
-    arena: Pages,
-    table: Vec<*mut u8>,
-}
-
-// SAFETY: the pointers in `table` are only used by the run that stored them.
-unsafe impl Send for Workspace {}
 
 impl Loaded {
     /// Links `program`, whose routines will use `isa` and `handlers`. None of its code runs yet.
@@ -82,7 +70,6 @@ impl Loaded {
             library,
             arena_bytes: program.arena_bytes,
             subnormals: program.subnormals,
-            idle: Mutex::default(),
         })
     }
 
@@ -102,28 +89,22 @@ impl Loaded {
     /// This executes the program's native code, which must be sound for this processor and these
     /// buffers, and must follow the convention described on [`Loaded`].
     pub unsafe fn run(&self, pool: &Pool, buffers: &[*mut u8]) -> Result<(), RunError> {
-        let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
-        let reused = idle().pop();
-        let mut workspace = reused.map_or_else(|| self.allocate(), Ok)?;
-        workspace.table.clear();
-        workspace.table.extend(iter::once(&workspace.arena.start()).chain(buffers));
-        let outcome = self.library.with_prepared(pool, |routines| {
+        let arena = pool.arenas.borrow(self.arena_bytes, "the arena")?;
+        let table_bytes = size_of_val(buffers) + size_of::<*mut u8>();
+        let table_memory = pool.tables.borrow(table_bytes, "the table of buffers")?;
+        let table = table_memory.start().cast::<*mut u8>();
+        // SAFETY: the memory is ours, and has room for that many pointers.
+        unsafe {
+            table.write(arena.start());
+            table.add(1).copy_from_nonoverlapping(buffers.as_ptr(), buffers.len());
+        }
+        self.library.with_prepared(pool, |routines| {
             let context = Context { pool, routines, failure: Cell::new(None) };
             let _mode = self.subnormals.enter();
             // SAFETY: guaranteed by the caller.
-            unsafe { (self.entry)(&context, workspace.table.as_ptr()) };
+            unsafe { (self.entry)(&context, table) };
             context.failure.into_inner().map_or(Ok(()), Err)
-        });
-        idle().push(workspace);
-        outcome
-    }
-
-    fn allocate(&self) -> Result<Workspace, RunError> {
-        let bytes = self.arena_bytes;
-        match Pages::for_data(bytes) {
-            Ok(arena) => Ok(Workspace { arena, table: Vec::new() }),
-            Err(cause) => Err(RunError::Allocation { bytes, purpose: "the arena", cause }),
-        }
+        })
     }
 }
 

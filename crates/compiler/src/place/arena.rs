@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use downhaul_ir::IdMap;
 
+use super::emit::INLINE_COPY_BYTES;
 use super::{BufferId, Home, Plan, Step};
 use crate::cost::CACHE_LINE;
 
@@ -29,6 +30,30 @@ pub fn pack(plan: &mut Plan<'_>) -> i64 {
         }
     }
     arena.peak
+}
+
+/// Pairs of an argument and a result that can be the same memory: one large copy between them is
+/// the last use of the one and the first of the other, as before an update in place.
+pub fn handovers(plan: &Plan<'_>, arguments: usize, results: usize) -> Vec<[usize; 2]> {
+    let mut lives = Lives { plan, now: 0, spans: IdMap::default(), touched: Vec::new() };
+    let mut copies = Vec::new();
+    for step in &plan.steps {
+        lives.steps(std::slice::from_ref(step));
+        if let &Step::Copy { from, to } = step {
+            copies.push((lives.now, plan.resolve(from), plan.resolve(to)));
+        }
+    }
+    let position = |buffer: BufferId, first: usize, count: usize| match plan.buffers[buffer].home {
+        Home::Slot(slot) => (slot as usize).checked_sub(first).filter(|&it| it < count),
+        _ => None,
+    };
+    let pairs = copies.into_iter().filter_map(|(time, from, to)| {
+        let is_handover = (lives.spans[from]?.1, lives.spans[to]?.0) == (time, time)
+            && plan.buffers[from].bytes > INLINE_COPY_BYTES;
+        let pair = [position(from, 1, arguments)?, position(to, 1 + arguments, results)?];
+        is_handover.then_some(pair)
+    });
+    pairs.collect()
 }
 
 /// Whole cache lines. Sizes in whole pages get a little more, so that the streams of one kernel do

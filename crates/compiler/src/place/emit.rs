@@ -10,7 +10,7 @@ use crate::ENTRY;
 use crate::manifest::Routines;
 
 /// A larger copy goes to the library, which shares it among the threads.
-const INLINE_COPY_BYTES: i64 = 128;
+pub const INLINE_COPY_BYTES: i64 = 128;
 
 pub fn emit(function: func::Func<'_>, plan: &Plan<'_>) -> Module {
     let (source, mut module) = (function.module, function.module.successor());

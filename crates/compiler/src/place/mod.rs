@@ -17,6 +17,8 @@ pub fn place(module: &Module) -> Module {
     let arena_bytes = arena::pack(&mut plan);
     let mut placed = emit::emit(function, &plan);
     crate::manifest::store_memory(&mut placed, &plan.constants, arena_bytes);
+    let handovers = arena::handovers(&plan, function.inputs().len(), function.outputs().len());
+    crate::manifest::store_handovers(&mut placed, &handovers);
     placed
 }
 

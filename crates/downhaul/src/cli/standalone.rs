@@ -42,7 +42,7 @@ impl<'m> Standalone<'m> {
     pub fn run(&self) -> Result<Vec<(String, Tensor)>> {
         let outputs = self.outputs()?.into_iter().map(Tensor::zeroed);
         let mut outputs = outputs.collect::<Result<Vec<_>, _>>()?;
-        let manifest = Manifest { routines: Vec::new(), constants: Vec::new(), arena_bytes: 0 };
+        let manifest = Manifest::default();
         Native::load(&self.lower()?, manifest, &Machine::chosen()?, 1, &Default::default())?
             .run(&[], &mut outputs)?;
         Ok((0..).map(|number| format!("result{number}")).zip(outputs).collect())

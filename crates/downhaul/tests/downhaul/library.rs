@@ -68,3 +68,30 @@ fn dynamic_dimensions_need_input_types() {
     expect!["`arg0` is a tensor<?xi32>, not a tensor with a known shape"]
         .assert_eq(error.diagnostics()[0].message());
 }
+
+#[test]
+fn an_input_is_updated_in_place_unless_something_still_needs_it() {
+    let update = |also_returned: &str| {
+        let text = format!(
+            "func.func @main(%x: tensor<100xi32>, %u: tensor<2xi32>, %i: tensor<i32>)
+                -> (tensor<100xi32>, tensor<100xi32>) {{
+              %y = stablehlo.dynamic_update_slice %x, %u, %i
+                : (tensor<100xi32>, tensor<2xi32>, tensor<i32>) -> tensor<100xi32>
+              return %y, {also_returned} : tensor<100xi32>, tensor<100xi32>
+            }}"
+        );
+        Module::parse(text).unwrap().compile(&Options::new()).unwrap()
+    };
+    for (also_returned, is_shared, second) in [("%y", false, 7), ("%y", true, 7), ("%x", false, 1)]
+    {
+        let (executable, start) = (update(also_returned), Tensor::from_slice([], &[3]).unwrap());
+        let mut inputs = [Tensor::from_slice([100], &[1; 100]).unwrap(), pair(7), start];
+        let (address, clone) = (inputs[0].bytes().as_ptr(), is_shared.then(|| inputs[0].clone()));
+        let mut outputs = executable.allocate_outputs().unwrap();
+        executable.run_reusing(&mut inputs, &mut outputs).unwrap();
+        let values = |tensor: &Tensor| tensor.as_slice::<i32>().unwrap()[2..6].to_vec();
+        assert_eq!((values(&outputs[0]), values(&outputs[1])[1]), (vec![1, 7, -7, 1], second));
+        assert_eq!(outputs.iter().any(|it| it.bytes().as_ptr() == address), !is_shared);
+        assert!(clone.is_none_or(|clone| values(&clone) == [1; 4]));
+    }
+}
