@@ -2,6 +2,8 @@
 
 use std::num::NonZeroUsize;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::{env, mem, thread};
 
 use downhaul_compiler::{self as compiler, Manifest, Stage, lower};
@@ -41,14 +43,22 @@ impl Native {
     pub fn compile(entry: &Entry, threads: Option<NonZeroUsize>) -> Result<Self> {
         let (machine, threads) =
             (Machine::chosen()?, threads.map_or_else(Pool::default_threads, NonZeroUsize::get));
-        let (module, manifest) = thread::scope(|scope| {
-            // Loading LLVM takes as long as all our own stages do on a small program.
-            if threads > 1 {
-                scope.spawn(Llvm::load);
+        static IS_FIRST: AtomicBool = AtomicBool::new(true);
+        let is_lowered = AtomicBool::new(false);
+        thread::scope(|scope| {
+            // Starting LLVM takes as long as all our own stages do on a small program. What fails
+            // here fails again below, and is reported there.
+            if threads > 1 && IS_FIRST.swap(false, Relaxed) {
+                scope.spawn(|| match Llvm::load() {
+                    Ok(llvm) if !is_lowered.load(Relaxed) => drop(llvm.warm_up(&machine.target)),
+                    _ => {}
+                });
             }
-            machine.lower(entry)
-        })?;
-        Self::load(&module, manifest, &machine, threads, &entry.settings)
+            let lowered = machine.lower(entry);
+            is_lowered.store(true, Relaxed);
+            let (module, manifest) = lowered?;
+            Self::load(&module, manifest, &machine, threads, &entry.settings)
+        })
     }
 
     /// Generates and links the code of a module of the llvm dialect.

@@ -119,6 +119,8 @@ impl Api {
 const OPTIONS: &[&CStr] = &[
     // A constant that finds no register is loaded again, without a search for where to split it.
     c"-huge-size-for-split=0",
+    // Chains that we interleave stay interleaved.
+    c"-enable-misched=false",
     // One index serves many lanes, so reducing its strength gains nothing.
     c"-disable-lsr",
     // A select stays a select, since data rarely makes a branch predictable.

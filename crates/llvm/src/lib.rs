@@ -88,6 +88,25 @@ impl Llvm {
         })
     }
 
+    /// Compiles a trifle, so that the next compilation finds LLVM paged in and a generator ready.
+    pub fn warm_up(&'static self, target: &Target) -> Result<(), Error> {
+        const TRIFLE: &str = "define void @f(ptr %p, i64 %n) #0 {
+            entry: br label %loop
+            loop: %i = phi i64 [0, %entry], [%j, %loop]
+              %at = getelementptr float, ptr %p, i64 %i
+              %x = load <16 x float>, ptr %at, align 4
+              %y = fmul <16 x float> %x, splat (float 3.0)
+              store <16 x float> %y, ptr %at, align 4
+              %j = add i64 %i, 16
+              %more = icmp slt i64 %j, %n
+              br i1 %more, label %loop, label %done
+            done: ret void
+        }";
+        reuse::with_machine(&self.api, *target, Effort::Full, |machine| {
+            machine.compile(Unit::part(&[]).into_text(machine)? + TRIFLE, Output::Object).map(drop)
+        })
+    }
+
     /// The whole module as one object, for the system's linker.
     pub fn object(&self, module: &Module, target: &Target) -> Result<Vec<u8>, Error> {
         let (machine, text) = self.whole(module, target)?;

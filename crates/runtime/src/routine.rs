@@ -69,6 +69,9 @@ pub enum Operand {
 pub enum Element {
     F32,
     F64,
+    /// An operand's element is two `i16`, and a product the sum of both of theirs. Sums are `i32`
+    /// and wrap.
+    I16Pair,
 }
 
 /// A loop of a contraction. Strides count elements; an operand's may be zero or negative.
@@ -233,7 +236,7 @@ impl Routine {
 impl Element {
     pub(crate) fn bytes(self) -> usize {
         match self {
-            Element::F32 => 4,
+            Element::F32 | Element::I16Pair => 4,
             Element::F64 => 8,
         }
     }

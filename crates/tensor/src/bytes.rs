@@ -146,7 +146,9 @@ impl BytesMut {
     pub fn zeroed(len: usize) -> Result<Self, AllocError> {
         // Asking the allocator for the alignment would make it clear every page, in place of calloc.
         let buffer = bytemuck::allocation::try_zeroed_vec(len.saturating_add(ALIGNMENT));
-        buffer.map(Self::aligned_within).map_err(|()| AllocError { size: len })
+        let mut buffer = buffer.map_err(|()| AllocError { size: len })?;
+        prefer_huge_pages(&mut buffer);
+        Ok(Self::aligned_within(buffer))
     }
 
     /// Allocates a copy of `source`.
@@ -160,6 +162,18 @@ impl BytesMut {
     fn aligned_within(buffer: Vec<u8>) -> Self {
         let start = buffer.as_ptr().addr().wrapping_neg() % ALIGNMENT;
         Self { range: start..start + buffer.len() - ALIGNMENT, buffer }
+    }
+}
+
+/// Huge pages spare a large buffer most of its page faults and TLB misses.
+#[allow(unsafe_code)]
+fn prefer_huge_pages(buffer: &mut [u8]) {
+    const HUGE_PAGE: usize = 2 << 20;
+    let start = buffer.as_ptr().addr().wrapping_neg() % HUGE_PAGE;
+    #[cfg(target_os = "linux")]
+    if let Some(rest) = buffer.get_mut(start..).filter(|rest| rest.len() >= HUGE_PAGE) {
+        // SAFETY: the range is ours, and this advice changes none of its bytes.
+        unsafe { libc::madvise(rest.as_mut_ptr().cast(), rest.len(), libc::MADV_HUGEPAGE) };
     }
 }
 

@@ -50,22 +50,27 @@ impl fmt::Display for Summary<'_> {
 /// Writes the range and mean of the numbers that are not NaN, then how many are.
 fn write_statistics(
     f: &mut fmt::Formatter<'_>,
-    numbers: impl Iterator<Item = Number> + Clone,
+    numbers: impl Iterator<Item = Number>,
 ) -> fmt::Result {
-    let nans = numbers.clone().filter(|number| number.is_nan()).count();
-    let ordered = numbers.filter(|number| !number.is_nan());
-    let Some(first) = ordered.clone().next() else {
+    // Dividing by a power of two is exact, and keeps the sum of large finite values finite.
+    let scale = numbers.size_hint().0.next_power_of_two() as f64;
+    let (mut range, mut scaled_sum, mut count, mut nans) = (None, 0.0, 0usize, 0usize);
+    numbers.for_each(|number| {
+        if number.is_nan() {
+            return nans += 1;
+        }
+        let (min, max) = range.get_or_insert((number, number));
+        if number < *min {
+            *min = number;
+        } else if number > *max {
+            *max = number;
+        }
+        scaled_sum += number.to_f64() / scale;
+        count += 1;
+    });
+    let Some((min, max)) = range else {
         return write!(f, " {nans} NaN");
     };
-    let count = ordered.clone().count();
-    // Dividing by a power of two is exact, and keeps the sum of large finite values finite.
-    let scale = count.next_power_of_two() as f64;
-    let (mut min, mut max, mut scaled_sum) = (first, first, 0.0);
-    for number in ordered {
-        min = if number < min { number } else { min };
-        max = if number > max { number } else { max };
-        scaled_sum += number.to_f64() / scale;
-    }
     let mean = scaled_sum / count as f64 * scale;
     write!(f, " min {min}, max {max}, mean {}", Number::Float(mean))?;
     if nans > 0 { write!(f, ", {nans} NaN") } else { Ok(()) }

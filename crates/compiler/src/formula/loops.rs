@@ -45,6 +45,16 @@ impl<'m> Formulas<'m> {
         self.renumber(nest, loops, &counters)
     }
 
+    /// Makes one loop of the first two, which are of one kind.
+    pub fn join_outermost(&mut self, nest: &Nest) -> Nest {
+        let mut loops = nest.loops[1..].to_vec();
+        loops[0].extent *= nest.loops[0].extent;
+        let mut counters = self.counters(&loops);
+        let both = self.delinearize(counters[0].clone(), &nest.extents()[..2]);
+        counters.splice(..1, both);
+        self.renumber(nest, loops, &counters)
+    }
+
     /// The nest for only some trips of a free loop.
     pub fn restrict(&mut self, nest: &Nest, number: usize, trips: Range<i64>) -> Nest {
         let mut loops = nest.loops.clone();
@@ -79,6 +89,14 @@ impl<'m> Formulas<'m> {
         let mut counters = self.delinearize(row, &extents[..outer]);
         counters.extend(self.counters(&loops));
         Some(self.renumber(nest, loops, &counters))
+    }
+
+    /// What an index will be `trips` trips later in one of a nest's loops, which wraps round.
+    pub fn later(&mut self, nest: &Nest, index: &Index, number: usize, trips: i64) -> Index {
+        let mut counters = self.counters(&nest.loops);
+        let ahead = counters[number].clone() + trips;
+        counters[number] = self.divide(&ahead, nest.loops[number].extent).1;
+        Substitution::new(self, &counters).index(index)
     }
 
     /// Turns the folds of a nest into stores of the whole chain of their steps.

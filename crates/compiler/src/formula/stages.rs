@@ -264,8 +264,14 @@ impl<'m> Formulas<'m> {
         };
         let (window, scattered): (Vec<usize>, Vec<usize>) =
             (0..shape.len()).partition(|&axis| indexing.window_axes.contains(&(axis as i64)));
+        // Updates of different batches never meet.
+        let position = |axis: &i64| *axis as usize - usize::from(*axis > numbers.index_vector_dim);
+        let batches =
+            Vec::from_iter(indexing.index_batch_axes.iter().map(|it| scattered[position(it)]));
+        let ordered = scattered.into_iter().filter(|axis| !batches.contains(axis));
         let (mut nest, mut point) = (Nest::default(), vec![Index::default(); shape.len()]);
-        self.add_loops(&mut nest, LoopKind::Ordered, scattered, shape, &mut point);
+        self.add_loops(&mut nest, LoopKind::Free, batches.iter().copied(), shape, &mut point);
+        self.add_loops(&mut nest, LoopKind::Ordered, ordered, shape, &mut point);
         self.add_loops(&mut nest, LoopKind::Free, window, shape, &mut point);
         // A start beyond these limits misses the operand just as one at the limit does.
         let limits = |axis: usize| (-updated[axis], updated[axis]);

@@ -93,6 +93,9 @@ fn continuation<'m>(
         [false, true] => second.clone().exchanged(),
         _ => return None,
     };
+    if !second.shifts[0].is_empty() {
+        return None;
+    }
     let plan = &mut second.plan;
     for axes in [&mut plan.batch, &mut plan.rows, &mut plan.depth] {
         axes.sort_by_key(|axis| -axis.lhs);

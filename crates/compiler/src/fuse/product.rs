@@ -1,13 +1,15 @@
 //! Describes each dot as strided loops for the matrix library. Cube movement before it, and a
 //! transpose after it, become strides and cost nothing.
 
+use downhaul_dialects::downhaul::PairedDot;
 use downhaul_dialects::func::Func;
-use downhaul_dialects::stablehlo::{DotGeneral, Transpose};
+use downhaul_dialects::stablehlo::{DotDimensionNumbers, DotGeneral, DynamicSlice, Transpose};
 use downhaul_ir::{Op, OpId, Type, Uses, Value};
 use downhaul_runtime::{Axis, Contraction, Element, Epilogue};
 use foldhash::HashMap;
 
 use crate::classify::{Core, Cores};
+use crate::constants::{dense_of, int_of};
 use crate::formula::{Formulas, Index, is_view, strides};
 use crate::holder;
 
@@ -19,6 +21,17 @@ pub struct Product<'m> {
     /// The dot's result, or that of the transpose which is its only user.
     pub result: Value<'m>,
     pub plan: Contraction,
+    /// What moves `lhs`, and `rhs`, when the program runs.
+    pub shifts: [Vec<Shift<'m>>; 2],
+}
+
+/// A start index of a dynamic slice that is read where it lies.
+#[derive(Clone)]
+pub struct Shift<'m> {
+    pub start: Value<'m>,
+    /// The greatest start that fits, and the elements from one start to the next.
+    pub last: i64,
+    pub stride: i64,
 }
 
 /// The product of each dot, under the dot and under the op that defines its result.
@@ -29,14 +42,23 @@ impl<'m> Products<'m> {
         let (uses, mut products) = (Uses::of(*function), Self(HashMap::default()));
         let mut formulas = Formulas::new(function.module, &|_| true);
         function.walk(&mut |op| {
-            let Some(dot) = op.get::<DotGeneral>() else { return };
-            let user = uses.only_user(dot.result()).filter(|user| user.block() == op.block());
+            let paired = || op.get().map(PairedDot::dot_dimension_numbers);
+            let Some(numbers) = op.get().map(DotGeneral::dot_dimension_numbers).or_else(paired)
+            else {
+                return;
+            };
+            let user = uses.only_user(op.result(0)).filter(|user| user.block() == op.block());
             let transpose = user.and_then(Op::get::<Transpose>);
-            let folds =
-                |op: Op<'_>| cores.of(op.result(0)) == Core::Cube && products.of(op).is_none();
-            let operands =
-                [dot.lhs(), dot.rhs()].map(|operand| View::of(operand, &mut formulas, folds));
-            let product = describe(dot, operands, transpose);
+            let folds = |source: Op<'_>| match source.get::<DynamicSlice>() {
+                Some(slice) => source.block() == op.block() && is_readable_in_place(slice),
+                None => {
+                    is_view(source)
+                        && cores.of(source.result(0)) == Core::Cube
+                        && products.of(source).is_none()
+                }
+            };
+            let operands = [0, 1].map(|side| View::of(op.operand(side), &mut formulas, folds));
+            let product = describe(op, numbers, operands, transpose);
             products.0.extend(transpose.map(|transpose| (transpose.id, product.clone())));
             products.0.insert(op.id, product);
         });
@@ -53,12 +75,15 @@ struct View<'m> {
     base: Value<'m>,
     strides: Vec<i64>,
     offset: i64,
+    shifts: Vec<Shift<'m>>,
 }
 
 impl<'m> View<'m> {
     /// Looks through as many of the ops that `folds` accepts as strides can express.
     fn of(value: Value<'m>, formulas: &mut Formulas<'m>, folds: impl Fn(Op<'_>) -> bool) -> Self {
-        let mut deepest = Self { base: value, strides: strides(value.shape()).to_vec(), offset: 0 };
+        let mut shifts = Vec::new();
+        let own = strides(value.shape()).to_vec();
+        let mut deepest = Self { base: value, strides: own, offset: 0, shifts: Vec::new() };
         let mut numbers = 0..;
         let counter = |&size| match size {
             1 => Index::default(),
@@ -66,38 +91,71 @@ impl<'m> View<'m> {
         };
         let counters: Vec<Index> = value.shape().iter().map(counter).collect();
         let (mut base, mut point) = (value, counters.clone());
-        while let Some(op) = base.op().filter(|&op| is_view(op) && folds(op)) {
-            (base, point) = (op.operand(0), formulas.viewed(op, &point));
+        while let Some(op) = base.op().filter(|&op| shifts.is_empty() && folds(op)) {
+            base = op.operand(0);
+            match op.get() {
+                Some(slice) => shifts = enter_slice(slice, &mut point),
+                None => point = formulas.viewed(op, &point),
+            }
             let address = formulas.linearize(&point, base.shape());
             let stride =
                 |counter: &Index| counter.terms().map(|term| address.coefficient(term.0)).sum();
             let strides: Vec<i64> = counters.iter().map(stride).collect();
             if strides.iter().filter(|&&stride| stride != 0).count() == address.terms().count() {
-                deepest = Self { base, strides, offset: address.constant };
+                deepest = Self { base, strides, offset: address.constant, shifts: shifts.clone() };
             }
         }
         deepest
     }
 }
 
+/// Whether a slice, such as one layer's weights, can be read where it lies. What a block defines
+/// or carries it may also update, which would have to wait for the product or make a copy.
+fn is_readable_in_place(op: DynamicSlice<'_>) -> bool {
+    let is_plain = |start: Value<'_>| [Type::I32, Type::I64].contains(&start.ty().element());
+    let stack = holder(op.operand());
+    let is_outside = match stack.op() {
+        Some(source) => {
+            let has_data = dense_of(stack).is_some_and(|it| !it.is_splat());
+            source.block() != op.block() && (has_data || !Formulas::can_inline(source))
+        }
+        None => op.block().is_some_and(|it| !it.arguments().ids.contains(&stack.id)),
+    };
+    is_outside && op.start_indices().iter().all(is_plain)
+}
+
+/// Adds the known starts to `point`, and returns the others.
+fn enter_slice<'m>(op: DynamicSlice<'m>, point: &mut [Index]) -> Vec<Shift<'m>> {
+    let (shape, mut shifts) = (op.operand().shape(), Vec::new());
+    for (axis, (start, stride)) in op.start_indices().iter().zip(strides(shape)).enumerate() {
+        let last = shape[axis] - op.slice_sizes()[axis];
+        match int_of(start) {
+            Some(start) => point[axis] = point[axis].clone() + start.clamp(0, last),
+            None if last == 0 => {}
+            None => shifts.push(Shift { start: holder(start), last, stride }),
+        }
+    }
+    shifts
+}
+
 fn describe<'m>(
-    dot: DotGeneral<'m>,
+    dot: Op<'m>,
+    numbers: &DotDimensionNumbers,
     [lhs, rhs]: [View<'m>; 2],
     transpose: Option<Transpose<'m>>,
 ) -> Product<'m> {
-    let result = transpose.map_or(dot.result(), Transpose::result);
+    let result = transpose.map_or(dot.result(0), Transpose::result);
     let mut out = strides(result.shape());
     if let Some(transpose) = transpose {
         for (stride, &axis) in out.clone().into_iter().zip(transpose.permutation()) {
             out[axis as usize] = stride;
         }
     }
-    let numbers = dot.dot_dimension_numbers();
     let (lhs_batch, lhs_depth) =
         (&numbers.lhs_batching_dimensions, &numbers.lhs_contracting_dimensions);
     let (rhs_batch, rhs_depth) =
         (&numbers.rhs_batching_dimensions, &numbers.rhs_contracting_dimensions);
-    let (lhs_shape, rhs_shape) = (dot.lhs().shape(), dot.rhs().shape());
+    let (lhs_shape, rhs_shape) = (dot.operand(0).shape(), dot.operand(1).shape());
     // The result's axes are the batch, the rows and the columns, in that order.
     let mut out = out.into_iter();
     let mut axes = |left: &[i64], right: &[i64]| {
@@ -118,7 +176,11 @@ fn describe<'m>(
         axes
     };
     let plan = Contraction {
-        element: if result.ty().element() == Type::F64 { Element::F64 } else { Element::F32 },
+        element: match result.ty().element() {
+            _ if dot.is::<PairedDot>() => Element::I16Pair,
+            element if element == Type::F64 => Element::F64,
+            _ => Element::F32,
+        },
         batch: axes(lhs_batch, rhs_batch),
         rows: axes(&crate::other_axes(lhs_shape.len(), &[lhs_batch, lhs_depth]), &[]),
         columns: axes(&[], &crate::other_axes(rhs_shape.len(), &[rhs_batch, rhs_depth])),
@@ -127,16 +189,29 @@ fn describe<'m>(
         rhs_offset: rhs.offset,
         epilogue: Epilogue::None,
     };
-    let product = Product { dot: *dot, lhs: holder(lhs.base), rhs: holder(rhs.base), result, plan };
+    let product = Product {
+        dot,
+        lhs: holder(lhs.base),
+        rhs: holder(rhs.base),
+        result,
+        plan,
+        shifts: [lhs.shifts, rhs.shifts],
+    };
     let rows_are_contiguous = product.plan.rows.last().is_some_and(|axis| axis.out == 1);
     if rows_are_contiguous { product.exchanged() } else { product }
 }
 
-impl Product<'_> {
+impl<'m> Product<'m> {
+    /// The values that it reads from memory.
+    pub fn inputs(&self) -> impl Iterator<Item = Value<'m>> {
+        [self.lhs, self.rhs].into_iter().chain(self.shifts.iter().flatten().map(|it| it.start))
+    }
+
     /// The same product with the roles of its operands exchanged.
     pub fn exchanged(mut self) -> Self {
         let plan = &mut self.plan;
         std::mem::swap(&mut self.lhs, &mut self.rhs);
+        self.shifts.reverse();
         std::mem::swap(&mut plan.rows, &mut plan.columns);
         std::mem::swap(&mut plan.lhs_offset, &mut plan.rhs_offset);
         for axes in [&mut plan.batch, &mut plan.rows, &mut plan.columns, &mut plan.depth] {

@@ -65,7 +65,7 @@ impl<'m> Fusion<'m> {
                     let position = schedule.push(Unit::Product(product.clone()));
                     schedule.record(
                         position,
-                        &[product.lhs.id, product.rhs.id],
+                        &Vec::from_iter(product.inputs().map(|it| it.id)),
                         &[product.result.id],
                         &[],
                     );
@@ -94,7 +94,7 @@ impl<'m> Fusion<'m> {
     pub(super) fn stored_inputs(&self, op: Op<'m>) -> Vec<ValueId> {
         let mut pending: Vec<Value<'m>> = op.operands().iter().chain(op.captures()).collect();
         op.walk(&mut |inner| {
-            pending.extend(self.products.of(inner).into_iter().flat_map(|it| [it.lhs, it.rhs]))
+            pending.extend(self.products.of(inner).into_iter().flat_map(Product::inputs))
         });
         // A kernel writes a splat into its formulas even if something else has it in memory.
         let is_kernel = !(is_control_flow(op) || is_routine(op) || op.results().is_empty());

@@ -97,9 +97,7 @@ impl<'m> Analysis<'_, 'm> {
     fn block(&mut self, block: Block<'m>, loops: u32) {
         for op in block.ops().rev() {
             if let Some(product) = self.products.of(op) {
-                [product.lhs, product.rhs, product.result]
-                    .into_iter()
-                    .for_each(|it| self.require(it));
+                product.inputs().chain([product.result]).for_each(|it| self.require(it));
             } else if op.has(Traits::TERMINATOR) || is_control_flow(op) || is_routine(op) {
                 op.operands().iter().chain(op.results()).for_each(|value| self.require(value));
                 if is_control_flow(op) {

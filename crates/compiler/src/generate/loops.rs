@@ -17,6 +17,8 @@ type Part = (usize, [ValueId; 2]);
 struct Level<'a> {
     scheduled: &'a Scheduled,
     part: Option<Part>,
+    /// Whether the nest's guards have been tested.
+    is_guarded: bool,
     /// How many loops are open.
     depth: usize,
     /// The width of the vectors inside the vector loop, and 1 outside it.
@@ -26,11 +28,19 @@ struct Level<'a> {
 impl Emitter<'_, '_, '_> {
     pub(super) fn nest(&mut self, scheduled: &Scheduled, part: Option<Part>) {
         self.vector_loop = scheduled.vector.map(|vector| vector.0);
-        self.free_loops(Level { scheduled, part, depth: 0, lanes: 1 });
+        self.free_loops(Level { scheduled, part, is_guarded: false, depth: 0, lanes: 1 });
         self.vector_loop = None;
     }
 
     fn free_loops(&mut self, level: Level<'_>) {
+        // Guards are tested as soon as the loops that they depend on are open.
+        let (guards, loops) = (level.scheduled.guards(), level.scheduled.nest.loops.len());
+        let unopened = (1 << loops) - (1 << level.depth);
+        let is_known = |it: &(Index, i64)| self.formulas.index_dependencies(&it.0) & unopened == 0;
+        if !level.is_guarded && !guards.is_empty() && guards.iter().all(is_known) {
+            let holds = self.all_hold(guards);
+            return self.when(holds, |this| this.free_loops(Level { is_guarded: true, ..level }));
+        }
         match level.scheduled.nest.loops.get(level.depth).map(|each| each.kind) {
             Some(LoopKind::Folded) => self.folds(level),
             Some(_) => drop(self.open(level, Values::new(), &|this, inner, none| {
@@ -162,12 +172,12 @@ impl Emitter<'_, '_, '_> {
     /// share its memory with an argument.
     fn statements(&mut self, level: Level<'_>, mut state: &[ValueId]) -> Values {
         let (mut next, lanes) = (Values::new(), level.lanes);
-        level.scheduled.prefetches.iter().for_each(|access| self.prefetch(access));
+        level.scheduled.prefetches.iter().for_each(|access| self.prefetch(access, lanes));
         let mut pending: Vec<(ValueId, &Index, ValueId)> = Vec::new();
         for statement in &level.scheduled.nest.statements {
             self.scoped(ON_TRIP, |this| match statement {
-                Statement::Store(store) if !store.guards.is_empty() => this.guarded(store, lanes),
-                Statement::Store(Store { address, writes, .. }) => {
+                Statement::Store(Store { address, writes, guards }) => {
+                    debug_assert!(level.is_guarded || guards.is_empty(), "a scatter stands alone");
                     for &(target, element) in writes {
                         let value = this.value(element, lanes);
                         this.forward(target, address, lanes, value);
@@ -191,22 +201,16 @@ impl Emitter<'_, '_, '_> {
         next
     }
 
-    fn guarded(&mut self, store: &Store, lanes: i64) {
+    fn all_hold(&mut self, guards: &[(Index, i64)]) -> ValueId {
         let mut all = None;
-        for (index, bound) in &store.guards {
-            // Compared as unsigned, a negative index is beyond the bound too.
+        for (index, bound) in guards {
             let (index, bound) = (self.index(index, 1), self.index_constant(*bound));
+            // Compared as unsigned, a negative index is beyond the bound too.
             let is_within = arith::CmpI::build(self.b, index, bound, CmpIPredicate::Ult);
             all =
                 Some(all.map_or(is_within, |others| arith::AndI::build(self.b, others, is_within)));
         }
-        self.when(all.expect("the store has a guard"), |this| {
-            let values: Values =
-                store.writes.iter().map(|write| this.value(write.1, lanes)).collect();
-            for (write, value) in store.writes.iter().zip(values) {
-                this.store(write.0, &store.address, lanes, value);
-            }
-        });
+        all.expect("the store has a guard")
     }
 
     fn fold_step(&mut self, fold: &Fold, state: &[ValueId], lanes: i64) -> Values {

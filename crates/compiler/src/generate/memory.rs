@@ -5,6 +5,7 @@ use downhaul_ir::{Type, ValueId};
 
 use super::scalar::{self, storage_type, with_lanes};
 use super::values::Emitter;
+use crate::cost::{CACHE_LINE, element_bytes};
 use crate::formula::{Access, Index, Term};
 
 /// Up to this stride, loading everything in between and shuffling beats a load for each lane.
@@ -87,10 +88,14 @@ impl Emitter<'_, '_, '_> {
         }
     }
 
-    pub(super) fn prefetch(&mut self, access: &Access) {
-        let memory = self.memory[&access.value];
-        let at = self.locate(memory, &access.address);
-        downhaul::Prefetch::build(self.b, memory.memref, at);
+    /// Fetches each line of `lanes` consecutive elements, unless they live in registers alone.
+    pub(super) fn prefetch(&mut self, access: &Access, lanes: i64) {
+        let Some(&memory) = self.memory.get(&access.value) else { return };
+        let per_line = CACHE_LINE / element_bytes(self.formulas.module.value(access.value).ty());
+        for first in (0..lanes).step_by(per_line as usize) {
+            let at = self.locate(memory, &(access.address.clone() + first));
+            downhaul::Prefetch::build(self.b, memory.memref, at);
+        }
     }
 
     /// Lets later loads of this element use `value`.

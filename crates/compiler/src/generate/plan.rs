@@ -7,13 +7,18 @@ use foldhash::{HashMap, HashSet};
 
 use crate::Options;
 use crate::cost::{CACHE_LINE, element_bytes};
-use crate::formula::{Access, Formulas, LoopKind, Nest, Term};
+use crate::formula::{Access, Formulas, Index, LoopKind, Nest, Statement, Term};
 
 /// The columns of a tile start at multiples of this.
 const TILE_ALIGNMENT: i64 = 16;
 
 /// The lines of this many rows stay in L1, and their pages in the TLB.
 const TRANSPOSE_BLOCK: i64 = 32;
+
+/// A loop of this many trips shares out evenly among threads.
+const ENOUGH_TRIPS: i64 = 32;
+/// Beside this many elements, a division to find their place costs nothing.
+const LONG_STRETCH: i64 = 512;
 
 pub struct Scheduled {
     pub nest: Nest,
@@ -79,18 +84,24 @@ impl Scheduled {
     }
 
     /// The loop to share among threads, and into how many parts at most: the outermost loop that is
-    /// long enough, or else the longest. The threads of a scatter each take some of every row.
+    /// long enough, or else the longest. The threads of a scatter may each take some of every
+    /// row, if that is long enough to keep their prefetchers off each other's lines.
     pub fn shared_loop(&self) -> Option<(usize, i64)> {
-        const ENOUGH_TRIPS: i64 = 32;
-        const SCATTERED_COLUMNS: i64 = 64;
+        const SCATTERED_COLUMNS: i64 = 1024;
         let outer =
             (0..self.nest.free_prefix()).rev().max_by_key(|&it| self.trips(it).min(ENOUGH_TRIPS));
         let columns =
             self.vector.map(|it| it.0).filter(|&it| self.nest.loops[it].kind == LoopKind::Free);
-        let columns = columns.map(|it| {
-            (it, (self.nest.loops[it].extent / SCATTERED_COLUMNS).clamp(1, self.trips(it)))
-        });
-        outer.map(|number| (number, self.trips(number))).or(columns)
+        let columns = columns.map(|it| (it, self.nest.loops[it].extent / SCATTERED_COLUMNS));
+        outer.map(|number| (number, self.trips(number))).or(columns.filter(|it| it.1 > 1))
+    }
+
+    /// The guards that a nest of one store is under.
+    pub fn guards(&self) -> &[(Index, i64)] {
+        match &self.nest.statements[..] {
+            [Statement::Store(store)] => &store.guards,
+            _ => &[],
+        }
     }
 }
 
@@ -211,9 +222,18 @@ fn schedule(
     order.sort_by_key(|&it| {
         (is_folded(it), Some(it) == blocked.map(|outer| outer + 1), it == chosen)
     });
-    let position = order.iter().position(|&it| it == chosen).unwrap_or(chosen);
+    let mut position = order.iter().position(|&it| it == chosen).unwrap_or(chosen);
     let lanes = width.min((nest.loops[chosen].extent as u64).next_power_of_two() as i64);
-    edge.push(Scheduled::new(formulas.reorder(&nest, &order), Some((position, lanes))));
+    let mut nest = formulas.reorder(&nest, &order);
+    // Threads share one loop. Short outer ones join, so that each thread gets long stretches.
+    while position >= 2
+        && nest.free_prefix() >= 2
+        && nest.loops[0].extent < ENOUGH_TRIPS
+        && nest.trips() / nest.loops[0].extent / nest.loops[1].extent >= LONG_STRETCH
+    {
+        (nest, position) = (formulas.join_outermost(&nest), position - 1);
+    }
+    edge.push(Scheduled::new(nest, Some((position, lanes))));
     edge
 }
 
@@ -246,15 +266,20 @@ fn lanes(nest: &Nest, formulas: &Formulas<'_>, options: &Options) -> i64 {
 /// is bound by latency unless there are several side by side. Each costs compile time, though.
 fn interleaving(nest: &Nest, runs: f64, formulas: &Formulas<'_>) -> i64 {
     const HOT_WORK: f64 = 5e5;
+    const VERY_HOT_WORK: f64 = 1e8;
     const LONG_CHAIN: i64 = 24;
     let work = formulas.work(nest);
     let folds_floats =
         nest.folds().flat_map(|fold| &fold.next).any(|&it| formulas.ty(it).is_float());
+    // A short body that runs on data in cache would spend half its time counting.
+    let is_long_row = nest.loops.len() == 1 && (256..=8192).contains(&nest.trips());
     match work / nest.trips() {
         _ if work as f64 * runs < HOT_WORK => 1,
         0..=8 if folds_floats && nest.trips() >= 256 => 4,
         0..=32 if folds_floats => 2,
-        _ if formulas.longest_chain(nest) >= LONG_CHAIN => 2,
-        _ => 1,
+        0..=8 if is_long_row => 4,
+        _ if formulas.longest_chain(nest) < LONG_CHAIN => 1,
+        _ if work as f64 * runs < VERY_HOT_WORK => 2,
+        _ => 4,
     }
 }

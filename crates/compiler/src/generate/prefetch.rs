@@ -1,12 +1,10 @@
-//! Overlaps the phases of a row kernel. Its first pass over a row waits for memory and its last for
-//! the lines that it writes, while the arithmetic in between leaves memory idle. So the busiest
-//! pass fetches the next row's inputs and this row's outputs.
+//! Fetches what the processor's own prefetcher cannot foresee.
 
 use downhaul_dialects::downhaul::Kernel;
 
 use super::plan::Scheduled;
-use crate::cost::{bytes, elements};
-use crate::formula::{Access, Formulas, Index, ROW};
+use crate::cost::{bytes, element_bytes, elements};
+use crate::formula::{Access, Formulas, Index, Loop, LoopKind, ON_STAGE, ON_TRIP, ROW, Term};
 
 /// A smaller tensor is likely to be in L2 already.
 const FEWEST_BYTES: i64 = 1 << 20;
@@ -14,6 +12,72 @@ const FEWEST_BYTES: i64 = 1 << 20;
 const MOST_ROW_BYTES: i64 = 8 << 10;
 
 pub fn plan(kernel: Kernel<'_>, nests: &mut [Scheduled], formulas: &mut Formulas<'_>) {
+    for nest in nests.iter_mut() {
+        look_up_ahead(nest, formulas);
+        transpose_ahead(nest, formulas);
+    }
+    overlap_passes(kernel, nests, formulas);
+}
+
+/// A gather or a scatter of rows fetches the row that it will look up a few trips later.
+fn look_up_ahead(scheduled: &mut Scheduled, formulas: &mut Formulas<'_>) {
+    /// Enough to cover the latency of main memory.
+    const BYTES_AHEAD: i64 = 2 << 10;
+    const MOST_ROWS_AHEAD: i64 = 16;
+    let nest = &scheduled.nest;
+    let Some((along @ 1.., _)) = scheduled.vector else { return };
+    for node in formulas.nodes(nest) {
+        let (Term::Load(value, address) | Term::Current(value, address)) =
+            formulas.term(node).clone()
+        else {
+            continue;
+        };
+        let ty = formulas.module.value(value).ty();
+        let is_looked_up = address.terms().any(|(atom, _)| {
+            matches!(formulas.term(atom), Term::Position { .. })
+                && formulas.dependencies(atom) >> (along - 1) & 1 != 0
+        });
+        if is_looked_up
+            && bytes(ty) >= FEWEST_BYTES
+            && formulas.stride(&address, along) == Some(1)
+            && formulas.index_dependencies(&address) & (ON_STAGE | ON_TRIP) == 0
+        {
+            let row_bytes = nest.loops[along].extent * element_bytes(ty);
+            let rows = (BYTES_AHEAD / row_bytes).clamp(1, MOST_ROWS_AHEAD);
+            let address = formulas.later(nest, &address, along - 1, rows);
+            scheduled.prefetches.push(Access { value, address });
+        }
+    }
+}
+
+/// A transpose reads and writes more streams than a processor follows. Each trip through a block
+/// fetches a line of those that the block after next will read, and one that it will write.
+fn transpose_ahead(scheduled: &mut Scheduled, formulas: &mut Formulas<'_>) {
+    let nest = &scheduled.nest;
+    let Some((along, lanes)) = scheduled.vector else { return };
+    let Some(&Loop { extent: block, kind: LoopKind::Free }) = nest.loops.get(along + 1) else {
+        return;
+    };
+    let trip = Index::atom(formulas.counter(nest, along + 1));
+    let (row, line) = formulas.divide(&trip, (block / lanes).max(1));
+    for Access { value, address } in formulas.loads(nest).into_iter().chain(nest.writes()) {
+        let is_streamed = bytes(formulas.module.value(value).ty()) >= FEWEST_BYTES
+            && formulas.index_dependencies(&address) >> ROW == 0;
+        let ahead = match [along, along + 1].map(|it| formulas.stride(&address, it)) {
+            [Some(1), Some(2..)] if is_streamed => Index::from(2 * lanes),
+            [Some(far @ 2..), Some(1)] if is_streamed => {
+                (row.clone() + 2 * lanes) * far + line.clone() * lanes - trip.clone()
+            }
+            _ => continue,
+        };
+        scheduled.prefetches.push(Access { value, address: address + ahead });
+    }
+}
+
+/// A row kernel's first pass over a row waits for memory and its last for the lines that it
+/// writes, while the arithmetic in between leaves memory idle. So the busiest pass fetches the next
+/// row's inputs and this row's outputs.
+fn overlap_passes(kernel: Kernel<'_>, nests: &mut [Scheduled], formulas: &mut Formulas<'_>) {
     let busiest = (0..nests.len()).max_by_key(|&position| formulas.work(&nests[position].nest));
     let (Some(rows), Some(busiest)) = (kernel.rows(), busiest) else { return };
     let &[only] = &nests[busiest].nest.loops[..] else { return };

@@ -73,6 +73,7 @@ impl Emitter<'_, '_> {
                         None,
                         None,
                     );
+                    b.set_attr(dispatch, "shifts", op.attr("shifts").cloned());
                     if routine.is_some_and(|it| self.routines.may_fail(it)) {
                         b.set_attr(dispatch, "may_fail", Some(Attr::Bool(true)));
                     }

@@ -1,14 +1,14 @@
 //! A convolution is a `dot_general` of the kernel with a view of the input's windows.
 
-use downhaul_dialects::downhaul::Windows;
+use downhaul_dialects::downhaul::{PairedDot, Windows};
 use downhaul_dialects::stablehlo::{
     self as hlo, ConvDimensionNumbers, DotDimensionNumbers, WindowAxis,
 };
 use downhaul_ir::rewrite::Rewrite;
-use downhaul_ir::{Builder, Op, Shape, Type, ValueId, Values};
+use downhaul_ir::{Builder, Op, Shape, ValueId, Values};
 
 use super::contractions::{from_sums, sum_type};
-use super::{build, windows};
+use super::{build, pairs, windows};
 use crate::cost::elements;
 
 #[derive(Clone)]
@@ -18,27 +18,33 @@ struct Geometry {
     window: Vec<WindowAxis>,
     groups: i64,
     splits_batch: bool,
+    /// Whether each element holds two of the input features.
+    is_paired: bool,
     result: Shape,
 }
 
 pub fn decompose(op: Op<'_>) -> Option<Rewrite> {
     let op = op.get::<hlo::Convolution>()?;
     let (operands, result) = ([op.lhs().id, op.rhs().id], op.result().ty());
+    let features =
+        op.rhs().shape()[op.dimension_numbers().kernel_output_feature_dimension as usize];
+    let depth = elements(op.rhs().ty()) / features.max(1);
     let geometry = Geometry {
+        is_paired: op.feature_group_count() == 1 && depth > 1 && pairs::suits(*op, depth),
         numbers: op.dimension_numbers().clone(),
         window: op.window(),
         groups: op.feature_group_count() * op.batch_group_count(),
         splits_batch: op.batch_group_count() > 1,
         result: result.shape().into(),
     };
-    let features = op.rhs().shape()[geometry.numbers.kernel_output_feature_dimension as usize];
-    let summed = match sum_type(*op, elements(op.rhs().ty()) / features.max(1)) {
-        // The library may choose Winograd's method for f32, which is not exact on integers.
-        single if single == Type::F32 && !result.element().is_float() => Type::F64,
-        other => other,
-    };
+    let summed = sum_type(*op, depth);
     Rewrite::with(move |b| {
-        let [input, kernel] = operands.map(|operand| build::convert(b, operand, summed));
+        let numbers = &geometry.numbers;
+        let axes = [numbers.input_feature_dimension, numbers.kernel_input_feature_dimension];
+        let [input, kernel] = [0, 1].map(|side| match geometry.is_paired {
+            true => pairs::paired(b, operands[side], axes[side]),
+            false => build::convert(b, operands[side], summed),
+        });
         let axes = geometry.numbers.kernel_spatial_dimensions.iter().zip(&geometry.window);
         let reversed: Vec<i64> = axes.filter(|it| it.1.reversed).map(|it| *it.0).collect();
         let kernel = hlo::Reverse::build(b, kernel, &reversed);
@@ -163,7 +169,10 @@ fn as_product(
         lhs_contracting_dimensions: (spatial + 3..2 * spatial + 3).chain([spatial + 2]).collect(),
         rhs_contracting_dimensions: (0..=spatial).collect(),
     };
-    let sums = hlo::DotGeneral::build(b, view, kernel, &contraction);
+    let sums = match geometry.is_paired {
+        true => PairedDot::build(b, view, kernel, &contraction),
+        false => hlo::DotGeneral::build(b, view, kernel, &contraction),
+    };
 
     // The sums are [group, batch, position.., feature]; the group joins the feature.
     let order = [

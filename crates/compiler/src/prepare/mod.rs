@@ -14,7 +14,9 @@ mod decompose;
 mod extremes;
 mod folding;
 mod foreign;
+mod histograms;
 mod loops;
+mod pairs;
 mod reductions;
 mod scatter;
 mod simplify;
@@ -52,12 +54,14 @@ pub fn prepare(function: Func<'_>, options: &Options) -> Result<Module, Diagnost
     // Some rules depend on which results are used, which is known only for the ops of this moment.
     // Another comes late because it hides the maximum that a softmax is recognised by.
     let (uses, known) = (Uses::of(module.op(function)), module.ops_created());
+    let shifts = extremes::softmax_shifts(module.op(function), &uses);
     rewrite::apply(&mut module, function, &mut |op| {
         let informed =
             || loops::drop_dead_carries(op, &uses).or_else(|| extremes::split_argmax(op, &uses));
         (op.id.index() < known)
             .then(informed)
             .flatten()
+            .or_else(|| shifts.contains(&op.id).then(|| extremes::ignore_nans(op)).flatten())
             .or_else(|| extremes::compare_as_integers(op))
             .or_else(|| rules(op))
     });
@@ -91,6 +95,7 @@ fn plain_rules(op: Op<'_>) -> Option<Rewrite> {
         windows::reduce_window,
         windows::select_and_scatter,
         reductions::promote,
+        histograms::split_sums,
         reductions::reduce_few,
         reductions::split_long,
         decompose::reduce_serially,

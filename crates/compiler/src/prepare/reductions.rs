@@ -111,7 +111,7 @@ fn long_axis(op: hlo::Reduce<'_>) -> Option<(usize, i64)> {
     /// Beyond the cache, a fold down wide columns is as fast as its rows are prefetched, and a
     /// processor follows about this many streams.
     const STREAMS: i64 = 16;
-    const UNCACHED_BYTES: i64 = 4 << 20;
+    const UNCACHED_BYTES: i64 = 2 << 20;
     const WIDE_BYTES: i64 = 1 << 10;
     let (input, results) = (op.inputs().at(0).ty(), elements(op.result(0).ty()));
     let (shape, is_reduced) =

@@ -88,8 +88,13 @@ fn is_native(element: Type) -> bool {
 
 fn op_problem(op: Op<'_>) -> Option<String> {
     let control = [Func::DEF, hlo::While::DEF, hlo::If::DEF, hlo::Case::DEF];
-    let library =
-        [hlo::DotGeneral::DEF, downhaul::Argsort::DEF, downhaul::SortBy::DEF, downhaul::Call::DEF];
+    let library = [
+        hlo::DotGeneral::DEF,
+        downhaul::PairedDot::DEF,
+        downhaul::Argsort::DEF,
+        downhaul::SortBy::DEF,
+        downhaul::Call::DEF,
+    ];
     let is_known = match op {
         _ if is_pointwise(op) => generate::supports(op),
         _ if op.has(Traits::TERMINATOR) || control.contains(&op.def()) => true,

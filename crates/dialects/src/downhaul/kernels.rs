@@ -73,11 +73,16 @@ op! {
     /// kernel back. `routine` indexes the module's `downhaul.routines`. The routine's results come
     /// first. `updates` and `reuses` are flat lists of pairs, a result and then an argument: the
     /// result must start out as the argument, or merely may take over its memory.
+    ///
+    /// `shifts` lets a routine read a dynamic slice where it lies. For each of its triples, one of
+    /// the first inputs is not the routine's but an `i32` or `i64` start. The triple names one of the
+    /// routine's inputs, the last start that fits, and the bytes to move for each step.
     "downhaul.launch" Launch(inputs: [TENSOR], arguments: [TENSOR]) {
         routine: I64?,
         kernel: SymbolRef?,
         updates: I64s = &[],
         reuses: I64s = &[],
+        shifts: I64s = &[],
         operandSegmentSizes: I32s,
     } -> (outputs: [TENSOR])
     syntax "$(routine $routine($inputs))? $(kernel $kernel($arguments))? $attrs : $signature"
@@ -85,6 +90,7 @@ op! {
         target "It names a routine or a kernel for the operands that it has." => |op| {
             check_targets(op.routine(), op.inputs().len(), op.kernel(), op.arguments().len())
         },
+        shifts "Each shift has a start, and names an input." => |op| check_shifts(op.shifts(), op.inputs().len()),
         kernel "The kernel exists, and its last arguments are these." => |op| {
             let Some(name) = op.kernel() else { return Ok(()) };
             let taken = op.definition().ok_or(format!("there is no kernel @{name}"))?;
@@ -131,6 +137,7 @@ op! {
         items: I64?,
         grain: I64?,
         may_fail: Bool = false,
+        shifts: I64s = &[],
         operandSegmentSizes: I32s,
     } -> ()
     syntax "$context, $table : $type(table) $(routine $routine($inputs : $type(inputs)))? $(kernel $kernel($arguments : $type(arguments)))? $attrs"
@@ -142,6 +149,7 @@ op! {
             let (ty, needed) = (op.table().ty(), (op.inputs().len() + op.arguments().len()) as i64);
             require!(ty.element().bits() == Some(64) && ty.element_count() >= Some(needed), "it is {ty}")
         },
+        shifts "Each shift has a start, and names an input." => |op| check_shifts(op.shifts(), op.inputs().len()),
         kernel "The kernel exists." => |op| {
             op.kernel().map_or(Ok(()), |name| require!(op.symbol(name).is_some(), "there is no @{name}"))
         },
@@ -163,6 +171,13 @@ impl Role {
             Self::Transfer => (1, 1),
         }
     }
+}
+
+fn check_shifts(shifts: &[i64], inputs: usize) -> Check {
+    let own = 0..inputs as i64 - shifts.len() as i64 / 3;
+    let is_valid =
+        |shift: &[i64]| matches!(shift, [input, last, _] if own.contains(input) && *last >= 0);
+    require!(shifts.chunks(3).all(is_valid), "they are {shifts:?}")
 }
 
 fn check_targets(

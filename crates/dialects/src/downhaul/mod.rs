@@ -17,7 +17,16 @@ pub static DIALECT: Dialect = Dialect {
     ..Dialect::new(
         "downhaul",
         &[
-            &[Windows::DEF, Decay::DEF, Scan::DEF, Argsort::DEF, SortBy::DEF, Call::DEF],
+            &[
+                Windows::DEF,
+                PairedDot::DEF,
+                Decay::DEF,
+                Greater::DEF,
+                Scan::DEF,
+                Argsort::DEF,
+                SortBy::DEF,
+                Call::DEF,
+            ],
             &[Transfer::DEF],
             &[Kernel::DEF, Yield::DEF, Launch::DEF, Buffer::DEF, Prefetch::DEF, Dispatch::DEF],
         ],

@@ -7,11 +7,17 @@ use downhaul_ir::{Check, Region, Shape, Type, TypeRule, Types, op, require};
 
 use crate::stablehlo::rules::inferred_exactly;
 
+use crate::stablehlo::rules::{disjoint, exist, paired_sizes, same_length};
+use crate::stablehlo::{DotDimensionNumbers, contracted};
+
 pub(super) const TENSOR: TypeRule =
     TypeRule::new("a tensor of static shape", |ty| ty.is_tensor() && ty.is_static());
 
 const FLOATS: TypeRule =
     TypeRule::new("a tensor of floats", |ty| (TENSOR.accepts)(ty) && ty.element().is_float());
+
+const WORDS: TypeRule =
+    TypeRule::new("a tensor of i32", |ty| (TENSOR.accepts)(ty) && ty.element() == Type::I32);
 
 /// Marks a `math.exp` that stands for a `downhaul.decay`.
 pub const NONPOSITIVE: &str = "downhaul.nonpositive";
@@ -39,6 +45,29 @@ op! {
         result "The result holds every window that fits." => |op| inferred_exactly(*op),
     }
 
+    /// A `dot_general` in which each element of an operand holds two `i16`, and a product is the
+    /// sum of the low halves' product and the high halves'. Sums wrap.
+    "downhaul.paired_dot" PairedDot(lhs: WORDS, rhs: WORDS) {
+        dot_dimension_numbers: DotDimensionNumbers,
+    } -> (result: WORDS)
+    traits(PURE, CONTRACTION)
+    syntax "$lhs, $rhs $attrs : $signature"
+    infer(|op| contracted(op.lhs().ty(), op.rhs().ty(), op.dot_dimension_numbers()))
+    requires {
+        axes "The batching and contracting axes exist, are distinct, and pair up in size." => |op| {
+            let (numbers, types) = (op.dot_dimension_numbers(), [op.lhs().ty(), op.rhs().ty()]);
+            let (batching, contracting) = (numbers.batching(), numbers.contracting());
+            (0..2).try_for_each(|side| disjoint(batching[side], contracting[side]))?;
+            [batching, contracting].into_iter().try_for_each(|[left, right]| {
+                same_length(left, right).and(exist(left, types[0])).and(exist(right, types[1]))?;
+                paired_sizes((types[0], left.1), (types[1], right.1))
+            })
+        },
+    }
+    ensures {
+        result "The result has the shape of a `dot_general`'s." => |op| inferred_exactly(*op),
+    }
+
     /// The exponential of floats of which none is above zero. It takes a quarter fewer instructions.
     "downhaul.decay" Decay(operand: FLOATS) -> (result: FLOATS)
     traits(PURE, ELEMENTWISE)
@@ -46,6 +75,20 @@ op! {
     infer(|op| one(op.operand().ty()))
     ensures {
         result "The result has the operand's type." => |op| inferred_exactly(*op),
+    }
+
+    /// The greater of two floats; either, if one is NaN or both are zero. It is one instruction.
+    "downhaul.greater" Greater(lhs: FLOATS, rhs: FLOATS) -> (result: FLOATS)
+    traits(PURE, ELEMENTWISE, COMMUTATIVE)
+    syntax "$lhs, $rhs $attrs : $type(lhs, rhs, result)"
+    infer(|op| one(op.lhs().ty()))
+    requires {
+        operands "The operands have one type." => |op| {
+            require!(op.lhs().ty() == op.rhs().ty(), "they are {} and {}", op.lhs().ty(), op.rhs().ty())
+        },
+    }
+    ensures {
+        result "The result has the operands' type." => |op| inferred_exactly(*op),
     }
 
     /// The running reduction along one axis, each element included in its own result.

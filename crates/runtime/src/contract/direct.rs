@@ -10,7 +10,7 @@ use super::walk::{RHS, Run};
 use crate::kernels::{DOT_ROWS, Dots, MAX_ROWS, Strip, widest_tile};
 use crate::memory::{Layout, Region};
 use crate::parts::{Parts, pieces};
-use crate::simd::Float;
+use crate::simd::Scalar;
 
 /// The most rows in an interleaved band.
 const MAX_STREAMS: usize = 8;
@@ -186,7 +186,7 @@ impl<T> DotProducts<T> {
     }
 }
 
-impl<T: Float> DotProducts<T> {
+impl<T: Scalar> DotProducts<T> {
     pub fn new(operands: &Operands<T>, pass: Extents, scratch: &mut Layout) -> Self {
         /// Columns with gaps between them are prefetched at the same place in a later column.
         const AHEAD_BYTES: usize = 512;

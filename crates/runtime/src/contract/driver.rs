@@ -18,7 +18,7 @@ use crate::kernels::{Kernels, MAX_ROWS, widest_tile};
 use crate::library::{Job, Plan};
 use crate::memory::{Needs, Region};
 use crate::parts::Parts;
-use crate::simd::Float;
+use crate::simd::Scalar;
 
 /// The callback's blocks begin at multiples of this many columns.
 const COLUMN_UNIT: usize = 16;
@@ -52,7 +52,7 @@ struct PartialSums<T> {
     threads: usize,
 }
 
-impl<T: Float> Driver<T> {
+impl<T: Scalar> Driver<T> {
     pub fn new(
         shape: &Shape,
         kernels: &'static Kernels<T>,
@@ -174,7 +174,7 @@ impl<T: Float> Driver<T> {
     }
 }
 
-impl<T: Float> Plan for Driver<T> {
+impl<T: Scalar> Plan for Driver<T> {
     unsafe fn run(&self, job: &Job) {
         job.pool.run(self.claims.count, self.threads, |claims| {
             let mut worker = Worker::new(job.scratch.private(claims.thread));
@@ -257,7 +257,35 @@ impl Grid {
                 break;
             }
         }
-        grid
+        grid.refine(shape, unit, whole_rows, threads)
+    }
+
+    /// Cores differ in speed, by design or because they are shared. Smaller tasks let the faster
+    /// ones take more, and cost nothing down to these sizes (`large` benchmarks).
+    fn refine(mut self, shape: &Shape, unit: usize, whole_rows: bool, threads: usize) -> Grid {
+        const TASKS_PER_THREAD: usize = 6;
+        const FEWEST_COLUMNS: usize = 64;
+        const FEWEST_ROWS: usize = 48;
+        const FEWEST_CYCLES: f64 = 100_000.0;
+        while threads > 1
+            && shape.method == Method::Packed
+            && shape.rows >= FEWEST_ROWS
+            && self.tasks() < TASKS_PER_THREAD * threads
+            && shape.cycles > 2.0 * FEWEST_CYCLES * self.tasks() as f64
+        {
+            // More parts of the rows share the panels that a thread has packed.
+            let shares_panels = self.rows.count > 1 || whole_rows;
+            if shares_panels && self.rows.longest() >= 2 * FEWEST_ROWS {
+                self.rows = Parts::aligned(shape.rows, 2 * self.rows.count, MAX_ROWS);
+            } else if !whole_rows && self.columns.longest() >= 2 * FEWEST_COLUMNS {
+                let most = shape.columns / FEWEST_COLUMNS / self.columns.count;
+                let count = self.columns.count * most.clamp(2, 3);
+                self.columns = Parts::aligned(shape.columns, count, unit);
+            } else {
+                break;
+            }
+        }
+        self
     }
 
     fn counts(&self) -> [usize; 4] {

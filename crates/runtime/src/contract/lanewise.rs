@@ -7,7 +7,7 @@ use crate::kernels::{Kernels, Lanewise};
 use crate::library::{Job, Plan};
 use crate::parts::{Parts, pieces};
 use crate::routine::extent;
-use crate::simd::Float;
+use crate::simd::Scalar;
 use crate::{Contraction, Epilogue};
 
 /// A pass this deep leaves the right operand in cache for the next result.
@@ -25,7 +25,7 @@ pub struct SideBySide<T: 'static> {
     threads: usize,
 }
 
-impl<T: Float> SideBySide<T> {
+impl<T: Scalar> SideBySide<T> {
     /// A plan for `contraction`, if this is faster than the `matrix` way.
     pub fn new(
         contraction: &Contraction,
@@ -90,7 +90,7 @@ impl<T: Float> SideBySide<T> {
     }
 }
 
-impl<T: Float> Plan for SideBySide<T> {
+impl<T: Scalar> Plan for SideBySide<T> {
     unsafe fn run(&self, job: &Job) {
         job.pool.run(self.tasks.count, self.threads, |tasks| {
             // SAFETY: guaranteed by the caller; each task is claimed once.

@@ -35,25 +35,37 @@ use self::winograd::Winograd;
 use crate::kernels::{Kernels, Set};
 use crate::library::Plan;
 use crate::memory::Needs;
-use crate::simd::Float;
+use crate::simd::Scalar;
 use crate::{Contraction, Element, Pipeline, Prepacked};
+
+/// Evaluates `$body` with `$kernels` bound to those of `$set` for an element type.
+macro_rules! with_kernels {
+    ($set:expr, $element:expr, |$kernels:ident| $body:expr) => {
+        match ($element, &$set.f32, &$set.f64, &$set.pairs) {
+            (Element::F32, $kernels, _, _) => $body,
+            (Element::F64, _, $kernels, _) => $body,
+            (Element::I16Pair, _, _, $kernels) => $body,
+        }
+    };
+}
 
 pub fn plan(
     contraction: &Contraction,
-    kernels: &'static Set,
+    set: &'static Set,
     threads: usize,
     needs: &mut Needs,
 ) -> Box<dyn Plan> {
-    match contraction.element {
-        Element::F32 => match Winograd::new(contraction, kernels, threads, needs) {
-            Some(plan) => Box::new(plan),
-            None => plan_plain(contraction, &kernels.f32, threads, needs),
-        },
-        Element::F64 => plan_plain(contraction, &kernels.f64, threads, needs),
+    if contraction.element == Element::F32
+        && let Some(plan) = Winograd::new(contraction, set, threads, needs)
+    {
+        return Box::new(plan);
     }
+    with_kernels!(set, contraction.element, |kernels| {
+        plan_plain(contraction, kernels, threads, needs)
+    })
 }
 
-fn plan_plain<T: Float>(
+fn plan_plain<T: Scalar>(
     contraction: &Contraction,
     kernels: &'static Kernels<T>,
     threads: usize,
@@ -69,36 +81,32 @@ fn plan_plain<T: Float>(
     }
 }
 
-pub fn plan_packing(it: &Prepacked, kernels: &'static Set, threads: usize) -> Box<dyn Plan> {
-    let shape = |lanes| Shape::oriented(&it.contraction, it.operand, lanes);
-    match it.contraction.element {
-        Element::F32 => Box::new(Packer::new(&shape(kernels.f32.lanes), &kernels.f32, threads)),
-        Element::F64 => Box::new(Packer::new(&shape(kernels.f64.lanes), &kernels.f64, threads)),
-    }
+pub fn plan_packing(it: &Prepacked, set: &'static Set, threads: usize) -> Box<dyn Plan> {
+    with_kernels!(set, it.contraction.element, |kernels| {
+        let shape = Shape::oriented(&it.contraction, it.operand, kernels.lanes);
+        Box::new(Packer::new(&shape, kernels, threads))
+    })
 }
 
 pub fn plan_prepacked(
     it: &Prepacked,
-    kernels: &'static Set,
+    set: &'static Set,
     threads: usize,
     needs: &mut Needs,
 ) -> Box<dyn Plan> {
-    let shape = |lanes| Shape::oriented(&it.contraction, it.operand, lanes).prepacked(lanes);
-    let Set { f32, f64, .. } = kernels;
-    match it.contraction.element {
-        Element::F32 => Box::new(Driver::new(&shape(f32.lanes), f32, threads, needs)),
-        Element::F64 => Box::new(Driver::new(&shape(f64.lanes), f64, threads, needs)),
-    }
+    with_kernels!(set, it.contraction.element, |kernels| {
+        let shape = Shape::oriented(&it.contraction, it.operand, kernels.lanes);
+        Box::new(Driver::new(&shape.prepacked(kernels.lanes), kernels, threads, needs))
+    })
 }
 
 pub fn plan_pipeline(
     pipeline: &Pipeline,
-    kernels: &'static Set,
+    set: &'static Set,
     threads: usize,
     needs: &mut Needs,
 ) -> Box<dyn Plan> {
-    match pipeline.first.element {
-        Element::F32 => Box::new(Stages::new(pipeline, &kernels.f32, threads, needs)),
-        Element::F64 => Box::new(Stages::new(pipeline, &kernels.f64, threads, needs)),
-    }
+    with_kernels!(set, pipeline.first.element, |kernels| {
+        Box::new(Stages::new(pipeline, kernels, threads, needs))
+    })
 }

@@ -7,7 +7,7 @@ use super::product::{Extents, Target};
 use super::shape::{Method, Shape};
 use super::walk::{OUT, Walk};
 use crate::memory::{CACHE_LINE, Layout, Region};
-use crate::simd::Float;
+use crate::simd::Scalar;
 use crate::{Call, Epilogue};
 
 /// A block's place in the result, in the orientation in which it is computed.
@@ -39,7 +39,7 @@ pub fn padded_stride<T>(columns: usize) -> usize {
     (lines + usize::from(lines.is_multiple_of(16))) * CACHE_LINE / size_of::<T>()
 }
 
-impl<T: Float> Output<T> {
+impl<T: Scalar> Output<T> {
     /// Plans for blocks of up to `block`. Without an epilogue they go to operand number `operand`.
     pub fn new(shape: &Shape, operand: usize, block: Extents, scratch: &mut Layout) -> Output<T> {
         let walk = |axes| Walk::new(axes, OUT);
@@ -156,7 +156,7 @@ pub unsafe fn hand_over<T>(call: &Call, place: &Place, rows: usize, tile: *mut T
 }
 
 /// Copies a block to a result with any strides, in the order that suits the result.
-unsafe fn scatter<T: Float>(
+unsafe fn scatter<T: Scalar>(
     tile: *mut T,
     stride: usize,
     place: &Place,

@@ -13,7 +13,7 @@ use super::walk::{Walk, ramp};
 use crate::kernels::{Kernels, MAX_ROWS, Pack, Strip, steps_per_prefetch, widest_tile};
 use crate::memory::{CACHE_LINE, Layout, Region};
 use crate::parts::{Parts, pieces};
-use crate::simd::{Float, prefetch_far};
+use crate::simd::{Scalar, prefetch_far};
 
 /// The most panels that a thread keeps from one block to the next.
 const RESIDENT_BYTES: usize = 4 << 20;
@@ -63,7 +63,7 @@ impl<T> Packed<T> {
     }
 }
 
-impl<T: Float> Packed<T> {
+impl<T: Scalar> Packed<T> {
     pub fn new(
         shape: &Shape,
         operands: &Operands<T>,

@@ -12,7 +12,7 @@ use crate::kernels::{Kernels, MAX_ROWS};
 use crate::library::{Job, Plan};
 use crate::memory::{Needs, Region};
 use crate::parts::Parts;
-use crate::simd::Float;
+use crate::simd::Scalar;
 use crate::{Axis, Contraction, Epilogue, Pipeline};
 
 pub struct Stages<T: 'static> {
@@ -27,7 +27,7 @@ pub struct Stages<T: 'static> {
     threads: usize,
 }
 
-impl<T: Float> Stages<T> {
+impl<T: Scalar> Stages<T> {
     pub fn new(
         pipeline: &Pipeline,
         kernels: &'static Kernels<T>,
@@ -106,7 +106,7 @@ impl<T: Float> Stages<T> {
     }
 }
 
-impl<T: Float> Plan for Stages<T> {
+impl<T: Scalar> Plan for Stages<T> {
     unsafe fn run(&self, job: &Job) {
         job.pool.run(self.claims.count, self.threads, |claims| {
             let mut workers = [(); 2].map(|()| Worker::new(job.scratch.private(claims.thread)));

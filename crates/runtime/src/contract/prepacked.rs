@@ -17,7 +17,7 @@ use crate::library::{Job, Plan};
 use crate::memory::CACHE_LINE;
 use crate::parts::{Parts, pieces};
 use crate::routine::extent;
-use crate::simd::Float;
+use crate::simd::Scalar;
 use crate::{Axis, Contraction, Operand, Prepacked};
 
 impl Prepacked {
@@ -99,7 +99,7 @@ pub struct Packer<T: 'static> {
     threads: usize,
 }
 
-impl<T: Float> Packer<T> {
+impl<T: Scalar> Packer<T> {
     pub fn new(shape: &Shape, kernels: &'static Kernels<T>, threads: usize) -> Self {
         let (axes, width) = (&shape.axes, panel_width(shape, kernels));
         let batch = distinct_batches(axes);
@@ -137,7 +137,7 @@ impl<T: Float> Packer<T> {
     }
 }
 
-impl<T: Float> Plan for Packer<T> {
+impl<T: Scalar> Plan for Packer<T> {
     unsafe fn run(&self, job: &Job) {
         let count = self.columns.count;
         job.pool.run(self.batches * count, self.threads, |tasks| {

@@ -9,7 +9,7 @@ use super::shape::{Method, Shape};
 use super::walk::{LHS, RHS, Walk};
 use crate::kernels::{Kernels, MAX_ROWS, Strip};
 use crate::memory::Layout;
-use crate::simd::Float;
+use crate::simd::Scalar;
 
 pub struct Product<T: 'static> {
     operands: Operands<T>,
@@ -97,7 +97,7 @@ pub fn pass_extents<T>(shape: &Shape, depth: usize, kernels: &Kernels<T>) -> Ext
     }
 }
 
-impl<T: Float> Product<T> {
+impl<T: Scalar> Product<T> {
     /// Plans for blocks of up to `block`, and reserves each thread's scratch memory.
     pub fn new(
         shape: &Shape,

@@ -12,7 +12,7 @@ use crate::kernels::{Kernel, Kernels, MAX_ROWS, Strip, widest_tile};
 use crate::library::{Job, Plan};
 use crate::memory::{Needs, Region};
 use crate::parts::{Parts, pieces};
-use crate::simd::Float;
+use crate::simd::Scalar;
 
 /// Beyond this, the general methods' overhead no longer shows (`small` benchmarks).
 pub const MAX_CYCLES: f64 = 1500.0;
@@ -42,7 +42,7 @@ struct Tile<T> {
     last_lanes: usize,
 }
 
-impl<T: Float> Small<T> {
+impl<T: Scalar> Small<T> {
     /// A plan for `shape`, if it is small enough.
     pub fn new(
         shape: &Shape,
@@ -135,7 +135,7 @@ impl<T: Float> Small<T> {
     }
 }
 
-impl<T: Float> Plan for Small<T> {
+impl<T: Scalar> Plan for Small<T> {
     unsafe fn run(&self, job: &Job) {
         job.pool.run(self.tasks.count, self.threads, |tasks| {
             let scratch = job.scratch.private(tasks.thread);

@@ -1,7 +1,7 @@
 //! The microkernel for a few rows times an operand that is contiguous in depth, such as a transposed
 //! matrix: dot products with the vectors running along depth, so that nothing is transposed.
 
-use crate::simd::{Float, Vector, prefetch};
+use crate::simd::{Scalar, Vector, prefetch};
 
 /// The most rows of one call.
 pub const DOT_ROWS: usize = 3;
@@ -23,7 +23,7 @@ pub struct Dots<T> {
     pub ahead: isize,
 }
 
-impl<T: Float> Dots<T> {
+impl<T: Scalar> Dots<T> {
     /// # Safety
     /// The processor must support `V`, and every address that the fields describe must be valid.
     #[inline(always)]

@@ -1,7 +1,7 @@
 //! The microkernel for many tiny products side by side, as in a depthwise convolution: the vectors
 //! run along a batch axis that is contiguous in both operands and the result.
 
-use crate::simd::{Float, Vector};
+use crate::simd::{Scalar, Vector};
 
 /// The arguments of the kernel, for one element of each of `lanes` results.
 pub struct Lanewise<T> {
@@ -17,7 +17,7 @@ pub struct Lanewise<T> {
     pub accumulate: bool,
 }
 
-impl<T: Float> Lanewise<T> {
+impl<T: Scalar> Lanewise<T> {
     /// # Safety
     /// The processor must support `V`, and every address that the fields describe must be valid.
     #[inline(always)]

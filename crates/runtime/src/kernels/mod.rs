@@ -12,17 +12,25 @@ mod pack;
 mod strip;
 mod transform;
 
+#[cfg(target_arch = "aarch64")]
+use std::arch::aarch64::{float32x4_t, float64x2_t};
+#[cfg(target_arch = "x86_64")]
+use std::arch::x86_64::{__m256, __m256d, __m512, __m512d};
+
 pub use self::dots::{DOT_ROWS, Dots};
 pub use self::lanewise::Lanewise;
 pub use self::pack::Pack;
 pub use self::strip::{MAX_ROWS, MAX_VECTORS, Strip, steps_per_prefetch, widest_tile};
 pub use self::transform::{MAX_SIDE, Transform};
 use crate::Isa;
+use crate::simd::pairs::{Pair, Pairs};
+use crate::simd::portable::Array;
 
 /// The kernels of one instruction set.
 pub struct Set {
     pub f32: Kernels<f32>,
     pub f64: Kernels<f64>,
+    pub pairs: Kernels<Pair>,
     /// For tiles of 2 and of 4.
     pub transforms: [Transforms; 2],
 }
@@ -75,7 +83,7 @@ impl Set {
 
 /// Compiles every kernel for one instruction set.
 macro_rules! instantiate {
-    ($module:ident, $f32:ty, $f64:ty $(, $features:literal)?) => {
+    ($module:ident, $f32:ty, $f64:ty, $pairs:ty $(, $features:literal)?) => {
         mod $module {
             use super::strip::{DIRECT, PACKED, RAGGED};
             use super::transform::{INPUT, OUTPUT, WINDOW};
@@ -85,6 +93,7 @@ macro_rules! instantiate {
             pub static SET: Set = Set {
                 f32: kernels::<$f32>(),
                 f64: kernels::<$f64>(),
+                pairs: kernels::<$pairs>(),
                 transforms: [transforms::<2>(), transforms::<4>()],
             };
 
@@ -159,25 +168,12 @@ macro_rules! instantiate {
     };
 }
 
-instantiate!(
-    portable,
-    crate::simd::portable::Array<f32, 4, 16>,
-    crate::simd::portable::Array<f64, 2, 16>
-);
+instantiate!(portable, Array<f32, 4, 16>, Array<f64, 2, 16>, Array<Pair, 4, 16>);
 #[cfg(test)]
-instantiate!(
-    wide,
-    crate::simd::portable::Array<f32, 16, 32>,
-    crate::simd::portable::Array<f64, 8, 32>
-);
+instantiate!(wide, Array<f32, 16, 32>, Array<f64, 8, 32>, Array<Pair, 16, 32>);
 #[cfg(target_arch = "aarch64")]
-instantiate!(neon, std::arch::aarch64::float32x4_t, std::arch::aarch64::float64x2_t);
+instantiate!(neon, float32x4_t, float64x2_t, Pairs<float32x4_t>);
 #[cfg(target_arch = "x86_64")]
-instantiate!(avx2, std::arch::x86_64::__m256, std::arch::x86_64::__m256d, "avx2,fma");
+instantiate!(avx2, __m256, __m256d, Pairs<__m256>, "avx2,fma");
 #[cfg(target_arch = "x86_64")]
-instantiate!(
-    avx512,
-    std::arch::x86_64::__m512,
-    std::arch::x86_64::__m512d,
-    "avx512f,avx512bw,avx512dq,avx512vl"
-);
+instantiate!(avx512, __m512, __m512d, Pairs<__m512>, "avx512f,avx512bw,avx512dq,avx512vl");

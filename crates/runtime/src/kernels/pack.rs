@@ -6,7 +6,7 @@
 
 use super::MAX_VECTORS;
 use crate::parts::pieces;
-use crate::simd::{Float, Vector};
+use crate::simd::{Scalar, Vector};
 
 /// The arguments of the packing kernel.
 pub struct Pack<T> {
@@ -32,7 +32,7 @@ struct Column<T> {
     step: usize,
 }
 
-impl<T: Float> Pack<T> {
+impl<T: Scalar> Pack<T> {
     /// # Safety
     /// The processor must support `V`, and every address that the fields describe must be valid.
     #[inline(always)]

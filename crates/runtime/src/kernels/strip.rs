@@ -7,7 +7,7 @@
 use std::ptr;
 
 use crate::memory::CACHE_LINE;
-use crate::simd::{Float, Vector, prefetch, prefetch_far};
+use crate::simd::{Scalar, Vector, prefetch, prefetch_far};
 
 /// The height of a full tile: as many row pointers as x86-64 has registers to spare.
 pub const MAX_ROWS: usize = 6;
@@ -85,7 +85,7 @@ impl<T> Strip<T> {
     }
 }
 
-impl<T: Float> Strip<T> {
+impl<T: Scalar> Strip<T> {
     /// # Safety
     /// The processor must support `V`, and every address that the fields describe must be valid,
     /// except for those that are only prefetched.

@@ -4,6 +4,7 @@
 
 #[cfg(target_arch = "aarch64")]
 pub mod neon;
+pub mod pairs;
 pub mod portable;
 #[cfg(target_arch = "x86_64")]
 pub mod x86;
@@ -11,7 +12,7 @@ pub mod x86;
 use std::ops::{Add, Mul, Sub};
 
 /// The type of a lane.
-pub trait Float:
+pub trait Scalar:
     Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Send + Sync + 'static
 {
     const ZERO: Self;
@@ -19,11 +20,11 @@ pub trait Float:
     const GROUP: usize = 16 / size_of::<Self>();
 }
 
-impl Float for f32 {
+impl Scalar for f32 {
     const ZERO: f32 = 0.0;
 }
 
-impl Float for f64 {
+impl Scalar for f64 {
     const ZERO: f64 = 0.0;
 }
 
@@ -33,7 +34,7 @@ impl Float for f64 {
 /// Every method needs a processor with the implementation's instruction set. Pointers need only be
 /// aligned to a lane, and must be valid for the lanes that the method names.
 pub trait Vector: Copy {
-    type Lane: Float;
+    type Lane: Scalar;
     const LANES: usize;
     /// How many such registers the processor has.
     const REGISTERS: usize;

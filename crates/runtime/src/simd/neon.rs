@@ -3,6 +3,7 @@
 use std::arch::aarch64::*;
 use std::mem::transmute;
 
+use super::pairs::Words;
 use super::portable::Array;
 use super::{Vector, methods};
 
@@ -52,5 +53,20 @@ impl Vector for float64x2_t {
         fn mul_add(self, factor: Self, addend: Self) -> Self = vfmaq_f64(addend, factor, self);
         fn zip(self, other: Self) -> [Self; 2] = [vzip1q_f64(self, other), vzip2q_f64(self, other)];
         fn sum(self) -> f64 = vaddvq_f64(self);
+    }
+}
+
+impl Words for float32x4_t {
+    methods! {
+        fn add_words(self, other: Self) -> Self =
+            vreinterpretq_f32_s32(vaddq_s32(vreinterpretq_s32_f32(self), vreinterpretq_s32_f32(other)));
+        fn sub_words(self, other: Self) -> Self =
+            vreinterpretq_f32_s32(vsubq_s32(vreinterpretq_s32_f32(self), vreinterpretq_s32_f32(other)));
+        fn mul_add_pairs(self, factor: Self, addend: Self) -> Self = {
+            let (left, right) = (vreinterpretq_s32_f32(self), vreinterpretq_s32_f32(factor));
+            let low = vmlal_s16(vreinterpretq_s32_f32(addend), vmovn_s32(left), vmovn_s32(right));
+            vreinterpretq_f32_s32(vmlal_s16(low, vshrn_n_s32::<16>(left), vshrn_n_s32::<16>(right)))
+        };
+        fn sum_words(self) -> i32 = vaddvq_s32(vreinterpretq_s32_f32(self));
     }
 }

@@ -3,13 +3,13 @@
 
 use std::array;
 
-use super::{Float, Vector, methods};
+use super::{Scalar, Vector, methods};
 
 #[derive(Clone, Copy)]
 #[repr(transparent)]
 pub struct Array<T, const LANES: usize, const REGISTERS: usize>([T; LANES]);
 
-impl<T: Float, const LANES: usize, const REGISTERS: usize> Vector for Array<T, LANES, REGISTERS> {
+impl<T: Scalar, const LANES: usize, const REGISTERS: usize> Vector for Array<T, LANES, REGISTERS> {
     type Lane = T;
     const LANES: usize = LANES;
     const REGISTERS: usize = REGISTERS;

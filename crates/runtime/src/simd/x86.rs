@@ -2,7 +2,8 @@
 
 use std::arch::x86_64::*;
 
-use super::{Float, Vector, methods};
+use super::pairs::Words;
+use super::{Scalar, Vector, methods};
 
 /// An AVX mask of the first `words` 32-bit words.
 #[inline(always)]
@@ -34,19 +35,19 @@ unsafe fn store_words(vector: __m256, mut to: *mut f32, words: usize) {
 
 /// Group `index` of [`Vector::load_groups`].
 #[inline(always)]
-unsafe fn group<T: Float>(base: *const T, offsets: *const isize, index: usize) -> __m128 {
+unsafe fn group<T: Scalar>(base: *const T, offsets: *const isize, index: usize) -> __m128 {
     // SAFETY: guaranteed by the caller of `load_groups`.
     unsafe { _mm_loadu_ps(base.wrapping_offset(*offsets.add(index * T::GROUP)).cast()) }
 }
 
 #[inline(always)]
-unsafe fn two_groups<T: Float>(base: *const T, offsets: *const isize) -> __m256 {
+unsafe fn two_groups<T: Scalar>(base: *const T, offsets: *const isize) -> __m256 {
     // SAFETY: guaranteed by the caller of `load_groups`.
     unsafe { _mm256_set_m128(group(base, offsets, 1), group(base, offsets, 0)) }
 }
 
 #[inline(always)]
-unsafe fn four_groups<T: Float>(base: *const T, offsets: *const isize) -> __m512 {
+unsafe fn four_groups<T: Scalar>(base: *const T, offsets: *const isize) -> __m512 {
     // SAFETY: guaranteed by the caller of `load_groups`.
     unsafe {
         let high = two_groups(base, offsets.add(2 * T::GROUP));
@@ -151,5 +152,38 @@ impl Vector for __m512d {
         fn zip(self, other: Self) -> [Self; 2] =
             [_mm512_unpacklo_pd(self, other), _mm512_unpackhi_pd(self, other)];
         fn sum(self) -> f64 = _mm512_reduce_add_pd(self);
+    }
+}
+
+impl Words for __m256 {
+    methods! {
+        fn add_words(self, other: Self) -> Self =
+            _mm256_castsi256_ps(_mm256_add_epi32(_mm256_castps_si256(self), _mm256_castps_si256(other)));
+        fn sub_words(self, other: Self) -> Self =
+            _mm256_castsi256_ps(_mm256_sub_epi32(_mm256_castps_si256(self), _mm256_castps_si256(other)));
+        fn mul_add_pairs(self, factor: Self, addend: Self) -> Self = {
+            let products = _mm256_madd_epi16(_mm256_castps_si256(self), _mm256_castps_si256(factor));
+            addend.add_words(_mm256_castsi256_ps(products))
+        };
+        fn sum_words(self) -> i32 = {
+            let words = _mm256_castps_si256(self);
+            let four = _mm_add_epi32(_mm256_castsi256_si128(words), _mm256_extracti128_si256::<1>(words));
+            let two = _mm_add_epi32(four, _mm_unpackhi_epi64(four, four));
+            _mm_cvtsi128_si32(two).wrapping_add(_mm_extract_epi32::<1>(two))
+        };
+    }
+}
+
+impl Words for __m512 {
+    methods! {
+        fn add_words(self, other: Self) -> Self =
+            _mm512_castsi512_ps(_mm512_add_epi32(_mm512_castps_si512(self), _mm512_castps_si512(other)));
+        fn sub_words(self, other: Self) -> Self =
+            _mm512_castsi512_ps(_mm512_sub_epi32(_mm512_castps_si512(self), _mm512_castps_si512(other)));
+        fn mul_add_pairs(self, factor: Self, addend: Self) -> Self = {
+            let products = _mm512_madd_epi16(_mm512_castps_si512(self), _mm512_castps_si512(factor));
+            addend.add_words(_mm512_castsi512_ps(products))
+        };
+        fn sum_words(self) -> i32 = _mm512_reduce_add_epi32(_mm512_castps_si512(self));
     }
 }

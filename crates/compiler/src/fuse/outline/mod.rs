@@ -15,10 +15,10 @@ use downhaul_runtime::{self as runtime, Epilogue, Key, Pipeline, Routine};
 use self::kernel::{Call, Kernels};
 use self::packing::Packings;
 use super::Fusion;
-use super::product::Product;
+use super::product::{Product, Shift};
 use super::schedule::{Group, Unit};
 use crate::constants::splat_of;
-use crate::cost::{bytes, elements};
+use crate::cost::{bytes, element_bytes, elements};
 use crate::holder;
 use crate::manifest::{self, Routines};
 
@@ -34,7 +34,19 @@ pub struct Outliner<'m> {
 }
 
 /// A library routine with its inputs in memory, and its result unless a kernel takes that.
-struct Library<'m>(Routine, Values, Option<Value<'m>>);
+struct Library<'m> {
+    routine: Routine,
+    inputs: Values,
+    result: Option<Value<'m>>,
+    /// As a launch lists them.
+    shifts: Vec<[i64; 3]>,
+}
+
+impl<'m> Library<'m> {
+    fn new(routine: Routine, inputs: Values, result: Option<Value<'m>>) -> Self {
+        Self { routine, inputs, result, shifts: Vec::new() }
+    }
+}
 
 impl<'m> Outliner<'m> {
     pub(super) fn run(function: Func<'m>, fusion: Fusion<'m>) -> Module {
@@ -136,7 +148,9 @@ impl<'m> Outliner<'m> {
         });
         let (routine, inputs) = self.contraction(b, product);
         let result = call.is_none().then_some(product.result);
-        self.launch(b, Some(Library(routine, inputs, result)), call.unwrap_or_default());
+        let library = Library::new(routine, inputs, result);
+        let library = self.shifted(b, library, &product.shifts);
+        self.launch(b, Some(library), call.unwrap_or_default());
     }
 
     fn pipeline(
@@ -152,7 +166,28 @@ impl<'m> Outliner<'m> {
         let routine =
             Routine::Pipeline(Pipeline { first: first.plan.clone(), second: second.plan.clone() });
         let inputs = self.in_memory(b, [first.lhs, first.rhs, second.rhs]);
-        self.launch(b, Some(Library(routine, inputs, Some(second.result))), call);
+        let library = Library::new(routine, inputs, Some(second.result));
+        let library = self.shifted(b, library, first.shifts.iter().chain(&second.shifts[1..]));
+        self.launch(b, Some(library), call);
+    }
+
+    /// Puts the starts that move each of a routine's inputs before them all.
+    fn shifted<'a>(
+        &mut self,
+        b: &mut Builder<'_>,
+        mut library: Library<'m>,
+        shifts: impl IntoIterator<Item = &'a Vec<Shift<'m>>>,
+    ) -> Library<'m>
+    where
+        'm: 'a,
+    {
+        let (mut starts, size) = (Vec::new(), element_bytes(b.ty(library.inputs[0])));
+        for (shifts, input) in shifts.into_iter().zip(0..) {
+            starts.extend(shifts.iter().map(|it| it.start));
+            library.shifts.extend(shifts.iter().map(|it| [input, it.last, it.stride * size]));
+        }
+        library.inputs.insert_many(0, self.in_memory(b, starts));
+        library
     }
 
     fn sort(&mut self, b: &mut Builder<'_>, op: Op<'m>) {
@@ -165,13 +200,13 @@ impl<'m> Outliner<'m> {
             let routine =
                 Routine::Argsort(runtime::Argsort { rows, length, keep: op.keep() as usize, key });
             let keys = self.in_memory(b, [op.keys()]);
-            self.launch(b, Some(Library(routine, keys, result)), Call::default());
+            self.launch(b, Some(Library::new(routine, keys, result)), Call::default());
         } else {
             let (routine, call) = (
                 Routine::SortBy(runtime::SortBy { rows, length }),
                 self.kernels.define_comparator(b, op),
             );
-            self.launch(b, Some(Library(routine, Values::new(), result)), call);
+            self.launch(b, Some(Library::new(routine, Values::new(), result)), call);
         }
     }
 
@@ -189,24 +224,24 @@ impl<'m> Outliner<'m> {
         let element = splat_of(result).expect("only splats are filled in").data();
         let pattern = i64::from_le_bytes(std::array::from_fn(|at| element[at % element.len()]));
         let routine = Routine::Fill { bytes: bytes(result.ty()) as usize, pattern };
-        self.launch(b, Some(Library(routine, Values::new(), Some(result))), Call::default());
+        self.launch(b, Some(Library::new(routine, Values::new(), Some(result))), Call::default());
     }
 
     fn launch(&mut self, b: &mut Builder<'_>, library: Option<Library<'m>>, call: Call<'m>) {
-        let (routine, inputs, result) = match library {
-            Some(Library(routine, inputs, result)) => {
-                (Some(self.routines.add(routine)), inputs, result)
-            }
-            None => (None, Values::new(), None),
+        let (routine, inputs, result, shifts) = match library {
+            Some(it) => (Some(self.routines.add(it.routine)), it.inputs, it.result, it.shifts),
+            None => Default::default(),
         };
         let arguments = self.in_memory(b, call.arguments);
         let results = result.into_iter().chain(call.outputs);
         let (originals, types): (Values, Types) =
             results.map(|result| (result.id, result.ty())).unzip();
         let mut state = Launch::state(&inputs, &arguments, routine, call.name.as_deref(), &types);
-        for (name, pairs) in [("updates", call.updates), ("reuses", call.reuses)] {
-            if !pairs.is_empty() {
-                state = state.with_attr(name, I64s::write(pairs.as_flattened()));
+        let lists =
+            [call.updates.as_flattened(), call.reuses.as_flattened(), shifts.as_flattened()];
+        for (name, list) in ["updates", "reuses", "shifts"].into_iter().zip(lists) {
+            if !list.is_empty() {
+                state = state.with_attr(name, I64s::write(list));
             }
         }
         let launch = b.create(state);

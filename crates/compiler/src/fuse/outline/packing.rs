@@ -39,6 +39,7 @@ impl<'m> Outliner<'m> {
             let trips = loops.iter().map(|&it| trip_count(it).unwrap_or(FEWEST_TRIPS));
             let vector_bytes = self.fusion.options.vector_bytes;
             if trips.fold(1, i64::saturating_mul) >= FEWEST_TRIPS
+                && product.shifts[operand as usize].is_empty()
                 && let Some(outermost) = loops.last()
                 && let Some(prepacked) = Prepacked::if_faster(&product.plan, operand, vector_bytes)
                 && prepacked.elements() as i64 <= MOST_GROWTH * elements(source.ty())

@@ -50,7 +50,9 @@ const COMPOSED: &[(&OpDef, Composition)] = &[
 ];
 
 pub fn supports(def: &OpDef) -> bool {
-    TWINS.iter().any(|twin| twin.0 == def) || COMPOSED.iter().any(|composed| composed.0 == def)
+    def == downhaul::Greater::DEF
+        || TWINS.iter().any(|twin| twin.0 == def)
+        || COMPOSED.iter().any(|composed| composed.0 == def)
 }
 
 pub fn apply(
@@ -62,6 +64,10 @@ pub fn apply(
     let values: Values = operands.iter().map(|operand| operand.value).collect();
     if let Some((_, compose)) = COMPOSED.iter().find(|composed| composed.0 == def) {
         return compose(b, values[0]);
+    }
+    if def == downhaul::Greater::DEF {
+        let is_greater = arith::CmpF::build(b, values[0], values[1], CmpFPredicate::Ogt);
+        return arith::Select::build(b, is_greater, values[0], values[1]);
     }
     if def == hlo::Divide::DEF
         && let Some(divisor) = operands[1].constant.as_ref().and_then(Attr::as_float)

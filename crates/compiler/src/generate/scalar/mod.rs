@@ -10,6 +10,7 @@ mod integers;
 mod narrow;
 
 use downhaul_dialects::arith::{self, FastMath};
+use downhaul_dialects::downhaul::Greater;
 use downhaul_dialects::stablehlo as hlo;
 use downhaul_ir::attr::AttrKind;
 use downhaul_ir::{Attr, Builder, Op, OpDef, OpState, Type, ValueId};
@@ -89,7 +90,7 @@ pub fn identity(b: &mut Builder<'_>, op: Op<'_>, lanes: i64) -> ValueId {
         if integers::is_signed(element) { 1 << (element.bits().unwrap_or(1) - 1) } else { 0 };
     let (float, integer) = match op.def() {
         def if def == hlo::Multiply::DEF => (1.0, 1),
-        def if def == hlo::Maximum::DEF => (f64::NEG_INFINITY, top_bit),
+        def if def == hlo::Maximum::DEF || def == Greater::DEF => (f64::NEG_INFINITY, top_bit),
         def if def == hlo::Minimum::DEF => (f64::INFINITY, !top_bit),
         def if def == hlo::And::DEF => (f64::NAN, !0),
         _ => (-0.0, 0),

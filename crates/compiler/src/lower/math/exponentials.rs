@@ -29,7 +29,9 @@ pub fn decay(x: Float<'_>) -> Float<'_> {
     let (bias, spare) = (x.bias(), x.mantissa() + 1);
     let clamped = x.at_least(-(bias + spare) as f64 * LN_2);
     let (n, exponent) = nearest(clamped, LOG2_E, bias + spare);
-    let (r, first) = (remainder(clamped, n), 0.5f64.powi(spare as i32));
+    // In f32, rounding log(2) errs twenty times less than the subtraction that made `x` may have.
+    let r = if x.width() == 32 { n.fma(-LN_2, clamped) } else { remainder(clamped, n) };
+    let first = 0.5f64.powi(spare as i32);
     let coefficients: Vec<f64> = x.choose(EXP_F32, EXP_F64).iter().map(|it| it * first).collect();
     r.polynomial(&coefficients).fma(r, first).fma(r, first) * exponent.float()
 }

@@ -3,9 +3,9 @@
 use downhaul_dialects::downhaul::{Buffer, Dispatch, Prefetch};
 use downhaul_dialects::llvm;
 use downhaul_ir::lower::{Conversion, Sweep};
-use downhaul_ir::{Type, ValueId, patterns};
+use downhaul_ir::{Type, ValueId, Values, patterns};
 
-use super::{constant, libc};
+use super::{constant, libc, resize};
 
 pub static CONVERSION: Conversion = super::conversion(
     "downhaul-to-llvm",
@@ -26,7 +26,20 @@ pub static CONVERSION: Conversion = super::conversion(
 
 fn dispatch(op: Dispatch<'_>, operands: &[ValueId], cx: &mut Sweep<'_>) {
     let (context, table) = (operands[0], operands[1]);
-    for (&memory, position) in operands[2..].iter().zip(0..) {
+    let (starts, memories) = operands[2..].split_at(op.shifts().len() / 3);
+    let mut memories = Values::from_slice(memories);
+    for ((&start, memory), shift) in starts.iter().zip(op.inputs()).zip(op.shifts().chunks(3)) {
+        let ty = if memory.shape() == [4] { Type::I32 } else { Type::I64 };
+        let start = llvm::Load::build(cx, start, ty);
+        let start = resize(cx, start, Type::I64, true);
+        let [first, last, step] =
+            [0, shift[1], shift[2]].map(|it| constant(cx, it as u64, Type::I64));
+        let start = llvm::SMax::build(cx, start, first);
+        let start = llvm::SMin::build(cx, start, last);
+        let (bytes, moved) = (llvm::Mul::build(cx, start, step), &mut memories[shift[0] as usize]);
+        *moved = llvm::GEP::offset(cx, *moved, bytes, Type::I8);
+    }
+    for (&memory, position) in memories.iter().zip(0..) {
         let slot = advance(cx, table, position, llvm::ptr());
         llvm::Store::build(cx, memory, slot);
     }
@@ -37,7 +50,7 @@ fn dispatch(op: Dispatch<'_>, operands: &[ValueId], cx: &mut Sweep<'_>) {
     let number = |cx: &mut Sweep<'_>, value: i64| constant(cx, value as u64, Type::I64);
     let items = op.items().unwrap_or(1);
     if let Some(routine) = op.routine() {
-        let own = advance(cx, table, op.inputs().len() as i64, llvm::ptr());
+        let own = advance(cx, table, (op.inputs().len() - starts.len()) as i64, llvm::ptr());
         let arguments = [context, number(cx, routine), table, kernel(cx), own];
         let status = libc::call(cx, "downhaul_routine", &arguments, Some(Type::I32));
         if let Some(status) = status.filter(|_| op.may_fail()) {

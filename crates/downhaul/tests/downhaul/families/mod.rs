@@ -3,6 +3,7 @@
 mod arrays;
 mod elements;
 mod regions;
+mod shortcuts;
 
 use downhaul::{ElementType, Engine, FloatFormat, Module, Options, Tensor, TensorType};
 

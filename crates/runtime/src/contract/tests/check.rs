@@ -100,6 +100,39 @@ pub fn check(routine: &Routine, pools: &[Pool], random: &mut Random) {
     }
 }
 
+/// Like [`check`], exactly, for integers of every size.
+pub fn check_pairs(it: &Contraction, pools: &[Pool], random: &mut Random) {
+    let sides: [fn(&Axis) -> i64; 3] = [|it| it.lhs, |it| it.rhs, |it| it.out];
+    let [lhs, rhs, blank] = sides.map(|side| {
+        let (below, above) = reach(it, side);
+        let word = |_| if random.below(9) == 0 { 0x8000_8000 } else { random.bits() >> 32 } as i32;
+        (0..=below + above).map(word).collect::<Vec<i32>>()
+    });
+    let half = |word: i32, shift: u32| f64::from((word >> shift) as i16);
+    let lhs_offsets = all_offsets([&it.batch, &it.rows, &it.depth], sides[0], it.lhs_offset);
+    let [low, high] = [0, 16].map(|shift| {
+        let lhs = Vec::from_iter(lhs_offsets.iter().map(|&at| half(lhs[at], shift)));
+        naive(it, &lhs, &Vec::from_iter(rhs.iter().map(|&word| half(word, shift))))
+    });
+    let mut expected = blank.clone();
+    let places = all_offsets([&it.batch, &it.rows, &it.columns], sides[2], 0);
+    for (index, at) in places.into_iter().enumerate() {
+        expected[at] = (low[index] + high[index]) as i64 as i32;
+    }
+    for (name, kernels) in Set::under_test() {
+        let library = Library::with_kernels(&[Routine::Contract(it.clone())], kernels).unwrap();
+        for pool in pools {
+            let buffers = [&lhs, &rhs, &blank].map(|values| Fenced::new(values, true));
+            let operands = buffers.each_ref().map(|it| it.start);
+            let call =
+                Call { operands: operands.as_ptr(), callback: null(), callback_table: null() };
+            // SAFETY: the operands are as large as the contraction's strides reach.
+            unsafe { library.call(pool, 0, &call) }.unwrap();
+            assert!(buffers[2].to_vec() == expected, "{name}: {it:?}");
+        }
+    }
+}
+
 /// How far an operand reaches below and above the element whose indices are zero.
 pub fn reach(contraction: &Contraction, side: fn(&Axis) -> i64) -> (i64, i64) {
     let Contraction { batch, rows, columns, depth, .. } = contraction;
@@ -177,7 +210,7 @@ unsafe extern "C" fn receive(
             assert!(received[index].replace(value).is_none(), "delivered twice");
             match receiver.element {
                 Element::F32 => *single = rewrite(value, index) as f32,
-                Element::F64 => *double = rewrite(value, index),
+                _ => *double = rewrite(value, index),
             }
         }
     }
@@ -186,7 +219,7 @@ unsafe extern "C" fn receive(
 fn fenced(values: &[f64], element: Element, touches_end: bool) -> Fenced<u8> {
     let bytes: Vec<u8> = match element {
         Element::F32 => values.iter().flat_map(|&value| (value as f32).to_ne_bytes()).collect(),
-        Element::F64 => values.iter().flat_map(|value| value.to_ne_bytes()).collect(),
+        _ => values.iter().flat_map(|value| value.to_ne_bytes()).collect(),
     };
     Fenced::new(&bytes, touches_end)
 }
@@ -197,6 +230,6 @@ fn values(buffer: &Fenced<u8>, element: Element) -> Vec<f64> {
         Element::F32 => {
             bytes.as_chunks().0.iter().map(|&it| f32::from_ne_bytes(it).into()).collect()
         }
-        Element::F64 => bytes.as_chunks().0.iter().map(|&it| f64::from_ne_bytes(it)).collect(),
+        _ => bytes.as_chunks().0.iter().map(|&it| f64::from_ne_bytes(it)).collect(),
     }
 }

@@ -2,7 +2,7 @@
 
 mod check;
 
-use self::check::{check, reach};
+use self::check::{check, check_pairs, reach};
 use super::{Shape, SideBySide, Winograd};
 use crate::kernels::Set;
 use crate::memory::Needs;
@@ -24,6 +24,18 @@ fn products_with_any_strides() {
             sizes
         });
         check(&Routine::Contract(laid_out(&mut random, sizes, true)), &pools, &mut random);
+    }
+}
+
+#[test]
+fn pairs_of_integers_wrap() {
+    let (mut random, pools) = (Random::new(8), pools());
+    for round in 0..150 {
+        let most = if round < 10 { [2, 70, 300, 900] } else { [3, 15, 40, 40] };
+        let sizes = most.map(|most| vec![1 + random.below(most)]);
+        let any = laid_out(&mut random, sizes, true);
+        let pairs = Contraction { element: Element::I16Pair, epilogue: Epilogue::None, ..any };
+        check_pairs(&pairs, &pools, &mut random);
     }
 }
 

@@ -1,0 +1,85 @@
+//! Products of narrow integers. Two steps of a sum share each 32-bit word, which lets the matrix
+//! library make twice as many products as it does of floats, exactly and at any depth.
+
+use std::ops::RangeInclusive;
+
+use downhaul_dialects::downhaul::PairedDot;
+use downhaul_dialects::stablehlo::{self as hlo, DotDimensionNumbers};
+use downhaul_ir::{Builder, Op, Type, Value, ValueId};
+
+use super::term::with_terms;
+use crate::constants::int_of;
+use crate::formula::is_view;
+
+/// Whether a contraction with `depth` products to a sum can be computed in pairs.
+pub fn suits(op: Op<'_>, depth: i64) -> bool {
+    let result = op.result(0).ty().element();
+    let types = op.operands().iter().chain(op.results()).map(|it| it.ty().element());
+    if result == Type::I1 || !types.into_iter().all(Type::is_integer) {
+        return false;
+    }
+    let ranges = [0, 1].map(|side| range(op.operand(side), 8));
+    let fits = |range: &RangeInclusive<i128>| {
+        i16::try_from(*range.start()).is_ok() && i16::try_from(*range.end()).is_ok()
+    };
+    let magnitude = |range: &RangeInclusive<i128>| range.start().abs().max(range.end().abs());
+    // Sums wrap at 32 bits, which a narrower result cannot tell.
+    let never_wraps = || {
+        ranges.iter().map(magnitude).product::<i128>() * i128::from(depth) <= i128::from(i32::MAX)
+    };
+    ranges.iter().all(fits) && (result.bits() <= Some(32) || never_wraps())
+}
+
+/// The values that an integer can take, looking back through at most `steps` ops. Exporters widen
+/// quantized operands and subtract their zero points before they multiply.
+fn range(value: Value<'_>, steps: u32) -> RangeInclusive<i128> {
+    let element = value.ty().element();
+    let count = 1i128 << element.bits().unwrap_or(64);
+    let least = if element.is_unsigned() || element == Type::I1 { 0 } else { -count / 2 };
+    let all = least..=least + count - 1;
+    let of = |operand: Value<'_>| range(operand, steps - 1).into_inner();
+    let known = match value.op().filter(|_| steps > 0) {
+        _ if element == Type::I1 => None,
+        _ if let Some(number) = int_of(value) => Some((number.into(), number.into())),
+        Some(op) if op.is::<hlo::Subtract>() => {
+            let (left, right) = (of(op.operand(0)), of(op.operand(1)));
+            Some((left.0 - right.1, left.1 - right.0))
+        }
+        Some(op) if op.is::<hlo::Convert>() && op.operand(0).ty().element().is_integer() => {
+            Some(of(op.operand(0)))
+        }
+        Some(op) if is_view(op) => Some(of(op.operand(0))),
+        _ => None,
+    };
+    known.filter(|it| all.contains(&it.0) && all.contains(&it.1)).map_or(all, |it| it.0..=it.1)
+}
+
+/// The `dot_general` of two operands that [`suits`] accepts, as `i32`.
+pub fn dot(b: &mut Builder<'_>, operands: [ValueId; 2], numbers: &DotDimensionNumbers) -> ValueId {
+    let axes = [&numbers.lhs_contracting_dimensions, &numbers.rhs_contracting_dimensions];
+    let shape = b.ty(operands[0]).shape();
+    let longest = (0..axes[0].len()).max_by_key(|&it| shape[axes[0][it] as usize]).unwrap_or(0);
+    let [lhs, rhs] = [0, 1].map(|side| paired(b, operands[side], axes[side][longest]));
+    PairedDot::build(b, lhs, rhs, numbers)
+}
+
+/// Halves an axis: each element of its first half shares a word with one of the second.
+pub fn paired(b: &mut Builder<'_>, x: ValueId, axis: i64) -> ValueId {
+    // A transpose costs the library nothing.
+    if let Some(op) = b.value(x).producer::<hlo::Transpose>() {
+        let (source, order) = (op.operand().id, op.permutation().to_vec());
+        let words = paired(b, source, order[axis as usize]);
+        return hlo::Transpose::build(b, words, &order);
+    }
+    let (axis, length) = (axis as usize, b.ty(x).shape()[axis as usize]);
+    let half = (length + 1) / 2;
+    with_terms(b, &[x], |x| {
+        let [low, mut high] =
+            [0, length - half].map(|start| x[0].slice(axis, start..start + half).to(Type::I32));
+        // The middle element of an odd number is in both halves.
+        if length % 2 == 1 {
+            high = high.except(high.iota(high.shape(), axis, Type::I32).eq(0), 0);
+        }
+        vec![low & 0xffff | high << 16]
+    })[0]
+}

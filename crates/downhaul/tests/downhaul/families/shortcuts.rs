@@ -1,0 +1,161 @@
+//! Programs large enough for the compiler's faster forms of products, scatters and softmax.
+
+use std::path::Path;
+
+use super::{Function, noise, small, wave};
+use crate::command::{downhaul, finish, transcript};
+
+impl Function {
+    /// Asserts that the compiler takes the form under test.
+    #[track_caller]
+    fn becomes(&self, text: &str) -> &Self {
+        let mut command = downhaul(Path::new("."), &["opt", "-", "--stop-after", "fuse"]);
+        let fused = transcript(&finish(&mut command, self.source().as_bytes()));
+        assert!(fused.contains(text), "there is no {text} in\n{fused}");
+        self
+    }
+}
+
+#[test]
+fn integer_products_in_pairs() {
+    for (depth, element, sum) in [
+        (64, "i8", "i32"),
+        (37, "ui8", "i64"),
+        (301, "i16", "i32"),
+        (3, "i8", "i8"),
+        (9, "i4", "i16"),
+    ] {
+        let [lhs, rhs] = [format!("19x{depth}x{element}"), format!("{depth}x21x{element}")];
+        let dot = "stablehlo.dot_general %x, %y, contracting_dims = [1] x [0]";
+        Function::default()
+            .input_bits("x", &lhs, |at, _| noise(at))
+            .input_bits("y", &rhs, |at, _| noise(at + 7))
+            .op(dot, &[&lhs, &rhs], &[&format!("19x21x{sum}")])
+            .becomes("I16Pair")
+            .agrees(0.0, 0.0);
+    }
+}
+
+#[test]
+fn widened_operands_less_their_zero_points_are_paired_only_if_they_fit() {
+    for (element, form) in [("ui8", "I16Pair"), ("i16", "stablehlo.reduce")] {
+        let narrow = format!("20x33x{element}");
+        Function::default()
+            .input_bits("x", &narrow, |at, _| noise(at))
+            .text(&format!("%w = stablehlo.convert %x : (tensor<{narrow}>) -> tensor<20x33xi32>"))
+            .text("%z = stablehlo.constant dense<3000> : tensor<20x33xi32>")
+            .text("%a = stablehlo.subtract %w, %z : tensor<20x33xi32>")
+            .text("%b = stablehlo.transpose %a, dims = [1, 0] : (tensor<20x33xi32>) -> tensor<33x20xi32>")
+            .op(
+                "stablehlo.dot_general %a, %b, contracting_dims = [1] x [0]",
+                &["20x33xi32", "33x20xi32"],
+                &["20x20xi32"],
+            )
+            .becomes(form)
+            .agrees(0.0, 0.0);
+    }
+}
+
+#[test]
+fn an_integer_convolution_with_an_odd_number_of_features() {
+    let convolution = "stablehlo.convolution(%x, %w) dim_numbers = [b, f, 0]x[o, i, 0]->[b, f, 0], \
+        window = {pad = [[2, 1]], lhs_dilate = [2], reverse = [true]} \
+        {batch_group_count = 1 : i64, feature_group_count = 1 : i64}";
+    Function::default()
+        .input_bits("x", "2x5x11xi8", |at, _| noise(at))
+        .input_bits("w", "7x5x3xi8", |at, _| noise(at + 1))
+        .op(convolution, &["2x5x11xi8", "7x5x3xi8"], &["2x7x22xi32"])
+        .becomes("I16Pair")
+        .agrees(0.0, 0.0);
+}
+
+#[test]
+fn a_vector_times_a_matrix_of_narrow_floats() {
+    let (matrix, vector) = ("130x3x2x90xbf16", "2x1x130x3xbf16");
+    let left = "batching_dims = [2, 1] x [0, 3], contracting_dims = [0] x [2]";
+    let right = "batching_dims = [3, 0] x [1, 2], contracting_dims = [2] x [0]";
+    Function::default()
+        .input("m", matrix, small)
+        .input("v", vector, small)
+        .op(&format!("stablehlo.dot_general %m, %v, {left}"), &[matrix, vector], &["2x3x90x1xf32"])
+        .op(&format!("stablehlo.dot_general %v, %m, {right}"), &[vector, matrix], &["3x2x1x90xf32"])
+        .becomes("stablehlo.reduce")
+        .agrees(0.0, 0.0);
+}
+
+#[test]
+fn a_product_reads_a_slice_in_place_and_clamps_its_starts() {
+    for start in [-2.0, 1.0, 2.0, 99.0] {
+        Function::default()
+            .input("stack", "4x30x28xf32", small)
+            .input("x", "9x24xf32", small)
+            .input("i", "i64", |_| start)
+            .input("k", "i1", |_| 1.0)
+            .text(
+                r#"%y = "stablehlo.if"(%k) ({
+                  %c = stablehlo.constant dense<7> : tensor<i64>
+                  %s = stablehlo.dynamic_slice %stack, %i, %c, %i, sizes = [1, 24, 20]
+                    : (tensor<4x30x28xf32>, tensor<i64>, tensor<i64>, tensor<i64>) -> tensor<1x24x20xf32>
+                  %w = stablehlo.reshape %s : (tensor<1x24x20xf32>) -> tensor<24x20xf32>
+                  %p = stablehlo.dot %x, %w : (tensor<9x24xf32>, tensor<24x20xf32>) -> tensor<9x20xf32>
+                  stablehlo.return %p : tensor<9x20xf32>
+                }, {
+                  %z = stablehlo.constant dense<0.0> : tensor<9x20xf32>
+                  stablehlo.return %z : tensor<9x20xf32>
+                }) : (tensor<i1>) -> tensor<9x20xf32>"#,
+            )
+            .returns("%y", "9x20xf32")
+            .becomes("shifts")
+            .agrees(0.0, 0.0);
+    }
+}
+
+#[test]
+fn many_updates_into_few_sums() {
+    let scatter = r#""stablehlo.scatter"(%x, %i, %u) ({
+        ^bb0(%a: tensor<f32>, %b: tensor<f32>):
+          %s = stablehlo.add %a, %b : tensor<f32>
+          stablehlo.return %s : tensor<f32>
+        }) {scatter_dimension_numbers = #stablehlo.scatter<update_window_dims = [1],
+          inserted_window_dims = [0], scatter_dims_to_operand_dims = [0], index_vector_dim = 1>}"#;
+    // Some indices miss, and no update reaches the last row, whose negative zeros must stay.
+    Function::default()
+        .input("x", "6x17xf32", |at| if at < 85 { small(at) } else { -0.0 })
+        .input("i", "1001x1xi32", small)
+        .input("u", "1001x17xf32", |at| small(at + 5))
+        .op(scatter, &["6x17xf32", "1001x1xi32", "1001x17xf32"], &["6x17xf32"])
+        .becomes("input_batching_dims")
+        .agrees(0.0, 0.0);
+}
+
+#[test]
+fn a_nan_fills_its_row_of_a_softmax_and_of_its_powers() {
+    for (returned, form) in [("%y", "downhaul.greater"), ("%e", "xi32>")] {
+        let entry = |at: usize| match (at / 40, at % 40) {
+            (0, 0) | (1, 39) => f64::NAN,
+            (2, 11) => -f64::NAN,
+            (3, 5) => f64::INFINITY,
+            (4, _) | (5, 0..30) => f64::NEG_INFINITY,
+            _ => 30.0 * wave(at) - 50.0,
+        };
+        let reduce = |name: &str, of: &str, op: &str, init: &str| {
+            format!(
+                "%{name}0 = stablehlo.constant dense<{init}> : tensor<f32>
+                 %{name}1 = stablehlo.reduce({of} init: %{name}0) applies stablehlo.{op}
+                   across dimensions = [1] : (tensor<8x40xf32>, tensor<f32>) -> tensor<8xf32>
+                 %{name} = stablehlo.broadcast_in_dim %{name}1, dims = [0]
+                   : (tensor<8xf32>) -> tensor<8x40xf32>"
+            )
+        };
+        Function::default()
+            .input("x", "8x40xf32", entry)
+            .text(&reduce("m", "%x", "maximum", "0xFF800000"))
+            .text("%d = stablehlo.subtract %x, %m : tensor<8x40xf32>")
+            .text("%e = stablehlo.exponential %d : tensor<8x40xf32>")
+            .text(&reduce("s", "%e", "add", "0.0"))
+            .text("%y = stablehlo.divide %e, %s : tensor<8x40xf32>")
+            .returns(returned, "8x40xf32")
+            .becomes(form)
+            .agrees(8.0, 0.0);
+    }
+}
