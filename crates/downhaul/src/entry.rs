@@ -18,13 +18,31 @@ pub(crate) struct Entry {
 
 impl Entry {
     pub fn prepare(module: &Module, options: &Options) -> Result<Self> {
+        Self::with_weights_unbound(module, options)?.bound(options)
+    }
+
+    /// Without weights in `options`, those that the program names become the last arguments. Also
+    /// returns how many they are.
+    pub fn prepare_to_save(module: &Module, options: &Options) -> Result<(Self, usize)> {
+        let entry = Self::with_weights_unbound(module, options)?;
+        let (module, late) = match options.weights.is_empty() {
+            true => weights::defer(&entry.module, entry.function())?,
+            false => (entry.module, 0),
+        };
+        Ok((Self { module, ..entry }.bound(options)?, late))
+    }
+
+    fn bound(self, options: &Options) -> Result<Self> {
+        Ok(Self { module: weights::bind(&self.module, &options.weights)?, ..self })
+    }
+
+    fn with_weights_unbound(module: &Module, options: &Options) -> Result<Self> {
         downhaul_import::refuse_placeholders(module.ir.root())?;
         let flat = Self::flat(&on_one_device(module)?, options)?;
         if let Some(types) = &options.input_types {
             check_input_types(flat.function(), types)?;
         }
-        let specialized = with_static_shapes(&flat.module, flat.function(), options)?;
-        Ok(Self { module: weights::bind(&specialized, &options.weights)?, ..flat })
+        Ok(Self { module: with_static_shapes(&flat.module, flat.function(), options)?, ..flat })
     }
 
     /// The entry with only tensors in its signature, whose shapes may still be dynamic.

@@ -2,8 +2,15 @@
 
 use std::fmt;
 
+#[cfg(feature = "compiler")]
 use downhaul_ir as ir;
 use downhaul_tensor::{FileError, TensorError};
+
+#[cfg(not(feature = "compiler"))]
+use crate::unplaced as ir;
+
+/// A diagnostic while it is being put together.
+pub(crate) type Report = ir::Diagnostic;
 
 /// The result of anything in this crate that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -18,6 +25,10 @@ pub struct Error(Vec<Diagnostic>);
 impl Error {
     pub(crate) fn new(code: &str, message: impl Into<String>) -> Self {
         ir::Diagnostic::error(code, message).into()
+    }
+
+    pub(crate) fn noted(code: &str, message: impl Into<String>, note: impl Into<String>) -> Self {
+        ir::Diagnostic::error(code, message).note(note).into()
     }
 
     /// All of `errors` as one, unless there are none.
@@ -51,6 +62,7 @@ impl Diagnostic {
     pub fn severity(&self) -> Severity {
         match self.0.severity {
             ir::Severity::Error => Severity::Error,
+            #[cfg(feature = "compiler")]
             ir::Severity::Warning => Severity::Warning,
         }
     }
@@ -112,6 +124,7 @@ impl fmt::Debug for Error {
 
 impl std::error::Error for Error {}
 
+#[cfg(feature = "compiler")]
 #[doc(hidden)]
 impl From<ir::Diagnostics> for Error {
     fn from(found: ir::Diagnostics) -> Self {

@@ -1,31 +1,36 @@
-//! A compiled program.
+//! A program that is ready to run.
 
 use std::fmt;
+use std::path::Path;
 
 use downhaul_tensor::Tensor;
 
-use crate::engine::{self, Program};
-use crate::entry::Entry;
-use crate::{Module, Options, Result, Signature, signature};
+use crate::native::Native;
+use crate::{CompiledProgram, Options, Result, Signature, signature};
 
 /// One function of a module, ready to run. It may run on several threads at once.
 pub struct Executable {
-    signature: Signature,
-    program: Box<dyn Program>,
+    pub(crate) signature: Signature,
+    pub(crate) backend: Backend,
 }
 
-impl Module {
-    /// Prepares the entry function to be run.
-    ///
-    /// Fails if a weight is missing, a shape stays unknown, or the engine cannot run some op.
-    pub fn compile(&self, options: &Options) -> Result<Executable> {
-        let entry = Entry::prepare(self, options)?;
-        let signature = Signature::of(entry.function())?;
-        Ok(Executable { signature, program: engine::compile(entry, options)? })
-    }
+pub(crate) enum Backend {
+    Native(Box<Native>),
+    #[cfg(feature = "compiler")]
+    Reference(crate::entry::Entry),
 }
 
 impl Executable {
+    /// Loads a compiled program that holds all it needs, with the default options.
+    /// [`CompiledProgram`] offers the rest.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        CompiledProgram::open(path)?.load(&Options::new())
+    }
+
+    pub(crate) fn native(signature: Signature, native: Native) -> Self {
+        Self { signature, backend: Backend::Native(Box::new(native)) }
+    }
+
     /// The inputs that a run takes and the outputs that it returns.
     pub fn signature(&self) -> &Signature {
         &self.signature
@@ -40,11 +45,18 @@ impl Executable {
 
     /// Runs the program and overwrites `outputs`, which must have the signature's types.
     ///
-    /// An output's memory is reused unless a clone of the tensor shares it. After an error, what
-    /// the outputs hold is unspecified.
+    /// An output's memory is reused unless a clone of the tensor shares it. On the native engine,
+    /// only a first run allocates, or one that is the first to overlap so many others. After an
+    /// error, what the outputs hold is unspecified.
     pub fn run_into(&self, inputs: &[Tensor], outputs: &mut [Tensor]) -> Result<()> {
         self.check(inputs, outputs)?;
-        self.program.run(inputs, outputs)
+        match &self.backend {
+            Backend::Native(native) => native.run_tensors(inputs, outputs, &[]),
+            #[cfg(feature = "compiler")]
+            Backend::Reference(entry) => {
+                crate::engine::interpret(entry, inputs, outputs.iter_mut().map(Tensor::bytes_mut))
+            }
+        }
     }
 
     /// Like [`run_into`](Self::run_into), but may update an input in place and make it an output,
@@ -52,14 +64,50 @@ impl Executable {
     ///
     /// Afterwards the values of the inputs are unspecified, except of those that a clone shares.
     pub fn run_reusing(&self, inputs: &mut [Tensor], outputs: &mut [Tensor]) -> Result<()> {
-        self.check(inputs, outputs)?;
-        self.program.run_reusing(inputs, outputs)
+        match &self.backend {
+            Backend::Native(native) => {
+                self.check(inputs, outputs)?;
+                native.run_reusing(inputs, outputs)
+            }
+            #[cfg(feature = "compiler")]
+            Backend::Reference(_) => self.run_into(inputs, outputs),
+        }
     }
 
     fn check(&self, inputs: &[Tensor], outputs: &[Tensor]) -> Result<()> {
         signature::check("input", self.signature.inputs(), inputs)?;
         signature::check("output", self.signature.outputs(), outputs)?;
         Ok(inputs.iter().try_for_each(Tensor::validate)?)
+    }
+
+    /// Like [`run_into`](Self::run_into), in memory that the caller owns. Each buffer holds the
+    /// elements in row-major order, and must have the right length and be aligned for them.
+    ///
+    /// ```
+    /// # #[cfg(feature = "compiler")] {
+    /// # let text = "func.func @main(%x: tensor<3xui8>) -> tensor<3xui8> {
+    /// #   %y = stablehlo.add %x, %x : tensor<3xui8>  return %y : tensor<3xui8> }";
+    /// let double = downhaul::Module::parse(text)?.compile(&downhaul::Options::new())?;
+    /// let mut doubled = [0u8; 3];
+    /// double.run_buffers(&[&[1, 2, 3]], &mut [&mut doubled])?;
+    /// assert_eq!(doubled, [2, 4, 6]);
+    /// # }
+    /// # Ok::<(), downhaul::Error>(())
+    /// ```
+    pub fn run_buffers(&self, inputs: &[&[u8]], outputs: &mut [&mut [u8]]) -> Result<()> {
+        signature::check_buffers("input", self.signature.inputs(), inputs)?;
+        signature::check_buffers("output", self.signature.outputs(), outputs)?;
+        let typed = || self.signature.inputs().iter().map(|input| input.ty()).zip(inputs);
+        typed().try_for_each(|(ty, data)| downhaul_tensor::validate(ty.element, data))?;
+        let outputs = outputs.iter_mut().map(|data| &mut **data);
+        match &self.backend {
+            Backend::Native(native) => native.run(inputs.iter().copied(), outputs, &[]),
+            #[cfg(feature = "compiler")]
+            Backend::Reference(entry) => {
+                let inputs = typed().map(|(ty, &data)| Tensor::new(ty.clone(), data.into()));
+                crate::engine::interpret(entry, &inputs.collect::<Result<Vec<_>, _>>()?, outputs)
+            }
+        }
     }
 
     /// A tensor for each output, to pass to [`run_into`](Self::run_into).

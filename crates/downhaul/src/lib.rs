@@ -4,7 +4,8 @@
 //! which maps input [`Tensor`]s to output tensors.
 //!
 //! ```
-//! use downhaul::{Engine, Module, Options, Tensor};
+//! # #[cfg(feature = "compiler")] {
+//! use downhaul::{Module, Options, Tensor};
 //!
 //! let module = Module::parse(
 //!     "func.func @main(%x: tensor<3xf32>) -> tensor<3xf32> {
@@ -12,36 +13,69 @@
 //!        return %y : tensor<3xf32>
 //!      }",
 //! )?;
-//! let square = module.compile(&Options::new().engine(Engine::Reference))?;
+//! let square = module.compile(&Options::new())?;
 //! let outputs = square.run(&[Tensor::from_slice([3], &[1.0f32, 2.0, 3.0])?])?;
 //! assert_eq!(outputs[0].as_slice::<f32>().unwrap(), [1.0, 4.0, 9.0]);
+//! # }
 //! # Ok::<(), downhaul::Error>(())
 //! ```
+//!
+//! A [`CompiledProgram`] can be saved, and loaded where there is neither a compiler nor LLVM.
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | none | loading and running compiled programs, and tensor files |
+//! | `compiler` | [`Module`] and [`graph`] |
+//! | `cli` | the command, and with it `compiler` |
+//! | `linalg` | the `lapack_*_ffi` custom calls, which JAX makes of `jnp.linalg` |
+//! | `ndarray` | `TryFrom` between tensors and its arrays |
+//!
+//! All but `ndarray` are on by default.
 
 #![warn(missing_docs)]
 
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
+mod compiled;
+mod cpu;
+#[cfg(feature = "compiler")]
 mod engine;
+#[cfg(feature = "compiler")]
 mod entry;
 mod error;
 mod executable;
+#[cfg(feature = "compiler")]
 mod flatten;
+#[cfg(feature = "compiler")]
 pub mod graph;
+#[cfg(feature = "linalg")]
+mod lapack;
+#[cfg(feature = "compiler")]
 mod lower;
+#[cfg(feature = "compiler")]
+mod machine;
+#[cfg(feature = "compiler")]
 mod module;
 mod native;
 mod options;
 mod signature;
+#[cfg(not(feature = "compiler"))]
+mod unplaced;
 mod weights;
 
+pub use compiled::CompiledProgram;
+pub use cpu::Cpu;
 pub use downhaul_tensor::{
     AllocError, Buffer, Bytes, CallResult, Config, CustomCall, Element, ElementType, FileError,
     FloatFormat, Tensor, TensorError, TensorType, read_tensors, write_tensors,
 };
 pub use error::{Diagnostic, Error, Result, Severity};
 pub use executable::Executable;
+#[cfg(feature = "compiler")]
 pub use module::Module;
 pub use options::{Engine, Options};
 pub use signature::{Parameter, Signature};
+
+/// The version of this crate.
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");

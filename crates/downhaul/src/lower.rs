@@ -5,7 +5,7 @@ use downhaul_ir as ir;
 use downhaul_ir::lower::{Plan, Watch};
 
 use crate::entry::Entry;
-use crate::native::Machine;
+use crate::machine::Machine;
 use crate::{Module, Options, Result};
 
 impl Module {

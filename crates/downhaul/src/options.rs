@@ -2,9 +2,12 @@
 
 use std::collections::HashMap;
 use std::num::NonZeroUsize;
+use std::sync::LazyLock;
 
-use downhaul_reference::Settings;
+use downhaul_runtime::Pool;
 use downhaul_tensor::{CallResult, CustomCall, Handlers, Tensor, TensorType};
+
+use crate::Cpu;
 
 /// What runs a program.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -17,12 +20,14 @@ pub enum Engine {
     Reference,
 }
 
-/// How to compile a module. The defaults suit a program with static shapes and its weights inside.
+/// How to compile or load a program. The defaults suit a program with static shapes and its weights inside.
 #[derive(Clone, Debug, Default)]
 #[must_use]
+#[cfg_attr(not(feature = "compiler"), expect(dead_code, reason = "only compiling reads the rest"))]
 pub struct Options {
     pub(crate) entry: Option<String>,
     pub(crate) engine: Engine,
+    pub(crate) cpu: Option<Cpu>,
     pub(crate) threads: Option<NonZeroUsize>,
     pub(crate) input_types: Option<Vec<TensorType>>,
     pub(crate) weights: HashMap<String, Tensor>,
@@ -47,6 +52,11 @@ impl Options {
     /// The default is [`Engine::Native`].
     pub fn engine(self, engine: Engine) -> Self {
         Self { engine, ..self }
+    }
+
+    /// The kind of processor to compile for. The default is this one.
+    pub fn cpu(self, cpu: Cpu) -> Self {
+        Self { cpu: Some(cpu), ..self }
     }
 
     /// The most threads that a run may use. Results do not depend on it. The default is one for
@@ -74,6 +84,7 @@ impl Options {
     /// the results are used. An error or a panic in it ends the run with an error.
     ///
     /// ```
+    /// # #[cfg(feature = "compiler")] {
     /// use downhaul::{Module, Options, Tensor};
     ///
     /// let module = Module::parse(
@@ -93,6 +104,7 @@ impl Options {
     /// });
     /// let outputs = module.compile(&options)?.run(&[Tensor::from_slice([2], &[1.0f32, 2.0])?])?;
     /// assert_eq!(outputs[0].as_slice::<f32>().unwrap(), [3.0, 6.0]);
+    /// # }
     /// # Ok::<(), downhaul::Error>(())
     /// ```
     pub fn custom_call(
@@ -122,16 +134,32 @@ impl Options {
         Self { tokens_as_tensors, ..self }
     }
 
+    pub(crate) fn thread_count(&self) -> usize {
+        self.threads.map_or_else(Pool::default_threads, NonZeroUsize::get)
+    }
+
+    /// The built-in handlers, and the caller's in their place or beside them.
+    pub(crate) fn all_handlers(&self) -> Handlers {
+        static BUILT_IN: LazyLock<Handlers> = LazyLock::new(|| {
+            let handlers = downhaul_runtime::builtin_targets();
+            #[cfg(feature = "compiler")]
+            let handlers = {
+                let mut handlers = handlers;
+                handlers.insert(downhaul_reference::EXPECT, downhaul_reference::expect);
+                handlers
+            };
+            #[cfg(feature = "linalg")]
+            let handlers = handlers.and(&crate::lapack::targets());
+            handlers
+        });
+        BUILT_IN.clone().and(&self.handlers)
+    }
+
     /// What these options say about the meaning of a program, on either engine.
-    pub(crate) fn settings(&self) -> Settings {
+    #[cfg(feature = "compiler")]
+    pub(crate) fn settings(&self) -> downhaul_reference::Settings {
         let &Self { find_nan, whole_windows, flush_subnormals, .. } = self;
-        let mut handlers = downhaul_runtime::builtin_targets();
-        handlers.insert(downhaul_reference::EXPECT, downhaul_reference::expect);
-        Settings {
-            find_nan,
-            whole_windows,
-            flush_subnormals,
-            handlers: handlers.and(&self.handlers),
-        }
+        let handlers = self.all_handlers();
+        downhaul_reference::Settings { find_nan, whole_windows, flush_subnormals, handlers }
     }
 }

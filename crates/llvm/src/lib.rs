@@ -80,7 +80,18 @@ impl Llvm {
         target: &Target,
         threads: usize,
     ) -> Result<Vec<Vec<u8>>, Error> {
-        let jobs = split::plan(translate::definitions(module)?, threads);
+        self.objects_in(threads, module, target, threads)
+    }
+
+    /// The objects that `shares` threads would be given, however many `threads` compile them.
+    pub fn objects_in(
+        &'static self,
+        shares: usize,
+        module: &Module,
+        target: &Target,
+        threads: usize,
+    ) -> Result<Vec<Vec<u8>>, Error> {
+        let jobs = split::plan(translate::definitions(module)?, shares);
         split::run(&jobs, threads, |job| {
             reuse::with_machine(&self.api, *target, job.effort, |machine| {
                 reuse::object(machine, Unit::part(&job.definitions).into_text(machine)?)

@@ -3,7 +3,7 @@
 //! Each run borrows from the pool an arena that no other run is using, and leaves it for the next.
 
 use std::cell::Cell;
-use std::mem;
+use std::{mem, slice};
 
 use downhaul_tensor::Handlers;
 use serde::{Deserialize, Serialize};
@@ -89,14 +89,28 @@ impl Loaded {
     /// This executes the program's native code, which must be sound for this processor and these
     /// buffers, and must follow the convention described on [`Loaded`].
     pub unsafe fn run(&self, pool: &Pool, buffers: &[*mut u8]) -> Result<(), RunError> {
+        // SAFETY: guaranteed by the caller.
+        unsafe { self.run_with(pool, buffers.len(), |table| table.copy_from_slice(buffers)) }
+    }
+
+    /// The same for `count` buffers, which `list` writes where the entry reads them.
+    ///
+    /// # Safety
+    /// As for [`run`](Self::run).
+    pub unsafe fn run_with(
+        &self,
+        pool: &Pool,
+        count: usize,
+        list: impl FnOnce(&mut [*mut u8]),
+    ) -> Result<(), RunError> {
         let arena = pool.arenas.borrow(self.arena_bytes, "the arena")?;
-        let table_bytes = size_of_val(buffers) + size_of::<*mut u8>();
+        let table_bytes = (1 + count) * size_of::<*mut u8>();
         let table_memory = pool.tables.borrow(table_bytes, "the table of buffers")?;
         let table = table_memory.start().cast::<*mut u8>();
         // SAFETY: the memory is ours, and has room for that many pointers.
         unsafe {
             table.write(arena.start());
-            table.add(1).copy_from_nonoverlapping(buffers.as_ptr(), buffers.len());
+            list(slice::from_raw_parts_mut(table.add(1), count));
         }
         self.library.with_prepared(pool, |routines| {
             let context = Context { pool, routines, failure: Cell::new(None) };

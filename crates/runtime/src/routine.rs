@@ -1,5 +1,8 @@
 //! Descriptions of the library routines that generated code can call. They are plain data, fixed
 //! at compile time; only the addresses of the operands arrive with a call.
+//!
+//! Compiled programs store them as JSON, and must load in every later version. So nothing here is
+//! renamed or changes its meaning, and a new field has `#[serde(default, skip_serializing_if)]`.
 
 use downhaul_tensor::CallSite;
 use serde::{Deserialize, Serialize};

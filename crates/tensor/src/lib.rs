@@ -7,6 +7,8 @@
 #[cfg(target_endian = "big")]
 compile_error!("tensor data is little-endian and is used in place");
 
+#[cfg(feature = "ndarray")]
+mod array;
 mod bytes;
 mod call;
 mod file;
@@ -19,7 +21,9 @@ pub use bytes::{AllocError, Bytes, BytesMut};
 pub use call::{
     Buffer, BufferType, CallError, CallResult, CallSite, Config, CustomCall, Handler, Handlers,
 };
-pub use file::{FileError, map_file, read_tensors, write_atomically, write_tensors};
+pub use file::{
+    FileError, map_file, map_file_lazily, read_tensors, write_atomically, write_tensors,
+};
 pub use float::FloatFormat;
-pub use tensor::{Tensor, TensorError};
+pub use tensor::{Tensor, TensorError, validate};
 pub use types::{Element, ElementType, TensorType};

@@ -25,7 +25,7 @@ impl Tensor {
         if data.len() != expected {
             return Err(TensorError::Length { ty, expected, found: data.len() });
         }
-        if !data.as_ptr().addr().is_multiple_of(ty.element.part().size()) {
+        if !data.as_ptr().addr().is_multiple_of(ty.element.alignment()) {
             data = BytesMut::copy_of(&data)?.into();
         }
         let tensor = Self { ty, data };
@@ -112,7 +112,8 @@ impl fmt::Debug for Tensor {
     }
 }
 
-pub(crate) fn validate(element: ElementType, data: &[u8]) -> Result<(), TensorError> {
+/// Does what [`Tensor::validate`] does, for bare elements.
+pub fn validate(element: ElementType, data: &[u8]) -> Result<(), TensorError> {
     let part = element.part();
     if part.bits() as usize == 8 * part.size() {
         return Ok(());
@@ -169,6 +170,14 @@ pub enum TensorError {
     Mismatch {
         /// What was asked for.
         expected: ElementType,
+        /// The tensor's type.
+        found: TensorType,
+    },
+    /// The tensor does not have the number of axes that was asked for.
+    #[error("expected a tensor of rank {expected}, found {found}")]
+    Rank {
+        /// What was asked for.
+        expected: usize,
         /// The tensor's type.
         found: TensorType,
     },

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use crate::FloatFormat;
 
@@ -10,7 +10,7 @@ use crate::FloatFormat;
 ///
 /// An element is little-endian and fills [`size`](Self::size) bytes. One that is narrower than
 /// that lies in the low bits, and the other bits are zero, even for a negative integer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum ElementType {
     /// One byte, 0 or 1.
     Bool,
@@ -56,6 +56,21 @@ impl ElementType {
         }
     }
 
+    /// What the address of an element must be a multiple of.
+    pub const fn alignment(self) -> usize {
+        self.part().size()
+    }
+
+    /// The type that prints as `name`.
+    fn from_name(name: &str) -> Option<Self> {
+        let integers = [2, 4, 8, 16, 32, 64].map(|bits| [Self::Signed(bits), Self::Unsigned(bits)]);
+        let part = name.strip_prefix("complex<").and_then(|rest| rest.strip_suffix('>'));
+        let mut others = [Self::Bool].into_iter().chain(integers.into_iter().flatten());
+        (FloatFormat::from_name(name).map(Self::Float))
+            .or_else(|| FloatFormat::from_name(part?).map(Self::Complex))
+            .or_else(|| others.find(|it| it.to_string() == name))
+    }
+
     /// The type of each part of a complex number. Any other type is its own part.
     pub(crate) const fn part(self) -> Self {
         match self {
@@ -81,6 +96,20 @@ impl fmt::Display for ElementType {
             Self::Float(format) => write!(f, "{format}"),
             Self::Complex(format) => write!(f, "complex<{format}>"),
         }
+    }
+}
+
+/// By its name, which is how compiled programs store it.
+impl Serialize for ElementType {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for ElementType {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let name = String::deserialize(deserializer)?;
+        Self::from_name(&name).ok_or_else(|| de::Error::custom(format!("unknown element `{name}`")))
     }
 }
 

@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-use super::job::{self, Execution, Job, Program};
-use super::{Format, terminal};
+use super::job::{self, Execution, Program};
+use super::{Format, progress, terminal};
 use crate::Result;
 
 /// Time the compilation and the runs of a program
@@ -37,14 +37,15 @@ const LEAST_RUNS: usize = 3;
 
 impl Bench {
     pub fn run(self) -> Result<()> {
-        let data = self.program.read_data()?;
+        let mut data = self.program.read_data()?;
         let start = Instant::now();
-        let Job { module, options, inputs } = self.program.load(data, self.execution.options())?;
-        let executable = module.compile(&options)?;
+        let opened = self.program.open(&mut data)?;
+        let (executable, inputs) = self.program.start(opened, data, self.execution.options())?;
         let compile = start.elapsed();
         let mut outputs = executable.run(&inputs)?;
         let first_result = start.elapsed();
 
+        progress::show("timing");
         let mut run = || executable.run_into(&inputs, &mut outputs);
         sample(&mut run, WARM_UP, 1)?;
         let mut times = sample(&mut run, MEASURE, LEAST_RUNS)?;

@@ -6,14 +6,14 @@ use std::process::ExitCode;
 
 use serde_json::{Value, json};
 
-use super::source::Dims;
+use super::source::{Dims, Opened};
 use super::{Format, exit_status, terminal};
 use crate::Diagnostic;
 
 /// Verify programs without running them
 ///
 /// Reports each op that breaks a constraint of its specification, with its line. A valid program
-/// gives no output.
+/// gives no output. A compiled program is compared with its checksums, weights included.
 #[derive(clap::Args)]
 pub struct Check {
     /// The programs; `-` is standard input
@@ -32,12 +32,19 @@ impl Check {
     pub fn run(self) -> ExitCode {
         let (mut all_valid, mut entries) = (true, Vec::new());
         for (index, file) in self.files.iter().enumerate() {
-            let loaded = self.dims.load(file, &[], &mut Vec::new());
+            let loaded =
+                self.dims.open(file, &[], &mut Vec::new()).and_then(|opened| match opened {
+                    Opened::Module(module) => Ok(Some(module)),
+                    Opened::Compiled(program) => program.verify_weights().map(|()| None),
+                });
             all_valid &= loaded.is_ok();
             let found = match loaded {
+                Ok(None) => Vec::new(),
                 // Exiting frees the last module faster than dropping its ops one by one.
-                Ok(module) if index + 1 == self.files.len() => ManuallyDrop::new(module).warnings(),
-                Ok(module) => module.warnings(),
+                Ok(Some(module)) if index + 1 == self.files.len() => {
+                    ManuallyDrop::new(module).warnings()
+                }
+                Ok(Some(module)) => module.warnings(),
                 Err(error) => error.diagnostics().to_vec(),
             };
             match self.format {

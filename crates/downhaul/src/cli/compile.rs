@@ -1,49 +1,100 @@
 //! `downhaul compile`
 
+use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
 use clap::ValueEnum;
 
-use super::{job, terminal};
+use super::{job, progress, terminal};
 use crate::entry::Entry;
-use crate::native::{self, Machine};
-use crate::{Options, Result};
+use crate::machine::{Machine, llvm, llvm_error};
+use crate::{Cpu, Error, Options, Result};
 
-/// Compile a program for this processor and write out the generated code
+/// Compile a program to a file that runs without the compiler, or write out its code
 ///
-/// The code holds the kernels and the function `downhaul_main` that calls them. Matrix products
-/// and sorts appear as calls into the runtime.
+/// A compiled program (.dhl) holds code, signature and constants. With --weights it holds those
+/// too; without, the weights that the program names are given to `run`. Inputs are needed only to
+/// size dynamic dimensions.
 #[derive(clap::Args)]
 pub struct Compile {
     #[command(flatten)]
     program: job::Program,
 
     /// What to write
-    #[arg(long, value_enum)]
+    #[arg(long, value_enum, default_value_t)]
     emit: Emit,
+
+    /// The processor to compile for: host, x86-64, x86-64-v3, x86-64-v4, aarch64, or a model such
+    /// as skylake or znver4 [default: host]
+    #[arg(long, value_parser = cpu)]
+    cpu: Option<Cpu>,
+
+    #[command(flatten)]
+    arithmetic: job::Arithmetic,
+
+    /// A custom call target whose handler the program that loads the file will register
+    #[arg(long = "custom-call", value_name = "TARGET")]
+    custom_calls: Vec<String>,
 
     /// Write to this file instead of standard output
     #[arg(short, long, value_name = "OUT")]
     output: Option<PathBuf>,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
 enum Emit {
-    /// LLVM IR as text
+    /// A compiled program
+    #[default]
+    Program,
+    /// One ELF object, in which matrix products and sorts are calls into the runtime
+    Object,
+    /// The same code as LLVM IR
     LlvmIr,
-    /// Assembly
+    /// The same code as assembly
     Asm,
 }
 
 impl Compile {
     pub fn run(self) -> Result<()> {
-        let (module, options) = self.program.load_for_compiling(Options::new())?;
-        let machine = Machine::chosen()?;
-        let (lowered, _) = machine.lower(&Entry::prepare(&module, &options)?)?;
-        let text = match self.emit {
-            Emit::LlvmIr => native::llvm()?.llvm_ir(&lowered, &machine.target),
-            Emit::Asm => native::llvm()?.assembly(&lowered, &machine.target),
-        };
-        terminal::write_output(self.output.as_deref(), &text.map_err(native::llvm_error)?)
+        let output = self.output.as_deref().filter(|&path| path != "-");
+        let is_binary = matches!(self.emit, Emit::Program | Emit::Object);
+        if is_binary && output.is_none() && io::stdout().is_terminal() {
+            return Err(Error::new("file", "the output is binary; name a file for it with `-o`"));
+        }
+        let mut options = self.arithmetic.apply(Options { cpu: self.cpu, ..Options::new() });
+        for target in &self.custom_calls {
+            options = options.custom_call(target, |_| Err("compiling runs nothing".into()));
+        }
+        let mut data = self.program.read_data()?;
+        let module = self.program.open(&mut data)?.module(&self.program.file)?;
+        let job::Job { module, options, .. } =
+            self.program.job_for_compiling(module, data, options)?;
+        progress::show("compiling");
+        if self.emit == Emit::Program {
+            let program = module.precompile(&options)?;
+            progress::show("writing");
+            terminal::write_with(output, |out| program.write(out))?;
+            if !program.weights().is_empty() {
+                terminal::log(
+                    "the compiled program does not hold its weights; it needs `--weights`",
+                );
+            }
+            return Ok(());
+        }
+        let machine = self.cpu.map_or_else(Machine::chosen, |cpu| Ok(Machine::of(cpu)))?;
+        let (entry, _) = Entry::prepare_to_save(&module, &options)?;
+        let code = machine.lower(&entry, &options, |module, _| {
+            let code = match self.emit {
+                Emit::LlvmIr => llvm()?.llvm_ir(module, &machine.target).map(String::into_bytes),
+                Emit::Asm => llvm()?.assembly(module, &machine.target).map(String::into_bytes),
+                Emit::Object | Emit::Program => llvm()?.object(module, &machine.target),
+            };
+            code.map_err(llvm_error)
+        })?;
+        terminal::write_with(output, |out| out.write_all(&code))
     }
+}
+
+fn cpu(name: &str) -> Result<Cpu, String> {
+    name.parse().map_err(|error: Error| error.diagnostics()[0].message().to_owned())
 }

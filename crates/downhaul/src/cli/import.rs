@@ -60,7 +60,7 @@ impl Import {
     pub fn run(self) -> Result<()> {
         let Source::Graph(format, bytes) = Source::read(&self.file)? else {
             let message =
-                format!("{} is MLIR already, not an .onnx or .json file", self.file.display());
+                format!("{} is a program already, not an .onnx or .json file", self.file.display());
             return Err(Error::new("import", message));
         };
         if format == Format::Onnx && self.weights.is_some() {

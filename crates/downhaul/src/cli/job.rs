@@ -1,19 +1,18 @@
 //! The arguments that say what to run, and on what: `run`, `bench` and their kin share them.
 
 use std::collections::HashMap;
+use std::fmt::Display;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use clap::builder::PossibleValue;
-use downhaul_dialects::func::Func;
-use downhaul_ir::Diagnostic;
 use downhaul_tensor::{Tensor, read_tensors, write_tensors};
 
-use super::source::Dims;
-use super::terminal;
+use super::source::{Dims, Opened};
+use super::{progress, terminal};
 use crate::entry::{Entry, listed};
 use crate::signature::input_names;
-use crate::{Engine, Executable, Module, Options, Result};
+use crate::{CompiledProgram, Engine, Error, Executable, Module, Options, Result};
 
 /// A function and the data that it is compiled for.
 #[derive(clap::Args)]
@@ -47,6 +46,13 @@ pub struct Execution {
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroUsize>,
 
+    #[command(flatten)]
+    arithmetic: Arithmetic,
+}
+
+/// Where a program may differ from the specification.
+#[derive(clap::Args)]
+pub struct Arithmetic {
     /// Let a scatter drop all of a window that is partly out of bounds, as JAX does
     #[arg(long)]
     scatter_whole_windows: bool,
@@ -57,6 +63,7 @@ pub struct Execution {
 }
 
 /// The tensors that a [`Program`]'s files hold.
+#[derive(Clone)]
 pub struct Data {
     inputs: Vec<(String, Tensor)>,
     weights: Vec<(String, Tensor)>,
@@ -76,48 +83,86 @@ impl Program {
     }
 
     /// Reads the program. If it is a graph, `data` gives it its sizes and its weights.
-    pub fn module(&self, data: &mut Data) -> Result<Module> {
-        self.dims.load(&self.file, &data.inputs, &mut data.weights)
+    pub fn open(&self, data: &mut Data) -> Result<Opened> {
+        self.dims.open(&self.file, &data.inputs, &mut data.weights)
     }
 
-    /// Reads the program, finds its inputs in `data`, and adds what it has learnt to `options`.
-    pub fn load(&self, mut data: Data, options: Options) -> Result<Job> {
-        self.job(self.module(&mut data)?, data, options)
+    /// Compiles or loads the program, and finds its inputs in `data`.
+    pub fn start(
+        &self,
+        opened: Opened,
+        data: Data,
+        options: Options,
+    ) -> Result<(Executable, Vec<Tensor>)> {
+        match opened {
+            Opened::Module(module) => {
+                let Job { module, options, inputs } = self.job(module, data, options)?;
+                progress::show("compiling");
+                Ok((module.compile(&options)?, inputs))
+            }
+            Opened::Compiled(program) => self.load(&program, data, options),
+        }
     }
 
-    /// Like [`Self::load`], for a program that has been read.
+    fn load(
+        &self,
+        program: &CompiledProgram,
+        data: Data,
+        options: Options,
+    ) -> Result<(Executable, Vec<Tensor>)> {
+        if self.entry.is_some() || options.whole_windows || options.flush_subnormals {
+            let message = "the entry and the arithmetic of a compiled program are fixed";
+            return Err(Error::noted(
+                "engine",
+                message,
+                "give those options to `downhaul compile`",
+            ));
+        }
+        let executable = program.load(&options.weights(data.weights))?;
+        let wanted = program.signature().inputs().iter().map(|it| (it.name(), it.ty()));
+        Ok((executable, self.arrange("the program", wanted, &data.inputs)?))
+    }
+
+    /// Finds the program's inputs in `data`, and adds what it has learnt to `options`.
     pub fn job(&self, module: Module, data: Data, options: Options) -> Result<Job> {
         let options = Options { entry: self.entry.clone(), ..options };
-        let inputs = self.arrange(Entry::flat(&module, &options)?.function(), &data.inputs)?;
-        let options = options
+        let flat = Entry::flat(&module, &options)?;
+        let (function, names) = (flat.function(), input_names(flat.function()));
+        let wanted = names.iter().map(String::as_str).zip(function.inputs());
+        let inputs = self.arrange(&format!("@{}", function.sym_name()), wanted, &data.inputs)?;
+        Ok(Job { options: self.options_for(&inputs, data, options), module, inputs })
+    }
+
+    pub fn options_for(&self, inputs: &[Tensor], data: Data, options: Options) -> Options {
+        Options { entry: self.entry.clone(), ..options }
             .input_types(inputs.iter().map(|input| input.ty().clone()))
-            .weights(data.weights);
-        Ok(Job { module, options, inputs })
+            .weights(data.weights)
     }
 
-    /// Like [`Self::load`], where inputs are needed only to size dynamic dimensions.
-    pub fn load_for_compiling(&self, options: Options) -> Result<(Module, Options)> {
-        let mut data = self.read_data()?;
+    /// Like [`Self::job`], where inputs are needed only to size dynamic dimensions.
+    pub fn job_for_compiling(&self, module: Module, data: Data, options: Options) -> Result<Job> {
         if self.inputs.is_some() {
-            return self.load(data, options).map(|job| (job.module, job.options));
+            return self.job(module, data, options);
         }
-        Ok((
-            self.module(&mut data)?,
-            Options { entry: self.entry.clone(), ..options }.weights(data.weights),
-        ))
+        let options = Options { entry: self.entry.clone(), ..options }.weights(data.weights);
+        Ok(Job { module, options, inputs: Vec::new() })
     }
 
-    /// The tensor for each argument: by its name, by its position, or as NumPy names it.
-    fn arrange(&self, function: Func<'_>, named: &[(String, Tensor)]) -> Result<Vec<Tensor>> {
+    /// The tensor for each argument of `entry`: by its name, by its position, or as NumPy names it.
+    fn arrange<'a>(
+        &self,
+        entry: &str,
+        wanted: impl Iterator<Item = (&'a str, impl Display)>,
+        named: &[(String, Tensor)],
+    ) -> Result<Vec<Tensor>> {
         let mut unused: HashMap<&str, &Tensor> =
             named.iter().map(|(name, x)| (&**name, x)).collect();
         let mut inputs = Vec::new();
-        for (number, name) in input_names(function).iter().enumerate() {
+        for (number, (name, expected)) in wanted.enumerate() {
             let spellings = [name, &format!("arg{number}"), &format!("arr_{number}")];
-            let Some(found) = spellings.iter().find_map(|name| unused.remove(name.as_str())) else {
-                let expected = function.inputs()[number];
+            let Some(found) = spellings.iter().find_map(|name| unused.remove(*name)) else {
                 let message = format!("input `{name}`: expected {expected}, found nothing");
-                return Err(Diagnostic::error("input", message).note(self.contents(named)).into());
+                return Err(Error::noted("input", message, self.contents(named)));
             };
             inputs.push(found.clone());
         }
@@ -127,8 +172,8 @@ impl Program {
             .filter(|name| unused.contains_key(name))
             .collect();
         if !ignored.is_empty() {
-            let (entry, ignored) = (function.sym_name(), listed(ignored.into_iter()));
-            terminal::warn("input", format!("@{entry} has no argument for {ignored}"));
+            let ignored = listed(ignored.into_iter());
+            terminal::warn("input", format!("{entry} has no argument for {ignored}"));
         }
         Ok(inputs)
     }
@@ -150,7 +195,17 @@ impl Program {
 
 impl Execution {
     pub fn options(&self) -> Options {
-        Options { engine: self.engine, threads: self.threads, ..Options::new() }
+        self.arithmetic.apply(Options {
+            engine: self.engine,
+            threads: self.threads,
+            ..Options::new()
+        })
+    }
+}
+
+impl Arithmetic {
+    pub fn apply(&self, options: Options) -> Options {
+        options
             .scatter_whole_windows(self.scatter_whole_windows)
             .flush_subnormals(self.flush_subnormals)
     }

@@ -3,6 +3,7 @@
 //! The exit status is 0 for success, 1 if the input was refused or an assertion failed, and 2 for
 //! a mistake in the arguments.
 
+mod about;
 mod bench;
 mod check;
 mod compile;
@@ -12,6 +13,7 @@ mod import;
 mod job;
 mod opt;
 mod passes;
+mod progress;
 mod run;
 mod source;
 mod spec;
@@ -23,6 +25,7 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::process::ExitCode;
 
+use clap::error::ErrorKind;
 use clap::{Parser, Subcommand, ValueEnum};
 
 use crate::{Module, Result};
@@ -49,11 +52,20 @@ enum Command {
     Compile(compile::Compile),
     Explain(explain::Explain),
     Spec(spec::Spec),
+    Completions(about::Completions),
 }
 
 /// Runs the command that `arguments` name. The first is the name of the program.
 pub fn run(arguments: impl IntoIterator<Item: Into<OsString> + Clone>) -> ExitCode {
-    let outcome = match Cli::parse_from(arguments).command {
+    let command = match Cli::try_parse_from(arguments) {
+        Ok(cli) => cli.command,
+        // Only now is it worth loading LLVM to ask for its version.
+        Err(asked) if asked.kind() == ErrorKind::DisplayVersion => {
+            return exit_status(about::version());
+        }
+        Err(mistake) => mistake.exit(),
+    };
+    let outcome = match command {
         Command::Check(command) => return command.run(),
         Command::Run(command) => command.run(),
         Command::Bench(command) => command.run(),
@@ -63,12 +75,14 @@ pub fn run(arguments: impl IntoIterator<Item: Into<OsString> + Clone>) -> ExitCo
         Command::Compile(command) => command.run(),
         Command::Explain(command) => command.run(),
         Command::Spec(command) => command.run(),
+        Command::Completions(command) => command.run(),
     };
     exit_status(outcome)
 }
 
 /// Shows the error, if there is one.
 fn exit_status(outcome: Result<()>) -> ExitCode {
+    progress::stop();
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
@@ -90,5 +104,5 @@ enum Format {
 
 /// Reads and verifies the program that a `FILE` argument names.
 fn load(file: &Path) -> Result<Module> {
-    source::Dims::default().load(file, &[], &mut Vec::new())
+    source::Dims::default().open(file, &[], &mut Vec::new())?.module(file)
 }

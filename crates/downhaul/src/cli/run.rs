@@ -5,12 +5,13 @@ use std::path::PathBuf;
 use downhaul_reference::Difference;
 use downhaul_tensor::{Tensor, write_tensors};
 
-use super::job::{self, Execution, Job, Program};
+use super::job::{self, Execution, Program};
+use super::source::Opened;
 use super::standalone::Standalone;
-use super::terminal;
+use super::{progress, terminal};
 use crate::{Engine, Error, Options, Result};
 
-/// Compile a program and run it once
+/// Compile or load a program, and run it once
 ///
 /// Without --outputs, prints a summary of each result. Dynamic dimensions take their sizes from the
 /// inputs. A program of the scalar, vector or llvm dialects runs if its entry takes no arguments.
@@ -39,19 +40,26 @@ pub struct Run {
 impl Run {
     pub fn run(self) -> Result<()> {
         let mut data = self.program.read_data()?;
-        let module = self.program.module(&mut data)?;
-        if let Some(program) = Standalone::find(&module.ir, self.program.entry.as_deref())? {
+        let opened = self.program.open(&mut data)?;
+        if let Opened::Module(module) = &opened
+            && let Some(program) = Standalone::find(&module.ir, self.program.entry.as_deref())?
+        {
+            // It may print.
+            progress::stop();
             return self.run_standalone(&program);
         }
         let mut options = self.execution.options();
         if self.find_nan {
             options = Options { find_nan: true, ..options }.engine(Engine::Reference);
         }
-        let Job { module, options, inputs } = self.program.job(module, data, options)?;
-        let executable = module.compile(&options)?;
+        let second = self.compare.then(|| (opened.clone(), data.clone(), options.clone()));
+        let (executable, inputs) = self.program.start(opened, data, options)?;
+        progress::show("running");
         let outputs = executable.run(&inputs)?;
 
-        let lines: Vec<String> = if self.compare {
+        let lines: Vec<String> = if let Some((opened, data, options)) = second {
+            let module = opened.module(&self.program.file)?;
+            let options = self.program.options_for(&inputs, data, options);
             let reference = module.compile(&options.engine(Engine::Reference))?.run(&inputs)?;
             outputs
                 .iter()

@@ -1,12 +1,14 @@
 //! Reads what a `FILE` argument names, and imports it if it is a graph.
 
+use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
 use downhaul_tensor::{Bytes, Tensor, map_file};
 
+use super::progress;
 use crate::graph::{Format, Importer};
-use crate::{Error, Module, Result};
+use crate::{CompiledProgram, Error, Module, Result};
 
 #[derive(clap::Args, Default)]
 pub struct Dims {
@@ -18,20 +20,34 @@ pub struct Dims {
 pub enum Source {
     Program(Module),
     Graph(Format, Bytes),
+    Compiled(Box<CompiledProgram>),
+}
+
+/// A source, after importing.
+#[derive(Clone)]
+pub enum Opened {
+    Module(Module),
+    Compiled(Box<CompiledProgram>),
 }
 
 impl Source {
     /// A file is known by its extension, and standard input by how it starts.
     pub fn read(file: &Path) -> Result<Self> {
         if file != "-" {
+            progress::show("reading");
             return Ok(match Format::of(file) {
                 Some(format) => Self::Graph(format, map_file(file)?),
+                None if is_compiled(file) => Self::Compiled(CompiledProgram::open(file)?.into()),
                 None => Self::Program(Module::load(file)?),
             });
         }
         let mut bytes = Vec::new();
         let outcome = std::io::stdin().read_to_end(&mut bytes);
         outcome.map_err(|error| Error::new("file", format!("cannot read <stdin>: {error}")))?;
+        progress::show("reading");
+        if bytes.starts_with(CompiledProgram::MAGIC) {
+            return Ok(Self::Compiled(CompiledProgram::read("<stdin>", &bytes.into())?.into()));
+        }
         let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
         Ok(match text.trim_ascii_start() {
             // The tag of `ir_version`, which is a model's first field.
@@ -51,16 +67,17 @@ impl Dims {
     }
 
     /// The program in `file`. An operator graph takes the `weights`, if there are any.
-    pub fn load(
+    pub fn open(
         &self,
         file: &Path,
         inputs: &[(String, Tensor)],
         weights: &mut Vec<(String, Tensor)>,
-    ) -> Result<Module> {
+    ) -> Result<Opened> {
         let (format, bytes) = match (Source::read(file)?, self.dims.first()) {
             (Source::Graph(format, bytes), _) => (format, bytes),
-            (Source::Program(module), None) => return Ok(module),
-            (Source::Program(_), Some((name, _))) => {
+            (Source::Program(module), None) => return Ok(Opened::Module(module)),
+            (Source::Compiled(program), None) => return Ok(Opened::Compiled(program)),
+            (_, Some((name, _))) => {
                 let message = format!("no input has a dimension `{name}`: only ONNX names them");
                 return Err(Error::new("input", message));
             }
@@ -69,8 +86,29 @@ impl Dims {
         if format == Format::Json && !weights.is_empty() {
             importer = importer.weights(weights.drain(..));
         }
-        Ok(importer.read(file, format, &bytes)?.0)
+        Ok(Opened::Module(importer.read(file, format, &bytes)?.0))
     }
+}
+
+impl Opened {
+    /// For a command that has no use for machine code.
+    pub fn module(self, file: &Path) -> Result<Module> {
+        let Self::Module(module) = self else {
+            let message =
+                format!("{} is a compiled program; this needs its source", file.display());
+            return Err(Error::new("format", message));
+        };
+        Ok(module)
+    }
+}
+
+/// By its name, or by how it starts. A pipe cannot be looked into without taking from it.
+fn is_compiled(file: &Path) -> bool {
+    let mut start = [0; CompiledProgram::MAGIC.len()];
+    file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("dhl"))
+        || file.is_file()
+            && File::open(file).and_then(|mut it| it.read_exact(&mut start)).is_ok()
+            && start == CompiledProgram::MAGIC
 }
 
 fn name_and_size(text: &str) -> Result<(String, usize), &'static str> {

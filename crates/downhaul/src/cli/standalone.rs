@@ -8,9 +8,8 @@ use downhaul_ir::attr::{AttrKind, I64, Str};
 use downhaul_ir::{self as ir, Builder, Op, Type, Types, ValueId, Verified};
 use downhaul_tensor::{Tensor, TensorType};
 
-use crate::engine::Program;
-use crate::native::{Machine, Native};
-use crate::{Error, Result, entry};
+use crate::machine::Machine;
+use crate::{Error, Options, Result, entry};
 
 /// The entry of a standalone program, a `func.func` or an `llvm.func`.
 pub struct Standalone<'m> {
@@ -43,8 +42,9 @@ impl<'m> Standalone<'m> {
         let outputs = self.outputs()?.into_iter().map(Tensor::zeroed);
         let mut outputs = outputs.collect::<Result<Vec<_>, _>>()?;
         let manifest = Manifest::default();
-        Native::load(&self.lower()?, manifest, &Machine::chosen()?, 1, &Default::default())?
-            .run(&[], &mut outputs)?;
+        let options = Options::new().threads(std::num::NonZeroUsize::MIN);
+        let native = Machine::chosen()?.load(&self.lower()?, manifest, &options)?;
+        native.run_tensors(&[], &mut outputs, &[])?;
         Ok((0..).map(|number| format!("result{number}")).zip(outputs).collect())
     }
 

@@ -6,26 +6,33 @@ use std::path::Path;
 use anstream::{AutoStream, ColorChoice};
 use downhaul_ir as ir;
 
+use super::progress;
 use crate::{Diagnostic, Error, Result};
 
-/// Writes to standard output. A reader that has closed its pipe wants no more, which is no error.
+/// Writes to standard output.
 pub fn print(text: &str) -> Result<()> {
-    let mut out = io::stdout().lock();
-    match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            Err(Error::new("file", format!("cannot write to standard output: {error}")))
-        }
-        _ => Ok(()),
-    }
+    write_output(None, text)
 }
 
 /// Writes the file that `-o` names, whole or not at all. Without one, or for `-`, prints.
 pub fn write_output(path: Option<&Path>, text: &str) -> Result<()> {
-    match path.filter(|&path| path != "-") {
-        Some(path) => {
-            Ok(downhaul_tensor::write_atomically(path, |out| out.write_all(text.as_bytes()))?)
+    write_with(path, |out| out.write_all(text.as_bytes()))
+}
+
+/// Like [`write_output`]. A reader that has closed its pipe wants no more, which is no error.
+pub fn write_with(
+    path: Option<&Path>,
+    contents: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> Result<()> {
+    if let Some(path) = path.filter(|&path| path != "-") {
+        return Ok(downhaul_tensor::write_atomically(path, contents)?);
+    }
+    let mut out = io::stdout().lock();
+    match progress::around(|| contents(&mut out).and_then(|()| out.flush())) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Error::new("file", format!("cannot write to standard output: {error}")))
         }
-        None => print(text),
+        _ => Ok(()),
     }
 }
 
@@ -45,5 +52,5 @@ pub fn warn(code: &str, message: String) {
 /// Writes a line to standard error.
 pub fn log(line: &str) {
     // There is nowhere left to report a failure, and the exit status still tells.
-    let _ = writeln!(io::stderr().lock(), "{line}");
+    let _ = progress::around(|| writeln!(io::stderr().lock(), "{line}"));
 }

@@ -1,6 +1,7 @@
 //! Tests of the command line and the library, as their users see them.
 
 mod command;
+mod compiled;
 mod custom_calls;
 mod data;
 mod explain;
@@ -8,6 +9,9 @@ mod families;
 mod files;
 mod generated;
 mod import;
+#[cfg(feature = "linalg")]
+mod lapack;
+mod layout;
 mod library;
 mod native;
 mod op_reference;

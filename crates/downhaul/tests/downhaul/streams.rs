@@ -67,3 +67,31 @@ fn a_refused_program_leaves_the_output_file_alone() {
     assert_eq!(write(VALID), (Some(0), printed.clone()));
     assert_eq!(write("?"), (Some(1), printed));
 }
+
+#[test]
+fn a_full_disk_is_an_error() {
+    for arguments in
+        [&["opt", "-"][..], &["compile", "-"], &["completions", "bash"], &["--version"]]
+    {
+        let mut command = downhaul(Path::new("."), arguments);
+        command.stdout(fs::File::create("/dev/full").unwrap());
+        let said = transcript(&finish(&mut command, VALID.as_bytes()));
+        assert!(said.contains("No space left") && said.ends_with("exit status: 1\n"), "{said}");
+    }
+}
+
+#[test]
+fn the_version_names_llvm_and_the_instruction_set() {
+    let version = |variable, value| {
+        transcript(&finish(downhaul(Path::new("."), &["--version"]).env(variable, value), b""))
+    };
+    let found = version("DOWNHAUL_ISA", "portable");
+    assert!(found.contains("instruction set: portable") && found.contains("libLLVM"), "{found}");
+    let missing = version("DOWNHAUL_LLVM", "absent");
+    assert!(missing.contains("LLVM: not found") && !missing.contains("exit status"), "{missing}");
+}
+
+#[test]
+fn completions_know_the_options() {
+    assert!(piped(&["completions", "fish"], b"").contains("llvm-ir"));
+}

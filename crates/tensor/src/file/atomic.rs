@@ -2,11 +2,15 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
+use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
+
+use rustix::fs::{AtFlags, CWD, Mode, OFlags, linkat, open};
 
 use super::error::{Fault, FileError};
 
-/// Fills a temporary file beside `path` by calling `contents`, then renames it to `path`.
+/// Fills a temporary file beside `path` by calling `contents`, then renames it to `path`. The
+/// temporary file has no name until it is full, so a signal leaves nothing behind either.
 ///
 /// An existing file keeps its permissions, and a symbolic link is written through. What cannot be
 /// replaced, such as `/dev/stdout`, `/dev/null` or a pipe, is written to directly.
@@ -41,15 +45,36 @@ pub(super) fn write(
         return fill(&mut File::options().append(true).open(path)?);
     }
 
-    // Unlike the default for temporary files, `create_new` gives the permissions of a normal file.
-    let mut temporary =
-        tempfile::Builder::new().make_in(directory_of(&target), |path| File::create_new(path))?;
-    if let Some(metadata) = existing {
-        temporary.as_file().set_permissions(metadata.permissions())?;
-    }
-    fill(temporary.as_file_mut())?;
+    let prepare = |file: &mut File| {
+        existing.map_or(Ok(()), |metadata| file.set_permissions(metadata.permissions()))?;
+        fill(file)
+    };
+    let (directory, names) = (directory_of(&target), tempfile::Builder::new());
+    let temporary = match nameless_file(directory) {
+        Some((mut file, descriptor)) => {
+            prepare(&mut file)?;
+            let link =
+                |path: &Path| Ok(linkat(CWD, &descriptor, CWD, path, AtFlags::SYMLINK_FOLLOW)?);
+            names.make_in(directory, link)?.into_temp_path()
+        }
+        None => {
+            // Unlike the default for temporary files, this gives the permissions of a normal file.
+            let mut named = names.make_in(directory, |path| File::create_new(path))?;
+            prepare(named.as_file_mut())?;
+            named.into_temp_path()
+        }
+    };
     temporary.persist(target).map_err(io::Error::from)?;
     Ok(())
+}
+
+/// A file that vanishes with the process, however that ends, unless it is linked from the path that
+/// comes with it. Some file systems have no such thing.
+fn nameless_file(directory: &Path) -> Option<(File, PathBuf)> {
+    let flags = OFlags::TMPFILE | OFlags::WRONLY | OFlags::CLOEXEC;
+    let file = File::from(open(Path::new(".").join(directory), flags, Mode::from(0o666)).ok()?);
+    let descriptor = PathBuf::from(format!("/proc/self/fd/{}", file.as_raw_fd()));
+    descriptor.exists().then_some((file, descriptor))
 }
 
 /// Where a chain of symbolic links ends, whether or not that exists. It stops at a descriptor.

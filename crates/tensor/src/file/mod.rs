@@ -65,6 +65,11 @@ pub fn map_file(path: &Path) -> Result<Bytes, FileError> {
     map(path).map_err(|fault| FileError::reading(path, fault))
 }
 
+/// Like [`map_file`], but reads no page before it is used.
+pub fn map_file_lazily(path: &Path) -> Result<Bytes, FileError> {
+    map_with(path, &MmapOptions::new()).map_err(|fault| FileError::reading(path, fault))
+}
+
 enum Format {
     Safetensors,
     Npz,
@@ -80,16 +85,20 @@ impl Format {
     }
 }
 
-#[expect(unsafe_code, reason = "a mapping is the only way to use weights without copying them")]
 fn map(path: &Path) -> Result<Bytes, Fault> {
+    // Every byte is about to be used, and one call to populate is cheaper than the page faults.
+    map_with(path, MmapOptions::new().populate())
+}
+
+#[expect(unsafe_code, reason = "a mapping is the only way to use weights without copying them")]
+fn map_with(path: &Path, options: &MmapOptions) -> Result<Bytes, Fault> {
     if !fs::metadata(path)?.is_file() {
         bail!("expected a regular file, found a directory, pipe or device");
     }
     let file = File::open(path)?;
-    // Every byte is about to be used, and one call to populate is cheaper than the page faults.
     // SAFETY: The mapping is read-only, and `read_tensors` requires that nobody rewrite the file
     // in place. Our own writers replace a file by renaming, which leaves the mapping as it was.
-    Ok(unsafe { MmapOptions::new().populate().map(&file) }?.into())
+    Ok(unsafe { options.map(&file) }?.into())
 }
 
 fn check_names(tensors: &[(String, Tensor)]) -> Result<(), Fault> {

@@ -69,3 +69,16 @@ fn descriptors_are_written_in_place() {
     write_new(format!("/dev/fd/{}", log.as_raw_fd())).unwrap();
     assert_eq!(fs::read(path).unwrap(), b"old new");
 }
+
+/// So a signal that ends the process leaves nothing behind.
+#[test]
+fn a_file_has_no_name_while_it_is_written() {
+    let directory = tempfile::tempdir().unwrap();
+    write_atomically(directory.path().join("out"), |out| {
+        out.write_all(&[0; 100_000])?;
+        assert_eq!(fs::read_dir(&directory)?.count(), 0);
+        Ok(())
+    })
+    .unwrap();
+    assert_eq!(fs::read_dir(&directory).unwrap().count(), 1);
+}

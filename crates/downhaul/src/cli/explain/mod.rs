@@ -1,5 +1,6 @@
 //! `downhaul explain`
 
+mod compiled;
 mod page;
 mod profile;
 mod table;
@@ -11,16 +12,17 @@ use downhaul_compiler::explain::{Explanation, Row, explain};
 
 use self::profile::Profile;
 use super::job::{self, Job};
-use super::terminal;
+use super::source::Opened;
+use super::{progress, terminal};
 use crate::entry::Entry;
-use crate::native::Machine;
-use crate::{Options, Result};
+use crate::machine::Machine;
+use crate::{Error, Options, Result};
 
 /// Show the kernels that a program compiles to, and where its time goes
 ///
 /// Each row is a call of a kernel or a library routine, with its core, the bytes that it moves and
 /// the ops that it computes. Repeated layers are folded. With `--inputs`, the program is also run
-/// and each call is timed.
+/// and each call is timed. Of a compiled program, it shows the signature and what it needs.
 #[derive(clap::Args)]
 pub struct Explain {
     #[command(flatten)]
@@ -43,17 +45,23 @@ struct Report {
 
 impl Explain {
     pub fn run(self) -> Result<()> {
-        let Job { module, options, inputs } = match self.program.inputs {
-            Some(_) => self.program.load(self.program.read_data()?, Options::new())?,
-            None => {
-                let (module, options) = self.program.load_for_compiling(Options::new())?;
-                Job { module, options, inputs: Vec::new() }
+        let mut data = self.program.read_data()?;
+        let module = match self.program.open(&mut data)? {
+            Opened::Module(module) => module,
+            Opened::Compiled(_) if self.output.is_some() || self.program.inputs.is_some() => {
+                let message = "a page or a profile needs the source of a compiled program";
+                return Err(Error::new("format", message));
             }
+            Opened::Compiled(program) => return terminal::print(&compiled::render(&program)),
         };
+        let options = Options { threads: self.threads, ..Options::new() };
+        let Job { module, options, inputs } =
+            self.program.job_for_compiling(module, data, options)?;
+        progress::show("compiling");
         let (entry, machine) = (Entry::prepare(&module, &options)?, Machine::chosen()?);
         let (program, timed) = explain(entry.function(), &machine.options(&entry))?;
         let measure =
-            || Profile::measure(&entry, timed, &machine, self.threads, &inputs, program.steps);
+            || Profile::measure(&entry, timed, &machine, &options, &inputs, program.steps);
         let profile = self.program.inputs.is_some().then(measure).transpose()?;
         let title = format!("@{} in {}", entry.function().sym_name(), module.ir.source().name());
         let report = Report { title, program, profile };

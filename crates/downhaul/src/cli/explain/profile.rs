@@ -1,16 +1,13 @@
 //! Runs the copy of a program that times each of its steps.
 
-use std::num::NonZeroUsize;
 use std::time::{Duration, Instant};
 
 use downhaul_compiler::{Manifest, lower};
 use downhaul_ir as ir;
-use downhaul_runtime::Pool;
 
-use crate::engine::Program;
 use crate::entry::Entry;
-use crate::native::{Machine, Native};
-use crate::{Result, Signature, Tensor, signature};
+use crate::machine::Machine;
+use crate::{Options, Result, Signature, Tensor, signature};
 
 const MEASURE: Duration = Duration::from_secs(1);
 const LEAST_RUNS: usize = 3;
@@ -29,7 +26,7 @@ impl Profile {
         entry: &Entry,
         mut timed: ir::Module,
         machine: &Machine,
-        threads: Option<NonZeroUsize>,
+        options: &Options,
         inputs: &[Tensor],
         steps: usize,
     ) -> Result<Self> {
@@ -40,12 +37,11 @@ impl Profile {
         let mut outputs = results.collect::<Result<Vec<_>, _>>()?;
 
         let manifest = Manifest::take(&mut timed);
-        let threads = threads.map_or_else(Pool::default_threads, NonZeroUsize::get);
         let lowered = ir::verify(lower::to(&timed, &["llvm"])?)?;
-        let native = Native::load(&lowered, manifest, machine, threads, &entry.settings)?;
+        let native = machine.load(&lowered, manifest, options)?;
         let mut run = || -> Result<Vec<[u64; 2]>> {
             outputs.push(Tensor::from_slice([steps + 1, 2], &vec![0u64; 2 * (steps + 1)])?);
-            native.run(inputs, &mut outputs)?;
+            native.run_tensors(inputs, &mut outputs, &[])?;
             let counters = outputs.pop().expect("it was pushed above");
             Ok(counters.as_slice().expect("it holds u64").as_chunks().0[1..].to_vec())
         };

@@ -1,25 +1,27 @@
 //! The names and types of a function's inputs and outputs.
 
-use downhaul_dialects::func::Func;
-use downhaul_ir::attr::{self, AttrKind, Dict, Str};
-use downhaul_ir::{Attr, Type};
+#[cfg(feature = "compiler")]
+mod declared;
+
 use downhaul_tensor::{Tensor, TensorType};
 
+#[cfg(feature = "compiler")]
+pub(crate) use self::declared::{NAME, input_names};
 use crate::{Error, Result};
 
 /// What an executable takes and returns.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Signature {
-    inputs: Vec<Parameter>,
-    outputs: Vec<Parameter>,
+    pub(crate) inputs: Vec<Parameter>,
+    pub(crate) outputs: Vec<Parameter>,
 }
 
 /// One input or output.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Parameter {
-    name: String,
-    ty: TensorType,
-    is_donated: bool,
+    pub(crate) name: String,
+    pub(crate) ty: TensorType,
+    pub(crate) is_donated: bool,
 }
 
 impl Signature {
@@ -31,27 +33,6 @@ impl Signature {
     /// The outputs, in the order in which a run returns them.
     pub fn outputs(&self) -> &[Parameter] {
         &self.outputs
-    }
-
-    pub(crate) fn of(function: Func<'_>) -> Result<Self> {
-        let parameters = |names: Vec<String>, types: &[Type]| {
-            let parameter = |(name, &ty): (String, &Type)| match downhaul_reference::host_type(ty) {
-                Some(ty) => Ok(Parameter { name, ty, is_donated: false }),
-                None => {
-                    let message = format!("`{name}` is a {ty}, not a tensor with a known shape");
-                    Err(Error::from(function.error("signature", message)))
-                }
-            };
-            names.into_iter().zip(types).map(parameter).collect::<Result<Vec<_>>>()
-        };
-        let output_names = names(function.res_attrs(), function.outputs().len(), "result");
-        let mut inputs = parameters(input_names(function), function.inputs())?;
-        for (input, attrs) in inputs.iter_mut().zip(function.arg_attrs()) {
-            let has = |name| Dict::read(attrs).and_then(|it| attr::lookup(it, name));
-            input.is_donated = has("tf.aliasing_output").is_some()
-                || has("jax.buffer_donor").and_then(Attr::as_int).is_some_and(|it| it != 0);
-        }
-        Ok(Self { inputs, outputs: parameters(output_names, function.outputs())? })
     }
 }
 
@@ -74,20 +55,6 @@ impl Parameter {
     }
 }
 
-/// The attribute that names an argument or a result.
-const NAME: &str = "downhaul.name";
-
-pub(crate) fn input_names(function: Func<'_>) -> Vec<String> {
-    names(function.arg_attrs(), function.inputs().len(), "arg")
-}
-
-fn names(attrs: &[Attr], count: usize, prefix: &str) -> Vec<String> {
-    let given = |number: usize| Str::read(attr::lookup(Dict::read(attrs.get(number)?)?, NAME)?);
-    (0..count)
-        .map(|number| given(number).map_or(format!("{prefix}{number}"), String::from))
-        .collect()
-}
-
 /// Fails unless `tensors` fit `parameters`, which are the "input"s or the "output"s.
 pub(crate) fn check(role: &str, parameters: &[Parameter], tensors: &[Tensor]) -> Result<()> {
     if tensors.len() != parameters.len() {
@@ -97,6 +64,31 @@ pub(crate) fn check(role: &str, parameters: &[Parameter], tensors: &[Tensor]) ->
     Error::gather(
         wrong.map(|(wanted, given)| wrong_type(role, &wanted.name, &wanted.ty, given.ty())),
     )
+}
+
+/// Like [`check`], for bare bytes.
+pub(crate) fn check_buffers(
+    role: &str,
+    parameters: &[Parameter],
+    buffers: &[impl AsRef<[u8]>],
+) -> Result<()> {
+    if buffers.len() != parameters.len() {
+        return Err(wrong_count(role, parameters.len(), buffers.len()));
+    }
+    Error::gather(parameters.iter().zip(buffers).filter_map(
+        |(Parameter { name, ty, .. }, data)| {
+            let (data, alignment) = (data.as_ref(), ty.element.alignment());
+            let (expected, found) = (ty.byte_len().unwrap_or(usize::MAX), data.len());
+            let problem = if expected != found {
+                format!("expected {expected} bytes for {ty}, found {found}")
+            } else if found > 0 && !data.as_ptr().addr().is_multiple_of(alignment) {
+                format!("its buffer is not aligned to {alignment} bytes")
+            } else {
+                return None;
+            };
+            Some(Error::new(role, format!("{role} `{name}`: {problem}")))
+        },
+    ))
 }
 
 pub(crate) fn wrong_count(role: &str, expected: usize, found: usize) -> Error {

@@ -1,0 +1,28 @@
+#!/usr/bin/env bash
+# Builds the runtime without the compiler, and runs C programs on its static and shared libraries.
+# Takes the downhaul command.
+set -euo pipefail
+downhaul=$(realpath "$1")
+cd "$(dirname "$0")/.."
+out=$(mktemp -d)
+trap 'rm -r "$out"' EXIT
+
+cargo clippy -p downhaul --no-default-features --features ndarray --examples --lib -- -D warnings
+cargo test -p downhaul-tensor --features ndarray --doc
+cargo build --release -p downhaul-capi
+if cargo tree -p downhaul-capi -e normal | grep -E 'downhaul-(ir|llvm)|libloading|faer'; then
+  exit 1
+fi
+
+capi=crates/capi
+build() { cc -std=c99 -Wall -Wextra -Werror -pedantic -I $capi/include "$@"; }
+"$downhaul" compile $capi/examples/affine.mlir -o "$out/affine.dhl"
+build $capi/examples/affine.c target/release/libdownhaul_c.a -lm -Wl,--gc-sections -s -o "$out/static"
+build $capi/examples/affine.c -L target/release -ldownhaul_c -o "$out/shared"
+build $capi/tests/mistakes.c -L target/release -ldownhaul_c -o "$out/mistakes"
+
+export DOWNHAUL_LLVM=absent LD_LIBRARY_PATH=target/release
+test "$("$out/static" "$out/affine.dhl")" = "y = [321.5, 653.5]"
+test "$("$out/shared" "$out/affine.dhl")" = "y = [321.5, 653.5]"
+"$out/mistakes" "$out/affine.dhl"
+test "$(stat -c %s "$out/static")" -lt 3000000

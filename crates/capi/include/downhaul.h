@@ -1,0 +1,81 @@
+/* Loads and runs programs that `downhaul compile` has written. It needs no LLVM.
+ *
+ * A function that can fail returns NULL on success, and otherwise an error that the caller frees.
+ * A compiled program is native code: trust it as you would a shared library.
+ */
+#ifndef DOWNHAUL_H
+#define DOWNHAUL_H
+
+#include <stddef.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct downhaul_program downhaul_program;
+typedef struct downhaul_error downhaul_error;
+
+/* An input or an output. It lives as long as its program. */
+typedef struct {
+  const char *name;
+  const char *element; /* as StableHLO spells it: "f32", "i64", "ui8", "i1", "complex<f32>" */
+  size_t rank;
+  const size_t *shape; /* outermost first */
+  size_t bytes;
+} downhaul_parameter;
+
+/* Elements in row-major order, aligned for their type. One narrower than a byte takes a byte. */
+typedef struct {
+  const void *data;
+  size_t bytes;
+} downhaul_input;
+
+typedef struct {
+  void *data;
+  size_t bytes;
+} downhaul_output;
+
+/* Maps a file, checks it and links it. No code of the program runs.
+ *
+ * `weights` names a .safetensors or .npz file with the weights that the program does not hold, or
+ * is NULL. Runs use at most `threads` threads; 0 means one for each core. Neither file may be
+ * rewritten in place while the program lives. On failure, `*program` is NULL. */
+downhaul_error *downhaul_load(const char *path, const char *weights, size_t threads,
+                              downhaul_program **program);
+
+/* The same for a file in memory, which is copied. */
+downhaul_error *downhaul_load_bytes(const void *data, size_t bytes, const char *weights,
+                                    size_t threads, downhaul_program **program);
+
+/* Compares the program's constants with their checksum, which loading does only up to 4 MiB. */
+downhaul_error *downhaul_verify_weights(const downhaul_program *program);
+
+/* Stores an array in `*parameters`, in the order that a run takes, and returns its length. */
+size_t downhaul_inputs(const downhaul_program *program, const downhaul_parameter **parameters);
+size_t downhaul_outputs(const downhaul_program *program, const downhaul_parameter **parameters);
+
+/* Runs the program and overwrites the outputs, which may overlap nothing else.
+ *
+ * Several threads may run one program at once. Nothing is copied. After the first run nothing is
+ * allocated either, for up to 256 buffers. */
+downhaul_error *downhaul_run(const downhaul_program *program, const downhaul_input *inputs,
+                             size_t input_count, const downhaul_output *outputs,
+                             size_t output_count);
+
+/* Takes NULL too. No run may be under way. */
+void downhaul_program_free(downhaul_program *program);
+
+/* UTF-8 text that lives as long as the error. */
+const char *downhaul_error_message(const downhaul_error *error);
+
+/* Takes NULL too. */
+void downhaul_error_free(downhaul_error *error);
+
+/* The library's version, such as "0.1.0". */
+const char *downhaul_version(void);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,32 @@
+//! Runs a compiled program without the compiler:
+//!
+//! ```sh
+//! cargo run --release --no-default-features --example run_compiled -- model.dhl in.safetensors
+//! ```
+//!
+//! Without a file of inputs, it only loads the program.
+
+use std::collections::HashMap;
+use std::error::Error;
+use std::time::Instant;
+
+use downhaul::{Executable, Tensor, read_tensors};
+
+fn main() -> Result<(), Box<dyn Error>> {
+    let (start, mut arguments) = (Instant::now(), std::env::args_os().skip(1));
+    let model = Executable::load(arguments.next().ok_or("usage: run_compiled MODEL [INPUTS]")?)?;
+    println!("ready after {:.2?}", start.elapsed());
+    let Some(path) = arguments.next() else { return Ok(()) };
+
+    let mut named: HashMap<String, Tensor> = read_tensors(path)?.into_iter().collect();
+    let mut inputs = Vec::new();
+    for name in model.signature().inputs().iter().map(|input| input.name()) {
+        inputs.push(named.remove(name).ok_or(format!("the input `{name}` is missing"))?);
+    }
+    let outputs = model.run(&inputs)?;
+    println!("first result after {:.2?}", start.elapsed());
+    for (output, tensor) in model.signature().outputs().iter().zip(outputs) {
+        println!("{}: {}", output.name(), tensor.summary());
+    }
+    Ok(())
+}

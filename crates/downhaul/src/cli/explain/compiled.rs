@@ -1,0 +1,23 @@
+//! What a compiled program says about itself.
+
+use super::size;
+use crate::CompiledProgram;
+
+pub fn render(program: &CompiledProgram) -> String {
+    let (cpu, signature) = (program.cpu(), program.signature());
+    let mut lines = vec![("cpu", format!("{cpu} ({})", cpu.features()))];
+    for (role, parameters) in [
+        ("input", signature.inputs()),
+        ("weight", program.weights()),
+        ("output", signature.outputs()),
+    ] {
+        lines.extend(parameters.iter().map(|it| (role, format!("{}: {}", it.name(), it.ty()))));
+    }
+    let sizes = [
+        ("code", program.code.program.objects.iter().map(Vec::len).sum()),
+        ("constants", program.code.constants.iter().map(|it| it.len()).sum()),
+        ("arena", program.code.program.arena_bytes),
+    ];
+    lines.extend(sizes.map(|(part, bytes)| (part, size(bytes as f64))));
+    lines.iter().map(|(label, value)| format!("{label:<11}{value}\n")).collect()
+}
