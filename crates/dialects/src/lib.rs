@@ -14,6 +14,7 @@ pub mod llvm;
 pub mod math;
 pub mod memref;
 pub mod quant;
+mod rules;
 pub mod scf;
 pub mod sdy;
 pub mod stablehlo;

@@ -1,6 +1,5 @@
 //! The type rules and checks that the dialects of scalar and vector code share.
 
-use downhaul_ir::text::separated;
 use downhaul_ir::{Check, Op, Signedness, Type, TypeKind, TypeRule, Value, require};
 
 pub const INTEGERS: TypeRule =
@@ -46,10 +45,4 @@ pub fn has_type(value: Value<'_>, expected: Type) -> Check {
 /// Checks that two types differ in nothing but their elements.
 pub fn same_shape(a: Type, b: Type) -> Check {
     require!(a.with_element(b.element()) == b, "{a} and {b} have different shapes")
-}
-
-/// Checks a list of types. `what` is a subject and a verb, such as "the body yields".
-pub fn same_list(what: &str, found: &[Type], expected: &[Type]) -> Check {
-    let (shown, wanted) = (separated(found), separated(expected));
-    require!(found == expected, "{what} ({shown}), but ({wanted}) is expected")
 }

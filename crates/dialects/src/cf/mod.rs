@@ -8,7 +8,8 @@ use downhaul_ir::attr::{Elements, I32s, Str};
 use downhaul_ir::{Attr, Block, Check, Dialect, Type, TypeRule, ValueList, op, require};
 
 use self::syntax::{CASES, ONE_TARGET, TWO_TARGETS};
-use crate::arith::rules::{BOOL, same_list};
+use crate::arith::rules::BOOL;
+use crate::rules::same_types;
 
 pub static DIALECT: Dialect =
     Dialect::new("cf", &[&[Branch::DEF, CondBranch::DEF, Switch::DEF, Assert::DEF]]);
@@ -101,5 +102,5 @@ pub(crate) fn distinct_cases(cases: impl IntoIterator<Item = i64>) -> Check {
 }
 
 pub(crate) fn passes(values: ValueList<'_>, target: Block<'_>) -> Check {
-    same_list("it passes", &values.types(), &target.arguments().types())
+    same_types("it passes", &values.types(), &target.arguments().types())
 }

@@ -5,11 +5,12 @@ pub mod header;
 use downhaul_ir::attr::{Array, AttrKind, Str, SymbolName, SymbolRef, TypeAttr, Unit};
 use downhaul_ir::bytecode::{Encoding, Stored};
 use downhaul_ir::decl::{DefaultDialect, Directive};
-use downhaul_ir::text::{Draft, Parsed, Parser, Printer, RegionStyle, Spelling, separated};
-use downhaul_ir::{Attr, Check, Dialect, Op, Type, TypeRule, op, require};
+use downhaul_ir::text::{Draft, Parsed, Parser, Printer, RegionStyle, Spelling};
+use downhaul_ir::{Attr, Dialect, Op, Type, TypeRule, op, require};
 
 use self::header::Header;
 use crate::arith::rules::has_type;
+use crate::rules::same_types;
 
 pub static DIALECT: Dialect = Dialect {
     bytecode: Encoding { stored, ..Encoding::PLAIN },
@@ -157,11 +158,6 @@ impl<'m> Call<'m> {
     pub fn function(self) -> Option<Func<'m>> {
         self.symbol(self.callee())?.get()
     }
-}
-
-fn same_types(verb: &str, found: &[Type], declared: &[Type]) -> Check {
-    let (shown, wanted) = (separated(found), separated(declared));
-    require!(found == declared, "{verb} ({shown}), but the function declares ({wanted})")
 }
 
 const VISIBILITIES: [&str; 3] = ["public", "private", "nested"];

@@ -2,10 +2,10 @@
 
 use downhaul_ir::attr::{Str, SymbolRef};
 use downhaul_ir::decl::one;
-use downhaul_ir::text::separated;
-use downhaul_ir::{Check, Dialect, Op, Type, Types, op, require};
+use downhaul_ir::{Dialect, Op, Type, Types, op, require};
 
 use crate::func::Func;
+use crate::rules::same_types;
 use crate::stablehlo::ListOf;
 use crate::stablehlo::types::{TENSOR, TENSOR_OR_TOKEN};
 
@@ -33,12 +33,12 @@ op! {
             require!(count == 0, "they have {count} arguments")
         },
         operands "The operands have the types of the programs' arguments." => |op| {
-            same_types(&op.inputs().types(), &joined(*op, op.programs().concat(), Func::inputs)?)
+            same_types("it passes", &op.inputs().types(), &joined(*op, op.programs().concat(), Func::inputs)?)
         },
     }
     ensures {
         results "The results have the types of the programs' results." => |op| {
-            same_types(&op.outputs().types(), &joined(*op, op.programs().concat(), Func::outputs)?)
+            same_types("it expects", &op.outputs().types(), &joined(*op, op.programs().concat(), Func::outputs)?)
         },
     }
 
@@ -52,7 +52,7 @@ op! {
     infer(|op| one(op.operand().ty()))
     ensures {
         types "The result has the operand's type."
-            => |op| same_types(&[op.result().ty()], &[op.operand().ty()]),
+            => |op| same_types("the result is", &[op.result().ty()], &[op.operand().ty()]),
     }
 }
 
@@ -68,8 +68,4 @@ fn joined<'m>(
         types.extend_from_slice(side(function.ok_or(format!("there is no function @{name}"))?));
     }
     Ok(types)
-}
-
-fn same_types(found: &[Type], expected: &[Type]) -> Check {
-    require!(found == expected, "expected ({}), found ({})", separated(expected), separated(found))
 }

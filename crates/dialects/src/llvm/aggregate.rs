@@ -28,7 +28,7 @@ op! {
     syntax "$container$position $attrs : $type(container)"
     infer(|op| one(member_at(op.container().ty(), op.position())?))
     requires { position POSITION => |op| member_at(op.container().ty(), op.position()).map(drop), }
-    ensures { result_type "The result has the member's type." => |op| as_inferred(*op), }
+    ensures { result_type "The result has the member's type." => |op| inferred_exactly(*op), }
 
     /// A struct or an array with one member replaced, at any depth.
     "llvm.insertvalue" InsertValue(container: AGGREGATE, value: SIZED) { position: I64s }
@@ -40,10 +40,10 @@ op! {
         position POSITION => |op| member_at(op.container().ty(), op.position()).map(drop),
         value "The value has the member's type." => |op| {
             let member = member_at(op.container().ty(), op.position())?;
-            same_types("the value", &[op.value().ty()], &[member])
+            same_types("the value is", &[op.value().ty()], &[member])
         },
     }
-    ensures { result_type "The result has the container's type." => |op| as_inferred(*op), }
+    ensures { result_type "The result has the container's type." => |op| inferred_exactly(*op), }
 
     /// One lane of a vector, or poison if there is no such lane.
     "llvm.extractelement" ExtractElement(vector: VECTOR, position: INTEGER) -> (res: PRIMITIVE)
@@ -51,7 +51,7 @@ op! {
     implements(Instruction::Mixed)
     syntax "$vector[$position : $type(position)] $attrs : $type(vector)"
     infer(|op| one(op.vector().ty().element()))
-    ensures { result_type "The result has the vector's element type." => |op| as_inferred(*op), }
+    ensures { result_type "The result has the vector's element type." => |op| inferred_exactly(*op), }
 
     /// A vector with one lane replaced, or poison if there is no such lane.
     "llvm.insertelement" InsertElement(vector: VECTOR, value: PRIMITIVE, position: INTEGER)
@@ -62,10 +62,10 @@ op! {
     infer(|op| like_first(*op))
     requires {
         value "The value has the vector's element type." => |op| {
-            same_types("the value", &[op.value().ty()], &[op.vector().ty().element()])
+            same_types("the value is", &[op.value().ty()], &[op.vector().ty().element()])
         },
     }
-    ensures { result_type "The result has the vector's type." => |op| as_inferred(*op), }
+    ensures { result_type "The result has the vector's type." => |op| inferred_exactly(*op), }
 
     /// Picks lanes from two vectors laid end to end. The entry -1 picks poison.
     "llvm.shufflevector" ShuffleVector(v1: VECTOR, v2: VECTOR) { mask: I32s } -> (res: VECTOR)
@@ -82,7 +82,7 @@ op! {
             })
         },
     }
-    ensures { result_type "The result has a lane for each mask entry." => |op| as_inferred(*op), }
+    ensures { result_type "The result has a lane for each mask entry." => |op| inferred_exactly(*op), }
 }
 
 fn member_at(container: Type, position: &[i64]) -> Result<Type, String> {

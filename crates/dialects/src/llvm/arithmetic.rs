@@ -21,7 +21,7 @@ macro_rules! binary {
             syntax $syntax
             infer(|op| like_first(*op))
             requires { operands "The operands have one type." => |op| same_operands(*op), }
-            ensures { result_type "The result has the operands' type." => |op| as_inferred(*op), }
+            ensures { result_type "The result has the operands' type." => |op| inferred_exactly(*op), }
         )*)*}
     };
 }
@@ -96,7 +96,7 @@ op! {
     implements(Instruction::Uniform)
     syntax "$operand $attrs : $type(operand, res)"
     infer(|op| like_first(*op))
-    ensures { result_type "The result has the operand's type." => |op| as_inferred(*op), }
+    ensures { result_type "The result has the operand's type." => |op| inferred_exactly(*op), }
 
     /// Compares integers or pointers.
     "llvm.icmp" ICmp(lhs: COMPARABLE, rhs: COMPARABLE) { predicate: ICmpPredicate } -> (res: BOOLS)
@@ -105,7 +105,7 @@ op! {
     syntax "\"$predicate\" $lhs, $rhs $attrs : $type(lhs, rhs)"
     infer(|op| one(op.lhs().ty().with_element(Type::I1)))
     requires { operands "The operands have one type." => |op| same_operands(*op), }
-    ensures { result_type "The result has an i1 for each lane." => |op| as_inferred(*op), }
+    ensures { result_type "The result has an i1 for each lane." => |op| inferred_exactly(*op), }
 
     /// Compares floats.
     "llvm.fcmp" FCmp(lhs: FLOATS, rhs: FLOATS) {
@@ -117,7 +117,7 @@ op! {
     syntax "\"$predicate\" $lhs, $rhs $attrs : $type(lhs, rhs)"
     infer(|op| one(op.lhs().ty().with_element(Type::I1)))
     requires { operands "The operands have one type." => |op| same_operands(*op), }
-    ensures { result_type "The result has an i1 for each lane." => |op| as_inferred(*op), }
+    ensures { result_type "The result has an i1 for each lane." => |op| inferred_exactly(*op), }
 
     /// Chooses one of two values, as a whole or lane by lane.
     "llvm.select" Select(condition: BOOLS, trueValue: SIZED, falseValue: SIZED) {
@@ -130,14 +130,14 @@ op! {
     infer(|op| one(op.trueValue().ty()))
     requires {
         operands "Both choices have one type." => |op| {
-            same_types("`falseValue`", &[op.falseValue().ty()], &[op.trueValue().ty()])
+            same_types("`falseValue` is", &[op.falseValue().ty()], &[op.trueValue().ty()])
         },
         lanes "A vector condition has as many lanes as the choices." => |op| {
             let condition = op.condition().ty();
             lanes(condition).map_or(Ok(()), |_| same_lanes(condition, op.trueValue().ty()))
         },
     }
-    ensures { result_type "The result has the choices' type." => |op| as_inferred(*op), }
+    ensures { result_type "The result has the choices' type." => |op| inferred_exactly(*op), }
 
     /// Replaces poison with some fixed value.
     "llvm.freeze" Freeze(val: SIZED) -> (res: SIZED)
@@ -145,5 +145,5 @@ op! {
     implements(Instruction::Uniform)
     syntax "$val $attrs : $type(val, res)"
     infer(|op| like_first(*op))
-    ensures { result_type "The result has the operand's type." => |op| as_inferred(*op), }
+    ensures { result_type "The result has the operand's type." => |op| inferred_exactly(*op), }
 }

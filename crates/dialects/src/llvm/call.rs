@@ -38,13 +38,13 @@ op! {
             if *is_variadic {
                 given.truncate(inputs.len());
             }
-            same_types("the list of arguments", &given, inputs)
+            same_types("the list of arguments is", &given, inputs)
         },
     }
     ensures {
         result_type "The result has the callee's result type." => |op| {
             let Some(signature) = op.signature() else { return Ok(()) };
-            same_types("the result", &op.results().types(), signature.result.as_slice())
+            same_types("the result is", &op.results().types(), signature.result.as_slice())
         },
     }
 
@@ -130,7 +130,7 @@ fn no_bundles(operands: ValueList<'_>, sizes: &[i64]) -> Check {
 fn check_callee(op: Call<'_>) -> Check {
     let Some(name) = op.callee() else {
         let pointer = op.callee_operands().first().ok_or("there is no callee")?;
-        return same_types("the callee", &[pointer.ty()], &[ptr()]);
+        return same_types("the callee is", &[pointer.ty()], &[ptr()]);
     };
     let function = op.function().ok_or_else(|| format!("there is no llvm.func @{name}"))?;
     let convention = function.CConv();

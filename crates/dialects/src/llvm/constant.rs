@@ -93,7 +93,7 @@ pub(super) fn check_content(value: &Attr, ty: Type) -> Check {
     // A splat is short in MLIR however long it is, but LLVM IR spells out every element.
     const LONGEST_SPLAT: u64 = 1 << 26;
     if let Some(bytes) = string_bytes(value) {
-        return same_types("a string's type", &[ty], &[array(bytes.len() as u64, Type::I8)]);
+        return same_types("a string's type is", &[ty], &[array(bytes.len() as u64, Type::I8)]);
     }
     let (given, wanted) = match value {
         Attr::Bool(_) => (Type::I1, ty),

@@ -63,7 +63,7 @@ op! {
     requires {
         types "It stands directly inside a function or a global, and returns that one's type." => |op| {
             let declared = op.parent().map_or(Ok(op.operands().types()), result_types)?;
-            same_types("the returned value", &op.operands().types(), &declared)
+            same_types("the returned value is", &op.operands().types(), &declared)
         },
     }
 

@@ -26,7 +26,7 @@ op! {
         element "`elem_type` has a size." => |op| sized(op.elem_type()),
         alignment ALIGNMENT => |op| alignment(*op),
     }
-    ensures { result_type "The result is in the default address space." => |op| as_inferred(*op), }
+    ensures { result_type "The result is in the default address space." => |op| inferred_exactly(*op), }
 
     /// The address of a member of an array of `elem_type` that starts at `base`.
     "llvm.getelementptr" GEP(base: POINTERS, dynamicIndices: [INTEGERS]) {
@@ -49,7 +49,7 @@ op! {
     }
     ensures {
         result_type "The result is in the base's address space, and is a vector if any operand is."
-            => |op| as_inferred(*op),
+            => |op| inferred_exactly(*op),
     }
 
     /// Reads a value from memory.

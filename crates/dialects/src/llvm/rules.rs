@@ -5,6 +5,8 @@ use downhaul_ir::text::separated;
 use downhaul_ir::{Check, Op, Traits, Type, TypeRule, require};
 
 use super::types::*;
+pub use crate::rules::same_types;
+pub use crate::stablehlo::rules::inferred_exactly;
 
 pub const SIZED: TypeRule = TypeRule::new("an LLVM type with a size", is_sized);
 pub const PRIMITIVE: TypeRule =
@@ -32,21 +34,6 @@ pub fn same_operands(op: Op<'_>) -> Check {
     let first = op.operand(0).ty();
     let are_equal = op.operands().iter().all(|operand| operand.ty() == first);
     require!(are_equal, "the operands are ({})", separated(&op.operands().types()))
-}
-
-/// Checks the results against those that the op's own inference gives.
-pub fn as_inferred(op: Op<'_>) -> Check {
-    let inferred = op.def().infer.expect("the op infers its results")(op)?;
-    same_types("the result", &op.results().types(), &inferred)
-}
-
-pub fn same_types(what: &str, found: &[Type], wanted: &[Type]) -> Check {
-    require!(
-        found == wanted,
-        "{what} must be ({}), but is ({})",
-        separated(wanted),
-        separated(found)
-    )
 }
 
 pub fn same_lanes(first: Type, second: Type) -> Check {

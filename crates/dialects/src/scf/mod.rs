@@ -8,8 +8,9 @@ use downhaul_ir::{
 };
 
 use self::syntax::{CASES, EXECUTE, FOR, IF, WHILE};
-use crate::arith::rules::{BOOL, INDEX, has_type, is_integer_or_index, same_list};
+use crate::arith::rules::{BOOL, INDEX, has_type, is_integer_or_index};
 use crate::flags::Flag;
+use crate::rules::same_types;
 
 pub static DIALECT: Dialect = Dialect::new("scf", &[STRUCTURES, &[Yield::DEF, Condition::DEF]]);
 
@@ -111,7 +112,7 @@ op! {
         yields "Each `scf.yield` in the region yields the results." => |op| {
             let expected = op.outputs().types();
             exits(op.body()).try_for_each(|exit| {
-                same_list("the region yields", &exit.values().types(), &expected)
+                same_types("the region yields", &exit.values().types(), &expected)
             })
         },
     }
@@ -154,17 +155,17 @@ fn yielded(region: Region<'_>) -> Types {
 }
 
 fn takes(region: Region<'_>, expected: &[Type]) -> Check {
-    same_list("the region takes", &region.entry().arguments().types(), expected)
+    same_types("the region takes", &region.entry().arguments().types(), expected)
 }
 
 fn yields(region: Region<'_>, expected: &[Type]) -> Check {
     let last = region.entry().terminator().map_or("nothing", Op::name);
     require!(last == Yield::DEF.name, "the region ends in {last}")?;
-    same_list("the region yields", &yielded(region), expected)
+    same_types("the region yields", &yielded(region), expected)
 }
 
 fn returns(op: Op<'_>, expected: &[Type]) -> Check {
-    same_list("the results are", &op.results().types(), expected)
+    same_types("the results are", &op.results().types(), expected)
 }
 
 fn alternatives(op: Op<'_>) -> Check {

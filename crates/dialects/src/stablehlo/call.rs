@@ -4,13 +4,14 @@ use std::collections::HashSet;
 
 use downhaul_ir::attr::{AnyAttr, AttrKind, Bool, Dict, I32, Str, SymbolName, SymbolRef};
 use downhaul_ir::decl::Directive;
-use downhaul_ir::text::{RegionStyle, separated};
+use downhaul_ir::text::RegionStyle;
 use downhaul_ir::{Attr, Check, Dense, OpDef, Type, TypeKind, Types, op, require};
 
 use super::rules::*;
 use super::types::*;
 use super::{ListOf, OutputOperandAlias, members};
 use crate::func::Func;
+use crate::rules::same_types;
 
 pub(super) const OPS: &[&OpDef] = &[CustomCall::DEF, Composite::DEF];
 
@@ -56,11 +57,11 @@ op! {
         C2 "`decomposition` is a function."
             => |op| require!(op.function().is_some(), "there is no function @{}", op.decomposition()),
         C3 "The operands have the decomposition's input types."
-            => |op| same_list(&op.inputs().types(), op.function().map_or(&[], Func::inputs)),
+            => |op| same_types("it passes", &op.inputs().types(), op.function().map_or(&[], Func::inputs)),
     }
     ensures {
         C4 "The results have the decomposition's result types."
-            => |op| same_list(&op.outputs().types(), op.function().map_or(&[], Func::outputs)),
+            => |op| same_types("it expects", &op.outputs().types(), op.function().map_or(&[], Func::outputs)),
     }
 }
 
@@ -78,11 +79,6 @@ fn is_namespaced(name: &str) -> bool {
         && name.split_once('.').is_some_and(|(namespace, rest)| {
             is_word(namespace, "_") && rest.split('.').all(|word| is_word(word, "_$"))
         })
-}
-
-fn same_list(found: &[Type], declared: &[Type]) -> Check {
-    let (shown, wanted) = (separated(found), separated(declared));
-    require!(found == declared, "they are ({shown}), but the function has ({wanted})")
 }
 
 /// `({...}, {...})`, unless there is no region.

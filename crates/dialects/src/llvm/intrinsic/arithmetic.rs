@@ -22,7 +22,7 @@ macro_rules! uniform {
             syntax $syntax
             infer(|op| like_first(*op))
             requires { operands "The operands have one type." => |op| same_operands(*op), }
-            ensures { result_type "The result has the operands' type." => |op| as_inferred(*op), }
+            ensures { result_type "The result has the operands' type." => |op| inferred_exactly(*op), }
         )*)*}
     };
 }
@@ -139,7 +139,7 @@ macro_rules! with_overflow {
             requires { operands "The operands have one type." => |op| same_operands(*op), }
             ensures {
                 result_type "The result is a struct of the operands' type and an i1 for each lane."
-                    => |op| as_inferred(*op),
+                    => |op| inferred_exactly(*op),
             }
         )*}
     };
@@ -169,7 +169,7 @@ macro_rules! with_poison_flag {
             traits(PURE)
             implements(Intrinsic::on_first($name).passing(&[(1, stringify!($flag))]))
             infer(|op| like_first(*op))
-            ensures { result_type "The result has the operand's type." => |op| as_inferred(*op), }
+            ensures { result_type "The result has the operand's type." => |op| inferred_exactly(*op), }
         )*}
     };
 }
@@ -196,5 +196,5 @@ op! {
             require!(op.power().ty() == Type::I32, "the power is {}", op.power().ty())
         },
     }
-    ensures { result_type "The result has the type of `val`." => |op| as_inferred(*op), }
+    ensures { result_type "The result has the type of `val`." => |op| inferred_exactly(*op), }
 }

@@ -139,5 +139,5 @@ fn check_lanes(data: Value<'_>, others: &[Value<'_>]) -> Check {
 }
 
 fn check_rest(pass_thru: Option<Value<'_>>, result: Value<'_>) -> Check {
-    pass_thru.map_or(Ok(()), |rest| same_types("`pass_thru`", &[rest.ty()], &[result.ty()]))
+    pass_thru.map_or(Ok(()), |rest| same_types("`pass_thru` is", &[rest.ty()], &[result.ty()]))
 }

@@ -30,7 +30,7 @@ macro_rules! reductions {
                 traits(PURE)
                 implements(Intrinsic::on_first($int_name))
                 infer(|op| one(op.input().ty().element()))
-                ensures { result_type ELEMENT => |op| as_inferred(*op), }
+                ensures { result_type ELEMENT => |op| inferred_exactly(*op), }
             )*
             $(
                 $(#[$float_doc])*
@@ -40,7 +40,7 @@ macro_rules! reductions {
                 implements(Intrinsic::on_first($float_name))
                 syntax "($input) $attrs : $signature"
                 infer(|op| one(op.input().ty().element()))
-                ensures { result_type ELEMENT => |op| as_inferred(*op), }
+                ensures { result_type ELEMENT => |op| inferred_exactly(*op), }
             )*
             $(
                 $(#[$doc])*
@@ -53,10 +53,10 @@ macro_rules! reductions {
                 requires {
                     start "The start has the vector's element type." => |op| {
                         let element = op.input().ty().element();
-                        same_types("the start", &[op.start_value().ty()], &[element])
+                        same_types("the start is", &[op.start_value().ty()], &[element])
                     },
                 }
-                ensures { result_type ELEMENT => |op| as_inferred(*op), }
+                ensures { result_type ELEMENT => |op| inferred_exactly(*op), }
             )*
         }
     };
