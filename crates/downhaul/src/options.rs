@@ -143,11 +143,7 @@ impl Options {
         static BUILT_IN: LazyLock<Handlers> = LazyLock::new(|| {
             let handlers = downhaul_runtime::builtin_targets();
             #[cfg(feature = "compiler")]
-            let handlers = {
-                let mut handlers = handlers;
-                handlers.insert(downhaul_reference::EXPECT, downhaul_reference::expect);
-                handlers
-            };
+            let handlers = handlers.and(&downhaul_reference::host_targets());
             #[cfg(feature = "linalg")]
             let handlers = handlers.and(&crate::lapack::targets());
             handlers

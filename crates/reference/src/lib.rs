@@ -24,12 +24,12 @@ use downhaul_dialects::func::Func;
 use downhaul_ir::{Diagnostic, Op};
 use downhaul_tensor::{Handlers, Tensor};
 
-pub use crate::assertion::{Assertion, Criterion, EXPECT, Expected, expect};
+pub use crate::assertion::{Assertion, Criterion, EXPECT, Expected};
 pub use crate::call_site::{call_site, plain_site};
 pub use crate::difference::Difference;
 use crate::grid::Grid;
 use crate::machine::Machine;
-pub use crate::ops::{check_supported, constant};
+pub use crate::ops::{OUTFEED, check_supported, constant, host_targets, is_long_narrow_sum};
 pub use crate::value::host_type;
 use crate::value::{tensors, values};
 

@@ -156,8 +156,8 @@ impl Term<'_> {
     ) -> Vec<Self> {
         let first = state[0].full(&[], Type::I64, 0.0);
         let carried = [&[first], state].concat();
-        let cond = Self::region(&carried, |carried| vec![carried[0].lt(trips)]);
-        let body = Self::region(&carried, |carried| {
+        let cond = first.region(&carried, |carried| vec![carried[0].lt(trips)]);
+        let body = first.region(&carried, |carried| {
             [vec![carried[0] + 1], step(carried[0], &carried[1..])].concat()
         });
         let results = first.with_builder(|b| {
@@ -167,15 +167,29 @@ impl Term<'_> {
         first.siblings(&results[1..])
     }
 
+    /// What `compute` gives, which runs only if `condition` holds.
+    pub fn when(
+        condition: Self,
+        otherwise: &[Self],
+        compute: impl FnOnce() -> Vec<Self>,
+    ) -> Vec<Self> {
+        let taken = condition.region(&[], |_| compute());
+        let skipped = condition.region(&[], |_| otherwise.to_vec());
+        condition.siblings(&condition.with_builder(|b| {
+            let op = hlo::If::build(b, condition.id, taken, skipped);
+            b.results(op)
+        }))
+    }
+
     /// A region whose arguments have the types of `like`.
-    fn region(like: &[Self], fill: impl FnOnce(&[Self]) -> Vec<Self>) -> RegionId {
-        let (region, outer, arguments) = like[0].with_builder(|b| {
+    fn region(self, like: &[Self], fill: impl FnOnce(&[Self]) -> Vec<Self>) -> RegionId {
+        let (region, outer, arguments) = self.with_builder(|b| {
             let types = b.types(&ids(like));
             let (region, entry) = b.open_region(&types);
             (region, std::mem::replace(&mut b.block, entry), b.arguments(entry))
         });
-        let yielded = ids(&fill(&like[0].siblings(&arguments)));
-        like[0].with_builder(|b| {
+        let yielded = ids(&fill(&self.siblings(&arguments)));
+        self.with_builder(|b| {
             hlo::Return::build(b, &yielded);
             b.block = outer;
         });

@@ -1,4 +1,4 @@
-//! Custom calls and assertions become `downhaul.call`s of handlers, on plain tensors.
+//! Custom calls, assertions and outfeeds become `downhaul.call`s of handlers, on plain tensors.
 //!
 //! Every such call is an effect, so it runs exactly when the reference engine would run it.
 
@@ -6,7 +6,7 @@ use downhaul_dialects::{downhaul, stablehlo as hlo};
 use downhaul_ir::attr::{AttrKind, Str};
 use downhaul_ir::rewrite::Rewrite;
 use downhaul_ir::{Builder, Dense, Op, Type, Types, ValueId, Values};
-use downhaul_reference::{Assertion, EXPECT, Expected, call_site, plain_site};
+use downhaul_reference::{Assertion, EXPECT, Expected, OUTFEED, call_site, plain_site};
 use downhaul_runtime::{REQUIRE, Routine};
 use downhaul_tensor::{CallSite, Config};
 
@@ -23,16 +23,21 @@ pub fn rule(op: Op<'_>, targets: &[String]) -> Option<Rewrite> {
     if let Some(assertion) = Assertion::of(op) {
         return expect(op, &assertion);
     }
+    if op.is::<hlo::Outfeed>() {
+        let site = plain_site(op.location(), OUTFEED, &op.operands().types(), &[])?;
+        return handled(op, site);
+    }
     let call = op.get::<hlo::CustomCall>()?;
     match call.call_target_name() {
         "shape_assertion" if call.outputs().is_empty() => shape_assertion(op),
-        name if targets.iter().any(|known| known == name) => {
-            let (site, operands) = (call_site(call)?, op.operands().to_ids());
-            let types = op.results().types();
-            Rewrite::with_all(move |b| invoke(b, site, &operands, &types))
-        }
+        name if targets.iter().any(|known| known == name) => handled(op, call_site(call)?),
         _ => None,
     }
+}
+
+fn handled(op: Op<'_>, site: CallSite) -> Option<Rewrite> {
+    let (operands, types) = (op.operands().to_ids(), op.results().types());
+    Rewrite::with_all(move |b| invoke(b, site, &operands, &types))
 }
 
 impl Term<'_> {

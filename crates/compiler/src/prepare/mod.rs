@@ -48,6 +48,7 @@ pub fn prepare(function: Func<'_>, options: &Options) -> Result<Module, Diagnost
     };
     rewrite::apply(&mut module, function, &mut rules);
     if needs.draws {
+        rewrite::apply(&mut module, function, &mut decompose::test_in_the_body);
         decompose::number_the_draws(&mut module, function);
         rewrite::apply(&mut module, function, &mut rules);
     }
@@ -96,9 +97,10 @@ fn plain_rules(op: Op<'_>) -> Option<Rewrite> {
         windows::select_and_scatter,
         reductions::promote,
         histograms::split_sums,
+        reductions::widen_sum,
         reductions::reduce_few,
         reductions::split_long,
-        decompose::reduce_serially,
+        decompose::serially,
         extremes::softmax,
         sorting::sort,
         sorting::top_k,

@@ -11,7 +11,7 @@ use downhaul_tensor::{CallSite, Handler, Handlers, Tensor};
 
 use super::layout::transpose;
 use super::{Rules, Step, constant, on_tensors};
-use crate::assertion::{Assertion, Criterion, Expected};
+use crate::assertion::{Assertion, Criterion, EXPECT, Expected, expect};
 use crate::call_site;
 use crate::elements::{Elements, from_positions};
 use crate::fault::Outcome;
@@ -27,7 +27,7 @@ pub const RULES: Rules = rules! {
     Stored ExpectClose => |_: ExpectClose, step| assert(step),
     Stored ExpectSerializedEq => expect_serialized_eq,
     Stored Probe => probe,
-    Stored Print => |_: Print, step: &Step| show("print", step.operands).map(|()| Vec::new()),
+    Stored Print => |_: Print, step: &Step| Outcome::Ok(show("print", step.operands).map(|()| Vec::new())?),
 };
 
 enum Target<'a> {
@@ -135,10 +135,25 @@ fn expect_serialized_eq(op: ExpectSerializedEq, step: &Step) -> Outcome<Vec<Tens
     Ok(Vec::new())
 }
 
+/// The target by which generated code shows the operands of an `outfeed`.
+pub const OUTFEED: &str = "downhaul.outfeed";
+
+/// The handlers of [`EXPECT`] and [`OUTFEED`], which the native engine shares with this one.
+pub fn host_targets() -> Handlers {
+    let mut handlers = Handlers::default();
+    handlers.insert(EXPECT, expect);
+    handlers.insert(OUTFEED, |call| {
+        let tensors =
+            call.operands.iter().map(|it| it.to_tensor()).collect::<Result<Vec<_>, _>>()?;
+        Ok(show("outfeed", &tensors)?)
+    });
+    handlers
+}
+
 /// Writes to standard error, because standard output may be carrying results.
-pub fn show(label: &str, tensors: &[Tensor]) -> Outcome<()> {
+pub fn show(label: &str, tensors: &[Tensor]) -> Result<(), String> {
     let mut out = std::io::stderr().lock();
     let written =
         tensors.iter().try_for_each(|tensor| writeln!(out, "{label}: {}", tensor.summary()));
-    Ok(written.map_err(|error| format!("cannot write to standard error: {error}"))?)
+    written.map_err(|error| format!("cannot write to standard error: {error}"))
 }

@@ -5,7 +5,7 @@ use downhaul_ir::{Region, ValueList};
 use downhaul_tensor::Tensor;
 
 use super::{Rules, Step};
-use crate::elements::{Elements, extract_each, from_scalars};
+use crate::elements::{Elements, extract_each, from_indices, from_scalars};
 use crate::fault::Outcome;
 use crate::index::{assign, index_space, other_axes, pick, position};
 use crate::machine::Machine;
@@ -26,6 +26,16 @@ fn reduce(op: Reduce, step: &mut Step) -> Outcome<Vec<Tensor>> {
     let kept = other_axes(shape.len(), &[op.dimensions()]);
     let reduced = other_axes(shape.len(), &[&kept]);
     let reduced_dims = pick(&source, &reduced);
+    if is_long_narrow_sum(op) {
+        return Ok(vec![from_indices(step.result(), |index| {
+            assign(&mut source, &kept, index);
+            let terms = index_space(&reduced_dims).map(|within| {
+                assign(&mut source, &reduced, &within);
+                inputs[0].at(&source).real()
+            });
+            terms.fold(initial[0].get(0).real(), |sum, term| sum + term).into()
+        })?]);
+    }
     from_scalars(step.results, |index| {
         assign(&mut source, &kept, index);
         let elements = index_space(&reduced_dims).map(|within| {
@@ -34,6 +44,22 @@ fn reduce(op: Reduce, step: &mut Step) -> Outcome<Vec<Tensor>> {
         });
         fold(step.machine, op.body(), initial.clone(), elements)
     })
+}
+
+/// Whether `op` adds so many floats narrower than `f32` that it must do so in a wider type: in
+/// `bf16`, a running sum of ones stops at 256.
+pub fn is_long_narrow_sum(op: Reduce<'_>) -> bool {
+    const MOST_NARROW_TERMS: i64 = 16;
+    let (body, shape) = (op.body().entry(), op.inputs().at(0).shape());
+    let sum = body.yielded().at(0).producer::<Add>().filter(|_| body.body().len() == 1);
+    let adds = |sum: Add<'_>| {
+        let (first, second) = (sum.lhs().id, sum.rhs().id);
+        [[first, second], [second, first]].iter().any(|pair| pair == body.arguments().ids)
+    };
+    let terms =
+        op.dimensions().iter().map(|&axis| shape[axis as usize]).fold(1, i64::saturating_mul);
+    let is_narrow = op.result(0).ty().element().float_format().is_some_and(|it| it.bits() < 32);
+    is_narrow && terms > MOST_NARROW_TERMS && sum.is_some_and(adds)
 }
 
 /// Combines `initial` and then `elements` by `body`, in order.

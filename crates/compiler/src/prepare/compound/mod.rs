@@ -1,5 +1,5 @@
 //! Takes compound values apart into plain tensors: a complex tensor into two real ones, a quantized
-//! one into its stored integers, a tuple into its members and a token into nothing.
+//! one into its stored integers, a tuple or a future into its members and a token into nothing.
 //!
 //! Each op on compound values becomes ops on parts, between glue that splits its operands and joins
 //! its results. Splitting what was just joined gives the parts back, so in the end no glue is used.
@@ -45,6 +45,17 @@ pub fn rules(op: Op<'_>) -> Option<Rewrite> {
     if op.is::<hlo::AfterAll>() {
         return Rewrite::with(hlo::CreateToken::build);
     }
+    if let Some(op) = op.get::<hlo::AsyncStart>() {
+        let (body, operands, ty) = (op.body().entry().id, op.operands().to_ids(), op.result().ty());
+        return Rewrite::with(move |b| {
+            let results = b.inline(body, &operands);
+            join(b, &results, ty)
+        });
+    }
+    if op.is::<hlo::AsyncDone>() {
+        let future = op.operand(0).id;
+        return Rewrite::with_all(move |b| split(b, future));
+    }
     let is_quantized = op.operands().iter().chain(op.results()).any(quantized::is_quantized);
     let rules: &[fn(Op<'_>) -> Option<Rewrite>] = match is_quantized {
         true => &[quantized::compute, reductions::promote, windows::reduce_window],
@@ -88,9 +99,15 @@ pub fn parts(ty: Type) -> Types {
         (_, Some(quantized)) => smallvec![ty.with_element(quantized::storage(quantized))],
         (TypeKind::Complex(part), _) => smallvec![ty.with_element(*part); 2],
         (TypeKind::Tuple(members), _) => members.clone(),
+        _ if let Some(hlo::Future(members)) = ty.get() => members.clone(),
         _ if ty.get::<hlo::Token>().is_some() => Types::new(),
         _ => smallvec![ty],
     }
+}
+
+/// A future borrows the glue of tuples.
+fn has_members(ty: Type) -> bool {
+    matches!(ty.kind(), TypeKind::Tuple(_)) || ty.get::<hlo::Future>().is_some()
 }
 
 fn split(b: &mut Builder<'_>, whole: ValueId) -> Values {
@@ -98,7 +115,9 @@ fn split(b: &mut Builder<'_>, whole: ValueId) -> Values {
     let part = |(position, part): (usize, Type)| match ty.element().kind() {
         TypeKind::Complex(_) if position == 0 => hlo::Real::build(b, whole),
         TypeKind::Complex(_) => hlo::Imag::build(b, whole),
-        TypeKind::Tuple(_) => hlo::GetTupleElement::build(b, whole, position as _),
+        _ if has_members(ty) => {
+            b.create_value(hlo::GetTupleElement::state(whole, position as _).with_results(&[part]))
+        }
         _ if part != ty => hlo::BitcastConvert::build(b, whole, part),
         _ => whole,
     };
@@ -108,7 +127,7 @@ fn split(b: &mut Builder<'_>, whole: ValueId) -> Values {
 fn join(b: &mut Builder<'_>, parts: &[ValueId], ty: Type) -> ValueId {
     match (ty.element().kind(), parts) {
         (TypeKind::Complex(_), &[re, im]) => hlo::Complex::build(b, re, im),
-        (TypeKind::Tuple(_), _) => hlo::Tuple::build(b, parts),
+        _ if has_members(ty) => b.create_value(hlo::Tuple::state(parts).with_results(&[ty])),
         (_, []) => hlo::CreateToken::build(b),
         _ if b.ty(parts[0]) != ty => hlo::BitcastConvert::build(b, parts[0], ty),
         _ => parts[0],

@@ -31,13 +31,8 @@ pub const RULES: Rules = &[
 
 /// For an op that no rule has decomposed, whether this is the reason.
 pub fn needs_other_processes(op: Op<'_>) -> bool {
-    const TRANSFERS: [&OpDef; 5] = [
-        hlo::CollectivePermute::DEF,
-        hlo::Send::DEF,
-        hlo::Recv::DEF,
-        hlo::Infeed::DEF,
-        hlo::Outfeed::DEF,
-    ];
+    const TRANSFERS: [&OpDef; 4] =
+        [hlo::CollectivePermute::DEF, hlo::Send::DEF, hlo::Recv::DEF, hlo::Infeed::DEF];
     TRANSFERS.contains(&op.def()) || op.attr("replica_groups").is_some()
 }
 

@@ -22,8 +22,8 @@ use foldhash::HashMap;
 
 pub use self::bits::reinterpret;
 pub use self::collectives::needs_other_processes;
-pub use self::random::number_the_draws;
-pub use self::serial::reduce as reduce_serially;
+pub use self::random::{number_the_draws, test_in_the_body};
+pub use self::serial::rule as serially;
 
 type Rule = fn(Op<'_>) -> Option<Rewrite>;
 type Rules = &'static [(&'static OpDef, Rule)];

@@ -114,6 +114,29 @@ fn numbered<'t>(like: Term<'t>, shape: &[i64]) -> Term<'t> {
     like.iota(&[shape.iter().product()], 0, like.element()).reshape(shape)
 }
 
+/// Only a loop's body can advance the count of draws, so a condition with effects moves to its end.
+pub fn test_in_the_body(op: Op<'_>) -> Option<Rewrite> {
+    let op = op.get::<hlo::While>().filter(|op| !op.cond().entry().body().all(Op::is_pure))?;
+    let (inits, cond, body) = (op.operand().to_ids(), op.cond().entry().id, op.body().entry().id);
+    Rewrite::with_all(move |b| {
+        let tested = |b: &mut Builder<'_>, mut carries: Values| {
+            carries.extend(b.inline(cond, &carries));
+            carries
+        };
+        let (count, first) = (inits.len(), tested(b, inits));
+        let types = b.types(&first);
+        let cond =
+            b.build_region(&types, |b, carries| _ = hlo::Return::build(b, &carries[count..]));
+        let body = b.build_region(&types, |b, carries| {
+            let next = b.inline(body, &carries[..count]);
+            let next = tested(b, next);
+            hlo::Return::build(b, &next);
+        });
+        let rotated = hlo::While::build(b, &first, cond, body);
+        b.results(rotated)[..count].into()
+    })
+}
+
 /// Decomposes each `rng` of a function without calls. A run counts the samples that it has drawn,
 /// so that count is passed from one to the next, through loops and branches.
 pub fn number_the_draws(module: &mut Module, function: OpId) {
@@ -138,8 +161,7 @@ fn copy_counting(
         let (mut state, old) =
             (OpState::like(op, &mapping.get_all(op.operands().ids)), b.results(id));
         let (location, ty) = (op.location(), op.results().first().map(|it| it.ty()));
-        let is_loop =
-            op.get().is_some_and(|it: hlo::While| it.cond().entry().body().all(Op::is_pure));
+        let is_loop = op.is::<hlo::While>();
         let mut new = if let Some((rng, ty)) = op.get::<hlo::Rng>().zip(ty) {
             let is_normal = rng.rng_distribution() == RngDistribution::Normal;
             b.location = location;

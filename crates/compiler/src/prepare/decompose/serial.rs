@@ -1,15 +1,15 @@
 //! Ops whose regions may hold anything at all, as loops that run the region for one element or one
 //! slice at a time.
 
-use downhaul_dialects::{chlo, stablehlo as hlo};
-use downhaul_ir::Op;
+use downhaul_dialects::{chlo, downhaul, stablehlo as hlo};
 use downhaul_ir::rewrite::Rewrite;
+use downhaul_ir::{Op, Type};
 
 use super::Rules;
 use crate::cost::elements;
 use crate::other_axes;
 use crate::prepare::build;
-use crate::prepare::term::{Term, formula, formulas};
+use crate::prepare::term::{Operand, Term, formula, formulas};
 
 pub const RULES: Rules = &[(hlo::Map::DEF, map), (chlo::Scan::DEF, scan)];
 
@@ -29,9 +29,14 @@ fn map(op: Op<'_>) -> Option<Rewrite> {
     })
 }
 
-/// For a body that is no formula of scalars.
-pub fn reduce(op: Op<'_>) -> Option<Rewrite> {
-    let op = op.get::<hlo::Reduce>().filter(|op| !build::is_scalar_block(op.body().entry()))?;
+/// For a region that is no formula of scalars, even after every other rule.
+pub fn rule(op: Op<'_>) -> Option<Rewrite> {
+    let is_formula = op.regions().all(|region| build::is_scalar_block(region.entry()));
+    (!is_formula).then(|| reduce(op).or_else(|| scatter(op)).or_else(|| sort(op)))?
+}
+
+fn reduce(op: Op<'_>) -> Option<Rewrite> {
+    let op = op.get::<hlo::Reduce>()?;
     let (body, ty, input) = (op.body().entry().id, op.result(0).ty(), op.operand(0).ty());
     let kept = other_axes(input.rank(), &[op.dimensions()]);
     let order = [&kept[..], &other_axes(input.rank(), &[&kept])].concat();
@@ -48,6 +53,98 @@ pub fn reduce(op: Op<'_>) -> Option<Rewrite> {
             });
         }
         sums.into_iter().map(|sum| sum.reshape(ty.shape())).collect()
+    })
+}
+
+fn scatter(op: Op<'_>) -> Option<Rewrite> {
+    let op = op.get::<hlo::Scatter>()?;
+    let (numbers, count) = (op.scatter_dimension_numbers().clone(), op.inputs().len());
+    let body = op.update_computation().entry().id;
+    formulas(*op, move |x| {
+        let (shape, updates) = (x[0].shape(), &x[count + 1..]);
+        if elements(updates[0].ty()) == 0 {
+            return x[..count].to_vec();
+        }
+        let targets = destinations(&numbers, shape, x[count], updates[0]);
+        let inputs = Vec::from_iter(x[..count].iter().map(|input| input.flatten()));
+        let results = Term::repeat(elements(targets.ty()), &inputs, |at, held| {
+            let target = element(targets, at);
+            Term::when(target.ge(0), held, || {
+                let old = held.iter().map(|&all| element(all, target));
+                let new = updates.iter().map(|&update| element(update, at));
+                let combined = at.inline(body, &Vec::from_iter(old.chain(new)));
+                held.iter().zip(combined).map(|(all, one)| all.put(0, target, one)).collect()
+            })
+        });
+        results.into_iter().map(|result| result.reshape(shape)).collect()
+    })
+}
+
+/// For each element of `update`, its row-major position in a tensor of `shape`, or -1 outside it.
+fn destinations<'t>(
+    numbers: &hlo::ScatterDimensionNumbers,
+    shape: &[i64],
+    indices: Term<'t>,
+    update: Term<'t>,
+) -> Term<'t> {
+    let batch = other_axes(update.rank(), &[&numbers.update_window_dims]);
+    let batch_shape = Vec::from_iter(batch.iter().map(|&axis| update.shape()[axis as usize]));
+    let vector_axis = numbers.index_vector_dim as usize;
+    let zero = update.full(update.shape(), Type::I64, 0.0);
+    let mut point = vec![zero; shape.len()];
+    for (entry, &axis) in (0..).zip(&numbers.scatter_dims_to_operand_dims) {
+        let is_implicit = vector_axis == indices.rank();
+        let starts =
+            if is_implicit { indices } else { indices.slice(vector_axis, entry..entry + 1) };
+        // A huge unsigned start must not wrap around to a small negative one.
+        let wide = starts.to(Type::I64);
+        let wide =
+            if starts.element().is_unsigned() { wide.except(wide.lt(0), i64::MIN) } else { wide };
+        point[axis as usize] = wide.reshape(&batch_shape).broadcast(update.shape(), &batch);
+    }
+    let paired = numbers.input_batching_dims.iter().zip(&numbers.scatter_indices_batching_dims);
+    for (&axis, &of_indices) in paired {
+        let among_batch = of_indices as usize - usize::from(of_indices as usize > vector_axis);
+        point[axis as usize] = zero.positions(batch[among_batch] as usize);
+    }
+    let window =
+        other_axes(shape.len(), &[&numbers.inserted_window_dims, &numbers.input_batching_dims]);
+    for (&axis, &of_update) in window.iter().zip(&numbers.update_window_dims) {
+        point[axis as usize] = point[axis as usize] + zero.positions(of_update as usize);
+    }
+    point.into_iter().zip(shape).fold(zero, |position, (at, &size)| {
+        (position * size + at).except(position.lt(0) | at.lt(0) | at.ge(size), -1)
+    })
+}
+
+/// A stable merge sort of positions: each pass merges the runs of the last in pairs.
+fn sort(op: Op<'_>) -> Option<Rewrite> {
+    let op = op.get::<downhaul::SortBy>()?;
+    let (comparator, ty) = (op.comparator().entry().id, op.positions().ty());
+    let (count, length) = (elements(ty), ty.shape()[ty.rank() - 1]);
+    let passes = (length as u64).next_power_of_two().ilog2().into();
+    formula(*op, move |inputs| {
+        let unsorted = inputs[0].iota(&[count], 0, Type::I64);
+        let sorted = Term::repeat(passes, &[unsorted], |pass, order| {
+            let (order, run) = (order[0], 1.like(pass) << pass);
+            let merged = Term::repeat(count, &[order, run, run], |at, state| {
+                let (start, row_end) = (at - at % length % (run + run), at - at % length + length);
+                let (middle, end) = ((start + run).min(row_end), (start + run + run).min(row_end));
+                let (left, right) =
+                    (state[1].except(at.eq(start), start), state[2].except(at.eq(start), middle));
+                let [first, second] = [left, right].map(|it| element(order, it));
+                let takes_right =
+                    Term::when(left.lt(middle) & right.lt(end), &[left.ge(middle)], || {
+                        let pairs =
+                            inputs.iter().flat_map(|&it| [element(it, second), element(it, first)]);
+                        at.inline(comparator, &Vec::from_iter(pairs))
+                    })[0];
+                let (taken, step) = (first.except(takes_right, second), takes_right.to(Type::I64));
+                vec![state[0].put(0, at, taken), left + 1 - step, right + step]
+            });
+            vec![merged[0]]
+        });
+        (sorted[0] % length).reshape(ty.shape())
     })
 }
 

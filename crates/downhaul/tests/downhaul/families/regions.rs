@@ -128,3 +128,61 @@ fn each_trip_of_a_loop_draws_new_samples() {
     f.op(&rng("%low, %high", "UNIFORM"), &["i64", "i64", "1xi64"], &["5xi64"]);
     f.agrees(1.0, 1.0);
 }
+
+#[test]
+fn a_comparator_and_a_combiner_may_work_on_tensors() {
+    let twice = |x: &str| {
+        format!(
+            "%{x}s = stablehlo.broadcast_in_dim %{x}, dims = [] : (tensor<f32>) -> tensor<2xf32>
+            %{x}2 = stablehlo.dot_general %{x}s, %ones, contracting_dims = [0] x [0] : (tensor<2xf32>, tensor<2xf32>) -> tensor<f32>"
+        )
+    };
+    let (a, b) = (twice("a"), twice("b"));
+    let less = format!(
+        "({{ ^bb0(%a: tensor<f32>, %b: tensor<f32>, %c: tensor<i32>, %d: tensor<i32>): {a} {b}
+        %less = stablehlo.compare LT, %a2, %b2 : (tensor<f32>, tensor<f32>) -> tensor<i1>
+        stablehlo.return %less : tensor<i1> }})"
+    );
+    let combine = format!(
+        "({{ ^bb0(%a: tensor<f32>, %b: tensor<f32>): {b}
+        %sum = stablehlo.add %a, %b2 : tensor<f32>
+        stablehlo.return %sum : tensor<f32> }})"
+    );
+    let numbers = "#stablehlo.scatter<update_window_dims = [1], inserted_window_dims = [2],
+        input_batching_dims = [0], scatter_indices_batching_dims = [2], scatter_dims_to_operand_dims = [2, 1], index_vector_dim = 1>";
+    let (x, tags) = ("3x11x4xf32", "3x11x4xi32");
+    let mut f = Function::default();
+    f.input("x", x, small).input("tags", tags, |at| at as f64).input("ones", "2xf32", |_| 1.0);
+    f.input("starts", "7x2x3xi8", |at| small(at) + 1.0).input("updates", "7x9x3xf32", small);
+    for axis in 0..3 {
+        let sort = format!(
+            "\"stablehlo.sort\"(%x, %tags) {less} {{dimension = {axis} : i64, is_stable = true}}"
+        );
+        f.op(&sort, &[x, tags], &[x, tags]);
+    }
+    let scatter = format!(
+        "\"stablehlo.scatter\"(%x, %starts, %updates) {combine} {{scatter_dimension_numbers = {numbers}}}"
+    );
+    f.op(&scatter, &[x, "7x2x3xi8", "7x9x3xf32"], &[x]).agrees(0.0, 0.0);
+}
+
+#[test]
+fn a_condition_may_draw_and_a_future_may_be_awaited() {
+    let program = "%shape = stablehlo.constant dense<> : tensor<0xi64>
+        %future = \"stablehlo.async_start\"(%x) ({ ^bb0(%a: tensor<4xf32>):
+            %part = stablehlo.slice %a [1:3] : (tensor<4xf32>) -> tensor<2xf32>
+            stablehlo.return %part : tensor<2xf32>
+        }) : (tensor<4xf32>) -> !stablehlo.future<tensor<2xf32>>
+        %done = \"stablehlo.async_done\"(%future) : (!stablehlo.future<tensor<2xf32>>) -> tensor<2xf32>
+        %trips = stablehlo.while(%i = %one) : tensor<i32> cond {
+            %sample = stablehlo.rng %one, %many, %shape, distribution = UNIFORM : (tensor<i32>, tensor<i32>, tensor<0xi64>) -> tensor<i32>
+            %more = stablehlo.compare LT, %i, %sample : (tensor<i32>, tensor<i32>) -> tensor<i1>
+            stablehlo.return %more : tensor<i1>
+        } do {
+            %next = stablehlo.add %i, %one : tensor<i32>
+            stablehlo.return %next : tensor<i32>
+        }";
+    let mut f = Function::default();
+    f.input("x", "4xf32", wave).input("one", "i32", |_| 1.0).input("many", "i32", |_| 1000.0);
+    f.text(program).returns("%trips", "i32").returns("%done", "2xf32").agrees(0.0, 0.0);
+}
