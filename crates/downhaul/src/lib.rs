@@ -59,6 +59,7 @@ mod machine;
 mod module;
 mod native;
 mod options;
+mod polymorphic;
 mod signature;
 #[cfg(not(feature = "compiler"))]
 mod unplaced;
@@ -75,6 +76,7 @@ pub use executable::Executable;
 #[cfg(feature = "compiler")]
 pub use module::Module;
 pub use options::{Engine, Options};
+pub use polymorphic::Polymorphic;
 pub use signature::{Parameter, Signature};
 
 /// The version of this crate.

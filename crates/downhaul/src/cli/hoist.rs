@@ -1,14 +1,16 @@
 //! Rewrites a test into an ordinary function that any engine can run.
 //!
 //! Calls are inlined. Constants become arguments, so that nothing can be folded, and the operands
-//! of assertions become results, which the host judges afterwards. Whatever lies inside a region
-//! stays where it is.
+//! of assertions become results, which the host judges afterwards. An assertion inside a loop or a
+//! branch stays there, and so does all that lies in the region of any other op.
 
 use std::collections::{HashMap, HashSet};
 
 use downhaul_dialects::func::{Call, Func, Return};
-use downhaul_dialects::stablehlo::{BitcastConvert, Constant};
-use downhaul_ir::{Attr, Block, Builder, Dense, Mapping, Op, Type, ValueId, Values};
+use downhaul_dialects::stablehlo::{self as hlo, BitcastConvert, Constant};
+use downhaul_ir::{
+    Attr, Block, BlockId, Builder, Dense, Mapping, Op, OpState, Type, ValueId, Values,
+};
 use downhaul_reference::{Assertion, Criterion, Expected, constant, host_type};
 use downhaul_tensor::Tensor;
 
@@ -46,9 +48,9 @@ impl<'m> Hoisted<'m> {
         let (region, body) = builder.open_region(&[]);
         builder.block = body;
         let (inputs, known, outputs, claims) = Default::default();
-        let mut hoister = Hoister { builder, inputs, known, outputs, claims };
+        let mut hoister = Hoister { builder, entry: body, inputs, known, outputs, claims };
         // The test's own results are computed too, although nothing judges them.
-        for result in hoister.inline(test.body().entry(), &[], 0)? {
+        for result in hoister.inline(test.body().entry(), &[], &mut Mapping::default(), 0)? {
             if hoister.builder.ty(result).host_tensor().is_some() {
                 hoister.outputs.push(result);
             }
@@ -81,6 +83,7 @@ impl<'m> Hoisted<'m> {
 
 struct Hoister<'b, 'm> {
     builder: Builder<'b>,
+    entry: BlockId,
     inputs: Vec<Tensor>,
     /// The constant behind each argument.
     known: HashMap<ValueId, Tensor>,
@@ -89,35 +92,54 @@ struct Hoister<'b, 'm> {
 }
 
 impl<'m> Hoister<'_, 'm> {
-    fn inline(&mut self, block: Block<'m>, arguments: &[ValueId], depth: usize) -> Result<Values> {
-        let mut mapping = Mapping::default();
+    fn inline(
+        &mut self,
+        block: Block<'m>,
+        arguments: &[ValueId],
+        mapping: &mut Mapping,
+        depth: usize,
+    ) -> Result<Values> {
         mapping.insert_all(block.arguments().ids, arguments);
         for op in block.body() {
             self.builder.location = op.location();
-            match self.replace(op, &mapping, depth)? {
+            match self.replace(op, mapping, depth)? {
                 Some(results) => mapping.insert_all(op.results().ids, &results),
-                None => drop(self.builder.import(op, &mut mapping)),
+                None => drop(self.builder.import(op, mapping)),
             }
         }
         Ok(mapping.get_all(block.yielded().ids))
     }
 
     /// What stands for the results of `op`, unless it is to be copied.
-    fn replace(&mut self, op: Op<'m>, mapping: &Mapping, depth: usize) -> Result<Option<Values>> {
+    fn replace(
+        &mut self,
+        op: Op<'m>,
+        mapping: &mut Mapping,
+        depth: usize,
+    ) -> Result<Option<Values>> {
         if let Some(callee) = op.get().and_then(Call::function)
             && callee.body().blocks().len() == 1
             && depth < MAX_INLINE_DEPTH
             && self.builder.ops_created() + self.inputs.len() + self.claims.len() < MAX_INLINED_OPS
         {
             let arguments = mapping.get_all(op.operands().ids);
-            return self.inline(callee.body().entry(), &arguments, depth + 1).map(Some);
+            return self
+                .inline(callee.body().entry(), &arguments, &mut Mapping::default(), depth + 1)
+                .map(Some);
+        }
+        if op.is::<hlo::While>() || op.is::<hlo::If>() || op.is::<hlo::Case>() {
+            return self.control(op, mapping, depth).map(Some);
         }
         if let Some(value) = op.get().map(Constant::value)
-            && op.result(0).ty().host_tensor().is_some()
+            && host_type(op.result(0).ty()).is_some()
         {
-            return Ok(Some(Values::from_slice(&[self.argument(constant(op, value)?)])));
+            return Ok(Some(Values::from_slice(&[
+                self.argument(op.result(0).ty(), constant(op, value)?)
+            ])));
         }
-        let Some(Assertion { actual, expected, criterion }) = Assertion::of(op) else {
+        let Some(Assertion { actual, expected, criterion }) =
+            Assertion::of(op).filter(|_| self.builder.block == self.entry)
+        else {
             return Ok(None);
         };
         let actual = self.observe(mapping.get(actual.id));
@@ -131,14 +153,29 @@ impl<'m> Hoister<'_, 'm> {
             |result: downhaul_ir::Value| constant(op, &Dense::splat(result.ty(), 1.0).into());
         op.results()
             .iter()
-            .map(|result| Ok(self.argument(truth(result)?)))
+            .map(|result| Ok(self.argument(result.ty(), truth(result)?)))
             .collect::<Result<_>>()
             .map(Some)
     }
 
-    fn argument(&mut self, tensor: Tensor) -> ValueId {
-        let block = self.builder.block;
-        let argument = self.builder.add_argument(block, tensor.ty().into());
+    fn control(&mut self, op: Op<'m>, mapping: &mut Mapping, depth: usize) -> Result<Values> {
+        let mut state = OpState::like(op, &mapping.get_all(op.operands().ids));
+        for block in op.regions().map(|region| region.entry()) {
+            let (region, inside) = self.builder.open_region(&block.arguments().types());
+            let outside = std::mem::replace(&mut self.builder.block, inside);
+            let yielded =
+                self.inline(block, &self.builder.arguments(inside), mapping, depth + 1)?;
+            hlo::Return::build(&mut self.builder, &yielded);
+            self.builder.block = outside;
+            state.regions.push(region);
+        }
+        self.builder.location = op.location();
+        let copy = self.builder.create(state);
+        Ok(self.builder.results(copy))
+    }
+
+    fn argument(&mut self, ty: Type, tensor: Tensor) -> ValueId {
+        let argument = self.builder.add_argument(self.entry, ty);
         self.known.insert(argument, tensor.clone());
         self.inputs.push(tensor);
         argument
@@ -178,5 +215,60 @@ fn import_callees(
         for symbol in symbols.into_iter().filter(|symbol| imported.insert(symbol.id)) {
             pending.push(builder.import(symbol, &mut Mapping::default()));
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use downhaul_compiler::Stage;
+    use downhaul_ir::lower::Watch;
+
+    use super::*;
+    use crate::entry::find;
+
+    /// The compiler's constant folder is its only use of the interpreter.
+    #[test]
+    fn no_op_under_test_is_left_to_the_interpreter() {
+        let test = Module::parse(
+            r#"func.func @main() {
+              %x = call @number() : () -> tensor<f32>
+              %0 = stablehlo.cosine %x : tensor<f32>
+              check.expect_almost_eq_const %0, dense<1.0> : tensor<f32>
+              %q = stablehlo.constant() {value = dense<3> : tensor<i8>} : () -> tensor<!quant.uniform<i8:f32, 0.5>>
+              %1 = stablehlo.tanh %q : tensor<!quant.uniform<i8:f32, 0.5>>
+              check.expect_eq %1, %q : tensor<!quant.uniform<i8:f32, 0.5>>
+              %yes = stablehlo.constant dense<true> : tensor<i1>
+              %2 = "stablehlo.if"(%yes) ({
+                %y = func.call @number() : () -> tensor<f32>
+                %sine = stablehlo.sine %y : tensor<f32>
+                stablehlo.return %sine : tensor<f32>
+              }, {
+                stablehlo.return %x : tensor<f32>
+              }) : (tensor<i1>) -> tensor<f32>
+              check.expect_almost_eq_const %2, dense<0.0> : tensor<f32>
+              return
+            }
+            func.func @number() -> tensor<f32> {
+              %0 = stablehlo.constant dense<0.0> : tensor<f32>
+              return %0 : tensor<f32>
+            }"#,
+        )
+        .unwrap();
+        let compiled = |module: &Module, name| {
+            let function = find(&module.ir, Some(name)).unwrap();
+            let prepared = downhaul_compiler::compile(
+                function,
+                Stage::Prepare,
+                &Default::default(),
+                Watch::default(),
+            );
+            let mut names = HashSet::new();
+            prepared.unwrap().root().walk(&mut |op| _ = names.insert(op.name()));
+            ["stablehlo.cosine", "stablehlo.tanh", "stablehlo.if", "stablehlo.sine"]
+                .map(|it| names.contains(it))
+        };
+        let hoisted = Hoisted::new(find(&test.ir, None).unwrap()).unwrap();
+        assert_eq!(compiled(&test, "main"), [false; 4]);
+        assert_eq!(compiled(&hoisted.module, &hoisted.entry), [true; 4]);
     }
 }

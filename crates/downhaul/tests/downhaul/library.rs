@@ -1,8 +1,9 @@
 //! The public API.
 
+use std::sync::Arc;
 use std::thread;
 
-use downhaul::{ElementType, Engine, Executable, Module, Options, Tensor, TensorType};
+use downhaul::{ElementType, Engine, Executable, Module, Options, Polymorphic, Tensor, TensorType};
 use expect_test::expect;
 
 const DOUBLE: &str = "func.func @double(%x: tensor<?xi32>) -> tensor<?xi32> {
@@ -94,4 +95,21 @@ fn an_input_is_updated_in_place_unless_something_still_needs_it() {
         assert_eq!(outputs.iter().any(|it| it.bytes().as_ptr() == address), !is_shared);
         assert!(clone.is_none_or(|clone| values(&clone) == [1; 4]));
     }
+}
+
+#[test]
+fn a_polymorphic_program_is_compiled_once_for_each_recent_shape() {
+    let double = Polymorphic::new(Module::parse(DOUBLE).unwrap(), Options::new()).capacity(2);
+    let code = |length| double.specialize([&TensorType::new(ElementType::I32, [length])]).unwrap();
+    let [two, same] = thread::scope(|scope| {
+        [(); 2].map(|()| scope.spawn(|| code(2))).map(|it| it.join().unwrap())
+    });
+    assert!(Arc::ptr_eq(&two, &same));
+    let three = code(3);
+    assert_eq!(double.run(&[pair(1)]).unwrap(), [pair(2)]);
+    let refused = double.run(&[Tensor::from_slice([1], &[1f32]).unwrap()]).unwrap_err();
+    assert_eq!(refused.diagnostics()[0].code(), "input");
+    code(4);
+    assert!(Arc::ptr_eq(&two, &code(2)));
+    assert!(!Arc::ptr_eq(&three, &code(3)));
 }
