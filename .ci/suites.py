@@ -56,9 +56,22 @@ def cores(binary: Path, shared: Path) -> Iterator[Verdict]:
         yield path.name, bool(lines) and found == [line.split() for line in lines]
 
 
+def differential(binary: Path, shared: Path) -> Iterator[Verdict]:
+    scripts = {
+        "xla.py": sorted((shared / "exports").glob("*.mlir")),
+        "rounding.py": [shared / "conformance", Path(KNOWN[1])],
+    }
+    for script, arguments in scripts.items():
+        path = Path(__file__).parents[1] / "tests/differential" / script
+        done = subprocess.run([sys.executable, path, binary, *arguments], check=False)
+        yield script, done.returncode == 0
+
+
 def main() -> int:
     binary, shared = (Path(argument).resolve(strict=True) for argument in sys.argv[1:])
-    verdicts = [it for suite in (cases, cores, conformance) for it in suite(binary, shared)]
+    verdicts = [
+        it for suite in (cases, cores, differential, conformance) for it in suite(binary, shared)
+    ]
     failed = [name for name, passed in verdicts if not passed]
     for name in failed:
         print(f"FAILED {name}")
