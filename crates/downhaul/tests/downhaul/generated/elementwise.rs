@@ -54,8 +54,9 @@ pub fn arithmetic(g: &mut Generator, x: Value) -> Value {
     binary(g, def, x, y)
 }
 
-pub fn binary(g: &mut Generator, def: &'static OpDef, x: Value, y: Value) -> Value {
+pub fn binary(g: &mut Generator, def: &'static OpDef, mut x: Value, mut y: Value) -> Value {
     let facts = if def == Multiply::DEF {
+        [x, y] = factors(g, [x, y]);
         x.facts.times(y.facts, x.epsilon())
     } else if def == Add::DEF || def == Subtract::DEF {
         x.facts.plus(y.facts, x.epsilon())
@@ -63,6 +64,20 @@ pub fn binary(g: &mut Generator, def: &'static OpDef, x: Value, y: Value) -> Val
         x.facts.or(y.facts)
     };
     apply(g, def, &[x, y], facts)
+}
+
+/// `x` with zeros for NaN and infinities, for an op to which those would leave a choice.
+pub fn finite(g: &mut Generator, x: Value) -> Value {
+    if !g.has_specials || !x.element().is_float() {
+        return x;
+    }
+    let (is_finite, zero) = (g.emit(IsFinite::state(x.id), x.facts), g.splat(x.ty, 0.0));
+    apply(g, Select::DEF, &[is_finite, x, zero], x.facts)
+}
+
+/// A rounding error near zero would decide what a product with an infinity is.
+pub fn factors(g: &mut Generator, pair: [Value; 2]) -> [Value; 2] {
+    [0, 1].map(|at| if pair[1 - at].facts.error > 0.0 { finite(g, pair[at]) } else { pair[at] })
 }
 
 fn unary(g: &mut Generator, x: Value) -> Value {
@@ -159,5 +174,6 @@ pub fn convert(g: &mut Generator, mut x: Value, element: Type) -> Value {
         let mask = g.splat(x.ty, 7.0);
         (x, facts.bound) = (binary(g, And::DEF, x, mask), 7.0);
     }
-    g.emit(Convert::state(x.id, x.ty.with_element(element)), facts)
+    let ty = x.ty.with_element(element);
+    g.emit(Convert::state(x.id, ty), facts.rounded(Value { ty, ..x }.epsilon()))
 }

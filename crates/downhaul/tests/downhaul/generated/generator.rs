@@ -11,7 +11,7 @@ use downhaul_ir::text::{Form, print};
 use downhaul_ir::{Builder, Dense, Mapping, Module, OpState, RegionId, Type, ValueId, rewrite};
 
 use super::recipe::{Random, Recipe, Step};
-use super::value::{Facts, Value, count, ids};
+use super::value::{Facts, Value, bf16, count, f16, ids};
 use super::{control, elementwise, indexing, layout, products, reductions};
 
 pub struct Program {
@@ -19,6 +19,7 @@ pub struct Program {
     pub inputs: Vec<Tensor>,
     /// How far each result may be from the reference's.
     pub tolerances: Vec<f64>,
+    pub scatters_whole_windows: bool,
 }
 
 /// Builds the ops of one step and returns their values: none, if its choices lead nowhere.
@@ -46,6 +47,7 @@ pub enum Need {
 pub struct Generator<'m> {
     pub builder: Builder<'m>,
     pub budget: i64,
+    pub has_specials: bool,
     /// The values in scope, oldest first.
     pub pool: Vec<Value>,
     used: HashSet<ValueId>,
@@ -63,8 +65,9 @@ impl Program {
         let (top, (region, entry)) = (builder.block, builder.open_region(&[]));
         builder.block = entry;
         let (pool, used, arguments, step, taken) = Default::default();
-        let budget = recipe.budget;
-        let mut g = Generator { builder, budget, pool, used, arguments, entry, step, taken };
+        let Recipe { budget, has_specials, scatters_whole_windows, .. } = *recipe;
+        let mut g =
+            Generator { builder, budget, has_specials, pool, used, arguments, entry, step, taken };
         g.run(&mut recipe.steps);
 
         let is_result =
@@ -76,8 +79,8 @@ impl Program {
         rewrite::remove_dead_ops(&mut g.builder, function);
         let arguments = g.arguments;
         let (module, inputs) = without_unused_arguments(draft.op(function), arguments);
-        let tolerances = results.iter().map(|result| 2.0 * result.facts.error).collect();
-        Self { text: print(&module, Form::Custom), inputs, tolerances }
+        let tolerances = results.iter().map(|result| result.facts.tolerance()).collect();
+        Self { text: print(&module, Form::Custom), inputs, tolerances, scatters_whole_windows }
     }
 
     pub fn save_inputs(&self, path: &Path) {
@@ -182,6 +185,8 @@ impl Generator<'_> {
             Type::I8,
             u8,
             Type::I16,
+            f16(),
+            bf16(),
         ])
     }
 }
@@ -250,11 +255,15 @@ impl Generator<'_> {
         self.emit(Constant::state(&data), Facts { bound: 4.0, error: 0.0 })
     }
 
-    /// Elements from -4 to 4, and among integers now and then any bits at all.
+    /// Elements from -4 to 4, and now and then NaN, an infinity, or among integers any bits at all.
     fn data(&mut self, ty: Type) -> Dense {
         let (mut random, format) =
             (Random(self.below(1 << 16) as u64), ty.element().float_format());
+        // A few in each tensor, so that not every sum is NaN.
+        let rarity = (self.has_specials && self.one_in(2)).then(|| (count(ty) as u64 / 3).max(5));
         let element = |_| match (format, random.below(9) as i64 - 4) {
+            (Some(format), small) if rarity.is_some_and(|it| random.below(it) == 0) => format
+                .encode([f64::NAN, f64::INFINITY, f64::NEG_INFINITY][(small + 4) as usize % 3]),
             (Some(format), small) => format.encode(small as f64),
             (None, _) if random.below(8) == 0 => random.below(u64::MAX),
             (None, small) => small as u64,

@@ -4,14 +4,14 @@ use downhaul_dialects::chlo::TopK;
 use downhaul_dialects::stablehlo::*;
 use downhaul_ir::{Dense, Type};
 
-use super::elementwise::binary;
+use super::elementwise::{binary, finite};
 use super::generator::{Generator, Need, Steps};
 use super::layout::part;
 use super::recipe::Random;
 use super::reductions::{body, combiner};
 use super::value::{Value, count, ids};
 
-pub const STEPS: Steps = &[gather, gather, scatter, scatter, sort, top_k];
+pub const STEPS: Steps = &[gather, gather, scatter, scatter, histogram, sort, top_k];
 
 /// Slices of a tensor at a batch of indices, as a gather reads them and a scatter writes them.
 struct Slices {
@@ -126,12 +126,28 @@ fn scatter(g: &mut Generator) -> Vec<Value> {
     vec![g.emit(Scatter::state(&[x.id], indices.id, &[updates.id], &numbers, body), facts)]
 }
 
+/// Many updates that are added into few places.
+fn histogram(g: &mut Generator) -> Vec<Value> {
+    let (bins, count, element) = (g.size(67), g.budget - g.up_to(g.budget / 4), g.element());
+    let [x, updates] =
+        [bins, count].map(|size| g.like(Need::Nothing, Type::tensor(&[size], element)));
+    let (indices, body) = (indices(g, &[count, 1], bins), body(g, Add::DEF, x));
+    let numbers = ScatterDimensionNumbers {
+        inserted_window_dims: vec![0],
+        scatter_dims_to_operand_dims: vec![0],
+        index_vector_dim: 1,
+        ..Default::default()
+    };
+    let facts = x.facts.or(updates.facts).summed(count + 1, x.epsilon());
+    vec![g.emit(Scatter::state(&[x.id], indices.id, &[updates.id], &numbers, body), facts)]
+}
+
 fn sort(g: &mut Generator) -> Vec<Value> {
     let key = g.any(Need::Exact, 1);
     if count(key.ty) > 50_000 {
         return Vec::new();
     }
-    let mut inputs = vec![key];
+    let mut inputs = vec![finite(g, key)];
     for _ in 0..g.below(3) {
         let ty = key.ty.with_element(g.element());
         inputs.push(g.like(Need::Nothing, ty));
@@ -151,6 +167,7 @@ fn top_k(g: &mut Generator) -> Vec<Value> {
     if x.element().is_float() {
         // The order tells -0 from 0, which the order of a sum's terms may decide.
         let zero = g.splat(x.ty, 0.0);
+        x = finite(g, x);
         x = binary(g, Add::DEF, x, zero);
     }
     let k = part(g, x.shape()[x.ty.rank() - 1]);

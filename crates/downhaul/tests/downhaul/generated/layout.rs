@@ -30,7 +30,7 @@ pub fn adapt(g: &mut Generator, x: Value, ty: Type) -> Option<Value> {
     let mut free = 0..to.len() as i64;
     let axes = from.iter().map(|&size| free.find(|&axis| size == 1 || size == to[axis as usize]));
     let axes: Option<Vec<i64>> = axes.collect();
-    let x = convert(g, x, ty.element());
+    let x = Some(convert(g, x, ty.element())).filter(|x| x.facts.error == 0.0)?;
     let state = match axes {
         _ if from == to => return Some(x),
         Some(axes) => BroadcastInDim::state(x.id, &axes, ty),

@@ -1,14 +1,15 @@
 //! Random valid programs, on which the native engine must agree with the reference engine.
 //!
 //! A [`Recipe`] of random numbers decides a program. When one fails, its recipe is shrunk for as
-//! long as the failure stays, and the program is written to a folder with its inputs.
+//! long as the failure stays, and the program is written to a folder with its inputs. The seeds take
+//! turns on each instruction set of this processor, and with guard pages after and before buffers.
 //!
 //! `cargo test` tries a few. For a long run, set these and add `--release`:
 //!
 //! | | |
 //! |---|---|
 //! | `SEEDS=0..50000` | the programs to try |
-//! | `LARGEST=300000` | the most elements in a tensor, which one program in eight comes near |
+//! | `LARGEST=300000` | the most elements in a tensor, which one program in fifty comes near |
 //! | `FAILURES=folder` | where failures go, in place of `target/tmp` |
 
 mod control;
@@ -21,50 +22,70 @@ mod recipe;
 mod reductions;
 mod trial;
 mod value;
+mod worker;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
+use downhaul_runtime::Isa;
+
 use self::generator::Program;
-use self::recipe::Recipe;
-use self::trial::{Failure, Trial};
+use self::recipe::{Random, Recipe};
+use self::trial::Failure;
+use self::worker::Worker;
 
 #[test]
 fn engines_agree_on_random_programs() {
+    if env::var_os(worker::SERVES).is_some() {
+        return worker::serve();
+    }
     let setting = |name, default: &str| env::var(name).unwrap_or_else(|_| default.into());
-    let seeds = setting("SEEDS", "0..32");
+    let seeds = setting("SEEDS", "0..150");
     let (first, end) = seeds.split_once("..").expect("SEEDS is a range");
     let largest: i64 = setting("LARGEST", "3000").parse().unwrap();
     let folder = PathBuf::from(setting("FAILURES", env!("CARGO_TARGET_TMPDIR")));
 
-    let trial = Trial::new();
+    let on_each_isa = |guard| Isa::supported().into_iter().map(move |isa| Worker::new(isa, guard));
+    let mut workers = Vec::from_iter(["end", "end", "start"].into_iter().flat_map(on_each_isa));
     let mut causes: BTreeMap<String, usize> = BTreeMap::new();
     for seed in first.parse::<u64>().unwrap()..end.parse().unwrap() {
-        let budget = [24, 24, 200, 200, 200, 3000, 3000, largest][seed as usize % 8].min(largest);
+        let budget = match seed % 50 {
+            0..16 => 24,
+            16..38 => 200,
+            38..47 => 3000,
+            47..49 => 20_000,
+            _ => largest,
+        };
+        let (budget, turn) =
+            (budget.min(largest), Random(!seed).below(1 << 16) as usize % workers.len());
+        let worker = &mut workers[turn];
+        if seed % 1000 == 0 {
+            eprintln!("seed {seed}, failures so far: {causes:?}");
+        }
         let mut recipe = Recipe::random(seed, budget);
-        let Err(failure) = trial.run(&Program::new(&mut recipe)) else { continue };
+        let Err(failure) = trial::run(&Program::new(&mut recipe), worker) else { continue };
         // An error names its cause, so only its first program is worth shrinking.
         if let Some(count) = causes.get_mut(&failure.kind) {
             *count += 1;
             continue;
         }
-        let (program, failure) = shrink(recipe, failure, &trial);
+        let (program, failure) = shrink(recipe, failure, worker);
         let cause = failure.cause(&program);
         if !causes.contains_key(&cause) {
-            report(&folder, seed, &program, &failure);
+            report(&folder, seed, &program, &failure, worker);
         }
         *causes.entry(cause).or_default() += 1;
     }
     assert!(causes.is_empty(), "programs failed, by cause: {causes:#?}");
 }
 
-fn shrink(mut recipe: Recipe, mut failure: Failure, trial: &Trial) -> (Program, Failure) {
+fn shrink(mut recipe: Recipe, mut failure: Failure, worker: &mut Worker) -> (Program, Failure) {
     let mut program = Program::new(&mut recipe);
     recipe.shrink(|candidate| {
         let smaller = Program::new(candidate);
         if smaller.text != program.text {
-            match trial.run(&smaller) {
+            match trial::run(&smaller, worker) {
                 Err(found) if found.kind == failure.kind => (program, failure) = (smaller, found),
                 _ => return false,
             }
@@ -74,10 +95,13 @@ fn shrink(mut recipe: Recipe, mut failure: Failure, trial: &Trial) -> (Program, 
     (program, failure)
 }
 
-fn report(folder: &Path, seed: u64, program: &Program, failure: &Failure) {
+fn report(folder: &Path, seed: u64, program: &Program, failure: &Failure, worker: &Worker) {
     let [text, inputs] =
         ["mlir", "safetensors"].map(|extension| format!("seed-{seed}.{extension}"));
-    let header = format!("downhaul run {text} --inputs {inputs} --compare\n{}", failure.details);
+    let environment = worker.environment.map(|(name, value)| format!("{name}={value}")).join(" ");
+    let option = if program.scatters_whole_windows { " --scatter-whole-windows" } else { "" };
+    let command = format!("{environment} downhaul run {text} --inputs {inputs} --compare{option}");
+    let header = format!("{command}\n{}", failure.details);
     let comment: String = header.lines().map(|line| format!("// {line}\n")).collect();
     let annotated = format!("{comment}{}", program.text);
     fs::create_dir_all(folder).unwrap();

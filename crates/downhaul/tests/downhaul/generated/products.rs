@@ -3,12 +3,13 @@
 use downhaul_dialects::stablehlo::*;
 use downhaul_ir::Type;
 
-use super::elementwise::{arithmetic, as_float};
+use super::elementwise::{arithmetic, as_float, convert, factors, finite};
 use super::generator::{Generator, Need, Steps};
+use super::layout::starts;
 use super::reductions::softmax_along;
-use super::value::{Value, count};
+use super::value::{Value, bf16, count, f16};
 
-pub const STEPS: Steps = &[dot, dot, matmul, attention, convolution, convolution];
+pub const STEPS: Steps = &[dot, dot, matmul, matvec, attention, convolution, convolution];
 
 /// A product with any dimension numbers, on either side of an earlier value.
 fn dot(g: &mut Generator) -> Vec<Value> {
@@ -42,6 +43,7 @@ fn product(
     (lhs, lhs_batch, lhs_sum): Side,
     (rhs, rhs_batch, rhs_sum): Side,
 ) -> Value {
+    let [lhs, rhs] = factors(g, [lhs, rhs]);
     let numbers = DotDimensionNumbers {
         lhs_batching_dimensions: lhs_batch.into(),
         rhs_batching_dimensions: rhs_batch.into(),
@@ -72,10 +74,34 @@ fn sides(g: &mut Generator, budget: i64) -> [i64; 3] {
 
 /// A layer: a plain matrix product and an elementwise op on it.
 fn matmul(g: &mut Generator) -> Vec<Value> {
-    let ([m, n, k], element) = (sides(g, g.budget), g.choose(&[Type::F32, Type::F32, Type::F64]));
+    let ([m, n, k], element) = (
+        sides(g, g.budget),
+        g.choose(&[Type::F32, Type::F32, Type::F32, Type::F64, bf16(), f16(), Type::I8, Type::I16]),
+    );
     let (lhs, rhs) = (operand(g, &[m, k], element), operand(g, &[k, n], element));
     let product = product(g, (lhs, &[], &[1]), (rhs, &[], &[0]));
     vec![arithmetic(g, product)]
+}
+
+/// A vector times a matrix of narrower elements, which is often a layer taken from a stack.
+fn matvec(g: &mut Generator) -> Vec<Value> {
+    let (layers, pairs) = (
+        g.choose(&[1, 3]),
+        [
+            (Type::F32, bf16()),
+            (Type::F32, Type::F32),
+            (Type::I32, Type::I8),
+            (Type::I32, Type::I16),
+        ],
+    );
+    let ([_, n, k], (wide, narrow)) = (sides(g, g.budget / layers), g.choose(&pairs));
+    let stack = g.like(Need::Exact, Type::tensor(&[layers, k, n], narrow));
+    let from = starts(g, stack);
+    let layer = g.emit(DynamicSlice::state(stack.id, &from, &[1, k, n]), stack.facts);
+    let (rows, element) = (g.choose(&[1, 1, 5]), g.choose(&[wide, narrow]));
+    let x = g.like(Need::Exact, Type::tensor(&[rows, k], narrow));
+    let [x, layer] = [x, layer].map(|it| convert(g, it, element));
+    vec![product(g, (x, &[], &[1]), (layer, &[], &[1]))]
 }
 
 fn attention(g: &mut Generator) -> Vec<Value> {
@@ -93,7 +119,16 @@ fn attention(g: &mut Generator) -> Vec<Value> {
 fn convolution(g: &mut Generator) -> Vec<Value> {
     let (spatial, element) = (
         g.choose(&[2, 2, 2, 1, 1, 3, 0]),
-        g.choose(&[Type::F32, Type::F32, Type::F32, Type::F64, Type::I32]),
+        g.choose(&[
+            Type::F32,
+            Type::F32,
+            Type::F32,
+            Type::F64,
+            Type::I32,
+            Type::I8,
+            Type::I16,
+            bf16(),
+        ]),
     );
     let groups = g.choose(&[1, 1, 1, 2, 3, 16]).min(g.budget.isqrt());
     let (feature_groups, batch_groups) = if g.one_in(5) { (1, groups) } else { (groups, 1) };
@@ -127,7 +162,10 @@ fn convolution(g: &mut Generator) -> Vec<Value> {
         &layouts[0],
     );
     let rhs = placed(&[&[inputs, outputs * groups], &window[..]].concat(), &layouts[1]);
-    let (lhs, rhs) = (operand(g, &lhs, element), operand(g, &rhs, element));
+    let [lhs, rhs] = [lhs, rhs].map(|shape| {
+        let any = operand(g, &shape, element);
+        finite(g, any)
+    });
 
     let state = Convolution::state(
         lhs.id,

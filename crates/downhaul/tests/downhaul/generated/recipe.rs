@@ -7,6 +7,9 @@
 pub struct Recipe {
     /// About the most elements that a tensor may have.
     pub budget: i64,
+    /// Whether float arguments may hold NaN and infinities.
+    pub has_specials: bool,
+    pub scatters_whole_windows: bool,
     pub steps: Vec<Step>,
 }
 
@@ -49,7 +52,9 @@ type Edit<'a> = &'a dyn Fn(&mut Vec<Step>, usize) -> bool;
 
 impl Recipe {
     pub fn random(seed: u64, budget: i64) -> Self {
-        Self { budget, steps: Random(seed).steps(12, 0) }
+        let mut random = Random(seed);
+        let [has_specials, scatters_whole_windows] = [(); 2].map(|()| random.below(4) == 0);
+        Self { budget, has_specials, scatters_whole_windows, steps: random.steps(12, 0) }
     }
 
     /// Keeps every simplification that `still_fails`, until none does.

@@ -3,7 +3,7 @@
 use downhaul_dialects::stablehlo::*;
 use downhaul_ir::{OpDef, RegionId, Type};
 
-use super::elementwise::{apply, arithmetic, as_float, binary};
+use super::elementwise::{apply, arithmetic, as_float, binary, finite};
 use super::generator::{Generator, Need, Steps};
 use super::value::{Facts, Value, count};
 
@@ -86,12 +86,15 @@ pub fn softmax_along(g: &mut Generator, x: Value, axes: &[i64]) -> Value {
     let total = reduce(g, Add::DEF, weights, axes);
     let total = spread(g, total, x, axes);
     let terms: i64 = axes.iter().map(|&axis| x.shape()[axis as usize]).product();
+    // The error of the total, relative to it.
+    let weight = Facts { bound: 1.0, error: x.epsilon() };
+    let total_error = weight.summed(terms, x.epsilon()).error / terms.max(1) as f64;
     let facts = Facts { bound: 1.0, error: 4.0 * shifted.facts.error };
     apply(
         g,
         Divide::DEF,
         &[weights, total],
-        facts.inexact(x.epsilon() * (4.0 + terms as f64 / 16.0)),
+        Facts { error: facts.error + 4.0 * x.epsilon() + total_error, ..facts },
     )
 }
 
@@ -99,6 +102,7 @@ pub fn softmax_along(g: &mut Generator, x: Value, axes: &[i64]) -> Value {
 fn argmax(g: &mut Generator) -> Vec<Value> {
     use ComparisonDirection::{Eq, Gt, Lt};
     let x = g.any(Need::Exact, 1);
+    let x = finite(g, x);
     let (axis, index) = (g.below(x.ty.rank()) as i64, Type::tensor(&[], Type::I32));
     let places = g.emit(Iota::state(axis, x.ty.with_element(Type::I32)), x.facts);
     let initial = [g.splat(x.scalar(), -1.0).id, g.splat(index, i32::MAX.into()).id];
@@ -170,6 +174,7 @@ fn running(g: &mut Generator) -> Vec<Value> {
 fn unpooling(g: &mut Generator) -> Vec<Value> {
     let x = g.any(Need::Exact, 1);
     let x = as_float(g, x);
+    let x = finite(g, x);
     let (sizes, strides) = window(g, x);
     let padding: Vec<[i64; 2]> =
         sizes.iter().map(|&size| [(); 2].map(|()| g.up_to(size - 1))).collect();

@@ -1,21 +1,12 @@
-//! Runs one program on both engines. The native engine runs in a process of its own, so that a
-//! crash or a hang is a failure like any other.
+//! Runs one program on both engines, and judges the difference.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File};
-use std::thread;
-use std::time::{Duration, Instant};
 
-use downhaul::{Engine, Module, Options, Tensor, read_tensors};
+use downhaul::{Engine, Module, Options};
 use downhaul_reference::Difference;
-use tempfile::TempDir;
 
 use super::generator::Program;
-use crate::command::downhaul;
-
-pub struct Trial {
-    directory: TempDir,
-}
+use super::worker::Worker;
 
 pub struct Failure {
     /// What must stay the same while the program shrinks.
@@ -24,56 +15,33 @@ pub struct Failure {
 }
 
 const WRONG: &str = "a wrong result";
-const PATIENCE: Duration = Duration::from_secs(30);
 
-impl Trial {
-    pub fn new() -> Self {
-        Self { directory: tempfile::tempdir().unwrap() }
-    }
-
-    pub fn run(&self, program: &Program) -> Result<(), Failure> {
-        let found = self.run_natively(program)?;
-        let reference = Options::new().engine(Engine::Reference);
-        let expected = Module::parse(&program.text)
-            .and_then(|module| module.compile(&reference)?.run(&program.inputs))
-            .unwrap_or_else(|error| panic!("{error}\n{}", program.text));
-        for (number, tolerance) in program.tolerances.iter().enumerate() {
-            let name = format!("result{number}");
-            let (_, native) = found.iter().find(|(found, _)| *found == name).unwrap();
-            let difference = Difference::between(native, &expected[number]);
-            if let Some(worst) = difference.filter(|worst| worst.distance > *tolerance) {
-                let Difference { index, values: [native, reference], count, .. } = worst;
-                let details = format!(
-                    "{name} at {index:?}: native {native}, reference {reference}; {count} elements \
-                     differ, and rounding explains {tolerance:.1e}"
-                );
-                return Err(Failure { kind: WRONG.into(), details });
-            }
-        }
-        Ok(())
-    }
-
-    fn run_natively(&self, program: &Program) -> Result<Vec<(String, Tensor)>, Failure> {
-        let path = |name| self.directory.path().join(name);
-        fs::write(path("program.mlir"), &program.text).unwrap();
-        program.save_inputs(&path("in.safetensors"));
-        let arguments = "run program.mlir --inputs in.safetensors --outputs out.safetensors";
-        let mut command = downhaul(self.directory.path(), &Vec::from_iter(arguments.split(' ')));
-        let mut child = command.stderr(File::create(path("stderr")).unwrap()).spawn().unwrap();
-        let start = Instant::now();
-        while child.try_wait().unwrap().is_none() && start.elapsed() < PATIENCE {
-            thread::sleep(Duration::from_millis(1));
-        }
-        child.kill().unwrap();
-        let status = child.wait().unwrap();
-        if status.success() {
-            return Ok(read_tensors(path("out.safetensors")).unwrap());
-        }
-        let stderr = fs::read_to_string(path("stderr")).unwrap();
-        let kind = format!("{status}: {}", gist(&stderr));
+pub fn run(program: &Program, native: &mut Worker) -> Result<(), Failure> {
+    let found = native.run(program).map_err(|(status, stderr)| {
         let head: Vec<&str> = stderr.lines().take(16).collect();
-        Err(Failure { kind, details: format!("{status}\n{}", head.join("\n")) })
+        let details = format!("{status}\n{}", head.join("\n"));
+        Failure { kind: format!("{status}: {}", gist(&stderr)), details }
+    })?;
+    let reference = Options::new()
+        .engine(Engine::Reference)
+        .scatter_whole_windows(program.scatters_whole_windows);
+    let expected = Module::parse(&program.text)
+        .and_then(|module| module.compile(&reference)?.run(&program.inputs))
+        .unwrap_or_else(|error| panic!("{error}\n{}", program.text));
+    for (number, tolerance) in program.tolerances.iter().enumerate() {
+        let name = format!("result{number}");
+        let (_, native) = found.iter().find(|(found, _)| *found == name).unwrap();
+        let difference = Difference::between(native, &expected[number]);
+        if let Some(worst) = difference.filter(|worst| worst.distance > *tolerance) {
+            let Difference { index, values: [native, reference], count, .. } = worst;
+            let details = format!(
+                "{name} at {index:?}: native {native}, reference {reference}; {count} elements \
+                     differ, and rounding explains {tolerance:.1e}"
+            );
+            return Err(Failure { kind: WRONG.into(), details });
+        }
     }
+    Ok(())
 }
 
 /// What a message has in common with others of its cause: a panic's place, or an error's words.

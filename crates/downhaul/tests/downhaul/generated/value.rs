@@ -4,6 +4,7 @@
 //! Each value carries a bound on its size and on its rounding error. The error is the tolerance of
 //! a result, and only exact values reach ops that a rounding could tip over, such as comparisons.
 
+use downhaul::FloatFormat;
 use downhaul_ir::{Type, ValueId};
 
 #[derive(Clone, Copy)]
@@ -13,12 +14,16 @@ pub struct Value {
     pub facts: Facts,
 }
 
-/// What is known of a float tensor's elements. With no error, they are integers.
+/// What is known of a float tensor's finite elements. With no error, they are integers.
 #[derive(Clone, Copy, Default)]
 pub struct Facts {
     pub bound: f64,
     pub error: f64,
 }
+
+const F16_EPSILON: f64 = 1.0 / 1024.0;
+/// The error of a value that may have overflowed, of which nothing is known.
+const UNBOUNDED: f64 = 1e30;
 
 impl Value {
     pub fn shape(self) -> &'static [i64] {
@@ -35,7 +40,12 @@ impl Value {
 
     /// The relative error that one op may add, with room for an approximated function.
     pub fn epsilon(self) -> f64 {
-        if self.element() == Type::F64 { 4e-15 } else { 1e-6 }
+        match self.element() {
+            ty if ty == Type::F64 => 4e-15,
+            ty if ty == f16() => F16_EPSILON,
+            ty if ty == bf16() => 2f64.powi(-7),
+            _ => 1e-6,
+        }
     }
 }
 
@@ -57,17 +67,28 @@ impl Facts {
     /// Of a sum of this many such values, in any order.
     pub fn summed(self, terms: i64, epsilon: f64) -> Self {
         let terms = terms as f64;
-        Self { bound: self.bound * terms, error: self.error * terms }
-            .rounded(epsilon * (1.0 + terms / 16.0))
+        let sum = Self { bound: self.bound * terms, error: self.error * terms };
+        let once = sum.rounded(epsilon);
+        // The epsilon of a narrow float has no room to spare.
+        let roundings = if epsilon < F16_EPSILON { terms / 16.0 } else { terms };
+        Self { error: once.error + (once.error - sum.error) * roundings, ..once }
     }
 
-    /// After a rounding that spares integers small enough for `f32`.
+    /// After a rounding that spares small integers.
     pub fn rounded(self, epsilon: f64) -> Self {
-        if self.error == 0.0 && self.bound < 16e6 { self } else { self.inexact(epsilon) }
+        let exact_below = if epsilon < F16_EPSILON { 16e6 } else { 2.0 / epsilon };
+        if self.error == 0.0 && self.bound < exact_below { self } else { self.inexact(epsilon) }
     }
 
     pub fn inexact(self, epsilon: f64) -> Self {
-        Self { error: self.error + epsilon * self.bound.max(1.0), ..self }
+        let may_overflow = epsilon == F16_EPSILON && self.bound + self.error > 6e4;
+        let added = if may_overflow { UNBOUNDED } else { epsilon * self.bound.max(1.0) };
+        Self { error: self.error + added, ..self }
+    }
+
+    /// How far two engines may be apart.
+    pub fn tolerance(self) -> f64 {
+        if self.error < UNBOUNDED.sqrt() { 2.0 * self.error } else { f64::INFINITY }
     }
 }
 
@@ -77,4 +98,12 @@ pub fn count(ty: Type) -> i64 {
 
 pub fn ids(values: &[Value]) -> Vec<ValueId> {
     values.iter().map(|value| value.id).collect()
+}
+
+pub fn f16() -> Type {
+    Type::float(FloatFormat::F16)
+}
+
+pub fn bf16() -> Type {
+    Type::float(FloatFormat::BF16)
 }
