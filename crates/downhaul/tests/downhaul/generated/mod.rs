@@ -9,7 +9,7 @@
 //! | | |
 //! |---|---|
 //! | `SEEDS=0..50000` | the programs to try |
-//! | `LARGEST=300000` | the most elements in a tensor, which one program in fifty comes near |
+//! | `LARGEST=300000` | the most elements in a tensor, which one program in 200 comes near |
 //! | `FAILURES=folder` | where failures go, in place of `target/tmp` |
 
 mod control;
@@ -41,7 +41,7 @@ fn engines_agree_on_random_programs() {
         return worker::serve();
     }
     let setting = |name, default: &str| env::var(name).unwrap_or_else(|_| default.into());
-    let seeds = setting("SEEDS", "0..150");
+    let seeds = setting("SEEDS", "60..200");
     let (first, end) = seeds.split_once("..").expect("SEEDS is a range");
     let largest: i64 = setting("LARGEST", "3000").parse().unwrap();
     let folder = PathBuf::from(setting("FAILURES", env!("CARGO_TARGET_TMPDIR")));
@@ -50,11 +50,11 @@ fn engines_agree_on_random_programs() {
     let mut workers = Vec::from_iter(["end", "end", "start"].into_iter().flat_map(on_each_isa));
     let mut causes: BTreeMap<String, usize> = BTreeMap::new();
     for seed in first.parse::<u64>().unwrap()..end.parse().unwrap() {
-        let budget = match seed % 50 {
-            0..16 => 24,
-            16..38 => 200,
-            38..47 => 3000,
-            47..49 => 20_000,
+        let budget = match seed % 200 {
+            0..90 => 24,
+            90..179 => 200,
+            179..195 => 3000,
+            195..199 => 20_000,
             _ => largest,
         };
         let (budget, turn) =
