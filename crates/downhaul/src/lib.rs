@@ -25,7 +25,7 @@
 //! | Feature | Adds |
 //! |---|---|
 //! | none | loading and running compiled programs, and tensor files |
-//! | `compiler` | [`Module`] and [`graph`] |
+//! | `compiler` | [`Module`], [`Polymorphic`] and [`graph`] |
 //! | `cli` | the command, and with it `compiler` |
 //! | `linalg` | the `lapack_*_ffi` custom calls, which JAX makes of `jnp.linalg` |
 //! | `ndarray` | `TryFrom` between tensors and its arrays |
@@ -59,6 +59,7 @@ mod machine;
 mod module;
 mod native;
 mod options;
+#[cfg(feature = "compiler")]
 mod polymorphic;
 mod signature;
 #[cfg(not(feature = "compiler"))]
@@ -76,6 +77,7 @@ pub use executable::Executable;
 #[cfg(feature = "compiler")]
 pub use module::Module;
 pub use options::{Engine, Options};
+#[cfg(feature = "compiler")]
 pub use polymorphic::Polymorphic;
 pub use signature::{Parameter, Signature};
 
