@@ -11,6 +11,7 @@ mod compound;
 mod contractions;
 mod convolution;
 mod decompose;
+mod demand;
 mod extremes;
 mod folding;
 mod foreign;
@@ -52,6 +53,13 @@ pub fn prepare(function: Func<'_>, options: &Options) -> Result<Module, Diagnost
         decompose::number_the_draws(&mut module, function);
         rewrite::apply(&mut module, function, &mut rules);
     }
+    let mut narrowed = demand::narrowed(module.op(function));
+    if !narrowed.is_empty() {
+        rewrite::apply(&mut module, function, &mut |op| match narrowed.remove(&op.id) {
+            Some(part) => part.rewrite(op),
+            None => rules(op),
+        });
+    }
     // Some rules depend on which results are used, which is known only for the ops of this moment.
     // Another comes late because it hides the maximum that a softmax is recognised by.
     let (uses, known) = (Uses::of(module.op(function)), module.ops_created());
@@ -85,6 +93,7 @@ fn plain_rules(op: Op<'_>) -> Option<Rewrite> {
         simplify::merge_views,
         simplify::neutral_operand,
         simplify::slice_of_concatenation,
+        simplify::slice_of_padding,
         simplify::known_branch,
         simplify::scatter_to_update,
         decompose::rule,

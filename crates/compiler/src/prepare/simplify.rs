@@ -108,6 +108,22 @@ pub fn slice_of_concatenation(op: Op<'_>) -> Option<Rewrite> {
     None
 }
 
+/// A slice that takes none of the padding around a value is a slice of that value.
+pub fn slice_of_padding(op: Op<'_>) -> Option<Rewrite> {
+    let op = op.get::<hlo::Slice>()?;
+    let padded = op.operand().producer::<hlo::Pad>()?;
+    let [starts, limits] = [op.start_indices(), op.limit_indices()].map(|ends| {
+        Vec::from_iter(
+            ends.iter().zip(padded.edge_padding_low()).map(|(end, low)| end.saturating_sub(*low)),
+        )
+    });
+    let is_inside = starts.iter().all(|&start| start >= 0)
+        && limits.iter().zip(padded.operand().shape()).all(|(limit, size)| limit <= size)
+        && padded.interior_padding().iter().all(|&gap| gap == 0);
+    let (source, strides) = (is_inside.then_some(padded.operand().id)?, op.strides().to_vec());
+    Rewrite::with(move |b| hlo::Slice::build(b, source, &starts, &limits, &strides))
+}
+
 pub fn known_branch(op: Op<'_>) -> Option<Rewrite> {
     let (selector, last) = (int_of(op.operands().first()?)?, op.regions().len().checked_sub(1)?);
     let taken = match op {

@@ -261,10 +261,10 @@ impl Grid {
     }
 
     /// Cores differ in speed, by design or because they are shared. Smaller tasks let the faster
-    /// ones take more, and cost nothing down to these sizes (`large` benchmarks).
+    /// ones take more, and cost about 2% at these sizes.
     fn refine(mut self, shape: &Shape, unit: usize, whole_rows: bool, threads: usize) -> Grid {
-        const TASKS_PER_THREAD: usize = 6;
-        const FEWEST_COLUMNS: usize = 64;
+        const TASKS_PER_THREAD: usize = 4;
+        const FEWEST_COLUMNS: usize = 96;
         const FEWEST_ROWS: usize = 48;
         const FEWEST_CYCLES: f64 = 100_000.0;
         while threads > 1
@@ -278,9 +278,7 @@ impl Grid {
             if shares_panels && self.rows.longest() >= 2 * FEWEST_ROWS {
                 self.rows = Parts::aligned(shape.rows, 2 * self.rows.count, MAX_ROWS);
             } else if !whole_rows && self.columns.longest() >= 2 * FEWEST_COLUMNS {
-                let most = shape.columns / FEWEST_COLUMNS / self.columns.count;
-                let count = self.columns.count * most.clamp(2, 3);
-                self.columns = Parts::aligned(shape.columns, count, unit);
+                self.columns = Parts::aligned(shape.columns, 2 * self.columns.count, unit);
             } else {
                 break;
             }

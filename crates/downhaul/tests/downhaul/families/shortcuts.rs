@@ -159,3 +159,26 @@ fn a_nan_fills_its_row_of_a_softmax_and_of_its_powers() {
             .agrees(8.0, 0.0);
     }
 }
+
+#[test]
+fn only_the_rows_that_are_sliced_are_computed() {
+    Function::default()
+        .input("x", "50x40xf32", small)
+        .input("w", "40x3x20xf32", small)
+        .text(
+            "%p = stablehlo.dot_general %x, %w, contracting_dims = [1] x [0]
+               : (tensor<50x40xf32>, tensor<40x3x20xf32>) -> tensor<50x3x20xf32>
+             %z = stablehlo.constant dense<0.0> : tensor<f32>
+             %s = stablehlo.reduce(%p init: %z) applies stablehlo.add across dimensions = [1]
+               : (tensor<50x3x20xf32>, tensor<f32>) -> tensor<50x20xf32>
+             %b = stablehlo.broadcast_in_dim %s, dims = [0, 2]
+               : (tensor<50x20xf32>) -> tensor<50x3x20xf32>
+             %d = stablehlo.subtract %p, %b : tensor<50x3x20xf32>
+             %f = stablehlo.reshape %d : (tensor<50x3x20xf32>) -> tensor<50x60xf32>
+             %t = stablehlo.transpose %f, dims = [1, 0] : (tensor<50x60xf32>) -> tensor<60x50xf32>",
+        )
+        .op("stablehlo.slice %t [5:60:2, 41:48:3]", &["60x50xf32"], &["28x3xf32"])
+        .op("stablehlo.slice %s [39:40, 2:9]", &["50x20xf32"], &["1x7xf32"])
+        .becomes("tensor<9x3x20xf32>")
+        .agrees(0.0, 0.0);
+}
