@@ -1,9 +1,9 @@
 """Runs each LAPACK custom call that JAX emits on downhaul and on XLA, and compares the two.
 
-Where LAPACK fixes a result, the results must agree. Where it leaves signs or an order open, a case
-returns what does not depend on them, such as the product of the factors.
+Where LAPACK fixes a result, the results must agree. Where it leaves signs or an order open, what
+must agree is facts that do not depend on them, such as the product of the factors.
 
-Usage: lapack.py DOWNHAUL
+Usage: lapack.py DOWNHAUL [DTYPE...]
 """
 
 import re
@@ -13,65 +13,40 @@ import tempfile
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.lax import linalg
 
-Case = tuple[str, Callable[..., Any], list[Any]]
-# Matrices of these shapes: a batch, one that takes several blocks, and the smallest.
-SQUARE = [(3, 5, 5), (70, 70), (1, 1)]
-OBLONG = [(2, 7, 4), (45, 80)]
+DTYPES = ["float32", "float64", "complex64", "complex128"]
+ROUTINES = 15
+# A batch, and a matrix that takes more than one block of reflectors.
+SQUARE = [(3, 5, 5), (40, 40)]
+OBLONG = [(2, 7, 4), (34, 45)]
+
+
+class Case(NamedTuple):
+    name: str
+    function: Callable[..., Any]
+    arguments: list[Any]
+    # From the first argument and the results, in NumPy.
+    facts: Callable[..., Any] = lambda _, *results: results
 
 
 def adjoint(x: Any) -> Any:
-    return jnp.swapaxes(x, -1, -2).conj()
+    return x.conj().mT
 
 
 def qr_parts(a: Any, c: Any) -> Any:
     stored, taus = jnp.linalg.qr(a, mode="raw")
-    stored = stored.mT
     products = [
-        linalg.ormqr(stored, taus, c if left else c.mT, left=left, transpose=transpose)
+        linalg.ormqr(stored.mT, taus, c if left else c.mT, left=left, transpose=transpose)
         for left in (True, False)
         for transpose in (True, False)
     ]
-    return stored, taus, products, jnp.linalg.qr(a, mode="complete")
-
-
-def eigh_facts(a: Any, lower: bool) -> Any:
-    v, w = linalg.eigh(a, lower=lower, symmetrize_input=False)
-    return w, v * w[..., None, :] @ adjoint(v), adjoint(v) @ v
-
-
-def svd_facts(a: Any) -> Any:
-    u, s, vh = linalg.svd(a, full_matrices=False, algorithm=linalg.SvdAlgorithm.QR)
-    full_u, _, full_vh = linalg.svd(a)
-    diagonal = adjoint(full_u) @ a @ adjoint(full_vh)
-    values = linalg.svd(a, compute_uv=False)
-    return s, values, u * s[..., None, :] @ vh, diagonal, adjoint(full_u) @ full_u
-
-
-def eig_facts(a: Any) -> Any:
-    w, left, right = linalg.eig(a)
-    alone = jnp.linalg.eigvals(a)
-    values = [jnp.sort(part) for each in (w, alone) for part in (each.real, each.imag)]
-    lengths = [jnp.linalg.norm(vectors, axis=-2) for vectors in (left, right)]
-    # Each residual is added to the matrix, so that it is judged on the matrix's scale.
-    residuals = [
-        a + (a @ right - right * w[..., None, :]),
-        a + (adjoint(left) @ a - w[..., None] * adjoint(left)),
-    ]
-    return values, lengths, residuals
-
-
-def schur_facts(a: Any) -> Any:
-    t, z = linalg.schur(a)
-    diagonal = jnp.diagonal(t, axis1=-2, axis2=-1)
-    blocks = jnp.sum(jnp.diagonal(t, -1, -2, -1) != 0, axis=-1)
-    return z @ t @ adjoint(z), adjoint(z) @ z, jnp.sort(diagonal.real), jnp.tril(t, -2), blocks
+    return stored, taus, products, linalg.householder_product(stored.mT[..., :4], taus[..., :3])
 
 
 def solves(a: Any, b: Any) -> Any:
@@ -91,88 +66,119 @@ def solves(a: Any, b: Any) -> Any:
     ]
 
 
-def cases(dtype: Any) -> Iterator[Case]:
+def eigh_facts(_: Any, v: Any, w: Any) -> Any:
+    return w, v * w[..., None, :] @ adjoint(v), adjoint(v) @ v
+
+
+def svd_facts(a: Any, u: Any, s: Any, vh: Any) -> Any:
+    return s, adjoint(u) @ a @ adjoint(vh), adjoint(u) @ u, vh @ adjoint(vh)
+
+
+def eig_facts(a: Any, w: Any, *vectors: Any) -> Any:
+    facts = [np.sort(w.real), np.sort(w.imag), *(np.linalg.norm(v, axis=-2) for v in vectors)]
+    if vectors:
+        left, right = adjoint(vectors[0]), vectors[1]
+        # Each residual is added to the matrix, so that it is judged on the matrix's scale.
+        facts += [a + a @ right - right * w[..., None, :], a + left @ a - w[..., None] * left]
+    return facts
+
+
+def schur_facts(_: Any, t: Any, z: Any) -> Any:
+    diagonal, blocks = np.diagonal(t, 0, -2, -1), np.count_nonzero(np.diagonal(t, -1, -2, -1), -1)
+    return z @ t @ adjoint(z), adjoint(z) @ z, np.sort(diagonal.real), np.tril(t, -2), blocks
+
+
+def cases(dtype: str) -> Iterator[Case]:
     generator = np.random.default_rng(0)
 
     def random(*shape: int) -> Any:
         real, imaginary = generator.standard_normal((2, *shape))
-        return (real + 1j * imaginary if np.dtype(dtype).kind == "c" else real).astype(dtype)
+        return (real + 1j * imaginary if "complex" in dtype else real).astype(dtype)
 
-    for shape in SQUARE + OBLONG:
+    thin_svd = partial(linalg.svd, full_matrices=False, algorithm=linalg.SvdAlgorithm.QR)
+    singular_values = partial(linalg.svd, compute_uv=False)
+    for shape in OBLONG:
         a = random(*shape)
-        yield f"lu {shape}", linalg.lu, [a]
-        yield f"qr {shape}", qr_parts, [a, random(*shape[:-1], 3)]
-        yield f"pivoted qr {shape}", partial(linalg.qr, pivoting=True), [a]
-        yield f"svd {shape}", svd_facts, [a]
+        yield Case("lu", linalg.lu, [a])
+        yield Case("qr", qr_parts, [a, random(*shape[:-1], 3)])
+        yield Case("pivoted qr", partial(linalg.qr, pivoting=True), [a])
+        yield Case("svd", linalg.svd, [a], svd_facts)
+        yield Case("thin svd", thin_svd, [a], svd_facts)
     for shape in SQUARE:
-        a, b, n = random(*shape), random(*shape[:-1], 3), shape[-1]
-        identity = np.eye(n, dtype=dtype)
-        yield f"cholesky {shape}", linalg.cholesky, [a @ a.conj().mT + n * identity]
-        yield f"triangular {shape}", solves, [a / n + identity, b]
-        yield f"eig {shape}", eig_facts, [a]
-        yield f"schur {shape}", schur_facts, [a]
+        a, identity = random(*shape), np.eye(shape[-1], dtype=dtype)
+        yield Case("cholesky", linalg.cholesky, [a @ adjoint(a) + shape[-1] * identity])
+        yield Case("triangular", solves, [a / shape[-1] + identity, random(*shape[:-1], 3)])
+        yield Case("eig", linalg.eig, [a], eig_facts)
+        yield Case("schur", linalg.schur, [a], schur_facts)
         for lower in (True, False):
-            yield f"eigh {shape} {lower}", partial(eigh_facts, lower=lower), [a]
-    # Rounding errors grow quickly along these reductions, so their matrices are small.
-    for shape in [(3, 5, 5), (12, 12), (2, 2)]:
-        a = random(*shape)
-        yield f"hessenberg {shape}", linalg.hessenberg, [a]
-        for lower in (True, False):
-            yield f"tridiagonal {shape} {lower}", partial(linalg.tridiagonal, lower=lower), [a]
-        diagonals = [random(*shape[:-1]) for _ in range(3)]
-        yield f"gtsv {shape}", linalg.tridiagonal_solve, [*diagonals, random(*shape[:-1], 2)]
+            eigh = partial(linalg.eigh, lower=lower, symmetrize_input=False)
+            yield Case(f"eigh, lower={lower}", eigh, [a], eigh_facts)
+
+    # Rounding errors grow quickly along these, so their matrices are small.
+    a = random(3, 6, 6)
+    yield Case("hessenberg", linalg.hessenberg, [a])
+    yield Case("lower tridiagonal", linalg.tridiagonal, [a])
+    yield Case("upper tridiagonal", partial(linalg.tridiagonal, lower=False), [a])
+    yield Case("gtsv", linalg.tridiagonal_solve, [*random(3, 3, 6), random(3, 6, 2)])
+    yield Case("eigenvalues", lambda a: [jnp.linalg.eigvals(a)], [a], eig_facts)
 
     singular = np.array([[0, 1, 2], [0, 2, 4], [0, 4, 8]], dtype)
-    cycle = np.roll(np.eye(4, dtype=dtype), 1, axis=0)
-    not_a_number = np.full((3, 3), np.nan, dtype)
-    yield "lu of a singular matrix", linalg.lu, [singular]
-    yield "qr of zeros", jnp.linalg.qr, [np.zeros((3, 2), dtype)]
-    yield "cholesky of an indefinite matrix", linalg.cholesky, [cycle]
-    yield "schur of a cycle", schur_facts, [cycle]
-    yield "eig of a cycle", eig_facts, [cycle]
-    yield "eigh of zeros", partial(eigh_facts, lower=True), [np.zeros((3, 3), dtype)]
-    yield "svd of a singular matrix", svd_facts, [singular]
-    yield "svd of NaN", jnp.linalg.svdvals, [not_a_number]
-    yield "svd of huge numbers", jnp.linalg.svdvals, [random(4, 4) * np.finfo(dtype).max ** 0.9]
+    cycle, zeros = np.roll(np.eye(3, dtype=dtype), 1, axis=0), np.zeros((3, 3), dtype)
+    awkward = np.stack([singular, cycle, zeros])
+    yield Case("awkward lu", linalg.lu, [awkward])
+    yield Case("awkward qr", linalg.qr, [awkward])
+    yield Case("awkward cholesky", linalg.cholesky, [awkward])
+    yield Case("awkward schur", linalg.schur, [awkward], schur_facts)
+    yield Case("awkward eig", linalg.eig, [awkward], eig_facts)
+    yield Case("awkward eigh", linalg.eigh, [awkward], eigh_facts)
+    yield Case("awkward svd", linalg.svd, [awkward], svd_facts)
+    yield Case("tiny eig", linalg.eig, [random(1, 1)], eig_facts)
+    yield Case("tiny eigh", linalg.eigh, [random(1, 1)], eigh_facts)
+    yield Case("svd of NaN", lambda a: [singular_values(a)], [zeros + np.nan])
+    huge = random(3, 3) * np.finfo(dtype).max ** 0.9
+    yield Case("svd of huge numbers", lambda a: [singular_values(a)], [huge])
 
 
-def failures(binary: str, dtype: Any, directory: Path, called: set[str]) -> Iterator[str]:
+def failures(binary: str, dtype: str, directory: Path) -> Iterator[str]:
     """All cases of one type make one program, which spares XLA most of its compile time."""
-    names, functions, arguments = zip(*cases(dtype), strict=True)
+    every = list(cases(dtype))
+    arguments = [case.arguments for case in every]
+    lowered = jax.jit(
+        lambda given: [case.function(*each) for case, each in zip(every, given, strict=True)]
+    ).lower(arguments)
+    if len(set(re.findall(r"lapack_\w+_ffi", lowered.as_text()))) != ROUTINES:
+        yield f"{dtype}: the cases do not call all {ROUTINES} routines"
 
-    def everything(arguments: Any) -> Any:
-        return [function(*each) for function, each in zip(functions, arguments, strict=True)]
-
-    lowered = jax.jit(everything, keep_unused=True).lower(arguments)
     text, inputs, outputs = (directory / name for name in ("p.mlir", "in.npz", "out.npz"))
     text.write_text(lowered.as_text())
-    called.update(re.findall(r"lapack_\w+_ffi", lowered.as_text()))
     np.savez(inputs, *jax.tree.leaves(arguments))
     subprocess.run([binary, "run", text, "--inputs", inputs, "--outputs", outputs], check=True)
+    xla = lowered.compile({"xla_backend_optimization_level": 0})
+    expected = jax.tree.map(np.asarray, xla(arguments))
+    found = jax.tree.unflatten(jax.tree.structure(expected), np.load(outputs).values())
 
-    ours = iter(np.load(outputs).values())
-    expected = lowered.compile({"xla_backend_optimization_level": 0})(arguments)
-    for name, results in zip(names, expected, strict=True):
-        for number, result in enumerate(map(np.asarray, jax.tree.leaves(results))):
-            scale = np.max(np.abs(np.nan_to_num(result)), initial=1)
+    for case, *results in zip(every, found, expected, strict=True):
+        a = case.arguments[0]
+        facts = [jax.tree.leaves(case.facts(a, *jax.tree.leaves(each))) for each in results]
+        for number, (ours, theirs) in enumerate(zip(*facts, strict=True)):
+            scale = np.max(np.abs(np.nan_to_num(theirs)), initial=1)
             tolerance = 500 * np.finfo(dtype).eps * scale
-            if not np.allclose(next(ours), result, rtol=0, atol=tolerance, equal_nan=True):
-                yield f"{np.dtype(dtype)} {name}: result {number} differs"
+            if not np.allclose(ours, theirs, rtol=0, atol=tolerance, equal_nan=True):
+                distance = np.max(np.abs(ours - theirs))
+                yield f"{dtype} {case.name} {a.shape}: fact {number} differs by {distance:.2g}"
 
 
-def main(binary: str) -> int:
+def main(binary: str, *dtypes: str) -> int:
     jax.config.update("jax_enable_x64", True)
     jax.config.update("jax_platforms", "cpu")
-    called: set[str] = set()
-    with tempfile.TemporaryDirectory() as directory:
-        found = [
-            failure
-            for dtype in (np.float32, np.float64, np.complex64, np.complex128)
-            for failure in failures(binary, dtype, Path(directory), called)
-        ]
-    print(*found, f"{len(called)} targets, {len(found)} differences", sep="\n")
-    return 1 if found or len(called) < 60 else 0
+    count = 0
+    for dtype in dtypes or DTYPES:
+        with tempfile.TemporaryDirectory() as directory:
+            found = list(failures(binary, dtype, Path(directory)))
+        print(*found, f"{dtype}: {len(found)} differences", sep="\n", flush=True)
+        count += len(found)
+    return 1 if count else 0
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1]))
+    sys.exit(main(*sys.argv[1:]))

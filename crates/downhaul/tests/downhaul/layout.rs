@@ -78,8 +78,15 @@ fn no_crate_names_what_it_must_not_know() {
 
 #[test]
 fn unsafe_code_stays_where_the_architecture_says() {
-    let allowed =
-        ["runtime", "llvm", "capi", "pjrt", "tensor/src/file/mod.rs", "downhaul/src/native.rs"];
+    let allowed = [
+        "runtime",
+        "llvm",
+        "capi",
+        "pjrt",
+        "tensor/src/bytes.rs",
+        "tensor/src/file/mod.rs",
+        "downhaul/src/native.rs",
+    ];
     let crates = root().join("crates");
     for name in documented_crates().keys() {
         assert!(read(format!("crates/{name}/Cargo.toml")).contains("[lints]\nworkspace = true"));
