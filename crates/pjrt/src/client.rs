@@ -6,6 +6,7 @@ use std::ptr;
 use std::sync::{Arc, Mutex};
 
 use crate::abi::{Array, Header, In, Keeper, Out, Skip};
+use crate::compile::Programs;
 use crate::error::{Code, Error, Result};
 use crate::lock;
 use crate::settings::Settings;
@@ -19,6 +20,7 @@ pub struct Client {
     /// The list of its devices, and of its memories.
     pub itself: [*const Client; 1],
     pub settings: Settings,
+    pub programs: Programs,
     attachments: Mutex<Vec<Attachment>>,
 }
 
@@ -31,8 +33,12 @@ pub fn initialize_plugin(_: Skip<0>) {}
 
 /// Tells the caller which versions of StableHLO it may send.
 pub fn plugin_attributes(attributes: Out<Array<Attribute>>) {
+    const NEWEST: [i64; 3] = {
+        let [major, minor, patch] = downhaul::Module::STABLEHLO_VERSION;
+        [major as i64, minor as i64, patch as i64]
+    };
     const VERSIONS: &[Attribute] = &[
-        Attribute::integers("stablehlo_current_version", &[1, 20, 0]),
+        Attribute::integers("stablehlo_current_version", &NEWEST),
         Attribute::integers("stablehlo_minimum_version", &[0, 9, 0]),
     ];
     attributes.lend(VERSIONS);
@@ -44,6 +50,7 @@ pub fn create(_options_and_store: Skip<6>, created: Out<*const Client>) -> Resul
         methods: &MEMORY_METHODS,
         itself: [client.as_ptr()],
         settings,
+        programs: Programs::default(),
         attachments: Mutex::default(),
     })));
     Ok(())

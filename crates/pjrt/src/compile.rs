@@ -1,15 +1,18 @@
-//! Turns the program that the caller sends into an executable.
+//! Turns the program that the caller sends into an executable, unless a cache has one.
 
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, Weak};
 
-use downhaul::Module;
+use downhaul::{Executable, Module};
 use prost::Message;
 
 use crate::abi::{Field, Fields, Malformed, Out};
 use crate::client::{Client, require_one_device};
 use crate::error::{Code, Error, Result};
 use crate::executable::{Handle, Program};
+use crate::lock;
 use crate::python::Counter;
+use crate::settings::Settings;
 
 pub fn compile(
     client: &Client,
@@ -23,11 +26,47 @@ pub fn compile(
         let message = format!("downhaul compiles StableHLO, not programs in the format {format:?}");
         return Err(Error::new(Code::Unimplemented, message));
     }
-    let module = Module::read("<jax>", source.code)?;
-    let program = Program::new(module.compile(&client.settings.options)?, String::new())?;
-    Counter::Compilations.increment();
-    compiled.set(Handle::new(client, Arc::new(program)));
+    let module = Module::from_bytes("<jax>", source.code)?;
+    let key: String = module.fingerprint().iter().map(|byte| format!("{byte:02x}")).collect();
+    let program = match client.programs.get(&key) {
+        Some(program) => {
+            Counter::MemoryHits.increment();
+            program
+        }
+        None => {
+            let executable = load_or_compile(&module, &key, &client.settings)?;
+            client.programs.insert(key.clone(), Program::new(executable, key)?)
+        }
+    };
+    compiled.set(Handle::new(client, program));
     Ok(())
+}
+
+fn load_or_compile(module: &Module, _key: &str, settings: &Settings) -> Result<Executable> {
+    let executable = module.compile(&settings.options)?;
+    Counter::Compilations.increment();
+    Ok(executable)
+}
+
+/// The programs that are in use, by fingerprint. None is kept alive, since it may hold weights.
+#[derive(Default)]
+pub struct Programs(Mutex<HashMap<String, Weak<Program>>>);
+
+impl Programs {
+    fn get(&self, key: &str) -> Option<Arc<Program>> {
+        lock(&self.0).get(key)?.upgrade()
+    }
+
+    fn insert(&self, key: String, program: Program) -> Arc<Program> {
+        let (mut programs, program) = (lock(&self.0), Arc::new(program));
+        if programs.len() == programs.capacity() {
+            programs.retain(|_, program| program.strong_count() > 0);
+            let alive = programs.len();
+            programs.reserve(alive);
+        }
+        programs.insert(key, Arc::downgrade(&program));
+        program
+    }
 }
 
 /// A pointer to a program.

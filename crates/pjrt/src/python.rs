@@ -45,6 +45,7 @@ pub extern "C" fn downhaul_warm_up() {
 #[derive(Clone, Copy)]
 pub(crate) enum Counter {
     Compilations,
+    MemoryHits,
     Runs = 3,
 }
 

@@ -1,0 +1,96 @@
+"""Arrays on their way to and from NumPy, and their lifetimes."""
+
+import gc
+import re
+import weakref
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (2, 4, 8, 16, 32, 64)]
+FLOATS = [name for name in dir(jnp) if re.fullmatch(r"b?float(\d\d|[48]_.*)", name)]
+DTYPES = ["bool", *INTEGERS, *FLOATS, "complex64", "complex128"]
+
+CUBE = np.arange(60, dtype=np.float32).reshape(3, 4, 5)
+VIEWS = {
+    "transposed": CUBE.transpose(2, 0, 1),
+    "reversed": CUBE[::-1, :, ::-1],
+    "stepped": CUBE[:, ::2],
+    "column": CUBE[:, 1:2, 3],
+    "broadcast": np.broadcast_to(CUBE[0, 0], (7, 5)),
+    "empty": CUBE[:, :0].T,
+    "scalar": CUBE[1, 2, 3, ...],
+    "misaligned": np.frombuffer(b"\0" + CUBE.tobytes(), np.float32, offset=1),
+}
+
+
+def aligned(count: int) -> np.ndarray:
+    memory = np.arange(count + 16, dtype=np.float32)
+    return memory[-memory.ctypes.data % 64 // 4 :][:count]
+
+
+@pytest.mark.parametrize("name", DTYPES)
+def test_every_element_type_passes_through_a_program(name: str) -> None:
+    values = np.array([1, 2, -1 if name.startswith("int") else 1, 4]).astype(getattr(jnp, name))
+    with jax.enable_x64():
+        found = np.asarray(jax.jit(jnp.flip)(values))
+    assert found.dtype == values.dtype
+    assert found.tolist() == values[::-1].tolist()
+
+
+@pytest.mark.parametrize("name", VIEWS)
+def test_any_strides_are_read(name: str) -> None:
+    np.testing.assert_array_equal(jax.device_put(VIEWS[name]), VIEWS[name], strict=True)
+
+
+def test_spare_bits_of_narrow_elements_are_ignored() -> None:
+    raw = np.array([0, 2, 0xFF], np.uint8)
+    assert jnp.sum(raw.view(bool)) == 2
+    assert jax.device_put(raw.view(jnp.int4)).astype(jnp.int32).tolist() == [0, 2, -1]
+
+
+def test_an_aligned_array_is_borrowed_until_the_buffer_dies() -> None:
+    host = aligned(1000)
+    array, alive = jax.device_put(host), weakref.ref(host.base)
+    assert array.unsafe_buffer_pointer() == host.ctypes.data
+    del host
+    gc.collect()
+    assert alive() is not None
+    del array
+    jax.device_put(np.ones(1))  # JAX releases host arrays at its next transfer.
+    gc.collect()
+    assert alive() is None
+
+
+def test_a_view_is_not_a_copy_and_outlives_its_array() -> None:
+    fill = jax.jit(lambda value: jnp.full(100_000, value))
+    array = fill(1.0)
+    view = np.asarray(array)
+    assert view.ctypes.data == array.unsafe_buffer_pointer()
+    array.delete()
+    assert fill(2.0)[0] == 2
+    assert (view == 1).all()
+
+
+def test_a_donated_array_is_deleted_and_no_other() -> None:
+    donated, kept = jnp.ones(100_000), jnp.ones(100_000)
+    total = jax.jit(jnp.add, donate_argnums=0)(donated, kept)
+    assert (donated.is_deleted(), kept.is_deleted(), total[7]) == (True, False, 2)
+    with pytest.raises(RuntimeError, match="deleted"):
+        donated + 1
+
+
+def test_donation_never_writes_to_memory_that_numpy_sees() -> None:
+    update = jax.jit(lambda x: x.at[3].set(-1), donate_argnums=0)
+    host, viewed = aligned(100_000), jnp.ones(100_000)
+    expected, view = host.copy(), np.asarray(viewed)
+    assert update(update(jax.device_put(host)))[3] == update(update(viewed))[3] == -1
+    assert (host == expected).all() and (view == 1).all()
+
+
+def test_arrays_move_between_backends() -> None:
+    there = jax.device_put(jnp.arange(3), jax.devices("cpu")[0])
+    back = jax.device_put(there + 1, jax.devices()[0])
+    assert (back.device.platform, back.tolist()) == ("downhaul", [1, 2, 3])

@@ -1,0 +1,110 @@
+"""The backend in its process: selection, threads, memory, caches and the command."""
+
+import re
+import resource
+import subprocess
+import sysconfig
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import downhaul
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+Python = Callable[..., subprocess.CompletedProcess[str]]
+
+
+def test_installing_does_not_change_the_default(python: Python) -> None:
+    script = "print(jnp.ones(2).device.platform, jax.devices('downhaul'))"
+    done = python(script, JAX_PLATFORMS=None)
+    assert (done.stdout, done.stderr) == ("cpu [DownhaulDevice(id=0)]\n", "")
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_the_thread_limit_holds_for_all_programs_together(python: Python, threads: int) -> None:
+    script = """
+        import pathlib
+        for size in range(300, 304):
+            jnp.ones((size, size)) @ jnp.ones((size, size))
+        names = [path.read_text() for path in pathlib.Path("/proc/self/task").glob("*/comm")]
+        print(1 + sum(name.removeprefix("downhaul-").strip().isdigit() for name in names))
+    """
+    assert python(script, DOWNHAUL_THREADS=str(threads)).stdout == f"{threads}\n"
+
+
+def test_a_bad_setting_is_named(python: Python) -> None:
+    done = python("jax.devices()", DOWNHAUL_THREADS="0")
+    assert 'DOWNHAUL_THREADS: expected a positive number of threads, found "0"' in done.stderr
+
+
+def test_a_missing_llvm_is_explained(python: Python) -> None:
+    done = python("jnp.arange(3) + 1", DOWNHAUL_LLVM="/nowhere/libLLVM.so")
+    assert done.returncode == 1 and "apt install libllvm" in done.stderr
+
+
+def test_python_threads_compile_and_run_at_once() -> None:
+    shared = jax.jit(lambda x: (x @ x).sum(axis=0)[0])
+
+    def work(number: int) -> list[float]:
+        own = jax.jit(lambda x: x + number)
+        return [float(own(shared(np.full((200, 200), n, np.float32)))) for n in [1, 2] * 20]
+
+    with ThreadPoolExecutor(4) as threads:
+        found = list(threads.map(work, range(8)))
+    assert found == [[40_000 + number, 160_000 + number] * 20 for number in range(8)]
+
+
+def test_calls_leak_nothing() -> None:
+    def resident_bytes_after(calls: int) -> int:
+        for _ in range(calls):
+            np.asarray(step(host, jnp.asarray(host)))
+        return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
+
+    step, host = jax.jit(jnp.add), np.ones(4, np.float32)
+    before = resident_bytes_after(5_000)
+    # The allocator's smallest block is 32 bytes.
+    assert resident_bytes_after(100_000) - before < 100_000 * 8
+
+
+def test_an_equal_program_is_not_compiled_again() -> None:
+    x = np.arange(3.0)
+    first = jax.jit(lambda x: x * 17 - 5)
+    second = jax.jit(lambda y: y * 17 - 5)
+    first(x)
+    before = downhaul.statistics()
+    assert second(x).tolist() == [-5, 12, 29]
+    assert downhaul.statistics().compilations == before.compilations
+    assert jax.jit(lambda x: x * 17 - 6)(x).tolist() == [-6, 11, 28]
+
+
+def test_the_disk_cache_is_shared_and_survives_corruption(python: Python, tmp_path: Path) -> None:
+    def run(_: int = 0) -> str:
+        script = """
+            total = jax.jit(lambda x: (x @ x).sum())(np.ones((40, 40)))
+            print(total, downhaul.statistics().disk_hits)
+        """
+        done = python(script, DOWNHAUL_CACHE="cäche")
+        return done.stdout + done.stderr
+
+    with ThreadPoolExecutor(2) as threads:
+        assert all(re.fullmatch(r"64000.0 [01]\n", it) for it in threads.map(run, range(2)))
+    (entry,) = (tmp_path / "cäche").iterdir()
+    damaged = bytearray(entry.read_bytes())
+    damaged[len(damaged) // 2] ^= 1
+    entry.write_bytes(damaged)
+    assert [run(), run()] == ["64000.0 0\n", "64000.0 1\n"]
+
+
+def test_the_command_is_installed(tmp_path: Path) -> None:
+    def check(text: str) -> subprocess.CompletedProcess[str]:
+        (tmp_path / "é.mlir").write_text(text)
+        command = [Path(sysconfig.get_path("scripts"), "downhaul"), "check", "é.mlir"]
+        return subprocess.run(command, cwd=tmp_path, text=True, capture_output=True, check=False)
+
+    text = jax.jit(jnp.sin).lower(1.0).as_text()
+    assert check(text).returncode == 0
+    refused = check(text.replace("sine", "sign_of"))
+    assert refused.returncode == 1 and "é.mlir:3" in refused.stderr

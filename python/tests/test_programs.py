@@ -1,0 +1,91 @@
+"""What JAX's users expect of a CPU, held against the CPU backend."""
+
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax import lax
+
+Agrees = Callable[..., None]
+MATRIX = np.random.default_rng(0).normal(size=(6, 6)).astype(np.float32)
+
+
+def test_gradients_of_a_batch(agrees: Agrees) -> None:
+    def loss(weights: jax.Array, row: jax.Array) -> jax.Array:
+        return jax.nn.logsumexp(jnp.tanh(row @ weights))
+
+    agrees(jax.vmap(jax.value_and_grad(loss), (None, 0)), MATRIX, MATRIX.T)
+
+
+def test_control_flow(agrees: Agrees) -> None:
+    def collatz_steps(start: jax.Array) -> jax.Array:
+        def step(state: tuple[jax.Array, int]) -> tuple[jax.Array, int]:
+            n, steps = state
+            return lax.cond(n % 2 == 0, lambda: n // 2, lambda: 3 * n + 1), steps + 1
+
+        return lax.while_loop(lambda state: state[0] > 1, step, (start, 0))[1]
+
+    agrees(lambda starts: lax.map(collatz_steps, starts).cumsum(), np.arange(1, 30))
+
+
+@pytest.mark.parametrize("generator", ["threefry2x32", "rbg"])
+def test_random_bits_are_those_of_xla(agrees: Agrees, generator: str) -> None:
+    def draw(seed: int) -> list[jax.Array]:
+        keys = jax.random.split(jax.random.key(seed, impl=generator), 3)
+        bits, order = jax.random.bits(keys[0], (5, 7)), jax.random.permutation(keys[1], 20)
+        return [bits, order, jax.random.uniform(keys[2], (33,))]
+
+    agrees(draw, 42, tolerance=0)
+
+
+def test_64_bit_mode(agrees: Agrees) -> None:
+    with jax.enable_x64():
+        agrees(lambda x, n: (jnp.exp(x) @ x, n << 40), MATRIX.astype(float), 3, tolerance=1e-13)
+
+
+LINEAR_ALGEBRA = {
+    "solve": lambda a: jnp.linalg.solve(a, a[0]),
+    "cholesky": lambda a: jnp.linalg.cholesky(a @ a.T + jnp.eye(6)),
+    "qr": lambda a: jnp.abs(jnp.linalg.qr(a)[1]),
+    "svd": lambda a: jnp.linalg.svd(a, compute_uv=False),
+    "eigh": jax.grad(lambda a: jnp.linalg.eigvalsh(a + a.T)[-1]),
+    "eig": lambda a: jnp.sort(jnp.abs(jnp.linalg.eigvals(a))),
+    "slogdet": jnp.linalg.slogdet,
+    "fft": lambda a: jnp.fft.irfft2(jnp.fft.rfft2(a) * jnp.fft.fft(a)[:, :4]),
+}
+
+
+@pytest.mark.parametrize("name", LINEAR_ALGEBRA)
+def test_linear_algebra(agrees: Agrees, name: str) -> None:
+    agrees(LINEAR_ALGEBRA[name], MATRIX, tolerance=2e-4)
+
+
+def test_a_window_partly_out_of_bounds_is_dropped_whole(agrees: Agrees) -> None:
+    numbers = lax.ScatterDimensionNumbers((1,), (), (0,))
+    starts = np.array([[0], [4]])
+    agrees(lambda x: lax.scatter_add(x, starts, jnp.ones((2, 3)), numbers), MATRIX[0])
+
+
+def test_sharding_over_the_one_device_is_the_identity() -> None:
+    mesh = jax.sharding.Mesh(jax.devices(), ("x",))
+    total = jax.shard_map(
+        lambda x: lax.psum(x, "x"), mesh=mesh, in_specs=jax.P("x"), out_specs=jax.P()
+    )
+    np.testing.assert_array_equal(jax.jit(total)(MATRIX), MATRIX)
+
+
+def test_a_program_for_two_devices_is_refused() -> None:
+    (device,), options = jax.devices(), jax._src.compiler.get_compile_options(2, 1)
+    with pytest.raises(jax.errors.JaxRuntimeError, match="downhaul has one device"):
+        device.client.compile_and_load(jax.jit(jnp.sin).lower(1.0).as_text(), [device], options)
+
+
+def test_a_compile_error_names_the_python_line() -> None:
+    def unknown(x: jax.Array) -> jax.Array:
+        return jax.ffi.ffi_call("no_such_target", x)(x)
+
+    line = f"test_programs.py:{unknown.__code__.co_firstlineno + 1}"
+    with pytest.raises(jax.errors.JaxRuntimeError, match=f"(?s)no_such_target.*{line}"):
+        jax.jit(unknown)(MATRIX)
