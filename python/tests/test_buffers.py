@@ -1,7 +1,6 @@
 """Arrays on their way to and from NumPy, and their lifetimes."""
 
 import gc
-import re
 import weakref
 
 import jax
@@ -10,8 +9,9 @@ import numpy as np
 import pytest
 
 INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (2, 4, 8, 16, 32, 64)]
-FLOATS = [name for name in dir(jnp) if re.fullmatch(r"b?float(\d\d|[48]_.*)", name)]
-DTYPES = ["bool", *INTEGERS, *FLOATS, "complex64", "complex128"]
+FLOAT8 = ["e3m4", "e4m3", "e4m3fn", "e4m3fnuz", "e4m3b11fnuz", "e5m2", "e5m2fnuz", "e8m0fnu"]
+FLOATS = ["float4_e2m1fn", *(f"float8_{it}" for it in FLOAT8), "bfloat16", "float16", "float32"]
+DTYPES = ["bool", *INTEGERS, *FLOATS, "float64", "complex64", "complex128"]
 
 CUBE = np.arange(60, dtype=np.float32).reshape(3, 4, 5)
 VIEWS = {
@@ -80,6 +80,16 @@ def test_a_donated_array_is_deleted_and_no_other() -> None:
     assert (donated.is_deleted(), kept.is_deleted(), total[7]) == (True, False, 2)
     with pytest.raises(RuntimeError, match="deleted"):
         donated + 1
+
+
+def test_a_donated_array_is_updated_in_place() -> None:
+    update = jax.jit(lambda x, at: x.at[at].add(2), donate_argnums=0)
+    array = jnp.ones(100_000)
+    address = array.unsafe_buffer_pointer()
+    array = update(array, 3)
+    assert array.unsafe_buffer_pointer() == address
+    array = update(array, np.array([3, 4, 4]))
+    assert (array.unsafe_buffer_pointer(), array[2:6].tolist()) == (address, [1, 5, 5, 1])
 
 
 def test_donation_never_writes_to_memory_that_numpy_sees() -> None:

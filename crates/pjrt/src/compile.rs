@@ -1,9 +1,9 @@
 //! Turns the program that the caller sends into an executable, unless a cache has one.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Mutex, Once, Weak};
 
-use downhaul::{Executable, Module};
+use downhaul::{CompiledProgram, Executable, Module};
 use prost::Message;
 
 use crate::abi::{Field, Fields, Malformed, Out};
@@ -42,10 +42,32 @@ pub fn compile(
     Ok(())
 }
 
-fn load_or_compile(module: &Module, _key: &str, settings: &Settings) -> Result<Executable> {
-    let executable = module.compile(&settings.options)?;
+fn load_or_compile(module: &Module, key: &str, settings: &Settings) -> Result<Executable> {
+    let Settings { options, disk } = settings;
+    let Some(disk) = disk else {
+        Counter::Compilations.increment();
+        return Ok(module.compile(options)?);
+    };
+    let load = |bytes: Vec<u8>| {
+        let saved = CompiledProgram::from_bytes(bytes)?;
+        saved.verify_weights().and_then(|()| saved.load(options))
+    };
+    // A damaged entry is replaced below.
+    if let Some(Ok(executable)) = disk.read(key).map(load) {
+        Counter::DiskHits.increment();
+        return Ok(executable);
+    }
     Counter::Compilations.increment();
-    Ok(executable)
+    let compiled = module.precompile(options)?;
+    if let Err(cause) = disk.write(key, &compiled.to_bytes()?) {
+        // The program can still run, so a full or read-only disk is only worth a warning.
+        static WARNED: Once = Once::new();
+        let folder = disk.folder().display();
+        WARNED.call_once(|| {
+            eprintln!("warning: downhaul cannot write to its cache {folder}: {cause}")
+        });
+    }
+    Ok(compiled.load(options)?)
 }
 
 /// The programs that are in use, by fingerprint. None is kept alive, since it may hold weights.

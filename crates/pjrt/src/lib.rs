@@ -13,6 +13,7 @@ mod buffer;
 mod callback;
 mod client;
 mod compile;
+mod disk;
 mod element;
 mod error;
 mod event;

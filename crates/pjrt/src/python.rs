@@ -46,7 +46,8 @@ pub extern "C" fn downhaul_warm_up() {
 pub(crate) enum Counter {
     Compilations,
     MemoryHits,
-    Runs = 3,
+    DiskHits,
+    Runs,
 }
 
 static COUNTS: [AtomicU64; 4] = [const { AtomicU64::new(0) }; 4];

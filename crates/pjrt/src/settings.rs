@@ -7,10 +7,12 @@ use std::{env, thread};
 use downhaul::Options;
 
 use crate::callback;
+use crate::disk::Disk;
 use crate::error::{Error, Result};
 
 pub struct Settings {
     pub options: Options,
+    pub disk: Option<Disk>,
 }
 
 impl Settings {
@@ -24,8 +26,20 @@ impl Settings {
             Options::new().threads(threads).custom_call(callback::TARGET, callback::handle);
         // These make programs mean what they do on XLA:CPU.
         let options = options.scatter_whole_windows(true).flush_subnormals(true);
-        Ok(Self { options: options.tokens_as_tensors(true) })
+        Ok(Self { options: options.tokens_as_tensors(true), disk: disk()? })
     }
+}
+
+fn disk() -> Result<Option<Disk>> {
+    const DEFAULT_MEBIBYTES: u64 = 1024;
+    let Some(folder) = env::var_os("DOWNHAUL_CACHE").filter(|it| !it.is_empty()) else {
+        return Ok(None);
+    };
+    let mebibytes = variable("DOWNHAUL_CACHE_MB", "a number of MiB")?.unwrap_or(DEFAULT_MEBIBYTES);
+    let disk = Disk::open(folder.as_ref(), mebibytes.saturating_mul(1 << 20));
+    disk.map(Some).map_err(|cause| {
+        Error::invalid(format!("DOWNHAUL_CACHE: cannot use the folder {folder:?}: {cause}"))
+    })
 }
 
 fn variable<T: FromStr>(name: &str, expected: &str) -> Result<Option<T>> {

@@ -38,6 +38,16 @@ pub fn handovers(plan: &Plan<'_>, arguments: usize, results: usize) -> Vec<[usiz
     let mut lives = Lives { plan, now: 0, spans: IdMap::default(), touched: Vec::new() };
     let mut copies = Vec::new();
     for step in &plan.steps {
+        if let Step::Launch { op, operands, results } = step {
+            // A kernel still names what it updates after that was copied, and lets the two be one.
+            let is_updated = |operand: usize| {
+                op.updates().chunks(2).any(|pair| op.inputs().len() + pair[1] as usize == operand)
+            };
+            let read = operands.iter().enumerate().filter(|it| !is_updated(it.0)).map(|it| it.1);
+            lives.now += 1;
+            read.chain(results).for_each(|&buffer| lives.touch(buffer));
+            continue;
+        }
         lives.steps(std::slice::from_ref(step));
         if let &Step::Copy { from, to } = step {
             copies.push((lives.now, plan.resolve(from), plan.resolve(to)));
