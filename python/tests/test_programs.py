@@ -62,6 +62,11 @@ def test_linear_algebra(agrees: Agrees, name: str) -> None:
     agrees(LINEAR_ALGEBRA[name], MATRIX, tolerance=2e-4)
 
 
+def test_the_tangent_of_an_infinite_angle_is_not_a_number() -> None:
+    found = np.asarray(jnp.tan(np.array([complex(np.inf, 50), 1 + 50j], np.complex64)))
+    np.testing.assert_array_equal(found.imag, [np.nan, 1])
+
+
 def test_a_window_partly_out_of_bounds_is_dropped_whole(agrees: Agrees) -> None:
     numbers = lax.ScatterDimensionNumbers((1,), (), (0,))
     starts = np.array([[0], [4]])

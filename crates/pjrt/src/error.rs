@@ -35,7 +35,10 @@ impl Error {
 
 impl From<downhaul::Error> for Box<Error> {
     fn from(error: downhaul::Error) -> Self {
-        Error::invalid(error.to_string())
+        // Advice about the command line's options is of no use in Python.
+        let text = error.to_string();
+        let lines: Vec<&str> = text.lines().filter(|line| !line.contains("`--engine")).collect();
+        Error::invalid(lines.join("\n"))
     }
 }
 

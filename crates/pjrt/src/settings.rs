@@ -24,6 +24,8 @@ impl Settings {
         };
         let options =
             Options::new().threads(threads).custom_call(callback::TARGET, callback::handle);
+        // JAX calls this only to keep a value from being optimised away.
+        let options = options.custom_call("dce_sink", |_| Ok(()));
         // These make programs mean what they do on XLA:CPU.
         let options = options.scatter_whole_windows(true).flush_subnormals(true);
         Ok(Self { options: options.tokens_as_tensors(true), disk: disk()? })

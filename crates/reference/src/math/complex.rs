@@ -98,7 +98,7 @@ pub fn logistic(z: C) -> C {
 
 /// Kahan's form, which has no difference of large terms.
 pub fn tanh(z: C) -> C {
-    if z.re.abs() > 40.0 {
+    if z.re.abs() > 40.0 && (z.im.is_finite() || z.re.is_infinite()) {
         return C::new(z.re.signum(), 2.0 * (2.0 * z.im).sin() * (-2.0 * z.re.abs()).exp());
     }
     let (tan, sinh) = (z.im.tan(), z.re.sinh());

@@ -131,8 +131,9 @@ fn tanh(z: Term<'_>) -> Term<'_> {
     let secant_squared = 1.0 + tangent * tangent;
     let top = (secant_squared * cosh(x) * sinh(x)).complex(tangent);
     let tail = 4.0 * tangent / secant_squared * (-2.0 * x.abs()).exp();
+    let is_saturated = x.abs().gt(40.0) & (!tangent.is_nan() | x.is_infinite());
     over(top, 1.0 + secant_squared * sinh(x) * sinh(x))
-        .except(x.abs().gt(40.0), 1.0.like(x).copysign(x).complex(tail))
+        .except(is_saturated, 1.0.like(x).copysign(x).complex(tail))
 }
 
 /// This and the next two are Kahan's products of `sqrt(1 - z)` and `sqrt(1 + z)`.
