@@ -49,7 +49,8 @@ fn replace(tokens: &[&[u8]], rng: &mut Rng) -> Option<Vec<u8>> {
     })?;
     let everywhere = rng.bool();
     let is_replaced = |index: usize| index == at || everywhere && tokens[index] == tokens[at];
-    let pieces = (0..tokens.len()).map(|index| if is_replaced(index) { new } else { tokens[index] });
+    let pieces =
+        (0..tokens.len()).map(|index| if is_replaced(index) { new } else { tokens[index] });
     Some(pieces.flatten().copied().collect())
 }
 

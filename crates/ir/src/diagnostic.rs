@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
-use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 
 use crate::Source;
 
@@ -77,11 +77,16 @@ impl Diagnostic {
             let (number, start) = source.line_at(span.start);
             // A line may go on for megabytes of hexadecimal weights.
             let limit = source.text().floor_char_boundary(span.end + SHOWN_AROUND);
-            let line = source.text()[start..limit].lines().next().unwrap_or_default();
-            let within = |offset: usize| (offset - start).min(line.len());
-            let underline = AnnotationKind::Primary.span(within(span.start)..within(span.end));
-            let snippet = Snippet::source(line).line_start(number).path(source.name());
-            group = group.element(snippet.annotation(underline));
+            group = if span.start - start > FURTHEST_SHOWN {
+                let (_, column) = source.line_and_column(span.start);
+                group.element(Origin::path(source.name()).line(number).char_column(column))
+            } else {
+                let line = source.text()[start..limit].lines().next().unwrap_or_default();
+                let within = |offset: usize| (offset - start).min(line.len());
+                let underline = AnnotationKind::Primary.span(within(span.start)..within(span.end));
+                let snippet = Snippet::source(line).line_start(number).path(source.name());
+                group.element(snippet.annotation(underline))
+            };
         }
         let group = group.elements(self.notes.iter().map(|note| Level::NOTE.message(note)));
         let renderer = if colour { Renderer::styled() } else { Renderer::plain() };
@@ -91,6 +96,9 @@ impl Diagnostic {
 
 /// How many characters of a token, and after it, a snippet may show.
 const SHOWN_AROUND: usize = 200;
+
+/// A place further into its line gets no snippet, which takes time for each byte before it.
+const FURTHEST_SHOWN: usize = 4096;
 
 /// The candidate that `name` is most likely a misspelling of.
 pub fn closest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {

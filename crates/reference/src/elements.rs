@@ -178,9 +178,10 @@ pub fn extract_each(tensors: &[Tensor], position: usize) -> Outcome<Vec<Tensor>>
 /// Collects as many items as a tensor has elements, which may be more than memory can hold.
 pub fn collect<T>(items: impl ExactSizeIterator<Item = T>) -> Outcome<Vec<T>> {
     let mut all = Vec::new();
-    all.try_reserve_exact(items.len()).map_err(|_| {
-        format!("cannot allocate {} bytes of memory", items.len().saturating_mul(size_of::<T>()))
-    })?;
+    let bytes = items.len().saturating_mul(size_of::<T>());
+    all.try_reserve_exact(items.len())
+        .map_err(|_| format!("cannot allocate {bytes} bytes of memory"))?;
+    let _until_touched = downhaul_tensor::Claim::new(bytes).map_err(|it| it.to_string())?;
     all.extend(items);
     Ok(all)
 }

@@ -6,6 +6,8 @@ use std::marker::PhantomData;
 use std::ops::Range;
 use std::{io, ptr};
 
+use downhaul_tensor::Claim;
+
 use crate::Guard;
 
 pub const CACHE_LINE: usize = 64;
@@ -16,6 +18,7 @@ pub struct Pages {
     mapping: *mut u8,
     mapped_bytes: usize,
     start: *mut u8,
+    _claim: Claim,
 }
 
 // SAFETY: `Pages` owns its mapping and only hands out raw pointers to it.
@@ -26,6 +29,10 @@ unsafe impl Sync for Pages {}
 impl Pages {
     pub fn new(bytes: usize) -> io::Result<Pages> {
         let mapped_bytes = bytes.max(1);
+        let _claim = Claim::new(bytes).map_err(|refusal| match refusal.available {
+            Some(bytes) => io::Error::other(format!("only {bytes} bytes are available")),
+            None => io::ErrorKind::OutOfMemory.into(),
+        })?;
         let access = libc::PROT_READ | libc::PROT_WRITE;
         let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
         // SAFETY: a new anonymous mapping aliases nothing.
@@ -33,7 +40,7 @@ impl Pages {
         if mapping == libc::MAP_FAILED {
             return Err(io::Error::last_os_error());
         }
-        Ok(Pages { mapping: mapping.cast(), mapped_bytes, start: mapping.cast() })
+        Ok(Pages { mapping: mapping.cast(), mapped_bytes, start: mapping.cast(), _claim })
     }
 
     /// Memory for data. Large blocks get huge pages, which save TLB misses and page faults, and

@@ -7,6 +7,8 @@ use std::sync::Arc;
 
 use memmap2::Mmap;
 
+use crate::Claim;
+
 /// The alignment of the buffers that we allocate: a cache line, and the widest vector.
 const ALIGNMENT: usize = 64;
 /// The least alignment at which a `Vec` is adopted. Common allocators always give this much.
@@ -22,7 +24,10 @@ pub struct Bytes {
 }
 
 enum Storage {
-    Owned(Vec<u8>),
+    Owned {
+        buffer: Vec<u8>,
+        _claim: Claim,
+    },
     /// A mapped file, or other memory that we may only read.
     Borrowed(Box<dyn AsRef<[u8]> + Send + Sync>),
 }
@@ -53,7 +58,7 @@ impl Bytes {
     }
 
     pub(crate) fn is_exclusive(&mut self) -> bool {
-        matches!(Arc::get_mut(&mut self.storage), Some(Storage::Owned(_)))
+        matches!(Arc::get_mut(&mut self.storage), Some(Storage::Owned { .. }))
     }
 
     /// The bytes for writing, copied first if they are shared or borrowed.
@@ -62,7 +67,7 @@ impl Bytes {
             *self = Self::from(&self[..]);
         }
         match Arc::get_mut(&mut self.storage) {
-            Some(Storage::Owned(buffer)) => &mut buffer[self.range.clone()],
+            Some(Storage::Owned { buffer, .. }) => &mut buffer[self.range.clone()],
             _ => unreachable!("a fresh copy is owned and not shared"),
         }
     }
@@ -74,7 +79,7 @@ impl Deref for Bytes {
     #[inline]
     fn deref(&self) -> &[u8] {
         match &*self.storage {
-            Storage::Owned(buffer) => &buffer[self.range.clone()],
+            Storage::Owned { buffer, .. } => &buffer[self.range.clone()],
             Storage::Borrowed(owner) => &(**owner).as_ref()[self.range.clone()],
         }
     }
@@ -88,7 +93,8 @@ impl AsRef<[u8]> for Bytes {
 
 impl From<BytesMut> for Bytes {
     fn from(bytes: BytesMut) -> Self {
-        Self { storage: Arc::new(Storage::Owned(bytes.buffer)), range: bytes.range }
+        let BytesMut { buffer, range, claim } = bytes;
+        Self { storage: Arc::new(Storage::Owned { buffer, _claim: claim }), range }
     }
 }
 
@@ -97,7 +103,7 @@ impl From<Vec<u8>> for Bytes {
         if !buffer.as_ptr().addr().is_multiple_of(VEC_ALIGNMENT) {
             return Self::from(&buffer[..]);
         }
-        Self { range: 0..buffer.len(), storage: Arc::new(Storage::Owned(buffer)) }
+        BytesMut { range: 0..buffer.len(), buffer, claim: Claim::default() }.into()
     }
 }
 
@@ -139,6 +145,7 @@ impl fmt::Debug for Bytes {
 pub struct BytesMut {
     buffer: Vec<u8>,
     range: Range<usize>,
+    claim: Claim,
 }
 
 impl BytesMut {
@@ -146,9 +153,10 @@ impl BytesMut {
     pub fn zeroed(len: usize) -> Result<Self, AllocError> {
         // Asking the allocator for the alignment would make it clear every page, in place of calloc.
         let buffer = bytemuck::allocation::try_zeroed_vec(len.saturating_add(ALIGNMENT));
-        let mut buffer = buffer.map_err(|()| AllocError { size: len })?;
+        let mut buffer = buffer.map_err(|()| AllocError::of(len))?;
+        let claim = Claim::new(len)?;
         prefer_huge_pages(&mut buffer);
-        Ok(Self::aligned_within(buffer))
+        Ok(Self { claim, ..Self::aligned_within(buffer) })
     }
 
     /// Allocates a copy of `source`.
@@ -161,7 +169,7 @@ impl BytesMut {
     /// Gives up `ALIGNMENT` bytes of `buffer`, split between its ends, to align the rest.
     fn aligned_within(buffer: Vec<u8>) -> Self {
         let start = buffer.as_ptr().addr().wrapping_neg() % ALIGNMENT;
-        Self { range: start..start + buffer.len() - ALIGNMENT, buffer }
+        Self { range: start..start + buffer.len() - ALIGNMENT, buffer, claim: Claim::default() }
     }
 }
 
@@ -201,9 +209,18 @@ impl fmt::Debug for BytesMut {
 
 /// The system refused to allocate a buffer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("cannot allocate {size} bytes of memory")]
+#[error("cannot allocate {size} bytes of memory{}",
+    available.map(|bytes| format!(": only {bytes} are available")).unwrap_or_default())]
 #[non_exhaustive]
 pub struct AllocError {
     /// The size that was asked for, in bytes.
     pub size: usize,
+    /// How many bytes the process could have had, if that is known.
+    pub available: Option<usize>,
+}
+
+impl AllocError {
+    pub(crate) fn of(size: usize) -> Self {
+        Self { size, available: None }
+    }
 }

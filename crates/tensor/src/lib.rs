@@ -11,6 +11,7 @@ compile_error!("tensor data is little-endian and is used in place");
 mod array;
 mod bytes;
 mod call;
+mod claim;
 mod file;
 mod float;
 mod summary;
@@ -21,6 +22,7 @@ pub use bytes::{AllocError, Bytes, BytesMut};
 pub use call::{
     Buffer, BufferType, CallError, CallResult, CallSite, Config, CustomCall, Handler, Handlers,
 };
+pub use claim::Claim;
 pub use file::{
     FileError, map_file, map_file_lazily, read_tensors, write_atomically, write_tensors,
 };

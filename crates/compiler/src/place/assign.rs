@@ -137,14 +137,17 @@ impl<'m> Assigner<'m> {
         let pairs =
             |flat: &'m [i64]| flat.chunks(2).map(|pair| (pair[0] as usize, pair[1] as usize));
         let is_updated = |argument| pairs(op.updates()).any(|pair| pair.1 == argument);
+        let mut places: HashMap<ValueId, Vec<usize>> = HashMap::default();
+        for (place, argument) in arguments.iter().enumerate() {
+            places.entry(argument.id).or_default().push(place);
+        }
         let mut results = Vec::new();
         for (position, result) in op.outputs().iter().enumerate() {
             let in_step: Vec<usize> =
                 pairs(op.reuses()).filter(|it| it.0 == position).map(|it| it.1).collect();
             // One value may be several arguments, and each of them has to allow the overwriting.
             let is_read_too = |own: usize| {
-                let mut twins =
-                    (0..arguments.len()).filter(|&it| it != own && arguments[it] == arguments[own]);
+                let mut twins = places[&arguments[own].id].iter().copied().filter(|&it| it != own);
                 twins.any(|twin| is_updated(twin) || !in_step.contains(&twin))
             };
             if let Some((_, updated)) = pairs(op.updates()).find(|pair| pair.0 == position) {

@@ -34,10 +34,19 @@ pub fn check_types(functions: &[Func<'_>]) -> Result<Needs, Diagnostics> {
                 needs.compounds |= is_compound(value.ty());
                 refusals.add(op, type_problem(value.ty()));
             }
+            refusals.add(op, initial_value_problem(op));
             needs.draws |= op.is::<hlo::Rng>();
         });
     }
     refusals.found.into_result().map(|()| needs)
+}
+
+/// The verifier only warns of a reduction whose body works on whole tensors.
+fn initial_value_problem(op: Op<'_>) -> Option<String> {
+    let windowed = || op.get().map(hlo::ReduceWindow::init_values);
+    let inits = op.get().map(hlo::Reduce::init_values).or_else(windowed)?;
+    let tensor = inits.iter().find(|init| init.rank() > 0)?;
+    Some(format!("its initial value is a {}, not a scalar", tensor.ty()))
 }
 
 fn arguments(op: Op<'_>) -> impl Iterator<Item = Value<'_>> {

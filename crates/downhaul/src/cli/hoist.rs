@@ -47,8 +47,8 @@ impl<'m> Hoisted<'m> {
         let top = builder.block;
         let (region, body) = builder.open_region(&[]);
         builder.block = body;
-        let (inputs, known, outputs, claims) = Default::default();
-        let mut hoister = Hoister { builder, entry: body, inputs, known, outputs, claims };
+        let (inputs, known, outputs, claims, calls) = Default::default();
+        let mut hoister = Hoister { builder, entry: body, inputs, known, outputs, claims, calls };
         // The test's own results are computed too, although nothing judges them.
         for result in hoister.inline(test.body().entry(), &[], &mut Mapping::default(), 0)? {
             if hoister.builder.ty(result).host_tensor().is_some() {
@@ -89,6 +89,8 @@ struct Hoister<'b, 'm> {
     known: HashMap<ValueId, Tensor>,
     outputs: Vec<ValueId>,
     claims: Vec<Claim<'m>>,
+    /// How many calls have been inlined. They count as ops, since a call may leave none behind.
+    calls: usize,
 }
 
 impl<'m> Hoister<'_, 'm> {
@@ -120,8 +122,10 @@ impl<'m> Hoister<'_, 'm> {
         if let Some(callee) = op.get().and_then(Call::function)
             && callee.body().blocks().len() == 1
             && depth < MAX_INLINE_DEPTH
-            && self.builder.ops_created() + self.inputs.len() + self.claims.len() < MAX_INLINED_OPS
+            && self.builder.ops_created() + self.inputs.len() + self.claims.len() + self.calls
+                < MAX_INLINED_OPS
         {
+            self.calls += 1;
             let arguments = mapping.get_all(op.operands().ids);
             return self
                 .inline(callee.body().entry(), &arguments, &mut Mapping::default(), depth + 1)

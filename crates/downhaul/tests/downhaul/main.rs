@@ -1,5 +1,6 @@
 //! Tests of the command line and the library, as their users see them.
 
+mod bytecode;
 mod command;
 mod compiled;
 mod custom_calls;
@@ -13,6 +14,7 @@ mod import;
 mod lapack;
 mod layout;
 mod library;
+mod limits;
 mod native;
 mod op_reference;
 mod semantics;

@@ -21,6 +21,21 @@ fn a_byte_order_mark_and_crlf_change_nothing() {
 }
 
 #[test]
+fn a_carriage_return_ends_a_comment_and_tabs_are_blanks() {
+    let saved = format!("// Größe\n{VALID}").replace('\n', "\r").replace(' ', "\t");
+    assert_eq!(piped(&["opt", "-"], saved.as_bytes()), piped(&["opt", "-"], VALID.as_bytes()));
+}
+
+#[test]
+fn a_graph_in_utf16_is_named() {
+    let folder = tempfile::tempdir().unwrap();
+    let utf16: Vec<u8> = "\u{feff}{}".encode_utf16().flat_map(u16::to_be_bytes).collect();
+    fs::write(folder.path().join("größe.json"), utf16).unwrap();
+    let said = transcript(&finish(&mut downhaul(folder.path(), &["check", "größe.json"]), b""));
+    assert!(said.contains("encoded as UTF-16; save it as UTF-8"), "{said}");
+}
+
+#[test]
 fn other_encodings_are_named() {
     let utf16: Vec<u8> = VALID.encode_utf16().flat_map(u16::to_le_bytes).collect();
     expect![[r#"

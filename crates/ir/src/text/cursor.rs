@@ -74,7 +74,7 @@ impl<'s> Parser<'s> {
                 [b' ' | b'\n' | b'\t' | b'\r', ..] => self.at += 1,
                 [b'/', b'/', ..] => {
                     let comment = &self.text[self.at..];
-                    self.at += comment.find('\n').unwrap_or(comment.len());
+                    self.at += comment.find(['\n', '\r']).unwrap_or(comment.len());
                 }
                 _ => return,
             }
