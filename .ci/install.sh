@@ -10,26 +10,27 @@ trap 'rm -rf "$work"' EXIT
 export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$checkout/target}
 
 cargo package --workspace --no-verify
-mkdir "$work/packages" "$work/.cargo"
+mkdir "$work/packages"
 for package in "$CARGO_TARGET_DIR"/package/*.crate; do
   tar -xf "$package" -C "$work/packages"
 done
 cp -r examples/digits "$work"
 cd "$work"
 
-cargo install --root "$work/git" --locked --git "file://$checkout" downhaul "$@"
+check() {
+  "$1" --version
+  "$1" compile digits/model.mlir -o digits.dhl
+  for program in digits/model.mlir digits.dhl; do
+    "$1" run $program --inputs digits/inputs.safetensors | grep -F '6, 6, 6, 2, 5, 6'
+  done
+}
 
 # The packages find each other here, as they would in a registry.
 for directory in packages/downhaul-[a-z]*; do
-  name=$(basename "${directory%-*}")
-  echo "patch.crates-io.$name.path = '$directory'"
-done > .cargo/config.toml
-cargo install --root "$work/packaged" --path packages/downhaul-[0-9]* "$@"
+  echo "patch.crates-io.$(basename "${directory%-*}").path = '$work/$directory'"
+done > patches.toml
+cargo install --root packaged --config patches.toml --path packages/downhaul-[0-9]* "$@"
+check packaged/bin/downhaul
 
-for downhaul in git/bin/downhaul packaged/bin/downhaul; do
-  $downhaul --version
-  $downhaul compile digits/model.mlir -o digits.dhl
-  for program in digits/model.mlir digits.dhl; do
-    $downhaul run $program --inputs digits/inputs.safetensors | grep -F '6, 6, 6, 2, 5, 6'
-  done
-done
+cargo install --root cloned --locked --git "file://$checkout" downhaul "$@"
+check cloned/bin/downhaul

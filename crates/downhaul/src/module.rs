@@ -12,7 +12,7 @@ use downhaul_ir::text::{self, Form};
 use downhaul_ir::{Source, Verified};
 
 use crate::graph::{Format, Importer};
-use crate::{Bytes, Diagnostic, Error, Result};
+use crate::{Bytes, CompiledProgram, Diagnostic, Error, Result};
 
 /// A valid program: every op in it meets its constraints. Clones are cheap.
 ///
@@ -126,6 +126,9 @@ fn is_text(bytes: &[u8]) -> bool {
 
 /// The text in `bytes`, or an error that says what they hold instead.
 fn decode(name: &str, bytes: Vec<u8>) -> Result<String> {
+    if bytes.starts_with(CompiledProgram::MAGIC) {
+        return Err(badly_encoded(name, "it is a compiled program; `CompiledProgram` opens those"));
+    }
     if let Some(encoding) = downhaul_import::wide_encoding(&bytes) {
         return Err(badly_encoded(name, &format!("it is encoded as {encoding}; save it as UTF-8")));
     }
