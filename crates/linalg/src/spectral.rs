@@ -72,8 +72,9 @@ pub fn geev<T: Scalar>(site: &Site<'_>) -> Result<Plan, String> {
     let wanted = [site.letter("compute_left", "VN")?, site.letter("compute_right", "VN")?];
     sizes.plan(move |item| {
         let mut a: Mat<T::Double> = converted(item.view::<T>(0, n, n));
-        let Some(scale) = normalise(a.as_mut()) else { return item.fail(NOT_FINITE) };
+        // Balancing can shrink a matrix by any factor, so it comes first.
         let scales = balance(&mut a);
+        let Some(scale) = normalise(a.as_mut()) else { return item.fail(NOT_FINITE) };
         let Some((values, [mut left, mut right])) =
             Eigen::of_matrix(&a, wanted.map(|it| it == 'V'))
         else {
@@ -81,6 +82,9 @@ pub fn geev<T: Scalar>(site: &Site<'_>) -> Result<Plan, String> {
         };
         standardise(&mut left, |row| scales[row].recip());
         standardise(&mut right, |row| scales[row]);
+        if !(left.is_all_finite() && right.is_all_finite()) {
+            return item.fail(NO_CONVERGENCE);
+        }
         let first = put_eigenvalues::<T>(item, 0, values.iter().map(|it| it * scale));
         item.put_matrix::<T::Pair, _>(first, left.as_ref());
         item.put_matrix::<T::Pair, _>(first + 1, right.as_ref());

@@ -6,7 +6,7 @@ use expect_test::expect;
 
 /// The results of calling a routine on constants, which both engines must agree on.
 fn call(routine: &str, config: &str, operands: &[(&str, &str)], results: &[&str]) -> String {
-    let layout = |ty: &str| match ty.matches('x').count() {
+    let layout = |ty: &str| match ty.replace("complex", "").matches('x').count() {
         0 => "dense<> : tensor<0xindex>",
         1 => "dense<0> : tensor<1xindex>",
         2 if ty.ends_with("i32") => "dense<[1, 0]> : tensor<2xindex>",
@@ -41,7 +41,9 @@ fn call(routine: &str, config: &str, operands: &[(&str, &str)], results: &[&str]
             Ok(outputs) => String::from_iter(outputs.iter().map(|output| {
                 let shown = match output.as_slice::<f64>() {
                     Some(all) => format!("{:.4?}", Vec::from_iter(all.iter().map(|it| it + 0.0))),
-                    None => format!("{:?}", output.as_slice::<i32>().unwrap()),
+                    None => {
+                        output.as_slice::<i32>().map_or(output.summary(), |it| format!("{it:?}"))
+                    }
                 };
                 shown + "\n"
             })),
@@ -82,6 +84,15 @@ fn singular_values_descend_and_a_nan_is_reported() {
     let svd = |a| call("dgesdd", "mode = 78 : ui8", &[(a, "2x2xf64")], &results);
     assert_eq!(svd("[[0.0, -2.0], [3.0, 0.0]]").lines().nth(1), Some("[3.0000, 2.0000]"));
     assert!(svd("0x7FF8000000000000").ends_with("[-4]\n"));
+}
+
+#[test]
+fn eigenvalues_survive_rows_of_very_different_scales() {
+    let a = [("[[2.0, 1.0e200], [1.0e-200, 2.0]]", "2x2xf64")];
+    let results = ["2xf64", "2xf64", "2x2xcomplex<f64>", "2x2xcomplex<f64>", "i32"];
+    let found = call("dgeev", "compute_left = 78 : ui8, compute_right = 86 : ui8", &a, &results);
+    assert!(["[3.0000, 1.0000]", "[1.0000, 3.0000]"].contains(&found.lines().next().unwrap()));
+    assert!(found.ends_with("[0]\n"), "{found}");
 }
 
 #[test]
