@@ -13,9 +13,10 @@ mod prefetch;
 mod scalar;
 mod values;
 
+use downhaul_dialects::arith;
 use downhaul_dialects::downhaul::{Dispatch, Kernel};
 use downhaul_ir::attr::{AttrKind, I64};
-use downhaul_ir::{Attr, Builder, Mapping, Module};
+use downhaul_ir::{Attr, Builder, Mapping, Module, Op};
 use foldhash::HashMap;
 
 use self::heat::Heat;
@@ -34,7 +35,9 @@ pub fn generate(module: &Module, options: &Options) -> Module {
     }
     let entry = b.import(*crate::entry_of(module), &mut Mapping::default());
     // The entry only makes calls, and may make thousands.
-    for function in heat.cold(works).into_iter().map(|name| functions[name].0).chain([entry]) {
+    let cold = heat.cold(works).into_iter().map(|name| functions[name].0);
+    let cold = Vec::from_iter(cold.filter(|&function| !selects_a_scalar_float(b.op(function))));
+    for function in cold.into_iter().chain([entry]) {
         b.set_attr(function, "no_inline", Some(Attr::Unit));
         b.set_attr(function, "optimize_none", Some(Attr::Unit));
     }
@@ -49,4 +52,12 @@ pub fn generate(module: &Module, options: &Options) -> Module {
         b.set_attr(dispatch, "grain", range.grain.map(I64::write));
     }
     generated
+}
+
+/// At its lowest level LLVM blends whole registers for this, and folds the load of one float into
+/// the blend, which then reads 16 bytes.
+fn selects_a_scalar_float(function: Op<'_>) -> bool {
+    let mut found = false;
+    function.walk(&mut |op| found |= op.is::<arith::Select>() && op.result(0).ty().is_float());
+    found
 }

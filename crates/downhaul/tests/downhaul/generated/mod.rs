@@ -111,6 +111,25 @@ fn report(folder: &Path, seed: u64, program: &Program, failure: &Failure, worker
 }
 
 #[test]
+fn a_select_of_single_floats_reads_nothing_beyond_them() {
+    if env::var_os(worker::SERVES).is_some() {
+        return worker::serve();
+    }
+    let text = "func.func @main(%x: tensor<f32>, %y: tensor<f32>, %z: tensor<f32>) -> tensor<f32> {
+      %0 = stablehlo.compare LT, %y, %z : (tensor<f32>, tensor<f32>) -> tensor<i1>
+      %1 = stablehlo.select %0, %x, %y : tensor<i1>, tensor<f32>
+      return %1 : tensor<f32>
+    }";
+    let inputs = [1f32, 2.0, 3.0].map(|x| downhaul::Tensor::from_slice([], &[x]).unwrap()).into();
+    let program =
+        Program { text: text.into(), inputs, tolerances: vec![0.0], scatters_whole_windows: false };
+    for isa in Isa::supported() {
+        let failure = trial::run(&program, &mut Worker::new(isa, "end")).err();
+        assert_eq!(failure.map(|it| it.details), None, "on {isa}");
+    }
+}
+
+#[test]
 fn a_failure_shrinks_to_a_few_ops() {
     let text = |recipe: &mut Recipe| Program::new(recipe).text;
     let ops = |recipe: &mut Recipe| text(recipe).matches("stablehlo.").count();
