@@ -30,14 +30,14 @@ pub fn dot(op: Op<'_>) -> Option<Rewrite> {
 pub fn dot_general(op: Op<'_>) -> Option<Rewrite> {
     let op = op.get::<hlo::DotGeneral>()?;
     let (numbers, result) = (op.dot_dimension_numbers().clone(), op.result().ty());
-    let operands = [op.lhs().id, op.rhs().id];
+    let (operands, wraps) = ([op.lhs().id, op.rhs().id], wraps(*op));
     if let Some(side) = streamed_matrix(op) {
         let summed = sum_type(*op, i64::MAX);
         return Rewrite::with(move |b| {
             let operands = operands.map(|operand| build::convert(b, operand, summed));
             let sums = matrix_times_vector(b, operands, side, &numbers);
             let sums = build::reshape(b, sums, result.shape());
-            from_sums(b, sums, result.element())
+            from_sums(b, sums, result.element(), wraps)
         });
     }
     let is_small = is_small(op);
@@ -59,7 +59,7 @@ pub fn dot_general(op: Op<'_>) -> Option<Rewrite> {
             true => sum_of_products(b, [lhs, rhs], &numbers, result.shape()),
             false => hlo::DotGeneral::build(b, lhs, rhs, &numbers),
         };
-        from_sums(b, sums, result.element())
+        from_sums(b, sums, result.element(), wraps)
     })
 }
 
@@ -135,9 +135,14 @@ pub fn sum_type(op: Op<'_>, depth: i64) -> Type {
     if is_exact { Type::F64 } else { elements[2] }
 }
 
-/// Converts sums of a [`sum_type`] to the result's element. Integer sums wrap; they do not saturate.
-pub fn from_sums(b: &mut Builder<'_>, mut sums: ValueId, element: Type) -> ValueId {
-    if b.ty(sums).element().is_float() && !element.is_float() {
+/// Whether a contraction's sums wrap, as those of integers do. Sums of floats saturate.
+pub fn wraps(op: Op<'_>) -> bool {
+    op.operands().iter().chain(op.results()).all(|it| it.ty().element().is_integer())
+}
+
+/// Converts sums of a [`sum_type`] to the result's element.
+pub fn from_sums(b: &mut Builder<'_>, mut sums: ValueId, element: Type, wraps: bool) -> ValueId {
+    if wraps && b.ty(sums).element().is_float() {
         sums = build::convert(b, sums, Type::I64);
     }
     build::convert(b, sums, element)

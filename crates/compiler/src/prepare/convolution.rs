@@ -7,7 +7,7 @@ use downhaul_dialects::stablehlo::{
 use downhaul_ir::rewrite::Rewrite;
 use downhaul_ir::{Builder, Op, Shape, ValueId, Values};
 
-use super::contractions::{from_sums, sum_type};
+use super::contractions::{from_sums, sum_type, wraps};
 use super::{build, pairs, windows};
 use crate::cost::elements;
 
@@ -37,7 +37,7 @@ pub fn decompose(op: Op<'_>) -> Option<Rewrite> {
         splits_batch: op.batch_group_count() > 1,
         result: result.shape().into(),
     };
-    let summed = sum_type(*op, depth);
+    let (summed, wraps) = (sum_type(*op, depth), wraps(*op));
     Rewrite::with(move |b| {
         let numbers = &geometry.numbers;
         let axes = [numbers.input_feature_dimension, numbers.kernel_input_feature_dimension];
@@ -49,7 +49,7 @@ pub fn decompose(op: Op<'_>) -> Option<Rewrite> {
         let reversed: Vec<i64> = axes.filter(|it| it.1.reversed).map(|it| *it.0).collect();
         let kernel = hlo::Reverse::build(b, kernel, &reversed);
         let sums = convolve(b, input, kernel, &geometry);
-        from_sums(b, sums, result.element())
+        from_sums(b, sums, result.element(), wraps)
     })
 }
 

@@ -182,3 +182,14 @@ fn only_the_rows_that_are_sliced_are_computed() {
         .becomes("tensor<9x3x20xf32>")
         .agrees(0.0, 0.0);
 }
+
+#[test]
+fn sums_of_floats_saturate_in_an_integer_result() {
+    let dot = "stablehlo.dot_general %x, %x, contracting_dims = [1] x [1]";
+    for (input, result) in [("2x2xf32", "i32"), ("2x2xf32", "i8"), ("2x2xf64", "i32")] {
+        Function::default()
+            .input("x", input, |at| if at < 2 { 131072.0 } else { -131072.0 })
+            .op(dot, &[input, input], &[&format!("2x2x{result}")])
+            .agrees(0.0, 0.0);
+    }
+}
