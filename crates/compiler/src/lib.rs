@@ -99,6 +99,9 @@ impl Options {
     }
 }
 
+/// The range `start..end` along each axis.
+type Bounds = Vec<(i64, i64)>;
+
 /// The one function of a module between `prepare` and `generate`.
 fn entry_of(module: &Module) -> Func<'_> {
     module.body().ops().rev().find_map(|op| op.get()).expect("`prepare` leaves one function")

@@ -164,9 +164,10 @@ fn require(condition: bool, otherwise: &'static str) -> Verdict {
 }
 
 impl Routine {
+    pub const WORK_PER_SORTED_KEY: i64 = 200;
+
     /// A rough measure of its time, in arithmetic operations on single elements.
     pub fn work(&self) -> f64 {
-        const PER_SORTED_KEY: f64 = 200.0;
         match self {
             Routine::Contract(_) | Routine::ContractPacked(_) | Routine::Pipeline(_) => {
                 self.contractions().iter().map(|it| it.products()).sum()
@@ -175,7 +176,7 @@ impl Routine {
             Routine::Lap { .. } | Routine::Custom(_) => 0.0,
             Routine::Argsort(Argsort { rows, length, .. })
             | Routine::SortBy(SortBy { rows, length }) => {
-                *rows as f64 * *length as f64 * PER_SORTED_KEY
+                *rows as f64 * *length as f64 * Self::WORK_PER_SORTED_KEY as f64
             }
             Routine::Copy { bytes } | Routine::Fill { bytes, .. } => *bytes as f64,
         }

@@ -9,9 +9,7 @@ use downhaul_ir::{Block, Op, Traits, Value, ValueList};
 
 use super::elements::Indexing;
 use super::{Fold, Formulas, Index, Loop, LoopKind, Nest, Node, Statement, Store, Term};
-
-/// The range `start..end` along each axis.
-type Bounds = Vec<(i64, i64)>;
+use crate::Bounds;
 
 impl<'m> Formulas<'m> {
     /// Whether an op can be a stage, with loops of its own.

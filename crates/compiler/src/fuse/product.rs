@@ -151,10 +151,7 @@ fn describe<'m>(
             out[axis as usize] = stride;
         }
     }
-    let (lhs_batch, lhs_depth) =
-        (&numbers.lhs_batching_dimensions, &numbers.lhs_contracting_dimensions);
-    let (rhs_batch, rhs_depth) =
-        (&numbers.rhs_batching_dimensions, &numbers.rhs_contracting_dimensions);
+    let ([lhs_batch, rhs_batch], [lhs_depth, rhs_depth]) = (numbers.batches(), numbers.depths());
     let (lhs_shape, rhs_shape) = (dot.operand(0).shape(), dot.operand(1).shape());
     // The result's axes are the batch, the rows and the columns, in that order.
     let mut out = out.into_iter();

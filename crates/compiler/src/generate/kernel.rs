@@ -7,6 +7,7 @@ use downhaul_dialects::downhaul::{Buffer, Kernel, Role, STAGE, SortBy};
 use downhaul_dialects::{arith, func, llvm, memref};
 use downhaul_ir::attr::{AttrKind, I64};
 use downhaul_ir::{Builder, OpId, Type, Value, ValueId};
+use downhaul_runtime::Routine;
 
 use super::memory::Memory;
 use super::plan::{Plan, Scheduled};
@@ -18,8 +19,6 @@ use crate::formula::{Formulas, Index, Node, ON_STAGE, ROW, Term};
 
 /// The least work that is worth handing to another thread: a few microseconds.
 const WORK_PER_TASK: i64 = 40_000;
-
-const WORK_PER_SORTED_ELEMENT: i64 = 200;
 
 /// What a caller must cover to run all of a kernel, and the least that it should give one thread.
 #[derive(Clone, Copy)]
@@ -50,7 +49,7 @@ pub fn generate(
         items: 1,
         grain: None,
         work: kernel.body().entry().arguments().iter().map(|it| elements(it.ty())).sum::<i64>()
-            * WORK_PER_SORTED_ELEMENT,
+            * Routine::WORK_PER_SORTED_KEY,
     };
     b.location = kernel.location();
     let body = b.build_region(&inputs, |b, parameters| {

@@ -103,9 +103,8 @@ fn matrix_times_vector(
     side: usize,
     numbers: &DotDimensionNumbers,
 ) -> ValueId {
-    let batches = [&numbers.lhs_batching_dimensions, &numbers.rhs_batching_dimensions];
-    let depths = [&numbers.lhs_contracting_dimensions, &numbers.rhs_contracting_dimensions];
-    let [ours, theirs] = [side, 1 - side].map(|it| [&batches[it][..], depths[it]].concat());
+    let (batches, depths) = (numbers.batches(), numbers.depths());
+    let [ours, theirs] = [side, 1 - side].map(|it| [batches[it], depths[it]].concat());
     let mut shared = Vec::from_iter(theirs.into_iter().zip(ours));
     shared.sort_unstable();
     let axes = Vec::from_iter(shared.iter().map(|it| it.1));
@@ -154,8 +153,7 @@ fn sum_of_products(
     numbers: &DotDimensionNumbers,
     kept: &[i64],
 ) -> ValueId {
-    let batches = [&numbers.lhs_batching_dimensions, &numbers.rhs_batching_dimensions];
-    let depths = [&numbers.lhs_contracting_dimensions, &numbers.rhs_contracting_dimensions];
+    let (batches, depths) = (numbers.batches(), numbers.depths());
     let ty = b.ty(operands[0]);
     let shape: Vec<i64> =
         kept.iter().copied().chain(depths[0].iter().map(|&it| ty.shape()[it as usize])).collect();

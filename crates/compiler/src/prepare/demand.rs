@@ -12,10 +12,7 @@ use foldhash::HashMap;
 use super::build;
 use crate::cost::elements;
 use crate::formula::is_pointwise;
-use crate::other_axes;
-
-/// The range `start..end` along each axis.
-type Bounds = Vec<(i64, i64)>;
+use crate::{Bounds, other_axes};
 
 /// The part of its result that an op computes, and what that takes of each operand.
 pub struct Narrowed {
@@ -105,8 +102,7 @@ fn links(op: Op<'_>) -> Option<Vec<Vec<Option<usize>>>> {
         vec![placed(first, &mut kept.into_iter().zip(0..)), Vec::new()]
     } else {
         let numbers = op.get::<hlo::DotGeneral>()?.dot_dimension_numbers();
-        let batches = [&numbers.lhs_batching_dimensions, &numbers.rhs_batching_dimensions];
-        let depths = [&numbers.lhs_contracting_dimensions, &numbers.rhs_contracting_dimensions];
+        let (batches, depths) = (numbers.batches(), numbers.depths());
         let mut next = batches[0].len()..;
         let sides = op.operands().iter().zip(0..).map(|(operand, side): (_, usize)| {
             let free = other_axes(operand.rank(), &[batches[side], depths[side]]);

@@ -7,6 +7,7 @@ use downhaul_dialects::downhaul::PairedDot;
 use downhaul_dialects::stablehlo::{self as hlo, DotDimensionNumbers};
 use downhaul_ir::{Builder, Op, Type, Value, ValueId};
 
+use super::contractions::wraps;
 use super::term::with_terms;
 use crate::constants::int_of;
 use crate::formula::is_view;
@@ -14,8 +15,7 @@ use crate::formula::is_view;
 /// Whether a contraction with `depth` products to a sum can be computed in pairs.
 pub fn suits(op: Op<'_>, depth: i64) -> bool {
     let result = op.result(0).ty().element();
-    let types = op.operands().iter().chain(op.results()).map(|it| it.ty().element());
-    if result == Type::I1 || !types.into_iter().all(Type::is_integer) {
+    if result == Type::I1 || !wraps(op) {
         return false;
     }
     let ranges = [0, 1].map(|side| range(op.operand(side), 8));
@@ -56,7 +56,7 @@ fn range(value: Value<'_>, steps: u32) -> RangeInclusive<i128> {
 
 /// The `dot_general` of two operands that [`suits`] accepts, as `i32`.
 pub fn dot(b: &mut Builder<'_>, operands: [ValueId; 2], numbers: &DotDimensionNumbers) -> ValueId {
-    let axes = [&numbers.lhs_contracting_dimensions, &numbers.rhs_contracting_dimensions];
+    let axes = numbers.depths();
     let shape = b.ty(operands[0]).shape();
     let longest = (0..axes[0].len()).max_by_key(|&it| shape[axes[0][it] as usize]).unwrap_or(0);
     let [lhs, rhs] = [0, 1].map(|side| paired(b, operands[side], axes[side][longest]));

@@ -10,7 +10,7 @@ use downhaul_ir::{Attr, Dialect, Op, Type, TypeRule, op, require};
 
 use self::header::Header;
 use crate::arith::rules::has_type;
-use crate::rules::same_types;
+use crate::rules::{inside, same_types};
 
 pub static DIALECT: Dialect = Dialect {
     bytecode: Encoding { stored, ..Encoding::PLAIN },
@@ -76,10 +76,7 @@ op! {
     traits(TERMINATOR)
     syntax "$attrs $($values : $type(values))?"
     requires {
-        parent "It stands directly inside a `func.func`." => |op| {
-            let parent = op.parent().map_or("nothing", Op::name);
-            require!(parent == Func::DEF.name, "it stands inside {parent}")
-        },
+        parent "It stands directly inside a `func.func`." => |op| inside(*op, &[Func::DEF]),
         types "The operands have the function's result types." => |op| {
             let declared = op.parent().and_then(Op::get).map_or(&[][..], Func::outputs);
             same_types("it returns", &op.values().types(), declared)

@@ -10,7 +10,7 @@ use downhaul_ir::{
 use self::syntax::{CASES, EXECUTE, FOR, IF, WHILE};
 use crate::arith::rules::{BOOL, INDEX, has_type, is_integer_or_index};
 use crate::flags::Flag;
-use crate::rules::same_types;
+use crate::rules::{inside, same_types};
 
 pub static DIALECT: Dialect = Dialect::new("scf", &[STRUCTURES, &[Yield::DEF, Condition::DEF]]);
 
@@ -172,9 +172,4 @@ fn alternatives(op: Op<'_>) -> Check {
     let results = op.results().types();
     let mut regions = op.regions().filter(|region| !region.is_empty());
     regions.try_for_each(|region| takes(region, &[]).and_then(|()| yields(region, &results)))
-}
-
-fn inside(op: Op<'_>, parents: &[&OpDef]) -> Check {
-    let fits = op.parent().is_some_and(|parent| parents.contains(&parent.def()));
-    require!(fits, "it stands inside {}", op.parent().map_or("nothing", Op::name))
 }

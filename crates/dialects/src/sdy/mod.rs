@@ -10,6 +10,7 @@ use downhaul_ir::text::{Draft, Opaque, Parsed, Parser, Printer, RegionStyle};
 use downhaul_ir::{Attr, Dialect, Op, TypeRule, decl::one, op, require};
 
 use crate::arith::rules::has_type;
+use crate::rules::inside;
 
 pub static DIALECT: Dialect = Dialect {
     bytecode: bytecode::ENCODING,
@@ -78,8 +79,7 @@ op! {
     syntax "$attrs $($values : $type(values))?"
     requires {
         parent "It stands directly inside a `sdy.manual_computation`." => |op| {
-            let parent = op.parent().map_or("nothing", Op::name);
-            require!(parent == ManualComputation::DEF.name, "it stands inside {parent}")
+            inside(*op, &[ManualComputation::DEF])
         },
     }
 }

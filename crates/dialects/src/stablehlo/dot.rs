@@ -119,6 +119,16 @@ impl<'m> DotGeneral<'m> {
 }
 
 impl DotDimensionNumbers {
+    /// The batch axes of the left and of the right operand.
+    pub fn batches(&self) -> [&[i64]; 2] {
+        self.batching().map(|(_, axes)| axes)
+    }
+
+    /// The contracted axes of the left and of the right operand.
+    pub fn depths(&self) -> [&[i64]; 2] {
+        self.contracting().map(|(_, axes)| axes)
+    }
+
     pub(crate) fn batching(&self) -> [Named<'_>; 2] {
         [
             ("lhs_batching_dimensions", &self.lhs_batching_dimensions),

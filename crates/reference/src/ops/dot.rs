@@ -26,10 +26,7 @@ pub fn dot_general(
     numbers: &DotDimensionNumbers,
     element: ElementType,
 ) -> Outcome<Tensor> {
-    let (lhs_batch, lhs_sum) =
-        (&numbers.lhs_batching_dimensions[..], &numbers.lhs_contracting_dimensions[..]);
-    let (rhs_batch, rhs_sum) =
-        (&numbers.rhs_batching_dimensions[..], &numbers.rhs_contracting_dimensions[..]);
+    let ([lhs_batch, rhs_batch], [lhs_sum, rhs_sum]) = (numbers.batches(), numbers.depths());
     let row_axes = other_axes(lhs.shape().len(), &[lhs_batch, lhs_sum]);
     let column_axes = other_axes(rhs.shape().len(), &[rhs_batch, rhs_sum]);
     let dims = [

@@ -52,8 +52,7 @@ fn without_axis(tensor: &Tensor, axis: usize) -> Outcome<Tensor> {
 fn ragged_dot(op: RaggedDot, step: &Step) -> Outcome<Tensor> {
     let (lhs, rhs, sizes, ty) = (step.operand(0), step.operand(1), step.operand(2), step.result());
     let (numbers, ragged) = (op.dot_dimension_numbers(), op.ragged_axis());
-    let (batch, summed) =
-        (&numbers.lhs_batching_dimensions[..], &numbers.lhs_contracting_dimensions[..]);
+    let (batch, summed) = (numbers.batches()[0], numbers.depths()[0]);
     if batch.contains(&ragged) {
         return dot_general(lhs, rhs, &numbers, ty.element);
     }
