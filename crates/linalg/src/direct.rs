@@ -4,7 +4,7 @@ use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::cholesky::llt::factor::{LltError, cholesky_in_place, cholesky_in_place_scratch};
 use faer::linalg::triangular_solve as solve;
 use faer::reborrow::{Reborrow, ReborrowMut};
-use faer::{Conj, Mat, MatMut, MatRef, Par};
+use faer::{ColMut, Conj, Mat, MatMut, MatRef, Par};
 
 use crate::call::require;
 use crate::item::converted;
@@ -27,11 +27,10 @@ pub fn getrf<T: Scalar>(site: &Site<'_>) -> Result<Plan, String> {
 
 /// Eliminates a column for each of `pivots`, which say how far below the diagonal each was found.
 fn eliminate<T: Scalar>(mut a: MatMut<'_, T>, pivots: &mut [usize]) {
-    if pivots.len() <= 1 {
-        if let [pivot] = pivots {
-            *pivot = eliminate_column(a);
-        }
-        return;
+    /// Up to here, a product's setup takes longer than its arithmetic.
+    const MOST_UNBLOCKED: usize = 8;
+    if pivots.len() <= MOST_UNBLOCKED {
+        return eliminate_unblocked(a, pivots);
     }
     let half = pivots.len() / 2;
     let (first, second) = pivots.split_at_mut(half);
@@ -52,24 +51,33 @@ fn eliminate<T: Scalar>(mut a: MatMut<'_, T>, pivots: &mut [usize]) {
     swap_rows(below, second);
 }
 
-/// `a` has one column or one row.
-fn eliminate_column<T: Scalar>(a: MatMut<'_, T>) -> usize {
-    let column = a.col_mut(0).try_as_col_major_mut().expect("it is part of a Mat").as_slice_mut();
-    let best = (1..column.len())
-        .fold(0, |best, i| if column[i].size() > column[best].size() { i } else { best });
-    column.swap(0, best);
-    let pivot = column[0];
-    if !pivot.is_zero() {
-        column[1..].iter_mut().for_each(|it| *it = it.over(pivot));
+fn eliminate_unblocked<T: Scalar>(mut a: MatMut<'_, T>, pivots: &mut [usize]) {
+    for (j, slot) in pivots.iter_mut().enumerate() {
+        let column = &column_of(a.rb_mut().col_mut(j))[j..];
+        *slot = (1..column.len())
+            .fold(0, |best, i| if column[i].size() > column[best].size() { i } else { best });
+        swap_rows(a.rb_mut().get_mut(j.., ..), &[*slot]);
+        let (left, right) = a.rb_mut().get_mut(j.., j..).split_at_col_mut(1);
+        let (&mut pivot, factors) =
+            column_of(left.col_mut(0)).split_first_mut().expect("j is a row");
+        if !pivot.is_zero() {
+            factors.iter_mut().for_each(|it| *it = it.over(pivot));
+        }
+        for column in right.col_iter_mut().map(column_of) {
+            let top = column[0];
+            column[1..].iter_mut().zip(&*factors).for_each(|(it, &factor)| *it -= factor * top);
+        }
     }
-    best
 }
 
 fn swap_rows<T>(a: MatMut<'_, T>, pivots: &[usize]) {
-    for column in a.col_iter_mut() {
-        let column = column.try_as_col_major_mut().expect("it is part of a Mat").as_slice_mut();
+    for column in a.col_iter_mut().map(column_of) {
         pivots.iter().enumerate().for_each(|(row, below)| column.swap(row, row + below));
     }
+}
+
+fn column_of<T>(column: ColMut<'_, T>) -> &mut [T] {
+    column.try_as_col_major_mut().expect("it is part of a Mat").as_slice_mut()
 }
 
 /// `A = L Lᴴ` or `Uᴴ U`, in the triangle that `uplo` names; the other is kept. `info` is the order

@@ -1,5 +1,5 @@
 //! What a compiled program needs while it runs: a loader for its object code, a thread pool, an
-//! arena, and the library of matrix products and sorts that it calls.
+//! arena, and the library of matrix products, sorts and Fourier transforms that it calls.
 //!
 //! This crate is internal to downhaul and has no stable API. It knows neither the IR nor LLVM: a
 //! [`Program`] is object code and a list of [`Routine`]s. [`Loaded`] describes the calling
@@ -13,6 +13,7 @@
 mod bulk;
 mod contract;
 mod error;
+mod fourier;
 mod guard;
 mod isa;
 mod kernels;
@@ -39,8 +40,8 @@ pub use library::{Call, Library};
 pub use pool::Pool;
 pub use program::{Context, Loaded, Program};
 pub use routine::{
-    Argsort, Axis, CompareCallback, Contraction, Element, Epilogue, Key, Operand, Pipeline,
-    Prepacked, Routine, SortBy, TileCallback,
+    Argsort, Axis, CompareCallback, Contraction, Element, Epilogue, Fourier, Key, Operand,
+    Pipeline, Prepacked, Routine, Signal, SortBy, TileCallback,
 };
 pub use subnormals::Subnormals;
 pub use targets::{REQUIRE, builtin_targets};

@@ -11,7 +11,7 @@ use downhaul_tensor::Handlers;
 
 use crate::memory::{Needs, Scratch};
 use crate::{CompareCallback, Isa, LoadError, Pool, Routine, RunError, TileCallback};
-use crate::{bulk, contract, kernels, sort, stopwatch, targets};
+use crate::{bulk, contract, fourier, kernels, sort, stopwatch, targets};
 
 /// A list of routines that can be called without generated code.
 pub struct Library {
@@ -142,6 +142,7 @@ impl Library {
                 Routine::Pipeline(it) => contract::plan_pipeline(it, self.kernels, threads, own),
                 Routine::Argsort(it) => sort::plan_argsort(it, threads, own),
                 Routine::SortBy(it) => sort::plan_sort_by(it, threads, own),
+                Routine::Fourier(it) => fourier::plan(it, self.kernels, threads, own),
                 &Routine::Copy { bytes } => Box::new(bulk::Copy { bytes }),
                 &Routine::Fill { bytes, pattern } => Box::new(bulk::Fill { bytes, pattern }),
                 &Routine::Lap { counter } => Box::new(stopwatch::Lap { counter }),

@@ -22,6 +22,8 @@ pub enum Routine {
     Argsort(Argsort),
     /// Operands: `[out]`.
     SortBy(SortBy),
+    /// Operands: the parts of the input, then those of the output, as its [`Signal`] says.
+    Fourier(Fourier),
     /// Operands: `[from, to]`.
     Copy { bytes: usize },
     /// Operands: `[out]`, which gets the eight bytes of `pattern` over and over, the lowest first.
@@ -152,6 +154,30 @@ pub struct SortBy {
 /// Nonzero if the element at flat position `a` (`row * length + i`) goes before the one at `b`.
 pub type CompareCallback = unsafe extern "C" fn(table: *const *mut u8, a: i64, b: i64) -> i32;
 
+/// The discrete Fourier transform along the middle axis of an `[outer, length, inner]` array, whose
+/// real and imaginary parts are separate operands. `length` is one that [`Fourier::suits`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Fourier {
+    /// `F32` or `F64`.
+    pub element: Element,
+    pub signal: Signal,
+    pub outer: usize,
+    pub length: usize,
+    pub inner: usize,
+}
+
+/// What a [`Fourier`] reads and writes. Of a real signal's spectrum, only the first
+/// `length / 2 + 1` elements are stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Signal {
+    /// Two parts to two.
+    Complex,
+    /// One part to two.
+    FromReal,
+    /// Two parts to one: the inverse transform, not divided by the length.
+    ToReal,
+}
+
 /// The number of index tuples of `axes`.
 pub(crate) fn extent(axes: &[Axis]) -> usize {
     axes.iter().map(|axis| axis.size).product()
@@ -178,6 +204,7 @@ impl Routine {
             | Routine::SortBy(SortBy { rows, length }) => {
                 *rows as f64 * *length as f64 * Self::WORK_PER_SORTED_KEY as f64
             }
+            Routine::Fourier(it) => it.work(),
             Routine::Copy { bytes } | Routine::Fill { bytes, .. } => *bytes as f64,
         }
     }
@@ -189,6 +216,7 @@ impl Routine {
             Routine::Pack(_) => "pack",
             Routine::Pipeline(_) => "pipeline",
             Routine::Argsort(_) | Routine::SortBy(_) => "sort",
+            Routine::Fourier(_) => "fft",
             Routine::Copy { .. } => "copy",
             Routine::Fill { .. } => "fill",
             Routine::Lap { .. } => "lap",
@@ -231,6 +259,12 @@ impl Routine {
                 sortable(sort.length)
             }
             Routine::SortBy(sort) => sortable(sort.length),
+            Routine::Fourier(it) => {
+                require(it.element != Element::I16Pair, "its elements are not floats")?;
+                require(Fourier::suits(it.length), "it cannot transform signals of that length")?;
+                let signals = it.outer.saturating_mul(it.inner);
+                require((1..=1 << 48).contains(&signals), "it has no signals, or more than 2^48")
+            }
             Routine::Copy { .. } | Routine::Fill { .. } | Routine::Lap { .. } => Ok(()),
             Routine::Custom(_) => Ok(()),
         }
@@ -243,6 +277,13 @@ impl Element {
             Element::F32 | Element::I16Pair => 4,
             Element::F64 => 8,
         }
+    }
+}
+
+impl Fourier {
+    pub(crate) fn work(&self) -> f64 {
+        let [outer, length, inner] = [self.outer, self.length, self.inner].map(|it| it as f64);
+        4.0 * outer * inner * length * length.log2()
     }
 }
 

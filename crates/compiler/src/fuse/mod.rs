@@ -45,7 +45,8 @@ fn is_control_flow(op: Op<'_>) -> bool {
 
 /// Whether a routine of its own computes it, from operands in memory.
 fn is_routine(op: Op<'_>) -> bool {
-    op.is::<downhaul::Argsort>() || op.is::<downhaul::SortBy>() || op.is::<downhaul::Call>()
+    use downhaul::{Argsort, Call, Fourier, SortBy};
+    [Argsort::DEF, SortBy::DEF, Fourier::DEF, Call::DEF].contains(&op.def())
 }
 
 /// The operands whose memory a stage takes over if it works in place.

@@ -9,6 +9,7 @@ use foldhash::HashSet;
 use super::build::is_scalar_block;
 use super::compound::{is_compound, is_glue, parts};
 use super::decompose::needs_other_processes;
+use super::term::part_type;
 use crate::formula::{Formulas, is_pointwise};
 use crate::generate;
 
@@ -78,9 +79,11 @@ impl Refusals {
 }
 
 fn type_problem(ty: Type) -> Option<String> {
-    if is_compound(ty) && parts(ty)[..] != [ty] {
+    let is_narrow =
+        ty.element().is_complex() && ![Type::F32, Type::F64].contains(&part_type(ty.element()));
+    if is_compound(ty) && parts(ty)[..] != [ty] && !is_narrow {
         parts(ty).into_iter().find_map(type_problem)
-    } else if !ty.is_tensor() || !is_native(ty.element()) {
+    } else if !ty.is_tensor() || !is_native(ty.element()) || is_narrow {
         Some(format!("the native engine does not support the type {}", ty.element()))
     } else if !ty.is_static() {
         Some(format!("the shape of {ty} is not static"))
@@ -102,6 +105,7 @@ fn op_problem(op: Op<'_>) -> Option<String> {
         downhaul::PairedDot::DEF,
         downhaul::Argsort::DEF,
         downhaul::SortBy::DEF,
+        downhaul::Fourier::DEF,
         downhaul::Call::DEF,
     ];
     let is_known = match op {

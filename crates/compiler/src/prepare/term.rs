@@ -6,6 +6,7 @@
 use std::cell::RefCell;
 use std::ops;
 
+use downhaul_dialects::quant::Quantized;
 use downhaul_dialects::stablehlo::{self as hlo, ComparisonDirection};
 use downhaul_ir::rewrite::Rewrite;
 use downhaul_ir::{Builder, Dense, Op, OpDef, OpState, Type, TypeKind, ValueId, Values};
@@ -199,8 +200,8 @@ impl<'t> Term<'t> {
     }
 
     pub fn full(self, shape: &[i64], element: Type, number: f64) -> Self {
-        let real = self.constant(Dense::splat(Type::tensor(shape, part_type(element)), number));
-        real.to(element)
+        let real = Quantized::of(element).map_or(part_type(element), |it| it.expressed);
+        self.constant(Dense::splat(Type::tensor(shape, real), number)).to(element)
     }
 
     /// An op that infers its result's type.

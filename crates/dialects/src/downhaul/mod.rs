@@ -25,6 +25,7 @@ pub static DIALECT: Dialect = Dialect {
                 Scan::DEF,
                 Argsort::DEF,
                 SortBy::DEF,
+                Fourier::DEF,
                 Call::DEF,
             ],
             &[Transfer::DEF],

@@ -153,6 +153,31 @@ op! {
         result "The result holds a position for each element." => |op| inferred_exactly(*op),
     }
 
+    /// The Fourier transform along `axis`, from real and imaginary parts to such parts. A lone
+    /// input is a real signal, and gives the first half of its spectrum. A lone output is the real
+    /// signal that has such a spectrum, times its length.
+    "downhaul.fourier" Fourier(inputs: [FLOATS]) { axis: I64 } -> (outputs: [FLOATS])
+    traits(PURE)
+    syntax "$_($inputs) $attrs : $signature"
+    requires {
+        inputs "There are one or two inputs of one type, which has the axis." => |op| {
+            let types = op.inputs().types();
+            let has_axis = is_parts(&types) && (0..types[0].rank() as i64).contains(&op.axis());
+            require!(has_axis, "they are ({})", separated(&types))
+        },
+    }
+    ensures {
+        outputs "The outputs are the parts of the transform." => |op| {
+            let (inputs, outputs) = (op.inputs().types(), op.outputs().types());
+            let fits = is_parts(&outputs) && match (&inputs[..], &outputs[..]) {
+                ([_], [_]) => false,
+                (&[real], &[half, _]) | (&[half, _], &[real]) => is_half(half, real, op.axis()),
+                _ => inputs == outputs,
+            };
+            require!(fits, "they are ({})", separated(&outputs))
+        },
+    }
+
     /// Runs a routine of the runtime that may have effects or fail the run: a custom call.
     "downhaul.call" Call(inputs: [TENSOR]) { routine: AnyAttr } -> (outputs: [TENSOR])
     syntax "$_($inputs) $attrs : $signature"
@@ -165,6 +190,17 @@ fn infer_windows(op: Windows<'_>) -> Inferred {
     });
     let shape: Shape = positions.chain(op.sizes().iter().copied()).collect();
     one(Type::tensor(&shape, op.operand().ty().element()))
+}
+
+fn is_parts(types: &[Type]) -> bool {
+    matches!(types, [_]) || matches!(types, [re, im] if re == im)
+}
+
+/// Whether `half` holds the first half of the spectrum of `real`, along `axis`.
+fn is_half(half: Type, real: Type, axis: i64) -> bool {
+    let sizes = real.shape().iter().zip(0..);
+    let shape: Shape = sizes.map(|(&n, at)| if at == axis { n / 2 + 1 } else { n }).collect();
+    half == Type::tensor(&shape, real.element())
 }
 
 fn scalar_of(ty: Type) -> Type {

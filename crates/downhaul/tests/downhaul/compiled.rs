@@ -209,6 +209,17 @@ fn a_released_file_still_gives_its_results() {
     }
 }
 
+#[cfg(target_arch = "x86_64")]
+#[test]
+fn a_released_file_still_gives_its_fourier_transforms() {
+    let loaded = CompiledProgram::open(released("1-fourier.dhl")).unwrap().load(&Options::new());
+    let pulse = Tensor::from_slice([4], &[0f32, 1.0, 0.0, 0.0]).unwrap();
+    let found = loaded.unwrap().run(&[pulse]).unwrap();
+    assert_eq!(found[0].as_slice::<f32>().unwrap(), [0.0, -1.0, 0.0]);
+    assert_eq!(found[1].as_slice::<f32>().unwrap(), [0.0, 1.0, 0.0, 0.0]);
+    assert_eq!(found[2].as_slice::<f32>().unwrap(), [0.0, -1.0, 0.0, 1.0]);
+}
+
 #[test]
 fn a_missing_handler_is_found_by_loading() {
     let program = Module::load(released("1.mlir")).unwrap().precompile(&halving()).unwrap();

@@ -86,6 +86,18 @@ fn element_count() {
 }
 
 #[test]
+fn fourier_length_is_that_of_the_axis() {
+    let ty = "tensor<2147483647xcomplex<f32>>";
+    let program = format!(
+        "func.func @main(%z: {ty}) -> {ty} {{
+           %0 = stablehlo.fft %z, type = FFT, length = [16] : ({ty}) -> {ty}
+           return %0 : {ty}
+         }}"
+    );
+    assert_refused("fft", "opt --stop-after prepare", &program, "stablehlo.fft cannot be compiled");
+}
+
+#[test]
 fn call_depth() {
     assert!(run_capped("run --engine reference", &call_tree(1900, 1)).contains('7'));
     assert_refused("calls", "run", &call_tree(3000, 1), "more than 128 deep");

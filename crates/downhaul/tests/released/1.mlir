@@ -1,4 +1,4 @@
-// The source of 1.dhl, which version 1 of the format must go on opening. It calls every routine.
+// The source of 1.dhl, which version 1 of the format must go on opening.
 //   downhaul compile 1.mlir --cpu x86-64 --custom-call halve -o 1.dhl
 util.global private @w = #flow.parameter.named<"model"::"w"> : tensor<64x64xf32>
 

@@ -33,7 +33,9 @@ impl<'e> Term<'e> {
     /// NumPy's `take`.
     pub fn take(self, axis: i64, indices: Self) -> Outcome<Self> {
         let indices = indices.wrapped(self.size(axis)?)?;
-        if let (0, Some(known)) = (indices.rank(), indices.known()?) {
+        if indices.rank() == 0
+            && let Some(known) = indices.known()?
+        {
             return self.pick(axis, known.ints().sum());
         }
         let gather = |x: Self, axis: usize| {

@@ -164,9 +164,13 @@ impl Emitter {
 
     /// A vector of `values`, converted to `element`.
     pub fn vector(&self, values: &[f64], element: Type) -> Outcome<Term<'_>> {
-        let ty = Type::tensor(&[values.len() as i64], Type::F64);
-        let exact = self.dense(Dense::from_bits(ty, values.iter().map(|value| value.to_bits())))?;
-        exact.cast(element)?.precomputed()
+        // The interpreter takes a hundred times as long to round a table.
+        let (direct, bits): (_, fn(&f64) -> u64) = match element == Type::F32 {
+            true => (Type::F32, |&value| (value as f32).to_bits().into()),
+            false => (Type::F64, |value| value.to_bits()),
+        };
+        let ty = Type::tensor(&[values.len() as i64], direct);
+        self.dense(Dense::from_bits(ty, values.iter().map(bits)))?.cast(element)?.precomputed()
     }
 
     /// The position of each element along `axis`.

@@ -41,6 +41,13 @@ pub fn resample<'e>(
 ) -> Outcome<Term<'e>> {
     let last = x.size(axis)? - 1;
     ensure!(last >= 0, "cannot resize the empty axis {axis}");
+    if x.shape().contains(&0) {
+        return x.along(axis, |x, axis| {
+            let mut shape = x.shape().to_vec();
+            shape[axis] = positions.len() as i64;
+            x.reshape(&shape)
+        });
+    }
     let radius = match filter.kernel {
         Kernel::Nearest(round) => {
             return select(x, axis, positions.iter().map(|&it| round(it) as i64));
@@ -75,7 +82,7 @@ pub fn resample<'e>(
 }
 
 /// The elements at `sources` along `axis`, each clamped to the edge.
-pub fn select(x: Term<'_>, axis: i64, sources: impl Iterator<Item = i64>) -> Outcome<Term<'_>> {
+fn select(x: Term<'_>, axis: i64, sources: impl Iterator<Item = i64>) -> Outcome<Term<'_>> {
     let size = x.size(axis)?;
     ensure!(size > 0, "axis {axis} of {} is empty", x.ty);
     let sources: Vec<i64> = sources.map(|at| at.clamp(0, size - 1)).collect();

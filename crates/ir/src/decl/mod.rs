@@ -148,6 +148,12 @@ impl OpDef {
         self.name.split_once('.').map_or(self.name, |(dialect, _)| dialect)
     }
 
+    /// Whether each type is one that the op's operand in that place may have. The op has no
+    /// optional or variadic operand.
+    pub fn takes(&self, types: &[Type]) -> bool {
+        self.operands.iter().zip(types).all(|(group, &ty)| (group.rule.accepts)(ty))
+    }
+
     pub fn interface<T: Any>(&self) -> Option<&'static T> {
         self.interfaces.iter().find_map(|&interface| (interface as &dyn Any).downcast_ref())
     }

@@ -52,6 +52,10 @@ fn stretched(step: &Step) -> Outcome<Vec<Tensor>> {
 }
 
 fn elementwise(plain: &'static OpDef, step: &Step) -> Outcome<Vec<Tensor>> {
+    if !plain.takes(&step.op.operands().types()) {
+        let element = step.op.operand(0).ty().element();
+        return Err(format!("{} is not defined on {element}", plain.name).into());
+    }
     let Rule::Elementwise(kernel) = rule(plain)? else {
         return Err(format!("{} is not elementwise", plain.name).into());
     };

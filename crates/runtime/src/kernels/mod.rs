@@ -6,6 +6,7 @@
 
 #![allow(clippy::needless_range_loop)]
 
+mod butterflies;
 mod dots;
 mod lanewise;
 mod pack;
@@ -17,6 +18,7 @@ use std::arch::aarch64::{float32x4_t, float64x2_t};
 #[cfg(target_arch = "x86_64")]
 use std::arch::x86_64::{__m256, __m256d, __m512, __m512d};
 
+pub use self::butterflies::{Butterflies, MAX_RADIX};
 pub use self::dots::{DOT_ROWS, Dots};
 pub use self::lanewise::Lanewise;
 pub use self::pack::Pack;
@@ -33,6 +35,7 @@ pub struct Set {
     pub pairs: Kernels<Pair>,
     /// For tiles of 2 and of 4.
     pub transforms: [Transforms; 2],
+    pub butterflies: (Kernel<Butterflies<f32>>, Kernel<Butterflies<f64>>),
 }
 
 /// The transforms of Winograd's convolution, for one size of tile.
@@ -95,6 +98,7 @@ macro_rules! instantiate {
                 f64: kernels::<$f64>(),
                 pairs: kernels::<$pairs>(),
                 transforms: [transforms::<2>(), transforms::<4>()],
+                butterflies: (butterflies::<$f32>, butterflies::<$f64>),
             };
 
             const fn transforms<const TILE: usize>() -> Transforms {
@@ -151,6 +155,7 @@ macro_rules! instantiate {
             instantiate!(@kernel dots<ROWS: usize>(Dots) $($features)?);
             instantiate!(@kernel lanewise<>(Lanewise) $($features)?);
             instantiate!(@kernel pack<>(Pack) $($features)?);
+            instantiate!(@kernel butterflies<>(Butterflies) $($features)?);
 
             $(#[target_feature(enable = $features)])?
             unsafe fn transform<const TILE: usize, const KIND: u8>(arguments: &Transform) -> bool {

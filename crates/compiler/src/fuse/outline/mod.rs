@@ -3,14 +3,15 @@
 
 mod kernel;
 mod packing;
+mod routines;
 mod sources;
 
-use downhaul_dialects::downhaul::{self, Argsort, Launch, Role};
+use downhaul_dialects::downhaul::{self, Launch, Role};
 use downhaul_dialects::func::Func;
 use downhaul_dialects::stablehlo::{Reshape, While};
 use downhaul_ir::attr::{AttrKind, I64s};
 use downhaul_ir::{Block, BlockId, Builder, Mapping, Module, Op, OpState, Types, Value, Values};
-use downhaul_runtime::{self as runtime, Epilogue, Key, Pipeline, Routine};
+use downhaul_runtime::{Epilogue, Pipeline, Routine};
 
 use self::kernel::{Call, Kernels};
 use self::packing::Packings;
@@ -18,9 +19,9 @@ use super::Fusion;
 use super::product::{Product, Shift};
 use super::schedule::{Group, Unit};
 use crate::constants::splat_of;
-use crate::cost::{bytes, element_bytes, elements};
+use crate::cost::{bytes, element_bytes};
 use crate::holder;
-use crate::manifest::{self, Routines};
+use crate::manifest::Routines;
 
 pub struct Outliner<'m> {
     fusion: Fusion<'m>,
@@ -77,10 +78,7 @@ impl<'m> Outliner<'m> {
             match unit {
                 None => {}
                 Some(Unit::Control(op)) => self.control(b, *op, in_loop),
-                Some(Unit::Routine(op)) => match op.get() {
-                    Some(call) => self.call(b, call),
-                    None => self.sort(b, *op),
-                },
+                Some(Unit::Routine(op)) => self.routine(b, *op),
                 Some(Unit::Fill(op)) => self.fill(b, *op),
                 Some(Unit::Kernel(group)) => self.kernel(b, group, outputs(group)),
                 Some(Unit::Product(product)) => self.product(b, product, None),
@@ -190,32 +188,17 @@ impl<'m> Outliner<'m> {
         library
     }
 
-    fn sort(&mut self, b: &mut Builder<'_>, op: Op<'m>) {
+    fn routine(&mut self, b: &mut Builder<'_>, op: Op<'m>) {
         b.location = op.location();
-        let (sorted, result) = (op.operand(0).ty(), Some(op.result(0)));
-        let length = sorted.shape()[sorted.rank() - 1] as usize;
-        let rows = elements(sorted) as usize / length;
-        if let Some(op) = op.get::<Argsort>() {
-            let key = if sorted.element().bits() == Some(64) { Key::U64 } else { Key::U32 };
-            let routine =
-                Routine::Argsort(runtime::Argsort { rows, length, keep: op.keep() as usize, key });
-            let keys = self.in_memory(b, [op.keys()]);
-            self.launch(b, Some(Library::new(routine, keys, result)), Call::default());
-        } else {
-            let (routine, call) = (
-                Routine::SortBy(runtime::SortBy { rows, length }),
-                self.kernels.define_comparator(b, op),
-            );
-            self.launch(b, Some(Library::new(routine, Values::new(), result)), call);
+        let routine = routines::of(op);
+        if op.is::<downhaul::SortBy>() {
+            let comparator = self.kernels.define_comparator(b, op);
+            let library = Library::new(routine, Values::new(), Some(op.result(0)));
+            return self.launch(b, Some(library), comparator);
         }
-    }
-
-    fn call(&mut self, b: &mut Builder<'_>, op: downhaul::Call<'m>) {
-        b.location = op.location();
-        let routine = Some(self.routines.add(manifest::decode(op.routine())));
-        let inputs = self.in_memory(b, op.inputs());
-        let launch = Launch::build(b, &inputs, &[], routine, None, &op.outputs().types());
-        self.mapping.insert_all(op.outputs().ids, &b.results(launch));
+        let (routine, inputs) = (self.routines.add(routine), self.in_memory(b, op.operands()));
+        let launch = Launch::build(b, &inputs, &[], Some(routine), None, &op.results().types());
+        self.mapping.insert_all(op.results().ids, &b.results(launch));
     }
 
     fn fill(&mut self, b: &mut Builder<'_>, constant: Op<'m>) {

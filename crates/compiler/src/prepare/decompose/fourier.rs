@@ -1,93 +1,140 @@
-//! Fourier transforms as matrix products, which fuse and share threads like any others.
+//! Fourier transforms become `downhaul.fourier`s, each along one axis, on separate parts.
 //!
-//! A short transform is a product with its matrix. Cooley and Tukey's split reduces a longer one to
-//! those, and Bluestein's convolution reduces a length without small factors to one that has them.
+//! That takes lengths that fit the cache and have only small factors. Cooley and Tukey's split
+//! reduces a longer transform to those, and Bluestein's convolution one with a large factor.
 
-use std::f64::consts::TAU;
-
+use downhaul_dialects::downhaul;
 use downhaul_dialects::stablehlo::{self as hlo, FftType};
 use downhaul_ir::rewrite::Rewrite;
 use downhaul_ir::{Dense, Op, Type};
+use downhaul_runtime::Fourier;
 
 use super::Rules;
 use crate::prepare::arrays::resized;
-use crate::prepare::term::{Term, formula, part_type};
+use crate::prepare::term::{Term, formula, ids, part_type};
 
 pub const RULES: Rules = &[(hlo::Fft::DEF, fft)];
 
-/// The longest transform that is one product.
-const MOST_DIRECT: i64 = 64;
 /// The tables of roots are computed while compiling, and grow with the length.
 const LONGEST: i64 = 1 << 26;
 
 fn fft(op: Op<'_>) -> Option<Rewrite> {
-    let op = op.get::<hlo::Fft>().filter(|op| op.fft_length().iter().all(|&it| it <= LONGEST))?;
+    let op = op.get::<hlo::Fft>()?;
     let (kind, shape) = (op.fft_type(), op.result().shape());
     let (first, last) = (shape.len() - op.fft_length().len(), shape.len() - 1);
+    // Of a complex transform, `fft_length` says only how many axes it has.
+    if op.operand().shape()[first..].iter().chain(&shape[first..]).any(|&it| it > LONGEST) {
+        return None;
+    }
     formula(*op, move |x| {
-        let mut z = x[0].widened(Type::F32);
+        let z = x[0].widened(Type::F32);
+        let count = shape[first..].iter().product::<i64>() as f64;
         match kind {
             FftType::Fft => (first..=last).fold(z, along),
-            FftType::Rfft => {
-                z = along(z.complex(0.0), last).slice(last, 0..shape[last]);
-                (first..last).fold(z, along)
-            }
-            // The inverse is the transform between two conjugations, scaled.
-            FftType::Ifft | FftType::Irfft => {
-                z = (first..last).fold(z.conj(), along);
-                // The spectrum of a real signal is its own mirror image, conjugated.
-                let missing = shape[last] - z.shape()[last];
-                if missing > 0 {
-                    let mirror = z.slice(last, 1..missing + 1).reverse(&[last as i64]).conj();
-                    z = Term::concatenate(&[z, mirror], last);
-                }
-                z = along(z, last);
-                let count = shape[first..].iter().product::<i64>() as f64;
-                (z.re() / count).complex(z.im() / -count)
-            }
+            FftType::Rfft => (first..last).fold(from_real(z, last), along),
+            FftType::Ifft => scaled((first..=last).fold(z, back_along), count),
+            FftType::Irfft => to_real((first..last).fold(z, back_along), last, shape[last]) / count,
         }
     })
 }
 
-fn along(z: Term<'_>, axis: usize) -> Term<'_> {
-    let moved = z.swap_axes(axis, z.rank() - 1);
-    let length = z.shape()[axis];
-    let rows = moved.reshape(&[moved.flatten().shape()[0] / length, length]);
-    transform(rows).reshape(moved.shape()).swap_axes(axis, z.rank() - 1)
+/// Whether one routine should transform signals of length `n` along `axis`. It gives each a lane
+/// of a vector, so a few long ones are better split.
+fn is_direct(z: Term<'_>, axis: usize, n: i64) -> bool {
+    let signals: i64 = resized(z.shape(), axis, 1).iter().product();
+    Fourier::suits(n as usize) && (signals >= 4 || n < 1024)
 }
 
-/// The forward transform of each row of a matrix.
-fn transform(z: Term<'_>) -> Term<'_> {
-    let (rows, n) = (z.shape()[0], z.shape()[1]);
-    let table = |height, width, of| roots(z, &[height, width], of, |at| at / width * (at % width));
-    if n <= MOST_DIRECT {
-        return z.contract(1, table(n, n, n), 0, 0);
+/// The `count` parts of the result of a `downhaul.fourier`, which are `length` long.
+fn routine<'t>(parts: &[Term<'t>], axis: usize, count: usize, length: i64) -> Vec<Term<'t>> {
+    let ty = Type::tensor(&resized(parts[0].shape(), axis, length), parts[0].element());
+    parts[0].siblings(&parts[0].with_builder(|b| {
+        let op = downhaul::Fourier::build(b, &ids(parts), axis as i64, &vec![ty; count]);
+        b.results(op)
+    }))
+}
+
+/// The first half of the spectrum of a real signal.
+fn from_real(x: Term<'_>, axis: usize) -> Term<'_> {
+    let n = x.shape()[axis];
+    if is_direct(x, axis, n) {
+        let parts = routine(&[x], axis, 2, n / 2 + 1);
+        return parts[0].complex(parts[1]);
     }
-    // Steps of equal size do the least work.
-    let ideal = (n as f64).powf(1.0 / (n as f64).log(MOST_DIRECT as f64).ceil()).round() as i64;
-    let radixes = (2..=MOST_DIRECT).filter(|radix| n % radix == 0);
-    let Some(radix) = radixes.min_by_key(|radix| (radix - ideal).abs()) else {
-        return bluestein(z);
-    };
-    let rest = n / radix;
-    let parts = z.reshape(&[rows, rest, radix]).swap_axes(1, 2).reshape(&[rows * radix, rest]);
-    let parts = transform(parts).reshape(&[rows, radix, rest]);
-    let turned = times(parts, table(radix, rest, n).broadcast(parts.shape(), &[1, 2]));
-    turned.contract(1, table(radix, radix, radix), 0, 0).swap_axes(1, 2).reshape(z.shape())
+    along(x.complex(0.0), axis).slice(axis, 0..n / 2 + 1)
 }
 
-/// `j * k` is `(j^2 + k^2 - (k - j)^2) / 2`, so the transform is a convolution with a chirp.
+/// `n` times the real signal of that length whose spectrum starts with `z`.
+fn to_real(mut z: Term<'_>, axis: usize, n: i64) -> Term<'_> {
+    if is_direct(z, axis, n) {
+        return routine(&[z.re(), z.im()], axis, 1, n)[0];
+    }
+    // The spectrum of a real signal is its own mirror image, conjugated.
+    let mirror = z.slice(axis, 1..n - z.shape()[axis] + 1).reverse(&[axis as i64]).conj();
+    z = Term::concatenate(&[z, mirror], axis);
+    back_along(z, axis).re()
+}
+
+/// The inverse transform, unscaled: the forward one, with the parts exchanged before and after.
+fn back_along(z: Term<'_>, axis: usize) -> Term<'_> {
+    let exchanged = along(z.im().complex(z.re()), axis);
+    exchanged.im().complex(exchanged.re())
+}
+
+fn along(z: Term<'_>, axis: usize) -> Term<'_> {
+    let (shape, n) = (z.shape(), z.shape()[axis]);
+    if is_direct(z, axis, n) {
+        let parts = routine(&[z.re(), z.im()], axis, 2, n);
+        return parts[0].complex(parts[1]);
+    }
+    let z = z.reshape(&[shape[..axis].iter().product(), n, shape[axis + 1..].iter().product()]);
+    let suits = |length: i64| Fourier::suits(length as usize);
+    let transformed = match nearest_factor(n, suits) {
+        1 => bluestein(z),
+        factor => split(z, factor),
+    };
+    transformed.reshape(shape)
+}
+
+/// The largest factor of `n` that is no more than its square root and is `wanted`, or 1.
+fn nearest_factor(n: i64, wanted: impl Fn(i64) -> bool) -> i64 {
+    (2..=n.isqrt()).rev().find(|&factor| n % factor == 0 && wanted(factor)).unwrap_or(1)
+}
+
+/// Transforms the middle axis as a matrix: down its `rows`, and then along each of them.
+fn split(z: Term<'_>, rows: i64) -> Term<'_> {
+    let &[outer, n, inner] = z.shape() else { unreachable!("`along` leaves three axes") };
+    let columns = n / rows;
+    let halfway = along(z.reshape(&[outer, rows, columns, inner]), 1).swap_axes(1, 2);
+    // Each element turns by its row times its column. Two small tables stand for a large one.
+    let group = if n > 1 << 14 { nearest_factor(columns, |_| true) } else { 1 };
+    let mut turned = halfway.reshape(&[outer, columns / group, group, rows, inner]);
+    for (axis, step) in [(1, group), (2, 1)] {
+        let size = turned.shape()[axis as usize];
+        if size > 1 {
+            let table = roots(z, &[size, rows], n, |at| at / rows * step * (at % rows));
+            turned = times(turned, table.broadcast(turned.shape(), &[axis, 3]));
+        }
+    }
+    along(turned.reshape(halfway.shape()), 1)
+}
+
+/// `j * k` is `(j^2 + k^2 - (k - j)^2) / 2`, so the transform of the middle axis is a convolution
+/// with a chirp.
 fn bluestein<'t>(z: Term<'t>) -> Term<'t> {
     let n = z.shape()[1];
     let size = (2 * n as u64).next_power_of_two() as i64;
-    let chirp = roots(z, &[1, n], 2 * n, |k| k * k);
+    let chirp = roots(z, &[1, n, 1], 2 * n, |k| k * k);
     let zeros = |like: Term<'t>, count| z.full(&resized(like.shape(), 1, count), z.element(), 0.0);
     let signal = Term::concatenate(&[times(z, chirp.spread(z.shape())), zeros(z, size - n)], 1);
     let around = [chirp, zeros(chirp, size - 2 * n + 1), chirp.slice(1, 1..n).reverse(&[1])];
-    let filter = transform(Term::concatenate(&around, 1).conj()).spread(signal.shape());
-    let sums = transform(times(transform(signal), filter).conj()).slice(1, 0..n);
-    let scaled = (sums.re() / size as f64).complex(sums.im() / -size as f64);
-    times(scaled, chirp.spread(z.shape()))
+    let filter = along(Term::concatenate(&around, 1).conj(), 1).spread(signal.shape());
+    let sums = back_along(times(along(signal, 1), filter), 1).slice(1, 0..n);
+    times(scaled(sums, size as f64), chirp.spread(z.shape()))
+}
+
+fn scaled(z: Term<'_>, divisor: f64) -> Term<'_> {
+    (z.re() / divisor).complex(z.im() / divisor)
 }
 
 /// In the precision of the operands: `multiply` would go through f64.
@@ -98,14 +145,9 @@ fn times<'t>(z: Term<'t>, w: Term<'t>) -> Term<'t> {
 
 /// The constant `exp(-2 pi i k / n)`, where `k` is a function of the row-major position.
 fn roots<'t>(like: Term<'t>, shape: &[i64], n: i64, k: impl Fn(i64) -> i64) -> Term<'t> {
-    let root = |at| {
-        // Quarter turns are taken out, so that they are exact.
-        let quarters = 4 * (k(at) % n);
-        let (sin, cos) = (TAU * (quarters % n) as f64 / (4 * n) as f64).sin_cos();
-        [[cos, -sin], [-sin, -cos], [-cos, sin], [sin, cos]][(quarters / n) as usize]
-    };
     let is_double = part_type(like.element()) == Type::F64;
     let bits = |part: f64| if is_double { part.to_bits() } else { (part as f32).to_bits().into() };
+    let root = |at| Fourier::root(k(at) as usize, n as usize);
     let parts = (0..shape.iter().product()).flat_map(root).map(bits);
     like.constant(Dense::from_bits(Type::tensor(shape, like.element()), parts))
 }

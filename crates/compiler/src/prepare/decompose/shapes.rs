@@ -49,6 +49,10 @@ pub const RULES: Rules = &[
 ];
 
 fn stretched(op: Op<'_>, plain: OpState) -> Option<Rewrite> {
+    // CHLO lets these ops have any element type, whatever they mean.
+    if !plain.def.takes(&op.operands().types()) {
+        return None;
+    }
     let axes = Vec::from_iter((0..op.operands().len()).map(|it| chlo::broadcast_axes(op, it)));
     let ty = op.result(0).ty();
     formula(op, move |x| {

@@ -6,7 +6,7 @@ use super::{Function, noise, small, wave};
 
 #[test]
 fn fourier_transforms_of_short_composite_and_prime_lengths() {
-    for (n, part) in [(1, "f32"), (15, "f32"), (200, "f32"), (134, "f64")] {
+    for (n, part) in [(1, "f32"), (15, "f32"), (200, "f32"), (134, "f64"), (67, "f32")] {
         let (real, complex) = (&format!("2x3x{n}x{part}"), &format!("2x3x{n}xcomplex<{part}>"));
         let half = &format!("2x3x{}xcomplex<{part}>", n / 2 + 1);
         let fft = |x: &str, kind: &str, lengths: &str| {
@@ -23,6 +23,25 @@ fn fourier_transforms_of_short_composite_and_prime_lengths() {
             .op(&fft("%x", "RFFT", "3, "), &[real], &[half])
             .op(&fft("%h", "IRFFT", "3, "), &[half], &[real])
             .agrees(16.0, f64::from(n).sqrt());
+    }
+}
+
+#[test]
+fn long_fourier_transforms_are_split() {
+    for (n, others) in [(1080, 1), (4608, 5), (17280, 1)] {
+        let (real, half) = (&format!("{n}xf32"), &format!("{}xcomplex<f32>", n / 2 + 1));
+        let complex = &format!("{n}x{others}xcomplex<f32>");
+        let fft = |x: &str, kind: &str, more: &str| {
+            format!("stablehlo.fft {x}, type = {kind}, length = [{n}{more}]")
+        };
+        Function::default()
+            .input("x", real, wave)
+            .input("z", complex, wave)
+            .input("h", half, wave)
+            .op(&fft("%z", "FFT", &format!(", {others}")), &[complex], &[complex])
+            .op(&fft("%x", "RFFT", ""), &[real], &[half])
+            .op(&fft("%h", "IRFFT", ""), &[half], &[real])
+            .agrees(16.0, f64::from(n * others).sqrt());
     }
 }
 

@@ -107,6 +107,37 @@ fn ops_on_an_image() {
 }
 
 #[test]
+fn resizing_an_empty_image_makes_no_tables() {
+    let mut graph = Graph::new();
+    let x = graph.input("x", f32s(&[1, 0, 1, 1000]));
+    graph.add(Node::new("upsample2d", [&x]).with("scale", "255").with("mode", "bilinear"));
+    let text = Importer::new().import(&graph).unwrap().to_string();
+    assert!(text.contains("tensor<1x0x255x255000xf32>"));
+    assert!(!text.contains("constant"), "{text:.1000}");
+}
+
+#[test]
+fn padding_continues_past_its_period_and_makes_no_table() {
+    let x = tensor(&[3], &[1.0, 2.0, 3.0]);
+    for (mode, expected) in [
+        ("edge", [1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 2.0, 3.0, 3.0, 3.0, 3.0, 3.0]),
+        ("wrap", [2.0, 3.0, 1.0, 2.0, 3.0, 1.0, 2.0, 3.0, 1.0, 2.0, 3.0, 1.0]),
+        ("reflect", [2.0, 1.0, 2.0, 3.0, 2.0, 1.0, 2.0, 3.0, 2.0, 1.0, 2.0, 3.0]),
+    ] {
+        assert_close(
+            &apply("onnx.Pad", &x, &[&ints(&[5, 4])], &[("mode", mode)])[0],
+            &[12],
+            &expected,
+        );
+
+        let mut graph = Graph::new();
+        let operands = [graph.input("x", f32s(&[3])), graph.constant(ints(&[1 << 30, 0]))];
+        graph.add(Node::new("onnx.Pad", &operands).with("mode", mode));
+        assert!(Importer::new().import(&graph).unwrap().to_string().len() < 10_000, "{mode}");
+    }
+}
+
+#[test]
 fn images_stay_channels_last_between_convolutions() {
     let mut graph = Graph::new();
     let mut x = graph.input("x", f32s(&[1, 2, 4, 4]));

@@ -1,10 +1,11 @@
 //! Ops that rearrange elements in a way that shapes alone decide.
 
+use downhaul_ir::Type;
+
 use super::moved_ints;
 use crate::Call;
 use crate::emit::{MAX_TABLE, Term, broadcast_shapes, product};
 use crate::error::{Outcome, ensure, refuse};
-use crate::nn::resize::select;
 use crate::registry::Builtin::{Many, One};
 use crate::registry::{Site, Table};
 
@@ -117,22 +118,39 @@ fn pad(c: Site<'_>) -> Outcome<Term<'_>> {
         }
         x = x.pad(axis, amounts.map(|it| it.min(0)), fill)?;
         let (size, [before, after]) = (x.size(axis)?, amounts.map(|it| it.max(0)));
-        ensure!(size > 0 && before + after <= MAX_TABLE, "cannot extend axis {axis} of {}", x.ty);
-        let source = |at: i64| match mode {
-            "wrap" => at.rem_euclid(size),
-            "reflect" => size - 1 - (at.rem_euclid((2 * size - 2).max(1)) - (size - 1)).abs(),
-            _ => at,
-        };
+        ensure!(size > 0, "cannot extend axis {axis} of {}", x.ty);
         let mut parts = vec![x];
         if before > 0 {
-            parts.insert(0, select(x, axis, (-before..0).map(source))?);
+            parts.insert(0, continuation(x, axis, mode, -before, before)?);
         }
         if after > 0 {
-            parts.push(select(x, axis, (size..size + after).map(source))?);
+            parts.push(continuation(x, axis, mode, size, after)?);
         }
         x = Term::concat(&parts, axis)?;
     }
     Ok(x)
+}
+
+/// What a padding `mode` puts at `count` positions from `start` on, all of which lie outside `x`.
+fn continuation<'e>(
+    x: Term<'e>,
+    axis: i64,
+    mode: &str,
+    start: i64,
+    count: i64,
+) -> Outcome<Term<'e>> {
+    let last = x.size(axis)? - 1;
+    if mode == "edge" || last == 0 {
+        let edge = x.narrow(axis, start.clamp(0, last), 1)?;
+        return edge.along(axis, |edge, axis| edge.stretch(axis, count));
+    }
+    let period = if mode == "wrap" { last + 1 } else { 2 * last };
+    let at = x.e.iota(&[count], 0, Type::I64)?.plus(start.rem_euclid(period) as f64)?;
+    let mut at = at.modulo(period as f64)?;
+    if mode == "reflect" {
+        at = at.min(at.negated()?.plus(period as f64)?)?;
+    }
+    x.take(axis, at)
 }
 
 fn center(c: Site<'_>) -> Outcome<Term<'_>> {

@@ -1,0 +1,148 @@
+//! One pass of Stockham's Fourier transform, over many signals side by side.
+//!
+//! Each lane is another signal, so no vector is ever shuffled. A pass splits every sequence into
+//! `radix` shorter ones and interleaves them, which leaves the last pass's output in order.
+
+use crate::simd::{Scalar, Vector};
+
+/// The largest prime that a pass can split by. Its cost for each element grows with the radix.
+pub const MAX_RADIX: usize = 61;
+
+/// The arguments of the kernel. Real and imaginary parts lie in separate planes.
+pub struct Butterflies<T> {
+    pub from: [*const T; 2],
+    pub to: [*mut T; 2],
+    /// 2, 4 or an odd number.
+    pub radix: usize,
+    /// The length of the sequences that this pass makes.
+    pub length: usize,
+    /// How many sequences of each signal the earlier passes have made.
+    pub sequences: usize,
+    /// How many signals there are: a whole number of vectors.
+    pub width: usize,
+    /// `exp(-2 pi i k / n)` for each `k` below `n`, the length of a signal.
+    pub roots: *const [T; 2],
+}
+
+impl<T: Scalar> Butterflies<T> {
+    /// # Safety
+    /// The processor must support `V`, and each plane must hold `width` signals.
+    #[inline(always)]
+    pub unsafe fn run<V: Vector<Lane = T>>(&self) {
+        // SAFETY: guaranteed by the caller.
+        unsafe {
+            // A constant radix keeps a butterfly in registers.
+            match self.radix {
+                2 => self.pass::<V, 2>(2),
+                3 => self.pass::<V, 3>(3),
+                4 => self.pass::<V, 4>(4),
+                5 => self.pass::<V, 5>(5),
+                radix => self.pass::<V, MAX_RADIX>(radix),
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn pass<V: Vector<Lane = T>, const MOST: usize>(&self, radix: usize) {
+        let Butterflies { from, to, length, sequences, width, roots, .. } = *self;
+        let span = sequences * width;
+        // SAFETY: guaranteed by the caller of `run`.
+        unsafe {
+            let zero = Complex(V::splat(T::ZERO), V::splat(T::ZERO));
+            let (mut x, mut y, mut turns) = ([zero; MOST], [zero; MOST], [[T::ZERO; 2]; MOST]);
+            for k in 0..radix {
+                turns[k] = *roots.add(k * length * sequences);
+            }
+            for position in 0..length {
+                for vector in 0..span / V::LANES {
+                    for j in 0..radix {
+                        let at = (position + j * length) * span + vector * V::LANES;
+                        x[j] = Complex(V::load(from[0].add(at)), V::load(from[1].add(at)));
+                    }
+                    butterfly(&mut x[..radix], &mut y[..radix], &turns[..radix]);
+                    if position > 0 {
+                        for k in 1..radix {
+                            y[k] = y[k].times(*roots.add(k * position * sequences));
+                        }
+                    }
+                    for k in 0..radix {
+                        let at = (position * radix + k) * span + vector * V::LANES;
+                        y[k].0.store(to[0].add(at));
+                        y[k].1.store(to[1].add(at));
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// Makes `y` the transform of `x`, which is overwritten. `turns` are the roots of their length.
+#[inline(always)]
+unsafe fn butterfly<V: Vector>(x: &mut [Complex<V>], y: &mut [Complex<V>], turns: &[[V::Lane; 2]]) {
+    let radix = x.len();
+    // SAFETY: the caller's processor supports `V`.
+    unsafe {
+        if radix == 2 {
+            [y[0], y[1]] = x[0].plus_and_minus(x[1]);
+        } else if radix == 4 {
+            let ([a, b], [c, d]) = (x[0].plus_and_minus(x[2]), x[1].plus_and_minus(x[3]));
+            [y[0], y[2]] = a.plus_and_minus(c);
+            [y[3], y[1]] = b.plus_and_minus_i(d);
+        } else {
+            // Opposite elements meet conjugate roots: their sum the cosine, their difference the sine.
+            let (half, zero) = (radix / 2 + 1, V::splat(V::Lane::ZERO));
+            y[0] = x[0];
+            for j in 1..half {
+                [x[j], x[radix - j]] = x[j].plus_and_minus(x[radix - j]);
+                y[0] = y[0].plus_and_minus(x[j])[0];
+            }
+            for k in 1..half {
+                let (mut even, mut odd, mut turn) = (x[0], Complex(zero, zero), 0);
+                for j in 1..half {
+                    turn = if turn + k < radix { turn + k } else { turn + k - radix };
+                    even = x[j].scaled_onto(turns[turn][0], even);
+                    odd = x[radix - j].scaled_onto(turns[turn][1], odd);
+                }
+                [y[k], y[radix - k]] = even.plus_and_minus_i(odd);
+            }
+        }
+    }
+}
+
+/// A complex number in each lane. Every method needs a processor that supports `V`.
+#[derive(Clone, Copy)]
+struct Complex<V>(V, V);
+
+impl<V: Vector> Complex<V> {
+    #[inline(always)]
+    unsafe fn plus_and_minus(self, Complex(re, im): Self) -> [Self; 2] {
+        // SAFETY: guaranteed by the caller.
+        unsafe { [Self(self.0.add(re), self.1.add(im)), Self(self.0.sub(re), self.1.sub(im))] }
+    }
+
+    /// The same, with `i` times the other number.
+    #[inline(always)]
+    unsafe fn plus_and_minus_i(self, Complex(re, im): Self) -> [Self; 2] {
+        // SAFETY: guaranteed by the caller.
+        unsafe { [Self(self.0.sub(im), self.1.add(re)), Self(self.0.add(im), self.1.sub(re))] }
+    }
+
+    #[inline(always)]
+    unsafe fn scaled_onto(self, factor: V::Lane, sum: Self) -> Self {
+        // SAFETY: guaranteed by the caller.
+        unsafe {
+            let factor = V::splat(factor);
+            Self(self.0.mul_add(factor, sum.0), self.1.mul_add(factor, sum.1))
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn times(self, [re, im]: [V::Lane; 2]) -> Self {
+        // SAFETY: guaranteed by the caller.
+        unsafe {
+            let zero = V::splat(V::Lane::ZERO);
+            let [a, b] = [self.0.mul_add(V::splat(im), zero), self.1.mul_add(V::splat(im), zero)];
+            self.scaled_onto(re, Self(zero.sub(b), a))
+        }
+    }
+}
