@@ -32,9 +32,9 @@ pub fn of_element(op: Op<'_>) -> i64 {
     }
 }
 
-/// The elements of a type that `prepare` has accepted.
+/// Saturates on a view that `prepare` has made and will refuse.
 pub fn elements(ty: Type) -> i64 {
-    ty.shape().iter().product()
+    ty.shape().iter().fold(1, |count, &size| count.saturating_mul(size))
 }
 
 pub fn element_bytes(ty: Type) -> i64 {
@@ -42,5 +42,5 @@ pub fn element_bytes(ty: Type) -> i64 {
 }
 
 pub fn bytes(ty: Type) -> i64 {
-    elements(ty) * element_bytes(ty)
+    elements(ty).saturating_mul(element_bytes(ty))
 }

@@ -4,17 +4,18 @@
 //! cargo run --release --no-default-features --example run_compiled -- model.dhl in.safetensors
 //! ```
 //!
-//! Without a file of inputs, it only loads the program.
+//! Without a file of inputs, it only loads the program. A third file gets the outputs.
 
 use std::collections::HashMap;
 use std::error::Error;
 use std::time::Instant;
 
-use downhaul::{Executable, Tensor, read_tensors};
+use downhaul::{Executable, Tensor, read_tensors, write_tensors};
 
 fn main() -> Result<(), Box<dyn Error>> {
     let (start, mut arguments) = (Instant::now(), std::env::args_os().skip(1));
-    let model = Executable::load(arguments.next().ok_or("usage: run_compiled MODEL [INPUTS]")?)?;
+    let model =
+        Executable::load(arguments.next().ok_or("usage: run_compiled MODEL [INPUTS [OUTPUTS]]")?)?;
     println!("ready after {:.2?}", start.elapsed());
     let Some(path) = arguments.next() else { return Ok(()) };
 
@@ -25,8 +26,11 @@ fn main() -> Result<(), Box<dyn Error>> {
     }
     let outputs = model.run(&inputs)?;
     println!("first result after {:.2?}", start.elapsed());
-    for (output, tensor) in model.signature().outputs().iter().zip(outputs) {
-        println!("{}: {}", output.name(), tensor.summary());
+    let names = model.signature().outputs().iter().map(|output| output.name().to_owned());
+    let outputs = Vec::from_iter(names.zip(outputs));
+    match arguments.next() {
+        Some(path) => write_tensors(path, &outputs)?,
+        None => outputs.iter().for_each(|(name, tensor)| println!("{name}: {}", tensor.summary())),
     }
     Ok(())
 }

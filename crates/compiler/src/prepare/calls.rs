@@ -57,6 +57,9 @@ impl<'m> Survey<'m> {
             Some(None) => return refuse("is recursive, which the native engine cannot compile"),
             None if function.body().is_empty() => return refuse("is declared but has no body"),
             None if function.body().blocks().len() > 1 => return refuse("has more than one block"),
+            None if function.body().entry().yielded().types()[..] != *function.outputs() => {
+                return refuse("does not end by returning its result types");
+            }
             None => self.extents.insert(function.id, None),
         };
         let extent = self.op(*function, depth)?;

@@ -7,6 +7,7 @@ use downhaul_ir::{Check, Op, OpDef, Type, TypeKind, TypeRule, op, require};
 
 use super::rules::*;
 use super::types::*;
+use crate::func::Func;
 
 pub(super) const OPS: &[&OpDef] = &[
     Return::DEF,
@@ -26,6 +27,12 @@ op! {
     requires {
         types "Each operand is a ranked tensor, a token or a buffer."
             => |op| types_of(op.values()).try_for_each(|ty| require!((CARRIED.accepts)(ty), "one is {ty}")),
+        function warning "At the end of a function, the operands have its result types." => |op| {
+            match op.parent().and_then(Op::get::<Func>) {
+                Some(function) => crate::rules::same_types("it returns", &op.values().types(), function.outputs()),
+                None => Ok(()),
+            }
+        },
     }
 
     /// Runs one of two branches.

@@ -98,6 +98,22 @@ fn fourier_length_is_that_of_the_axis() {
 }
 
 #[test]
+fn ragged_groups() {
+    let types =
+        "(tensor<1x5xi8>, tensor<5x1xi8>, tensor<2147483647xi8>) -> tensor<2147483647x1x1xi8>";
+    let program = format!(
+        "func.func @main(%x: tensor<1x5xi8>, %y: tensor<5x1xi8>, %sizes: tensor<2147483647xi8>)
+             -> tensor<2147483647x1x1xi8> {{
+           %0 = \"chlo.ragged_dot\"(%x, %y, %sizes) {{ragged_dot_dimension_numbers = #chlo.ragged_dot<
+             lhs_contracting_dimensions = [1], rhs_contracting_dimensions = [0],
+             lhs_ragged_dimensions = [1]>}} : {types}
+           return %0 : tensor<2147483647x1x1xi8>
+         }}"
+    );
+    assert_refused("groups", "opt --stop-after prepare", &program, "ragged_dot cannot be compiled");
+}
+
+#[test]
 fn call_depth() {
     assert!(run_capped("run --engine reference", &call_tree(1900, 1)).contains('7'));
     assert_refused("calls", "run", &call_tree(3000, 1), "more than 128 deep");

@@ -38,6 +38,11 @@ impl<'e> Term<'e> {
         {
             return self.pick(axis, known.ints().sum());
         }
+        self.take_within(axis, indices)
+    }
+
+    /// The same, of indices that lie within the axis by construction.
+    pub fn take_within(self, axis: i64, indices: Self) -> Outcome<Self> {
         let gather = |x: Self, axis: usize| {
             let mut sizes = x.shape().to_vec();
             sizes[axis] = sizes[axis].min(1);

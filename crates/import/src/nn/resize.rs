@@ -1,7 +1,7 @@
 //! Resamples a tensor, one axis at a time. Which elements contribute to each result, and by how
 //! much, depends on shapes alone, so it is worked out here and becomes constants.
 
-use downhaul_ir::Type;
+use downhaul_ir::{Dense, Type};
 
 use crate::emit::{MAX_TABLE, Term};
 use crate::error::{Outcome, ensure};
@@ -90,7 +90,8 @@ fn select(x: Term<'_>, axis: i64, sources: impl Iterator<Item = i64>) -> Outcome
     if count % size == 0 && sources.iter().zip(0..).all(|(&source, at)| source == at / times) {
         return x.along(axis, |x, axis| x.stretch(axis, times));
     }
-    x.take(axis, x.e.ints(&sources)?.cast(if size < 1 << 31 { Type::I32 } else { Type::I64 })?)
+    let ty = Type::tensor(&[count], if size < 1 << 31 { Type::I32 } else { Type::I64 });
+    x.take_within(axis, x.e.dense(Dense::from_ints(ty, sources))?)
 }
 
 impl Kernel {

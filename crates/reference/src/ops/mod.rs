@@ -218,6 +218,10 @@ fn check_shape(tensor: &Tensor, ty: Type) -> Outcome<()> {
 /// The one block of a function that can be run.
 pub fn body(function: Func<'_>) -> Outcome<Block<'_>> {
     match function.body().blocks().len() {
+        1 if function.body().entry().yielded().types()[..] != *function.outputs() => {
+            Err(format!("@{} does not end by returning its result types", function.sym_name())
+                .into())
+        }
         1 => Ok(function.body().entry()),
         0 => Err(format!("@{} is declared without a body", function.sym_name()).into()),
         _ => Err(format!("@{} has more than one block", function.sym_name()).into()),

@@ -6,8 +6,8 @@
 
 #![allow(clippy::needless_range_loop)]
 
-mod butterflies;
 mod dots;
+mod fourier;
 mod lanewise;
 mod pack;
 mod strip;
@@ -18,8 +18,8 @@ use std::arch::aarch64::{float32x4_t, float64x2_t};
 #[cfg(target_arch = "x86_64")]
 use std::arch::x86_64::{__m256, __m256d, __m512, __m512d};
 
-pub use self::butterflies::{Butterflies, MAX_RADIX};
 pub use self::dots::{DOT_ROWS, Dots};
+pub use self::fourier::{Blend, Butterflies, MAX_RADIX};
 pub use self::lanewise::Lanewise;
 pub use self::pack::Pack;
 pub use self::strip::{MAX_ROWS, MAX_VECTORS, Strip, steps_per_prefetch, widest_tile};
@@ -35,7 +35,12 @@ pub struct Set {
     pub pairs: Kernels<Pair>,
     /// For tiles of 2 and of 4.
     pub transforms: [Transforms; 2],
-    pub butterflies: (Kernel<Butterflies<f32>>, Kernel<Butterflies<f64>>),
+    pub fourier: (FourierKernels<f32>, FourierKernels<f64>),
+}
+
+pub struct FourierKernels<T> {
+    pub butterflies: Kernel<Butterflies<T>>,
+    pub blend: Kernel<Blend<T>>,
 }
 
 /// The transforms of Winograd's convolution, for one size of tile.
@@ -98,8 +103,12 @@ macro_rules! instantiate {
                 f64: kernels::<$f64>(),
                 pairs: kernels::<$pairs>(),
                 transforms: [transforms::<2>(), transforms::<4>()],
-                butterflies: (butterflies::<$f32>, butterflies::<$f64>),
+                fourier: (fourier::<$f32>(), fourier::<$f64>()),
             };
+
+            const fn fourier<V: Vector>() -> FourierKernels<V::Lane> {
+                FourierKernels { butterflies: butterflies::<V>, blend: blend::<V> }
+            }
 
             const fn transforms<const TILE: usize>() -> Transforms {
                 Transforms {
@@ -156,6 +165,7 @@ macro_rules! instantiate {
             instantiate!(@kernel lanewise<>(Lanewise) $($features)?);
             instantiate!(@kernel pack<>(Pack) $($features)?);
             instantiate!(@kernel butterflies<>(Butterflies) $($features)?);
+            instantiate!(@kernel blend<>(Blend) $($features)?);
 
             $(#[target_feature(enable = $features)])?
             unsafe fn transform<const TILE: usize, const KIND: u8>(arguments: &Transform) -> bool {

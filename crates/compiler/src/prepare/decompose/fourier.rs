@@ -42,7 +42,7 @@ fn fft(op: Op<'_>) -> Option<Rewrite> {
 /// of a vector, so a few long ones are better split.
 fn is_direct(z: Term<'_>, axis: usize, n: i64) -> bool {
     let signals: i64 = resized(z.shape(), axis, 1).iter().product();
-    Fourier::suits(n as usize) && (signals >= 4 || n < 1024)
+    Fourier::suits(n as usize) && (signals >= 4 || n < 256)
 }
 
 /// The `count` parts of the result of a `downhaul.fourier`, which are `length` long.

@@ -86,7 +86,11 @@ fn axes_of(letters: &[u8], word: &[u8]) -> Vec<i64> {
 
 /// Multiplies for every group, and masks what does not belong to it.
 fn ragged_dot(op: Op<'_>) -> Option<Rewrite> {
-    let op = op.get::<chlo::RaggedDot>()?;
+    /// Finding where each group starts compares it with every other.
+    const MOST_GROUPS: i64 = 1 << 16;
+    let op = op
+        .get::<chlo::RaggedDot>()
+        .filter(|op| op.operand(2).shape().last() <= Some(&MOST_GROUPS))?;
     let (mut numbers, ragged) = (op.dot_dimension_numbers(), op.ragged_axis());
     let group_axis = op.ragged_dot_dimension_numbers().rhs_group_dimensions.first().copied();
     let element = working_type(*op);

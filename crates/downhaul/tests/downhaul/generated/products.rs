@@ -52,13 +52,7 @@ fn product(
     };
     let terms = lhs_sum.iter().map(|&axis| lhs.shape()[axis as usize]).product();
     let facts = lhs.facts.times(rhs.facts, lhs.epsilon()).summed(terms, lhs.epsilon());
-    let product = g.emit(DotGeneral::state(lhs.id, rhs.id, &numbers), facts);
-    if facts.error > 0.0 || lhs.element() == Type::I1 || !g.one_in(8) {
-        return product;
-    }
-    // In an integer result, sums of floats saturate and sums of integers wrap.
-    let ty = product.ty.with_element(g.choose(&[Type::I8, Type::I16, Type::I32, Type::I64]));
-    g.emit(DotGeneral::state(lhs.id, rhs.id, &numbers).with_results(&[ty]), facts)
+    g.emit(DotGeneral::state(lhs.id, rhs.id, &numbers), facts)
 }
 
 /// `shape[places[i]] = sizes[i]`

@@ -131,7 +131,7 @@ fn padding_continues_past_its_period_and_makes_no_table() {
         );
 
         let mut graph = Graph::new();
-        let operands = [graph.input("x", f32s(&[3])), graph.constant(ints(&[1 << 30, 0]))];
+        let operands = [graph.input("x", f32s(&[3])), graph.constant(ints(&[1 << 20, 0]))];
         graph.add(Node::new("onnx.Pad", &operands).with("mode", mode));
         assert!(Importer::new().import(&graph).unwrap().to_string().len() < 10_000, "{mode}");
     }

@@ -150,7 +150,7 @@ fn continuation<'e>(
     if mode == "reflect" {
         at = at.min(at.negated()?.plus(period as f64)?)?;
     }
-    x.take(axis, at)
+    x.take_within(axis, at)
 }
 
 fn center(c: Site<'_>) -> Outcome<Term<'_>> {

@@ -1,16 +1,17 @@
-//! One pass of Stockham's Fourier transform, over many signals side by side.
-//!
-//! Each lane is another signal, so no vector is ever shuffled. A pass splits every sequence into
-//! `radix` shorter ones and interleaves them, which leaves the last pass's output in order.
+//! The kernels of Fourier transforms. Each lane is another signal, so no vector is ever shuffled.
+//! Real and imaginary parts lie in separate planes, which have a row for each element.
 
 use crate::simd::{Scalar, Vector};
 
 /// The largest prime that a pass can split by. Its cost for each element grows with the radix.
 pub const MAX_RADIX: usize = 61;
 
-/// The arguments of the kernel. Real and imaginary parts lie in separate planes.
+/// One pass of Stockham's transform. It splits every sequence into `radix` shorter ones and
+/// interleaves them, which leaves the last pass's output in order.
 pub struct Butterflies<T> {
-    pub from: [*const T; 2],
+    pub from: [*mut T; 2],
+    /// How far apart the elements of a sequence are in `from`.
+    pub step: usize,
     pub to: [*mut T; 2],
     /// 2, 4 or an odd number.
     pub radix: usize,
@@ -44,7 +45,7 @@ impl<T: Scalar> Butterflies<T> {
 
     #[inline(always)]
     unsafe fn pass<V: Vector<Lane = T>, const MOST: usize>(&self, radix: usize) {
-        let Butterflies { from, to, length, sequences, width, roots, .. } = *self;
+        let Butterflies { from, step, to, length, sequences, width, roots, .. } = *self;
         let span = sequences * width;
         // SAFETY: guaranteed by the caller of `run`.
         unsafe {
@@ -56,8 +57,8 @@ impl<T: Scalar> Butterflies<T> {
             for position in 0..length {
                 for vector in 0..span / V::LANES {
                     for j in 0..radix {
-                        let at = (position + j * length) * span + vector * V::LANES;
-                        x[j] = Complex(V::load(from[0].add(at)), V::load(from[1].add(at)));
+                        let at = (position + j * length) * step + vector * V::LANES;
+                        x[j] = Complex::load(from, at);
                     }
                     butterfly(&mut x[..radix], &mut y[..radix], &turns[..radix]);
                     if position > 0 {
@@ -66,10 +67,40 @@ impl<T: Scalar> Butterflies<T> {
                         }
                     }
                     for k in 0..radix {
-                        let at = (position * radix + k) * span + vector * V::LANES;
-                        y[k].0.store(to[0].add(at));
-                        y[k].1.store(to[1].add(at));
+                        y[k].store(to, (position * radix + k) * span + vector * V::LANES);
                     }
+                }
+            }
+        }
+    }
+}
+
+/// Makes each row a weighted sum of itself and the conjugate of the row that mirrors it.
+pub struct Blend<T> {
+    pub from: [*mut T; 2],
+    pub to: [*mut T; 2],
+    pub rows: usize,
+    pub width: usize,
+    /// The two complex weights of each row.
+    pub weights: *const [[T; 2]; 2],
+}
+
+impl<T: Scalar> Blend<T> {
+    /// # Safety
+    /// The processor must support `V`, and each plane must have the rows.
+    #[inline(always)]
+    pub unsafe fn run<V: Vector<Lane = T>>(&self) {
+        let Blend { from, to, rows, width, weights } = *self;
+        // SAFETY: guaranteed by the caller.
+        unsafe {
+            for row in 0..rows {
+                let [own, other] = *weights.add(row);
+                for vector in 0..width / V::LANES {
+                    let at = row * width + vector * V::LANES;
+                    let Complex(re, im) =
+                        Complex::<V>::load(from, (rows - 1 - row) * width + vector * V::LANES);
+                    let mirrored = Complex(re, V::splat(T::ZERO).sub(im)).times(other);
+                    Complex::load(from, at).times(own).plus_and_minus(mirrored)[0].store(to, at);
                 }
             }
         }
@@ -114,6 +145,21 @@ unsafe fn butterfly<V: Vector>(x: &mut [Complex<V>], y: &mut [Complex<V>], turns
 struct Complex<V>(V, V);
 
 impl<V: Vector> Complex<V> {
+    #[inline(always)]
+    unsafe fn load([re, im]: [*mut V::Lane; 2], at: usize) -> Self {
+        // SAFETY: guaranteed by the caller.
+        unsafe { Self(V::load(re.add(at)), V::load(im.add(at))) }
+    }
+
+    #[inline(always)]
+    unsafe fn store(self, [re, im]: [*mut V::Lane; 2], at: usize) {
+        // SAFETY: guaranteed by the caller.
+        unsafe {
+            self.0.store(re.add(at));
+            self.1.store(im.add(at));
+        }
+    }
+
     #[inline(always)]
     unsafe fn plus_and_minus(self, Complex(re, im): Self) -> [Self; 2] {
         // SAFETY: guaranteed by the caller.
