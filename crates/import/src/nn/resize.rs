@@ -3,7 +3,7 @@
 
 use downhaul_ir::{Dense, Type};
 
-use crate::emit::{MAX_TABLE, Term};
+use crate::emit::{MAX_TABLE, Term, tensor_type};
 use crate::error::{Outcome, ensure};
 
 #[derive(Clone, Copy)]
@@ -41,12 +41,11 @@ pub fn resample<'e>(
 ) -> Outcome<Term<'e>> {
     let last = x.size(axis)? - 1;
     ensure!(last >= 0, "cannot resize the empty axis {axis}");
-    if x.shape().contains(&0) {
-        return x.along(axis, |x, axis| {
-            let mut shape = x.shape().to_vec();
-            shape[axis] = positions.len() as i64;
-            x.reshape(&shape)
-        });
+    // A result that is empty, or too large to exist, is not worth the tables.
+    let mut shape = x.shape().to_vec();
+    shape[x.axis(axis)?] = positions.len() as i64;
+    if tensor_type(&shape, x.element())?.element_count() == Some(0) {
+        return x.e.full(&shape, 0.0, x.element());
     }
     let radius = match filter.kernel {
         Kernel::Nearest(round) => {
