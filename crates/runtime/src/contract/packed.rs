@@ -9,7 +9,7 @@ use std::ops::Range;
 use super::lookahead::{Lookahead, Stretches};
 use super::product::{Block, Extents, Operands, Worker, row_tiles};
 use super::shape::{FAR_STEP, Shape};
-use super::walk::{Walk, ramp};
+use super::walk::{LHS, Run, Walk, ramp};
 use crate::kernels::{Kernels, MAX_ROWS, Pack, Strip, steps_per_prefetch, widest_tile};
 use crate::memory::{CACHE_LINE, Layout, Region};
 use crate::parts::{Parts, pieces};
@@ -49,14 +49,19 @@ struct Pass<'a, T> {
 
 impl<T> Packed<T> {
     pub fn pass(shape: &Shape, depth: usize, kernels: &Kernels<T>) -> Extents {
+        const DEEPEST: usize = 1024;
         // Panels take about a third of the smallest second-level cache that is usual with each vector
         // width, since it also holds the next pass's source, the rows and the sums. Shallow, wide
         // passes read that source in longer stretches (`large` benchmarks).
         let is_wide = kernels.lanes * size_of::<T>() == 64;
         let (bytes, usual_depth) = if is_wide { (256 << 10, 256) } else { (192 << 10, 192) };
+        // Many rows repay a source that is read in short stretches. Deep passes then reload their
+        // sums less often, which gains a tenth on a result that is larger than the cache.
+        let is_tall = shape.rows >= 256 && Run::of(&shape.axes.depth, LHS).is_contiguous();
+        let least = if is_tall && !is_wide { DEEPEST } else { usual_depth };
         let elements = bytes / size_of::<T>();
         let width = widest_tile(kernels.registers, MAX_ROWS) * kernels.lanes;
-        let deepest = (elements / shape.columns.next_multiple_of(width)).clamp(usual_depth, 1024);
+        let deepest = (elements / shape.columns.next_multiple_of(width)).clamp(least, DEEPEST);
         let depth = Parts::at_most(depth, deepest, 16).longest();
         let columns = (elements / depth).min(1024).next_multiple_of(width.max(16));
         Extents { rows: shape.rows, columns, depth }
