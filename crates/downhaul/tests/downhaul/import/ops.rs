@@ -117,6 +117,15 @@ fn resizing_an_empty_image_makes_no_tables() {
 }
 
 #[test]
+fn an_oversized_resize_is_refused() {
+    let mut graph = Graph::new();
+    let x = graph.input("x", f32s(&[1 << 20, 1 << 10, 1, 1]));
+    graph.add(Node::new("upsample2d", [&x]).with("scale", "2000").with("mode", "bilinear"));
+    let error = Importer::new().import(&graph).unwrap_err().to_string();
+    assert!(error.contains("more than 2^40 elements"), "{error}");
+}
+
+#[test]
 fn padding_continues_past_its_period_and_makes_no_table() {
     let x = tensor(&[3], &[1.0, 2.0, 3.0]);
     for (mode, expected) in [
