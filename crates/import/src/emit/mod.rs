@@ -164,7 +164,7 @@ impl Emitter {
 
     /// A vector of `values`, converted to `element`.
     pub fn vector(&self, values: &[f64], element: Type) -> Outcome<Term<'_>> {
-        // The interpreter takes a hundred times as long to round a table.
+        // Rounding here spares the usual type a trip through the interpreter.
         let (direct, bits): (_, fn(&f64) -> u64) = match element == Type::F32 {
             true => (Type::F32, |&value| (value as f32).to_bits().into()),
             false => (Type::F64, |value| value.to_bits()),

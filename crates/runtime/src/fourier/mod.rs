@@ -108,8 +108,8 @@ impl<T: Scalar> Transforms<T> {
             false => (shape.length, 0),
         };
         let blocks = Blocks::new(shape, length, general, &mut needs.private);
-        // A spare line keeps the planes out of each other's cache sets.
         let rows = length.max(blended).next_multiple_of(general.lanes);
+        // A spare line keeps the planes out of each other's cache sets.
         let plane = rows * blocks.widest + CACHE_LINE / size_of::<T>();
         Self {
             shape: *shape,
@@ -134,7 +134,6 @@ impl<T: Scalar> Transforms<T> {
         unsafe {
             let load = |operand, plane| self.blocks.load(block, job.call.operand(operand), plane);
             let row = |plane: *mut T, k| slice::from_raw_parts_mut(plane.add(k * width), width);
-            // With its parts exchanged before and after, a transform is its own inverse.
             match (self.shape.signal, self.shape.is_halved()) {
                 (Signal::Complex, _) => {
                     load(0, re);
@@ -153,6 +152,7 @@ impl<T: Scalar> Transforms<T> {
                     self.blend(buffers[0], buffers[1], width);
                     buffers.swap(0, 1);
                 }
+                // With its parts exchanged before and after, a transform is its own inverse.
                 (Signal::ToReal, false) => {
                     load(0, im);
                     load(1, re);
