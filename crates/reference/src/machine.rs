@@ -47,7 +47,7 @@ impl<'g> Machine<'g> {
     }
 
     pub fn call(&mut self, function: Func<'_>, arguments: Vec<Value>) -> Outcome<Vec<Value>> {
-        let body = ops::body(function)?;
+        let body = function.only_block()?;
         let callers = std::mem::take(&mut self.frame);
         let results = self.run_block(body, arguments, &last_uses(body));
         self.frame = callers;

@@ -49,19 +49,18 @@ impl<'m> Survey<'m> {
         caller: Op<'m>,
         depth: usize,
     ) -> Result<Extent, Box<Diagnostic>> {
-        let refuse = |problem| {
-            Err(caller.error("unsupported", format!("@{} {problem}", function.sym_name())).into())
-        };
+        let refuse = |problem| Box::new(caller.error("unsupported", problem));
         match self.extents.get(&function.id) {
             Some(Some(known)) => return Ok(*known),
-            Some(None) => return refuse("is recursive, which the native engine cannot compile"),
-            None if function.body().is_empty() => return refuse("is declared but has no body"),
-            None if function.body().blocks().len() > 1 => return refuse("has more than one block"),
-            None if function.body().entry().yielded().types()[..] != *function.outputs() => {
-                return refuse("does not end by returning its result types");
+            Some(None) => {
+                let name = function.sym_name();
+                let problem =
+                    format!("@{name} is recursive, which the native engine cannot compile");
+                return Err(refuse(problem));
             }
             None => self.extents.insert(function.id, None),
         };
+        function.only_block().map_err(refuse)?;
         let extent = self.op(*function, depth)?;
         self.extents.insert(function.id, Some(extent));
         self.functions.push(function);

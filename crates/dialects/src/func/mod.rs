@@ -6,7 +6,7 @@ use downhaul_ir::attr::{Array, AttrKind, Str, SymbolName, SymbolRef, TypeAttr, U
 use downhaul_ir::bytecode::{Encoding, Stored};
 use downhaul_ir::decl::{DefaultDialect, Directive};
 use downhaul_ir::text::{Draft, Parsed, Parser, Printer, RegionStyle, Spelling};
-use downhaul_ir::{Attr, Dialect, Op, Type, TypeRule, op, require};
+use downhaul_ir::{Attr, Block, Dialect, Op, Type, TypeRule, op, require};
 
 use self::header::Header;
 use crate::arith::rules::has_type;
@@ -131,7 +131,7 @@ op! {
 
 const FUNCTION_TYPE: TypeRule = TypeRule::new("a function", |ty| ty.signature().is_some());
 
-impl Func<'_> {
+impl<'m> Func<'m> {
     pub fn inputs(self) -> &'static [Type] {
         self.signature().0
     }
@@ -142,6 +142,19 @@ impl Func<'_> {
 
     pub fn is_public(self) -> bool {
         self.sym_visibility().is_none_or(|visibility| visibility == "public")
+    }
+
+    /// The body of a function that an engine can run, or why there is none.
+    pub fn only_block(self) -> Result<Block<'m>, String> {
+        let problem = match self.body().blocks().len() {
+            0 => "is declared without a body",
+            1 if self.body().entry().yielded().types()[..] == *self.outputs() => {
+                return Ok(self.body().entry());
+            }
+            1 => "does not end by returning its result types",
+            _ => "has more than one block",
+        };
+        Err(format!("@{} {problem}", self.sym_name()))
     }
 
     /// Tolerates a malformed function, because other ops' constraints look at it too.

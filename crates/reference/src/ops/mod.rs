@@ -48,7 +48,7 @@ use std::sync::LazyLock;
 use downhaul_dialects::func::Func;
 use downhaul_dialects::stablehlo::{Abs, Complex, Imag, Negate, Real, Select};
 use downhaul_ir::attr::{AttrKind, SymbolRef};
-use downhaul_ir::{Block, Diagnostic, Op, OpDef, Traits, Type};
+use downhaul_ir::{Diagnostic, Op, OpDef, Traits, Type};
 use downhaul_tensor::{Handlers, Tensor, TensorType};
 use foldhash::{HashMap, HashSet};
 
@@ -215,25 +215,12 @@ fn check_shape(tensor: &Tensor, ty: Type) -> Outcome<()> {
     Err(format!("expected {ty}, found {}", tensor.ty()).into())
 }
 
-/// The one block of a function that can be run.
-pub fn body(function: Func<'_>) -> Outcome<Block<'_>> {
-    match function.body().blocks().len() {
-        1 if function.body().entry().yielded().types()[..] != *function.outputs() => {
-            Err(format!("@{} does not end by returning its result types", function.sym_name())
-                .into())
-        }
-        1 => Ok(function.body().entry()),
-        0 => Err(format!("@{} is declared without a body", function.sym_name()).into()),
-        _ => Err(format!("@{} has more than one block", function.sym_name()).into()),
-    }
-}
-
 /// Fails at the first op that has no meaning here, in `entry` or in a function that it may call.
 pub fn check_supported(entry: Func<'_>, handlers: &Handlers) -> Result<(), Diagnostic> {
     let (mut pending, mut seen) = (vec![entry], HashSet::from_iter([entry.id]));
     while let Some(function) = pending.pop() {
         let mut ops = Vec::new();
-        let block = body(function).map_err(|fault| fault.at(*function))?;
+        let block = function.only_block().map_err(|problem| Fault::from(problem).at(*function))?;
         block.body().for_each(|op| op.walk(&mut |op| ops.push(op)));
         for op in ops.into_iter().filter(|op| !op.has(Traits::TERMINATOR)) {
             let refuse = |fault: Fault| Diagnostic { code: "unsupported".into(), ..fault.at(op) };
