@@ -79,12 +79,14 @@ impl Refusals {
 }
 
 fn type_problem(ty: Type) -> Option<String> {
-    let is_narrow =
-        ty.element().is_complex() && ![Type::F32, Type::F64].contains(&part_type(ty.element()));
-    if is_compound(ty) && parts(ty)[..] != [ty] && !is_narrow {
+    let element = ty.element();
+    let unsupported = || Some(format!("the native engine does not support the type {element}"));
+    if element.is_complex() && ![Type::F32, Type::F64].contains(&part_type(element)) {
+        unsupported()
+    } else if is_compound(ty) && parts(ty)[..] != [ty] {
         parts(ty).into_iter().find_map(type_problem)
-    } else if !ty.is_tensor() || !is_native(ty.element()) || is_narrow {
-        Some(format!("the native engine does not support the type {}", ty.element()))
+    } else if !ty.is_tensor() || !is_native(element) {
+        unsupported()
     } else if !ty.is_static() {
         Some(format!("the shape of {ty} is not static"))
     } else {
