@@ -1,4 +1,4 @@
-//! Division of a range into consecutive parts of nearly equal length.
+//! Division of work: a range into consecutive parts of nearly equal length, for enough threads.
 //!
 //! The longer parts are spread evenly, so any run of parts is a fair share of the whole.
 
@@ -61,6 +61,14 @@ pub fn pieces(range: Range<usize>, length: usize) -> impl Iterator<Item = Range<
         start = piece.end;
         (!piece.is_empty()).then_some(piece)
     })
+}
+
+/// Each thread needs this many cycles of work to repay handing it out (`small` benchmarks).
+const CYCLES_PER_THREAD: f64 = 4000.0;
+
+/// How many of `threads` are worth using on `cycles` of work.
+pub fn useful_threads(cycles: f64, threads: usize) -> usize {
+    ((cycles / CYCLES_PER_THREAD) as usize).clamp(1, threads)
 }
 
 #[cfg(test)]

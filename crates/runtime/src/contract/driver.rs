@@ -11,13 +11,13 @@ use std::slice;
 use super::output::{Output, Place, padded_stride};
 use super::prepacked::panel_width;
 use super::product::{Block, Extents, Product, Target, Worker, pass_extents};
-use super::shape::{Method, Shape, useful_threads};
+use super::shape::{Method, Shape};
 use super::walk::Walk;
 use crate::Epilogue;
 use crate::kernels::{Kernels, MAX_ROWS, widest_tile};
 use crate::library::{Job, Plan};
 use crate::memory::{Needs, Region};
-use crate::parts::Parts;
+use crate::parts::{Parts, useful_threads};
 use crate::simd::Scalar;
 
 /// The callback's blocks begin at multiples of this many columns.

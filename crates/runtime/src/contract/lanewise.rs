@@ -1,11 +1,11 @@
 //! Batches of products too small for a matrix kernel, whose batch axis is contiguous: depthwise
 //! convolutions with channels last, and their gradients. Each lane of a vector is another batch.
 
-use super::shape::{Shape, useful_threads};
+use super::shape::Shape;
 use super::walk::{LHS, OUT, RHS, Side, Walk};
 use crate::kernels::{Kernels, Lanewise};
 use crate::library::{Job, Plan};
-use crate::parts::{Parts, pieces};
+use crate::parts::{Parts, pieces, useful_threads};
 use crate::routine::extent;
 use crate::simd::Scalar;
 use crate::{Contraction, Epilogue};

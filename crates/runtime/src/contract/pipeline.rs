@@ -6,12 +6,12 @@
 use super::driver::{CLAIMS_PER_THREAD, block_rows};
 use super::output::{Output, Place, hand_over, padded_stride};
 use super::product::{Block, Extents, Product, Target, Worker};
-use super::shape::{Shape, useful_threads};
+use super::shape::Shape;
 use super::walk::Walk;
 use crate::kernels::{Kernels, MAX_ROWS};
 use crate::library::{Job, Plan};
 use crate::memory::{Needs, Region};
-use crate::parts::Parts;
+use crate::parts::{Parts, useful_threads};
 use crate::simd::Scalar;
 use crate::{Axis, Contraction, Epilogue, Pipeline};
 

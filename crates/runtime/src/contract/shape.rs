@@ -38,14 +38,6 @@ pub struct Shape {
 /// Steps of depth this many elements apart crowd a few cache sets and outrun the prefetcher.
 pub const FAR_STEP: usize = 128;
 
-/// Each thread needs this many cycles of work to repay handing it out (`small` benchmarks).
-const CYCLES_PER_THREAD: f64 = 4000.0;
-
-/// How many of `threads` are worth using on `cycles` of work.
-pub fn useful_threads(cycles: f64, threads: usize) -> usize {
-    ((cycles / CYCLES_PER_THREAD) as usize).clamp(1, threads)
-}
-
 impl Shape {
     /// The cheaper of the two orientations.
     pub fn best(contraction: &Contraction, lanes: usize) -> Shape {

@@ -6,12 +6,12 @@ use std::ops::Range;
 use super::output::{Output, Place};
 use super::packed::packing;
 use super::product::{Extents, Target, row_tiles};
-use super::shape::{Method, Shape, useful_threads};
+use super::shape::{Method, Shape};
 use super::walk::{LHS, RHS, Walk};
 use crate::kernels::{Kernel, Kernels, MAX_ROWS, Strip, widest_tile};
 use crate::library::{Job, Plan};
 use crate::memory::{Needs, Region};
-use crate::parts::{Parts, pieces};
+use crate::parts::{Parts, pieces, useful_threads};
 use crate::simd::Scalar;
 
 /// Beyond this, the general methods' overhead no longer shows (`small` benchmarks).

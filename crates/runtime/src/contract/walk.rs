@@ -7,6 +7,7 @@ use std::iter;
 use std::ops::Range;
 
 use crate::Axis;
+use crate::kernels::ramp;
 
 /// Selects an operand's stride.
 pub type Side = fn(&Axis) -> i64;
@@ -105,9 +106,4 @@ impl Walk {
             false => (0, self.table[start..].as_ptr()),
         }
     }
-}
-
-/// The first `length` multiples of `stride`.
-pub fn ramp(length: usize, stride: isize) -> Vec<isize> {
-    (0..length as isize).map(|index| index * stride).collect()
 }

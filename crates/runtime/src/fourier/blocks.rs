@@ -2,8 +2,7 @@
 //! plane, in which its signals lie side by side.
 
 use crate::Fourier;
-use crate::contract::ramp;
-use crate::kernels::{Kernels, Pack};
+use crate::kernels::{Kernels, Pack, ramp};
 use crate::memory::{CACHE_LINE, Layout, Region};
 use crate::parts::Parts;
 use crate::simd::Scalar;
@@ -142,8 +141,11 @@ impl<T: Scalar> Blocks<T> {
                     panels: if padded == written { out } else { spare },
                     width: padded,
                 });
-                for at in (0..signals).filter(|_| padded != written) {
-                    out.add(at * written).copy_from_nonoverlapping(spare.add(at * padded), written);
+                if padded != written {
+                    for at in 0..signals {
+                        let signal = spare.add(at * padded);
+                        out.add(at * written).copy_from_nonoverlapping(signal, written);
+                    }
                 }
             } else {
                 for group in 0..signals / inner {

@@ -12,10 +12,10 @@ use std::f64::consts::TAU;
 use std::{mem, slice};
 
 use self::blocks::{Block, Blocks};
-use crate::contract::useful_threads;
 use crate::kernels::{Blend, Butterflies, FourierKernels, Kernels, MAX_RADIX, Set};
 use crate::library::{Job, Plan};
 use crate::memory::{CACHE_LINE, Needs, Region};
+use crate::parts::useful_threads;
 use crate::simd::Scalar;
 use crate::{Element, Fourier, Signal};
 

@@ -24,6 +24,11 @@ pub struct Pack<T> {
     pub width: usize,
 }
 
+/// A table of offsets: the first `length` multiples of `stride`.
+pub fn ramp(length: usize, stride: isize) -> Vec<isize> {
+    (0..length as isize).map(|index| index * stride).collect()
+}
+
 /// One vector's worth of columns, and where it goes.
 struct Column<T> {
     offsets: *const isize,

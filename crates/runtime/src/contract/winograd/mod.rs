@@ -17,12 +17,12 @@ use self::window::Window;
 use super::lookahead::{Lookahead, Stretches};
 use super::output::{Output, padded_stride};
 use super::product::{Extents, Product};
-use super::shape::{Shape, useful_threads};
-use super::walk::{LHS, RHS, Run, Walk, ramp};
-use crate::kernels::{Kernels, MAX_ROWS, Set, Transforms, steps_per_prefetch, widest_tile};
+use super::shape::Shape;
+use super::walk::{LHS, RHS, Run, Walk};
+use crate::kernels::{Kernels, MAX_ROWS, Set, Transforms, ramp, steps_per_prefetch, widest_tile};
 use crate::library::{Job, Plan};
 use crate::memory::{CACHE_LINE, Needs, Region};
-use crate::parts::{Parts, pieces};
+use crate::parts::{Parts, pieces, useful_threads};
 use crate::{Contraction, Epilogue};
 
 const TAPS: usize = 9;
