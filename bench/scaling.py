@@ -79,7 +79,7 @@ def main() -> int:
     parser.add_argument("--keep", type=Path, metavar="DIR", help="keep the programs, or reuse them")
     args = parser.parse_args()
 
-    depths = (args.layers, FACTOR * args.layers)
+    binary, depths = args.downhaul.absolute(), (args.layers, FACTOR * args.layers)
     with tempfile.TemporaryDirectory() as temporary:
         kind = "training" if args.training else "inference"
         folders = [(args.keep or Path(temporary)) / f"{kind}-{depth}" for depth in depths]
@@ -92,7 +92,7 @@ def main() -> int:
         )
         worst = 0.0
         for step in ("check", "compile", "run"):
-            small, large = (measure(args.downhaul, step, it, args.rounds) for it in folders)
+            small, large = (measure(binary, step, it, args.rounds) for it in folders)
             growth = [after / before for before, after in zip(small, large, strict=True)]
             cells = [f"{ms:.0f} ms, {mb:.0f} MB" for ms, mb in (small, large)]
             print("|", " | ".join([f"`{step}`", *cells, *(f"{it:.1f}x" for it in growth)]), "|")
