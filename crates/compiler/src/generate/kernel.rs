@@ -9,6 +9,7 @@ use downhaul_ir::attr::{AttrKind, I64};
 use downhaul_ir::{Builder, OpId, Type, Value, ValueId};
 use downhaul_runtime::Routine;
 
+use super::loops::Part;
 use super::memory::Memory;
 use super::plan::{Plan, Scheduled};
 use super::scalar::storage_type;
@@ -113,7 +114,7 @@ impl<'m> Emitter<'_, '_, 'm> {
             self.each_row(kernel, &nests, parameters);
             rows
         } else if work < 2 * WORK_PER_TASK || kernel.role() == Role::Scalar {
-            nests.iter().for_each(|nest| self.nest(nest, None));
+            nests.iter().for_each(|nest| self.nest(nest, Part::Whole));
             1
         } else {
             self.share(&nests, begin, end)
@@ -126,7 +127,8 @@ impl<'m> Emitter<'_, '_, 'm> {
     fn each_row(&mut self, kernel: Kernel<'m>, nests: &[Scheduled], parameters: &[ValueId]) {
         let body = |this: &mut Self, row: Option<ValueId>| {
             let columns = this.bind_tile(kernel, parameters, row);
-            nests.iter().for_each(|nest| this.nest(nest, columns.map(|range| (0, range))));
+            let part = columns.map_or(Part::Whole, |range| Part::Trips(0, range));
+            nests.iter().for_each(|nest| this.nest(nest, part));
         };
         let Some((counter, _)) = self.row.terms().next() else { return body(self, None) };
         self.for_loop(counter, ON_STAGE, [parameters[0], parameters[1]], 1, &[], |this, row, _| {
@@ -168,26 +170,36 @@ impl<'m> Emitter<'_, '_, 'm> {
     fn share(&mut self, nests: &[Scheduled], begin: ValueId, end: ValueId) -> i64 {
         // Small enough that scaling a position cannot overflow.
         const MOST_ITEMS: i64 = 1 << 20;
+        if let [nest @ Scheduled { owners: Some(owners), .. }] = nests {
+            let rows = [begin, end].map(|it| self.rescale(it, owners.count, owners.row.1));
+            self.nest(nest, Part::Rows(rows));
+            return owners.count;
+        }
         let parts = nests.iter().filter_map(|nest| Some(nest.shared_loop()?.1));
         let items = parts.max().unwrap_or(1).min(MOST_ITEMS);
         for nest in nests {
             let Some((number, _)) = nest.shared_loop() else {
                 let zero = self.index_constant(0);
                 let is_first = arith::CmpI::build(self.b, begin, zero, arith::CmpIPredicate::Eq);
-                self.when(is_first, |this| this.nest(nest, None));
+                self.when(is_first, |this| this.nest(nest, Part::Whole));
                 continue;
             };
-            let range = [begin, end].map(|mut position| {
-                if nest.trips(number) != items {
-                    let (scaled, items) =
-                        (self.scale(position, nest.trips(number)), self.index_constant(items));
-                    position = arith::DivUI::build(self.b, scaled, items);
-                }
-                self.scale(position, nest.step(number))
+            let range = [begin, end].map(|position| {
+                let trip = self.rescale(position, items, nest.trips(number));
+                self.scale(trip, nest.step(number))
             });
-            self.nest(nest, Some((number, range)));
+            self.nest(nest, Part::Trips(number, range));
         }
         items
+    }
+
+    /// The place among `to` things that `position` has among `from`.
+    fn rescale(&mut self, position: ValueId, from: i64, to: i64) -> ValueId {
+        if from == to {
+            return position;
+        }
+        let (scaled, from) = (self.scale(position, to), self.index_constant(from));
+        arith::DivUI::build(self.b, scaled, from)
     }
 
     /// Whether the element at flat position `a` goes before the one at `b`.

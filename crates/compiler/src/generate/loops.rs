@@ -10,13 +10,20 @@ use super::scalar;
 use super::values::Emitter;
 use crate::formula::{Dependencies, Fold, Index, LoopKind, Node, ON_TRIP, Statement, Store, Term};
 
-/// A loop, and the part of it to run.
-type Part = (usize, [ValueId; 2]);
+/// What one call runs of a nest.
+#[derive(Clone, Copy)]
+pub(super) enum Part {
+    Whole,
+    /// A range of the loop with this number.
+    Trips(usize, [ValueId; 2]),
+    /// The updates of a scatter that land in a range of rows.
+    Rows([ValueId; 2]),
+}
 
 #[derive(Clone, Copy)]
 struct Level<'a> {
     scheduled: &'a Scheduled,
-    part: Option<Part>,
+    part: Part,
     /// Whether the nest's guards have been tested.
     is_guarded: bool,
     /// How many loops are open.
@@ -26,7 +33,7 @@ struct Level<'a> {
 }
 
 impl Emitter<'_, '_, '_> {
-    pub(super) fn nest(&mut self, scheduled: &Scheduled, part: Option<Part>) {
+    pub(super) fn nest(&mut self, scheduled: &Scheduled, part: Part) {
         self.vector_loop = scheduled.vector.map(|vector| vector.0);
         self.free_loops(Level { scheduled, part, is_guarded: false, depth: 0, lanes: 1 });
         self.vector_loop = None;
@@ -38,7 +45,15 @@ impl Emitter<'_, '_, '_> {
         let unopened = (1 << loops) - (1 << level.depth);
         let is_known = |it: &(Index, i64)| self.formulas.index_dependencies(&it.0) & unopened == 0;
         if !level.is_guarded && !guards.is_empty() && guards.iter().all(is_known) {
-            let holds = self.all_hold(guards);
+            let mut holds = self.all_hold(guards);
+            if let (Part::Rows(owned), Some(owners)) = (level.part, &level.scheduled.owners) {
+                if let Some(row) = &owners.row_ahead {
+                    let is_owned = self.is_within(row, owned);
+                    self.when(is_owned, |this| this.fetch_row(level));
+                }
+                let is_owned = self.is_within(&owners.row.0, owned);
+                holds = arith::AndI::build(self.b, holds, is_owned);
+            }
             return self.when(holds, |this| this.free_loops(Level { is_guarded: true, ..level }));
         }
         match level.scheduled.nest.loops.get(level.depth).map(|each| each.kind) {
@@ -49,6 +64,14 @@ impl Emitter<'_, '_, '_> {
             })),
             None => drop(self.statements(level, &[])),
         }
+    }
+
+    /// Runs the innermost loop for its prefetches alone.
+    fn fetch_row(&mut self, level: Level<'_>) {
+        self.open(level, Values::new(), &|this, inner, none| {
+            inner.scheduled.prefetches.iter().for_each(|access| this.prefetch(access, inner.lanes));
+            none
+        });
     }
 
     /// Runs `body` inside the next loop, passing `state` from trip to trip.
@@ -66,7 +89,10 @@ impl Emitter<'_, '_, '_> {
             lanes: if step > 1 { lanes } else { level.lanes },
             ..level
         };
-        let part = level.part.filter(|part| part.0 == number).map(|part| part.1);
+        let part = match level.part {
+            Part::Trips(shared, range) if shared == number => Some(range),
+            _ => None,
+        };
         let once = |this: &mut Self, at: i64, lanes: i64, state: Values| {
             let at = this.index_constant(at);
             this.scoped(1 << number, |this| {
@@ -172,7 +198,9 @@ impl Emitter<'_, '_, '_> {
     /// share its memory with an argument.
     fn statements(&mut self, level: Level<'_>, mut state: &[ValueId]) -> Values {
         let (mut next, lanes) = (Values::new(), level.lanes);
-        level.scheduled.prefetches.iter().for_each(|access| self.prefetch(access, lanes));
+        if !matches!(level.part, Part::Rows(_)) {
+            level.scheduled.prefetches.iter().for_each(|access| self.prefetch(access, lanes));
+        }
         let mut pending: Vec<(ValueId, &Index, ValueId)> = Vec::new();
         for statement in &level.scheduled.nest.statements {
             self.scoped(ON_TRIP, |this| match statement {
@@ -211,6 +239,12 @@ impl Emitter<'_, '_, '_> {
                 Some(all.map_or(is_within, |others| arith::AndI::build(self.b, others, is_within)));
         }
         all.expect("the store has a guard")
+    }
+
+    fn is_within(&mut self, index: &Index, [begin, end]: [ValueId; 2]) -> ValueId {
+        let ends = [self.index(index, 1), end];
+        let [offset, length] = ends.map(|it| arith::SubI::build(self.b, it, begin));
+        arith::CmpI::build(self.b, offset, length, CmpIPredicate::Ult)
     }
 
     fn fold_step(&mut self, fold: &Fold, state: &[ValueId], lanes: i64) -> Values {

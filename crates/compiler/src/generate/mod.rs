@@ -8,6 +8,7 @@ mod heat;
 mod kernel;
 mod loops;
 mod memory;
+mod owners;
 mod plan;
 mod prefetch;
 mod scalar;

@@ -5,6 +5,7 @@ use downhaul_dialects::downhaul::{IN_PLACE, Kernel, Role, STAGE};
 use downhaul_ir::ValueId;
 use foldhash::{HashMap, HashSet};
 
+use super::owners::Owners;
 use crate::Options;
 use crate::cost::{CACHE_LINE, element_bytes};
 use crate::formula::{Access, Formulas, Index, LoopKind, Nest, Statement, Term};
@@ -26,6 +27,7 @@ pub struct Scheduled {
     pub vector: Option<(usize, i64)>,
     /// What to fetch into the cache on each trip.
     pub prefetches: Vec<Access>,
+    pub owners: Option<Owners>,
 }
 
 pub struct Plan {
@@ -64,6 +66,9 @@ impl Plan {
             _ => schedule(nest, runs, formulas, options),
         };
         let mut nests: Vec<Scheduled> = nests.into_iter().flat_map(schedule).collect();
+        if let ([only], None) = (&mut nests[..], kernel.rows()) {
+            only.owners = Owners::of(only, formulas);
+        }
         super::prefetch::plan(kernel, &mut nests, formulas);
         Self { nests, forwarded, reloaded }
     }
@@ -71,7 +76,7 @@ impl Plan {
 
 impl Scheduled {
     fn new(nest: Nest, vector: Option<(usize, i64)>) -> Self {
-        Self { nest, vector, prefetches: Vec::new() }
+        Self { nest, vector, prefetches: Vec::new(), owners: None }
     }
 
     /// How far a loop's counter advances on each trip.

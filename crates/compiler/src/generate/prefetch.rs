@@ -26,6 +26,8 @@ fn look_up_ahead(scheduled: &mut Scheduled, formulas: &mut Formulas<'_>) {
     const MOST_ROWS_AHEAD: i64 = 16;
     let nest = &scheduled.nest;
     let Some((along @ 1.., _)) = scheduled.vector else { return };
+    let mut looked_up = Vec::new();
+    let mut row_bytes = 1;
     for node in formulas.nodes(nest) {
         let (Term::Load(value, address) | Term::Current(value, address)) =
             formulas.term(node).clone()
@@ -37,16 +39,24 @@ fn look_up_ahead(scheduled: &mut Scheduled, formulas: &mut Formulas<'_>) {
             matches!(formulas.term(atom), Term::Position { .. })
                 && formulas.dependencies(atom) >> (along - 1) & 1 != 0
         });
-        if is_looked_up
+        // An owner skips the updates of others, so to the processor its own are scattered too.
+        if (is_looked_up || scheduled.owners.is_some())
             && bytes(ty) >= FEWEST_BYTES
             && formulas.stride(&address, along) == Some(1)
             && formulas.index_dependencies(&address) & (ON_STAGE | ON_TRIP) == 0
         {
-            let row_bytes = nest.loops[along].extent * element_bytes(ty);
-            let rows = (BYTES_AHEAD / row_bytes).clamp(1, MOST_ROWS_AHEAD);
-            let address = formulas.later(nest, &address, along - 1, rows);
-            scheduled.prefetches.push(Access { value, address });
+            row_bytes = row_bytes.max(nest.loops[along].extent * element_bytes(ty));
+            looked_up.push(Access { value, address });
         }
+    }
+    let skipped = scheduled.owners.as_ref().map_or(1, |owners| owners.count);
+    let rows = (BYTES_AHEAD * skipped / row_bytes).clamp(1, MOST_ROWS_AHEAD);
+    if let Some(owners) = scheduled.owners.as_mut().filter(|_| !looked_up.is_empty()) {
+        owners.row_ahead = Some(formulas.later(nest, &owners.row.0, along - 1, rows));
+    }
+    for Access { value, address } in looked_up {
+        let address = formulas.later(nest, &address, along - 1, rows);
+        scheduled.prefetches.push(Access { value, address });
     }
 }
 

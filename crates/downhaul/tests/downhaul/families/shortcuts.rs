@@ -9,9 +9,14 @@ impl Function {
     /// Asserts that the compiler takes the form under test.
     #[track_caller]
     fn becomes(&self, text: &str) -> &Self {
-        let mut command = downhaul(Path::new("."), &["opt", "-", "--stop-after", "fuse"]);
-        let fused = transcript(&finish(&mut command, self.source().as_bytes()));
-        assert!(fused.contains(text), "there is no {text} in\n{fused}");
+        self.holds_after("fuse", text)
+    }
+
+    #[track_caller]
+    fn holds_after(&self, stage: &str, text: &str) -> &Self {
+        let mut command = downhaul(Path::new("."), &["opt", "-", "--stop-after", stage]);
+        let module = transcript(&finish(&mut command, self.source().as_bytes()));
+        assert!(module.contains(text), "there is no {text} in\n{module}");
         self
     }
 }
@@ -126,6 +131,29 @@ fn many_updates_into_few_sums() {
         .op(scatter, &["6x17xf32", "1001x1xi32", "1001x17xf32"], &["6x17xf32"])
         .becomes("input_batching_dims")
         .agrees(0.0, 0.0);
+}
+
+#[test]
+fn threads_that_share_a_scatter_keep_its_updates_in_order() {
+    // The first has enough updates to prefetch them. Some indices miss at either end.
+    for (rows, updates, width, owners) in [(37, 1900, 139, 2), (11, 200, 531, 8), (6, 200, 700, 4)]
+    {
+        let scatter = r#""stablehlo.scatter"(%x, %i, %u) ({
+            ^bb0(%a: tensor<f32>, %b: tensor<f32>):
+              %s = stablehlo.subtract %b, %a : tensor<f32>
+              stablehlo.return %s : tensor<f32>
+            }) {scatter_dimension_numbers = #stablehlo.scatter<update_window_dims = [1, 2],
+              scatter_dims_to_operand_dims = [0], index_vector_dim = 1>}"#;
+        let x = format!("{rows}x{width}xf32");
+        let [i, u] = [format!("{updates}x1xi32"), format!("{updates}x1x{width}xf32")];
+        Function::default()
+            .input("x", &x, wave)
+            .input("i", &i, |at| (noise(at) % (rows + 4)) as f64 - 2.0)
+            .input("u", &u, |at| wave(at + 5))
+            .op(scatter, &[&x, &i, &u], &[&x])
+            .holds_after("generate", &format!("grain = 1 : i64, items = {owners} : i64"))
+            .agrees(0.0, 0.0);
+    }
 }
 
 #[test]
