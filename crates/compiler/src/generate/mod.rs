@@ -12,6 +12,7 @@ mod owners;
 mod plan;
 mod prefetch;
 mod scalar;
+mod sharing;
 mod values;
 
 use downhaul_dialects::arith;
@@ -22,6 +23,7 @@ use foldhash::HashMap;
 
 use self::heat::Heat;
 pub use self::scalar::supports;
+use self::sharing::Call;
 use crate::Options;
 
 pub fn generate(module: &Module, options: &Options) -> Module {
@@ -31,7 +33,7 @@ pub fn generate(module: &Module, options: &Options) -> Module {
     for kernel in module.body().ops().filter_map(|op| op.get::<Kernel>()) {
         let name = kernel.sym_name();
         let (function, range) = kernel::generate(&mut b, kernel, heat.calls(name), options);
-        functions.insert(name, (function, range));
+        functions.insert(name, (function, range, kernel.body().entry().yielded().len()));
         works.push((name, range.work));
     }
     let entry = b.import(*crate::entry_of(module), &mut Mapping::default());
@@ -42,12 +44,16 @@ pub fn generate(module: &Module, options: &Options) -> Module {
         b.set_attr(function, "no_inline", Some(Attr::Unit));
         b.set_attr(function, "optimize_none", Some(Attr::Unit));
     }
-    let mut dispatches = Vec::new();
+    let mut calls = Vec::new();
     b.op(entry).walk(&mut |op| {
-        let kernel =
-            op.get::<Dispatch>().filter(|it| it.routine().is_none()).and_then(Dispatch::kernel);
-        dispatches.extend(kernel.map(|name| (op.id, functions[name].1)));
+        let Some(dispatch) = op.get::<Dispatch>().filter(|it| it.routine().is_none()) else {
+            return;
+        };
+        let kernel = dispatch.kernel().map(|name| functions[name]);
+        calls.extend(kernel.map(|(_, range, results)| Call { dispatch, range, results }));
     });
+    sharing::keep_local(&mut calls);
+    let dispatches = Vec::from_iter(calls.iter().map(|call| (call.dispatch.id, call.range)));
     for (dispatch, range) in dispatches {
         b.set_attr(dispatch, "items", Some(I64::write(range.items)));
         b.set_attr(dispatch, "grain", range.grain.map(I64::write));

@@ -3,7 +3,7 @@
 use downhaul_dialects::downhaul::Kernel;
 
 use super::plan::Scheduled;
-use crate::cost::{bytes, element_bytes, elements};
+use crate::cost::{CACHE_LINE, bytes, element_bytes, elements};
 use crate::formula::{Access, Formulas, Index, Loop, LoopKind, ON_STAGE, ON_TRIP, ROW, Term};
 
 /// A smaller tensor is likely to be in L2 already.
@@ -25,7 +25,7 @@ fn look_up_ahead(scheduled: &mut Scheduled, formulas: &mut Formulas<'_>) {
     const BYTES_AHEAD: i64 = 2 << 10;
     const MOST_ROWS_AHEAD: i64 = 16;
     let nest = &scheduled.nest;
-    let Some((along @ 1.., _)) = scheduled.vector else { return };
+    let Some((along @ 1.., lanes)) = scheduled.vector else { return };
     let mut looked_up = Vec::new();
     let mut row_bytes = 1;
     for node in formulas.nodes(nest) {
@@ -48,6 +48,12 @@ fn look_up_ahead(scheduled: &mut Scheduled, formulas: &mut Formulas<'_>) {
             row_bytes = row_bytes.max(nest.loops[along].extent * element_bytes(ty));
             looked_up.push(Access { value, address });
         }
+    }
+    // Half a line on each trip would ask for every line twice, and run a fifth slower.
+    let Loop { extent, kind } = nest.loops[along];
+    let is_narrow = lanes * row_bytes / extent < CACHE_LINE && 2 * lanes <= extent;
+    if is_narrow && kind == LoopKind::Free && !looked_up.is_empty() {
+        scheduled.vector = Some((along, 2 * lanes));
     }
     let skipped = scheduled.owners.as_ref().map_or(1, |owners| owners.count);
     let rows = (BYTES_AHEAD * skipped / row_bytes).clamp(1, MOST_ROWS_AHEAD);

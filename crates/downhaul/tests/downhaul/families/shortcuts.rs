@@ -14,10 +14,14 @@ impl Function {
 
     #[track_caller]
     fn holds_after(&self, stage: &str, text: &str) -> &Self {
-        let mut command = downhaul(Path::new("."), &["opt", "-", "--stop-after", stage]);
-        let module = transcript(&finish(&mut command, self.source().as_bytes()));
+        let module = self.after(stage);
         assert!(module.contains(text), "there is no {text} in\n{module}");
         self
+    }
+
+    fn after(&self, stage: &str) -> String {
+        let mut command = downhaul(Path::new("."), &["opt", "-", "--stop-after", stage]);
+        transcript(&finish(&mut command, self.source().as_bytes()))
     }
 }
 
@@ -153,6 +157,52 @@ fn threads_that_share_a_scatter_keep_its_updates_in_order() {
             .op(scatter, &[&x, &i, &u], &[&x])
             .holds_after("generate", &format!("grain = 1 : i64, items = {owners} : i64"))
             .agrees(0.0, 0.0);
+    }
+}
+
+#[test]
+fn a_gather_from_a_large_table_moves_whole_cache_lines() {
+    for width in [16, 37, 64] {
+        let [table, rows] = [17_000, 50].map(|count| format!("{count}x{width}xf32"));
+        let gather = format!(
+            r#""stablehlo.gather"(%x, %i) {{slice_sizes = array<i64: 1, {width}>,
+              dimension_numbers = #stablehlo.gather<offset_dims = [1], collapsed_slice_dims = [0],
+              start_index_map = [0], index_vector_dim = 1>}}"#
+        );
+        Function::default()
+            .input("x", &table, wave)
+            .input("i", "50x1xi32", |at| (noise(at) % 21_000) as f64 - 2000.0)
+            .op(&gather, &[&table, "50x1xi32"], &[&rows])
+            .holds_after("generate", "downhaul.prefetch")
+            .holds_after("generate", "vector<16xf32>")
+            .agrees(0.0, 0.0);
+    }
+}
+
+#[test]
+fn threads_share_a_cheap_update_unless_one_of_them_then_tests_it() {
+    let ty = "tensor<24000xi32>";
+    for (tested, is_shared) in [("%v", false), ("%x", true)] {
+        let mut f = Function::default();
+        f.input("x", "24000xi32", small).returns("%end#1", "24000xi32").text(&format!(
+            "%zero = stablehlo.constant dense<0> : tensor<i32>
+            %one = stablehlo.constant dense<1> : tensor<i32>
+            %end:2 = stablehlo.while(%i = %zero, %v = %x) : tensor<i32>, {ty} cond {{
+              %start = stablehlo.negate %i : tensor<i32>
+              %top = stablehlo.reduce({tested} init: %start) applies stablehlo.maximum
+                across dimensions = [0] : ({ty}, tensor<i32>) -> tensor<i32>
+              %go = stablehlo.compare LT, %i, %top : (tensor<i32>, tensor<i32>) -> tensor<i1>
+              stablehlo.return %go : tensor<i1>
+            }} do {{
+              %next = stablehlo.add %i, %one : tensor<i32>
+              %square = stablehlo.multiply %v, %v : {ty}
+              %mixed = stablehlo.xor %square, %x : {ty}
+              %least = stablehlo.minimum %mixed, %v : {ty}
+              stablehlo.return %next, %least : tensor<i32>, {ty}
+            }}"
+        ));
+        assert_eq!(f.after("generate").contains("grain"), is_shared, "{}", f.after("generate"));
+        f.agrees(0.0, 0.0);
     }
 }
 
