@@ -4,6 +4,8 @@ use downhaul_dialects::{chlo, downhaul, stablehlo as hlo};
 use downhaul_ir::{Dense, Op, Type};
 
 pub const CACHE_LINE: i64 = 64;
+/// The widest input and output rows of a pipeline.
+pub const MOST_PIPELINE_WIDTH: i64 = 256;
 
 /// The time that a pointwise op takes, counted in additions.
 pub fn of_element(op: Op<'_>) -> i64 {

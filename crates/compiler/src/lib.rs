@@ -34,6 +34,8 @@ pub struct Options {
     pub vector_bytes: usize,
     /// Whether vector work runs on the tiles of the contractions next to it.
     pub pipelines: bool,
+    /// Whether the target multiplies `bf16` faster in pairs than as `f32`.
+    pub pairs_bf16: bool,
     /// Whether each launch lists the ops that it computes, which only [`explain`] reads.
     pub lists_sources: bool,
     /// Whether a scatter drops all of a window that is partly out of bounds.

@@ -54,6 +54,7 @@ impl Machine {
         compiler::Options {
             vector_bytes: self.isa.vector_bytes(),
             pipelines,
+            pairs_bf16: matches!(self.target, Target::Host) && self.isa.pairs_bf16(),
             lists_sources: false,
             whole_windows: entry.settings.whole_windows,
             targets: entry.settings.handlers.targets().map(String::from).collect(),

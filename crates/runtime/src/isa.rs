@@ -54,6 +54,16 @@ impl Isa {
         }
     }
 
+    /// Whether this processor, with this instruction set, multiplies `bf16` faster in pairs than as
+    /// `f32`. That is known only of AMD's, whose vendor string is `AuthenticAMD`.
+    pub fn pairs_bf16(self) -> bool {
+        #[cfg(target_arch = "x86_64")]
+        if self == Isa::Avx512 && is_x86_feature_detected!("avx512bf16") {
+            return std::arch::x86_64::__cpuid(0).ebx.to_le_bytes() == *b"Auth";
+        }
+        false
+    }
+
     /// The name that [`FromStr`] accepts.
     pub fn name(self) -> &'static str {
         match self {

@@ -77,6 +77,8 @@ pub enum Element {
     /// An operand's element is two `i16`, and a product the sum of both of theirs. Sums are `i32`
     /// and wrap.
     I16Pair,
+    /// Likewise with two `bf16`, and sums of `f32`. Only for [`Routine::Contract`].
+    Bf16Pair,
 }
 
 /// A loop of a contraction. Strides count elements; an operand's may be zero or negative.
@@ -237,14 +239,17 @@ impl Routine {
     /// Checks the rules stated on the types above.
     pub(crate) fn validate(&self) -> Verdict {
         let sortable = |length| require(i32::try_from(length).is_ok(), "a row is too long to sort");
+        let not_bf16 = |it: &Contraction| {
+            require(it.element != Element::Bf16Pair, "pairs of bf16 need a plain contraction")
+        };
         match self {
             Routine::Contract(contraction) => contraction.validate(),
             Routine::Pack(it) | Routine::ContractPacked(it) => {
-                it.contraction.validate()?;
+                it.contraction.validate().and(not_bf16(&it.contraction))?;
                 require(it.contraction.allows_right(it.operand), "its epilogue is too wide")
             }
             Routine::Pipeline(Pipeline { first, second }) => {
-                first.validate()?;
+                first.validate().and(not_bf16(first))?;
                 second.validate()?;
                 require(first.element == second.element, "its stages differ in element type")?;
                 require(
@@ -260,7 +265,8 @@ impl Routine {
             }
             Routine::SortBy(sort) => sortable(sort.length),
             Routine::Fourier(it) => {
-                require(it.element != Element::I16Pair, "its elements are not floats")?;
+                let is_float = matches!(it.element, Element::F32 | Element::F64);
+                require(is_float, "its elements are not floats")?;
                 require(Fourier::suits(it.length), "it cannot transform signals of that length")?;
                 let signals = it.outer.saturating_mul(it.inner);
                 require((1..=1 << 48).contains(&signals), "it has no signals, or more than 2^48")
@@ -274,7 +280,7 @@ impl Routine {
 impl Element {
     pub(crate) fn bytes(self) -> usize {
         match self {
-            Element::F32 | Element::I16Pair => 4,
+            Element::F32 | Element::I16Pair | Element::Bf16Pair => 4,
             Element::F64 => 8,
         }
     }
@@ -292,6 +298,14 @@ impl Contraction {
     pub fn products(&self) -> f64 {
         let lists = [&self.batch, &self.rows, &self.columns, &self.depth];
         lists.into_iter().map(|axes| extent(axes) as f64).product()
+    }
+
+    /// How far an operand reaches below and above the element whose indices are zero.
+    pub(crate) fn reach(&self, side: fn(&Axis) -> i64) -> (i64, i64) {
+        let Contraction { batch, rows, columns, depth, .. } = self;
+        let spans = [batch, rows, columns, depth].into_iter().flatten();
+        let spans = spans.map(|axis| side(axis) * (axis.size as i64 - 1));
+        spans.fold((0, 0), |(below, above), span| (below - span.min(0), above + span.max(0)))
     }
 
     fn validate(&self) -> Verdict {

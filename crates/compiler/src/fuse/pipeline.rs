@@ -8,7 +8,7 @@ use super::Fusion;
 use super::fit::stays_in_row;
 use super::product::{Product, is_row_major, size};
 use super::schedule::{Group, Schedule, Unit};
-use crate::cost::{element_bytes, elements};
+use crate::cost::{MOST_PIPELINE_WIDTH, element_bytes, elements};
 
 /// Tiles of whole rows make each thread read all of the right operand. That is cheap if it stays
 /// in L2, or if there are many rows to spread the cost over.
@@ -18,8 +18,6 @@ const MANY_ROWS: i64 = 512;
 const FEWEST_WHOLE_ROWS: i64 = 8;
 /// A narrower tile would leave most of a vector idle.
 const FEWEST_COLUMNS: i64 = 8;
-/// The widest input and output rows of a pipeline.
-const MOST_PIPELINE_WIDTH: i64 = 256;
 
 impl<'m> Fusion<'m> {
     pub(super) fn join_pipelines(&mut self, schedule: &mut Schedule<'m>) {
@@ -105,6 +103,7 @@ fn continuation<'m>(
     let is_safe = matches!(&rewriter.nests[..], [(nest, _)] if nest.folds().next().is_none())
         && rewriter.reads_in_step(first.result);
     let fits = transferred.ty().element() == first.result.ty().element()
+        && plan.element == first.plan.element
         && elements(transferred.ty()) == elements(first.result.ty())
         && is_row_major([&plan.batch, &plan.rows, &plan.depth], |axis| axis.lhs)
         && [size(&plan.batch), size(&plan.rows), size(&plan.depth)]

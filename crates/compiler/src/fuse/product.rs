@@ -1,7 +1,7 @@
 //! Describes each dot as strided loops for the matrix library. Cube movement before it, and a
 //! transpose after it, become strides and cost nothing.
 
-use downhaul_dialects::downhaul::PairedDot;
+use downhaul_dialects::downhaul::{PairedBf16Dot, PairedDot};
 use downhaul_dialects::func::Func;
 use downhaul_dialects::stablehlo::{DotDimensionNumbers, DotGeneral, DynamicSlice, Transpose};
 use downhaul_ir::{Op, OpId, Type, Uses, Value};
@@ -42,11 +42,10 @@ impl<'m> Products<'m> {
         let (uses, mut products) = (Uses::of(*function), Self(HashMap::default()));
         let mut formulas = Formulas::new(function.module, &|_| true);
         function.walk(&mut |op| {
-            let paired = || op.get().map(PairedDot::dot_dimension_numbers);
-            let Some(numbers) = op.get().map(DotGeneral::dot_dimension_numbers).or_else(paired)
-            else {
-                return;
-            };
+            let numbers = (op.get().map(DotGeneral::dot_dimension_numbers))
+                .or_else(|| op.get().map(PairedDot::dot_dimension_numbers))
+                .or_else(|| op.get().map(PairedBf16Dot::dot_dimension_numbers));
+            let Some(numbers) = numbers else { return };
             let user = uses.only_user(op.result(0)).filter(|user| user.block() == op.block());
             let transpose = user.and_then(Op::get::<Transpose>);
             let folds = |source: Op<'_>| match source.get::<DynamicSlice>() {
@@ -175,6 +174,7 @@ fn describe<'m>(
     let plan = Contraction {
         element: match result.ty().element() {
             _ if dot.is::<PairedDot>() => Element::I16Pair,
+            _ if dot.is::<PairedBf16Dot>() => Element::Bf16Pair,
             element if element == Type::F64 => Element::F64,
             _ => Element::F32,
         },

@@ -1,4 +1,4 @@
-//! Brings every dot to one of two forms: a `dot_general` of f32 or f64 or a `paired_dot`, for the
+//! Brings every dot to one of two forms: a `dot_general` of f32 or f64 or a dot of pairs, for the
 //! matrix library, or a reduction of products, for generated loops.
 
 use downhaul_dialects::downhaul::Windows;
@@ -63,7 +63,7 @@ pub fn dot_general(op: Op<'_>) -> Option<Rewrite> {
     })
 }
 
-fn depth(op: hlo::DotGeneral<'_>) -> i64 {
+pub fn depth(op: hlo::DotGeneral<'_>) -> i64 {
     let summed = &op.dot_dimension_numbers().lhs_contracting_dimensions;
     summed.iter().map(|&axis| op.lhs().shape()[axis as usize]).product()
 }

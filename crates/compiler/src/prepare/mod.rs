@@ -73,6 +73,7 @@ pub fn prepare(function: Func<'_>, options: &Options) -> Result<Module, Diagnost
             .or_else(|| shifts.contains(&op.id).then(|| extremes::ignore_nans(op)).flatten())
             .or_else(|| extremes::compare_as_integers(op))
             .or_else(|| rules(op))
+            .or_else(|| options.pairs_bf16.then(|| pairs::bf16_dot(op)).flatten())
     });
     support::check_ops(module.op(function))?;
 

@@ -105,6 +105,7 @@ fn op_problem(op: Op<'_>) -> Option<String> {
     let library = [
         hlo::DotGeneral::DEF,
         downhaul::PairedDot::DEF,
+        downhaul::PairedBf16Dot::DEF,
         downhaul::Argsort::DEF,
         downhaul::SortBy::DEF,
         downhaul::Fourier::DEF,

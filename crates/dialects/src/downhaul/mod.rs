@@ -20,6 +20,7 @@ pub static DIALECT: Dialect = Dialect {
             &[
                 Windows::DEF,
                 PairedDot::DEF,
+                PairedBf16Dot::DEF,
                 Decay::DEF,
                 Greater::DEF,
                 Scan::DEF,

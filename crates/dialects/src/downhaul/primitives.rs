@@ -55,13 +55,23 @@ op! {
     infer(|op| contracted(op.lhs().ty(), op.rhs().ty(), op.dot_dimension_numbers()))
     requires {
         axes "The batching and contracting axes exist, are distinct, and pair up in size." => |op| {
-            let (numbers, types) = (op.dot_dimension_numbers(), [op.lhs().ty(), op.rhs().ty()]);
-            let (batching, contracting) = (numbers.batching(), numbers.contracting());
-            (0..2).try_for_each(|side| disjoint(batching[side], contracting[side]))?;
-            [batching, contracting].into_iter().try_for_each(|[left, right]| {
-                same_length(left, right).and(exist(left, types[0])).and(exist(right, types[1]))?;
-                paired_sizes((types[0], left.1), (types[1], right.1))
-            })
+            dot_axes([op.lhs().ty(), op.rhs().ty()], op.dot_dimension_numbers())
+        },
+    }
+    ensures {
+        result "The result has the shape of a `dot_general`'s." => |op| inferred_exactly(*op),
+    }
+
+    /// Like `downhaul.paired_dot`, with two `bf16` in each element and sums of `f32`.
+    "downhaul.paired_bf16_dot" PairedBf16Dot(lhs: WORDS, rhs: WORDS) {
+        dot_dimension_numbers: DotDimensionNumbers,
+    } -> (result: FLOATS)
+    traits(PURE, CONTRACTION)
+    syntax "$lhs, $rhs $attrs : $signature"
+    infer(|op| contracted(op.lhs().ty().with_element(Type::F32), op.rhs().ty(), op.dot_dimension_numbers()))
+    requires {
+        axes "The batching and contracting axes exist, are distinct, and pair up in size." => |op| {
+            dot_axes([op.lhs().ty(), op.rhs().ty()], op.dot_dimension_numbers())
         },
     }
     ensures {
@@ -211,4 +221,13 @@ fn has_type(region: Region<'_>, inputs: &[Type], result: Type) -> Check {
     let block = region.entry();
     let found = Type::function(&block.arguments().types(), &block.yielded().types());
     require!(found == Type::function(inputs, &[result]), "it has the type {found}")
+}
+
+fn dot_axes(types: [Type; 2], numbers: &DotDimensionNumbers) -> Check {
+    let (batching, contracting) = (numbers.batching(), numbers.contracting());
+    (0..2).try_for_each(|side| disjoint(batching[side], contracting[side]))?;
+    [batching, contracting].into_iter().try_for_each(|[left, right]| {
+        same_length(left, right).and(exist(left, types[0])).and(exist(right, types[1]))?;
+        paired_sizes((types[0], left.1), (types[1], right.1))
+    })
 }

@@ -4,11 +4,13 @@
 //! block of the result by that method, and [`output`] delivers it. [`driver`] and [`pipeline`]
 //! divide the whole into blocks for the threads. [`winograd`] and [`lanewise`] take over the two
 //! kinds of convolution that are faster done another way, and [`small`] the tiniest products.
-//! [`prepacked`] serves an operand that stays the same from call to call.
+//! [`prepacked`] serves an operand that stays the same from call to call, and [`bf16`] chooses for
+//! each call whether to multiply in pairs.
 //!
 //! The order of every sum follows from the shape alone. The number of threads only decides how
 //! rows and columns are divided.
 
+mod bf16;
 mod direct;
 mod driver;
 mod lanewise;
@@ -25,6 +27,7 @@ mod tests;
 mod walk;
 mod winograd;
 
+use self::bf16::Bf16Product;
 use self::driver::Driver;
 use self::lanewise::SideBySide;
 use self::pipeline::Stages;
@@ -45,6 +48,7 @@ macro_rules! with_kernels {
             (Element::F32, $kernels, _, _) => $body,
             (Element::F64, _, $kernels, _) => $body,
             (Element::I16Pair, _, _, $kernels) => $body,
+            (Element::Bf16Pair, ..) => unreachable!("these have a plan of their own"),
         }
     };
 }
@@ -55,6 +59,9 @@ pub fn plan(
     threads: usize,
     needs: &mut Needs,
 ) -> Box<dyn Plan> {
+    if contraction.element == Element::Bf16Pair {
+        return Box::new(Bf16Product::new(contraction, set, threads, needs));
+    }
     if contraction.element == Element::F32
         && let Some(plan) = Winograd::new(contraction, set, threads, needs)
     {

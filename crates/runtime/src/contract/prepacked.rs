@@ -18,7 +18,7 @@ use crate::memory::CACHE_LINE;
 use crate::parts::{Parts, pieces, useful_threads};
 use crate::routine::extent;
 use crate::simd::Scalar;
-use crate::{Axis, Contraction, Operand, Prepacked};
+use crate::{Axis, Contraction, Element, Operand, Prepacked};
 
 impl Prepacked {
     /// The same contraction with `operand` packed ahead, if that makes each call faster on a
@@ -33,6 +33,9 @@ impl Prepacked {
         /// A larger operand comes from main memory, as fast where it lies as from panels.
         const MOST_BYTES_IF_READ_IN_PLACE: usize = 2 << 20;
         const MOST_BYTES: usize = 32 << 20;
+        if contraction.element == Element::Bf16Pair {
+            return None;
+        }
         let lanes = vector_bytes / contraction.element.bytes();
         let usual = Shape::best(contraction, lanes);
         let shape = Shape::oriented(contraction, operand, lanes).prepacked(lanes);

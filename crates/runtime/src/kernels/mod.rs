@@ -25,6 +25,7 @@ pub use self::pack::{Pack, ramp};
 pub use self::strip::{MAX_ROWS, MAX_VECTORS, Strip, steps_per_prefetch, widest_tile};
 pub use self::transform::{MAX_SIDE, Transform};
 use crate::Isa;
+use crate::simd::bf16::Bf16Pair;
 use crate::simd::pairs::{Pair, Pairs};
 use crate::simd::portable::Array;
 
@@ -36,6 +37,12 @@ pub struct Set {
     /// For tiles of 2 and of 4.
     pub transforms: [Transforms; 2],
     pub fourier: (FourierKernels<f32>, FourierKernels<f64>),
+}
+
+pub struct Bf16Kernels {
+    pub products: Kernels<Bf16Pair>,
+    /// The least bits, without the sign, of a `bf16` that is not zero; 2^16 if there is none.
+    pub least_magnitude: unsafe fn(&[u16]) -> u32,
 }
 
 pub struct FourierKernels<T> {
@@ -81,6 +88,15 @@ impl Set {
         }
     }
 
+    /// The kernels that extend this set, if the processor has an instruction for pairs of `bf16`.
+    pub fn bf16(&self) -> Option<&'static Bf16Kernels> {
+        #[cfg(target_arch = "x86_64")]
+        if std::ptr::eq(self, &avx512::SET) && is_x86_feature_detected!("avx512bf16") {
+            return Some(&avx512_bf16::KERNELS);
+        }
+        None
+    }
+
     /// Every set this processor can run, and one with the tile shapes of AVX-512.
     #[cfg(test)]
     pub fn under_test() -> impl Iterator<Item = (&'static str, &'static Set)> {
@@ -93,7 +109,6 @@ impl Set {
 macro_rules! instantiate {
     ($module:ident, $f32:ty, $f64:ty, $pairs:ty $(, $features:literal)?) => {
         mod $module {
-            use super::strip::{DIRECT, PACKED, RAGGED};
             use super::transform::{INPUT, OUTPUT, WINDOW};
             use super::*;
             use crate::simd::Vector;
@@ -118,52 +133,7 @@ macro_rules! instantiate {
                 }
             }
 
-            const fn kernels<V: Vector>() -> Kernels<V::Lane> {
-                Kernels {
-                    lanes: V::LANES,
-                    registers: V::REGISTERS,
-                    packed: strips::<V, PACKED>(),
-                    direct: strips::<V, DIRECT>(),
-                    ragged: [
-                        strip::<V, 1, 1, RAGGED>,
-                        strip::<V, 2, 1, RAGGED>,
-                        strip::<V, 3, 1, RAGGED>,
-                        strip::<V, 4, 1, RAGGED>,
-                        strip::<V, 5, 1, RAGGED>,
-                        strip::<V, 6, 1, RAGGED>,
-                    ],
-                    dots: [dots::<V, 1>, dots::<V, 2>, dots::<V, 3>],
-                    lanewise: lanewise::<V>,
-                    pack: pack::<V>,
-                }
-            }
-
-            const fn strips<V: Vector, const MODE: u8>()
-            -> [[Kernel<Strip<V::Lane>>; MAX_VECTORS]; MAX_ROWS] {
-                [
-                    widths::<V, 1, MODE>(),
-                    widths::<V, 2, MODE>(),
-                    widths::<V, 3, MODE>(),
-                    widths::<V, 4, MODE>(),
-                    widths::<V, 5, MODE>(),
-                    widths::<V, 6, MODE>(),
-                ]
-            }
-
-            const fn widths<V: Vector, const ROWS: usize, const MODE: u8>()
-            -> [Kernel<Strip<V::Lane>>; MAX_VECTORS] {
-                [
-                    strip::<V, ROWS, 1, MODE>,
-                    strip::<V, ROWS, 2, MODE>,
-                    strip::<V, ROWS, 3, MODE>,
-                    strip::<V, ROWS, 4, MODE>,
-                ]
-            }
-
-            instantiate!(@kernel strip<ROWS: usize, VECTORS: usize, MODE: u8>(Strip) $($features)?);
-            instantiate!(@kernel dots<ROWS: usize>(Dots) $($features)?);
-            instantiate!(@kernel lanewise<>(Lanewise) $($features)?);
-            instantiate!(@kernel pack<>(Pack) $($features)?);
+            instantiate!(@products $($features)?);
             instantiate!(@kernel butterflies<>(Butterflies) $($features)?);
             instantiate!(@kernel blend<>(Blend) $($features)?);
 
@@ -173,6 +143,56 @@ macro_rules! instantiate {
                 unsafe { arguments.run::<$f32, TILE, KIND>() }
             }
         }
+    };
+    (@products $($features:literal)?) => {
+        use super::strip::{DIRECT, PACKED, RAGGED};
+
+        const fn kernels<V: Vector>() -> Kernels<V::Lane> {
+            Kernels {
+                lanes: V::LANES,
+                registers: V::REGISTERS,
+                packed: strips::<V, PACKED>(),
+                direct: strips::<V, DIRECT>(),
+                ragged: [
+                    strip::<V, 1, 1, RAGGED>,
+                    strip::<V, 2, 1, RAGGED>,
+                    strip::<V, 3, 1, RAGGED>,
+                    strip::<V, 4, 1, RAGGED>,
+                    strip::<V, 5, 1, RAGGED>,
+                    strip::<V, 6, 1, RAGGED>,
+                ],
+                dots: [dots::<V, 1>, dots::<V, 2>, dots::<V, 3>],
+                lanewise: lanewise::<V>,
+                pack: pack::<V>,
+            }
+        }
+
+        const fn strips<V: Vector, const MODE: u8>()
+        -> [[Kernel<Strip<V::Lane>>; MAX_VECTORS]; MAX_ROWS] {
+            [
+                widths::<V, 1, MODE>(),
+                widths::<V, 2, MODE>(),
+                widths::<V, 3, MODE>(),
+                widths::<V, 4, MODE>(),
+                widths::<V, 5, MODE>(),
+                widths::<V, 6, MODE>(),
+            ]
+        }
+
+        const fn widths<V: Vector, const ROWS: usize, const MODE: u8>()
+        -> [Kernel<Strip<V::Lane>>; MAX_VECTORS] {
+            [
+                strip::<V, ROWS, 1, MODE>,
+                strip::<V, ROWS, 2, MODE>,
+                strip::<V, ROWS, 3, MODE>,
+                strip::<V, ROWS, 4, MODE>,
+            ]
+        }
+
+        instantiate!(@kernel strip<ROWS: usize, VECTORS: usize, MODE: u8>(Strip) $($features)?);
+        instantiate!(@kernel dots<ROWS: usize>(Dots) $($features)?);
+        instantiate!(@kernel lanewise<>(Lanewise) $($features)?);
+        instantiate!(@kernel pack<>(Pack) $($features)?);
     };
     (@kernel $name:ident<$($constant:ident: $type:ty),*>($arguments:ident) $($features:literal)?) => {
         $(#[target_feature(enable = $features)])?
@@ -192,3 +212,25 @@ instantiate!(neon, float32x4_t, float64x2_t, Pairs<float32x4_t>);
 instantiate!(avx2, __m256, __m256d, Pairs<__m256>, "avx2,fma");
 #[cfg(target_arch = "x86_64")]
 instantiate!(avx512, __m512, __m512d, Pairs<__m512>, "avx512f,avx512bw,avx512dq,avx512vl");
+
+#[cfg(target_arch = "x86_64")]
+mod avx512_bf16 {
+    use super::*;
+    use crate::simd::Vector;
+    use crate::simd::x86::Bf16Pairs;
+
+    pub static KERNELS: Bf16Kernels =
+        Bf16Kernels { products: kernels::<Bf16Pairs>(), least_magnitude };
+
+    instantiate!(@products "avx512f,avx512bw,avx512dq,avx512vl,avx512bf16");
+
+    #[target_feature(enable = "avx512f,avx512bw")]
+    unsafe fn least_magnitude(numbers: &[u16]) -> u32 {
+        // Subtracting one makes zero the greatest.
+        let mut least = u16::MAX;
+        for number in numbers {
+            least = least.min((number & 0x7fff).wrapping_sub(1));
+        }
+        u32::from(least) + 1
+    }
+}

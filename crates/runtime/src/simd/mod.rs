@@ -2,6 +2,7 @@
 //!
 //! Every method is always inlined, so it takes the target features of the kernel that uses it.
 
+pub mod bf16;
 #[cfg(target_arch = "aarch64")]
 pub mod neon;
 pub mod pairs;

@@ -1,7 +1,9 @@
 //! Vectors for AVX2 and AVX-512.
 
 use std::arch::x86_64::*;
+use std::mem::transmute;
 
+use super::bf16::Bf16Pair;
 use super::pairs::Words;
 use super::{Scalar, Vector, methods};
 
@@ -185,5 +187,38 @@ impl Words for __m512 {
             addend.add_words(_mm512_castsi512_ps(products))
         };
         fn sum_words(self) -> i32 = _mm512_reduce_add_epi32(_mm512_castps_si512(self));
+    }
+}
+
+/// A vector of [`Bf16Pair`]s. Its products take subnormal operands and sums for zero.
+#[derive(Clone, Copy)]
+pub struct Bf16Pairs(__m512);
+
+impl Vector for Bf16Pairs {
+    type Lane = Bf16Pair;
+    const LANES: usize = __m512::LANES;
+    const REGISTERS: usize = __m512::REGISTERS;
+
+    methods! {
+        fn splat(value: Bf16Pair) -> Self = Self(Vector::splat(value.0));
+        fn load(from: *const Bf16Pair) -> Self = Self(Vector::load(from.cast()));
+        fn load_first(from: *const Bf16Pair, count: usize) -> Self =
+            Self(Vector::load_first(from.cast(), count));
+        fn load_groups(base: *const Bf16Pair, offsets: *const isize) -> Self =
+            Self(Vector::load_groups(base.cast(), offsets));
+        fn store(self, to: *mut Bf16Pair) = self.0.store(to.cast());
+        fn store_first(self, to: *mut Bf16Pair, count: usize) = self.0.store_first(to.cast(), count);
+        fn add(self, other: Self) -> Self = Self(Vector::add(self.0, other.0));
+        fn sub(self, other: Self) -> Self = Self(Vector::sub(self.0, other.0));
+        fn mul_add(self, factor: Self, addend: Self) -> Self = Self(_mm512_dpbf16_ps(
+            addend.0,
+            transmute::<__m512, __m512bh>(self.0),
+            transmute::<__m512, __m512bh>(factor.0),
+        ));
+        fn zip(self, other: Self) -> [Self; 2] = {
+            let [low, high] = self.0.zip(other.0);
+            [Self(low), Self(high)]
+        };
+        fn sum(self) -> Bf16Pair = Bf16Pair(self.0.sum());
     }
 }

@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use downhaul_runtime::Isa;
+
 use super::{Function, noise, small, wave};
 use crate::command::{downhaul, finish, transcript};
 
@@ -41,6 +43,23 @@ fn integer_products_in_pairs() {
             .input_bits("y", &rhs, |at, _| noise(at + 7))
             .op(dot, &[&lhs, &rhs], &[&format!("19x21x{sum}")])
             .becomes("I16Pair")
+            .agrees(0.0, 0.0);
+    }
+}
+
+#[test]
+fn bf16_products_in_pairs_where_the_processor_gains() {
+    let pairs = Isa::host().pairs_bf16() && std::env::var_os("DOWNHAUL_ISA").is_none();
+    // The second scale makes the left operand and the sums subnormal.
+    for (depth, scale) in [(260, 1.0), (301, 1.0), (301, 0.5f64.powi(130))] {
+        let [lhs, rhs] = [format!("2x19x{depth}xbf16"), format!("{depth}x2x21xbf16")];
+        let dot = "stablehlo.dot_general %x, %y, batching_dims = [0] x [1], \
+            contracting_dims = [2] x [0]";
+        Function::default()
+            .input("x", &lhs, |at| small(at) * scale)
+            .input("y", &rhs, |at| small(at + 7))
+            .op(dot, &[&lhs, &rhs], &["2x19x21xbf16"])
+            .becomes(if pairs { "Bf16Pair" } else { "F32" })
             .agrees(0.0, 0.0);
     }
 }

@@ -24,7 +24,7 @@ pub fn check(routine: &Routine, pools: &[Pool], random: &mut Random) {
     };
     let (last, element) = (second.unwrap_or(first), first.element);
     let mut input = |contraction: &Contraction, side| {
-        let (below, above) = reach(contraction, side);
+        let (below, above) = contraction.reach(side);
         let mut values: Vec<f64> =
             (0..=below + above).map(|_| random.below(1 << 20) as f64 / 524288.0 - 1.0).collect();
         if random.below(6) == 0 {
@@ -45,7 +45,7 @@ pub fn check(routine: &Routine, pools: &[Pool], random: &mut Random) {
         (expected, terms) = (naive(second, &scores, &inputs[2]), terms * extent(&second.depth));
     }
     let stores = second.is_some() || first.epilogue == Epilogue::None;
-    let blank = vec![UNTOUCHED; if stores { reach(last, |it| it.out).1 as usize + 1 } else { 0 }];
+    let blank = vec![UNTOUCHED; if stores { last.reach(|it| it.out).1 as usize + 1 } else { 0 }];
     if stores {
         let places = all_offsets([&last.batch, &last.rows, &last.columns], |it| it.out, 0);
         let dense = replace(&mut expected, blank.clone());
@@ -100,15 +100,18 @@ pub fn check(routine: &Routine, pools: &[Pool], random: &mut Random) {
     }
 }
 
-/// Like [`check`], exactly, for integers of every size.
-pub fn check_pairs(it: &Contraction, pools: &[Pool], random: &mut Random) {
+/// Like [`check`], exactly, for operands of pairs. `word` makes an element of either side.
+pub fn check_pairs(it: &Contraction, pools: &[Pool], mut word: impl FnMut(usize) -> u32) {
     let sides: [fn(&Axis) -> i64; 3] = [|it| it.lhs, |it| it.rhs, |it| it.out];
-    let [lhs, rhs, blank] = sides.map(|side| {
-        let (below, above) = reach(it, side);
-        let word = |_| if random.below(9) == 0 { 0x8000_8000 } else { random.bits() >> 32 } as i32;
-        (0..=below + above).map(word).collect::<Vec<i32>>()
+    let [lhs, rhs, blank] = [0, 1, 2].map(|side| {
+        let (below, above) = it.reach(sides[side]);
+        Vec::from_iter((0..=below + above).map(|_| word(side % 2)))
     });
-    let half = |word: i32, shift: u32| f64::from((word >> shift) as i16);
+    let is_float = it.element == Element::Bf16Pair;
+    let half = |word: u32, shift: u32| match is_float {
+        true => f64::from(f32::from_bits(word >> shift << 16)),
+        false => f64::from((word >> shift) as i16),
+    };
     let lhs_offsets = all_offsets([&it.batch, &it.rows, &it.depth], sides[0], it.lhs_offset);
     let [low, high] = [0, 16].map(|shift| {
         let lhs = Vec::from_iter(lhs_offsets.iter().map(|&at| half(lhs[at], shift)));
@@ -117,7 +120,8 @@ pub fn check_pairs(it: &Contraction, pools: &[Pool], random: &mut Random) {
     let mut expected = blank.clone();
     let places = all_offsets([&it.batch, &it.rows, &it.columns], sides[2], 0);
     for (index, at) in places.into_iter().enumerate() {
-        expected[at] = (low[index] + high[index]) as i64 as i32;
+        let sum = low[index] + high[index];
+        expected[at] = if is_float { (sum as f32 + 0.0).to_bits() } else { sum as i64 as u32 };
     }
     for (name, kernels) in Set::under_test() {
         let library = Library::with_kernels(&[Routine::Contract(it.clone())], kernels).unwrap();
@@ -131,14 +135,6 @@ pub fn check_pairs(it: &Contraction, pools: &[Pool], random: &mut Random) {
             assert!(buffers[2].to_vec() == expected, "{name}: {it:?}");
         }
     }
-}
-
-/// How far an operand reaches below and above the element whose indices are zero.
-pub fn reach(contraction: &Contraction, side: fn(&Axis) -> i64) -> (i64, i64) {
-    let Contraction { batch, rows, columns, depth, .. } = contraction;
-    let spans = [batch, rows, columns, depth].into_iter().flatten();
-    let spans = spans.map(|axis| side(axis) * (axis.size as i64 - 1));
-    spans.fold((0, 0), |(below, above), span| (below - span.min(0), above + span.max(0)))
 }
 
 fn offsets(axes: &[Axis], side: fn(&Axis) -> i64) -> Vec<i64> {

@@ -2,7 +2,7 @@
 
 mod check;
 
-use self::check::{check, check_pairs, reach};
+use self::check::{check, check_pairs};
 use super::{Shape, SideBySide, Winograd};
 use crate::kernels::Set;
 use crate::memory::Needs;
@@ -35,8 +35,49 @@ fn pairs_of_integers_wrap() {
         let sizes = most.map(|most| vec![1 + random.below(most)]);
         let any = laid_out(&mut random, sizes, true);
         let pairs = Contraction { element: Element::I16Pair, epilogue: Epilogue::None, ..any };
-        check_pairs(&pairs, &pools, &mut random);
+        check_pairs(&pairs, &pools, |_| match random.below(9) {
+            0 => 0x8000_8000,
+            _ => (random.bits() >> 32) as u32,
+        });
     }
+}
+
+#[test]
+fn pairs_of_bf16_keep_subnormal_operands_and_sums() {
+    let (mut random, pools) = (Random::new(9), pools());
+    // Each operand is a small integer times 2 to one of these, so that every sum is exact.
+    let scales = [[0, 0], [-3, 9], [-56, -56], [-63, -64], [-70, -70], [-130, 100], [100, -130]];
+    for round in 0..140 {
+        let most = if round < 7 { [2, 70, 300, 500] } else { [3, 15, 40, 40] };
+        let sizes = most.map(|most| vec![1 + random.below(most)]);
+        let any = laid_out(&mut random, sizes, true);
+        let pairs = Contraction { element: Element::Bf16Pair, epilogue: Epilogue::None, ..any };
+        let units = scales[round % scales.len()].map(|scale| 2f64.powi(scale));
+        check_pairs(&pairs, &pools, |side| {
+            let mut half = || (((random.below(15) as f64 - 7.0) * units[side]) as f32).to_bits();
+            half() >> 16 | half()
+        });
+    }
+}
+
+#[test]
+fn pairs_of_bf16_keep_a_subnormal_difference_of_normal_products() {
+    let axis = |size, lhs, rhs, out| vec![Axis { size, lhs, rhs, out }];
+    let pairs = Contraction {
+        element: Element::Bf16Pair,
+        batch: vec![],
+        rows: axis(20, 1, 0, 20),
+        columns: axis(20, 0, 1, 1),
+        depth: vec![],
+        lhs_offset: 0,
+        rhs_offset: 0,
+        epilogue: Epilogue::None,
+    };
+    // With u a last place, (1 + u)(1 + u) - (1 + 2u) is u * u, which the exponents take to 2^-127.
+    let number = |exponent: u32, places: u32| exponent << 7 | places;
+    let words =
+        [number(70, 1) | number(70, 2) << 16, number(71, 1) | (0x8000 | number(71, 0)) << 16];
+    check_pairs(&pairs, &pools(), |side| words[side]);
 }
 
 #[test]
@@ -284,6 +325,6 @@ fn laid_out(random: &mut Random, sizes: [Vec<usize>; 4], odd: bool) -> Contracti
 }
 
 fn with_offsets(it: Contraction) -> Contraction {
-    let (lhs_offset, rhs_offset) = (reach(&it, |it| it.lhs).0, reach(&it, |it| it.rhs).0);
+    let (lhs_offset, rhs_offset) = (it.reach(|it| it.lhs).0, it.reach(|it| it.rhs).0);
     Contraction { lhs_offset, rhs_offset, ..it }
 }
