@@ -21,6 +21,19 @@ const FEWEST_COLUMNS: i64 = 8;
 
 impl<'m> Fusion<'m> {
     pub(super) fn join_pipelines(&mut self, schedule: &mut Schedule<'m>) {
+        // A second product that has taken an epilogue can no longer end a pipeline.
+        self.join(schedule, |first, _, second| second.is_some_and(|it| saves_much(first, it)));
+        self.join(schedule, |first, epilogue, second| {
+            second.is_some() || epilogue != Epilogue::Rows || suits_whole_rows(first)
+        });
+    }
+
+    /// Makes the epilogues and pipelines that `pays` accepts, given their products.
+    fn join(
+        &mut self,
+        schedule: &mut Schedule<'m>,
+        pays: fn(&Product<'m>, Epilogue, Option<&Product<'m>>) -> bool,
+    ) {
         // Of two products that one kernel reads, the later one is still in cache.
         for position in (0..schedule.units.len()).rev() {
             let Some(Unit::Product(product)) = &schedule.units[position] else { continue };
@@ -28,7 +41,7 @@ impl<'m> Fusion<'m> {
             let Some(Unit::Kernel(group)) = &schedule.units[reader] else { continue };
             let Some(epilogue) = self.epilogue(product, group) else { continue };
             let second = continuation(schedule, product, group, reader);
-            if second.is_none() && epilogue == Epilogue::Rows && !suits_whole_rows(product) {
+            if !pays(product, epilogue, second.as_ref().map(|it| &it.1)) {
                 continue;
             }
             let (Some(Unit::Product(mut first)), Some(Unit::Kernel(group))) =
@@ -68,6 +81,17 @@ impl<'m> Fusion<'m> {
         });
         (stays && group.fit.allows_rows(rows)).then_some(Epilogue::Rows)
     }
+}
+
+/// Whether keeping `first`'s result out of memory is worth more than an epilogue on `second`'s.
+fn saves_much(first: &Product<'_>, second: &Product<'_>) -> bool {
+    /// A smaller result stays in cache anyway.
+    const FEWEST_BYTES: i64 = 4 << 20;
+    const LEAST_RATIO: i64 = 4;
+    let [between, out] = [first, second].map(|it| elements(it.result.ty()));
+    first.rows() >= MANY_ROWS
+        && between * element_bytes(first.result.ty()) >= FEWEST_BYTES
+        && between >= LEAST_RATIO * out
 }
 
 fn suits_whole_rows(product: &Product<'_>) -> bool {

@@ -28,11 +28,16 @@ func.func @main(%q: !heads, %k: !heads, %v: !heads) -> !heads {
 }";
 
 /// The arena and the library's scratch memory together, on 16 threads.
-fn planned_bytes(isa: Isa, pipelines: bool) -> usize {
-    let module = text::parse(&Source::new("attention", ATTENTION.into()), registry()).unwrap();
+fn planned_bytes(source: &str, isa: Isa, pipelines: bool) -> usize {
+    let module = text::parse(&Source::new("attention", source.into()), registry()).unwrap();
     let module = downhaul_ir::verify(module).unwrap();
     let function = module.symbol("main").and_then(|op| op.get()).unwrap();
-    let options = Options { vector_bytes: isa.vector_bytes(), pipelines, ..Options::default() };
+    let options = Options {
+        vector_bytes: isa.vector_bytes(),
+        pipelines,
+        pairs_bf16: true,
+        ..Options::default()
+    };
     let mut placed = compile(function, Stage::Place, &options, Watch::default()).unwrap();
     let manifest = Manifest::take(&mut placed);
     manifest.arena_bytes + Library::new(&manifest.routines, isa).unwrap().scratch_bytes(16)
@@ -41,8 +46,17 @@ fn planned_bytes(isa: Isa, pipelines: bool) -> usize {
 #[test]
 fn long_attention_plans_under_64_megabytes() {
     for isa in Isa::supported() {
-        let bytes = planned_bytes(isa, true);
+        let bytes = planned_bytes(ATTENTION, isa, true);
         assert!(bytes < 64_000_000, "{bytes} bytes with {isa}");
-        assert!(planned_bytes(isa, false) >= 8 * 4096 * 4096 * 4);
+        assert!(planned_bytes(ATTENTION, isa, false) >= 8 * 4096 * 4096 * 4);
     }
+}
+
+#[test]
+fn attention_in_bf16_is_a_pipeline_although_its_result_is_rounded() {
+    let source = ATTENTION.replace("f32", "bf16").replace("0xFF800000", "0xFF80");
+    let bytes = planned_bytes(&source, Isa::host(), true);
+    // The three operands and the result are also held as f32.
+    let widened = 4 * (8 * 4096 * 64 * 4);
+    assert!(bytes < 64_000_000 + widened, "{bytes} bytes");
 }
