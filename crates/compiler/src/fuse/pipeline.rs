@@ -21,27 +21,24 @@ const FEWEST_COLUMNS: i64 = 8;
 
 impl<'m> Fusion<'m> {
     pub(super) fn join_pipelines(&mut self, schedule: &mut Schedule<'m>) {
-        // A second product that has taken an epilogue can no longer end a pipeline.
-        self.join(schedule, |first, _, second| second.is_some_and(|it| saves_much(first, it)));
-        self.join(schedule, |first, epilogue, second| {
-            second.is_some() || epilogue != Epilogue::Rows || suits_whole_rows(first)
-        });
+        // A pipeline ends only in a product without an epilogue, so the large ones choose first.
+        self.join(schedule, true);
+        self.join(schedule, false);
     }
 
-    /// Makes the epilogues and pipelines that `pays` accepts, given their products.
-    fn join(
-        &mut self,
-        schedule: &mut Schedule<'m>,
-        pays: fn(&Product<'m>, Epilogue, Option<&Product<'m>>) -> bool,
-    ) {
+    fn join(&mut self, schedule: &mut Schedule<'m>, only_large_pipelines: bool) {
         // Of two products that one kernel reads, the later one is still in cache.
         for position in (0..schedule.units.len()).rev() {
             let Some(Unit::Product(product)) = &schedule.units[position] else { continue };
             let Some(reader) = schedule.only_reader(product.result.id) else { continue };
             let Some(Unit::Kernel(group)) = &schedule.units[reader] else { continue };
-            let Some(epilogue) = self.epilogue(product, group) else { continue };
             let second = continuation(schedule, product, group, reader);
-            if !pays(product, epilogue, second.as_ref().map(|it| &it.1)) {
+            if only_large_pipelines && !second.as_ref().is_some_and(|it| saves_much(product, &it.1))
+            {
+                continue;
+            }
+            let Some(epilogue) = self.epilogue(product, group) else { continue };
+            if second.is_none() && epilogue == Epilogue::Rows && !suits_whole_rows(product) {
                 continue;
             }
             let (Some(Unit::Product(mut first)), Some(Unit::Kernel(group))) =

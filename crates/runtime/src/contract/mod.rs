@@ -7,8 +7,8 @@
 //! [`prepacked`] serves an operand that stays the same from call to call, and [`bf16`] chooses for
 //! each call whether to multiply in pairs.
 //!
-//! The order of every sum follows from the shape alone. The number of threads only decides how
-//! rows and columns are divided.
+//! The order of every sum follows from the shape, and for [`bf16`] from that choice. The number of
+//! threads only decides how rows and columns are divided.
 
 mod bf16;
 mod direct;

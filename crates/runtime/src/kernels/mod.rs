@@ -217,10 +217,9 @@ instantiate!(avx512, __m512, __m512d, Pairs<__m512>, "avx512f,avx512bw,avx512dq,
 mod avx512_bf16 {
     use super::*;
     use crate::simd::Vector;
-    use crate::simd::x86::Bf16Pairs;
 
     pub static KERNELS: Bf16Kernels =
-        Bf16Kernels { products: kernels::<Bf16Pairs>(), least_magnitude };
+        Bf16Kernels { products: kernels::<Pairs<__m512, Bf16Pair>>(), least_magnitude };
 
     instantiate!(@products "avx512f,avx512bw,avx512dq,avx512vl,avx512bf16");
 

@@ -4,6 +4,7 @@
 use std::ops::{Add, Mul, Sub};
 
 use super::Scalar;
+use super::pairs::Word;
 
 /// The two `bf16` in a word, the low one first.
 pub fn halves(word: u32) -> [f32; 2] {
@@ -16,6 +17,12 @@ pub struct Bf16Pair(pub f32);
 
 impl Scalar for Bf16Pair {
     const ZERO: Self = Self(0.0);
+}
+
+impl Word for Bf16Pair {
+    fn as_float(self) -> f32 {
+        self.0
+    }
 }
 
 impl Add for Bf16Pair {

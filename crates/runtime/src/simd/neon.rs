@@ -3,7 +3,7 @@
 use std::arch::aarch64::*;
 use std::mem::transmute;
 
-use super::pairs::Words;
+use super::pairs::{Pair, Words};
 use super::portable::Array;
 use super::{Vector, methods};
 
@@ -67,6 +67,6 @@ impl Words for float32x4_t {
             let low = vmlal_s16(vreinterpretq_s32_f32(addend), vmovn_s32(left), vmovn_s32(right));
             vreinterpretq_f32_s32(vmlal_s16(low, vshrn_n_s32::<16>(left), vshrn_n_s32::<16>(right)))
         };
-        fn sum_words(self) -> i32 = vaddvq_s32(vreinterpretq_s32_f32(self));
+        fn sum_words(self) -> Pair = Pair(vaddvq_s32(vreinterpretq_s32_f32(self)));
     }
 }

@@ -4,7 +4,7 @@ use std::arch::x86_64::*;
 use std::mem::transmute;
 
 use super::bf16::Bf16Pair;
-use super::pairs::Words;
+use super::pairs::{Pair, Words};
 use super::{Scalar, Vector, methods};
 
 /// An AVX mask of the first `words` 32-bit words.
@@ -167,11 +167,11 @@ impl Words for __m256 {
             let products = _mm256_madd_epi16(_mm256_castps_si256(self), _mm256_castps_si256(factor));
             addend.add_words(_mm256_castsi256_ps(products))
         };
-        fn sum_words(self) -> i32 = {
+        fn sum_words(self) -> Pair = {
             let words = _mm256_castps_si256(self);
             let four = _mm_add_epi32(_mm256_castsi256_si128(words), _mm256_extracti128_si256::<1>(words));
             let two = _mm_add_epi32(four, _mm_unpackhi_epi64(four, four));
-            _mm_cvtsi128_si32(two).wrapping_add(_mm_extract_epi32::<1>(two))
+            Pair(_mm_cvtsi128_si32(two)) + Pair(_mm_extract_epi32::<1>(two))
         };
     }
 }
@@ -184,41 +184,22 @@ impl Words for __m512 {
             _mm512_castsi512_ps(_mm512_sub_epi32(_mm512_castps_si512(self), _mm512_castps_si512(other)));
         fn mul_add_pairs(self, factor: Self, addend: Self) -> Self = {
             let products = _mm512_madd_epi16(_mm512_castps_si512(self), _mm512_castps_si512(factor));
-            addend.add_words(_mm512_castsi512_ps(products))
+            Words::<Pair>::add_words(addend, _mm512_castsi512_ps(products))
         };
-        fn sum_words(self) -> i32 = _mm512_reduce_add_epi32(_mm512_castps_si512(self));
+        fn sum_words(self) -> Pair = Pair(_mm512_reduce_add_epi32(_mm512_castps_si512(self)));
     }
 }
 
-/// A vector of [`Bf16Pair`]s. Its products take subnormal operands and sums for zero.
-#[derive(Clone, Copy)]
-pub struct Bf16Pairs(__m512);
-
-impl Vector for Bf16Pairs {
-    type Lane = Bf16Pair;
-    const LANES: usize = __m512::LANES;
-    const REGISTERS: usize = __m512::REGISTERS;
-
+/// The products take subnormal operands and sums for zero.
+impl Words<Bf16Pair> for __m512 {
     methods! {
-        fn splat(value: Bf16Pair) -> Self = Self(Vector::splat(value.0));
-        fn load(from: *const Bf16Pair) -> Self = Self(Vector::load(from.cast()));
-        fn load_first(from: *const Bf16Pair, count: usize) -> Self =
-            Self(Vector::load_first(from.cast(), count));
-        fn load_groups(base: *const Bf16Pair, offsets: *const isize) -> Self =
-            Self(Vector::load_groups(base.cast(), offsets));
-        fn store(self, to: *mut Bf16Pair) = self.0.store(to.cast());
-        fn store_first(self, to: *mut Bf16Pair, count: usize) = self.0.store_first(to.cast(), count);
-        fn add(self, other: Self) -> Self = Self(Vector::add(self.0, other.0));
-        fn sub(self, other: Self) -> Self = Self(Vector::sub(self.0, other.0));
-        fn mul_add(self, factor: Self, addend: Self) -> Self = Self(_mm512_dpbf16_ps(
-            addend.0,
-            transmute::<__m512, __m512bh>(self.0),
-            transmute::<__m512, __m512bh>(factor.0),
-        ));
-        fn zip(self, other: Self) -> [Self; 2] = {
-            let [low, high] = self.0.zip(other.0);
-            [Self(low), Self(high)]
-        };
-        fn sum(self) -> Bf16Pair = Bf16Pair(self.0.sum());
+        fn add_words(self, other: Self) -> Self = Vector::add(self, other);
+        fn sub_words(self, other: Self) -> Self = Vector::sub(self, other);
+        fn mul_add_pairs(self, factor: Self, addend: Self) -> Self = _mm512_dpbf16_ps(
+            addend,
+            transmute::<__m512, __m512bh>(self),
+            transmute::<__m512, __m512bh>(factor),
+        );
+        fn sum_words(self) -> Bf16Pair = Bf16Pair(self.sum());
     }
 }
