@@ -11,9 +11,11 @@ pub const MOST_PIPELINE_WIDTH: i64 = 256;
 pub fn of_element(op: Op<'_>) -> i64 {
     let slow = [hlo::Divide::DEF, hlo::Remainder::DEF, hlo::Sqrt::DEF, hlo::Rsqrt::DEF];
     let transcendental = [
+        hlo::Exp2::DEF,
         hlo::Exponential::DEF,
         hlo::ExponentialMinusOne::DEF,
         hlo::Log::DEF,
+        hlo::Log2::DEF,
         hlo::LogPlusOne::DEF,
         hlo::Logistic::DEF,
         hlo::Tanh::DEF,

@@ -179,6 +179,17 @@ fn round_to_odd(value: i128) -> f64 {
     (value.signum() * ((magnitude >> dropped | sticky) << dropped)) as f64
 }
 
+/// An `f64` that rounds to any narrower format as the exact `x + y` would.
+pub fn sum_rounded_to_odd(x: f64, y: f64) -> f64 {
+    let sum = x + y;
+    let error = if x.abs() >= y.abs() { y - (sum - x) } else { x - (sum - y) };
+    match sum.is_finite() && sum.to_bits() & 1 == 0 {
+        true if error > 0.0 => sum.next_up(),
+        true if error < 0.0 => sum.next_down(),
+        _ => sum,
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

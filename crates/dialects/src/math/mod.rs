@@ -48,10 +48,14 @@ functions! {
     "math.roundeven" RoundEven;
     /// e to the power of the operand.
     "math.exp" Exp;
+    /// 2 to the power of the operand.
+    "math.exp2" Exp2;
     /// `exp(x) - 1`, accurate near zero.
     "math.expm1" ExpM1;
     /// The natural logarithm.
     "math.log" Log;
+    /// The logarithm to base 2.
+    "math.log2" Log2;
     /// `log(1 + x)`, accurate near zero.
     "math.log1p" Log1p;
     /// The hyperbolic tangent.

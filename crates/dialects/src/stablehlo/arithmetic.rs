@@ -65,12 +65,16 @@ uniform! { TRANSCENDENTAL: (operand) { result_accuracy: ResultAccuracy = &Result
     "cbrt" Cbrt INEXACT;
     /// The cosine of an angle in radians.
     "cosine" Cosine INEXACT;
+    /// `2^x`, exact where `x` is an integer.
+    "exp2" Exp2 INEXACT;
     /// `e^x`.
     "exponential" Exponential INEXACT;
     /// `e^x - 1`, accurate near zero.
     "exponential_minus_one" ExponentialMinusOne INEXACT;
     /// The natural logarithm.
     "log" Log INEXACT;
+    /// The logarithm to base 2, exact for a power of two.
+    "log2" Log2 INEXACT;
     /// `log(1 + x)`, accurate near zero.
     "log_plus_one" LogPlusOne INEXACT;
     /// `1 / (1 + e^-x)`.
@@ -116,6 +120,11 @@ uniform! { BINARY: (lhs, rhs) {} "$lhs, $rhs $attrs : $ONE_TYPE";
     "subtract" Subtract NUMBERS;
     /// The bits set in exactly one.
     "xor" Xor BITS COMMUTATIVE;
+}
+
+uniform! { TERNARY: (a, b, c) {} "$a, $b, $c $attrs : $ONE_TYPE";
+    /// `a * b + c`, rounded once.
+    "fma" Fma FLOATS;
 }
 
 op! {

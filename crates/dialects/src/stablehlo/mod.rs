@@ -69,6 +69,7 @@ pub static DIALECT: Dialect = Dialect {
             arithmetic::UNARY,
             arithmetic::TRANSCENDENTAL,
             arithmetic::BINARY,
+            arithmetic::TERNARY,
             arithmetic::OPS,
             call::OPS,
             control::OPS,

@@ -34,6 +34,7 @@ fn layouts(versioned: &str) -> Option<&'static [&'static str]> {
         | "exponential_minus_one_v1"
         | "exponential_v1"
         | "floor_v1"
+        | "fma_v1"
         | "if_v1"
         | "imag_v1"
         | "is_finite_v1"
@@ -89,8 +90,10 @@ fn layouts(versioned: &str) -> Option<&'static [&'static str]> {
         "call_v1" => &["callee"],
         "cbrt_v2"
         | "cosine_v2"
+        | "exp2_v1"
         | "exponential_minus_one_v2"
         | "exponential_v2"
+        | "log2_v1"
         | "log_plus_one_v2"
         | "log_v2"
         | "logistic_v2"

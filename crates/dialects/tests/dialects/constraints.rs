@@ -54,7 +54,7 @@ fn each_op_has_an_example_and_each_constraint_a_case() {
 #[test]
 fn every_op_of_the_specification_is_declared() {
     let count = |dialect| covered_ops().filter(|def| def.dialect() == dialect).count();
-    assert_eq!((count("stablehlo"), count("chlo")), (118, 51));
+    assert_eq!((count("stablehlo"), count("chlo")), (121, 51));
 }
 
 #[test]

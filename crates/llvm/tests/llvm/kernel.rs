@@ -11,8 +11,10 @@ use downhaul_runtime::{Isa, Loaded, Pool, Program};
 /// Each expansion: its op, and the largest error in ULPs that it may have in f32 and in f64.
 pub const EXPANSIONS: &[(&str, f64, Option<f64>)] = &[
     ("exp", 1.1, Some(1.0)),
+    ("exp2", 1.0, Some(1.0)),
     ("expm1", 2.0, Some(2.0)),
     ("log", 1.5, Some(1.0)),
+    ("log2", 1.5, Some(2.0)),
     ("log1p", 2.0, Some(2.0)),
     ("tanh", 3.0, Some(4.0)),
     ("erf", 3.0, None),
@@ -29,7 +31,7 @@ pub fn is_binary(op: &str) -> bool {
     op == "atan2" || op == "powf"
 }
 
-pub trait Real: Copy + Default + std::fmt::LowerExp {
+pub trait Real: Copy + Default + PartialEq + std::fmt::LowerExp {
     const NAME: &str;
     const DIGITS: i32;
     const LEAST_EXPONENT: i32;

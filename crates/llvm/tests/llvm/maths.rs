@@ -51,6 +51,22 @@ fn round_results_are_exact() {
     }
 }
 
+fn check_powers_of_two<T: Real>(exponents: std::ops::RangeInclusive<i32>) {
+    let whole: Vec<T> = exponents.clone().map(|n| T::nearest(n.into())).collect();
+    let powers: Vec<T> = exponents.map(|n| T::nearest(f64::from(n).exp2())).collect();
+    for (op, operands, expected) in [("exp2", &whole, &powers), ("log2", &powers, &whole)] {
+        let mut found = operands.clone();
+        Kernel::new(op, 1, true).run(operands, operands, &mut found);
+        assert!(found == *expected, "{op} in {}", T::NAME);
+    }
+}
+
+#[test]
+fn every_power_of_two_is_exact() {
+    check_powers_of_two::<f32>(-149..=127);
+    check_powers_of_two::<f64>(-1074..=1023);
+}
+
 #[test]
 fn a_huge_angle_does_not_change_its_neighbours() {
     let kernel = Kernel::<f32>::new("sin", 4, true);

@@ -56,6 +56,10 @@ pub fn exp(z: C) -> C {
     if z.im == 0.0 { C::new(z.re.exp(), z.im) } else { z.exp() }
 }
 
+pub fn exp2(z: C) -> C {
+    if z.im == 0.0 { C::new(z.re.exp2(), z.im) } else { C::from_polar(z.re.exp2(), z.im * LN_2) }
+}
+
 pub fn exp_m1(z: C) -> C {
     let cos_m1 = -2.0 * (z.im / 2.0).sin().powi(2);
     let re = if z.re.abs() < 1.0 { z.re.exp_m1() * z.im.cos() + cos_m1 } else { exp(z).re - 1.0 };
@@ -70,6 +74,12 @@ pub fn ln(z: C) -> C {
         norm => norm.ln(),
     };
     C::new(re, z.arg())
+}
+
+/// On an axis, a power of two gives a whole number.
+pub fn log2(z: C) -> C {
+    let general = ln(z) / LN_2;
+    if z.re == 0.0 || z.im == 0.0 { C::new(z.l1_norm().log2(), general.im) } else { general }
 }
 
 pub fn ln_1p(z: C) -> C {

@@ -13,9 +13,11 @@ pub const RULES: Rules = kernels! {
     Rsqrt => UNARY.float(|x| 1.0 / x.sqrt()).complex(|z| complex::reciprocal(complex::sqrt(z))),
     Cbrt => UNARY.float(f64::cbrt).complex(complex::cbrt),
 
+    Exp2 => UNARY.float(f64::exp2).complex(complex::exp2),
     Exponential => UNARY.float(f64::exp).complex(complex::exp),
     ExponentialMinusOne => UNARY.float(f64::exp_m1).complex(complex::exp_m1),
     Log => UNARY.float(f64::ln).complex(complex::ln),
+    Log2 => UNARY.float(f64::log2).complex(complex::log2),
     LogPlusOne => UNARY.float(f64::ln_1p).complex(complex::ln_1p),
     Logistic => UNARY.float(special::logistic).complex(complex::logistic),
 

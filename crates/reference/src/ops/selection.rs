@@ -9,7 +9,7 @@ use downhaul_tensor::{ElementType, Tensor, TensorType};
 use super::{Rules, Step};
 use crate::elements::{Elements, Output, from_positions};
 use crate::fault::Outcome;
-use crate::scalar::{Scalar, ones};
+use crate::scalar::{Scalar, ones, sum_rounded_to_odd};
 
 pub const RULES: Rules = rules! {
     Numeric Compare => |op: Compare, step: &Step| {
@@ -18,6 +18,7 @@ pub const RULES: Rules = rules! {
     },
     Numeric Select => |_: Select, step: &Step| select(step.operands, step.result()),
     Numeric Clamp => clamp,
+    Numeric Fma => fma,
     Numeric ReducePrecision => reduce_precision,
 };
 
@@ -103,6 +104,14 @@ fn clamp(_: Clamp, step: &Step) -> Outcome<Tensor> {
     from_positions(step.result(), |position| {
         let [min, x, max] = [0, 1, 2].map(|number| or_scalar(step.operand(number), position));
         minimum(maximum(x, min), max)
+    })
+}
+
+fn fma(_: Fma, step: &Step) -> Outcome<Tensor> {
+    let is_narrow = step.result().element != ElementType::F64;
+    from_positions(step.result(), |position| {
+        let [a, b, c] = [0, 1, 2].map(|number| step.operand(number).get(position).real());
+        Scalar::from(if is_narrow { sum_rounded_to_odd(a * b, c) } else { a.mul_add(b, c) })
     })
 }
 

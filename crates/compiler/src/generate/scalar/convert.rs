@@ -177,14 +177,38 @@ fn round_to_odd(b: &mut Builder<'_>, x: ValueId) -> ValueId {
     let nearest = cast(b, arith::TruncF::DEF, x, Type::F32);
     let back = cast(b, arith::ExtF::DEF, nearest, Type::F64);
     let [exact, rounded] = [x, back].map(|it| direct(b, downhaul_dialects::math::AbsF::DEF, &[it]));
-    let [went_outwards, is_inexact] = [CmpFPredicate::Ogt, CmpFPredicate::One].map(|predicate| {
-        let holds = arith::CmpF::build(b, rounded, exact, predicate);
-        cast(b, arith::ExtUI::DEF, holds, Type::I32)
-    });
-    let bits = cast(b, arith::Bitcast::DEF, nearest, Type::I32);
-    let truncated = arith::SubI::build(b, bits, went_outwards);
-    let odd = arith::OrI::build(b, truncated, is_inexact);
-    cast(b, arith::Bitcast::DEF, odd, Type::F32)
+    let [went_outwards, is_inexact] = [CmpFPredicate::Ogt, CmpFPredicate::One]
+        .map(|predicate| arith::CmpF::build(b, rounded, exact, predicate));
+    make_odd(b, nearest, went_outwards, is_inexact)
+}
+
+/// `x * y + z` for floats narrower than f32, which an f32 in between would round twice. In f64 the
+/// product is exact, and the error of the sum says which way it is rounded to odd.
+pub(super) fn narrow_fma(b: &mut Builder<'_>, operands: [ValueId; 3], to: Type) -> ValueId {
+    let [x, y, z] = operands.map(|operand| cast(b, arith::ExtF::DEF, operand, Type::F64));
+    let product = arith::MulF::build(b, x, y);
+    let sum = arith::AddF::build(b, product, z);
+    let kept_z = arith::SubF::build(b, sum, product);
+    let kept_product = arith::SubF::build(b, sum, kept_z);
+    let [of_product, of_z] = [(product, kept_product), (z, kept_z)]
+        .map(|(term, kept)| arith::SubF::build(b, term, kept));
+    let error = arith::AddF::build(b, of_product, of_z);
+    let (lean, zero) = (arith::MulF::build(b, error, sum), float(b, 0.0, sum));
+    let [went_outwards, is_inexact] = [CmpFPredicate::Olt, CmpFPredicate::One]
+        .map(|predicate| arith::CmpF::build(b, lean, zero, predicate));
+    let odd = make_odd(b, sum, went_outwards, is_inexact);
+    convert(b, odd, Type::F64, to)
+}
+
+/// Turns a float that was rounded to nearest into the one that rounding to odd gives.
+fn make_odd(b: &mut Builder<'_>, x: ValueId, went_outwards: ValueId, inexact: ValueId) -> ValueId {
+    let element = b.ty(x).element();
+    let integer = Type::int(width(element));
+    let [step, sticky] = [went_outwards, inexact].map(|it| cast(b, arith::ExtUI::DEF, it, integer));
+    let bits = cast(b, arith::Bitcast::DEF, x, integer);
+    let truncated = arith::SubI::build(b, bits, step);
+    let odd = arith::OrI::build(b, truncated, sticky);
+    cast(b, arith::Bitcast::DEF, odd, element)
 }
 
 fn is_nonzero(b: &mut Builder<'_>, value: ValueId) -> ValueId {

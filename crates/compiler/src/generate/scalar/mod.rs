@@ -61,6 +61,8 @@ pub fn apply(b: &mut Builder<'_>, op: Op<'_>, operands: &[Operand], may_contract
             true => floats::compare(b, compare, value(0), value(1)),
             false => integers::compare(b, compare.comparison_direction(), from, value(0), value(1)),
         }
+    } else if op.is::<hlo::Fma>() && register_type(from) != from {
+        convert::narrow_fma(b, [0, 1, 2].map(value), to)
     } else if from.is_float() {
         let exact =
             floats::apply(b, op.def(), operands, may_contract && register_type(from) == from);

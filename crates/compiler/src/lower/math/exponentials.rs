@@ -11,13 +11,30 @@ use super::coefficients::{ERF_F32, ERFC_F32, EXP_F32, EXP_F64};
 use super::term::{Bits, Float};
 
 pub fn exp(x: Float<'_>) -> Float<'_> {
-    // `2^n` is not always a normal number, so it is the product of two. At the lower limit the
-    // second is zero, which spares hugely negative inputs the slow path of an underflow.
     let (bias, spare) = (x.bias(), x.mantissa() + 1);
     let clamped = x.at_least(-(bias + spare) as f64 * LN_2).at_most((bias as f64 + 1.25) * LN_2);
     let (n, exponent) = nearest(clamped, LOG2_E, 2 * bias);
     let r = remainder(clamped, n);
     let power = r.polynomial(x.choose(EXP_F32, EXP_F64)).fma(r, 1.0).fma(r, 1.0);
+    scaled(power, exponent, x)
+}
+
+/// Exact where `x` is whole, since `r` is then zero.
+pub fn exp2(x: Float<'_>) -> Float<'_> {
+    let (bias, spare) = (x.bias(), x.mantissa() + 1);
+    let clamped = x.at_least(-(bias + spare) as f64).at_most(bias as f64 + 1.25);
+    let (n, exponent) = nearest(clamped, 1.0, 2 * bias);
+    let fraction = clamped - n;
+    let power = fraction.polynomial(&stretched(x, LN_2, 2)).fma(fraction, LN_2).fma(fraction, 1.0);
+    scaled(power, exponent, x)
+}
+
+/// `power * 2^n`, given `n` plus twice the bias in the exponent's place, and an `x` of `n`'s sign.
+///
+/// `2^n` is not always a normal number, so it is the product of two. At the lower limit the second
+/// is zero, which spares hugely negative inputs the slow path of an underflow.
+fn scaled<'t>(power: Float<'t>, exponent: Bits<'t>, x: Float<'t>) -> Float<'t> {
+    let (bias, spare) = (x.bias(), x.mantissa() + 1);
     let two = exponent.literal(x.bits_of(2.0));
     let first = two.unless(x.bits().has_sign(), (bias - spare) << x.mantissa());
     power * first.float() * (exponent - first).float()
@@ -107,7 +124,11 @@ fn split_ln_2(x: Float<'_>) -> (f64, f64) {
 
 /// `expm1(rate * r) / rate`, for `|rate * r| <= log(2) / 2` and a power of two as `|rate|`.
 fn growth(r: Float<'_>, rate: f64) -> Float<'_> {
-    let coefficients = r.choose(EXP_F32, EXP_F64).iter().zip(1..);
-    let scaled: Vec<f64> = coefficients.map(|(it, power)| it * rate.powi(power)).collect();
-    (r * r).fma(r.polynomial(&scaled), r)
+    (r * r).fma(r.polynomial(&stretched(r, rate, 1)), r)
+}
+
+/// The coefficients of `exp`'s polynomial, each times the next power of `rate`.
+fn stretched(x: Float<'_>, rate: f64, first_power: i32) -> Vec<f64> {
+    let coefficients = x.choose(EXP_F32, EXP_F64).iter().zip(first_power..);
+    coefficients.map(|(it, power)| it * rate.powi(power)).collect()
 }

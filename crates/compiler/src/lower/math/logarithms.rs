@@ -3,7 +3,7 @@
 //! The logarithms write their argument as `2^n (1 + r)`, with `1 + r` between `sqrt(1/2)` and
 //! `sqrt(2)`.
 
-use std::f64::consts::{FRAC_1_SQRT_2, LN_2};
+use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 
 use downhaul_dialects::arith::CmpFPredicate::{Oeq, Ogt, Olt, One, Uge, Une};
 use downhaul_ir::Type;
@@ -13,12 +13,27 @@ use super::exponentials::exp_for_f32;
 use super::term::{Bits, Float};
 
 pub fn log(x: Float<'_>) -> Float<'_> {
+    let (r, minus_n) = taken_apart(x);
+    with_limits(combined(r, minus_n, ATANH_F64), x, 0.0)
+}
+
+/// Exact for a power of two, since `r` is then zero.
+pub fn log2(x: Float<'_>) -> Float<'_> {
+    let (r, minus_n) = taken_apart(x);
+    let (first, second) = curvature(r, ATANH_F64);
+    // What log2(e) loses by being rounded.
+    let lost = x.choose(LOG2_E - f64::from(LOG2_E as f32), 2.0355273740931033e-17);
+    let small = (first * second).fma(LOG2_E, r * lost);
+    with_limits(r.fma(LOG2_E, small) - minus_n, x, 0.0)
+}
+
+/// `r` and `-n`
+fn taken_apart(x: Float<'_>) -> (Float<'_>, Float<'_>) {
     let is_tiny = x.compare(Olt, x.choose(f32::MIN_POSITIVE.into(), f64::MIN_POSITIVE));
     let spare = x.mantissa() as f64;
     let shifted = shifted(x.unless(is_tiny, x * spare.exp2()));
     let origin = x.literal(origin(x)).unless(is_tiny, origin(x) + spare);
-    let result = combined(fraction(x, shifted), origin - exponent(x, shifted), ATANH_F64);
-    with_limits(result, x, 0.0)
+    (fraction(x, shifted), origin - exponent(x, shifted))
 }
 
 pub fn log1p(x: Float<'_>) -> Float<'_> {
@@ -81,17 +96,21 @@ fn origin(x: Float<'_>) -> f64 {
     x.rounder() + x.bias() as f64
 }
 
-/// `log(1 + r) + n log(2)`, which is -0 where `r` is. In f64 a division pays for itself, and the
-/// polynomial is that of `atanh`.
+/// `log(1 + r) + n log(2)`, which is -0 where `r` is.
 fn combined<'t>(r: Float<'t>, minus_n: Float<'t>, atanh: &[f64]) -> Float<'t> {
-    let near_one = if r.width() == 32 {
-        (r * r).fma(r.polynomial(LOG_F32), r)
-    } else {
-        let s = r / (r + 2.0);
-        let square = s * s;
-        (-s).fma(r - square * square.polynomial(atanh), r)
-    };
-    minus_n.fma(-LN_2, near_one)
+    let (first, second) = curvature(r, atanh);
+    minus_n.fma(-LN_2, first.fma(second, r))
+}
+
+/// Two factors of `log(1 + r) - r`. In f64 a division pays for itself, and the polynomial is that
+/// of `atanh`.
+fn curvature<'t>(r: Float<'t>, atanh: &[f64]) -> (Float<'t>, Float<'t>) {
+    if r.width() == 32 {
+        return (r * r, r.polynomial(LOG_F32));
+    }
+    let s = r / (r + 2.0);
+    let square = s * s;
+    (-s, r - square * square.polynomial(atanh))
 }
 
 /// Corrects a logarithm for an `x` that is infinite, NaN, or not above the pole.

@@ -31,8 +31,13 @@ const FUNCTIONS: &[(&OpDef, Function)] = &[
     (hlo::Exponential::DEF, |z, _| {
         polar(z.re().exp(), z.im()).except(z.im().eq(0.0), z.re().exp().complex(z.im()))
     }),
+    (hlo::Exp2::DEF, |z, _| {
+        let radius = z.re().unary(hlo::Exp2::DEF);
+        polar(radius, z.im() * LN_2).except(z.im().eq(0.0), radius.complex(z.im()))
+    }),
     (hlo::ExponentialMinusOne::DEF, |z, _| exp_m1(z)),
     (hlo::Log::DEF, |z, _| ln(z)),
+    (hlo::Log2::DEF, |z, _| log2(z)),
     (hlo::LogPlusOne::DEF, |z, _| ln_1p(z)),
     (hlo::Logistic::DEF, |z, _| 1.0 / plus((-z).exp(), 1.0)),
     (chlo::Sinh::DEF, |z, _| (sinh(z.re()) * z.im().cos()).complex(cosh(z.re()) * z.im().sin())),
@@ -118,6 +123,13 @@ fn ln(z: Term<'_>) -> Term<'_> {
     let logarithm = radius.except(overflows, (x * 0.5).complex(y * 0.5).abs()).ln();
     let re = logarithm.except(overflows, logarithm + LN_2);
     re.except(radius.ge(0.7) & radius.lt(1.5), near_one).complex(angle(z))
+}
+
+/// On an axis, a power of two gives a whole number.
+fn log2(z: Term<'_>) -> Term<'_> {
+    let (general, is_on_axis) = (over(z.ln(), LN_2.like(z.re())), z.re().eq(0.0) | z.im().eq(0.0));
+    let on_axis = (z.re() + z.im()).abs().unary(hlo::Log2::DEF);
+    general.re().except(is_on_axis, on_axis).complex(general.im())
 }
 
 fn ln_1p(z: Term<'_>) -> Term<'_> {

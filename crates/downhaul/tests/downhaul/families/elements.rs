@@ -120,8 +120,8 @@ fn complex_functions_take_the_same_branches() {
     let on_axes = [2.0, 0.0, -2.0, 0.0, -2.0, -0.0, 0.0, 2.0, -0.0, -2.0, 0.0, 0.0, 0.5, -0.0];
     for (ty, real) in [("32xcomplex<f32>", "32xf32"), ("32xcomplex<f64>", "32xf64")] {
         let unary = "negate sign sqrt cbrt exponential exponential_minus_one log log_plus_one \
-                     logistic sine cosine tanh chlo.tan chlo.square chlo.conj chlo.asin chlo.acos \
-                     chlo.atan chlo.asinh chlo.acosh chlo.atanh";
+                     exp2 log2 logistic sine cosine tanh chlo.tan chlo.square chlo.conj chlo.asin \
+                     chlo.acos chlo.atan chlo.asinh chlo.acosh chlo.atanh";
         Function::default()
             .input("x", ty, |at| on_axes.get(at).copied().unwrap_or(3.0 * wave(at)))
             .input("y", ty, |at| if at == 2 { -2.0 } else { 2.0 * wave(at + 99) })
