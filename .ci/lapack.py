@@ -25,6 +25,8 @@ ROUTINES = 15
 # A batch, and a matrix that takes more than one block of reflectors.
 SQUARE = [(3, 5, 5), (40, 40)]
 OBLONG = [(2, 7, 4), (34, 45)]
+# Above every order at which a routine changes its method.
+HARD_ORDER = 140
 
 
 class Case(NamedTuple):
@@ -66,6 +68,10 @@ def solves(a: Any, b: Any) -> Any:
     ]
 
 
+def qr_facts(_: Any, q: Any, r: Any) -> Any:
+    return q @ r, adjoint(q) @ q
+
+
 def eigh_facts(_: Any, v: Any, w: Any) -> Any:
     return w, v * w[..., None, :] @ adjoint(v), adjoint(v) @ v
 
@@ -86,6 +92,45 @@ def eig_facts(a: Any, w: Any, *vectors: Any) -> Any:
 def schur_facts(_: Any, t: Any, z: Any) -> Any:
     diagonal, blocks = np.diagonal(t, 0, -2, -1), np.count_nonzero(np.diagonal(t, -1, -2, -1), -1)
     return z @ t @ adjoint(z), adjoint(z) @ z, np.sort(diagonal.real), np.tril(t, -2), blocks
+
+
+def relative(facts: Callable[..., Any]) -> Callable[..., Any]:
+    """Judges a matrix in proportion to its norm, with which the second result grows."""
+
+    def rescaled(a: Any, first: Any, second: Any, *rest: Any) -> Any:
+        size = np.linalg.norm(a, 2)
+        return facts(a / size, first, second / size, *rest)
+
+    return rescaled
+
+
+def hard_cases(random: Callable[..., Any], dtype: str) -> Iterator[Case]:
+    """None is a batch: on two cores, XLA hangs on a program with several large ones."""
+    n, huge = HARD_ORDER, np.finfo(dtype).max ** 0.78
+    basis, rows = np.linalg.qr(random(n, n // 2))[0], np.repeat(random(5, n), n // 5, axis=0)
+    for name, matrix in {
+        "ones": np.ones((n, n)),
+        "blocks": np.kron(np.eye(4), np.ones((n // 4, n // 4))),
+        "repeated rows": rows,
+        "projector": basis @ adjoint(basis),
+        "graded columns": random(n, n) * np.logspace(0, -20, n),
+        "tiny": rows / huge,
+        "huge": rows * huge,
+    }.items():
+        a = matrix.astype(dtype)
+        yield Case(f"svd of {name}", linalg.svd, [a], relative(svd_facts))
+        yield Case(f"eigh of {name}", linalg.eigh, [a], relative(eigh_facts))
+        yield Case(f"qr of {name}", linalg.qr, [a], relative(qr_facts))
+
+    rates, order = np.linspace(1, 2, n), np.argsort(random(n).real)
+    for name, matrix in {
+        "decay chain": np.diag(-rates) + np.diag(rates[:-1], -1),
+        "cluster": np.diag(1 + 1e-6 * np.arange(n)) + np.tril(random(n, n), -1),
+        "Jordan block": 2 * np.eye(n) + np.eye(n, k=1),
+    }.items():
+        a = matrix.astype(dtype)
+        yield Case(f"eig of {name}", linalg.eig, [a], eig_facts)
+        yield Case(f"eig of permuted {name}", linalg.eig, [a[order][:, order]], eig_facts)
 
 
 def cases(dtype: str) -> Iterator[Case]:
@@ -137,6 +182,7 @@ def cases(dtype: str) -> Iterator[Case]:
     yield Case("svd of NaN", lambda a: [singular_values(a)], [zeros + np.nan])
     huge = random(3, 3) * np.finfo(dtype).max ** 0.9
     yield Case("svd of huge numbers", lambda a: [singular_values(a)], [huge])
+    yield from hard_cases(random, dtype)
 
 
 def failures(binary: str, dtype: str, directory: Path) -> Iterator[str]:

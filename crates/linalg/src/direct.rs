@@ -2,14 +2,16 @@
 
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::cholesky::llt::factor::{LltError, cholesky_in_place, cholesky_in_place_scratch};
-use faer::linalg::triangular_solve as solve;
 use faer::reborrow::{Reborrow, ReborrowMut};
-use faer::{ColMut, Conj, Mat, MatMut, MatRef, Par};
+use faer::{Conj, Mat, MatMut, MatRef, Par};
 
 use crate::call::require;
 use crate::item::converted;
-use crate::scalar::{factor, subtract_product};
+use crate::scalar::{Factor, column_of, factor, subtract_product};
 use crate::{Plan, Scalar, Site};
+
+/// Up to this order, a product's setup takes longer than its arithmetic.
+const MOST_UNBLOCKED: usize = 8;
 
 /// `P A = L U`. `info` is the first zero pivot, counted from 1, and the factors are complete even
 /// then. That is why this is not faer's LU, which divides by such a pivot.
@@ -27,8 +29,6 @@ pub fn getrf<T: Scalar>(site: &Site<'_>) -> Result<Plan, String> {
 
 /// Eliminates a column for each of `pivots`, which say how far below the diagonal each was found.
 fn eliminate<T: Scalar>(mut a: MatMut<'_, T>, pivots: &mut [usize]) {
-    /// Up to here, a product's setup takes longer than its arithmetic.
-    const MOST_UNBLOCKED: usize = 8;
     if pivots.len() <= MOST_UNBLOCKED {
         return eliminate_unblocked(a, pivots);
     }
@@ -39,13 +39,7 @@ fn eliminate<T: Scalar>(mut a: MatMut<'_, T>, pivots: &mut [usize]) {
     swap_rows(right.rb_mut(), first);
     let (diagonal, below) = left.split_at_row_mut(half);
     let (mut beside, mut rest) = right.split_at_row_mut(half);
-    let (diagonal, sequential) = (diagonal.rb(), Par::Seq);
-    solve::solve_unit_lower_triangular_in_place_with_conj(
-        diagonal,
-        Conj::No,
-        beside.rb_mut(),
-        sequential,
-    );
+    solve_lower(factor(diagonal.rb(), false), true, beside.rb_mut());
     subtract_product(rest.rb_mut(), factor(below.rb(), false), factor(beside.rb(), false));
     eliminate(rest, second);
     swap_rows(below, second);
@@ -76,10 +70,6 @@ fn swap_rows<T>(a: MatMut<'_, T>, pivots: &[usize]) {
     }
 }
 
-fn column_of<T>(column: ColMut<'_, T>) -> &mut [T] {
-    column.try_as_col_major_mut().expect("it is part of a Mat").as_slice_mut()
-}
-
 /// `A = L Lᴴ` or `Uᴴ U`, in the triangle that `uplo` names; the other is kept. `info` is the order
 /// of the first leading minor that is not positive.
 pub fn potrf<T: Scalar>(site: &Site<'_>) -> Result<Plan, String> {
@@ -89,6 +79,9 @@ pub fn potrf<T: Scalar>(site: &Site<'_>) -> Result<Plan, String> {
         let given = item.view::<T>(0, n, n);
         let given = if lower { given } else { given.transpose() };
         let mut a: Mat<T> = converted(given);
+        let make_diagonal_real =
+            |a: &mut Mat<T>| (0..n).for_each(|j| a[(j, j)] = T::of(a[(j, j)].widen().re));
+        make_diagonal_real(&mut a);
         let needs = cholesky_in_place_scratch::<T>(n, Par::Seq, Default::default());
         let outcome = cholesky_in_place(
             a.as_mut(),
@@ -97,6 +90,7 @@ pub fn potrf<T: Scalar>(site: &Site<'_>) -> Result<Plan, String> {
             MemStack::new(&mut MemBuffer::new(needs)),
             Default::default(),
         );
+        make_diagonal_real(&mut a);
         (0..n).for_each(|j| (0..j).for_each(|i| a[(i, j)] = given[(i, j)]));
         item.put_matrix::<T, T>(0, if lower { a.as_ref() } else { a.transpose() });
         item.put_info(
@@ -143,11 +137,34 @@ pub fn trsm<T: Scalar>(site: &Site<'_>) -> Result<Plan, String> {
         };
         // Read backwards, an upper triangle is a lower one.
         let (a, x) = if lower { (a, x) } else { (a.reverse_rows_and_cols(), x.reverse_rows_mut()) };
-        match unit {
-            true => solve::solve_unit_lower_triangular_in_place_with_conj(a, conj, x, Par::Seq),
-            false => solve::solve_lower_triangular_in_place_with_conj(a, conj, x, Par::Seq),
-        }
+        solve_lower((a, conj), unit, x);
     })
+}
+
+/// Replaces `x` by `L⁻¹ x`. A `unit` diagonal is not read. faer's solver divides each row of `L` by
+/// its diagonal first, which overflows or vanishes if the columns differ widely in scale.
+fn solve_lower<T: Scalar>((l, conj): Factor<'_, T>, unit: bool, x: MatMut<'_, T>) {
+    let n = l.nrows();
+    if n > MOST_UNBLOCKED {
+        let half = (n / 2).next_multiple_of(MOST_UNBLOCKED / 2);
+        let (first, _, below, second) = l.split_at(half, half);
+        let (mut top, mut bottom) = x.split_at_row_mut(half);
+        solve_lower((first, conj), unit, top.rb_mut());
+        subtract_product(bottom.rb_mut(), (below, conj), factor(top.rb(), false));
+        return solve_lower((second, conj), unit, bottom);
+    }
+    let mut rows = [[T::zero(); MOST_UNBLOCKED]; MOST_UNBLOCKED];
+    for (i, j) in (0..n).flat_map(|i| (0..=i).map(move |j| (i, j))) {
+        rows[i][j] = if conj == Conj::Yes { l[(i, j)].conjugated() } else { l[(i, j)] };
+    }
+    for mut column in x.col_iter_mut() {
+        let mut solved = [T::zero(); MOST_UNBLOCKED];
+        for (i, row) in rows.iter().enumerate().take(n) {
+            let rest = (0..i).fold(column[i], |rest, j| rest - row[j] * solved[j]);
+            solved[i] = if unit { rest } else { rest.over(row[i]) };
+            column[i] = solved[i];
+        }
+    }
 }
 
 /// Solves a tridiagonal system, with partial pivoting. The first element of the lower diagonal and

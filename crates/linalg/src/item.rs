@@ -5,6 +5,10 @@ use faer::{Mat, MatRef};
 
 use crate::Scalar;
 
+/// The `info` of a matrix that is not finite, as `gesdd` and `geev` report it.
+pub const NOT_FINITE: i32 = -4;
+pub const NO_CONVERGENCE: i32 = 1;
+
 pub struct Item<'a, 'b> {
     pub operands: &'a [&'a [u8]],
     pub results: &'a mut [&'b mut [u8]],

@@ -2,15 +2,21 @@
 //! stable API.
 //!
 //! Operands and results are batches of column-major matrices, and hold what LAPACK would leave in
-//! them. Products, triangular solves, Cholesky, eigenvalues and singular values are faer's. The
-//! factorisations whose packed form is LAPACK's own are written here, on faer's products.
+//! them. Products and Cholesky are faer's, and the rest is written here: faer's eigenvalues and
+//! singular values go wrong on matrices of low rank, and its factors are not packed as LAPACK's.
+//!
+//! Eigenvalues and singular values are computed in double precision whatever the type of the call.
 
+mod band;
 mod call;
+mod condense;
 mod direct;
 mod householder;
 mod item;
+mod nonsymmetric;
+mod range;
+mod reflector;
 mod scalar;
-mod schur;
 mod spectral;
 
 use faer::{c32, c64};
@@ -54,8 +60,8 @@ fn routines<T: Scalar>() -> [(&'static str, Planner); 15] {
         (named("syevd", "heevd"), spectral::syevd::<T>),
         ("gesdd", spectral::gesdd::<T>),
         ("gesvd", spectral::gesdd::<T>),
-        ("geev", spectral::geev::<T>),
-        ("gees", schur::gees::<T>),
+        ("geev", nonsymmetric::geev::<T>),
+        ("gees", nonsymmetric::gees::<T>),
     ]
 }
 

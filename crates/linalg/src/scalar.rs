@@ -5,19 +5,20 @@ use std::ops::Neg;
 use bytemuck::Pod;
 use faer::linalg::matmul::matmul_with_conj;
 use faer::traits::ComplexField;
-use faer::traits::math_utils::from_real;
-use faer::{Accum, ColRef, Conj, MatMut, MatRef, Par, c32, c64};
+use faer::{Accum, ColMut, Conj, MatMut, MatRef, Par, c32, c64};
 use num_traits::NumAssign;
 
 use crate::Element;
+use crate::range::{largest, power_of_two};
 
 pub trait Scalar: ComplexField + Pod + NumAssign + Neg<Output = Self> {
     const ELEMENT: Element;
+    const EPSILON: f64;
     /// The real type, and the complex type, of the same precision.
     type Part: Scalar;
     type Pair: Scalar;
     /// The type of the same kind in double precision.
-    type Double: Scalar + crate::spectral::Eigen;
+    type Double: Scalar;
 
     fn widen(self) -> c64;
     /// A real type drops the imaginary part.
@@ -35,6 +36,10 @@ pub trait Scalar: ComplexField + Pod + NumAssign + Neg<Output = Self> {
         Self::narrow(self.widen().conj())
     }
 
+    fn times(self, factor: f64) -> Self {
+        Self::narrow(self.widen() * factor)
+    }
+
     /// `|re| + |im|`, by which LAPACK chooses pivots.
     fn size(self) -> f64 {
         self.widen().l1_norm()
@@ -45,8 +50,8 @@ pub trait Scalar: ComplexField + Pod + NumAssign + Neg<Output = Self> {
         if Self::IS_REAL {
             return self / divisor;
         }
-        let scale = divisor.size();
-        Self::narrow((self.widen() / scale) / (divisor.widen() / scale))
+        let scale = power_of_two(largest(&[divisor])).recip() / 4.0;
+        Self::narrow((self.widen() * scale) / (divisor.widen() * scale))
     }
 }
 
@@ -54,6 +59,7 @@ macro_rules! scalars {
     ($($ty:ty: $element:ident, $part:ty, $pair:ty, $double:ty, $widen:expr, $narrow:expr;)*) => {$(
         impl Scalar for $ty {
             const ELEMENT: Element = Element::$element;
+            const EPSILON: f64 = <$part>::EPSILON as f64;
             type Part = $part;
             type Pair = $pair;
             type Double = $double;
@@ -77,9 +83,17 @@ scalars! {
     c64: C64, f64, c64, c64, (|z| z), (|z| z);
 }
 
-/// The Euclidean norm.
-pub fn norm<T: Scalar>(column: ColRef<'_, T>) -> f64 {
-    from_real::<T>(&column.norm_l2()).widen().re
+pub fn column_of<T>(column: ColMut<'_, T>) -> &mut [T] {
+    column.try_as_col_major_mut().expect("it is part of a Mat").as_slice_mut()
+}
+
+pub fn as_column<T>(values: &[T]) -> MatRef<'_, T> {
+    MatRef::from_column_major_slice(values, values.len(), 1)
+}
+
+pub fn as_column_mut<T>(values: &mut [T]) -> MatMut<'_, T> {
+    let rows = values.len();
+    MatMut::from_column_major_slice_mut(values, rows, 1)
 }
 
 /// A factor of a product.
@@ -92,8 +106,18 @@ pub fn factor<T>(matrix: MatRef<'_, T>, adjoint: bool) -> Factor<'_, T> {
 
 pub fn product<T: Scalar>(lhs: Factor<'_, T>, rhs: Factor<'_, T>) -> faer::Mat<T> {
     let mut out = faer::Mat::zeros(lhs.0.nrows(), rhs.0.ncols());
-    matmul_with_conj(out.as_mut(), Accum::Replace, lhs.0, lhs.1, rhs.0, rhs.1, T::one(), Par::Seq);
+    set_product(out.as_mut(), lhs, rhs, T::one());
     out
+}
+
+/// `out = scale * lhs * rhs`
+pub fn set_product<T: Scalar>(
+    out: MatMut<'_, T>,
+    lhs: Factor<'_, T>,
+    rhs: Factor<'_, T>,
+    scale: T,
+) {
+    matmul_with_conj(out, Accum::Replace, lhs.0, lhs.1, rhs.0, rhs.1, scale, Par::Seq);
 }
 
 /// `from -= lhs * rhs`

@@ -1,0 +1,133 @@
+//! The eigenvalues and eigenvectors of `diag(p) + w wᵀ`, from the secular equation
+//! `1 + Σ wᵢ² / (pᵢ - λ) = 0`, which has a root above each of the poles `p`.
+
+use faer::Mat;
+
+pub struct Secular {
+    pub roots: Vec<Root>,
+    /// The columns `wᵢ / (pᵢ - λ)`, which are orthogonal.
+    pub vectors: Mat<f64>,
+}
+
+/// A root, measured from the nearest pole so that its distance to each has all its digits.
+pub struct Root {
+    pub pole: usize,
+    pub offset: f64,
+}
+
+impl Secular {
+    /// `gap(i, j)` is `pᵢ - pⱼ`. The poles must ascend strictly, and no weight may be zero.
+    pub fn solve(weights: &[f64], gap: impl Fn(usize, usize) -> f64) -> Self {
+        let n = weights.len();
+        let squares = Vec::from_iter(weights.iter().map(|it| it * it));
+        let roots = Vec::from_iter((0..n).map(|j| root(j, &squares, &gap)));
+        let mut vectors = Mat::from_fn(n, n, |i, j| gap(i, roots[j].pole) - roots[j].offset);
+
+        // The vectors are orthogonal only with the weights for which the rounded roots are exact.
+        let mut exact = vec![1.0; n];
+        for j in 0..n {
+            for (i, (square, distance)) in exact.iter_mut().zip(vectors.col_as_slice(j)).enumerate()
+            {
+                *square *= distance / if i == j { -1.0 } else { gap(i, j) };
+            }
+        }
+        exact.iter_mut().zip(weights).for_each(|(it, &weight)| *it = it.sqrt().copysign(weight));
+        for j in 0..n {
+            let column = vectors.col_as_slice_mut(j).iter_mut();
+            column.zip(&exact).for_each(|(it, weight)| *it = weight / *it);
+        }
+        Self { roots, vectors }
+    }
+}
+
+/// The root between the pole `j` and the next.
+fn root(j: usize, squares: &[f64], gap: &impl Fn(usize, usize) -> f64) -> Root {
+    let (n, total) = (squares.len(), squares.iter().sum::<f64>());
+    let seen_from = |pole: usize, sign: f64| Equation {
+        poles: (0..n).map(|i| sign * gap(i, pole)).collect(),
+        squares,
+        split: j + 1,
+        sign,
+    };
+    let upwards = seen_from(j, 1.0);
+    if j + 1 == n {
+        return Root { pole: j, offset: upwards.solve(squares[j] / 2.0, total, None) };
+    }
+    let width = gap(j + 1, j);
+    let (pole, equation) = match upwards.at(width / 2.0).value >= 0.0 {
+        true => (j, upwards),
+        false => (j + 1, seen_from(j + 1, -1.0)),
+    };
+    // Nearer than this, the pole's own term outweighs all the others.
+    let least = squares[pole] / (2.0 + 4.0 * total / width);
+    Root { pole, offset: equation.sign * equation.solve(least, width / 2.0, Some(width)) }
+}
+
+/// `sign + Σ squaresᵢ / (polesᵢ - x)`: the equation with its origin at a pole, and mirrored if that
+/// is above the root. So the root is positive, and the function rises through it.
+struct Equation<'a> {
+    poles: Vec<f64>,
+    squares: &'a [f64],
+    /// The poles before this index are on one side of the root, and the rest on the other.
+    split: usize,
+    sign: f64,
+}
+
+struct Point {
+    value: f64,
+    /// The sum of the terms' magnitudes.
+    size: f64,
+    /// The derivative of the terms on the origin's side of the root, and of those on the far side.
+    near_slope: f64,
+    far_slope: f64,
+}
+
+impl Equation<'_> {
+    fn solve(&self, mut low: f64, mut high: f64, far_pole: Option<f64>) -> f64 {
+        /// Interpolation takes about four steps. After this many, every other step bisects.
+        const PATIENCE: usize = 8;
+        let (mut x, mut steps) = (high, 0);
+        loop {
+            let point = self.at(x);
+            *if point.value < 0.0 { &mut low } else { &mut high } = x;
+            let is_open = high - low > 4.0 * f64::EPSILON * high;
+            if !is_open || point.value.abs() <= f64::EPSILON * point.size {
+                return x;
+            }
+            steps += 1;
+            let guess = point.interpolate(x, far_pole);
+            let is_trusted = low < guess && guess < high && (steps < PATIENCE || steps % 2 == 0);
+            x = if is_trusted { guess } else { (low * high).sqrt() };
+        }
+    }
+
+    fn at(&self, x: f64) -> Point {
+        let add = |(sum, slope): (f64, f64), (pole, square): (&f64, &f64)| {
+            let inverse = (pole - x).recip();
+            (sum + square * inverse, slope + square * inverse * inverse)
+        };
+        // Each side is summed towards the root, where its terms tend to be largest.
+        let terms = self.poles.iter().zip(self.squares);
+        let before = terms.clone().take(self.split).fold((0.0, 0.0), add);
+        let after = terms.skip(self.split).rfold((0.0, 0.0), add);
+        let (near, far) = if self.sign > 0.0 { (before, after) } else { (after, before) };
+        let (value, size) = (self.sign + near.0 + far.0, 1.0 - near.0 + far.0);
+        Point { value, size, near_slope: near.1, far_slope: far.1 }
+    }
+}
+
+impl Point {
+    /// The root of the `c - a / x + b / (far_pole - x)` that has this value and these slopes at `x`.
+    fn interpolate(&self, x: f64, far_pole: Option<f64>) -> f64 {
+        let (a, c) = (self.near_slope * x * x, self.value + self.near_slope * x);
+        let Some(pole) = far_pole else { return a / c };
+        let (b, c) = (self.far_slope * (pole - x).powi(2), c - self.far_slope * (pole - x));
+        let linear = c * pole + a + b;
+        let radical = ((c * pole - a + b).powi(2) + 4.0 * a * b).sqrt();
+        if linear > 0.0 {
+            2.0 * a * pole / (linear + radical)
+        } else {
+            (linear - radical) / (2.0 * c)
+        }
+    }
+}
