@@ -52,6 +52,9 @@ pub struct Contraction {
     /// Where in `rhs` the element with all indices zero is.
     pub rhs_offset: i64,
     pub epilogue: Epilogue,
+    /// Whether each product must be made as it is written, which rules out Winograd's method.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub as_written: bool,
 }
 
 /// A contraction with an operand that is packed once for many calls. The layout of the panels

@@ -3,7 +3,9 @@
 
 use downhaul_dialects::downhaul::{PairedBf16Dot, PairedDot};
 use downhaul_dialects::func::Func;
-use downhaul_dialects::stablehlo::{DotDimensionNumbers, DotGeneral, DynamicSlice, Transpose};
+use downhaul_dialects::stablehlo::{
+    DotDimensionNumbers, DotGeneral, DynamicSlice, Precision, Transpose,
+};
 use downhaul_ir::{Op, OpId, Type, Uses, Value};
 use downhaul_runtime::{Axis, Contraction, Element, Epilogue};
 use foldhash::HashMap;
@@ -185,6 +187,7 @@ fn describe<'m>(
         lhs_offset: lhs.offset,
         rhs_offset: rhs.offset,
         epilogue: Epilogue::None,
+        as_written: dot.get().is_some_and(asks_for_highest_precision),
     };
     let product = Product {
         dot,
@@ -196,6 +199,10 @@ fn describe<'m>(
     };
     let rows_are_contiguous = product.plan.rows.last().is_some_and(|axis| axis.out == 1);
     if rows_are_contiguous { product.exchanged() } else { product }
+}
+
+fn asks_for_highest_precision(dot: DotGeneral<'_>) -> bool {
+    dot.precision_config().contains(&Precision::Highest)
 }
 
 impl<'m> Product<'m> {

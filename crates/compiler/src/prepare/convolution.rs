@@ -5,11 +5,13 @@ use downhaul_dialects::stablehlo::{
     self as hlo, ConvDimensionNumbers, DotDimensionNumbers, WindowAxis,
 };
 use downhaul_ir::rewrite::Rewrite;
-use downhaul_ir::{Builder, Op, Shape, ValueId, Values};
+use downhaul_ir::{Attr, Builder, Op, Shape, ValueId, Values};
 
 use super::contractions::{from_sums, sum_type, wraps};
 use super::{build, pairs, windows};
 use crate::cost::elements;
+
+const PRECISION: &str = "precision_config";
 
 #[derive(Clone)]
 struct Geometry {
@@ -21,6 +23,7 @@ struct Geometry {
     /// Whether each element holds two of the input features.
     is_paired: bool,
     result: Shape,
+    precision: Option<Attr>,
 }
 
 pub fn decompose(op: Op<'_>) -> Option<Rewrite> {
@@ -36,6 +39,7 @@ pub fn decompose(op: Op<'_>) -> Option<Rewrite> {
         groups: op.feature_group_count() * op.batch_group_count(),
         splits_batch: op.batch_group_count() > 1,
         result: result.shape().into(),
+        precision: op.attr(PRECISION).cloned(),
     };
     let (summed, wraps) = (sum_type(*op, depth), wraps(*op));
     Rewrite::with(move |b| {
@@ -171,7 +175,13 @@ fn as_product(
     };
     let sums = match geometry.is_paired {
         true => PairedDot::build(b, view, kernel, &contraction),
-        false => hlo::DotGeneral::build(b, view, kernel, &contraction),
+        false => {
+            let state = hlo::DotGeneral::state(view, kernel, &contraction);
+            b.create_value(match geometry.precision.clone() {
+                Some(precision) => state.with_attr(PRECISION, precision),
+                None => state,
+            })
+        }
     };
 
     // The sums are [group, batch, position.., feature]; the group joins the feature.

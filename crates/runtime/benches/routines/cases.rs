@@ -166,6 +166,7 @@ fn classify(axes: impl Iterator<Item = Axis> + Clone) -> Contraction {
         depth: list([false, false, true]),
         lhs_offset: 0,
         rhs_offset: 0,
+        as_written: false,
         epilogue: Epilogue::None,
     }
 }

@@ -24,6 +24,8 @@ use crate::simd::Scalar;
 const COLUMN_UNIT: usize = 16;
 /// Claiming a task costs an atomic operation, so many small ones are claimed in groups.
 pub const CLAIMS_PER_THREAD: usize = 64;
+/// Each pass rounds the sums that it adds to, so their error grows with the number of passes.
+pub const MOST_PASSES: usize = 256;
 
 pub struct Driver<T: 'static> {
     product: Product<T>,
@@ -146,7 +148,7 @@ impl<T: Scalar> Driver<T> {
         partial.region.at(job.scratch.shared).wrapping_offset(partial.stride.at(row))
     }
 
-    /// Adds the partial sums of some rows, in depth order, and delivers them.
+    /// Adds the partial sums of some rows, as a tree, and delivers them.
     unsafe fn finish(&self, partial: &PartialSums<T>, job: &Job, task: usize, scratch: *mut u8) {
         let (batch, rows) =
             (task / partial.rows.count, partial.rows.get(task % partial.rows.count));
@@ -155,8 +157,9 @@ impl<T: Scalar> Driver<T> {
         unsafe {
             for row in rows.clone() {
                 let of_split = |split| self.partial_row(partial, job, split, batch, row);
-                let sums = slice::from_raw_parts_mut(of_split(0), columns);
-                for split in 1..self.grid.depth.count {
+                // Going down, each part has received the later ones of its group before it is added.
+                for split in (1..self.grid.depth.count).rev() {
+                    let sums = slice::from_raw_parts_mut(of_split(split & (split - 1)), columns);
                     let more = slice::from_raw_parts(of_split(split), columns);
                     sums.iter_mut().zip(more).for_each(|(sum, &more)| *sum = *sum + more);
                 }
@@ -222,7 +225,7 @@ impl Grid {
     fn new<T>(shape: &Shape, kernels: &Kernels<T>, threads: usize) -> Grid {
         /// Fewer rows than this do not repay a second copy of the panels.
         const MIN_ROWS: usize = 4 * MAX_ROWS;
-        let depth = split_depth(shape);
+        let depth = split_depth(shape, kernels);
         let pass = pass_extents(shape, depth.longest(), kernels);
         let unit = COLUMN_UNIT.max(match shape.method {
             Method::Prepacked => panel_width(shape, kernels),
@@ -315,9 +318,9 @@ impl Grid {
     }
 }
 
-/// Divides the depth of a product whose result offers little parallelism. This changes the order of
-/// the sums, so it must not depend on how many threads there are.
-fn split_depth(shape: &Shape) -> Parts {
+/// Divides the depth of a product whose result offers little parallelism, or whose sums would take
+/// too many passes. This changes their order, so it must not depend on how many threads there are.
+fn split_depth<T>(shape: &Shape, kernels: &Kernels<T>) -> Parts {
     const WANTED_TASKS: usize = 16;
     const ENOUGH_TASKS: usize = 4;
     /// Each part has enough steps and enough work to make adding it up negligible.
@@ -332,5 +335,6 @@ fn split_depth(shape: &Shape) -> Parts {
         shape.batches * (shape.rows / 96).max(1) * (shape.columns / columns_per_task).max(1);
     let affordable = (shape.depth / MIN_DEPTH).min((shape.cycles / MIN_CYCLES) as usize);
     let count = if tasks < ENOUGH_TASKS { affordable.clamp(1, WANTED_TASKS / tasks) } else { 1 };
-    Parts::aligned(shape.depth, 1 << count.ilog2(), 16)
+    let passes = shape.depth.div_ceil(pass_extents(shape, shape.depth, kernels).depth);
+    Parts::aligned(shape.depth, passes.div_ceil(MOST_PASSES).max(1 << count.ilog2()), 16)
 }

@@ -1,10 +1,15 @@
 //! Batches of products too small for a matrix kernel, whose batch axis is contiguous: depthwise
 //! convolutions with channels last, and their gradients. Each lane of a vector is another batch.
 
+use std::ops::Range;
+use std::slice;
+
+use super::driver::MOST_PASSES;
 use super::shape::Shape;
 use super::walk::{LHS, OUT, RHS, Side, Walk};
 use crate::kernels::{Kernels, Lanewise};
 use crate::library::{Job, Plan};
+use crate::memory::{Needs, Region};
 use crate::parts::{Parts, pieces, useful_threads};
 use crate::routine::extent;
 use crate::simd::Scalar;
@@ -12,6 +17,7 @@ use crate::{Contraction, Epilogue};
 
 /// A pass this deep leaves the right operand in cache for the next result.
 const PASS_DEPTH: usize = 128;
+const STRETCH_DEPTH: usize = PASS_DEPTH * MOST_PASSES;
 
 pub struct SideBySide<T: 'static> {
     kernels: &'static Kernels<T>,
@@ -21,6 +27,8 @@ pub struct SideBySide<T: 'static> {
     results: [Walk; 3],
     steps: [Walk; 2],
     depth: usize,
+    /// Room for a task's sums over each later stretch of the depth, if it takes too many passes.
+    stretch: Option<Region<T>>,
     tasks: Parts,
     threads: usize,
 }
@@ -32,6 +40,7 @@ impl<T: Scalar> SideBySide<T> {
         matrix: &Shape,
         kernels: &'static Kernels<T>,
         threads: usize,
+        needs: &mut Needs,
     ) -> Option<Self> {
         /// What a kernel call costs, and what a block of a matrix method does.
         const CALL_CYCLES: f64 = 15.0;
@@ -52,6 +61,7 @@ impl<T: Scalar> SideBySide<T> {
         }
         let threads = useful_threads(cycles, threads);
         let sides: [Side; 3] = [LHS, RHS, OUT];
+        let tasks = Parts::new(count, threads * if depth > PASS_DEPTH { 1 } else { 8 });
         Some(SideBySide {
             kernels,
             lanes,
@@ -59,18 +69,47 @@ impl<T: Scalar> SideBySide<T> {
             results: sides.map(|side| Walk::new(&results, side)),
             steps: [LHS, RHS].map(|side| Walk::with_windows(steps, side, depth.min(PASS_DEPTH))),
             depth,
-            tasks: Parts::new(count, threads * if depth > PASS_DEPTH { 1 } else { 8 }),
+            stretch: (depth > STRETCH_DEPTH)
+                .then(|| needs.private.reserve(tasks.longest() * lanes)),
+            tasks,
             threads,
         })
     }
 
-    unsafe fn compute(&self, job: &Job, task: usize) {
-        // SAFETY: a contraction without an epilogue has three operands.
-        let [lhs, rhs, out] = [0, 1, 2].map(|index| unsafe { job.call.operand::<T>(index) });
-        for depth in pieces(0..self.depth, PASS_DEPTH) {
+    unsafe fn compute(&self, job: &Job, scratch: *mut u8, task: usize) {
+        let results = self.tasks.get(task);
+        // SAFETY: a contraction without an epilogue has three operands. No other task has these
+        // results, and the region has room for them.
+        unsafe {
+            let out = |result| job.call.operand::<T>(2).wrapping_offset(self.results[2].at(result));
+            self.sum(job, &results, 0..self.depth.min(STRETCH_DEPTH), out);
+            let Some(region) = &self.stretch else { return };
+            let own = |result: usize| region.at(scratch).add((result - results.start) * self.lanes);
+            for stretch in pieces(STRETCH_DEPTH..self.depth, STRETCH_DEPTH) {
+                self.sum(job, &results, stretch, own);
+                for result in results.clone() {
+                    let sums = slice::from_raw_parts_mut(out(result), self.lanes);
+                    let more = slice::from_raw_parts(own(result), self.lanes);
+                    sums.iter_mut().zip(more).for_each(|(sum, &more)| *sum = *sum + more);
+                }
+            }
+        }
+    }
+
+    /// Writes the sums over a stretch of the depth to where `out` says for each result.
+    unsafe fn sum(
+        &self,
+        job: &Job,
+        results: &Range<usize>,
+        stretch: Range<usize>,
+        out: impl Fn(usize) -> *mut T,
+    ) {
+        // SAFETY: a contraction has two inputs.
+        let [lhs, rhs] = [0, 1].map(|index| unsafe { job.call.operand::<T>(index) });
+        for depth in pieces(stretch.clone(), PASS_DEPTH) {
             let [(lhs_part, lhs_offsets), (rhs_part, rhs_offsets)] =
                 self.steps.each_ref().map(|walk| walk.window(depth.start));
-            for result in self.tasks.get(task) {
+            for result in results.clone() {
                 let arguments = Lanewise {
                     lhs: lhs
                         .wrapping_offset(self.starts[0] + lhs_part + self.results[0].at(result)),
@@ -79,9 +118,9 @@ impl<T: Scalar> SideBySide<T> {
                     lhs_offsets,
                     rhs_offsets,
                     depth: depth.len(),
-                    out: out.wrapping_offset(self.results[2].at(result)),
+                    out: out(result),
                     lanes: self.lanes,
-                    accumulate: depth.start > 0,
+                    accumulate: depth.start > stretch.start,
                 };
                 // SAFETY: these elements are the contraction's, and no other task has this result.
                 unsafe { (self.kernels.lanewise)(&arguments) };
@@ -93,8 +132,9 @@ impl<T: Scalar> SideBySide<T> {
 impl<T: Scalar> Plan for SideBySide<T> {
     unsafe fn run(&self, job: &Job) {
         job.pool.run(self.tasks.count, self.threads, |tasks| {
+            let scratch = job.scratch.private(tasks.thread);
             // SAFETY: guaranteed by the caller; each task is claimed once.
-            tasks.for_each(|task| unsafe { self.compute(job, task) });
+            tasks.for_each(|task| unsafe { self.compute(job, scratch, task) });
         });
     }
 }

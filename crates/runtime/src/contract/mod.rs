@@ -63,6 +63,7 @@ pub fn plan(
         return Box::new(Bf16Product::new(contraction, set, threads, needs));
     }
     if contraction.element == Element::F32
+        && !contraction.as_written
         && let Some(plan) = Winograd::new(contraction, set, threads, needs)
     {
         return Box::new(plan);
@@ -79,7 +80,7 @@ fn plan_plain<T: Scalar>(
     needs: &mut Needs,
 ) -> Box<dyn Plan> {
     let shape = Shape::best(contraction, kernels.lanes);
-    if let Some(plan) = SideBySide::new(contraction, &shape, kernels, threads) {
+    if let Some(plan) = SideBySide::new(contraction, &shape, kernels, threads, needs) {
         Box::new(plan)
     } else if let Some(plan) = Small::new(&shape, kernels, threads, needs) {
         Box::new(plan)

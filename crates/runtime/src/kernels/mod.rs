@@ -23,7 +23,7 @@ pub use self::fourier::{Blend, Butterflies, MAX_RADIX};
 pub use self::lanewise::Lanewise;
 pub use self::pack::{Pack, ramp};
 pub use self::strip::{MAX_ROWS, MAX_VECTORS, Strip, steps_per_prefetch, widest_tile};
-pub use self::transform::{MAX_SIDE, Transform};
+pub use self::transform::{BOUNDS, MAX_SIDE, Transform};
 use crate::Isa;
 use crate::simd::bf16::Bf16Pair;
 use crate::simd::pairs::{Pair, Pairs};

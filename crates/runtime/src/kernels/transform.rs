@@ -3,8 +3,18 @@
 //! A tile of `TILE` x `TILE` outputs takes `TILE + 2` points along each side. Every transform is
 //! separable, and runs on vectors of channels or features. The scale factors that are usually in
 //! the kernel's transform are in the output's, because kernels can be the larger by far.
+//!
+//! The transforms mix a whole tile, so every output gets a rounding error in proportion to the
+//! tile's greatest terms. Two more points measure that. Multiplied and summed over the channels like
+//! the others, the first is at least any term of the tile, and the second at most the sum of the
+//! magnitudes of any one output's own terms:
+//!
+//! | Point | Of the input | Of the weights |
+//! |---|---|---|
+//! | upper | the greatest magnitude | the greatest magnitude |
+//! | lower | the least sum of a window's magnitudes | the least magnitude |
 
-use crate::simd::Vector;
+use crate::simd::{Ordered, Vector};
 
 /// From a square of input pixels to points.
 pub const INPUT: u8 = 0;
@@ -15,6 +25,17 @@ pub const OUTPUT: u8 = 2;
 
 /// The longest side of any square.
 pub const MAX_SIDE: usize = 6;
+
+/// The points that follow those of the square: the upper bound, and the lower.
+pub const BOUNDS: usize = 2;
+/// How far the upper bound may exceed the lower. ResNet-18's own data reach about 200.
+const MOST_SPREAD: f32 = 256.0;
+/// How far the mean magnitude of a tile's outputs may. Many terms of mixed sign add little to that,
+/// and a lone outlier much, so this catches one sooner. It also catches an infinity or NaN.
+const MOST_MEAN_OUTPUT: f32 = 48.0;
+/// The least of nine random weights is about a tenth of their mean, and both limits allow for
+/// that. Weights that are all alike get no such allowance: the least counts as this part of them.
+const MOST_EVENNESS: f32 = 0.125;
 
 /// Tiles of 4 are evaluated at 0, ±A, ±B and infinity. Numbers near 1/√2 and √2 keep the transforms
 /// well conditioned, and these have exact powers.
@@ -27,7 +48,8 @@ pub struct Transform {
     pub from: *const f32,
     pub rows: [isize; MAX_SIDE],
     pub columns: [isize; MAX_SIDE],
-    /// Element `(i, j)` of its result goes to `to + i * to_row + j * to_column`.
+    /// Element `(i, j)` of its result goes to `to + i * to_row + j * to_column`. A further row holds
+    /// the [`BOUNDS`], or for outputs one element, which is zero if they can be trusted.
     pub to: *mut f32,
     pub to_row: usize,
     pub to_column: usize,
@@ -40,12 +62,13 @@ pub struct Transform {
 type Line<V> = [V; MAX_SIDE];
 
 impl Transform {
-    /// Returns whether an [`OUTPUT`] transform's results are all finite.
+    /// Returns whether an [`OUTPUT`] transform's results can all be trusted: they are finite, and
+    /// their bounds lie close enough together.
     ///
     /// # Safety
     /// The processor must support `V`, and every address that the fields describe must be valid.
     #[inline(always)]
-    pub unsafe fn run<V: Vector<Lane = f32>, const TILE: usize, const KIND: u8>(&self) -> bool {
+    pub unsafe fn run<V: Ordered, const TILE: usize, const KIND: u8>(&self) -> bool {
         let (side_in, side_out) = match KIND {
             INPUT => (TILE + 2, TILE + 2),
             WINDOW => (3, TILE + 2),
@@ -55,7 +78,7 @@ impl Transform {
         // SAFETY: guaranteed by the caller.
         unsafe {
             let zero = V::splat(0.0);
-            let mut poison = zero;
+            let mut doubts = zero;
             for repeat in 0..self.repeats {
                 for vector in 0..self.vectors {
                     let from = self.from.wrapping_add(repeat * self.from_step + vector * V::LANES);
@@ -67,24 +90,91 @@ impl Transform {
                         }
                         half[j] = along_line::<V, TILE, KIND>(half[j]);
                     }
+                    let mut sizes = zero;
                     for i in 0..side_out {
                         let mut line = [zero; MAX_SIDE];
                         for j in 0..side_in {
                             line[j] = half[j][i];
                         }
                         line = along_line::<V, TILE, KIND>(line);
-                        let mut total = line[0];
                         for j in 0..side_out {
                             line[j].store(to.add(i * to_row + j * to_column));
-                            total = if j > 0 { total.add(line[j]) } else { total };
                         }
                         if KIND == OUTPUT {
-                            poison = total.mul_add(zero, poison);
+                            let mut size = line[0].abs();
+                            for j in 1..side_out {
+                                size = size.add(line[j].abs());
+                            }
+                            sizes = sizes.add(size);
                         }
+                    }
+                    let last_row = to.add(side_out * to_row);
+                    if KIND == OUTPUT {
+                        let bounds = from.wrapping_offset(rows[1] * side_in as isize);
+                        let (upper, lower) = (V::load(bounds), V::load(bounds.offset(columns[1])));
+                        let most_sizes = MOST_MEAN_OUTPUT * (TILE * TILE) as f32;
+                        let doubt = (zero.max(lower.mul_add(V::splat(-MOST_SPREAD), upper)))
+                            .add(zero.max(lower.mul_add(V::splat(-most_sizes), sizes)));
+                        doubt.store(last_row);
+                        doubts = doubts.add(doubt);
+                    } else {
+                        let [upper, lower] = match KIND {
+                            INPUT => self.input_bounds::<V, TILE>(from),
+                            _ => self.window_bounds::<V>(from),
+                        };
+                        upper.store(last_row);
+                        lower.store(last_row.add(to_column));
                     }
                 }
             }
-            poison.sum() == 0.0
+            doubts.sum() == 0.0
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn input_bounds<V: Ordered, const TILE: usize>(&self, from: *const f32) -> [V; BOUNDS] {
+        // SAFETY: guaranteed by the caller of `run`.
+        unsafe {
+            let zero = V::splat(0.0);
+            let (mut greatest, mut least) = ([zero; MAX_SIDE], [zero; MAX_SIDE]);
+            let mut down = [[zero; MAX_SIDE]; MAX_SIDE];
+            for j in 0..TILE + 2 {
+                let mut line = [zero; MAX_SIDE];
+                for i in 0..TILE + 2 {
+                    line[i] = V::load(from.wrapping_offset(self.rows[i] + self.columns[j])).abs();
+                    greatest[j] = if i > 0 { greatest[j].max(line[i]) } else { line[i] };
+                }
+                greatest[0] = if j > 0 { greatest[0].max(greatest[j]) } else { greatest[0] };
+                // Two neighbouring windows share their middle.
+                for i in (0..TILE).step_by(2) {
+                    let middle = line[i + 1].add(line[i + 2]);
+                    (down[i][j], down[i + 1][j]) = (middle.add(line[i]), middle.add(line[i + 3]));
+                }
+            }
+            for i in 0..TILE {
+                for j in (0..TILE).step_by(2) {
+                    let middle = down[i][j + 1].add(down[i][j + 2]);
+                    let lesser = middle.add(down[i][j].min(down[i][j + 3]));
+                    least[i] = if j > 0 { least[i].min(lesser) } else { lesser };
+                }
+                least[0] = if i > 0 { least[0].min(least[i]) } else { least[0] };
+            }
+            [greatest[0], least[0]]
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn window_bounds<V: Ordered>(&self, from: *const f32) -> [V; BOUNDS] {
+        // SAFETY: guaranteed by the caller of `run`.
+        unsafe {
+            let first = V::load(from.wrapping_offset(self.rows[0] + self.columns[0])).abs();
+            let (mut greatest, mut least) = (first, first);
+            for tap in 1..9 {
+                let offset = self.rows[tap / 3] + self.columns[tap % 3];
+                let magnitude = V::load(from.wrapping_offset(offset)).abs();
+                (greatest, least) = (greatest.max(magnitude), least.min(magnitude));
+            }
+            [greatest, least.min(greatest.mul_add(V::splat(MOST_EVENNESS), V::splat(0.0)))]
         }
     }
 }

@@ -71,6 +71,17 @@ pub trait Vector: Copy {
     }
 }
 
+/// A register of `f32` whose lanes can be compared. Of two, either may be chosen if the first is
+/// NaN, and the second if that is.
+///
+/// # Safety
+/// As for [`Vector`].
+pub trait Ordered: Vector<Lane = f32> {
+    unsafe fn abs(self) -> Self;
+    unsafe fn min(self, other: Self) -> Self;
+    unsafe fn max(self, other: Self) -> Self;
+}
+
 /// Starts to move the line at `address`, which may be invalid, into the first-level cache.
 #[inline(always)]
 pub fn prefetch<T>(address: *const T) {

@@ -5,7 +5,7 @@ use std::mem::transmute;
 
 use super::pairs::{Pair, Words};
 use super::portable::Array;
-use super::{Vector, methods};
+use super::{Ordered, Vector, methods};
 
 type F32Array = Array<f32, 4, 32>;
 type F64Array = Array<f64, 2, 32>;
@@ -53,6 +53,14 @@ impl Vector for float64x2_t {
         fn mul_add(self, factor: Self, addend: Self) -> Self = vfmaq_f64(addend, factor, self);
         fn zip(self, other: Self) -> [Self; 2] = [vzip1q_f64(self, other), vzip2q_f64(self, other)];
         fn sum(self) -> f64 = vaddvq_f64(self);
+    }
+}
+
+impl Ordered for float32x4_t {
+    methods! {
+        fn abs(self) -> Self = vabsq_f32(self);
+        fn min(self, other: Self) -> Self = vminq_f32(self, other);
+        fn max(self, other: Self) -> Self = vmaxq_f32(self, other);
     }
 }
 

@@ -3,7 +3,7 @@
 
 use std::array;
 
-use super::{Scalar, Vector, methods};
+use super::{Ordered, Scalar, Vector, methods};
 
 #[derive(Clone, Copy)]
 #[repr(transparent)]
@@ -33,5 +33,15 @@ impl<T: Scalar, const LANES: usize, const REGISTERS: usize> Vector for Array<T, 
             Array(array::from_fn(|i| [self, other][i % 2].0[i - i % T::GROUP + half + i % T::GROUP / 2]))
         });
         fn sum(self) -> T = self.0.into_iter().fold(T::ZERO, T::add);
+    }
+}
+
+impl<const LANES: usize, const REGISTERS: usize> Ordered for Array<f32, LANES, REGISTERS> {
+    methods! {
+        fn abs(self) -> Self = Array(self.0.map(f32::abs));
+        fn min(self, other: Self) -> Self =
+            Array(array::from_fn(|i| if self.0[i] < other.0[i] { self.0[i] } else { other.0[i] }));
+        fn max(self, other: Self) -> Self =
+            Array(array::from_fn(|i| if self.0[i] > other.0[i] { self.0[i] } else { other.0[i] }));
     }
 }

@@ -5,7 +5,7 @@ use std::mem::transmute;
 
 use super::bf16::Bf16Pair;
 use super::pairs::{Pair, Words};
-use super::{Scalar, Vector, methods};
+use super::{Ordered, Scalar, Vector, methods};
 
 /// An AVX mask of the first `words` 32-bit words.
 #[inline(always)]
@@ -154,6 +154,22 @@ impl Vector for __m512d {
         fn zip(self, other: Self) -> [Self; 2] =
             [_mm512_unpacklo_pd(self, other), _mm512_unpackhi_pd(self, other)];
         fn sum(self) -> f64 = _mm512_reduce_add_pd(self);
+    }
+}
+
+impl Ordered for __m256 {
+    methods! {
+        fn abs(self) -> Self = _mm256_andnot_ps(_mm256_set1_ps(-0.0), self);
+        fn min(self, other: Self) -> Self = _mm256_min_ps(self, other);
+        fn max(self, other: Self) -> Self = _mm256_max_ps(self, other);
+    }
+}
+
+impl Ordered for __m512 {
+    methods! {
+        fn abs(self) -> Self = _mm512_abs_ps(self);
+        fn min(self, other: Self) -> Self = _mm512_min_ps(self, other);
+        fn max(self, other: Self) -> Self = _mm512_max_ps(self, other);
     }
 }
 

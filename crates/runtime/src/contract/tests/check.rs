@@ -148,12 +148,12 @@ fn offsets(axes: &[Axis], side: fn(&Axis) -> i64) -> Vec<i64> {
 }
 
 /// Every element's offset, row-major over the three lists.
-fn all_offsets(lists: [&[Axis]; 3], side: fn(&Axis) -> i64, start: i64) -> Vec<usize> {
+pub fn all_offsets(lists: [&[Axis]; 3], side: fn(&Axis) -> i64, start: i64) -> Vec<usize> {
     offsets(&lists.concat(), side).into_iter().map(|offset| (start + offset) as usize).collect()
 }
 
 /// The product, row-major, of a row-major `lhs` and a strided `rhs`.
-fn naive(it: &Contraction, lhs: &[f64], rhs: &[f64]) -> Vec<f64> {
+pub fn naive(it: &Contraction, lhs: &[f64], rhs: &[f64]) -> Vec<f64> {
     let rhs_offsets = all_offsets([&it.batch, &it.columns, &it.depth], |it| it.rhs, it.rhs_offset);
     let rhs: Vec<f64> = rhs_offsets.into_iter().map(|offset| rhs[offset]).collect();
     let (rows, columns, depth) = (extent(&it.rows), extent(&it.columns), extent(&it.depth));

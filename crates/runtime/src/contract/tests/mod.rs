@@ -1,5 +1,6 @@
 //! Contractions and pipelines of many shapes and layouts.
 
+mod accuracy;
 mod check;
 
 use self::check::{check, check_pairs};
@@ -71,6 +72,7 @@ fn pairs_of_bf16_keep_a_subnormal_difference_of_normal_products() {
         depth: vec![],
         lhs_offset: 0,
         rhs_offset: 0,
+        as_written: false,
         epilogue: Epilogue::None,
     };
     // With u a last place, (1 + u)(1 + u) - (1 + 2u) is u * u, which the exponents take to 2^-127.
@@ -198,7 +200,16 @@ fn products_side_by_side() {
             each.batch.push(Axis { size: lanes as usize, lhs: 1, rhs: 1, out: 1 });
             let portable = Set::of(Isa::Portable).unwrap();
             let all = with_offsets(Contraction { epilogue: Epilogue::None, ..each });
-            assert!(SideBySide::new(&all, &Shape::best(&all, 4), &portable.f32, 1).is_some());
+            assert!(
+                SideBySide::new(
+                    &all,
+                    &Shape::best(&all, 4),
+                    &portable.f32,
+                    1,
+                    &mut Needs::default()
+                )
+                .is_some()
+            );
             check(&Routine::Contract(all), &pools, &mut random);
         }
     }
@@ -321,6 +332,7 @@ fn laid_out(random: &mut Random, sizes: [Vec<usize>; 4], odd: bool) -> Contracti
         lhs_offset,
         rhs_offset,
         epilogue,
+        as_written: false,
     })
 }
 

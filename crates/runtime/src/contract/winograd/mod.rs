@@ -5,8 +5,9 @@
 //! some tiles and some features, and transforms its part of the other operand just before use, so
 //! that this never leaves the cache. Both are laid out by block of channels, then by point.
 //!
-//! Transforms smear an infinity or NaN over its whole tile. So outputs that are not finite are
-//! computed again the direct way, and come out as they would have without this method.
+//! Transforms smear the rounding error of a large term, or a NaN, over its whole tile. So they also
+//! measure each tile, and where some output's own terms may be much smaller than its neighbours',
+//! the tile is computed again the direct way.
 
 mod stages;
 mod window;
@@ -16,10 +17,12 @@ use std::ops::Range;
 use self::window::Window;
 use super::lookahead::{Lookahead, Stretches};
 use super::output::{Output, padded_stride};
-use super::product::{Extents, Product};
+use super::product::{Extents, Product, Worker};
 use super::shape::Shape;
 use super::walk::{LHS, RHS, Run, Walk};
-use crate::kernels::{Kernels, MAX_ROWS, Set, Transforms, ramp, steps_per_prefetch, widest_tile};
+use crate::kernels::{
+    BOUNDS, Kernels, MAX_ROWS, Set, Transforms, ramp, steps_per_prefetch, widest_tile,
+};
 use crate::library::{Job, Plan};
 use crate::memory::{CACHE_LINE, Needs, Region};
 use crate::parts::{Parts, pieces, useful_threads};
@@ -52,7 +55,7 @@ pub struct Winograd {
     /// Operands on their way to a transform, and the offsets they are copied from.
     packed: Region<f32>,
     tap_offsets: Region<isize>,
-    /// A row of finished tiles, and one row of their pixels as the direct way computes it.
+    /// A row of finished tiles with its doubts, and one row of their pixels as the direct way computes it.
     staging: Region<f32>,
     redone: Region<f32>,
     staging_rows: Walk,
@@ -102,7 +105,7 @@ impl Winograd {
         let (window, kernels) = (Window::find(contraction)?, &set.f32);
         let (shape, lanes) = (Shape::new(contraction.clone(), kernels.lanes), kernels.lanes);
         let (tile, cycles) = window.best_tile(&shape, lanes)?;
-        let (threads, points) = (useful_threads(cycles, threads), (tile + 2).pow(2));
+        let (threads, points) = (useful_threads(cycles, threads), (tile + 2).pow(2) + BOUNDS);
         let (tile_count, channels) = (window.tiles(tile), window.channels.size);
         let width = panel_width(window.features, kernels);
         let padded = window.features.next_multiple_of(width);
@@ -151,7 +154,7 @@ impl Winograd {
             consecutive: ramp(channel_block, 1),
             packed: scratch.reserve(channel_block * (TAPS * columns).max(points)),
             tap_offsets: scratch.reserve((TAPS * channel_block).max(points)),
-            staging: scratch.reserve(tile * pixels * stride),
+            staging: scratch.reserve((tile + 1) * pixels * stride),
             redone: scratch.reserve(pixels * stride),
             staging_rows: Walk::strided(stride),
             output: Output::new(&shape, 2, block, scratch),
@@ -199,7 +202,8 @@ impl Winograd {
     }
 
     /// Computes and delivers some features of some tiles.
-    unsafe fn compute(&self, job: &Job, scratch: *mut u8, task: usize) {
+    unsafe fn compute(&self, job: &Job, worker: &mut Worker<f32>, task: usize) {
+        let scratch = worker.scratch;
         let tiles = self.tiles.get(task % self.tiles.count);
         let features = self.features.get(task / self.tiles.count);
         // SAFETY: the planes have room for the task, and no other task has these outputs.
@@ -221,7 +225,7 @@ impl Winograd {
                 }
                 self.multiply(job, scratch, [inputs, weights], tiles.len(), &channels, &features);
             }
-            self.deliver(job, scratch, tiles, features);
+            self.deliver(job, worker, tiles, features);
         }
     }
 }
@@ -238,9 +242,9 @@ impl Plan for Winograd {
             tasks.for_each(|task| unsafe { self.prepare(job, scratch, shares.get(task)) });
         });
         job.pool.run(self.tiles.count * self.features.count, self.threads, |tasks| {
-            let scratch = job.scratch.private(tasks.thread);
+            let mut worker = Worker::new(job.scratch.private(tasks.thread));
             // SAFETY: as above.
-            tasks.for_each(|task| unsafe { self.compute(job, scratch, task) });
+            tasks.for_each(|task| unsafe { self.compute(job, &mut worker, task) });
         });
     }
 }

@@ -1,13 +1,14 @@
 //! The stages of a Winograd task: the transforms of each operand, the products, and the way back.
 
-use std::array;
 use std::ops::Range;
+use std::{array, slice};
 
 use super::super::output::Place;
 use super::super::product::{Block, Target, Worker, row_tiles};
 use super::{TAPS, Winograd};
 use crate::kernels::{MAX_SIDE, Pack, Strip, Transform};
 use crate::library::Job;
+use crate::parts::pieces;
 
 /// Offsets that are `stride` apart.
 fn spaced(stride: usize) -> [isize; MAX_SIDE] {
@@ -52,11 +53,14 @@ impl Winograd {
         let lhs = lhs.wrapping_offset(channels.start as isize * window.channels.lhs as isize);
         for (index, tile) in tiles.enumerate() {
             let (image, corner) = self.locate(tile);
-            // Tiles that overhang repeat the last pixels, which only changes outputs past the edge.
+            // A tile that overhangs repeats the pixels of its last window, which leaves its bounds
+            // as they are and only changes outputs past the edge.
             let [rows, columns] = [0, 1].map(|dimension| {
                 let axis = window.pixels[dimension];
                 array::from_fn(|i| {
-                    (corner[dimension] + i).min(axis.size + 1) as isize * axis.lhs as isize
+                    let (pixel, last_window) = (corner[dimension] + i, axis.size - 1);
+                    let beyond = pixel.saturating_sub(last_window) / 3 * 3;
+                    (pixel - beyond) as isize * axis.lhs as isize
                 })
             });
             let mut transform = Transform {
@@ -214,11 +218,11 @@ impl Winograd {
     pub(super) unsafe fn deliver(
         &self,
         job: &Job,
-        scratch: *mut u8,
+        worker: &mut Worker<f32>,
         tiles: Range<usize>,
         features: Range<usize>,
     ) {
-        let [height, width] = self.window.pixels.map(|axis| axis.size);
+        let ([height, width], scratch) = (self.window.pixels.map(|axis| axis.size), worker.scratch);
         let columns = features.start..features.end.min(self.window.features);
         let (staging, stride) = (self.staging.at(scratch), self.staging_rows.run.stride as usize);
         let mut first = tiles.start;
@@ -241,7 +245,8 @@ impl Winograd {
                 to_step: self.tile * stride,
             };
             // SAFETY: the sums hold these tiles, and the staging region has room for them.
-            let is_finite = unsafe { (self.transforms.output)(&transform) };
+            let is_trusted = unsafe { (self.transforms.output)(&transform) };
+            let doubts = staging.wrapping_add(self.tile * transform.to_row);
             for y in top..(top + self.tile).min(height) {
                 let start = (image * height + y) * width + left;
                 let rows = start..start + (count * self.tile).min(width - left);
@@ -249,8 +254,8 @@ impl Winograd {
                 let pixels = staging.wrapping_add((y - top) * transform.to_row);
                 // SAFETY: the place is within the extents planned for, and is this task's alone.
                 unsafe {
-                    if !is_finite {
-                        self.redo_directly(job, scratch, &place, pixels);
+                    if !is_trusted {
+                        self.redo_directly(job, worker, &place, pixels, doubts);
                     }
                     self.output.deliver(&job.call, scratch, &place, pixels, stride);
                 }
@@ -259,30 +264,46 @@ impl Winograd {
         }
     }
 
-    /// Replaces the outputs that are not finite, and only those: which others share their place
-    /// depends on the threads.
-    #[cold]
-    unsafe fn redo_directly(&self, job: &Job, scratch: *mut u8, place: &Place, pixels: *mut f32) {
-        let redone =
-            Target::starting(self.redone.at(scratch), place.rows.start, &self.staging_rows);
-        let staged = Target::starting(pixels, place.rows.start, &self.staging_rows);
-        // SAFETY: guaranteed by the caller.
-        unsafe {
-            let block = Block {
-                lhs: self.direct.lhs(job.call.operand(0), 0),
-                rhs: self.direct.rhs(job.call.operand(1), 0),
-                rows: place.rows.clone(),
-                columns: place.columns.clone(),
-                depth: 0..TAPS * self.window.channels.size,
-                target: redone,
-                next_rhs: None,
-            };
-            self.direct.compute(&block, &mut Worker::new(scratch));
-            for row in place.rows.clone() {
-                for column in 0..place.columns.len() {
-                    let output = staged.row(row).add(column);
-                    if !(*output).is_finite() {
-                        *output = *redone.row(row).add(column);
+    /// Replaces the outputs in one row of pixels whose tile is in doubt for their feature, and only
+    /// those: which others share their place depends on the threads.
+    unsafe fn redo_directly(
+        &self,
+        job: &Job,
+        worker: &mut Worker<f32>,
+        place: &Place,
+        pixels: *mut f32,
+        doubts: *mut f32,
+    ) {
+        let [redone, staged, doubts] = [self.redone.at(worker.scratch), pixels, doubts]
+            .map(|start| Target::starting(start, place.rows.start, &self.staging_rows));
+        // SAFETY: each of the three has a row of features for each pixel, as the caller guarantees.
+        let features = |of: Target<f32>, pixel: usize| unsafe {
+            slice::from_raw_parts_mut(of.row(pixel), place.columns.len())
+        };
+        let is_doubted =
+            |tile: &Range<usize>| features(doubts, tile.start).iter().any(|&it| it != 0.0);
+        let mut tiles = pieces(place.rows.clone(), self.tile);
+        while let Some(first) = tiles.find(is_doubted) {
+            let end = tiles.by_ref().take_while(is_doubted).last().map_or(first.end, |it| it.end);
+            // SAFETY: guaranteed by the caller.
+            unsafe {
+                let block = Block {
+                    lhs: self.direct.lhs(job.call.operand(0), 0),
+                    rhs: self.direct.rhs(job.call.operand(1), 0),
+                    rows: first.start..end,
+                    columns: place.columns.clone(),
+                    depth: 0..TAPS * self.window.channels.size,
+                    target: redone,
+                    next_rhs: None,
+                };
+                self.direct.compute(&block, worker);
+            }
+            for tile in pieces(first.start..end, self.tile) {
+                for pixel in tile.clone() {
+                    let direct = features(redone, pixel).iter().zip(features(doubts, tile.start));
+                    for (output, (&direct, doubt)) in features(staged, pixel).iter_mut().zip(direct)
+                    {
+                        *output = if *doubt == 0.0 { *output } else { direct };
                     }
                 }
             }

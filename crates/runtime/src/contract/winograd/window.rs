@@ -2,6 +2,7 @@
 //! method is faster for it, and with which tile.
 
 use super::super::shape::Shape;
+use crate::kernels::BOUNDS;
 use crate::routine::extent;
 use crate::{Axis, Contraction};
 
@@ -70,6 +71,6 @@ impl Window {
         let gathering = if self.has_vectors_of(lanes) { 0.0 } else { PER_GATHERED };
         let per_point = channels * features * (tiles.max(4.0) * 0.7 / lanes as f64 + PER_WEIGHT)
             + tiles * (channels * (PER_ACTIVATION + gathering) + features * PER_ACTIVATION);
-        per_point * (tile + 2).pow(2) as f64
+        per_point * ((tile + 2).pow(2) + BOUNDS) as f64
     }
 }
