@@ -1,4 +1,4 @@
-//! Rough sizes and costs, which only steer heuristics.
+//! Rough sizes and costs.
 
 use downhaul_dialects::{chlo, downhaul, stablehlo as hlo};
 use downhaul_ir::{Dense, Op, Type};
@@ -6,6 +6,9 @@ use downhaul_ir::{Dense, Op, Type};
 pub const CACHE_LINE: i64 = 64;
 /// The widest input and output rows of a pipeline.
 pub const MOST_PIPELINE_WIDTH: i64 = 256;
+
+/// The most terms that generated code adds up one after the other.
+pub const SUM_BLOCK: i64 = 64;
 
 /// The time that a pointwise op takes, counted in additions.
 pub fn of_element(op: Op<'_>) -> i64 {

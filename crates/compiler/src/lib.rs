@@ -32,6 +32,8 @@ pub const ENTRY: &str = "downhaul_main";
 pub struct Options {
     /// The size of the target's vector registers.
     pub vector_bytes: usize,
+    /// Whether the target has a fused multiply-add.
+    pub has_multiply_add: bool,
     /// Whether vector work runs on the tiles of the contractions next to it.
     pub pipelines: bool,
     /// Whether the target multiplies `bf16` faster in pairs than as `f32`.

@@ -53,6 +53,7 @@ impl Machine {
         let pipelines = env::var_os(PIPELINES_VARIABLE).is_none_or(|value| value != "off");
         compiler::Options {
             vector_bytes: self.isa.vector_bytes(),
+            has_multiply_add: self.isa != Isa::Portable,
             pipelines,
             pairs_bf16: matches!(self.target, Target::Host) && self.isa.pairs_bf16(),
             lists_sources: false,

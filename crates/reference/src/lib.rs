@@ -4,6 +4,7 @@
 //! It is written to be read beside the specification, not to be fast. Each family of ops has a
 //! file under `ops`, which may assume that its op has been verified and has static shapes.
 
+mod accumulate;
 mod assertion;
 mod call_site;
 mod difference;
@@ -24,12 +25,13 @@ use downhaul_dialects::func::Func;
 use downhaul_ir::{Diagnostic, Op};
 use downhaul_tensor::{Handlers, Tensor};
 
+pub use crate::accumulate::{MOST_PLAIN_TERMS, most_repeats};
 pub use crate::assertion::{Assertion, Criterion, EXPECT, Expected};
 pub use crate::call_site::{call_site, plain_site};
 pub use crate::difference::Difference;
 use crate::grid::Grid;
 use crate::machine::Machine;
-pub use crate::ops::{OUTFEED, check_supported, constant, host_targets, is_long_narrow_sum};
+pub use crate::ops::{OUTFEED, check_supported, constant, host_targets};
 pub use crate::value::host_type;
 use crate::value::{tensors, values};
 

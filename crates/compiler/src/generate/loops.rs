@@ -101,7 +101,11 @@ impl Emitter<'_, '_, '_> {
             })
         };
         let last = self.index_constant(whole);
-        if whole == step && part.is_none() {
+        if let Some(blocks) = level.scheduled.blocks.as_ref().filter(|it| it.number == number) {
+            state = self.for_each_block(blocks, counter, (last, step), &state, |this, _, state| {
+                body(this, inner(step), state)
+            });
+        } else if whole == step && part.is_none() {
             state = once(self, 0, step, state);
         } else if whole > 0 {
             let range = match part {
@@ -171,10 +175,13 @@ impl Emitter<'_, '_, '_> {
                 _ => state.extend(fold.inits.iter().map(|&init| self.value(init, level.lanes))),
             }
         }
-        let mut state = self.folded_loops(level, state).into_iter();
+        if let Some(blocks) = &level.scheduled.blocks {
+            blocks.start(self.b, &mut state);
+        }
+        let (state, mut positions) = (self.folded_loops(level, state), 0..);
         for fold in nest.folds() {
-            for (&target, &init) in fold.targets.iter().zip(&fold.inits) {
-                let mut value = state.next().expect("each target has an accumulator");
+            for ((&target, &init), at) in fold.targets.iter().zip(&fold.inits).zip(&mut positions) {
+                let mut value = self.accumulated(level, &state, at, state[at]);
                 if let (Some(lanes), Some((op, _))) = (across, fold.commutative) {
                     let (init, total) = (self.value(init, 1), self.horizontal(op, value, lanes));
                     value = self.combine(op, &[init, total]);
@@ -187,6 +194,18 @@ impl Emitter<'_, '_, '_> {
         }
     }
 
+    /// The result so far of the fold whose accumulator is at `position` and holds `value`.
+    fn accumulated(
+        &mut self,
+        level: Level<'_>,
+        state: &[ValueId],
+        position: usize,
+        value: ValueId,
+    ) -> ValueId {
+        let blocks = level.scheduled.blocks.as_ref();
+        blocks.map_or(value, |blocks| blocks.whole(self.b, state, position, value))
+    }
+
     fn folded_loops(&mut self, level: Level<'_>, state: Values) -> Values {
         if level.depth == level.scheduled.nest.loops.len() {
             return self.statements(level, &state);
@@ -196,7 +215,7 @@ impl Emitter<'_, '_, '_> {
 
     /// One trip of the innermost loop. Every load comes before any store, so that a result may
     /// share its memory with an argument.
-    fn statements(&mut self, level: Level<'_>, mut state: &[ValueId]) -> Values {
+    fn statements(&mut self, level: Level<'_>, state: &[ValueId]) -> Values {
         let (mut next, lanes) = (Values::new(), level.lanes);
         if !matches!(level.part, Part::Rows(_)) {
             level.scheduled.prefetches.iter().for_each(|access| self.prefetch(access, lanes));
@@ -213,19 +232,21 @@ impl Emitter<'_, '_, '_> {
                     }
                 }
                 Statement::Fold(fold) => {
-                    let own = state
-                        .split_off(..fold.targets.len())
-                        .expect("each target has an accumulator");
-                    let values = this.fold_step(fold, own, lanes);
-                    let running = fold.targets.iter().zip(&values).filter(|_| fold.is_scan);
-                    pending.extend(running.map(|(&target, &value)| (target, &fold.address, value)));
-                    next.extend(values);
+                    let values = this.fold_step(fold, &state[next.len()..], lanes);
+                    for (&target, value) in fold.targets.iter().zip(values) {
+                        if fold.is_scan {
+                            let running = this.accumulated(level, state, next.len(), value);
+                            pending.push((target, &fold.address, running));
+                        }
+                        next.push(value);
+                    }
                 }
             });
         }
         pending
             .into_iter()
             .for_each(|(target, address, value)| self.store(target, address, lanes, value));
+        next.extend_from_slice(&state[next.len()..]);
         next
     }
 

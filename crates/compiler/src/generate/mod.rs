@@ -4,6 +4,7 @@
 //! `loops` emits the nests, and `values` and `memory` the formulas inside them, each at the
 //! outermost level where it can be computed. LLVM is left to select instructions.
 
+mod blocks;
 mod heat;
 mod kernel;
 mod loops;

@@ -5,6 +5,7 @@ use downhaul_dialects::downhaul::{IN_PLACE, Kernel, Role, STAGE};
 use downhaul_ir::ValueId;
 use foldhash::{HashMap, HashSet};
 
+use super::blocks::Blocks;
 use super::owners::Owners;
 use crate::Options;
 use crate::cost::{CACHE_LINE, element_bytes};
@@ -28,6 +29,7 @@ pub struct Scheduled {
     /// What to fetch into the cache on each trip.
     pub prefetches: Vec<Access>,
     pub owners: Option<Owners>,
+    pub blocks: Option<Blocks>,
 }
 
 pub struct Plan {
@@ -69,6 +71,7 @@ impl Plan {
         if let ([only], None) = (&mut nests[..], kernel.rows()) {
             only.owners = Owners::of(only, formulas);
         }
+        nests.iter_mut().for_each(|nest| nest.blocks = Blocks::of(nest, formulas));
         super::prefetch::plan(kernel, &mut nests, formulas);
         Self { nests, forwarded, reloaded }
     }
@@ -76,7 +79,7 @@ impl Plan {
 
 impl Scheduled {
     fn new(nest: Nest, vector: Option<(usize, i64)>) -> Self {
-        Self { nest, vector, prefetches: Vec::new(), owners: None }
+        Self { nest, vector, prefetches: Vec::new(), owners: None, blocks: None }
     }
 
     /// How far a loop's counter advances on each trip.

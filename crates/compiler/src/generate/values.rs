@@ -4,9 +4,9 @@
 //! A loop's op is appended to its block only after its body is complete. Until then, whatever is
 //! appended to that block precedes the loop, which is all that hoisting takes.
 
-use downhaul_dialects::downhaul::Kernel;
-use downhaul_dialects::{arith, scf, vector};
-use downhaul_ir::{BlockId, Builder, Dense, OpId, RegionId, Type, Uses, ValueId, Values};
+use downhaul_dialects::downhaul::{Kernel, UNROUNDED};
+use downhaul_dialects::{arith, math, scf, stablehlo as hlo, vector};
+use downhaul_ir::{BlockId, Builder, Dense, OpId, RegionId, Type, ValueId, Values};
 use foldhash::{HashMap, HashSet};
 
 use super::memory::Memory;
@@ -26,7 +26,6 @@ pub struct Emitter<'a, 'b, 'm> {
     pub vector_loop: Option<usize>,
     /// The type of each lane of a vector of indices: `i32` unless a tensor is too large.
     pub lane_index: Type,
-    uses: Uses,
     /// Outermost first.
     scopes: Vec<Scope>,
 }
@@ -51,19 +50,8 @@ impl<'a, 'b, 'm> Emitter<'a, 'b, 'm> {
         let is_small = values.into_iter().all(|value| elements(value.ty()) < 1 << 28);
         let scopes = vec![Scope { block: b.block, binds: 0, known: HashMap::default() }];
         let (memory, forwarded, row) = Default::default();
-        let (lane_index, uses) = (if is_small { Type::I32 } else { Type::I64 }, Uses::of(*kernel));
-        Self {
-            b,
-            formulas,
-            options,
-            memory,
-            forwarded,
-            row,
-            vector_loop: None,
-            lane_index,
-            uses,
-            scopes,
-        }
+        let lane_index = if is_small { Type::I32 } else { Type::I64 };
+        Self { b, formulas, options, memory, forwarded, row, vector_loop: None, lane_index, scopes }
     }
 
     /// Runs `body` in a scope of its own, which continues the current block.
@@ -164,25 +152,43 @@ impl<'a, 'b, 'm> Emitter<'a, 'b, 'm> {
             Term::Load(source, address) | Term::Current(source, address) => {
                 self.load(source, &address, lanes)
             }
+            Term::Apply(op, ref operands)
+                if let Some(sum) = self.multiply_add(op, operands, lanes) =>
+            {
+                sum
+            }
             Term::Apply(op, operands) => {
                 let operands = operands.iter().map(|&it| Operand {
                     value: self.value(it, lanes),
                     constant: self.formulas.constant(it),
                 });
                 let operands: Vec<Operand> = operands.collect();
-                let op = self.formulas.module.op(op);
-                // A product that is used twice must round the same way both times.
-                scalar::apply(self.b, op, &operands, self.uses.count(op.result(0)) == 1)
+                scalar::apply(self.b, self.formulas.module.op(op), &operands)
             }
             Term::Constant(..) | Term::Accumulator(_) => unreachable!("these are known beforehand"),
         }
+    }
+
+    /// If `op` is the sum that takes an [`UNROUNDED`] product: the two as one.
+    fn multiply_add(&mut self, op: OpId, operands: &[Node], lanes: i64) -> Option<ValueId> {
+        let module = self.formulas.module;
+        let (side, [x, y]) = operands.iter().enumerate().find_map(|(side, &operand)| {
+            let Term::Apply(product, factors) = self.formulas.term(operand) else { return None };
+            module.op(*product).attr(UNROUNDED).map(|_| (side, [factors[0], factors[1]]))
+        })?;
+        let mut values = [x, y, operands[1 - side]].map(|it| self.value(it, lanes));
+        if module.op(op).is::<hlo::Subtract>() {
+            let subtracted = &mut values[if side == 0 { 2 } else { 0 }];
+            *subtracted = arith::NegF::build(self.b, *subtracted);
+        }
+        Some(math::Fma::build(self.b, values[0], values[1], values[2]))
     }
 
     /// Applies a pointwise op to values.
     pub fn combine(&mut self, op: OpId, values: &[ValueId]) -> ValueId {
         let operands: Vec<Operand> =
             values.iter().map(|&value| Operand { value, constant: None }).collect();
-        scalar::apply(self.b, self.formulas.module.op(op), &operands, false)
+        scalar::apply(self.b, self.formulas.module.op(op), &operands)
     }
 
     pub fn index(&mut self, index: &Index, lanes: i64) -> ValueId {

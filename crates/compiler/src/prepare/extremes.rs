@@ -63,27 +63,13 @@ fn invert_negatives(b: &mut Builder<'_>, bits: ValueId) -> ValueId {
     hlo::Xor::build(b, bits, magnitude)
 }
 
-/// Recognises the two halves of a softmax.
-pub fn softmax(op: Op<'_>) -> Option<Rewrite> {
-    op.results().first().filter(|it| [Type::F32, Type::F64].contains(&it.ty().element()))?;
-    if let Some(op) = op.get::<hlo::Exponential>() {
-        let shifted = maximum_subtracted_from(op.operand()).map(|_| op.operand().id)?;
-        return Rewrite::with(move |b| Decay::build(b, shifted));
-    }
-    // The sum lies between 1 and the length of the row, or is NaN, so its reciprocal can neither
-    // overflow nor vanish.
-    let op = op.get::<hlo::Divide>()?;
-    let maximum = maximum_subtracted_from(op.lhs().producer::<Decay>()?.operand())?;
-    let sum = spread_reduction(op.rhs(), hlo::Add::DEF, op.lhs(), 0.0)
-        .filter(|it| it.dimensions() == maximum.dimensions())?;
-    let (shape, kept) = (op.result().shape(), other_axes(op.result().rank(), &[sum.dimensions()]));
-    let (powers, sum) = (op.lhs().id, sum.result(0).id);
-    Rewrite::with(move |b| {
-        let one = build::splat(b, 1.0, sum);
-        let reciprocal = hlo::Divide::build(b, one, sum);
-        let spread = build::broadcast(b, reciprocal, shape, &kept);
-        hlo::Multiply::build(b, powers, spread)
-    })
+/// The exponential in a softmax takes no number above zero.
+pub fn decay(op: Op<'_>) -> Option<Rewrite> {
+    let shifted = op.get::<hlo::Exponential>()?.operand();
+    maximum_subtracted_from(shifted)
+        .filter(|_| [Type::F32, Type::F64].contains(&shifted.ty().element()))?;
+    let shifted = shifted.id;
+    Rewrite::with(move |b| Decay::build(b, shifted))
 }
 
 /// The maxima that serve only to shift a softmax. A NaN among the inputs reaches every result
@@ -96,15 +82,11 @@ pub fn softmax_shifts(function: Op<'_>, uses: &Uses) -> HashSet<OpId> {
         chain.into_iter().all(|it| uses.count(it) == 1)
     };
     let shift = |op: Op<'_>| {
-        let op = op.get::<hlo::Multiply>()?;
+        let op = op.get::<hlo::Divide>()?;
         let difference = op.lhs().producer::<Decay>()?.operand();
-        let reciprocal = holder(op.rhs().producer::<hlo::BroadcastInDim>()?.operand());
-        let sum = reciprocal.producer::<hlo::Divide>()?.rhs().producer::<hlo::Reduce>()?;
         let maximum = maximum_subtracted_from(difference)?;
-        let is_softmax = sum.inputs().at(0) == op.lhs()
-            && commutative_op(sum.body().entry())?.is::<hlo::Add>()
-            && sum.dimensions() == maximum.dimensions()
-            && spreads_back(op.rhs().producer()?, sum);
+        let sum = spread_reduction(op.rhs(), hlo::Add::DEF, op.lhs(), 0.0)?;
+        let is_softmax = sum.dimensions() == maximum.dimensions();
         let is_closed = uses.count(op.lhs()) == 2
             && [op.rhs(), sum.result(0), difference, difference.op()?.operand(1)]
                 .into_iter()

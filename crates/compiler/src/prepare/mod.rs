@@ -4,7 +4,9 @@
 //! loops shed what they need not carry. All of that is one set of small rules, applied until none
 //! matches. What remains is checked, so that the later stages cannot fail.
 
+mod accumulation;
 mod arrays;
+mod barriers;
 mod build;
 mod calls;
 mod compound;
@@ -19,6 +21,7 @@ mod histograms;
 mod loops;
 mod pairs;
 mod reductions;
+mod rounding;
 mod scatter;
 mod simplify;
 mod sorting;
@@ -75,6 +78,8 @@ pub fn prepare(function: Func<'_>, options: &Options) -> Result<Module, Diagnost
             .or_else(|| rules(op))
             .or_else(|| options.pairs_bf16.then(|| pairs::bf16_dot(op)).flatten())
     });
+    rounding::contract_products(&mut module, function, options.has_multiply_add);
+    barriers::remove(&mut module, function);
     support::check_ops(module.op(function))?;
 
     let mut prepared = module.successor();
@@ -93,6 +98,7 @@ fn plain_rules(op: Op<'_>) -> Option<Rewrite> {
         simplify::forward,
         simplify::merge_views,
         simplify::neutral_operand,
+        simplify::divide_by_power_of_two,
         simplify::slice_of_concatenation,
         simplify::slice_of_padding,
         simplify::known_branch,
@@ -106,12 +112,14 @@ fn plain_rules(op: Op<'_>) -> Option<Rewrite> {
         windows::reduce_window,
         windows::select_and_scatter,
         reductions::promote,
-        histograms::split_sums,
-        reductions::widen_sum,
         reductions::reduce_few,
+        accumulation::widen_narrow,
+        histograms::split_sums,
+        accumulation::widen_long_scatter,
+        accumulation::scan_in_blocks,
         reductions::split_long,
         decompose::serially,
-        extremes::softmax,
+        extremes::decay,
         sorting::sort,
         sorting::top_k,
         loops::unroll,

@@ -5,7 +5,6 @@ use downhaul_ir::rewrite::Rewrite;
 use downhaul_ir::{Builder, Op, OpState, Type, Value, Values};
 
 use super::build;
-use super::term::formula;
 use crate::constants::number_of;
 use crate::cost::{bytes, element_bytes, elements};
 use crate::formula::commutative_op;
@@ -46,15 +45,6 @@ pub fn promote(op: Op<'_>) -> Option<Rewrite> {
         state.regions.push(build::copy_region(b, body));
         let promoted = b.create(state);
         b.results(promoted)
-    })
-}
-
-pub fn widen_sum(op: Op<'_>) -> Option<Rewrite> {
-    let op = op.get::<hlo::Reduce>().filter(|&op| downhaul_reference::is_long_narrow_sum(op))?;
-    let axes = op.dimensions().to_vec();
-    formula(*op, move |x| {
-        let [input, init] = [x[0], x[1]].map(|it| it.to(Type::F32).id);
-        x[0].build(|b| build::reduce(b, hlo::Add::DEF, input, init, &axes))
     })
 }
 

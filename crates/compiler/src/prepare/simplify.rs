@@ -13,7 +13,7 @@ use crate::other_axes;
 /// Ops whose results are values that exist already.
 pub fn forward(op: Op<'_>) -> Option<Rewrite> {
     let first = op.operands().first()?;
-    if op.is::<hlo::OptimizationBarrier>() || op.is::<Transfer>() {
+    if op.is::<Transfer>() {
         return Some(Rewrite::Existing(op.operands().to_ids()));
     }
     if let Some(op) = op.get::<hlo::GetTupleElement>() {
@@ -90,6 +90,23 @@ pub fn neutral_operand(op: Op<'_>) -> Option<Rewrite> {
         return Rewrite::with(move |b| hlo::Multiply::build(b, kept, kept));
     }
     Rewrite::to(is_neutral.then_some(kept)?)
+}
+
+/// Only a power of two has a reciprocal by which multiplying gives the same as dividing.
+pub fn divide_by_power_of_two(op: Op<'_>) -> Option<Rewrite> {
+    let op = op.get::<hlo::Divide>()?;
+    let (format, divisor) = (op.result().ty().element().float_format()?, number_of(op.rhs())?);
+    let (dividend, reciprocal) = (op.lhs().id, 1.0 / divisor);
+    // A subnormal might be taken for zero.
+    let is_exact = [divisor, reciprocal].iter().all(|&it| (it as f32).is_normal())
+        && divisor.to_bits().trailing_zeros() >= f64::MANTISSA_DIGITS - 1
+        && format.decode(format.encode(reciprocal)) == reciprocal;
+    is_exact.then(|| {
+        Rewrite::with(move |b| {
+            let reciprocal = build::splat(b, reciprocal, dividend);
+            hlo::Multiply::build(b, dividend, reciprocal)
+        })
+    })?
 }
 
 /// A slice that lies within one piece of a concatenation is a slice of that piece.

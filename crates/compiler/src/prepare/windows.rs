@@ -5,9 +5,9 @@ use downhaul_dialects::stablehlo::{
     self as hlo, ComparisonDirection, ScatterDimensionNumbers, WindowAxis,
 };
 use downhaul_ir::rewrite::Rewrite;
-use downhaul_ir::{Builder, Op, RegionId, Type, ValueId, Values};
+use downhaul_ir::{Attr, Builder, Op, RegionId, Type, ValueId, Values};
 
-use super::{build, reductions};
+use super::{accumulation, build, reductions};
 use crate::cost::elements;
 use crate::formula::commutative_op;
 
@@ -97,7 +97,10 @@ pub fn select_and_scatter(op: Op<'_>) -> Option<Rewrite> {
         };
         let (flat, scatter) =
             (build::reshape(b, background, &[count]), build::copy_region(b, scatter));
-        let scattered = hlo::Scatter::build(b, &[flat], winners, &[source], &numbers, scatter);
+        let state = hlo::Scatter::state(&[flat], winners, &[source], &numbers, scatter);
+        let covering = window.iter().fold(1, |count, it| it.size.saturating_mul(count));
+        let scattered =
+            b.create(state.with_attr(accumulation::MOST_REPEATS, Attr::int(covering, Type::I64)));
         let flat = b.results(scattered)[0];
         build::reshape(b, flat, result.shape())
     })

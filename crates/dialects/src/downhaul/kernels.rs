@@ -14,6 +14,9 @@ pub const STAGE: &str = "downhaul.stage";
 /// Marks a stage that writes only what it changes, into the memory of its first operands.
 pub const IN_PLACE: &str = "downhaul.in_place";
 
+/// Marks a product that only a sum uses. If it is computed there, the two are rounded as one.
+pub const UNROUNDED: &str = "downhaul.unrounded";
+
 const POINTER: TypeRule = TypeRule::new("a pointer", |ty| ty == llvm::ptr());
 const INDEX: TypeRule = TypeRule::new("an index", |ty| ty == Type::INDEX);
 const MEMORY: TypeRule = TypeRule::new("a static memref", |ty| ty.is_memref() && ty.is_static());

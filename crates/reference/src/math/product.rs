@@ -1,6 +1,7 @@
 //! The sums of products inside dots and convolutions.
 //!
-//! Each sum runs from its first term to its last, in the type that [`accumulator`] chooses.
+//! Each sum runs from its first term to its last, in the type that [`accumulator`] chooses. A long
+//! one is made of runs, which are added up in the widest type.
 
 use std::num::Wrapping;
 use std::ops::{Add, Mul};
@@ -11,6 +12,8 @@ use num_complex::{Complex32, Complex64};
 use crate::elements::collect;
 use crate::fault::Outcome;
 use crate::scalar::Scalar;
+
+const RUN: usize = 1024;
 
 /// The type in which operands of these types are multiplied and summed for a result of the last.
 /// Floats narrower than `f32` are widened to it, and integers wrap.
@@ -59,12 +62,18 @@ fn typed<T: Copy + Default + Add<Output = T> + Mul<Output = T> + 'static>(
 ) -> Outcome<Multiplier> {
     let matrix = collect(matrix.map(narrow))?;
     Ok(Box::new(move |row| {
+        let mut totals = collect(std::iter::repeat_n(widen(T::default()), columns))?;
         let mut sums = collect(std::iter::repeat_n(T::default(), columns))?;
-        for (x, ys) in row.map(narrow).zip(matrix.chunks_exact(columns)) {
-            for (sum, &y) in sums.iter_mut().zip(ys) {
-                *sum = *sum + x * y;
+        for run in matrix.chunks(RUN.saturating_mul(columns)) {
+            for (ys, x) in run.chunks_exact(columns).zip((&mut *row).map(narrow)) {
+                for (sum, &y) in sums.iter_mut().zip(ys) {
+                    *sum = *sum + x * y;
+                }
+            }
+            for (total, sum) in totals.iter_mut().zip(&mut sums) {
+                *total = total.plus(widen(std::mem::take(sum)));
             }
         }
-        collect(sums.into_iter().map(widen))
+        Ok(totals)
     }))
 }

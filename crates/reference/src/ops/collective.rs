@@ -7,9 +7,9 @@ use downhaul_ir::attr::AttrKind;
 use downhaul_ir::{Op, Region};
 use downhaul_tensor::Tensor;
 
-use super::reduction::fold;
 use super::slicing::{concatenate, slice_along};
 use super::{Rules, Step};
+use crate::accumulate::fold;
 use crate::elements::{Elements, from_positions, from_scalars};
 use crate::fault::Outcome;
 use crate::grid::{Process, Queue};
@@ -211,7 +211,13 @@ impl Group {
         let all = all.collect::<Outcome<Vec<_>>>()?;
         let mut reduced = from_scalars(&[all[0].ty().clone()], |index| {
             let element = |x: &Tensor| Ok(vec![x.extract(position(x.shape(), index))?]);
-            fold(step.machine, body, element(&all[0])?, all[1..].iter().map(element))
+            fold(
+                step.machine,
+                body,
+                all.len() as i64,
+                element(&all[0])?,
+                all[1..].iter().map(element),
+            )
         })?;
         Ok(reduced.remove(0))
     }

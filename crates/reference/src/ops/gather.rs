@@ -5,7 +5,8 @@ use downhaul_tensor::Tensor;
 
 use super::reduction::promote_all;
 use super::{Rules, Step};
-use crate::elements::{Elements, Output, from_bits};
+use crate::accumulate::{Updated, most_repeats};
+use crate::elements::{Elements, extract_each, from_bits};
 use crate::fault::Outcome;
 use crate::index::{Index, assign, in_bounds, index_space, offset, other_axes, pick, position};
 
@@ -95,7 +96,7 @@ fn scatter(op: Scatter, step: &mut Step) -> Outcome<Vec<Tensor>> {
         operand_window_dims: other_axes(shape.len(), &dropped),
         operand_rank: shape.len(),
     };
-    let mut results = inputs.iter().map(Output::copy_of).collect::<Outcome<Vec<_>>>()?;
+    let mut results = Updated::new(&inputs, body, most_repeats(op, &addressing.indices.dims()))?;
     let sizes = pick(&updates[0].dims(), addressing.window_dims);
     let last: Index = sizes.iter().map(|size| size - 1).collect();
     for (source, index) in index_space(&updates[0].dims()).enumerate() {
@@ -109,13 +110,9 @@ fn scatter(op: Scatter, step: &mut Step) -> Outcome<Vec<Tensor>> {
         if !in_bounds(shape, &target) || (step.machine.settings.whole_windows && !is_whole()) {
             continue;
         }
-        let target = position(shape, &target);
-        let current = results.iter().map(|result| result.extract(target));
-        let arguments = current.chain(updates.iter().map(|update| update.extract(source)));
-        let combined = step.machine.apply(body, &arguments.collect::<Outcome<Vec<_>>>()?)?;
-        Output::set_each(&mut results, target, &combined);
+        results.update(step.machine, position(shape, &target), extract_each(&updates, source)?)?;
     }
-    results.into_iter().map(Output::finish).collect()
+    results.finish()
 }
 
 /// `result[batch, outer, chosen, inner] = operand[batch, outer, index[batch, chosen], inner]`

@@ -55,7 +55,6 @@ use foldhash::{HashMap, HashSet};
 pub use self::creation::constant;
 pub use self::custom::{OUTFEED, host_targets};
 use self::elementwise::Kernel;
-pub use self::reduction::is_long_narrow_sum;
 use crate::fault::{Fault, Outcome};
 use crate::machine::Machine;
 use crate::quantization::{dequantize, expressed_type, quantize};

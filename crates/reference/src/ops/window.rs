@@ -4,10 +4,11 @@ use downhaul_dialects::stablehlo::*;
 use downhaul_tensor::Tensor;
 
 use super::layout::broadcast_trailing;
-use super::reduction::{fold, inputs_and_initial_values};
+use super::reduction::inputs_and_initial_values;
 use super::slicing::unpadded;
 use super::{Rules, Step};
-use crate::elements::{Elements, Output, extract_each, from_scalars};
+use crate::accumulate::{Updated, count, fold};
+use crate::elements::{Elements, extract_each, from_scalars};
 use crate::fault::Outcome;
 use crate::index::{Index, index_space, position};
 use crate::quantization::promote;
@@ -36,6 +37,10 @@ pub fn covered(
     })
 }
 
+fn terms(window: &[WindowAxis]) -> i64 {
+    count(window.iter().map(|axis| axis.size))
+}
+
 fn reduce_window(op: ReduceWindow, step: &mut Step) -> Outcome<Vec<Tensor>> {
     let (inputs, initial) = inputs_and_initial_values(step, op.body())?;
     let (window, sizes) = (op.window(), inputs[0].dims());
@@ -44,7 +49,7 @@ fn reduce_window(op: ReduceWindow, step: &mut Step) -> Outcome<Vec<Tensor>> {
             Some(source) => extract_each(&inputs, position(inputs[0].shape(), &source)),
             None => Ok(initial.clone()),
         });
-        fold(step.machine, op.body(), initial.clone(), elements)
+        fold(step.machine, op.body(), terms(&window), initial.clone(), elements)
     })
 }
 
@@ -54,7 +59,8 @@ fn select_and_scatter(op: SelectAndScatter, step: &mut Step) -> Outcome<Tensor> 
     let promoted =
         |number| promote(step.operand(number), step.op.operand(number).ty(), op.result().ty());
     let (source, initial) = (promoted(1)?, promoted(2)?);
-    let mut result = Output::copy_of(&broadcast_trailing(&initial, &sizes)?)?;
+    let mut result =
+        Updated::new(&[broadcast_trailing(&initial, &sizes)?], op.scatter(), terms(&window))?;
     for (from, place) in index_space(&source.dims()).enumerate() {
         let mut candidates = covered(&window, &sizes, &place)
             .flatten()
@@ -66,8 +72,7 @@ fn select_and_scatter(op: SelectAndScatter, step: &mut Step) -> Outcome<Tensor> 
                 selected = candidate;
             }
         }
-        let pair = [result.extract(selected)?, source.extract(from)?];
-        result.set_bits(selected, step.machine.apply(op.scatter(), &pair)?[0].bits(0));
+        result.update(step.machine, selected, vec![source.extract(from)?])?;
     }
-    result.finish()
+    Ok(result.finish()?.remove(0))
 }

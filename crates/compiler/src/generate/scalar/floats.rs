@@ -5,7 +5,7 @@ use downhaul_dialects::stablehlo::{self as hlo, ComparisonDirection, ComparisonT
 use downhaul_dialects::{chlo, downhaul, math};
 use downhaul_ir::{Attr, Builder, OpDef, Type, ValueId, Values};
 
-use super::{Operand, contractible, direct, float, int, integers};
+use super::{Operand, direct, float, int, integers};
 
 /// The ops that `arith` or `math` has as they are.
 const TWINS: &[(&OpDef, &OpDef)] = &[
@@ -58,12 +58,7 @@ pub fn supports(def: &OpDef) -> bool {
         || COMPOSED.iter().any(|composed| composed.0 == def)
 }
 
-pub fn apply(
-    b: &mut Builder<'_>,
-    def: &OpDef,
-    operands: &[Operand],
-    may_contract: bool,
-) -> ValueId {
+pub fn apply(b: &mut Builder<'_>, def: &OpDef, operands: &[Operand]) -> ValueId {
     let values: Values = operands.iter().map(|operand| operand.value).collect();
     if let Some((_, compose)) = COMPOSED.iter().find(|composed| composed.0 == def) {
         return compose(b, values[0]);
@@ -72,18 +67,8 @@ pub fn apply(
         let is_greater = arith::CmpF::build(b, values[0], values[1], CmpFPredicate::Ogt);
         return arith::Select::build(b, is_greater, values[0], values[1]);
     }
-    if def == hlo::Divide::DEF
-        && let Some(divisor) = operands[1].constant.as_ref().and_then(Attr::as_float)
-        && [divisor, 1.0 / divisor].iter().all(|&it| (it as f32).is_normal())
-    {
-        let reciprocal = float(b, 1.0 / divisor, values[0]);
-        return arith::MulF::build(b, values[0], reciprocal);
-    }
     let twin = TWINS.iter().find(|twin| twin.0 == def).expect("`prepare` refuses any other op").1;
-    let is_sum = def == hlo::Add::DEF || def == hlo::Subtract::DEF;
-    let build =
-        if is_sum || (may_contract && def == hlo::Multiply::DEF) { contractible } else { direct };
-    build(b, twin, &values)
+    direct(b, twin, &values)
 }
 
 pub fn compare(b: &mut Builder<'_>, op: hlo::Compare<'_>, lhs: ValueId, rhs: ValueId) -> ValueId {

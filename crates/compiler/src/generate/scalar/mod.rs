@@ -9,10 +9,9 @@ mod floats;
 mod integers;
 mod narrow;
 
-use downhaul_dialects::arith::{self, FastMath};
+use downhaul_dialects::arith;
 use downhaul_dialects::downhaul::Greater;
 use downhaul_dialects::stablehlo as hlo;
-use downhaul_ir::attr::AttrKind;
 use downhaul_ir::{Attr, Builder, Op, OpDef, OpState, Type, ValueId};
 
 pub use self::convert::{convert, from_storage, position, storage_type, to_storage};
@@ -41,8 +40,7 @@ pub fn supports(op: Op<'_>) -> bool {
         }
 }
 
-/// With `may_contract`, a product may skip its rounding on the way into a sum.
-pub fn apply(b: &mut Builder<'_>, op: Op<'_>, operands: &[Operand], may_contract: bool) -> ValueId {
+pub fn apply(b: &mut Builder<'_>, op: Op<'_>, operands: &[Operand]) -> ValueId {
     let (from, to) =
         (op.operand(op.operands().len() - 1).ty().element(), op.result(0).ty().element());
     let value = |position: usize| operands[position].value;
@@ -64,8 +62,7 @@ pub fn apply(b: &mut Builder<'_>, op: Op<'_>, operands: &[Operand], may_contract
     } else if op.is::<hlo::Fma>() && register_type(from) != from {
         convert::narrow_fma(b, [0, 1, 2].map(value), to)
     } else if from.is_float() {
-        let exact =
-            floats::apply(b, op.def(), operands, may_contract && register_type(from) == from);
+        let exact = floats::apply(b, op.def(), operands);
         let only_selects = op.is::<hlo::Maximum>() || op.is::<hlo::Minimum>();
         if only_selects { exact } else { round(b, exact, to) }
     } else {
@@ -125,19 +122,8 @@ fn extremum(def: &OpDef, element: Type) -> &'static OpDef {
 
 /// An op whose result has the type of its operands.
 fn direct(b: &mut Builder<'_>, def: &'static OpDef, operands: &[ValueId]) -> ValueId {
-    let state = same_type_state(b, def, operands);
-    b.create_value(state)
-}
-
-/// Like [`direct`], for a sum or a product that may become part of a fused multiply-add.
-fn contractible(b: &mut Builder<'_>, def: &'static OpDef, operands: &[ValueId]) -> ValueId {
-    let state = same_type_state(b, def, operands)
-        .with_attr("fastmath", FastMath::write(FastMath::CONTRACT));
-    b.create_value(state)
-}
-
-fn same_type_state(b: &Builder<'_>, def: &'static OpDef, operands: &[ValueId]) -> OpState {
-    OpState { operands: operands.into(), ..OpState::new(def) }.with_results(&[b.ty(operands[0])])
+    let state = OpState { operands: operands.into(), ..OpState::new(def) };
+    b.create_value(state.with_results(&[b.ty(operands[0])]))
 }
 
 /// An integer of the type of `like`.

@@ -23,7 +23,7 @@ pub use self::boundary::{
 };
 pub use self::regions::separate;
 use super::term::part_type;
-use super::{build, calls, decompose, folding, reductions, simplify, windows};
+use super::{build, calls, decompose, folding, reductions, windows};
 use crate::formula::is_view;
 
 pub fn is_compound(ty: Type) -> bool {
@@ -38,9 +38,6 @@ pub fn touches(op: Op<'_>) -> bool {
 pub fn rules(op: Op<'_>) -> Option<Rewrite> {
     if is_glue(op) {
         return Rewrite::to(joined_part(op)?.id);
-    }
-    if op.is::<hlo::OptimizationBarrier>() {
-        return simplify::forward(op);
     }
     if op.is::<hlo::AfterAll>() {
         return Rewrite::with(hlo::CreateToken::build);

@@ -56,10 +56,7 @@ fn dequantize(b: &mut Builder<'_>, value: ValueId) -> ValueId {
 fn quantize(b: &mut Builder<'_>, value: ValueId, ty: Type) -> ValueId {
     let Some(quantized) = Quantized::of(ty) else { return value };
     with_terms(b, &[value], |x| {
-        // Multiplying by a reciprocal, as code generation may, could move a quotient across a tie.
-        // In f64 its error is too small for that.
-        let scale = parameter(x[0], quantized, Parameters::scale);
-        let scaled = (x[0].to(Type::F64) / scale.to(Type::F64)).to(quantized.expressed);
+        let scaled = x[0] / parameter(x[0], quantized, Parameters::scale);
         let shifted = scaled + parameter(scaled, quantized, |it| it.zero_point as f64);
         let exact = shifted.widened(if quantized.storage.bits() < Some(32) {
             Type::F32

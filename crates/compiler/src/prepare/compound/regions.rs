@@ -16,6 +16,7 @@ pub fn flatten(op: Op<'_>) -> Option<Rewrite> {
         hlo::ReduceWindow::DEF,
         hlo::Scatter::DEF,
         hlo::Sort::DEF,
+        hlo::OptimizationBarrier::DEF,
     ];
     if !variadic.contains(&op.def()) {
         return None;
