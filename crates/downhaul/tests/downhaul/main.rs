@@ -17,5 +17,6 @@ mod library;
 mod limits;
 mod native;
 mod op_reference;
+mod rounding;
 mod semantics;
 mod streams;

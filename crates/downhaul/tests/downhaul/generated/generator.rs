@@ -1,7 +1,7 @@
 //! Turns a recipe into a program. Each step takes earlier values, adapted to its needs, or new
 //! arguments. Values that no step uses are the results.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use downhaul::{Tensor, write_tensors};
@@ -10,6 +10,7 @@ use downhaul_dialects::stablehlo::{self, Constant};
 use downhaul_ir::text::{Form, print};
 use downhaul_ir::{Builder, Dense, Mapping, Module, OpState, RegionId, Type, ValueId, rewrite};
 
+use super::reals::{self, Intervals};
 use super::recipe::{Random, Recipe, Step};
 use super::value::{Facts, Value, bf16, count, f16, ids};
 use super::{control, elementwise, indexing, layout, products, reductions};
@@ -17,15 +18,21 @@ use super::{control, elementwise, indexing, layout, products, reductions};
 pub struct Program {
     pub text: String,
     pub inputs: Vec<Tensor>,
-    /// How far each result may be from the reference's.
-    pub tolerances: Vec<f64>,
+    pub expected: Expected,
     pub scatters_whole_windows: bool,
+}
+
+pub enum Expected {
+    /// How far each result may be from the reference engine's.
+    Near(Vec<f64>),
+    /// Where the elements of each result must lie.
+    Within(Vec<Intervals>),
 }
 
 /// Builds the ops of one step and returns their values: none, if its choices lead nowhere.
 pub type Steps = &'static [fn(&mut Generator) -> Vec<Value>];
 
-const FAMILIES: [Steps; 9] = [
+const FAMILIES: &[Steps] = &[
     elementwise::STEPS,
     layout::STEPS,
     reductions::STEPS,
@@ -48,6 +55,9 @@ pub struct Generator<'m> {
     pub builder: Builder<'m>,
     pub budget: i64,
     pub has_specials: bool,
+    has_reals: bool,
+    /// What is known of the values of a program on real floats.
+    pub intervals: HashMap<ValueId, Intervals>,
     /// The values in scope, oldest first.
     pub pool: Vec<Value>,
     used: HashSet<ValueId>,
@@ -64,10 +74,21 @@ impl Program {
         let mut builder = Builder::at_top(&mut draft);
         let (top, (region, entry)) = (builder.block, builder.open_region(&[]));
         builder.block = entry;
-        let (pool, used, arguments, step, taken) = Default::default();
-        let Recipe { budget, has_specials, scatters_whole_windows, .. } = *recipe;
-        let mut g =
-            Generator { builder, budget, has_specials, pool, used, arguments, entry, step, taken };
+        let (intervals, pool, used, arguments, step, taken) = Default::default();
+        let Recipe { budget, has_reals, has_specials, scatters_whole_windows, .. } = *recipe;
+        let mut g = Generator {
+            builder,
+            budget,
+            has_specials,
+            has_reals,
+            intervals,
+            pool,
+            used,
+            arguments,
+            entry,
+            step,
+            taken,
+        };
         g.run(&mut recipe.steps);
 
         let is_result =
@@ -77,10 +98,15 @@ impl Program {
         g.builder.block = top;
         let function = Func::build(&mut g.builder, "main", Type::function(&[], &[]), None, region);
         rewrite::remove_dead_ops(&mut g.builder, function);
+        let expected = match has_reals {
+            true => {
+                Expected::Within(results.iter().map(|it| g.intervals[&it.id].clone()).collect())
+            }
+            false => Expected::Near(results.iter().map(|it| it.facts.tolerance()).collect()),
+        };
         let arguments = g.arguments;
         let (module, inputs) = without_unused_arguments(draft.op(function), arguments);
-        let tolerances = results.iter().map(|result| result.facts.tolerance()).collect();
-        Self { text: print(&module, Form::Custom), inputs, tolerances, scatters_whole_windows }
+        Self { text: print(&module, Form::Custom), inputs, expected, scatters_whole_windows }
     }
 
     pub fn save_inputs(&self, path: &Path) {
@@ -231,6 +257,9 @@ impl Generator<'_> {
     }
 
     pub fn argument(&mut self, ty: Type) -> Value {
+        if self.has_reals {
+            return reals::argument(self, ty);
+        }
         let data = self.data(ty);
         self.argument_of(data, 4.0)
     }
@@ -321,7 +350,7 @@ impl Generator<'_> {
     fn run(&mut self, steps: &mut [Step]) {
         for step in steps {
             (self.step, self.taken) = (std::mem::take(step), (0, 0));
-            let family = self.choose(&FAMILIES);
+            let family = self.choose(if self.has_reals { reals::FAMILIES } else { FAMILIES });
             for value in self.choose(family)(self) {
                 if count(value.ty) <= 4 * self.budget && value.ty.rank() <= 5 {
                     let value = if self.step.is_cut { self.argument(value.ty) } else { value };

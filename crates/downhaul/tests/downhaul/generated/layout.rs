@@ -10,8 +10,18 @@ use super::value::{Facts, Value, count, ids};
 pub const STEPS: Steps =
     &[|g| chain(g, 1), |g| chain(g, 1), |g| chain(g, 2), |g| chain(g, 4), |g| vec![iota(g)]];
 
-const MOVES: &[fn(&mut Generator, Value) -> Value] =
-    &[slice, transpose, reshape, broadcast, reverse, pad, concatenate, dynamic_slice, update];
+const MOVES: &[fn(&mut Generator, Value) -> Value] = &[
+    slice,
+    transpose,
+    reshape,
+    broadcast,
+    reverse,
+    pad,
+    concatenate,
+    dynamic_slice,
+    update,
+    barrier,
+];
 
 /// Several moves in a row, which a compiler will want to merge.
 fn chain(g: &mut Generator, length: usize) -> Vec<Value> {
@@ -114,6 +124,10 @@ fn broadcast(g: &mut Generator, x: Value) -> Value {
         shape[axis as usize] = size;
     }
     g.emit(BroadcastInDim::state(x.id, &axes, Type::tensor(&shape, x.element())), x.facts)
+}
+
+fn barrier(g: &mut Generator, x: Value) -> Value {
+    g.emit(OptimizationBarrier::state(&[x.id]), x.facts)
 }
 
 fn reverse(g: &mut Generator, x: Value) -> Value {

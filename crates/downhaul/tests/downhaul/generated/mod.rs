@@ -1,4 +1,5 @@
-//! Random valid programs, on which the native engine must agree with the reference engine.
+//! Random valid programs. On small integers the native engine must agree with the reference engine,
+//! and on [real floats](reals) both must stay within the bounds on their rounding errors.
 //!
 //! A [`Recipe`] of random numbers decides a program. When one fails, its recipe is shrunk for as
 //! long as the failure stays, and the program is written to a folder with its inputs. The seeds take
@@ -18,6 +19,7 @@ mod generator;
 mod indexing;
 mod layout;
 mod products;
+mod reals;
 mod recipe;
 mod reductions;
 mod trial;
@@ -30,26 +32,14 @@ use std::{env, fs};
 
 use downhaul_runtime::Isa;
 
-use self::generator::Program;
+use self::generator::{Expected, Program};
 use self::recipe::{Random, Recipe};
 use self::trial::Failure;
 use self::worker::Worker;
 
 #[test]
 fn engines_agree_on_random_programs() {
-    if env::var_os(worker::SERVES).is_some() {
-        return worker::serve();
-    }
-    let setting = |name, default: &str| env::var(name).unwrap_or_else(|_| default.into());
-    let seeds = setting("SEEDS", "60..200");
-    let (first, end) = seeds.split_once("..").expect("SEEDS is a range");
-    let largest: i64 = setting("LARGEST", "3000").parse().unwrap();
-    let folder = PathBuf::from(setting("FAILURES", env!("CARGO_TARGET_TMPDIR")));
-
-    let on_each_isa = |guard| Isa::supported().into_iter().map(move |isa| Worker::new(isa, guard));
-    let mut workers = Vec::from_iter(["end", "end", "start"].into_iter().flat_map(on_each_isa));
-    let mut causes: BTreeMap<String, usize> = BTreeMap::new();
-    for seed in first.parse::<u64>().unwrap()..end.parse().unwrap() {
+    try_programs("60..200", "3000", |seed, largest| {
         let budget = match seed % 200 {
             0..90 => 24,
             90..179 => 200,
@@ -57,13 +47,42 @@ fn engines_agree_on_random_programs() {
             195..199 => 20_000,
             _ => largest,
         };
-        let (budget, turn) =
-            (budget.min(largest), Random(!seed).below(1 << 16) as usize % workers.len());
+        Recipe::random(seed, budget.min(largest))
+    });
+}
+
+#[test]
+fn real_floats_stay_within_their_bounds() {
+    try_programs("0..150", "20000", |seed, largest| {
+        let budget = match seed % 200 {
+            199 => largest,
+            _ => [24, 200, 200, 200, 1000, 1000, 3000, 20_000][seed as usize % 8],
+        };
+        Recipe::of_reals(seed, budget.min(largest))
+    });
+}
+
+/// The settings are those to use unless the environment has others.
+fn try_programs(seeds: &str, largest: &str, recipe: fn(u64, i64) -> Recipe) {
+    if env::var_os(worker::SERVES).is_some() {
+        return worker::serve();
+    }
+    let setting = |name, default: &str| env::var(name).unwrap_or_else(|_| default.into());
+    let seeds = setting("SEEDS", seeds);
+    let (first, end) = seeds.split_once("..").expect("SEEDS is a range");
+    let largest: i64 = setting("LARGEST", largest).parse().unwrap();
+    let folder = PathBuf::from(setting("FAILURES", env!("CARGO_TARGET_TMPDIR")));
+
+    let on_each_isa = |guard| Isa::supported().into_iter().map(move |isa| Worker::new(isa, guard));
+    let mut workers = Vec::from_iter(["end", "end", "start"].into_iter().flat_map(on_each_isa));
+    let mut causes: BTreeMap<String, usize> = BTreeMap::new();
+    for seed in first.parse::<u64>().unwrap()..end.parse().unwrap() {
+        let turn = Random(!seed).below(1 << 16) as usize % workers.len();
         let worker = &mut workers[turn];
         if seed % 1000 == 0 {
             eprintln!("seed {seed}, failures so far: {causes:?}");
         }
-        let mut recipe = Recipe::random(seed, budget);
+        let mut recipe = recipe(seed, largest);
         let Err(failure) = trial::run(&Program::new(&mut recipe), worker) else { continue };
         // An error names its cause, so only its first program is worth shrinking.
         if let Some(count) = causes.get_mut(&failure.kind) {
@@ -121,12 +140,34 @@ fn a_select_of_single_floats_reads_nothing_beyond_them() {
       return %1 : tensor<f32>
     }";
     let inputs = [1f32, 2.0, 3.0].map(|x| downhaul::Tensor::from_slice([], &[x]).unwrap()).into();
-    let program =
-        Program { text: text.into(), inputs, tolerances: vec![0.0], scatters_whole_windows: false };
+    let program = Program {
+        text: text.into(),
+        inputs,
+        expected: Expected::Near(vec![0.0]),
+        scatters_whole_windows: false,
+    };
     for isa in Isa::supported() {
         let failure = trial::run(&program, &mut Worker::new(isa, "end")).err();
         assert_eq!(failure.map(|it| it.details), None, "on {isa}");
     }
+}
+
+#[test]
+fn most_intervals_are_narrow() {
+    let shares = (0..300).flat_map(|seed| {
+        let Expected::Within(results) = Program::new(&mut Recipe::of_reals(seed, 200)).expected
+        else {
+            unreachable!("programs on real floats have intervals");
+        };
+        results.into_iter().map(|all| {
+            let narrow =
+                all.iter().filter(|it| it.is_known() && it.high - it.low <= 1e-3 * it.magnitude());
+            narrow.count() as f64 / all.len() as f64
+        })
+    });
+    let shares = Vec::from_iter(shares);
+    let mean = shares.iter().sum::<f64>() / shares.len() as f64;
+    assert!(mean > 0.8, "only {mean} of the elements are known to three digits");
 }
 
 #[test]

@@ -7,6 +7,8 @@
 pub struct Recipe {
     /// About the most elements that a tensor may have.
     pub budget: i64,
+    /// Whether floats are any numbers, rather than small integers.
+    pub has_reals: bool,
     /// Whether float arguments may hold NaN and infinities.
     pub has_specials: bool,
     pub scatters_whole_windows: bool,
@@ -54,7 +56,14 @@ impl Recipe {
     pub fn random(seed: u64, budget: i64) -> Self {
         let mut random = Random(seed);
         let [has_specials, scatters_whole_windows] = [(); 2].map(|()| random.below(4) == 0);
-        Self { budget, has_specials, scatters_whole_windows, steps: random.steps(12, 0) }
+        let steps = random.steps(12, 0);
+        Self { budget, has_reals: false, has_specials, scatters_whole_windows, steps }
+    }
+
+    /// These programs are short, since each step widens the intervals.
+    pub fn of_reals(seed: u64, budget: i64) -> Self {
+        let steps = Random(seed).steps(6, 2);
+        Self { budget, has_reals: true, has_specials: false, scatters_whole_windows: false, steps }
     }
 
     /// Keeps every simplification that `still_fails`, until none does.

@@ -1,11 +1,13 @@
-//! Runs one program on both engines, and judges the difference.
+//! Runs one program on both engines, and judges the results.
 
 use std::collections::BTreeSet;
 
-use downhaul::{Engine, Module, Options};
+use downhaul::{Engine, Module, Options, Tensor};
+use downhaul_ir::Dense;
 use downhaul_reference::Difference;
 
-use super::generator::Program;
+use super::generator::{Expected, Program};
+use super::reals::Intervals;
 use super::worker::Worker;
 
 pub struct Failure {
@@ -15,6 +17,8 @@ pub struct Failure {
 }
 
 const WRONG: &str = "a wrong result";
+/// The reference engine takes quadratic time for a running sum.
+const MOST_REFERENCE_BYTES: usize = 1000;
 
 pub fn run(program: &Program, native: &mut Worker) -> Result<(), Failure> {
     let found = native.run(program).map_err(|(status, stderr)| {
@@ -22,26 +26,52 @@ pub fn run(program: &Program, native: &mut Worker) -> Result<(), Failure> {
         let details = format!("{status}\n{}", head.join("\n"));
         Failure { kind: format!("{status}: {}", gist(&stderr)), details }
     })?;
-    let reference = Options::new()
+    let named = |name: String| found.iter().find(|it| it.0 == name).unwrap().1.clone();
+    let found = Vec::from_iter((0..found.len()).map(|number| named(format!("result{number}"))));
+    let problem = match &program.expected {
+        Expected::Near(tolerances) => difference(&found, &reference(program), tolerances),
+        Expected::Within(intervals) => stray("native", &found, intervals).or_else(|| {
+            let is_quick = program.inputs.iter().all(|it| it.bytes().len() <= MOST_REFERENCE_BYTES);
+            is_quick.then(|| stray("reference", &reference(program), intervals))?
+        }),
+    };
+    problem.map_or(Ok(()), |details| Err(Failure { kind: WRONG.into(), details }))
+}
+
+fn reference(program: &Program) -> Vec<Tensor> {
+    let options = Options::new()
         .engine(Engine::Reference)
         .scatter_whole_windows(program.scatters_whole_windows);
-    let expected = Module::parse(&program.text)
-        .and_then(|module| module.compile(&reference)?.run(&program.inputs))
-        .unwrap_or_else(|error| panic!("{error}\n{}", program.text));
-    for (number, tolerance) in program.tolerances.iter().enumerate() {
-        let name = format!("result{number}");
-        let (_, native) = found.iter().find(|(found, _)| *found == name).unwrap();
-        let difference = Difference::between(native, &expected[number]);
-        if let Some(worst) = difference.filter(|worst| worst.distance > *tolerance) {
-            let Difference { index, values: [native, reference], count, .. } = worst;
-            let details = format!(
-                "{name} at {index:?}: native {native}, reference {reference}; {count} elements \
-                     differ, and rounding explains {tolerance:.1e}"
-            );
-            return Err(Failure { kind: WRONG.into(), details });
-        }
-    }
-    Ok(())
+    Module::parse(&program.text)
+        .and_then(|module| module.compile(&options)?.run(&program.inputs))
+        .unwrap_or_else(|error| panic!("{error}\n{}", program.text))
+}
+
+fn difference(native: &[Tensor], reference: &[Tensor], tolerances: &[f64]) -> Option<String> {
+    tolerances.iter().enumerate().find_map(|(number, tolerance)| {
+        let worst = Difference::between(&native[number], &reference[number])?;
+        let Difference { index, values: [native, reference], count, distance, .. } = worst;
+        (distance > *tolerance).then(|| {
+            format!(
+                "result{number} at {index:?}: native {native}, reference {reference}; {count} \
+                 elements differ, and rounding explains {tolerance:.1e}"
+            )
+        })
+    })
+}
+
+/// The first element that lies outside its interval.
+fn stray(engine: &str, results: &[Tensor], expected: &[Intervals]) -> Option<String> {
+    expected.iter().enumerate().find_map(|(number, intervals)| {
+        let found = Dense::from_tensor(&results[number]);
+        let format = found.ty().element().float_format().unwrap();
+        intervals.iter().enumerate().find_map(|(at, interval)| {
+            let element = format.decode(found.bits(at));
+            (!interval.allows(element)).then(|| {
+                format!("element {at} of the {engine} result{number} is {element:e}, not in {interval:?}")
+            })
+        })
+    })
 }
 
 /// What a message has in common with others of its cause: a panic's place, or an error's words.

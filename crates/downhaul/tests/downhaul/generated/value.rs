@@ -1,6 +1,6 @@
 //! A value of a generated program, with what is known about its elements.
 //!
-//! Float arguments are small integers, on which most ops are exact in any order of evaluation.
+//! Unless it is on [real floats](super::reals), its float arguments are small integers, on which most ops are exact in any order of evaluation.
 //! Each value carries a bound on its size and on its rounding error. The error is the tolerance of
 //! a result, and only exact values reach ops that a rounding could tip over, such as comparisons.
 
