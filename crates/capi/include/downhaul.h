@@ -47,7 +47,8 @@ downhaul_error *downhaul_load(const char *path, const char *weights, size_t thre
 downhaul_error *downhaul_load_bytes(const void *data, size_t bytes, const char *weights,
                                     size_t threads, downhaul_program **program);
 
-/* Compares the program's constants with their checksum, which loading does only up to 4 MiB. */
+/* Compares the program's constants with their checksum again, as loading did. That finds a mapped
+ * file that has changed since. */
 downhaul_error *downhaul_verify_weights(const downhaul_program *program);
 
 /* Stores an array in `*parameters`, in the order that a run takes, and returns its length. */

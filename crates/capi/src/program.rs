@@ -4,7 +4,7 @@ use std::ffi::{CString, c_char};
 use std::num::NonZeroUsize;
 use std::path::Path;
 
-use downhaul::{CompiledProgram, Executable, Options, read_tensors};
+use downhaul::{CompiledProgram, Executable, Options};
 
 use crate::{Outcome, c_string};
 
@@ -34,7 +34,8 @@ impl Program {
         weights: Option<&Path>,
         threads: usize,
     ) -> Outcome<Self> {
-        let mut options = Options::new().weights(weights.map_or(Ok(Vec::new()), read_tensors)?);
+        let mut options =
+            weights.map_or(Ok(Options::new()), |it| Options::new().weights_from(it))?;
         if let Some(threads) = NonZeroUsize::new(threads) {
             options = options.threads(threads);
         }

@@ -10,6 +10,7 @@ pub mod explain;
 mod formula;
 mod fuse;
 mod generate;
+pub mod internal;
 pub mod lower;
 mod manifest;
 mod place;

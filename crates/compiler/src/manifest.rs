@@ -7,10 +7,10 @@ use downhaul_runtime::Routine;
 use foldhash::HashMap;
 use serde_json::Value as Json;
 
-const ROUTINES: &str = "downhaul.routines";
-const CONSTANTS: &str = "downhaul.constants";
-const ARENA_BYTES: &str = "downhaul.arena_bytes";
-const HANDOVERS: &str = "downhaul.handovers";
+pub(crate) const ROUTINES: &str = "downhaul.routines";
+pub(crate) const CONSTANTS: &str = "downhaul.constants";
+pub(crate) const ARENA_BYTES: &str = "downhaul.arena_bytes";
+pub(crate) const HANDOVERS: &str = "downhaul.handovers";
 
 /// The entry function takes a context and a table of pointers: the arena, the arguments, the
 /// results and then `constants`.
@@ -55,14 +55,18 @@ pub(crate) fn encode(routine: &Routine) -> Attr {
 }
 
 pub(crate) fn decode(attr: &Attr) -> Routine {
-    serde_json::from_value(to_json(attr)).expect("the compiler wrote it")
+    try_decode(attr).expect("the compiler wrote it, or has verified it")
+}
+
+pub(crate) fn try_decode(attr: &Attr) -> Result<Routine, String> {
+    serde_json::from_value(to_json(attr)).map_err(|problem| problem.to_string())
 }
 
 pub(crate) fn arena_bytes(module: &Module) -> usize {
     module.root().attr(ARENA_BYTES).and_then(I64::read).unwrap_or(0) as usize
 }
 
-fn list<'m>(module: &'m Module, name: &str) -> &'m [Attr] {
+pub(crate) fn list<'m>(module: &'m Module, name: &str) -> &'m [Attr] {
     module.root().attr(name).and_then(Array::read).unwrap_or_default()
 }
 

@@ -10,7 +10,7 @@ use std::collections::HashMap;
 use std::error::Error;
 use std::time::Instant;
 
-use downhaul::{Executable, Tensor, read_tensors, write_tensors};
+use downhaul::{Executable, read_each_tensor, write_tensors};
 
 fn main() -> Result<(), Box<dyn Error>> {
     let (start, mut arguments) = (Instant::now(), std::env::args_os().skip(1));
@@ -19,10 +19,13 @@ fn main() -> Result<(), Box<dyn Error>> {
     println!("ready after {:.2?}", start.elapsed());
     let Some(path) = arguments.next() else { return Ok(()) };
 
-    let mut named: HashMap<String, Tensor> = read_tensors(path)?.into_iter().collect();
+    let mut named: HashMap<_, _> = read_each_tensor(path)?.into_iter().collect();
     let mut inputs = Vec::new();
     for name in model.signature().inputs().iter().map(|input| input.name()) {
-        inputs.push(named.remove(name).ok_or(format!("the input `{name}` is missing"))?);
+        inputs.push(named.remove(name).ok_or(format!("the input `{name}` is missing"))??);
+    }
+    if let Some(name) = named.keys().find(|name| name.starts_with("arg")) {
+        return Err(format!("`{name}` is left over; did JAX lower without `keep_unused`?").into());
     }
     let outputs = model.run(&inputs)?;
     println!("first result after {:.2?}", start.elapsed());

@@ -103,7 +103,8 @@ impl Cpu {
 
 /// What the environment caps the instruction set at.
 pub(crate) fn capped_isa() -> Result<Option<Isa>> {
-    let parsed = env::var_os(ISA_VARIABLE).map(|name| name.to_string_lossy().parse::<Isa>());
+    let name = env::var_os(ISA_VARIABLE).filter(|name| !name.is_empty());
+    let parsed = name.map(|name| name.to_string_lossy().parse::<Isa>());
     parsed.transpose().map_err(|problem| Error::new("isa", format!("{ISA_VARIABLE}: {problem}")))
 }
 

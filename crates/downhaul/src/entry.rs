@@ -38,7 +38,7 @@ impl Entry {
 
     fn with_weights_unbound(module: &Module, options: &Options) -> Result<Self> {
         downhaul_import::refuse_placeholders(module.ir.root())?;
-        let flat = Self::flat(&on_one_device(module)?, options)?;
+        let flat = Self::flat(&on_one_device(&module.admitted()?)?, options)?;
         if let Some(types) = &options.input_types {
             check_input_types(flat.function(), types)?;
         }
@@ -48,7 +48,7 @@ impl Entry {
     /// The entry with only tensors in its signature, whose shapes may still be dynamic.
     pub fn flat(module: &Module, options: &Options) -> Result<Self> {
         let (function, settings) =
-            (find(&module.ir, options.entry.as_deref())?, options.settings());
+            (find(&module.ir, options.entry.as_deref())?, options.settings(module));
         if !flatten::is_needed(function) {
             return Ok(Self { module: module.clone(), name: function.sym_name().into(), settings });
         }

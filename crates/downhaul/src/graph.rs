@@ -16,15 +16,16 @@
 //! ```
 
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use downhaul_import::{
     Call, Fault, Graph, ImportError, NameTaken, Node, Param, Port, Problem, Registry,
 };
 use downhaul_import::{Converted, Settings, json, onnx};
-use downhaul_tensor::{Bytes, Tensor, TensorType, map_file};
+use downhaul_tensor::{Bytes, Tensor, map_file};
 
+use crate::weights::Offered;
 use crate::{Error, Module};
 
 /// Converts graphs to StableHLO. A graph is converted whole, or refused with every root cause.
@@ -32,13 +33,22 @@ use crate::{Error, Module};
 #[must_use]
 pub struct Importer {
     registry: Registry,
-    weights: Option<HashMap<String, Tensor>>,
+    pub(crate) weights: Option<HashMap<String, Offered>>,
     dims: Vec<(String, usize)>,
-    /// The types of the tensors that a run will be given, which also size symbolic dimensions.
-    pub(crate) inputs: Vec<(String, TensorType)>,
+    /// The tensors that a run will be given, which also size symbolic dimensions.
+    pub(crate) inputs: Vec<(String, Offered)>,
     /// The module refers by name to given weights of at least this many bytes.
     pub(crate) external_from: Option<usize>,
     pub(crate) lenient: bool,
+}
+
+#[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only commands read the rest"))]
+pub(crate) struct Imported {
+    pub module: Module,
+    /// Why it has placeholders, if the importer is lenient.
+    pub unconverted: ImportError,
+    /// Where an ONNX model keeps its external data.
+    pub external_files: Vec<PathBuf>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -61,6 +71,7 @@ impl Importer {
     /// Gives the values of the graph's weights. Without this call, the module refers to them by
     /// name, and [`Options::weights`](crate::Options::weights) gives them.
     pub fn weights(mut self, weights: impl IntoIterator<Item = (String, Tensor)>) -> Self {
+        let weights = weights.into_iter().map(|(name, tensor)| (name, Ok(tensor)));
         self.weights.get_or_insert_default().extend(weights);
         self
     }
@@ -73,17 +84,13 @@ impl Importer {
 
     /// Converts a graph.
     pub fn import(&self, graph: &Graph) -> Result<Module, ImportError> {
-        Ok(self.convert("<graph>", graph)?.0)
+        Ok(self.convert("<graph>", graph)?.module)
     }
 
     /// Converts an `.onnx` model or a `.json` operator graph. The file is mapped, so it must not be
     /// rewritten in place while the module is alive.
     pub fn load(&self, path: impl AsRef<Path>) -> Result<Module, ImportError> {
-        Ok(self.file(path.as_ref())?.0)
-    }
-
-    /// The module, and why it has placeholders if the importer is lenient.
-    pub(crate) fn file(&self, path: &Path) -> Result<(Module, ImportError), ImportError> {
+        let path = path.as_ref();
         let Some(format) = Format::of(path) else {
             let advice = "expected a file name that ends in .onnx or .json";
             return Err(
@@ -91,7 +98,7 @@ impl Importer {
             );
         };
         let bytes = map_file(path).map_err(|error| Fault::Unreadable(error.to_string()))?;
-        self.read(path, format, &bytes)
+        Ok(self.read(path, format, &bytes)?.module)
     }
 
     pub(crate) fn read(
@@ -99,19 +106,19 @@ impl Importer {
         path: &Path,
         format: Format,
         bytes: &Bytes,
-    ) -> Result<(Module, ImportError), ImportError> {
+    ) -> Result<Imported, ImportError> {
         let sizes = onnx::Sizes { inputs: &self.inputs, dims: &self.dims };
-        let graph = match (format, self.dims.first()) {
+        let (graph, external_files) = match (format, self.dims.first()) {
             (Format::Onnx, _) => onnx::read(bytes, path.parent().unwrap_or(path), sizes)?,
-            (Format::Json, None) => json::read(bytes)?,
+            (Format::Json, None) => (json::read(bytes)?, Vec::new()),
             (Format::Json, Some((name, _))) => {
                 return Err(Fault::Invalid(format!("no input has a dimension `{name}`")).into());
             }
         };
-        self.convert(&path.display().to_string(), &graph)
+        Ok(Imported { external_files, ..self.convert(&path.display().to_string(), &graph)? })
     }
 
-    fn convert(&self, name: &str, graph: &Graph) -> Result<(Module, ImportError), ImportError> {
+    fn convert(&self, name: &str, graph: &Graph) -> Result<Imported, ImportError> {
         let settings = Settings {
             name,
             registry: &self.registry,
@@ -120,7 +127,11 @@ impl Importer {
             lenient: self.lenient,
         };
         let Converted { module, unconverted } = downhaul_import::convert(graph, settings)?;
-        Ok((Module { ir: Arc::new(module) }, unconverted))
+        Ok(Imported {
+            module: Module { ir: Arc::new(module) },
+            unconverted,
+            external_files: Vec::new(),
+        })
     }
 }
 

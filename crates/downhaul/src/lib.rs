@@ -34,6 +34,7 @@
 
 #![warn(missing_docs)]
 
+mod checksum;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
@@ -70,7 +71,7 @@ pub use compiled::CompiledProgram;
 pub use cpu::Cpu;
 pub use downhaul_tensor::{
     AllocError, Buffer, Bytes, CallResult, Config, CustomCall, Element, ElementType, FileError,
-    FloatFormat, Tensor, TensorError, TensorType, read_tensors, write_tensors,
+    FloatFormat, Tensor, TensorError, TensorType, read_each_tensor, read_tensors, write_tensors,
 };
 pub use error::{Diagnostic, Error, Result, Severity};
 pub use executable::Executable;

@@ -1,6 +1,6 @@
 //! Lowers a module to a set of dialects, by a route that is derived from the ops it holds.
 
-use downhaul_compiler::{Stage, lower};
+use downhaul_compiler::{Stage, internal, lower};
 use downhaul_ir as ir;
 use downhaul_ir::lower::{Plan, Watch};
 
@@ -36,6 +36,7 @@ impl Module {
 
     pub(crate) fn lower_watched(&self, target: &[&str], watch: Watch<'_>) -> Result<Self> {
         let generated = self.generated_for(target, watch)?;
+        let generated = generated.or_else(|| internal::without_promises(&self.ir));
         let module = generated.as_ref().unwrap_or(&self.ir);
         Self::verify(plan(module, target)?.run(module, watch)?)
     }

@@ -5,11 +5,14 @@ use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 
+use downhaul_compiler::internal;
+use downhaul_dialects::func::Func;
 use downhaul_dialects::registry;
 use downhaul_import::jax_export;
+use downhaul_ir::attr::{AttrKind, Dict};
 use downhaul_ir::bytecode::{self, MAGIC};
 use downhaul_ir::text::{self, Form};
-use downhaul_ir::{Source, Verified};
+use downhaul_ir::{Op, Severity, Source, Verified};
 
 use crate::graph::{Format, Importer};
 use crate::{Bytes, CompiledProgram, Diagnostic, Error, Result};
@@ -59,7 +62,7 @@ impl Module {
             if bytes.starts_with(MAGIC) { Some(bytes) } else { jax_export::program(&bytes) };
         let cause = "it is neither text, nor MLIR bytecode, nor a whole `jax.export` file";
         let program = program.ok_or_else(|| badly_encoded(name, cause))?;
-        Self::verify(bytecode::read(name, &program, registry()).map_err(|error| *error)?)
+        Self::verify_given(bytecode::read(name, &program, registry()).map_err(|error| *error)?)
     }
 
     /// Parses and verifies MLIR text.
@@ -86,7 +89,30 @@ impl Module {
     }
 
     fn from_source(source: &Arc<Source>) -> Result<Self> {
-        Self::verify(text::parse(source, registry())?)
+        Self::verify_given(text::parse(source, registry())?)
+    }
+
+    fn verify_given(ir: downhaul_ir::Module) -> Result<Self> {
+        let module = Self::verify(ir)?;
+        internal::verify(&module.ir)?;
+        Ok(module)
+    }
+
+    /// The module as an engine may take it, unless it is valid but has no sure meaning.
+    pub(crate) fn admitted(&self) -> Result<Self> {
+        // MLIR lets an op carry any attribute, but a run would drop what its writer meant.
+        let misspelled = self.ir.warnings().0.iter().filter(|it| it.code.ends_with(".attribute"));
+        let refusal = |it| downhaul_ir::Diagnostic { severity: Severity::Error, ..it }.into();
+        Error::gather(misspelled.cloned().map(refusal))?;
+        internal::without_promises(&self.ir).map_or_else(|| Ok(self.clone()), Self::verify)
+    }
+
+    /// JAX marks the module for XLA, and each function's results with their place in a pytree.
+    pub(crate) fn is_from_jax(&self) -> bool {
+        let functions = self.ir.body().ops().filter_map(Op::get::<Func>);
+        let results = functions.flat_map(Func::res_attrs).filter_map(Dict::read).flatten();
+        let mut names = self.ir.root().attrs().iter().chain(results).map(|attr| attr.name);
+        names.any(|name| name.starts_with("jax.") || name == "mhlo.num_partitions")
     }
 
     pub(crate) fn verify(ir: downhaul_ir::Module) -> Result<Self> {
@@ -127,7 +153,9 @@ fn is_text(bytes: &[u8]) -> bool {
 /// The text in `bytes`, or an error that says what they hold instead.
 fn decode(name: &str, bytes: Vec<u8>) -> Result<String> {
     if bytes.starts_with(CompiledProgram::MAGIC) {
-        return Err(badly_encoded(name, "it is a compiled program; `CompiledProgram` opens those"));
+        let cause = "it is a compiled program, which is native code; the command runs that only \
+                     from a file whose name ends in .dhl, and the library as a `CompiledProgram`";
+        return Err(badly_encoded(name, cause));
     }
     if let Some(encoding) = downhaul_import::wide_encoding(&bytes) {
         return Err(badly_encoded(name, &format!("it is encoded as {encoding}; save it as UTF-8")));

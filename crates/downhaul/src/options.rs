@@ -2,12 +2,14 @@
 
 use std::collections::HashMap;
 use std::num::NonZeroUsize;
+use std::path::Path;
 use std::sync::LazyLock;
 
 use downhaul_runtime::Pool;
 use downhaul_tensor::{CallResult, CustomCall, Handlers, Tensor, TensorType};
 
-use crate::Cpu;
+use crate::weights::{Offered, read_offered};
+use crate::{Cpu, Result};
 
 /// What runs a program.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -30,9 +32,9 @@ pub struct Options {
     pub(crate) cpu: Option<Cpu>,
     pub(crate) threads: Option<NonZeroUsize>,
     pub(crate) input_types: Option<Vec<TensorType>>,
-    pub(crate) weights: HashMap<String, Tensor>,
+    pub(crate) weights: HashMap<String, Offered>,
     pub(crate) find_nan: bool,
-    pub(crate) whole_windows: bool,
+    pub(crate) whole_windows: Option<bool>,
     pub(crate) flush_subnormals: bool,
     pub(crate) tokens_as_tensors: bool,
     pub(crate) handlers: Handlers,
@@ -74,8 +76,15 @@ impl Options {
     /// Adds values for the program's named parameters and for its resources that were left out
     /// of the text. They become constants, and their data is shared, not copied.
     pub fn weights(mut self, weights: impl IntoIterator<Item = (String, Tensor)>) -> Self {
-        self.weights.extend(weights);
+        self.weights.extend(weights.into_iter().map(|(name, tensor)| (name, Ok(tensor))));
         self
+    }
+
+    /// Adds the [`weights`](Self::weights) in a `.safetensors` or `.npz` file. One of a type that
+    /// is not supported, such as strings, is an error only if the program names it.
+    pub fn weights_from(mut self, path: impl AsRef<Path>) -> Result<Self> {
+        self.weights.extend(read_offered(path.as_ref())?);
+        Ok(self)
     }
 
     /// Makes `handler` the code behind each `stablehlo.custom_call` of `target`.
@@ -116,10 +125,11 @@ impl Options {
         self
     }
 
-    /// Whether a `scatter` drops all of a window that is partly out of bounds, as JAX documents.
-    /// By default it drops only the elements outside, as the specification says.
+    /// Whether a `scatter` drops all of a window that is partly out of bounds, as JAX documents,
+    /// or only the elements outside, as the specification says. The default is the first for a
+    /// module that JAX lowered or exported, and the second for any other.
     pub fn scatter_whole_windows(self, whole_windows: bool) -> Self {
-        Self { whole_windows, ..self }
+        Self { whole_windows: Some(whole_windows), ..self }
     }
 
     /// Whether arithmetic takes subnormal floats for zero, as XLA does on a CPU. By default they
@@ -151,10 +161,11 @@ impl Options {
         BUILT_IN.clone().and(&self.handlers)
     }
 
-    /// What these options say about the meaning of a program, on either engine.
+    /// What these options say about the meaning of `module`, on either engine.
     #[cfg(feature = "compiler")]
-    pub(crate) fn settings(&self) -> downhaul_reference::Settings {
+    pub(crate) fn settings(&self, module: &crate::Module) -> downhaul_reference::Settings {
         let &Self { find_nan, whole_windows, flush_subnormals, .. } = self;
+        let whole_windows = whole_windows.unwrap_or_else(|| module.is_from_jax());
         let handlers = self.all_handlers();
         downhaul_reference::Settings { find_nan, whole_windows, flush_subnormals, handlers }
     }

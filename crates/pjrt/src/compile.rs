@@ -48,10 +48,7 @@ fn load_or_compile(module: &Module, key: &str, settings: &Settings) -> Result<Ex
         Counter::Compilations.increment();
         return Ok(module.compile(options)?);
     };
-    let load = |bytes: Vec<u8>| {
-        let saved = CompiledProgram::from_bytes(bytes)?;
-        saved.verify_weights().and_then(|()| saved.load(options))
-    };
+    let load = |bytes: Vec<u8>| CompiledProgram::from_bytes(bytes)?.load(options);
     // A damaged entry is replaced below.
     if let Some(Ok(executable)) = disk.read(key).map(load) {
         Counter::DiskHits.increment();

@@ -21,7 +21,9 @@ impl Guard {
     /// What the environment asks for: `start`, or with any other value the end.
     pub fn chosen() -> Option<Self> {
         static CHOSEN: LazyLock<Option<Guard>> = LazyLock::new(|| {
-            env::var_os(VARIABLE).map(|it| if it == "start" { Guard::Start } else { Guard::End })
+            env::var_os(VARIABLE)
+                .filter(|it| !it.is_empty())
+                .map(|it| if it == "start" { Guard::Start } else { Guard::End })
         });
         *CHOSEN
     }

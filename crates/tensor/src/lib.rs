@@ -24,7 +24,8 @@ pub use call::{
 };
 pub use claim::Claim;
 pub use file::{
-    FileError, map_file, map_file_lazily, read_tensors, write_atomically, write_tensors,
+    FileError, is_same_file, map_file, map_file_lazily, read_each_tensor, read_tensors,
+    write_atomically, write_tensors,
 };
 pub use float::FloatFormat;
 pub use tensor::{Tensor, TensorError, validate};

@@ -33,7 +33,10 @@ use downhaul_dialects::func::Func;
 use downhaul_ir::rewrite::{self, Rewrite};
 use downhaul_ir::{Builder, Diagnostics, Id, Mapping, Module, Op, Traits, Uses};
 
+pub use self::accumulation::MOST_REPEATS;
+pub use self::compound::plain_type;
 pub use self::loops::trip_count;
+pub use self::scatter::WHOLE_WINDOWS;
 use crate::Options;
 
 pub fn prepare(function: Func<'_>, options: &Options) -> Result<Module, Diagnostics> {

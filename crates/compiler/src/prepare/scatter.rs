@@ -9,7 +9,7 @@ use super::term::with_terms;
 use crate::other_axes;
 
 /// Marks a scatter each of whose windows lies wholly inside its inputs or wholly outside.
-const WHOLE_WINDOWS: &str = "downhaul.whole_windows";
+pub const WHOLE_WINDOWS: &str = "downhaul.whole_windows";
 
 /// A start that does not fit moves to the end of its axis, where every element is dropped.
 pub fn whole_windows(op: Op<'_>) -> Option<Rewrite> {

@@ -36,6 +36,7 @@ pub fn check_types(functions: &[Func<'_>]) -> Result<Needs, Diagnostics> {
                 refusals.add(op, type_problem(value.ty()));
             }
             refusals.add(op, initial_value_problem(op));
+            refusals.add(op, internal_problem(op));
             needs.draws |= op.is::<hlo::Rng>();
         });
     }
@@ -48,6 +49,25 @@ fn initial_value_problem(op: Op<'_>) -> Option<String> {
     let inits = op.get().map(hlo::Reduce::init_values).or_else(windowed)?;
     let tensor = inits.iter().find(|init| init.rank() > 0)?;
     Some(format!("its initial value is a {}, not a scalar", tensor.ty()))
+}
+
+/// The output of `prepare` may be compiled again, but not that of a later stage.
+fn internal_problem(op: Op<'_>) -> Option<String> {
+    if op.def().dialect() != "downhaul" || op.is::<downhaul::Transfer>() {
+        return None;
+    }
+    let planned = [
+        downhaul::Kernel::DEF,
+        downhaul::Launch::DEF,
+        downhaul::Buffer::DEF,
+        downhaul::Prefetch::DEF,
+        downhaul::Dispatch::DEF,
+    ];
+    if planned.contains(&op.def()) {
+        return Some("it belongs to the output of `fuse` or a later stage".into());
+    }
+    let mut types = op.operands().iter().chain(op.results()).map(Value::ty);
+    types.find(|&ty| is_compound(ty)).map(|ty| format!("it takes only plain numbers, not {ty}"))
 }
 
 fn arguments(op: Op<'_>) -> impl Iterator<Item = Value<'_>> {
@@ -74,7 +94,10 @@ impl Refusals {
         let Some(cause) = cause.filter(|cause| self.causes.insert(cause.clone())) else { return };
         let error: Diagnostic =
             op.error("unsupported", format!("{} cannot be compiled: {cause}", op.name()));
-        self.found.0.push(error.note("`--engine reference` runs more programs, slowly"));
+        self.found.0.push(match op.def().dialect() {
+            "downhaul" => error,
+            _ => error.note("`--engine reference` runs more programs, slowly"),
+        });
     }
 }
 

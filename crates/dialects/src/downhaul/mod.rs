@@ -12,6 +12,9 @@ pub use self::cores::*;
 pub use self::kernels::*;
 pub use self::primitives::*;
 
+/// Names an argument, a result, or a constant that holds a weight.
+pub const NAME: &str = "downhaul.name";
+
 pub static DIALECT: Dialect = Dialect {
     parse_attr: Some(parse_attr),
     ..Dialect::new(

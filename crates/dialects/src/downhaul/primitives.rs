@@ -16,6 +16,10 @@ pub(super) const TENSOR: TypeRule =
 const FLOATS: TypeRule =
     TypeRule::new("a tensor of floats", |ty| (TENSOR.accepts)(ty) && ty.element().is_float());
 
+const WIDE_FLOATS: TypeRule = TypeRule::new("a tensor of f32 or f64", |ty| {
+    (TENSOR.accepts)(ty) && [Type::F32, Type::F64].contains(&ty.element())
+});
+
 const WORDS: TypeRule =
     TypeRule::new("a tensor of i32", |ty| (TENSOR.accepts)(ty) && ty.element() == Type::I32);
 
@@ -57,6 +61,7 @@ op! {
         axes "The batching and contracting axes exist, are distinct, and pair up in size." => |op| {
             dot_axes([op.lhs().ty(), op.rhs().ty()], op.dot_dimension_numbers())
         },
+        depth "Each sum has a term." => |op| has_terms(op.lhs().ty(), op.dot_dimension_numbers()),
     }
     ensures {
         result "The result has the shape of a `dot_general`'s." => |op| inferred_exactly(*op),
@@ -73,6 +78,7 @@ op! {
         axes "The batching and contracting axes exist, are distinct, and pair up in size." => |op| {
             dot_axes([op.lhs().ty(), op.rhs().ty()], op.dot_dimension_numbers())
         },
+        depth "Each sum has a term." => |op| has_terms(op.lhs().ty(), op.dot_dimension_numbers()),
     }
     ensures {
         result "The result has the shape of a `dot_general`'s." => |op| inferred_exactly(*op),
@@ -101,7 +107,8 @@ op! {
         result "The result has the operands' type." => |op| inferred_exactly(*op),
     }
 
-    /// The running reduction along one axis, each element included in its own result.
+    /// The running reduction along one axis, each element included in its own result. As in
+    /// `stablehlo.reduce`, the grouping and how often `init` enters are open.
     "downhaul.scan" Scan(input: TENSOR, init: TENSOR) { dimension: I64, reverse: Bool }
         -> (result: TENSOR)
     regions(body)
@@ -137,6 +144,7 @@ op! {
             let fits = op.keys().shape().last().is_some_and(|&n| (0..=n).contains(&op.keep()));
             require!(fits, "it keeps {} of {}", op.keep(), op.keys().ty())
         },
+        length "An `i32` can count the last axis." => |op| is_countable(op.keys().ty()),
     }
     ensures {
         result "The result holds `keep` positions for each row." => |op| inferred_exactly(*op),
@@ -154,6 +162,7 @@ op! {
             let agree = op.inputs().iter().all(|input| input.shape() == shape);
             require!(agree && !shape.is_empty(), "they are ({})", separated(op.inputs().types()))
         },
+        length "An `i32` can count the last axis." => |op| is_countable(op.inputs().at(0).ty()),
         comparator "The comparator takes two scalars of each input and gives a boolean." => |op| {
             let pairs: Types = op.inputs().iter().flat_map(|input| [scalar_of(input.ty()); 2]).collect();
             has_type(op.comparator(), &pairs, scalar_of(Type::I1))
@@ -166,7 +175,7 @@ op! {
     /// The Fourier transform along `axis`, from real and imaginary parts to such parts. A lone
     /// input is a real signal, and gives the first half of its spectrum. A lone output is the real
     /// signal that has such a spectrum, times its length.
-    "downhaul.fourier" Fourier(inputs: [FLOATS]) { axis: I64 } -> (outputs: [FLOATS])
+    "downhaul.fourier" Fourier(inputs: [WIDE_FLOATS]) { axis: I64 } -> (outputs: [WIDE_FLOATS])
     traits(PURE)
     syntax "$_($inputs) $attrs : $signature"
     requires {
@@ -202,6 +211,10 @@ fn infer_windows(op: Windows<'_>) -> Inferred {
     one(Type::tensor(&shape, op.operand().ty().element()))
 }
 
+fn is_countable(ty: Type) -> Check {
+    require!(ty.shape().last().is_some_and(|&length| length <= i32::MAX.into()), "it sorts {ty}")
+}
+
 fn is_parts(types: &[Type]) -> bool {
     matches!(types, [_]) || matches!(types, [re, im] if re == im)
 }
@@ -230,4 +243,9 @@ fn dot_axes(types: [Type; 2], numbers: &DotDimensionNumbers) -> Check {
         same_length(left, right).and(exist(left, types[0])).and(exist(right, types[1]))?;
         paired_sizes((types[0], left.1), (types[1], right.1))
     })
+}
+
+fn has_terms(lhs: Type, numbers: &DotDimensionNumbers) -> Check {
+    let is_empty = numbers.depths()[0].iter().any(|&axis| lhs.shape()[axis as usize] == 0);
+    require!(!is_empty, "a contracting axis of {lhs} is empty")
 }

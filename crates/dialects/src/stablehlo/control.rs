@@ -27,12 +27,11 @@ op! {
     requires {
         types "Each operand is a ranked tensor, a token or a buffer."
             => |op| types_of(op.values()).try_for_each(|ty| require!((CARRIED.accepts)(ty), "one is {ty}")),
-        function warning "At the end of a function, the operands have its result types." => |op| {
-            match op.parent().and_then(Op::get::<Func>) {
-                Some(function) => crate::rules::same_types("it returns", &op.values().types(), function.outputs()),
-                None => Ok(()),
-            }
-        },
+        function "At the end of a function with results, the operands have their types."
+            => |op| ends_function(op, |results| !results.is_empty()),
+        // One of upstream's valid programs breaks this. No engine runs such a function.
+        function warning "At the end of a function without results, there is no operand."
+            => |op| ends_function(op, <[_]>::is_empty),
     }
 
     /// Runs one of two branches.
@@ -212,3 +211,11 @@ const TUPLE_TYPE: Directive = Directive::new(
     },
     |op, p| write!(p, "{}", op.result(0).ty()),
 );
+
+/// Compares the operands with the results of the function that `op` ends, if the rule `applies`.
+fn ends_function(op: Return<'_>, applies: fn(&[Type]) -> bool) -> Check {
+    match op.parent().and_then(Op::get::<Func>).map(Func::outputs).filter(|it| applies(it)) {
+        Some(results) => crate::rules::same_types("it returns", &op.values().types(), results),
+        None => Ok(()),
+    }
+}

@@ -23,6 +23,7 @@ op! {
     requires {
         C1 "The operands have one element type, apart from quantization parameters."
             => |op| same_baselines(types_of(op.operands())),
+        C3 "`compare_type` does not contradict the signedness of integers." => keeps_signedness,
         C3 warning "`compare_type` suits the element type." => suits_elements,
     }
     ensures { C2 "Operands and result have one shape." => |op| same_shapes(all_types(*op)), }
@@ -64,6 +65,18 @@ op! {
 
 fn scalar_or_like(ty: Type, other: Type) -> Check {
     if ty.rank() == 0 { Ok(()) } else { same_shapes([ty, other]) }
+}
+
+/// Elsewhere a type that does not suit can mean only one order. Here it could mean either.
+fn keeps_signedness(op: Compare<'_>) -> Check {
+    let element = op.lhs().ty().element();
+    let claims =
+        matches!(op.compare_type(), Some(ComparisonType::Signed | ComparisonType::Unsigned));
+    if claims && element.is_integer() && element.bits() > Some(1) {
+        suits_elements(op)
+    } else {
+        Ok(())
+    }
 }
 
 fn suits_elements(op: Compare<'_>) -> Check {

@@ -40,8 +40,9 @@ impl Bench {
         let mut data = self.program.read_data()?;
         let start = Instant::now();
         let opened = self.program.open(&mut data)?;
-        let (executable, inputs) = self.program.start(opened, data, self.execution.options())?;
+        let (executable, inputs) = self.program.start(opened, &data, self.execution.options())?;
         let compile = start.elapsed();
+        job::guard(&data, self.outputs.as_deref(), &executable)?;
         let mut outputs = executable.run(&inputs)?;
         let first_result = start.elapsed();
 

@@ -6,6 +6,7 @@ use std::process::ExitCode;
 
 use serde_json::{Value, json};
 
+use super::data::Data;
 use super::source::{Dims, Opened};
 use super::{Format, exit_status, terminal};
 use crate::Diagnostic;
@@ -32,19 +33,15 @@ impl Check {
     pub fn run(self) -> ExitCode {
         let (mut all_valid, mut entries) = (true, Vec::new());
         for (index, file) in self.files.iter().enumerate() {
-            let loaded =
-                self.dims.open(file, &[], &mut Vec::new()).and_then(|opened| match opened {
-                    Opened::Module(module) => Ok(Some(module)),
-                    Opened::Compiled(program) => program.verify_weights().map(|()| None),
-                });
-            all_valid &= loaded.is_ok();
-            let found = match loaded {
-                Ok(None) => Vec::new(),
+            let opened = self.dims.open(file, &mut Data::default());
+            all_valid &= opened.is_ok();
+            let found = match opened {
+                Ok(Opened::Compiled(_)) => Vec::new(),
                 // Exiting frees the last module faster than dropping its ops one by one.
-                Ok(Some(module)) if index + 1 == self.files.len() => {
+                Ok(Opened::Module(module)) if index + 1 == self.files.len() => {
                     ManuallyDrop::new(module).warnings()
                 }
-                Ok(Some(module)) => module.warnings(),
+                Ok(Opened::Module(module)) => module.warnings(),
                 Err(error) => error.diagnostics().to_vec(),
             };
             match self.format {

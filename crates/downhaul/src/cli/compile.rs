@@ -67,8 +67,9 @@ impl Compile {
         }
         let mut data = self.program.read_data()?;
         let module = self.program.open(&mut data)?.module(&self.program.file)?;
+        data.guard(output, None)?;
         let job::Job { module, options, .. } =
-            self.program.job_for_compiling(module, data, options)?;
+            self.program.job_for_compiling(module, &data, options)?;
         progress::show("compiling");
         if self.emit == Emit::Program {
             let program = module.precompile(&options)?;

@@ -4,12 +4,14 @@ use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
 use downhaul_ir::{Diagnostics, Severity};
-use downhaul_tensor::{read_tensors, write_tensors};
+use downhaul_tensor::{is_same_file, write_tensors};
 
+use super::data::{Content, Data};
 use super::source::{Dims, Source};
 use super::terminal;
-use crate::graph::Format;
-use crate::{Diagnostic, Error, Module, Result};
+use crate::graph::{Format, Imported};
+use crate::signature::input_names;
+use crate::{Diagnostic, Error, Module, Result, entry};
 
 /// Convert an ONNX model or an operator graph to StableHLO
 ///
@@ -69,15 +71,22 @@ impl Import {
                 "weights were given, but an ONNX model holds its own",
             ));
         }
-        let read = |path: &Option<PathBuf>| path.as_ref().map_or(Ok(Vec::new()), read_tensors);
-        let mut importer = self.dims.importer(&read(&self.inputs)?).weights(read(&self.weights)?);
+        let mut data = Data::read(self.inputs.as_deref(), self.weights.as_deref())?;
+        data.came_from(Content::Program, &self.file);
+        let mut importer = self.dims.importer(&data);
+        importer.weights = Some(data.weights.drain(..).collect());
         importer.lenient = self.lenient;
         importer.external_from = match self.storage {
             Storage::Auto => Some(1 << 16),
             Storage::Inline => None,
             Storage::External => Some(0),
         };
-        let (mut module, unconverted) = importer.read(&self.file, format, &bytes)?;
+        let Imported { mut module, unconverted, external_files } =
+            importer.read(&self.file, format, &bytes)?;
+        external_files.iter().for_each(|file| data.came_from(Content::ExternalData, file));
+        data.guard(self.output.as_deref(), None)?;
+        let arguments = input_names(entry::find(&module.ir, None)?);
+        data.assign("the model", arguments.iter().map(String::as_str))?;
         let warning =
             |it| Diagnostic(downhaul_ir::Diagnostic { severity: Severity::Warning, ..it });
         terminal::report(&Vec::from_iter(
@@ -88,7 +97,7 @@ impl Import {
         let is_file = |path: &&Path| *path != "-" && (!path.exists() || path.is_file());
         match (format, importer.external_from, self.output.as_deref().filter(is_file)) {
             (Format::Onnx, Some(least), Some(output)) => {
-                module = move_weights(module, least, output)?
+                module = move_weights(module, least, output, &data)?
             }
             (Format::Onnx, _, None) if self.storage == Storage::External => {
                 return Err(Error::new(
@@ -102,12 +111,18 @@ impl Import {
     }
 }
 
-fn move_weights(module: Module, least_bytes: usize, output: &Path) -> Result<Module> {
+fn move_weights(module: Module, least_bytes: usize, output: &Path, data: &Data) -> Result<Module> {
     let mut ir = module.into_ir();
     let moved = downhaul_import::externalize(&mut ir, least_bytes);
     let module = Module::verify(ir)?;
     if !moved.is_empty() {
         let path = output.with_extension("weights.safetensors");
+        data.guard(Some(&path), None)?;
+        if is_same_file(&path, output) {
+            let (path, output) = (path.display(), output.display());
+            let message = format!("cannot write both {output} and {path}: they are one file");
+            return Err(Error::new("file", message));
+        }
         write_tensors(&path, &moved)?;
         terminal::log(&format!("the program needs `--weights {}`", path.display()));
     }

@@ -1,16 +1,15 @@
 //! The arguments that say what to run, and on what: `run`, `bench` and their kin share them.
 
-use std::collections::HashMap;
-use std::fmt::Display;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use clap::builder::PossibleValue;
-use downhaul_tensor::{Tensor, read_tensors, write_tensors};
+use downhaul_tensor::{Tensor, write_tensors};
 
+use super::data::Data;
+use super::progress;
 use super::source::{Dims, Opened};
-use super::{progress, terminal};
-use crate::entry::{Entry, listed};
+use crate::entry::Entry;
 use crate::signature::input_names;
 use crate::{CompiledProgram, Engine, Error, Executable, Module, Options, Result};
 
@@ -53,20 +52,15 @@ pub struct Execution {
 /// Where a program may differ from the specification.
 #[derive(clap::Args)]
 pub struct Arithmetic {
-    /// Let a scatter drop all of a window that is partly out of bounds, as JAX does
-    #[arg(long)]
-    scatter_whole_windows: bool,
+    /// Let a scatter drop all of a window that is partly out of bounds, as JAX does [default: true
+    /// for a program that JAX made]
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "true")]
+    scatter_whole_windows: Option<bool>,
 
     /// Take subnormal floats for zero, as XLA does on a CPU
     #[arg(long)]
     flush_subnormals: bool,
-}
-
-/// The tensors that a [`Program`]'s files hold.
-#[derive(Clone)]
-pub struct Data {
-    inputs: Vec<(String, Tensor)>,
-    weights: Vec<(String, Tensor)>,
 }
 
 /// Everything that a compilation and a run need.
@@ -78,20 +72,19 @@ pub struct Job {
 
 impl Program {
     pub fn read_data(&self) -> Result<Data> {
-        let read = |path: &Option<PathBuf>| path.as_ref().map_or(Ok(Vec::new()), read_tensors);
-        Ok(Data { inputs: read(&self.inputs)?, weights: read(&self.weights)? })
+        Data::read(self.inputs.as_deref(), self.weights.as_deref())
     }
 
     /// Reads the program. If it is a graph, `data` gives it its sizes and its weights.
     pub fn open(&self, data: &mut Data) -> Result<Opened> {
-        self.dims.open(&self.file, &data.inputs, &mut data.weights)
+        self.dims.open(&self.file, data)
     }
 
     /// Compiles or loads the program, and finds its inputs in `data`.
     pub fn start(
         &self,
         opened: Opened,
-        data: Data,
+        data: &Data,
         options: Options,
     ) -> Result<(Executable, Vec<Tensor>)> {
         match opened {
@@ -107,10 +100,10 @@ impl Program {
     fn load(
         &self,
         program: &CompiledProgram,
-        data: Data,
+        data: &Data,
         options: Options,
     ) -> Result<(Executable, Vec<Tensor>)> {
-        if self.entry.is_some() || options.whole_windows || options.flush_subnormals {
+        if self.entry.is_some() || options.whole_windows.is_some() || options.flush_subnormals {
             let message = "the entry and the arithmetic of a compiled program are fixed";
             return Err(Error::noted(
                 "engine",
@@ -118,78 +111,36 @@ impl Program {
                 "give those options to `downhaul compile`",
             ));
         }
-        let executable = program.load(&options.weights(data.weights))?;
+        let executable = program.load(&self.configure(data, options))?;
         let wanted = program.signature().inputs().iter().map(|it| (it.name(), it.ty()));
-        Ok((executable, self.arrange("the program", wanted, &data.inputs)?))
+        Ok((executable, data.arrange("the program", wanted)?))
     }
 
     /// Finds the program's inputs in `data`, and adds what it has learnt to `options`.
-    pub fn job(&self, module: Module, data: Data, options: Options) -> Result<Job> {
+    pub fn job(&self, module: Module, data: &Data, options: Options) -> Result<Job> {
         let options = Options { entry: self.entry.clone(), ..options };
         let flat = Entry::flat(&module, &options)?;
         let (function, names) = (flat.function(), input_names(flat.function()));
         let wanted = names.iter().map(String::as_str).zip(function.inputs());
-        let inputs = self.arrange(&format!("@{}", function.sym_name()), wanted, &data.inputs)?;
+        let inputs = data.arrange(&format!("@{}", function.sym_name()), wanted)?;
         Ok(Job { options: self.options_for(&inputs, data, options), module, inputs })
     }
 
-    pub fn options_for(&self, inputs: &[Tensor], data: Data, options: Options) -> Options {
-        Options { entry: self.entry.clone(), ..options }
-            .input_types(inputs.iter().map(|input| input.ty().clone()))
-            .weights(data.weights)
+    pub fn options_for(&self, inputs: &[Tensor], data: &Data, options: Options) -> Options {
+        self.configure(data, options).input_types(inputs.iter().map(|input| input.ty().clone()))
+    }
+
+    fn configure(&self, data: &Data, options: Options) -> Options {
+        let weights = data.weights.iter().cloned().collect();
+        Options { entry: self.entry.clone(), weights, ..options }
     }
 
     /// Like [`Self::job`], where inputs are needed only to size dynamic dimensions.
-    pub fn job_for_compiling(&self, module: Module, data: Data, options: Options) -> Result<Job> {
+    pub fn job_for_compiling(&self, module: Module, data: &Data, options: Options) -> Result<Job> {
         if self.inputs.is_some() {
             return self.job(module, data, options);
         }
-        let options = Options { entry: self.entry.clone(), ..options }.weights(data.weights);
-        Ok(Job { module, options, inputs: Vec::new() })
-    }
-
-    /// The tensor for each argument of `entry`: by its name, by its position, or as NumPy names it.
-    fn arrange<'a>(
-        &self,
-        entry: &str,
-        wanted: impl Iterator<Item = (&'a str, impl Display)>,
-        named: &[(String, Tensor)],
-    ) -> Result<Vec<Tensor>> {
-        let mut unused: HashMap<&str, &Tensor> =
-            named.iter().map(|(name, x)| (&**name, x)).collect();
-        let mut inputs = Vec::new();
-        for (number, (name, expected)) in wanted.enumerate() {
-            let spellings = [name, &format!("arg{number}"), &format!("arr_{number}")];
-            let Some(found) = spellings.iter().find_map(|name| unused.remove(*name)) else {
-                let message = format!("input `{name}`: expected {expected}, found nothing");
-                return Err(Error::noted("input", message, self.contents(named)));
-            };
-            inputs.push(found.clone());
-        }
-        let ignored: Vec<&str> = named
-            .iter()
-            .map(|(name, _)| &**name)
-            .filter(|name| unused.contains_key(name))
-            .collect();
-        if !ignored.is_empty() {
-            let ignored = listed(ignored.into_iter());
-            terminal::warn("input", format!("{entry} has no argument for {ignored}"));
-        }
-        Ok(inputs)
-    }
-
-    fn contents(&self, named: &[(String, Tensor)]) -> String {
-        match &self.inputs {
-            None => "`--inputs` names a file of inputs".into(),
-            Some(path) if named.is_empty() => format!("{} holds no tensors", path.display()),
-            Some(path) => {
-                format!(
-                    "{} holds {}",
-                    path.display(),
-                    listed(named.iter().map(|(name, _)| &**name))
-                )
-            }
-        }
+        Ok(Job { module, options: self.configure(data, options), inputs: Vec::new() })
     }
 }
 
@@ -205,8 +156,7 @@ impl Execution {
 
 impl Arithmetic {
     pub fn apply(&self, options: Options) -> Options {
-        options
-            .scatter_whole_windows(self.scatter_whole_windows)
+        Options { whole_windows: self.scatter_whole_windows, ..options }
             .flush_subnormals(self.flush_subnormals)
     }
 }
@@ -228,6 +178,12 @@ impl clap::ValueEnum for Engine {
 pub fn named(executable: &Executable, outputs: Vec<Tensor>) -> Vec<(String, Tensor)> {
     let names = executable.signature().outputs().iter().map(|output| output.name().to_owned());
     names.zip(outputs).collect()
+}
+
+/// Refuses to let [`save`] destroy a file that has been read.
+pub fn guard(data: &Data, path: Option<&Path>, executable: &Executable) -> Result<()> {
+    let names = executable.signature().outputs().iter().map(|output| output.name());
+    data.guard_results(path, &Vec::from_iter(names))
 }
 
 pub fn save(path: &Path, executable: &Executable, outputs: Vec<Tensor>) -> Result<()> {

@@ -7,6 +7,7 @@ mod about;
 mod bench;
 mod check;
 mod compile;
+mod data;
 mod explain;
 mod hoist;
 mod import;
@@ -103,6 +104,6 @@ enum Format {
 }
 
 /// Reads and verifies the program that a `FILE` argument names.
-fn load(file: &Path) -> Result<Module> {
-    source::Dims::default().open(file, &[], &mut Vec::new())?.module(file)
+fn load(file: &Path, data: &mut data::Data) -> Result<Module> {
+    source::Dims::default().open(file, data)?.module(file)
 }

@@ -8,6 +8,7 @@ use downhaul_ir as ir;
 use downhaul_ir::lower::Watch;
 use downhaul_ir::text::{self, Form};
 
+use super::data::{Content, Data};
 use super::passes::{self, Pass};
 use super::{load, terminal};
 use crate::{Module, Result};
@@ -58,7 +59,11 @@ impl Opt {
     pub fn run(self) -> Result<()> {
         let show = |names: &[String], ir: &ir::Module| self.show(names, ir);
         let watch = Watch { verify_each: self.verify_each, after: Some(&show) };
-        let mut module = load(&self.file)?;
+        let mut data = Data::default();
+        let mut module = load(&self.file, &mut data)?;
+        // What has been lowered cannot stand in for its source.
+        let is_rewrite = self.to.is_empty() && self.stop_after.is_none();
+        data.guard(self.output.as_deref(), is_rewrite.then_some(Content::Text))?;
         if !self.passes.is_empty() {
             let mut ir = module.into_ir();
             for pass in &self.passes {

@@ -7,7 +7,7 @@ use downhaul_tensor::{Tensor, write_tensors};
 
 use super::job::{self, Execution, Program};
 use super::source::Opened;
-use super::standalone::Standalone;
+use super::standalone::{self, Standalone};
 use super::{progress, terminal};
 use crate::{Engine, Error, Options, Result};
 
@@ -42,8 +42,11 @@ impl Run {
         let mut data = self.program.read_data()?;
         let opened = self.program.open(&mut data)?;
         if let Opened::Module(module) = &opened
-            && let Some(program) = Standalone::find(&module.ir, self.program.entry.as_deref())?
+            && standalone::is_standalone(&module.ir)
         {
+            data.guard(self.outputs.as_deref(), None)?;
+            let module = module.admitted()?;
+            let program = Standalone::of(&module.ir, self.program.entry.as_deref())?;
             // It may print.
             progress::stop();
             return self.run_standalone(&program);
@@ -52,14 +55,15 @@ impl Run {
         if self.find_nan {
             options = Options { find_nan: true, ..options }.engine(Engine::Reference);
         }
-        let second = self.compare.then(|| (opened.clone(), data.clone(), options.clone()));
-        let (executable, inputs) = self.program.start(opened, data, options)?;
+        let second = self.compare.then(|| (opened.clone(), options.clone()));
+        let (executable, inputs) = self.program.start(opened, &data, options)?;
+        job::guard(&data, self.outputs.as_deref(), &executable)?;
         progress::show("running");
         let outputs = executable.run(&inputs)?;
 
-        let lines: Vec<String> = if let Some((opened, data, options)) = second {
+        let lines: Vec<String> = if let Some((opened, options)) = second {
             let module = opened.module(&self.program.file)?;
-            let options = self.program.options_for(&inputs, data, options);
+            let options = self.program.options_for(&inputs, &data, options);
             let reference = module.compile(&options.engine(Engine::Reference))?.run(&inputs)?;
             outputs
                 .iter()

@@ -1,13 +1,13 @@
 //! Reads what a `FILE` argument names, and imports it if it is a graph.
 
-use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use downhaul_tensor::{Bytes, Tensor, map_file};
+use downhaul_tensor::{Bytes, map_file};
 
+use super::data::{Content, Data};
 use super::progress;
-use crate::graph::{Format, Importer};
+use crate::graph::{Format, Imported, Importer};
 use crate::{CompiledProgram, Error, Module, Result};
 
 #[derive(clap::Args, Default)]
@@ -31,7 +31,8 @@ pub enum Opened {
 }
 
 impl Source {
-    /// A file is known by its extension, and standard input by how it starts.
+    /// A file is known by its extension, and standard input by how it starts. Only a name can ask
+    /// for native code to be run, so that no other file turns out to be some.
     pub fn read(file: &Path) -> Result<Self> {
         if file != "-" {
             progress::show("reading");
@@ -45,9 +46,6 @@ impl Source {
         let outcome = std::io::stdin().read_to_end(&mut bytes);
         outcome.map_err(|error| Error::new("file", format!("cannot read <stdin>: {error}")))?;
         progress::show("reading");
-        if bytes.starts_with(CompiledProgram::MAGIC) {
-            return Ok(Self::Compiled(CompiledProgram::read("<stdin>", &bytes.into())?.into()));
-        }
         let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
         Ok(match text.trim_ascii_start() {
             // The tag of `ir_version`, which is a model's first field.
@@ -59,21 +57,19 @@ impl Source {
 }
 
 impl Dims {
-    /// An importer that sizes symbolic dimensions by these and by `inputs`.
-    pub fn importer(&self, inputs: &[(String, Tensor)]) -> Importer {
+    /// An importer that sizes symbolic dimensions by these and by the inputs.
+    pub fn importer(&self, data: &Data) -> Importer {
         let mut importer = Importer::new();
-        importer.inputs = inputs.iter().map(|(name, x)| (name.clone(), x.ty().clone())).collect();
+        importer.inputs = data.inputs.clone();
         self.dims.iter().fold(importer, |importer, (name, size)| importer.dim(name, *size))
     }
 
-    /// The program in `file`. An operator graph takes the `weights`, if there are any.
-    pub fn open(
-        &self,
-        file: &Path,
-        inputs: &[(String, Tensor)],
-        weights: &mut Vec<(String, Tensor)>,
-    ) -> Result<Opened> {
-        let (format, bytes) = match (Source::read(file)?, self.dims.first()) {
+    /// The program in `file`. An operator graph takes the weights out of `data`, if there are any.
+    pub fn open(&self, file: &Path, data: &mut Data) -> Result<Opened> {
+        let source = Source::read(file)?;
+        let is_text = matches!(&source, Source::Program(it) if !it.ir.source().text().is_empty());
+        data.came_from(if is_text { Content::Text } else { Content::Program }, file);
+        let (format, bytes) = match (source, self.dims.first()) {
             (Source::Graph(format, bytes), _) => (format, bytes),
             (Source::Program(module), None) => return Ok(Opened::Module(module)),
             (Source::Compiled(program), None) => return Ok(Opened::Compiled(program)),
@@ -82,11 +78,13 @@ impl Dims {
                 return Err(Error::new("input", message));
             }
         };
-        let mut importer = self.importer(inputs);
-        if format == Format::Json && !weights.is_empty() {
-            importer = importer.weights(weights.drain(..));
+        let mut importer = self.importer(data);
+        if format == Format::Json && !data.weights.is_empty() {
+            importer.weights = Some(data.weights.drain(..).collect());
         }
-        Ok(Opened::Module(importer.read(file, format, &bytes)?.0))
+        let Imported { module, external_files, .. } = importer.read(file, format, &bytes)?;
+        external_files.iter().for_each(|file| data.came_from(Content::ExternalData, file));
+        Ok(Opened::Module(module))
     }
 }
 
@@ -102,13 +100,8 @@ impl Opened {
     }
 }
 
-/// By its name, or by how it starts. A pipe cannot be looked into without taking from it.
 fn is_compiled(file: &Path) -> bool {
-    let mut start = [0; CompiledProgram::MAGIC.len()];
     file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("dhl"))
-        || file.is_file()
-            && File::open(file).and_then(|mut it| it.read_exact(&mut start)).is_ok()
-            && start == CompiledProgram::MAGIC
 }
 
 fn name_and_size(text: &str) -> Result<(String, usize), &'static str> {

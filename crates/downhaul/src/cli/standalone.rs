@@ -19,11 +19,7 @@ pub struct Standalone<'m> {
 }
 
 impl<'m> Standalone<'m> {
-    /// `None` for a module that computes on tensors, or on nothing at all.
-    pub fn find(module: &'m Verified, name: Option<&str>) -> Result<Option<Self>> {
-        if !is_standalone(module) {
-            return Ok(None);
-        }
+    pub fn of(module: &'m Verified, name: Option<&str>) -> Result<Self> {
         let wanted = module.symbol(name.map_or("main", |name| name.trim_start_matches('@')));
         let (function, inputs, results) = match wanted.and_then(Op::get::<llvm::Func>) {
             Some(it) => (*it, &it.signature().inputs[..], it.signature().result.as_slice()),
@@ -34,7 +30,7 @@ impl<'m> Standalone<'m> {
             let message = format!("@{name} takes arguments, which only a program on tensors can");
             return Err(function.error("entry", message).into());
         }
-        Ok(Some(Self { function, name, results: results.into() }))
+        Ok(Self { function, name, results: results.into() })
     }
 
     /// The results, called `result0`, `result1` and so on.
@@ -95,7 +91,8 @@ impl<'m> Standalone<'m> {
     }
 }
 
-fn is_standalone(module: &Verified) -> bool {
+/// False for a module that computes on tensors, or on nothing at all.
+pub fn is_standalone(module: &Verified) -> bool {
     let (mut has_code, mut has_tensors) = (false, false);
     module.root().walk(&mut |op| match op.def().dialect() {
         "builtin" | "func" => {

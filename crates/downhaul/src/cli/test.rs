@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use downhaul_dialects::func::Func;
 
+use super::data::Data;
 use super::hoist::Hoisted;
 use super::job::Execution;
 use super::{load, terminal};
@@ -27,7 +28,7 @@ pub struct Test {
 impl Test {
     pub fn run(self) -> Result<()> {
         let options = self.execution.options();
-        let module = load(&self.file)?;
+        let module = load(&self.file, &mut Data::default())?;
         let mut failures = Vec::new();
         for function in tests(&module)? {
             let outcome = test(&module, function.sym_name(), &options);
@@ -57,6 +58,8 @@ fn test(module: &Module, name: &str, options: &Options) -> Result<()> {
     // Shapes may depend on constants, so they are fixed before those become arguments.
     let entry = Entry::prepare(module, &options.clone().entry(name))?;
     let hoisted = Hoisted::new(entry.function())?;
-    let executable = hoisted.module.compile(&options.clone().entry(&hoisted.entry))?;
+    // The copy lacks some of the attributes that say where the program came from.
+    let options = options.clone().scatter_whole_windows(entry.settings.whole_windows);
+    let executable = hoisted.module.compile(&options.entry(&hoisted.entry))?;
     hoisted.judge(&executable.run(&hoisted.inputs)?)
 }

@@ -1,13 +1,13 @@
 //! The outer layer of a compiled program: a header, and three sections under two checksums.
 //!
 //! `docs/format.md` is the specification. No length is believed before it has been compared with
-//! the size of the file, and no section is handed on before its checksum has been compared, except
-//! for large data, which would make loading slow.
+//! the size of the file, and no section is handed on before its checksum has been compared.
 
 use std::io::{self, Write};
 
-use crc32fast::Hasher;
 use downhaul_tensor::{AllocError, Bytes};
+
+use crate::checksum;
 
 /// A byte that is not text, the name, and line endings that a transfer as text would change.
 pub const MAGIC: &[u8; 8] = b"\x89DHL\r\n\x1a\n";
@@ -18,8 +18,6 @@ const HEADER_BYTES: usize = 48;
 const CHECKED_FROM: usize = 16;
 /// Of the data section within the file, and of each constant within that.
 pub const ALIGNMENT: usize = 64;
-/// Data up to this size is always checked, which takes under a millisecond.
-const SMALL_DATA_BYTES: usize = 4 << 20;
 
 pub struct Sections {
     pub description: Bytes,
@@ -72,9 +70,7 @@ pub fn read(file: &Bytes) -> Result<Sections, Refusal> {
         return Err(Refusal::Damaged("its code does not match its checksum".into()));
     }
     let data = Data { bytes: file.slice(data_start..), checksum: word(40) };
-    if data.bytes.len() <= SMALL_DATA_BYTES {
-        data.verify()?;
-    }
+    data.verify()?;
     let (description, code) =
         (file.slice(HEADER_BYTES..code_start), file.slice(code_start..code_end));
     Ok(Sections { description, code, data })
@@ -82,7 +78,7 @@ pub fn read(file: &Bytes) -> Result<Sections, Refusal> {
 
 impl Data {
     pub fn verify(&self) -> Result<(), Refusal> {
-        match crc32fast::hash(&self.bytes) == self.checksum {
+        match checksum::of([&self.bytes[..]]) == self.checksum {
             true => Ok(()),
             false => Err(Refusal::Damaged("its weights do not match their checksum".into())),
         }
@@ -98,14 +94,12 @@ pub fn write(
 ) -> io::Result<()> {
     let data = || constants.iter().flat_map(|constant| [&constant[..], padding(constant.len())]);
     let code_bytes: usize = objects.iter().map(Vec::len).sum();
-    let mut data_checksum = Hasher::new();
-    data().for_each(|part| data_checksum.update(part));
 
     let mut checked = Vec::new();
     for length in [description.len(), code_bytes, data().map(<[u8]>::len).sum()] {
         checked.extend((length as u64).to_le_bytes());
     }
-    checked.extend(u64::from(data_checksum.finalize()).to_le_bytes());
+    checked.extend(u64::from(checksum::of(data())).to_le_bytes());
     checked.extend(description);
     checked.extend(objects.iter().flatten());
     checked.extend(padding(CHECKED_FROM + checked.len()));

@@ -69,7 +69,8 @@ impl CompiledProgram {
 
     /// Maps a file, which must not be rewritten in place while anything made from it is alive.
     ///
-    /// Fails if it is damaged or too new. None of its code runs, and it may be for any processor.
+    /// Fails if it is damaged or too new; large weights are checked on all cores. None of its code
+    /// runs, and it may be for any processor.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         Self::read(&path.as_ref().display().to_string(), &map_file_lazily(path.as_ref())?)
     }
@@ -79,7 +80,7 @@ impl CompiledProgram {
         Self::read("<bytes>", &bytes.into())
     }
 
-    pub(crate) fn read(name: &str, file: &Bytes) -> Result<Self> {
+    fn read(name: &str, file: &Bytes) -> Result<Self> {
         let sections = container::read(file).map_err(|refusal| refused(name, refusal))?;
         let program = Description::parse(&sections.description)
             .and_then(|description| description.into_program(&sections))
@@ -87,8 +88,8 @@ impl CompiledProgram {
         Ok(Self { origin: Some(Origin { name: name.into(), data: sections.data }), ..program })
     }
 
-    /// Compares the constants with their checksum. Opening does so only if they take at most 4 MiB,
-    /// because it means reading them all.
+    /// Compares the constants with their checksum again, as opening did. That finds a mapped file
+    /// that has changed since.
     pub fn verify_weights(&self) -> Result<()> {
         let Some(Origin { name, data }) = &self.origin else { return Ok(()) };
         data.verify().map_err(|refusal| refused(name, refusal))

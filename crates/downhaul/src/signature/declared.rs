@@ -1,5 +1,6 @@
 //! Reads a signature from a function's types and attributes.
 
+use downhaul_dialects::downhaul::NAME;
 use downhaul_dialects::func::Func;
 use downhaul_ir::attr::{self, AttrKind, Dict, Str};
 use downhaul_ir::{Attr, Type};
@@ -29,9 +30,6 @@ impl Signature {
         Ok(Self { inputs, outputs: parameters(output_names, function.outputs())? })
     }
 }
-
-/// The attribute that names an argument or a result.
-pub(crate) const NAME: &str = "downhaul.name";
 
 pub(crate) fn input_names(function: Func<'_>) -> Vec<String> {
     names(function.arg_attrs(), function.inputs().len(), "arg")

@@ -6,7 +6,7 @@ mod declared;
 use downhaul_tensor::{Tensor, TensorType};
 
 #[cfg(feature = "compiler")]
-pub(crate) use self::declared::{NAME, input_names};
+pub(crate) use self::declared::input_names;
 use crate::{Error, Result};
 
 /// What an executable takes and returns.

@@ -4,12 +4,12 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use downhaul_dialects::downhaul::NAME;
 use downhaul_dialects::func::{Call, Func};
 use downhaul_dialects::stablehlo::Composite;
 use downhaul_ir::{self as ir, Attr, Builder, NamedAttr, Op, OpId, OpState, Type, ValueId, Values};
 
 use super::constants::{Source, replace, source};
-use crate::signature::NAME;
 use crate::{Module, Result};
 
 /// What MLIR's printer calls every constant that it leaves out. No file can give it a value.

@@ -3,18 +3,28 @@
 
 use std::collections::HashMap;
 
+use downhaul_dialects::downhaul::NAME;
 use downhaul_dialects::stablehlo::Constant;
 use downhaul_dialects::util::{Global, GlobalLoad};
+use downhaul_ir::attr::{AttrKind, Str};
 use downhaul_ir::{self as ir, Attr, BlockId, Builder, Dense, Mapping, Op, OpId, Values};
 
 use super::{Given, find, none_named};
-use crate::{Module, Result};
+use crate::{Module, Result, Tensor};
 
 pub(crate) fn bind(module: &Module, weights: &Given) -> Result<Module> {
-    let mut external = Vec::new();
-    module.ir.root().walk(&mut |op| external.extend(source(op).map(|source| (op, source))));
+    let (mut external, mut held) = (Vec::new(), Vec::new());
+    module.ir.root().walk(&mut |op| {
+        external.extend(source(op).map(|source| (op, source)));
+        held.extend(held_weight(op).filter(|it| weights.contains_key(it.0)).map(|it| (op, it)));
+    });
+    let names_one = external.iter().any(|(_, source)| matches!(source, Source::Weight(_)));
+    if !weights.is_empty() && !names_one && held.is_empty() {
+        return Err(none_named());
+    }
+    held.into_iter().try_for_each(|(op, (name, value))| check_held(op, name, value, weights))?;
     if external.is_empty() {
-        return if weights.is_empty() { Ok(module.clone()) } else { Err(none_named()) };
+        return Ok(module.clone());
     }
     let mut values = HashMap::new();
     for (op, source) in external {
@@ -55,6 +65,35 @@ pub(super) fn source(op: Op<'_>) -> Option<Source<'_>> {
         Attr::Resource(it) if !op.module.resources.contains_key(&it.0) => Source::Weight(&it.0),
         _ => Source::Value(value),
     })
+}
+
+/// The name and the value of a weight that the program holds itself.
+fn held_weight(op: Op<'_>) -> Option<(&str, &Attr)> {
+    match source(op) {
+        Some(Source::Weight(_)) => None,
+        Some(Source::Value(value @ Attr::Resource(resource))) => Some((&resource.0, value)),
+        Some(Source::Value(value)) => Some((op.get::<GlobalLoad>()?.global(), value)),
+        None => {
+            let value = op.get::<Constant>()?.value();
+            Some((Str::read(op.attr(NAME)?)?, value))
+        }
+    }
+}
+
+/// The program's own value counts, so another one of that name would be dropped.
+fn check_held(op: Op<'_>, name: &str, value: &Attr, weights: &Given) -> Result<()> {
+    let held = downhaul_reference::constant(op, value)?;
+    let is_same =
+        |it: &Tensor| it.element_type() == held.element_type() && it.data() == held.data();
+    if weights[name].as_ref().is_ok_and(is_same) {
+        return Ok(());
+    }
+    let message =
+        format!("weight `{name}`: the one that was given is not the one that the program holds");
+    Err(op
+        .error("weight", message)
+        .note("export or import the program again with these weights")
+        .into())
 }
 
 fn resolve(op: Op<'_>, source: Source<'_>, weights: &Given) -> Result<Dense> {

@@ -8,8 +8,9 @@ mod constants;
 
 use std::collections::HashMap;
 use std::fmt::Display;
+use std::path::Path;
 
-use downhaul_tensor::{Bytes, Tensor, TensorType};
+use downhaul_tensor::{Bytes, Tensor, TensorType, read_each_tensor};
 
 #[cfg(feature = "compiler")]
 pub(crate) use self::{arguments::defer, constants::bind};
@@ -17,7 +18,15 @@ use crate::compiled::Weights;
 use crate::error::Report;
 use crate::{Error, Result};
 
-type Given = HashMap<String, Tensor>;
+/// A tensor of a file, or why it cannot be read, which matters only if a program uses it.
+pub(crate) type Offered = Result<Tensor, String>;
+
+type Given = HashMap<String, Offered>;
+
+pub(crate) fn read_offered(path: &Path) -> Result<Vec<(String, Offered)>> {
+    let entries = read_each_tensor(path)?.into_iter();
+    Ok(entries.map(|(name, tensor)| (name, tensor.map_err(|why| why.to_string()))).collect())
+}
 
 /// The data of each weight that a compiled program lacks.
 pub(crate) fn for_loading(weights: &Weights, given: &Given) -> Result<Vec<Bytes>> {
@@ -37,14 +46,10 @@ pub(crate) fn for_loading(weights: &Weights, given: &Given) -> Result<Vec<Bytes>
 
 /// Tells one set of weights from another.
 pub(crate) fn checksum(given: &Given) -> u32 {
-    let mut sorted = Vec::from_iter(given);
+    let readable = given.iter().filter_map(|(name, tensor)| Some((name, tensor.as_ref().ok()?)));
+    let mut sorted = Vec::from_iter(readable);
     sorted.sort_unstable_by_key(|&(name, _)| name);
-    let mut hasher = crc32fast::Hasher::new();
-    for (name, tensor) in sorted {
-        hasher.update(name.as_bytes());
-        hasher.update(tensor.bytes());
-    }
-    hasher.finalize()
+    crate::checksum::of(sorted.iter().flat_map(|(name, tensor)| [name.as_bytes(), tensor.bytes()]))
 }
 
 fn none_named() -> Error {
@@ -72,6 +77,7 @@ fn find(
             false => error("nothing"),
         });
     };
+    let found = found.as_ref().map_err(|why| Report::error("file", why))?;
     let fitting = ty.filter(|ty| {
         ty.element == found.element_type()
             && (ty.shape == found.shape() || found.shape().len() == 1)

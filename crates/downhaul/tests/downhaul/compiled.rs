@@ -108,18 +108,23 @@ fn every_flipped_byte_and_every_cut_is_refused() {
 }
 
 #[test]
-fn large_weights_are_checked_on_request() {
-    let text = "func.func @main() -> tensor<1100000xi32> {
-      %w = stablehlo.constant dense_resource<w> : tensor<1100000xi32>
-      return %w : tensor<1100000xi32> }";
-    let w = Tensor::from_slice([1_100_000], &Vec::from_iter(0..1_100_000)).unwrap();
+fn large_weights_are_checked_by_opening() {
+    let text = "func.func @main() -> tensor<3300001xi32> {
+      %w = stablehlo.constant dense_resource<w> : tensor<3300001xi32>
+      return %w : tensor<3300001xi32> }";
+    let w = Tensor::from_slice([3_300_001], &Vec::from_iter(0..3_300_001)).unwrap();
     let program =
         Module::parse(text).unwrap().precompile(&Options::new().weights([("w".into(), w)]));
-    let mut file = program.unwrap().to_bytes().unwrap();
-    CompiledProgram::from_bytes(&file[..]).unwrap().verify_weights().unwrap();
-    file[1 << 20] ^= 1;
-    let damaged = CompiledProgram::from_bytes(file).unwrap();
-    assert!(damaged.verify_weights().is_err() && damaged.to_bytes().is_err());
+    let file = program.unwrap().to_bytes().unwrap();
+    CompiledProgram::from_bytes(&file[..]).unwrap();
+    // However the threads share it, the checksum is the one that format 1 specifies.
+    let data = file.len() - u64::from_le_bytes(file[32..40].try_into().unwrap()) as usize;
+    assert_eq!(file[40..44], crc32fast::hash(&file[data..]).to_le_bytes());
+    for at in [data, file.len() / 2, file.len() - 1] {
+        let mut damaged = file.clone();
+        damaged[at] ^= 1;
+        assert!(refusal(damaged).contains("its weights do not match"));
+    }
 }
 
 #[test]
@@ -251,17 +256,19 @@ fn the_commands_take_a_compiled_program_without_llvm() {
     fs::write(path("text.dhl"), SCALE).unwrap();
     let session = [
         "compile scale.mlir --cpu x86-64 -o late.dhl",
-        "compile scale.mlir --cpu x86-64 --weights w.npz -o whole",
+        "compile scale.mlir --cpu x86-64 --weights w.npz -o whole.dhl",
         "compile scale.mlir --cpu skylake-avx512 -o wide.dhl",
         "compile scale.mlir --cpu z80 -o z80.dhl",
         "run late.dhl --inputs x.npz --weights w.npz",
         "run late.dhl --inputs x.npz",
-        "run whole --inputs x.npz",
+        "run whole.dhl --inputs x.npz",
         "run - --inputs x.npz",
-        "run whole --inputs x.npz --engine reference",
-        "run whole --inputs x.npz --entry scale",
+        "compile scale.mlir --cpu x86-64 --weights w.npz -o code.mlir",
+        "run code.mlir --inputs x.npz",
+        "run whole.dhl --inputs x.npz --engine reference",
+        "run whole.dhl --inputs x.npz --entry scale",
         "run wide.dhl --inputs x.npz",
-        "check whole wide.dhl text.dhl",
+        "check whole.dhl wide.dhl text.dhl",
         "opt late.dhl",
     ]
     .map(|line| {
@@ -269,14 +276,14 @@ fn the_commands_take_a_compiled_program_without_llvm() {
         if !line.starts_with("compile") {
             command.env("DOWNHAUL_LLVM", "absent").env("DOWNHAUL_ISA", "portable");
         }
-        let output = finish(&mut command, &fs::read(path("whole")).unwrap_or_default());
+        let output = finish(&mut command, &fs::read(path("whole.dhl")).unwrap_or_default());
         format!("$ {line}\n{}", transcript(&output))
     });
     expect![[r#"
         $ compile scale.mlir --cpu x86-64 -o late.dhl
         --- stderr
         the compiled program does not hold its weights; it needs `--weights`
-        $ compile scale.mlir --cpu x86-64 --weights w.npz -o whole
+        $ compile scale.mlir --cpu x86-64 --weights w.npz -o whole.dhl
         $ compile scale.mlir --cpu skylake-avx512 -o wide.dhl
         --- stderr
         the compiled program does not hold its weights; it needs `--weights`
@@ -294,15 +301,22 @@ fn the_commands_take_a_compiled_program_without_llvm() {
          |
          = note: no weights were given; `--weights` names a file of them
         --- exit status: 1
-        $ run whole --inputs x.npz
+        $ run whole.dhl --inputs x.npz
         result0: tensor<2xf32> [100.5, 4.25]
         $ run - --inputs x.npz
-        result0: tensor<2xf32> [100.5, 4.25]
-        $ run whole --inputs x.npz --engine reference
+        --- stderr
+        error[syntax.encoding]: cannot read <stdin>: it is a compiled program, which is native code; the command runs that only from a file whose name ends in .dhl, and the library as a `CompiledProgram`
+        --- exit status: 1
+        $ compile scale.mlir --cpu x86-64 --weights w.npz -o code.mlir
+        $ run code.mlir --inputs x.npz
+        --- stderr
+        error[syntax.encoding]: cannot read code.mlir: it is a compiled program, which is native code; the command runs that only from a file whose name ends in .dhl, and the library as a `CompiledProgram`
+        --- exit status: 1
+        $ run whole.dhl --inputs x.npz --engine reference
         --- stderr
         error[engine]: a compiled program runs only on the native engine
         --- exit status: 1
-        $ run whole --inputs x.npz --entry scale
+        $ run whole.dhl --inputs x.npz --entry scale
         --- stderr
         error[engine]: the entry and the arithmetic of a compiled program are fixed
          |
@@ -314,7 +328,7 @@ fn the_commands_take_a_compiled_program_without_llvm() {
          |
          = note: compile it again with `--cpu x86-64`
         --- exit status: 1
-        $ check whole wide.dhl text.dhl
+        $ check whole.dhl wide.dhl text.dhl
         --- stderr
         error[format]: text.dhl is not a compiled program
         --- exit status: 1

@@ -37,6 +37,18 @@ impl Folder {
         write_tensors(self.0.path().join(file), &[(name.into(), tensor)]).unwrap();
     }
 
+    /// A `.safetensors` file with two `f32` under `name`, and a tensor of 4 bits under `other`.
+    fn save_mixed(&self, file: &str, name: &str, other: &str) {
+        let header = format!(
+            r#"{{"{other}": {{"dtype": "F4", "shape": [2], "data_offsets": [0, 1]}},
+                "{name}": {{"dtype": "F32", "shape": [1, 2], "data_offsets": [1, 9]}}}}"#
+        );
+        let (length, data) =
+            ((header.len() as u64).to_le_bytes(), [3f32, 4.0].map(f32::to_le_bytes));
+        let bytes = [&length, header.as_bytes(), &[0], data.as_flattened()].concat();
+        fs::write(self.0.path().join(file), bytes).unwrap();
+    }
+
     fn run(&self, arguments: &str) -> String {
         let arguments: Vec<&str> = arguments.split(' ').collect();
         transcript(&finish(&mut downhaul(self.0.path(), &arguments), b""))
@@ -127,6 +139,76 @@ fn a_missing_wrong_or_truncated_input_is_named() {
         error[file]: cannot read in.safetensors: tensor "arg0": the file is truncated: expected 16 bytes of data for tensor<2xf64>, found 13
         --- exit status: 1
     "#]].assert_eq(&run());
+}
+
+#[test]
+fn a_tensor_that_is_left_over_among_positional_inputs_is_an_error() {
+    let folder = Folder::new();
+    assert_eq!(folder.run("compile affine.mlir --weights w.safetensors -o affine.dhl"), "");
+    let x = Tensor::from_slice([1, 2], &[3f32, 4.0]).unwrap();
+    for (file, names) in [("in.npz", ["arr_0", "arr_1"]), ("in.safetensors", ["arg0", "arg1"])] {
+        write_tensors(folder.0.path().join(file), &names.map(|it| (it.into(), x.clone()))).unwrap();
+        for command in [
+            "run affine.mlir",
+            "run affine.dhl",
+            "bench affine.mlir",
+            "explain affine.mlir",
+            "compile affine.mlir -o other.dhl",
+        ] {
+            let said = folder.run(&format!("{command} --weights w.safetensors --inputs {file}"));
+            assert!(said.contains(names[1]) && said.contains("keep_unused"), "{command}: {said}");
+            assert!(said.ends_with("exit status: 1\n"), "{command}: {said}");
+        }
+    }
+}
+
+#[test]
+fn a_tensor_of_an_unsupported_type_is_refused_only_if_it_is_used() {
+    let folder = Folder::new();
+    let run = |[x, other_input]: [&str; 2], [w, other_weight]: [&str; 2]| {
+        folder.save_mixed("in.safetensors", x, other_input);
+        folder.save_mixed("w.safetensors", w, other_weight);
+        folder.run("run affine.mlir --inputs in.safetensors --weights w.safetensors")
+    };
+    expect![[r#"
+        y: tensor<1x2xf32> [10.0, 18.0]
+        --- stderr
+        warning[input]: @main has no argument for `note`
+        --- stderr
+        error[file]: cannot read in.safetensors: tensor "x": expected numbers of at least one byte, found F4
+        --- exit status: 1
+        --- stderr
+        warning[input]: @main has no argument for `note`
+        error[file]: cannot read w.safetensors: tensor "scale": expected numbers of at least one byte, found F4
+         --> affine.mlir:3:8
+          |
+        3 |   %w = util.global.load @w : tensor<1x2xf32>
+          |        ^^^^^^^^^^^^^^^^
+        --- exit status: 1
+    "#]].assert_eq(
+        &[
+            run(["arg0", "note"], ["scale", "packed"]),
+            run(["note", "x"], ["scale", "packed"]),
+            run(["x", "note"], ["packed", "scale"]),
+        ]
+        .concat(),
+    );
+}
+
+#[test]
+fn a_weight_that_the_program_holds_is_not_silently_preferred() {
+    let folder = Folder::new();
+    let run = |bias: [f32; 2]| {
+        let weights = [("scale", [10.0, 100.0]), ("bias", bias)];
+        let weights =
+            weights.map(|(name, it)| (name.into(), Tensor::from_slice([2], &it).unwrap()));
+        write_tensors(folder.0.path().join("w.npz"), &weights).unwrap();
+        folder.run("run affine.mlir --inputs x.npz --weights w.npz")
+    };
+    assert_eq!(run([1.0, 2.0]), "y: tensor<1x2xf32> [31.0, 402.0]\n");
+    assert!(
+        run([1.0, 3.0]).contains("error[weight]: weight `bias`: the one that was given is not")
+    );
 }
 
 #[test]

@@ -10,6 +10,7 @@ mod families;
 mod files;
 mod generated;
 mod import;
+mod internal_ops;
 #[cfg(feature = "linalg")]
 mod lapack;
 mod layout;
@@ -17,6 +18,7 @@ mod library;
 mod limits;
 mod native;
 mod op_reference;
+mod overwriting;
 mod rounding;
 mod semantics;
 mod streams;

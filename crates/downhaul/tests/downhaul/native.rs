@@ -85,3 +85,12 @@ fn without_llvm_the_error_says_what_to_do() {
     );
     assert!(run(&["--engine", "reference"]).status.success());
 }
+
+#[test]
+fn a_variable_that_is_empty_is_not_set() {
+    let version = |command: &mut std::process::Command| transcript(&finish(command, b""));
+    assert_eq!(
+        version(downhaul(&example(), &["--version"]).env("DOWNHAUL_ISA", "")),
+        version(downhaul(&example(), &["--version"]).env_remove("DOWNHAUL_ISA")),
+    );
+}

@@ -23,8 +23,15 @@ fn a_scatter_can_drop_whole_windows() {
       return %0 : tensor<6xi32>
     }";
     let starts = [Tensor::from_slice([3], &[-1i8, 2, 5]).unwrap()];
-    for (whole, expected) in [(false, [2, 0, 3, 4, 0, 5]), (true, [0, 0, 3, 4, 0, 0])] {
-        for outputs in on_both(text, &Options::new().scatter_whole_windows(whole), &starts) {
+    let from_jax = format!("module attributes {{mhlo.num_partitions = 1 : i32}} {{ {text} }}");
+    let (partial, whole) = ([2, 0, 3, 4, 0, 5], [0, 0, 3, 4, 0, 0]);
+    for (text, options, expected) in [
+        (text, Options::new(), partial),
+        (text, Options::new().scatter_whole_windows(true), whole),
+        (&from_jax, Options::new(), whole),
+        (&from_jax, Options::new().scatter_whole_windows(false), partial),
+    ] {
+        for outputs in on_both(text, &options, &starts) {
             assert_eq!(outputs.unwrap()[0].as_slice::<i32>().unwrap(), expected);
         }
     }

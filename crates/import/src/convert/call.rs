@@ -180,13 +180,17 @@ impl<'a> Call<'a> {
             let suggestion = suggestion.map(String::from);
             return Err(Fault::MissingWeight { name: name.into(), suggestion });
         };
-        let host = ty.host_tensor().filter(|ty| ty.element == given.element_type());
+        let given = given.as_ref().map_err(|why| Fault::Unreadable(why.clone()))?;
+        let fits = |ty: &TensorType| {
+            ty.element == given.element_type() && !is_transposed(given.shape(), &ty.shape)
+        };
+        let host = ty.host_tensor().filter(fits);
         let Some(value) = host.and_then(|ty| Tensor::new(ty, given.data().clone()).ok()) else {
             refuse!("weight `{name}`: expected {ty}, found {}", given.ty())
         };
         match value.bytes().len() >= settings.external_from {
             true => self.emitter().external(name, ty),
-            false => self.emitter().tensor(&value),
+            false => self.emitter().inline_weight(name, &value),
         }
     }
 
@@ -205,4 +209,13 @@ impl<'a> Call<'a> {
     fn terms(&self, values: Vec<ValueId>) -> Vec<Term<'a>> {
         values.into_iter().map(|value| self.emitter().term(value)).collect()
     }
+}
+
+/// Whether two shapes have the same axes in another order, so that a reshape would scramble them.
+fn is_transposed(a: &[usize], b: &[usize]) -> bool {
+    let [mut a, mut b] = [a, b].map(|shape| Vec::from_iter(shape.iter().filter(|&&it| it != 1)));
+    let differ = a != b;
+    a.sort();
+    b.sort();
+    differ && a == b
 }

@@ -35,8 +35,9 @@ pub struct Settings<'a> {
     /// What diagnostics call the graph.
     pub name: &'a str,
     pub registry: &'a Registry,
-    /// The values of `weight` nodes. Without them, the module refers to each weight by name.
-    pub weights: Option<&'a std::collections::HashMap<String, Tensor>>,
+    /// The values of `weight` nodes, or why they cannot be read. Without them, the module refers to
+    /// each weight by name.
+    pub weights: Option<&'a std::collections::HashMap<String, Result<Tensor, String>>>,
     /// The module also refers by name to weights of at least this many bytes.
     pub external_from: usize,
     /// Puts a placeholder where a node cannot be converted.
@@ -128,7 +129,7 @@ impl Conversion<'_> {
         for (position, is_reachable) in order {
             let node = &graph.nodes[position];
             self.check_limits(node, scope.depth)?;
-            let outer = self.emitter.attribute_to(&node.id);
+            let outer = self.emitter.attribute_to(node);
             let mut results = match is_reachable && !faulty.contains(&*node.id) {
                 true => self.node(node, &scope),
                 false => {

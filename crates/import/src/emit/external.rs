@@ -1,9 +1,10 @@
 //! Keeps weights out of a module's text, as `util.global`s that name them.
 
+use downhaul_dialects::downhaul::NAME;
 use downhaul_dialects::stablehlo::Constant;
 use downhaul_dialects::util::{Global, GlobalLoad};
 use downhaul_ir::text::Opaque;
-use downhaul_ir::{Attr, Builder, Mapping, Module, OpState, Origin, Type};
+use downhaul_ir::{Attr, Builder, Dense, Mapping, Module, OpState, Origin, Type};
 use downhaul_tensor::Tensor;
 use foldhash::HashSet;
 
@@ -21,6 +22,14 @@ impl Emitter {
         let mut builder = Builder::new(module, self.block.get());
         builder.location = self.location.get();
         Ok(Term { e: self, id: builder.create_value(state), ty })
+    }
+
+    /// A weight that stays in the module. It keeps its name, so that a run which is given another
+    /// value for it can refuse.
+    pub fn inline_weight(&self, name: &str, value: &Tensor) -> Outcome<Term<'_>> {
+        super::check_size(value.ty().into())?;
+        let state = Constant::state(&Dense::from_tensor(value).into());
+        self.one(state.with_attr(NAME, Attr::string(name)))
     }
 }
 

@@ -1,26 +1,26 @@
 //! Gathers and scatters. A negative index counts from the end.
 //!
-//! An index that is out of range is refused if it is a constant. At run time it is clamped by a
-//! gather and skipped by a scatter, as StableHLO specifies.
+//! An index that is out of range is refused if it is a constant, and otherwise fails the run.
+//! StableHLO alone would clamp it in a gather and skip it in a scatter.
+
+use std::ops::Range;
 
 use downhaul_dialects::stablehlo::{self as hlo, GatherDimensionNumbers, ScatterDimensionNumbers};
-use downhaul_ir::{OpDef, Type};
+use downhaul_ir::{Attr, Dense, NamedAttr, OpDef, OpState, Type};
 
 use super::Term;
 use crate::error::{Outcome, ensure, refuse};
 
+/// The custom call that fails a run unless its first operand is true. Every runtime has it.
+const REQUIRE: &str = "downhaul.require";
+
 impl<'e> Term<'e> {
     /// These indices into an axis of `size`, counted from its start.
     pub fn wrapped(self, size: i64) -> Outcome<Self> {
-        let is_index = self.element().is_integer() && self.element() != Type::I1;
-        ensure!(is_index, "expected integers as indices, found {}", self.ty);
-        if let Some(known) = self.known()? {
-            if let Some(index) = known.ints().find(|index| !(-size..size).contains(index)) {
-                refuse!("the index {index} is out of range for an axis of size {size}");
-            }
-            if known.ints().all(|index| index >= 0) {
-                return self.precomputed();
-            }
+        let problem = format!("the index {{0}} is out of range for an axis of size {size}");
+        self.within(-size..size, &problem)?;
+        if self.known()?.is_some_and(|known| known.ints().all(|index| index >= 0)) {
+            return self.precomputed();
         }
         if self.element().is_unsigned() {
             return Ok(self);
@@ -28,6 +28,50 @@ impl<'e> Term<'e> {
         let is_wide = self.element().bits() >= Some(32) && size <= i32::MAX.into();
         let x = if is_wide { self } else { self.cast(Type::I64)? };
         x.plus(size as f64)?.when(x.below(0.0)?, x)
+    }
+
+    /// These lengths of sequences that have room for `most` elements.
+    pub fn lengths(self, most: i64) -> Outcome<Self> {
+        self.within(0..most + 1, &format!("the length {{0}} is not between 0 and {most}"))
+    }
+
+    /// These integers, which must all lie in `range`. In `problem`, `{0}` is one that does not.
+    pub fn within(self, range: Range<i64>, problem: &str) -> Outcome<Self> {
+        let is_index = self.element().is_integer() && self.element() != Type::I1;
+        ensure!(is_index, "expected integers as indices, found {}", self.ty);
+        let (wide, start) = match self.element().is_unsigned() {
+            true => (Type::unsigned(64), range.start.max(0)),
+            false => (Type::I64, range.start),
+        };
+        if let Some(known) = self.known()? {
+            if let Some(outside) = known.ints().find(|it| !(start..range.end).contains(it)) {
+                refuse!("{}", problem.replace("{0}", &outside.to_string()));
+            }
+        } else if self.count() > 0 {
+            let number = |it, ty| self.e.dense(Dense::from_ints(Type::tensor(&[], ty), [it]));
+            // As an unsigned number, a distance from the start is huge if it is negative. So one
+            // reduction serves both ends, and finds the culprit too.
+            let distances =
+                self.cast(wide)?.minus(number(start, wide)?)?.cast(Type::unsigned(64))?;
+            let farthest = distances.largest(&self.axes_from(0))?.reshape(&[])?;
+            let fits = farthest.below(number((range.end - start).max(0), farthest.element())?)?;
+            fits.require(problem, farthest.cast(wide)?.plus(number(start, wide)?)?)?;
+        }
+        Ok(self)
+    }
+
+    /// Fails the run unless this Boolean is true.
+    fn require(self, problem: &str, culprit: Self) -> Outcome<()> {
+        let message = format!("{}: {problem}", self.e.subject.borrow());
+        let config = [("code", "index"), ("message", &message)];
+        let config = config.map(|(name, text)| NamedAttr { name, value: Attr::string(text) });
+        let operands = [self.id, culprit.id][..].into();
+        let call = OpState { operands, ..OpState::new(hlo::CustomCall::DEF) }
+            .with_attr("call_target_name", Attr::string(REQUIRE))
+            .with_attr("has_side_effect", Attr::Bool(true))
+            .with_attr("api_version", Attr::int(4, Type::I32))
+            .with_attr("backend_config", Attr::dict(config.into()));
+        self.e.many(call).map(drop)
     }
 
     /// NumPy's `take`.
@@ -61,17 +105,23 @@ impl<'e> Term<'e> {
 
     /// NumPy's `take_along_axis`, without broadcasting.
     pub fn take_along(self, axis: i64, indices: Self) -> Outcome<Self> {
+        self.take_along_within(axis, indices.wrapped(self.size(axis)?)?)
+    }
+
+    /// The same, of indices that are known to lie within the axis.
+    pub fn take_along_within(self, axis: i64, indices: Self) -> Outcome<Self> {
         self.gather_points(self.coordinates(axis, indices)?)
     }
 
     /// The whole coordinates of the elements that `indices` pick along `axis`, on a new last axis.
+    /// The indices must lie within the axis.
     pub fn coordinates(self, axis: i64, indices: Self) -> Outcome<Self> {
-        let (size, axis) = (self.size(axis)?, self.axis(axis)?);
+        let axis = self.axis(axis)?;
         let sizes = self.shape().iter().zip(indices.shape()).enumerate();
         let fits =
             indices.rank() == self.rank() && { sizes }.all(|(at, (x, it))| at == axis || it <= x);
         ensure!(fits, "the indices {} do not fit {}", indices.ty, self.ty);
-        let column = indices.wrapped(size)?.cast(Type::I64)?.unsqueeze(&[-1])?;
+        let column = indices.cast(Type::I64)?.unsqueeze(&[-1])?;
         let coordinate = |at| match at == axis {
             true => Ok(column),
             false => self.e.iota(column.shape(), at as i64, Type::I64),

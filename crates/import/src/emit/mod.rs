@@ -14,6 +14,7 @@ mod reduction;
 
 use std::cell::{Cell, RefCell};
 
+use downhaul_dialects::downhaul::NAME;
 use downhaul_dialects::func::{self, Func};
 use downhaul_dialects::stablehlo as hlo;
 use downhaul_ir::{
@@ -27,8 +28,8 @@ pub use self::control::Trip;
 pub use self::elementwise::Operand;
 pub use self::external::externalize;
 pub use self::layout::{broadcast_shapes, distinct_axes, normalize_axis, product};
-use crate::Fault;
 use crate::error::{Outcome, ensure};
+use crate::{Fault, Node};
 
 const MAX_ELEMENTS: i64 = 1 << 40;
 const MAX_RANK: usize = 32;
@@ -40,6 +41,8 @@ pub struct Emitter {
     main: (RegionId, BlockId),
     block: Cell<BlockId>,
     location: Cell<Location>,
+    /// What an error at run time calls the node that is being converted.
+    subject: RefCell<String>,
     /// The values that depend on no argument, with their contents once someone has asked.
     fixed: RefCell<HashMap<ValueId, Option<Dense>>>,
     /// For a channels-first value, the channels-last one of which it is a transposition.
@@ -58,8 +61,17 @@ impl Emitter {
     pub fn new(name: &str) -> Self {
         let mut module = Module::new(Source::new(name, String::new()));
         let main = Builder::at_top(&mut module).open_region(&[]);
-        let (location, fixed, stored, globals) = Default::default();
-        Self { module: module.into(), main, block: main.1.into(), location, fixed, stored, globals }
+        let (location, subject, fixed, stored, globals) = Default::default();
+        Self {
+            module: module.into(),
+            main,
+            block: main.1.into(),
+            location,
+            subject,
+            fixed,
+            stored,
+            globals,
+        }
     }
 
     pub fn argument(&self, ty: Type) -> Outcome<ValueId> {
@@ -75,9 +87,8 @@ impl Emitter {
         let signature = Type::function(&b.types(&b.arguments(self.main.1)), &b.types(results));
         let mut state = Func::state("main", signature, None, self.main.0);
         for (key, names) in [("arg_attrs", inputs), ("res_attrs", outputs)] {
-            let named = |name: &&str| {
-                Attr::dict(vec![NamedAttr { name: "downhaul.name", value: Attr::string(name) }])
-            };
+            let named =
+                |name: &&str| Attr::dict(vec![NamedAttr { name: NAME, value: Attr::string(name) }]);
             if !names.is_empty() {
                 state = state.with_attr(key, Attr::Array(names.iter().map(named).collect()));
             }
@@ -90,14 +101,16 @@ impl Emitter {
         downhaul_ir::verify(self.module.into_inner()).map_err(Fault::invalid)
     }
 
-    /// Locates the next ops at a node, and returns the location to [`restore`](Self::restore).
-    pub fn attribute_to(&self, node: &std::sync::Arc<str>) -> Location {
-        let origin = self.module.borrow_mut().new_origin(Origin::Named(node.clone(), None));
-        self.location.replace(Location { offset: None, origin: Some(origin) })
+    /// Locates the next ops at a node, and returns what to [`restore`](Self::restore).
+    pub fn attribute_to(&self, node: &Node) -> (Location, String) {
+        let origin = self.module.borrow_mut().new_origin(Origin::Named(node.id.clone(), None));
+        let location = self.location.replace(Location { offset: None, origin: Some(origin) });
+        (location, self.subject.replace(format!("node `{}` ({})", node.id, node.op)))
     }
 
-    pub fn restore(&self, location: Location) {
+    pub fn restore(&self, (location, subject): (Location, String)) {
         self.location.set(location);
+        self.subject.replace(subject);
     }
 
     pub fn term(&self, id: ValueId) -> Term<'_> {

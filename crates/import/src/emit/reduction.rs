@@ -110,20 +110,24 @@ impl<'e> Term<'e> {
         })
     }
 
-    /// The elements sorted stably along `axis`, and the i32 positions that they came from.
-    pub fn sorted(self, first: Direction, axis: i64) -> Outcome<[Self; 2]> {
+    /// Stand-ins whose total order ties the two zeros, and puts every NaN above all numbers.
+    pub fn ranks(self) -> Outcome<Self> {
+        if !self.element().is_float() {
+            return Ok(self);
+        }
+        self.when(self.differs(0.0)?, 0.0)?.when(self.equals(self)?, f64::NAN)
+    }
+
+    /// The i32 positions that sort the [`ranks`](Self::ranks) stably along `axis`.
+    pub fn ascending_order(self, axis: i64) -> Outcome<Self> {
         ensure!(self.size(axis)? <= i32::MAX.into(), "axis {axis} of {} is too long", self.ty);
         let positions = self.e.iota(self.shape(), axis, Type::I32)?;
         let types = [[self.scalar_type(); 2], [positions.scalar_type(); 2]].concat();
         let order = self.element().is_float().then_some(hlo::ComparisonType::TotalOrder);
         let before = self.e.region(&types, |it| {
-            // The total order would tell the two zeros apart.
-            let [lhs, rhs] = [it[0], it[1]].map(|x| x.when(x.differs(0.0)?, 0.0));
-            self.e.many(hlo::Compare::state(lhs?.id, rhs?.id, first, order))
+            self.e.many(hlo::Compare::state(it[0].id, it[1].id, Direction::Lt, order))
         })?;
-        let axis = Some(self.axis(axis)? as i64);
-        let sorted =
-            self.e.many(hlo::Sort::state(&[self.id, positions.id], axis, Some(true), before))?;
-        Ok([sorted[0], sorted[1]])
+        let (inputs, axis) = ([self.ranks()?.id, positions.id], Some(self.axis(axis)? as i64));
+        Ok(self.e.many(hlo::Sort::state(&inputs, axis, Some(true), before))?[1])
     }
 }

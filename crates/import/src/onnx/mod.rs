@@ -9,7 +9,7 @@ mod proto;
 mod sizes;
 mod tensor;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use downhaul_tensor::{Bytes, TensorType};
@@ -26,8 +26,12 @@ use crate::{Fault, Graph, ImportError, Node, Param, Port};
 /// The newest version of the default domain whose ops have been checked against their definitions.
 pub(crate) const NEWEST_OPSET: i64 = 29;
 
-/// External data is looked for in `folder`, and nowhere else.
-pub fn read(file: &Bytes, folder: &Path, sizes: Sizes<'_>) -> Result<Graph, ImportError> {
+/// External data is looked for in `folder`, and nowhere else. Also lists its files.
+pub fn read(
+    file: &Bytes,
+    folder: &Path,
+    sizes: Sizes<'_>,
+) -> Result<(Graph, Vec<PathBuf>), ImportError> {
     let unreadable =
         |cause: &dyn std::fmt::Display| Fault::Unreadable(format!("not an ONNX model: {cause}"));
     let shared = prost::bytes::Bytes::from_owner(file.clone());
@@ -45,7 +49,8 @@ pub fn read(file: &Bytes, folder: &Path, sizes: Sizes<'_>) -> Result<Graph, Impo
         }
     }
     reader.version = opset(&model.opset_import)?;
-    Ok(Graph { functions, ..reader.graph(main, inputs) })
+    let graph = Graph { functions, ..reader.graph(main, inputs) };
+    Ok((graph, reader.tensors.into_files()))
 }
 
 struct Reader<'a> {
@@ -65,6 +70,7 @@ impl Reader<'_> {
             node.names = Some(vec![Some(Port::named(&initializer.name))]);
             match self.tensors.read(initializer) {
                 Ok(value) => node = node.with("value", value),
+                Err(_) if is_foreign(initializer) && !uses(raw, &initializer.name) => continue,
                 Err(fault) => graph.problems.push(node.problem(fault)),
             }
             graph.nodes.push(node);
@@ -142,6 +148,20 @@ impl Reader<'_> {
             _ => refuse!("attribute `{}` is of a kind that is not supported", raw.name),
         })
     }
+}
+
+/// Whether the tensor has a type that is not supported, such as the strings of a list of labels.
+fn is_foreign(raw: &proto::Tensor) -> bool {
+    tensor::element_type(raw.data_type.into()).is_err()
+}
+
+/// Whether a graph, or one inside it, reads or returns the value `name`.
+fn uses(graph: &proto::Graph, name: &str) -> bool {
+    let reads = |node: &proto::Node| {
+        let mut inner = node.attribute.iter().filter_map(|it| it.g.as_ref());
+        node.input.iter().any(|it| it == name) || inner.any(|graph| uses(graph, name))
+    };
+    graph.output.iter().any(|it| it.name == name) || graph.node.iter().any(reads)
 }
 
 fn input(name: &str, ty: Option<TensorType>) -> Input {

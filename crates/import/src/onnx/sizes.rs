@@ -1,6 +1,6 @@
 //! Gives the inputs of a model static shapes.
 
-use downhaul_tensor::TensorType;
+use downhaul_tensor::{Tensor, TensorType};
 use foldhash::{HashMap, HashSet};
 
 use super::{proto, tensor};
@@ -11,8 +11,8 @@ use crate::{Fault, ImportError, Problem};
 /// Where symbolic dimensions find their sizes.
 #[derive(Clone, Copy, Default)]
 pub struct Sizes<'a> {
-    /// The types of the tensors that a run will be given, under the names of their file.
-    pub inputs: &'a [(String, TensorType)],
+    /// The tensors that a run will be given, or why they cannot be read, under their file's names.
+    pub inputs: &'a [(String, Result<Tensor, String>)],
     /// Sizes by name. Axis 1 of input `x` is called `x.1` if the model gives it no name.
     pub dims: &'a [(String, usize)],
 }
@@ -27,8 +27,7 @@ impl Sizes<'_> {
         graph: &proto::Graph,
     ) -> Result<(Vec<Input>, Symbols), ImportError> {
         let initialized: HashSet<&str> = graph.initializer.iter().map(|it| &*it.name).collect();
-        let given: HashMap<&str, &TensorType> =
-            self.inputs.iter().map(|(name, ty)| (&**name, ty)).collect();
+        let given: HashMap<&str, _> = self.inputs.iter().map(|(name, x)| (&**name, x)).collect();
         let is_argument = |it: &&proto::ValueInfo| {
             !initialized.contains(&*it.name) || given.contains_key(&*it.name)
         };
@@ -37,7 +36,8 @@ impl Sizes<'_> {
         for (number, info) in graph.input.iter().filter(is_argument).enumerate() {
             let spellings = [info.name.clone(), format!("arg{number}"), format!("arr_{number}")];
             let given = spellings.iter().find_map(|name| given.get(&**name).copied());
-            match input_type(info, given, &mut symbols, &mut names) {
+            let given = given.map(|it| it.as_ref().map_err(|why| Fault::Unreadable(why.clone())));
+            match input_type(info, given.transpose()?.map(Tensor::ty), &mut symbols, &mut names) {
                 Ok(ty) => inputs.push(super::input(&info.name, Some(ty))),
                 Err(Fault::Invalid(cause)) => {
                     faults.push(Fault::Invalid(format!("input `{}`: {cause}", info.name)))

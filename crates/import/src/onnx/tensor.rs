@@ -22,6 +22,11 @@ impl<'a> Tensors<'a> {
         Self { model, folder, mapped: HashMap::default() }
     }
 
+    /// The files of external data that have been read.
+    pub fn into_files(self) -> Vec<PathBuf> {
+        self.mapped.into_keys().collect()
+    }
+
     pub fn read(&mut self, raw: &proto::Tensor) -> Outcome<Tensor> {
         let element = element_type(raw.data_type.into())?;
         let Ok(shape) =

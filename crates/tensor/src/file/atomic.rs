@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::os::fd::AsRawFd;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{AtFlags, CWD, Mode, OFlags, linkat, open};
@@ -20,6 +21,21 @@ pub fn write_atomically(
 ) -> Result<(), FileError> {
     let path = path.as_ref();
     write(path, |out| Ok(contents(out)?)).map_err(|fault| FileError::writing(path, fault))
+}
+
+/// Whether two paths lead to one regular file, or would once it is written. Links of both kinds
+/// count. A device or a pipe is no file: writing to it replaces nothing.
+pub fn is_same_file(a: &Path, b: &Path) -> bool {
+    let identity = |path: &Path| match fs::metadata(path) {
+        Ok(file) => file.is_file().then(|| (file.dev(), file.ino(), None)),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => {
+            let target = follow_links(path);
+            let folder = fs::metadata(Path::new(".").join(directory_of(&target))).ok()?;
+            Some((folder.dev(), folder.ino(), Some(target.file_name()?.to_owned())))
+        }
+        Err(_) => None,
+    };
+    identity(a).is_some_and(|it| Some(it) == identity(b))
 }
 
 pub(super) fn write(

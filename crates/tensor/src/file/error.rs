@@ -43,11 +43,17 @@ impl FileError {
 pub(super) struct Fault {
     tensor: Option<String>,
     cause: io::Error,
+    /// The file is sound, but the tensor is of a kind that a [`Tensor`](crate::Tensor) cannot be.
+    pub is_unsupported: bool,
 }
 
 impl Fault {
     pub fn invalid(message: impl fmt::Display) -> Self {
         io::Error::new(io::ErrorKind::InvalidData, message.to_string()).into()
+    }
+
+    pub fn unsupported(message: impl fmt::Display) -> Self {
+        Self { is_unsupported: true, ..Self::invalid(message) }
     }
 
     pub fn in_tensor(self, name: &str) -> Self {
@@ -74,7 +80,7 @@ impl fmt::Display for Fault {
 
 impl From<io::Error> for Fault {
     fn from(cause: io::Error) -> Self {
-        Self { tensor: None, cause }
+        Self { tensor: None, cause, is_unsupported: false }
     }
 }
 

@@ -14,7 +14,7 @@ use std::path::Path;
 
 use memmap2::MmapOptions;
 
-pub use self::atomic::write_atomically;
+pub use self::atomic::{is_same_file, write_atomically};
 pub use self::error::FileError;
 use self::error::{Fault, bail};
 use crate::{Bytes, Tensor};
@@ -24,16 +24,38 @@ use crate::{Bytes, Tensor};
 /// A `.safetensors` file is mapped, not copied, so it must not be rewritten in place while its
 /// tensors are alive. Replacing it, as [`write_tensors`] does, is harmless.
 pub fn read_tensors(path: impl AsRef<Path>) -> Result<Vec<(String, Tensor)>, FileError> {
+    read_each_tensor(path)?.into_iter().map(|(name, tensor)| Ok((name, tensor?))).collect()
+}
+
+/// Like [`read_tensors`], but a tensor of a type that is not supported, such as strings, has an
+/// error of its own and does not refuse the others. Damage anywhere still refuses the file.
+pub fn read_each_tensor(path: impl AsRef<Path>) -> Result<Entries<FileError>, FileError> {
     let path = path.as_ref();
     let read = || {
-        let tensors = match Format::of(path)? {
+        let entries = match Format::of(path)? {
             Format::Safetensors => safetensors::read(&map(path)?)?,
             Format::Npz => npz::read(&map(path)?)?,
         };
-        check_names(&tensors)?;
-        Ok(tensors)
+        check_names(&entries)?;
+        Ok(entries)
     };
-    read().map_err(|fault| FileError::reading(path, fault))
+    let located = |fault| FileError::reading(path, fault);
+    let entries = read().map_err(located)?;
+    Ok(entries.into_iter().map(|(name, tensor)| (name, tensor.map_err(located))).collect())
+}
+
+/// Each name in a file, with its tensor or the reason why that is not supported.
+type Entries<E> = Vec<(String, Result<Tensor, E>)>;
+
+/// Fails unless the tensor was read, or is merely not supported.
+fn entry(
+    name: &str,
+    tensor: Result<Tensor, Fault>,
+) -> Result<(String, Result<Tensor, Fault>), Fault> {
+    match tensor.map_err(|fault| fault.in_tensor(name)) {
+        Err(fault) if !fault.is_unsupported => Err(fault),
+        tensor => Ok((name.into(), tensor)),
+    }
 }
 
 /// Writes tensors to a `.safetensors` or `.npz` file, which appears whole or not at all.
@@ -101,7 +123,7 @@ fn map_with(path: &Path, options: &MmapOptions) -> Result<Bytes, Fault> {
     Ok(unsafe { options.map(&file) }?.into())
 }
 
-fn check_names(tensors: &[(String, Tensor)]) -> Result<(), Fault> {
+fn check_names<T>(tensors: &[(String, T)]) -> Result<(), Fault> {
     let mut seen = HashSet::new();
     match tensors.iter().find(|(name, _)| !seen.insert(name)) {
         Some((name, _)) => Err(Fault::invalid("the name is used twice").in_tensor(name)),

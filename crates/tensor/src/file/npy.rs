@@ -104,7 +104,8 @@ impl Header {
             Fault::invalid(format_args!("expected {what} in the .npy header, found {found:?}"))
         };
 
-        let descr = field("descr", "'", &['\'']).ok_or_else(|| expected("a plain dtype"))?;
+        let descr = field("descr", "'", &['\''])
+            .ok_or_else(|| Fault::unsupported(expected("a plain dtype")))?;
         let fortran_order = match field("fortran_order", "", &[',', '}']) {
             Some("True") => true,
             Some("False") => false,
@@ -124,11 +125,13 @@ fn element_type(descr: &str) -> Result<ElementType, Fault> {
     let code = descr.strip_prefix(['<', '>', '|', '=']).unwrap_or(descr);
     match TYPE_CODES.iter().find(|entry| entry.0 == code) {
         Some(entry) => Ok(entry.1),
-        None if matches!(code, "V1" | "V2" | "f1") => bail!(
+        None if matches!(code, "V1" | "V2" | "f1") => Err(Fault::unsupported(format_args!(
             "expected a numeric dtype, found {descr:?}: NumPy does not record types such as \
              bfloat16 and float8, so save them as .safetensors"
-        ),
-        None => bail!("expected a Boolean, integer, float or complex dtype, found {descr:?}"),
+        ))),
+        None => Err(Fault::unsupported(format_args!(
+            "expected a Boolean, integer, float or complex dtype, found {descr:?}"
+        ))),
     }
 }
 

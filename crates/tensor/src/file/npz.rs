@@ -6,22 +6,25 @@ use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
 use super::error::{Fault, bail};
-use super::npy;
+use super::{Entries, entry, npy};
 use crate::Tensor;
 
 const SUFFIX: &str = ".npy";
 /// Deflate spends at least two bits on a run of 258 bytes.
 const MAX_DEFLATE_RATIO: u64 = 1032;
 
-pub(super) fn read(file: &[u8]) -> Result<Vec<(String, Tensor)>, Fault> {
+pub(super) fn read(file: &[u8]) -> Result<Entries<Fault>, Fault> {
     let mut archive = ZipArchive::new(Cursor::new(file)).map_err(|error| {
         Fault::invalid(format_args!("the file is truncated or is not an .npz archive ({error})"))
     })?;
     let members: Vec<String> = archive.file_names().map(String::from).collect();
     let read_member = |(index, member): (usize, &String)| {
-        let name = member.strip_suffix(SUFFIX).unwrap_or(member);
         let tensor = read_array(&mut archive, index, file.len() as u64);
-        Ok((name.to_owned(), tensor.map_err(|fault| fault.in_tensor(name))?))
+        match member.strip_suffix(SUFFIX) {
+            Some(name) => entry(name, tensor),
+            // NumPy lets other files ride along.
+            None => entry(member, tensor.map_err(Fault::unsupported)),
+        }
     };
     let is_file = |(_, member): &(usize, &String)| !member.ends_with('/');
     members.iter().enumerate().filter(is_file).map(read_member).collect()

@@ -7,9 +7,11 @@ use std::cmp::Reverse;
 use std::io::Write;
 
 use safetensors::tensor::{Dtype, Metadata, TensorInfo};
+use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::error::{Fault, bail};
+use super::{Entries, entry};
 use crate::{Bytes, ElementType, FloatFormat, Tensor, TensorType};
 
 const DTYPES: &[(Dtype, ElementType)] = &[
@@ -41,15 +43,23 @@ const MAX_HEADER_LEN: usize = 100_000_000;
 /// The data that we write starts on a cache line.
 const DATA_ALIGNMENT: usize = 64;
 
-pub(super) fn read(file: &Bytes) -> Result<Vec<(String, Tensor)>, Fault> {
+/// A [`TensorInfo`] whose type may be one that the format has gained since.
+#[derive(Deserialize)]
+struct Described {
+    dtype: String,
+    shape: Vec<usize>,
+    data_offsets: (usize, usize),
+}
+
+pub(super) fn read(file: &Bytes) -> Result<Entries<Fault>, Fault> {
     let header = header_of(file)?;
     let data = file.slice(size_of::<u64>() + header.len()..);
     let mut position = 0;
     let mut tensors = Vec::new();
     for (name, info) in parse_header(header)? {
-        let tensor = tensor_at(position, info, &data).map_err(|fault| fault.in_tensor(&name))?;
-        position += tensor.bytes().len();
-        tensors.push((name, tensor));
+        let end = info.data_offsets.1;
+        tensors.push(entry(&name, tensor_at(position, info, &data))?);
+        position = end;
     }
     if position != data.len() {
         bail!("expected {position} bytes of data after the header, found {}", data.len());
@@ -75,10 +85,10 @@ fn header_of(file: &[u8]) -> Result<&[u8], Fault> {
 }
 
 /// The entries of the header, in the order of their data.
-fn parse_header(header: &[u8]) -> Result<Vec<(String, TensorInfo)>, Fault> {
+fn parse_header(header: &[u8]) -> Result<Vec<(String, Described)>, Fault> {
     let invalid = |error| Fault::invalid(format_args!("invalid safetensors header: {error}"));
     let object: Map<String, Value> = serde_json::from_slice(header).map_err(invalid)?;
-    let mut entries: Vec<(String, TensorInfo)> = Vec::new();
+    let mut entries: Vec<(String, Described)> = Vec::new();
     for (name, value) in object.into_iter().filter(|(name, _)| name != METADATA_KEY) {
         let info = serde_json::from_value(value).map_err(|e| invalid(e).in_tensor(&name))?;
         entries.push((name, info));
@@ -87,20 +97,21 @@ fn parse_header(header: &[u8]) -> Result<Vec<(String, TensorInfo)>, Fault> {
     Ok(entries)
 }
 
-fn tensor_at(position: usize, info: TensorInfo, data: &Bytes) -> Result<Tensor, Fault> {
-    let Some(&(_, element)) = DTYPES.iter().find(|(dtype, _)| *dtype == info.dtype) else {
-        bail!("expected elements of at least one byte, found the packed type {}", info.dtype);
-    };
-    let ty = TensorType::new(element, info.shape);
-    let (start, end) = info.data_offsets;
+fn tensor_at(position: usize, info: Described, data: &Bytes) -> Result<Tensor, Fault> {
+    let (Described { dtype, shape, .. }, (start, end)) = (&info, info.data_offsets);
+    let known = DTYPES.iter().find(|(known, _)| known.to_string() == *dtype);
+    let ty = known.map(|&(_, element)| TensorType::new(element, &shape[..]));
     if start != position || end < start {
         bail!("expected data that runs on from offset {position}, found offsets {start} to {end}");
     }
     if end > data.len() {
         let (expected, found) = (end - start, data.len() - start);
+        let ty = ty.map_or(dtype.clone(), |ty| ty.to_string());
         bail!("the file is truncated: expected {expected} bytes of data for {ty}, found {found}");
     }
-    Ok(Tensor::new(ty, data.slice(start..end))?)
+    let unsupported =
+        || Fault::unsupported(format_args!("expected numbers of at least one byte, found {dtype}"));
+    Ok(Tensor::new(ty.ok_or_else(unsupported)?, data.slice(start..end))?)
 }
 
 pub(super) fn write(out: &mut dyn Write, tensors: &[(String, Tensor)]) -> Result<(), Fault> {

@@ -4,7 +4,9 @@ use std::fs;
 use std::io::{Cursor, Write};
 use std::path::Path;
 
-use downhaul_tensor::{ElementType, FileError, FloatFormat, Tensor, read_tensors, write_tensors};
+use downhaul_tensor::{
+    ElementType, FileError, FloatFormat, Tensor, read_each_tensor, read_tensors, write_tensors,
+};
 use expect_test::expect;
 
 use crate::{fixture, from_bytes, vector};
@@ -73,7 +75,7 @@ fn bad_safetensors() {
         cannot read a.safetensors: tensor "x": expected 12 bytes of data for tensor<3xf32>, found 8
         cannot read a.safetensors: tensor "x": expected data that runs on from offset 0, found offsets 4 to 8
         cannot read a.safetensors: tensor "x": tensor<4294967296x4294967296xf32> is too large to address
-        cannot read a.safetensors: tensor "x": expected elements of at least one byte, found the packed type F4
+        cannot read a.safetensors: tensor "x": expected numbers of at least one byte, found F4
         cannot read a.safetensors: tensor "x": expected an i1 stored as 0 to 1 at element 1, found 255
     "#]].assert_eq(&read_errors("a.safetensors", &files));
 }
@@ -115,6 +117,27 @@ fn bad_npz() {
         cannot read a.npz: tensor "x": expected a plain dtype in the .npy header, found "{'descr': [('a', '<f4')], 'fortran_order': False, 'shape': (), }"
         cannot read a.npz: tensor "x": expected an i1 stored as 0 to 1 at element 1, found 2
     "#]].assert_eq(&read_errors("a.npz", &files));
+}
+
+#[test]
+fn a_type_that_is_not_supported_is_told_from_damage() {
+    let directory = tempfile::tempdir().unwrap();
+    for (name, file, is_sound) in [
+        ("a.npz", npz("'<U2'", "(1,)", &[0; 8]), true),
+        ("a.npz", npz("'|O'", "()", &[0; 3]), true),
+        ("a.npz", npz("'<V2'", "()", &[0; 2]), true),
+        ("a.npz", npz("[('a', '<f4')]", "()", &[0; 4]), true),
+        ("a.npz", npz("'<f4'", "(1,)", &[0; 8]), false),
+        ("a.safetensors", safetensors("F4", "[2]", [0, 1], &[0]), true),
+        ("a.safetensors", safetensors("STRING", "[2]", [0, 3], &[0; 3]), true),
+        ("a.safetensors", safetensors("F4", "[4]", [0, 2], &[0]), false),
+    ] {
+        fs::write(directory.path().join(name), file).unwrap();
+        match read_each_tensor(directory.path().join(name)) {
+            Ok(entries) => assert!(is_sound && entries[0].1.is_err(), "{entries:?}"),
+            Err(error) => assert!(!is_sound, "{error}"),
+        }
+    }
 }
 
 #[test]

@@ -54,9 +54,10 @@ impl Explain {
             }
             Opened::Compiled(program) => return terminal::print(&compiled::render(&program)),
         };
+        data.guard(self.output.as_deref(), None)?;
         let options = Options { threads: self.threads, ..Options::new() };
         let Job { module, options, inputs } =
-            self.program.job_for_compiling(module, data, options)?;
+            self.program.job_for_compiling(module, &data, options)?;
         progress::show("compiling");
         let (entry, machine) = (Entry::prepare(&module, &options)?, Machine::chosen()?);
         let (program, timed) = explain(entry.function(), &machine.options(&entry))?;

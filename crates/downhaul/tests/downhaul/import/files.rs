@@ -7,7 +7,7 @@ use downhaul::write_tensors;
 use expect_test::expect;
 use tempfile::TempDir;
 
-use super::protobuf::{external_initializer, model, node};
+use super::protobuf::{external_initializer, field, model, node, number};
 use super::tensor;
 use crate::command::{downhaul, finish, transcript};
 
@@ -214,4 +214,53 @@ fn an_onnx_model_is_refused_with_every_cause() {
         --- exit status: 1
     "#]]
         .assert_eq(&transcripts(folder.path(), &["check inner/m.onnx --dim n=2", "check cut.onnx"]));
+}
+
+#[test]
+fn an_import_notices_other_weights_and_inputs_that_are_left_over() {
+    let folder = folder();
+    save_graph(folder.path(), &[("d", "sub", &[("x", 1), ("w", 0)])]);
+    let named = |name: &str| (name.to_owned(), tensor(&[2], &[5.0, 6.0]));
+    write_tensors(folder.path().join("tuned.npz"), &[named("w")]).unwrap();
+    write_tensors(folder.path().join("two.npz"), &[named("arr_0"), named("arr_1")]).unwrap();
+    let commands = [
+        "import g.json --weights w.safetensors -o g.mlir",
+        "run g.mlir --inputs in.safetensors --weights w.safetensors",
+        "run g.mlir --inputs in.safetensors --weights tuned.npz",
+        "import g.json --weights w.safetensors --inputs two.npz",
+    ];
+    expect![[r#"
+        $ import g.json --weights w.safetensors -o g.mlir
+        $ run g.mlir --inputs in.safetensors --weights w.safetensors
+        result0: tensor<2xf32> [9.0, 28.0]
+        $ run g.mlir --inputs in.safetensors --weights tuned.npz
+        --- stderr
+        error[weight]: weight `w`: the one that was given is not the one that the program holds
+         --> g.mlir:3:10
+          |
+        3 |     %0 = stablehlo.constant {downhaul.name = "w"} dense<[10.0, 30.0]> : tensor<2xf32> loc("w")
+          |          ^^^^^^^^^^^^^^^^^^
+          |
+          = note: from w
+          = note: export or import the program again with these weights
+        --- exit status: 1
+        $ import g.json --weights w.safetensors --inputs two.npz
+        --- stderr
+        error[input]: the model has no argument for `arr_1`
+         |
+         = note: JAX drops the arguments that a function does not use, which shifts the later ones; lower it with `jax.jit(f, keep_unused=True)`
+        --- exit status: 1
+    "#]].assert_eq(&transcripts(folder.path(), &commands));
+}
+
+#[test]
+fn strings_refuse_an_onnx_model_only_if_it_uses_them() {
+    let folder = folder();
+    let labels =
+        field(5, [number(1, 1), number(2, 8), field(6, "cat"), field(8, "labels")].concat());
+    for (operand, said) in [("x", "[1.0, 2.0]"), ("labels", "strings are not supported")] {
+        let bytes = model(&[node("Identity", &[operand], "y")], labels.clone());
+        fs::write(folder.path().join("m.onnx"), bytes).unwrap();
+        assert!(transcripts(folder.path(), &["run m.onnx --inputs in.safetensors"]).contains(said));
+    }
 }

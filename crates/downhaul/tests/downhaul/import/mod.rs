@@ -2,8 +2,9 @@
 
 mod decoder;
 mod files;
+mod indices;
 mod ops;
-mod protobuf;
+pub mod protobuf;
 mod strictness;
 
 use downhaul::graph::{Graph, Importer};

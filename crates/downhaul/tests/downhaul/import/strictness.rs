@@ -111,3 +111,14 @@ fn the_list_of_ops_matches_the_registry() {
     expect_file![Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs/ops/import.md")]
         .assert_eq(&page);
 }
+
+#[test]
+fn a_weight_may_be_reshaped_but_not_transposed() {
+    let mut graph = Graph::new();
+    let w = graph.weight("w", super::f32s(&[2, 3]));
+    graph.add(Node::new("exp", [&w]));
+    for (shape, fits) in [(&[6][..], true), (&[2, 1, 3], true), (&[3, 2], false)] {
+        let importer = Importer::new().weights([("w".into(), super::tensor(shape, &[0.0; 6]))]);
+        assert_eq!(importer.import(&graph).is_ok(), fits, "{shape:?}");
+    }
+}

@@ -1,8 +1,10 @@
-// MLIR compares only a `func.return` with the signature, so this is valid, but it cannot run.
+// Upstream accepts a `stablehlo.return` with operands at the end of a function without results.
 // run: check %s
-// run: run %s
-// run: run %s --engine reference
 func.func @main() -> tensor<9xi8> {
   %x = stablehlo.iota dim = 0 : tensor<8xi64>
+  stablehlo.return %x : tensor<8xi64>
+}
+
+func.func @nothing(%x: tensor<8xi64>) {
   stablehlo.return %x : tensor<8xi64>
 }

@@ -78,7 +78,7 @@ fn masks<'a>(c: Site<'a>, scores: Term<'a>) -> Outcome<Vec<Term<'a>>> {
         distances = distances.plus(past.size(2)? as f64)?;
     }
     if let Some(lengths) = c.optional(6) {
-        let lengths = lengths.cast(Type::I32)?.lined_up(scores, 0)?;
+        let lengths = lengths.lengths(keys)?.cast(Type::I32)?.lined_up(scores, 0)?;
         masks.push(scores.e.iota(&[keys], 0, Type::I32)?.below(lengths)?);
         distances = distances.plus(lengths.minus(queries as f64)?)?;
     }

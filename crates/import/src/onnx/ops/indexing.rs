@@ -12,10 +12,7 @@ pub const OPS: Table = &[
     ("Gather", One(|c| c.x()?.take(c.int_or("axis", 0)?, c.operand(1)?))),
     ("GatherElements", One(|c| c.x()?.take_along(c.int_or("axis", 0)?, c.operand(1)?))),
     ("GatherND", One(gather_points)),
-    (
-        "Scatter/ScatterElements",
-        One(|c| scatter(c, c.x()?.coordinates(c.int_or("axis", 0)?, c.operand(1)?)?)),
-    ),
+    ("Scatter/ScatterElements", One(scatter_elements)),
     ("ScatterND", One(|c| scatter(c, c.x()?.points(c.operand(1)?, 0)?))),
     ("TensorScatter", One(update_cache)),
     ("ReverseSequence", One(reverse_sequences)),
@@ -25,6 +22,11 @@ fn gather_points(c: Site<'_>) -> Outcome<Term<'_>> {
     let (x, batch) = (c.x()?, c.int_or("batch_dims", 0)?);
     ensure!(batch >= 0, "`batch_dims` is negative");
     x.gather_points(x.points(c.operand(1)?, batch as usize)?)
+}
+
+fn scatter_elements(c: Site<'_>) -> Outcome<Term<'_>> {
+    let (x, axis) = (c.x()?, c.int_or("axis", 0)?);
+    scatter(c, x.coordinates(axis, c.operand(1)?.wrapped(x.size(axis)?)?)?)
 }
 
 fn scatter<'a>(c: Site<'a>, points: Term<'a>) -> Outcome<Term<'a>> {
@@ -42,8 +44,10 @@ fn scatter<'a>(c: Site<'a>, points: Term<'a>) -> Outcome<Term<'a>> {
 fn update_cache(c: Site<'_>) -> Outcome<Term<'_>> {
     let (cache, update, e) = (c.x()?, c.operand(1)?, c.emitter());
     let axis = cache.axis(c.int_or("axis", -2)?)?;
+    let mut sizes = update.shape().iter().zip(cache.shape()).enumerate();
+    let fits = sizes.all(|(at, (new, all))| new == all || (at == axis && new < all));
     ensure!(
-        axis > 0 && update.rank() == cache.rank(),
+        axis > 0 && update.rank() == cache.rank() && fits,
         "{} does not fit axis {axis} of {}",
         update.ty,
         cache.ty
@@ -51,17 +55,27 @@ fn update_cache(c: Site<'_>) -> Outcome<Term<'_>> {
     let shape = [&update.shape()[..=axis], &[1]].concat();
     let mut columns =
         (0..=axis as i64).map(|it| e.iota(&shape, it, Type::I64)).collect::<Outcome<Vec<_>>>()?;
-    columns[axis] =
-        columns[axis].maybe(|at, starts| at.plus(starts.lined_up(at, 0)?), c.optional(2))?;
-    if c.choice("mode", &["linear", "circular"])? == "circular" {
-        columns[axis] = columns[axis].modulo(cache.shape()[axis] as f64)?;
+    let (count, room) = (update.shape()[axis], cache.shape()[axis]);
+    let is_circular = c.choice("mode", &["linear", "circular"])? == "circular";
+    if let Some(starts) = c.optional(2) {
+        let starts = match is_circular {
+            true => starts.modulo(room as f64)?.plus(room as f64)?,
+            false => {
+                let problem = format!("{count} positions from {{0}} on do not fit in {room}");
+                starts.within(0..room - count + 1, &problem)?
+            }
+        };
+        columns[axis] = columns[axis].plus(starts.lined_up(columns[axis], 0)?)?;
+    }
+    if is_circular {
+        columns[axis] = columns[axis].modulo(room as f64)?;
     }
     cache.scatter(Term::concat(&columns, -1)?, update, None)
 }
 
 fn reverse_sequences(c: Site<'_>) -> Outcome<Term<'_>> {
     let (x, time) = (c.x()?, c.int_or("time_axis", 0)?);
-    let lengths = c.operand(1)?.lined_up(x, c.int_or("batch_axis", 1)?)?;
+    let lengths = c.operand(1)?.lengths(x.size(time)?)?.lined_up(x, c.int_or("batch_axis", 1)?)?;
     let steps = x.e.iota(x.shape(), time, Type::I64)?;
-    x.take_along(time, lengths.minus(1.0)?.minus(steps)?.when(steps.below(lengths)?, steps)?)
+    x.take_along_within(time, lengths.minus(1.0)?.minus(steps)?.when(steps.below(lengths)?, steps)?)
 }

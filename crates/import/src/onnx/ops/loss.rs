@@ -1,7 +1,7 @@
 //! Losses for classification. The classes are on axis 1.
 
 use crate::emit::Term;
-use crate::error::Outcome;
+use crate::error::{Outcome, ensure};
 use crate::nn::activation::log_softmax;
 use crate::registry::Builtin::{Many, One};
 use crate::registry::{Site, Table};
@@ -22,10 +22,17 @@ fn likelihood<'a>(c: Site<'a>, logarithms: Term<'a>) -> Outcome<Term<'a>> {
         Some(ignored) => labels.differs(ignored as f64)?,
         None => labels.equals(labels)?,
     };
-    let labels = labels.when(counts, 0.0)?;
-    let weights =
-        c.optional(2).map_or_else(|| x.number(1.0), |it| it.widened()?.take(0, labels))?;
-    let picked = x.take_along(1, labels.unsqueeze(&[1])?)?.squeeze(Some(&[1]))?;
+    let classes = x.size(1)?;
+    let problem = format!("the target {{0}} is out of range for {classes} classes");
+    let labels = labels.when(counts, 0.0)?.within(0..classes, &problem)?;
+    let weights = match c.optional(2) {
+        Some(all) => {
+            ensure!(all.shape() == [classes], "expected {classes} weights, found {}", all.ty);
+            all.widened()?.take_within(0, labels)?
+        }
+        None => x.number(1.0)?,
+    };
+    let picked = x.take_along_within(1, labels.unsqueeze(&[1])?)?.squeeze(Some(&[1]))?;
     let losses = picked.negated()?.times(weights)?.when(counts, 0.0)?;
     let total = |x: Term<'a>| x.sum(&x.axes_from(0))?.reshape(&[]);
     let loss = match c.choice("reduction", &["mean", "sum", "none"])? {

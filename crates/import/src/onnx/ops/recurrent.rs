@@ -72,7 +72,8 @@ fn recur(c: Site<'_>, kind: Kind) -> Outcome<Vec<Term<'_>>> {
         activations.len() >= each * directions.len(),
         "each direction needs {each} activations"
     );
-    let lengths = c.optional(4).map(|it| it.cast(Type::I64)?.reshape(&[batch, 1])).transpose()?;
+    let lengths = c.optional(4).map(|it| it.lengths(steps)?.cast(Type::I64)?.reshape(&[batch, 1]));
+    let lengths = lengths.transpose()?;
 
     let mut results = vec![Vec::new(); 1 + kind.states];
     for ((&is_reversed, activations), direction) in

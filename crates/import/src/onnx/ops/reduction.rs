@@ -112,10 +112,10 @@ fn top(c: Site<'_>) -> Outcome<Vec<Term<'_>>> {
         x.ty
     );
     let rows = x.move_axis(axis, -1)?;
-    let found = match c.flag("largest", true)? {
-        true => x.e.many(chlo::TopK::state(rows.id, count))?,
-        false => rows.sorted(Direction::Lt, -1)?.into(),
+    let indices = match c.flag("largest", true)? {
+        true => x.e.many(chlo::TopK::state(rows.ranks()?.id, count))?[1],
+        false => rows.ascending_order(-1)?.narrow(-1, 0, count)?,
     };
-    let [values, indices] = [0, 1].map(|it| found[it].narrow(-1, 0, count)?.move_axis(-1, axis));
-    Ok(vec![values?, indices?.cast(Type::I64)?])
+    let values = rows.take_along_within(-1, indices)?;
+    Ok(vec![values.move_axis(-1, axis)?, indices.move_axis(-1, axis)?.cast(Type::I64)?])
 }

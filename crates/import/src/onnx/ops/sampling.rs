@@ -21,6 +21,7 @@ const CUBIC: f64 = -0.75;
 fn sample(c: Site<'_>) -> Outcome<Term<'_>> {
     let (x, grid, sizes) = (c.x()?, c.operand(1)?.widened()?, spatial(c.x()?)?);
     let fits = grid.rank() == x.rank() && grid.size(-1)? == sizes.len() as i64 && sizes.len() <= 3;
+    let fits = fits && grid.size(0)? == x.size(0)?;
     ensure!(fits && !sizes.contains(&0), "the grid {} does not fit {}", grid.ty, x.ty);
     ensure!(x.element().is_float(), "sampling {} is not supported", x.ty);
     let mut corners = vec![(Vec::new(), grid.number(1.0)?)];
@@ -36,7 +37,8 @@ fn sample(c: Site<'_>) -> Outcome<Term<'_>> {
     let image = x.channels_last()?.widened()?;
     let mut sum = image.number(0.0)?;
     for (indices, weight) in corners {
-        let values = image.gather_points(image.points(Term::concat(&indices, -1)?, 1)?)?;
+        let batch = x.e.iota(indices[0].shape(), 0, Type::I32)?;
+        let values = image.gather_points(Term::concat(&[&[batch], &indices[..]].concat(), -1)?)?;
         let weight = weight.cast(image.element())?;
         sum = sum.plus(values.times(weight)?.when(weight.differs(0.0)?, 0.0)?)?;
     }

@@ -56,7 +56,7 @@ fn short_time(c: Site<'_>) -> Outcome<Term<'_>> {
     };
     let shape = [(samples - length) / step + 1, length];
     let starts = x.e.iota(&shape, 0, Type::I64)?.times(step as f64)?;
-    let frames = x.take(1, starts.plus(x.e.iota(&shape, 1, Type::I64)?)?)?;
+    let frames = x.take_within(1, starts.plus(x.e.iota(&shape, 1, Type::I64)?)?)?;
     let frames =
         frames.maybe(|frames, window| frames.times(window.lined_up(frames, 2)?), window)?;
     transform(frames, false, c.flag("onesided", true)?)
