@@ -51,9 +51,9 @@ const DECLARED: &[Declaration] = &[
     }),
 ];
 
-/// Whether an attribute tells a stage to assume something, rather than describing the program.
+/// Whether an attribute holds what a stage has found, which an edit or a rewrite can make false.
 pub fn is_promise(op: Op<'_>, name: &str) -> bool {
-    name.starts_with(PREFIX) && ![NAME, CORE, BLOCK].contains(&name) && !is_root(op)
+    name.starts_with(PREFIX) && name != NAME && !is_root(op)
 }
 
 pub fn check(op: Op<'_>) -> Result<(), Box<Diagnostic>> {
