@@ -6,7 +6,7 @@ use downhaul::FloatFormat::*;
 use crate::error::{Code, Error, Result};
 
 /// Number 23 is a token, which JAX passes as an empty array of Booleans.
-const NUMBERS: [(i32, ElementType); 28] = [
+const NUMBERS: [(i32, ElementType); 31] = [
     (1, Bool),
     (2, Signed(8)),
     (3, Signed(16)),
@@ -35,6 +35,9 @@ const NUMBERS: [(i32, ElementType); 28] = [
     (27, Float(F8E3M4)),
     (28, Float(F8E8M0FNU)),
     (29, Float(F4E2M1FN)),
+    (32, Float(F6E2M3FN)),
+    (33, Float(F6E3M2FN)),
+    (34, Float(F8E5M3FNU)),
 ];
 
 pub fn with_number(number: i32) -> Result<ElementType> {

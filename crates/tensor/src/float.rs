@@ -51,6 +51,8 @@ formats! {
     F8E5M2 = "f8E5M2", 5, 2, 15, Ieee;
     /// 8 bits, 5 of them exponent, with neither infinity nor negative zero.
     F8E5M2FNUZ = "f8E5M2FNUZ", 5, 2, 16, NanIsNegativeZero;
+    /// 8 bits, 5 of them exponent, with neither sign nor infinity.
+    F8E5M3FNU = "f8E5M3FNU", 5, 3, 15, Unsigned;
     /// An 8-bit power of two, or NaN. It has no sign, zero or infinity.
     F8E8M0FNU = "f8E8M0FNU", 8, 0, 127, PowerOfTwo;
     /// bfloat16: the upper half of an `f32`.
@@ -84,6 +86,8 @@ enum Specials {
     NanIsNegativeZero,
     /// There are none.
     Finite,
+    /// Every bit set is NaN, and there is no sign bit.
+    Unsigned,
     /// Every bit set is NaN. There is no sign bit, and exponent 0 is an ordinary exponent.
     PowerOfTwo,
 }
@@ -134,11 +138,16 @@ impl FloatFormat {
 
     /// Whether the format tells -0.0 from 0.0.
     pub const fn has_negative_zero(self) -> bool {
-        !matches!(self.layout().specials, Specials::NanIsNegativeZero | Specials::PowerOfTwo)
+        self.has_sign() && !matches!(self.layout().specials, Specials::NanIsNegativeZero)
     }
 
-    /// Whether the format has a sign bit. One that has none also lacks zero and subnormals.
+    /// Whether the format has a sign bit.
     pub const fn has_sign(self) -> bool {
+        !matches!(self.layout().specials, Specials::Unsigned | Specials::PowerOfTwo)
+    }
+
+    /// Whether the format has zero and subnormals.
+    pub const fn has_zero(self) -> bool {
         !matches!(self.layout().specials, Specials::PowerOfTwo)
     }
 
@@ -161,7 +170,8 @@ impl FloatFormat {
     ///
     /// A value too large becomes infinity if the format has it, else NaN, else the largest value.
     /// A NaN keeps its sign and the top of its payload where there is room; in a format without
-    /// NaN it becomes a zero. In `f8E8M0FNU`, zero becomes the least value and a negative value NaN.
+    /// NaN it becomes a zero. In a format without a sign, a negative value becomes NaN. In
+    /// `f8E8M0FNU`, zero becomes the least value.
     #[inline]
     pub fn encode(self, value: f64) -> u64 {
         match self {
@@ -184,7 +194,7 @@ impl FloatFormat {
             || (negative && magnitude == 0 && !self.has_negative_zero())
         {
             f64::NAN
-        } else if exponent == 0 && self.has_sign() {
+        } else if exponent == 0 && self.has_zero() {
             mantissa as f64 * power_of_two(self.min_exponent() - self.mantissa_bits() as i32)
         } else {
             f64::from_bits(power_of_two(exponent - self.bias()).to_bits() | wide_mantissa)
@@ -227,7 +237,7 @@ impl FloatFormat {
                 let payload = (source.to_bits() >> (F64_MANTISSA_BITS - width)) & ones(width);
                 sign | (all_ones & !ones(width - 1)) | payload
             }
-            Specials::NanIsAllOnes | Specials::PowerOfTwo => sign | all_ones,
+            Specials::NanIsAllOnes | Specials::Unsigned | Specials::PowerOfTwo => sign | all_ones,
             Specials::NanIsNegativeZero => self.sign_bit(),
             // No standard covers this case. ml_dtypes, and so JAX, gives the zero of the other sign.
             Specials::Finite => sign ^ self.sign_bit(),
@@ -238,14 +248,14 @@ impl FloatFormat {
         let all_ones = ones(self.magnitude_bits());
         match self.layout().specials {
             Specials::Ieee => all_ones - (1 << self.mantissa_bits()),
-            Specials::NanIsAllOnes | Specials::PowerOfTwo => all_ones - 1,
+            Specials::NanIsAllOnes | Specials::Unsigned | Specials::PowerOfTwo => all_ones - 1,
             Specials::NanIsNegativeZero | Specials::Finite => all_ones,
         }
     }
 
     /// The exponent of the least normal value.
     const fn min_exponent(self) -> i32 {
-        self.has_sign() as i32 - self.bias()
+        self.has_zero() as i32 - self.bias()
     }
 
     const fn magnitude_bits(self) -> u32 {

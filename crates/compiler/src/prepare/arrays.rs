@@ -129,7 +129,7 @@ impl Term<'_> {
     }
 
     pub fn dot(self, other: Self, numbers: &DotDimensionNumbers) -> Self {
-        self.build(|b| hlo::DotGeneral::build(b, self.id, other.id, numbers))
+        self.build(|b| b.create_value(hlo::DotGeneral::plain(self.id, other.id, numbers)))
     }
 
     /// Sums products along an axis of each. The first `batch` axes are shared.

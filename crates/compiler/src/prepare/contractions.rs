@@ -22,7 +22,7 @@ pub fn dot(op: Op<'_>) -> Option<Rewrite> {
         rhs_contracting_dimensions: vec![0],
         ..Default::default()
     };
-    let state = hlo::DotGeneral::state(op.lhs().id, op.rhs().id, &numbers)
+    let state = hlo::DotGeneral::plain(op.lhs().id, op.rhs().id, &numbers)
         .with_results(&[op.result().ty()]);
     Rewrite::with(|b| b.create_value(state))
 }
@@ -57,7 +57,7 @@ pub fn dot_general(op: Op<'_>) -> Option<Rewrite> {
         let [lhs, rhs] = operands.map(|operand| build::convert(b, operand, summed));
         let sums = match is_inline {
             true => sum_of_products(b, [lhs, rhs], &numbers, result.shape()),
-            false => hlo::DotGeneral::build(b, lhs, rhs, &numbers),
+            false => b.create_value(hlo::DotGeneral::plain(lhs, rhs, &numbers)),
         };
         from_sums(b, sums, result.element(), wraps)
     })

@@ -176,7 +176,7 @@ fn as_product(
     let sums = match geometry.is_paired {
         true => PairedDot::build(b, view, kernel, &contraction),
         false => {
-            let state = hlo::DotGeneral::state(view, kernel, &contraction);
+            let state = hlo::DotGeneral::plain(view, kernel, &contraction);
             b.create_value(match geometry.precision.clone() {
                 Some(precision) => state.with_attr(PRECISION, precision),
                 None => state,

@@ -9,7 +9,6 @@ use foldhash::HashSet;
 use super::build::is_scalar_block;
 use super::compound::{is_compound, is_glue, parts};
 use super::decompose::needs_other_processes;
-use super::term::part_type;
 use crate::formula::{Formulas, is_pointwise};
 use crate::generate;
 
@@ -103,13 +102,10 @@ impl Refusals {
 
 fn type_problem(ty: Type) -> Option<String> {
     let element = ty.element();
-    let unsupported = || Some(format!("the native engine does not support the type {element}"));
-    if element.is_complex() && ![Type::F32, Type::F64].contains(&part_type(element)) {
-        unsupported()
-    } else if is_compound(ty) && parts(ty)[..] != [ty] {
+    if is_compound(ty) && parts(ty)[..] != [ty] {
         parts(ty).into_iter().find_map(type_problem)
     } else if !ty.is_tensor() || !is_native(element) {
-        unsupported()
+        Some(format!("the native engine does not support the type {element}"))
     } else if !ty.is_static() {
         Some(format!("the shape of {ty} is not static"))
     } else {

@@ -26,6 +26,7 @@ fn stored(name: &str) -> Option<Stored> {
         "func" => &[
             "arg_attrs? function_type res_attrs? sym_name sym_visibility?",
             "arg_attrs? function_type no_inline? res_attrs? sym_name sym_visibility?",
+            "arg_attrs? function_type no_inline? res_attrs? sym_name sym_visibility? dlti?",
         ],
         "call" => &[
             "callee",

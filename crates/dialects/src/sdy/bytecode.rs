@@ -26,12 +26,13 @@ fn attr(r: &mut Reader<'_>, code: u64) -> Decoded<Option<Attr>> {
             (name, None) => name.to_string(),
         }),
         5 => part(dimension(r)?),
-        6 => Sharding::write(&sharding(r, false)?),
+        6 => Sharding::write(&sharding(r, None)?),
         7 | 16 => Shardings::write(&format!("[{}]", parts(r)?.join(", "))),
         8 => part(r.list(factor)?),
         9 => part(format!("[{}]", parts(r)?.join(", "))),
         10 => Attr::dialect(Opaque(rule(r)?.into())),
-        15 => Sharding::write(&sharding(r, true)?),
+        15 => Sharding::write(&sharding(r, Some(|_| Ok("")))?),
+        17 => Sharding::write(&sharding(r, Some(reduction))?),
         _ => return Ok(None),
     }))
 }
@@ -69,12 +70,23 @@ fn dimension(r: &mut Reader<'_>) -> Decoded<String> {
     Ok(format!("{{{}}}{priority}", axes.join(", ")))
 }
 
-fn sharding(r: &mut Reader<'_>, has_unreduced: bool) -> Decoded<String> {
+/// Reads how the unreduced axes will be reduced. A sum is not spelled.
+type Reduction = fn(&mut Reader<'_>) -> Decoded<&'static str>;
+
+fn reduction(r: &mut Reader<'_>) -> Decoded<&'static str> {
+    let number = r.signed()?;
+    let name = usize::try_from(number).ok().and_then(|number| ["", "max", "min"].get(number));
+    r.checked(name.copied().ok_or("there is no such reduction"))
+}
+
+fn sharding(r: &mut Reader<'_>, unreduced: Option<Reduction>) -> Decoded<String> {
     let mesh = r.attr()?;
     let mesh = Grid::read(&mesh).map_or_else(|| mesh.to_string(), |text| format!("mesh{text}"));
     let mut text = format!("<{mesh}, [{}]", parts(r)?.join(", "));
-    for label in ["replicated", "unreduced"].into_iter().take(1 + usize::from(has_unreduced)) {
-        text += &labelled(", ", label, parts(r)?);
+    text += &labelled(", replicated=", parts(r)?);
+    if let Some(name) = unreduced {
+        let axes = parts(r)?;
+        text += &labelled(&format!(", unreduced={}", name(r)?), axes);
     }
     Ok(text + ">")
 }
@@ -89,17 +101,13 @@ fn rule(r: &mut Reader<'_>) -> Decoded<String> {
         write!(text, " {{{}}}", separated(sizes)).expect("a string takes any text");
     }
     for label in ["reduction", "need_replication", "permutation", "blocked_propagation"] {
-        text += &labelled(" ", label, r.list(factor)?);
+        text += &labelled(&format!(" {label}="), r.list(factor)?);
     }
     Ok(text + if r.byte()? != 0 { ", custom>" } else { ">" })
 }
 
-fn labelled(separator: &str, label: &str, items: Vec<String>) -> String {
-    if items.is_empty() {
-        String::new()
-    } else {
-        format!("{separator}{label}={{{}}}", items.join(", "))
-    }
+fn labelled(label: &str, items: Vec<String>) -> String {
+    if items.is_empty() { String::new() } else { format!("{label}{{{}}}", items.join(", ")) }
 }
 
 fn factor(r: &mut Reader<'_>) -> Decoded<String> {

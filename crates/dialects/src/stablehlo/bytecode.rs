@@ -45,6 +45,10 @@ fn attr(r: &mut Reader<'_>, code: u64) -> Decoded<Option<Attr>> {
             let device_ids = (r.byte()? != 0).then(|| r.attr()).transpose()?;
             Attr::dialect(Mesh { axes, device_ids })
         }
+        23 => tensor_block_scaling(r)?,
+        24 => Attr::dialect(BlockScalingConfig { lhs: optional_part(r)?, rhs: optional_part(r)? }),
+        25 => tensor_sparsity(r)?,
+        26 => Attr::dialect(SparsityConfig { lhs: optional_part(r)?, rhs: optional_part(r)? }),
         _ => return Ok(None),
     }))
 }
@@ -72,6 +76,8 @@ fn stored(name: &str) -> Option<Stored> {
         "dot_general" => &[
             "dot_dimension_numbers precision_config?",
             "algorithm? dot_dimension_numbers precision_config?",
+            "algorithm? block_scaling_config? dot_dimension_numbers precision_config? \
+             sparsity_config?",
         ],
         "recv" | "send" => &[
             "channel_handle is_host_transfer?",
@@ -171,11 +177,25 @@ assemblers! {
         operand_tuple_indices: ints,
     }
     sub_axis_info = SubAxisInfo { pre_size: int, size: int }
+    tensor_sparsity = TensorSparsityConfig {
+        num_non_zero: int,
+        block_size: int,
+        dimension: int,
+        stride: int,
+        idx: int,
+    }
 }
 
 pub(crate) fn channel_handle<F: Fields>(fields: &mut F) -> Result<Attr, F::Error> {
     let (handle, r#type) = (fields.int("channel_id")?, fields.int("channel_type")?);
     Ok(Attr::dialect(ChannelHandle { handle, r#type }))
+}
+
+fn tensor_block_scaling(r: &mut Reader<'_>) -> Decoded<Attr> {
+    let (scale_idx, zero_idx) = (r.signed()?, (r.byte()? != 0).then(|| r.signed()).transpose()?);
+    let mut list = || r.list(Reader::signed).map(|it: Vec<i64>| (!it.is_empty()).then_some(it));
+    let (strides, steps, block_sizes) = (list()?, list()?, list()?);
+    Ok(Attr::dialect(TensorBlockScalingConfig { scale_idx, zero_idx, strides, steps, block_sizes }))
 }
 
 /// An enumerator that is stored as its position in `all`.
@@ -221,5 +241,13 @@ pub(crate) fn future(r: &mut Reader<'_>) -> Decoded<Type> {
 /// An attribute that must be a `T`.
 pub(crate) fn part<T: Clone + 'static>(r: &mut Reader<'_>) -> Decoded<T> {
     let attr = r.attr()?;
+    as_part(r, &attr)
+}
+
+fn optional_part<T: Clone + 'static>(r: &mut Reader<'_>) -> Decoded<Option<T>> {
+    r.optional_attr()?.map(|attr| as_part(r, &attr)).transpose()
+}
+
+fn as_part<T: Clone + 'static>(r: &Reader<'_>, attr: &Attr) -> Decoded<T> {
     attr.get().cloned().ok_or_else(|| r.error(format!("{} is out of place", attr.abridged())))
 }

@@ -223,3 +223,24 @@ fn buffers_are_aliased(op: CustomCall<'_>) -> Check {
 fn count_buffers(ty: Type) -> usize {
     usize::from(ty.is_memref()) + members(ty).iter().copied().map(count_buffers).sum::<usize>()
 }
+
+/// The functions of one float that JAX calls by name on a CPU.
+#[derive(Clone, Copy)]
+pub enum NamedFunction {
+    Lgamma,
+    /// Unlike `chlo.digamma`, it is infinite at zero.
+    Digamma,
+}
+
+impl CustomCall<'_> {
+    pub fn named_function(self) -> Option<NamedFunction> {
+        let function = match self.call_target_name() {
+            "cpu_lgamma_ffi" => NamedFunction::Lgamma,
+            "cpu_digamma_ffi" => NamedFunction::Digamma,
+            _ => return None,
+        };
+        let types = self.inputs().types();
+        let is_unary = matches!(types[..], [ty] if (FLOATS.accepts)(ty));
+        (is_unary && types == self.outputs().types()).then_some(function)
+    }
+}

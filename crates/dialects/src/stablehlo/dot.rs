@@ -3,12 +3,15 @@
 use downhaul_ir::attr::{AttrKind, Str};
 use downhaul_ir::decl::{Directive, Inferred, one};
 use downhaul_ir::text::{Draft, Parsed, Parser, Printer};
-use downhaul_ir::{Attr, Check, Op, OpDef, Type, op, require};
+use downhaul_ir::{Attr, Check, Op, OpDef, OpState, Type, ValueId, op, require};
 
 use super::attrs::record::{self, Field};
+use super::compression::{each_extra_has_one_role, groups_fit, scales_cover};
 use super::rules::*;
 use super::types::*;
-use super::{DotAlgorithm, DotDimensionNumbers, ListOf, Precision};
+use super::{
+    BlockScalingConfig, DotAlgorithm, DotDimensionNumbers, ListOf, Precision, SparsityConfig,
+};
 use crate::quant::Quantized;
 
 pub(super) const OPS: &[&OpDef] = &[DotGeneral::DEF, Dot::DEF, Einsum::DEF, UnaryEinsum::DEF];
@@ -16,13 +19,17 @@ pub(super) const OPS: &[&OpDef] = &[DotGeneral::DEF, Dot::DEF, Einsum::DEF, Unar
 op! {
     /// Sums products over the contracting axes, for each position along the batching axes. The
     /// result's axes are the batching ones, then the rest of `lhs`, then the rest of `rhs`.
-    "stablehlo.dot_general" DotGeneral(lhs: TENSOR, rhs: ANY_TENSOR) {
+    /// `ext_operands` are the scales, zero points and indices of operands that are scaled in
+    /// blocks or sparse.
+    "stablehlo.dot_general" DotGeneral(lhs: TENSOR, rhs: ANY_TENSOR, ext_operands: [TENSOR]) {
         dot_dimension_numbers: DotDimensionNumbers,
         precision_config: ListOf<Precision> = Vec::new(),
         algorithm: Algorithm = None,
+        block_scaling_config: BlockScalingConfig?,
+        sparsity_config: SparsityConfig?,
     } -> (result: ANY_TENSOR)
     traits(PURE, CONTRACTION)
-    syntax "$lhs, $rhs, $DOT_DIMENSIONS$(, precision = $precision_config)?\
+    syntax "$lhs, $rhs, $([$ext_operands], )?$DOT_DIMENSIONS$(, precision = $precision_config)?\
             $(, algorithm = $algorithm)? $attrs : $signature"
     infer(|op| contracted(op.lhs().ty(), op.rhs().ty(), op.dot_dimension_numbers()))
     requires {
@@ -36,11 +43,17 @@ op! {
         C6 "The contracting axes of `lhs` exist." => |op| exist(op.contracting(0), op.lhs().ty()),
         C7 "The batching axes of `rhs` exist." => |op| exist(op.batching(1), op.rhs().ty()),
         C8 "The contracting axes of `rhs` exist." => |op| exist(op.contracting(1), op.rhs().ty()),
+        extras "The configurations name each extra operand once. With any, all types are integers \
+                or floats." => each_extra_has_one_role,
+        scaling "The blocks fill a scaled operand, and each has a scale and perhaps a zero point."
+            => |op| scales_cover(op, 0).and(scales_cover(op, 1)),
+        sparsity "A sparse operand keeps one element of each group along a contracting axis, and \
+                  has an index for each." => |op| groups_fit(op, 0).and(groups_fit(op, 1)),
         C9 "Paired batching axes have the same size." => |op| {
             paired_sizes((op.lhs().ty(), op.batching(0).1), (op.rhs().ty(), op.batching(1).1))
         },
         C10 "Paired contracting axes have the same size." => |op| {
-            paired_sizes((op.lhs().ty(), op.contracting(0).1), (op.rhs().ty(), op.contracting(1).1))
+            paired_sizes((op.dense(0), op.contracting(0).1), (op.dense(1), op.contracting(1).1))
         },
         C11 "`precision_config` has at most two entries." => |op| precisions_at_most_two(*op),
         C11 warning "`precision_config`, if it is given, has an entry for each operand."
@@ -62,7 +75,7 @@ op! {
         C12 "The result's shape is the batching sizes, then the other sizes of `lhs` and of `rhs`."
             => |op| inferred_shapes(*op),
         C13 warning "Operands that are not quantized have one element type."
-            => |op| unquantized_operands_match(*op),
+            => |op| if op.ext_operands().is_empty() { unquantized_operands_match(*op) } else { Ok(()) },
         C14 "If anything is quantized, `rhs` is, and `lhs` is exactly when the result is."
             => |op| quantized_together(*op),
         C15 "The zero points of a quantized `rhs` are 0." => |op| {
@@ -109,6 +122,11 @@ op! {
 }
 
 impl<'m> DotGeneral<'m> {
+    /// Describes the op for operands that are neither scaled nor sparse.
+    pub fn plain(lhs: ValueId, rhs: ValueId, numbers: &DotDimensionNumbers) -> OpState {
+        Self::state(lhs, rhs, &[], numbers, None, None)
+    }
+
     fn batching(self, side: usize) -> Named<'m> {
         self.dot_dimension_numbers().batching()[side]
     }
@@ -187,7 +205,7 @@ fn is_known(algorithm: &DotAlgorithm) -> Check {
     let types =
         [algorithm.lhs_precision_type, algorithm.rhs_precision_type, algorithm.accumulation_type];
     let [lhs, rhs, sum] = types.map(|ty| ty.float_format().map_or("", |format| format.name()));
-    let is_f8 = |name: &str| name.starts_with("f8") && name != "f8E8M0FNU";
+    let is_f8 = |name: &str| name.starts_with("f8") && !name.ends_with("FNU");
     let is_known = match (lhs, sum, algorithm.num_primitive_operations) {
         (_, "f32", 1) if is_f8(lhs) && is_f8(rhs) => true,
         _ if lhs != rhs || algorithm.allow_imprecise_accumulation => false,

@@ -1,4 +1,4 @@
-//! The `stablehlo` dialect, version 1.20: a file for each family of ops.
+//! The `stablehlo` dialect, version 1.27: a file for each family of ops.
 //!
 //! A label such as `C13` is the number that the specification gives the constraint. A label occurs
 //! twice where part of a constraint is only a warning, because valid programs break it.
@@ -8,6 +8,7 @@ pub(crate) mod attrs;
 pub(crate) mod bytecode;
 mod call;
 mod collective;
+mod compression;
 mod control;
 mod conversion;
 mod convolution;
@@ -35,6 +36,7 @@ pub use arithmetic::*;
 pub use attrs::*;
 pub use call::*;
 pub use collective::*;
+pub use compression::Blocks;
 pub use control::*;
 pub use conversion::*;
 pub use convolution::*;

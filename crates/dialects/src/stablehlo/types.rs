@@ -82,7 +82,7 @@ pub(crate) fn class_of(ty: Type) -> u8 {
             Signedness::Unsigned => UNSIGNED,
             Signedness::Signed => 0,
         },
-        TypeKind::Complex(part) if part == Type::F32 || part == Type::F64 => COMPLEX,
+        TypeKind::Complex(part) if class_of(part) == FLOAT && part.bits() >= Some(16) => COMPLEX,
         TypeKind::Index => INDEX,
         _ => Quantized::of(ty).map_or(0, |quantized| quantized_class(quantized, ty)),
     }
@@ -168,7 +168,7 @@ narrowed! {
     SCALAR_U32 = SCALAR "a `tensor<ui32>`" |ty| ty.element() == Type::unsigned(32);
     SCALAR_SAMPLE = SAMPLES "a boolean, integer or float tensor of rank 0" |ty| ty.rank() == 0;
     REAL_VECTOR = REALS "a float or per-tensor quantized tensor of rank 1" |ty| ty.rank() == 1;
-    COMPLEX_PARTS = FLOATS "a tensor of f32 or f64" |ty| ty.element().bits() >= Some(32);
+    COMPLEX_PARTS = FLOATS "a tensor of f16, bf16, f32 or f64" |ty| ty.element().bits() >= Some(16);
     SIZES = INDICES "a static integer tensor of rank 1" |ty| ty.rank() == 1 && ty.is_static();
     SIZE_PAIRS = INTEGERS "a static integer tensor of rank 2" |ty| ty.rank() == 2 && ty.is_static();
     STATIC_TENSOR = ANY_TENSOR "a tensor with a static shape" |ty| ty.is_static();

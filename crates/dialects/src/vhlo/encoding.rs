@@ -91,6 +91,7 @@ fn float_format(code: u64) -> Option<FloatFormat> {
         38 => FloatFormat::F6E2M3FN,
         39 => FloatFormat::F6E3M2FN,
         40 => FloatFormat::F8E8M0FNU,
+        43 => FloatFormat::F8E5M3FNU,
         _ => return None,
     })
 }

@@ -11,7 +11,7 @@ use downhaul_ir::Dialect;
 use downhaul_ir::bytecode::Encoding;
 
 /// The newest version of StableHLO of which everything is known.
-pub const VERSION: [u32; 3] = [1, 20, 0];
+pub const VERSION: [u32; 3] = [1, 27, 0];
 
 pub static DIALECT: Dialect = Dialect {
     bytecode: Encoding {

@@ -139,6 +139,13 @@ fn layouts(versioned: &str) -> Option<&'static [&'static str]> {
              num_primitive_operations precision_config rhs_batching_dimensions \
              rhs_component_count rhs_contracting_dimensions rhs_precision_type"]
         }
+        "dot_general_v3" => {
+            &["accumulation_type allow_imprecise_accumulation block_scaling_config \
+             lhs_batching_dimensions lhs_component_count lhs_contracting_dimensions \
+             lhs_precision_type num_primitive_operations precision_config \
+             rhs_batching_dimensions rhs_component_count rhs_contracting_dimensions \
+             rhs_precision_type sparsity_config"]
+        }
         "dot_v1" => &["precision_config"],
         "dynamic_broadcast_in_dim_v1" => {
             &["broadcast_dimensions known_expanding_dimensions known_nonexpanding_dimensions"]

@@ -7,6 +7,7 @@ use downhaul_ir::attr::{AttrKind, Bool, I64, I64s, TypeAttr, lookup};
 use downhaul_ir::{Attr, Check, NamedAttr, OpDef, OpState, Type};
 
 use crate::func;
+use crate::stablehlo::attrs::compression::from_dictionary;
 use crate::stablehlo::bytecode::{self as shared, Fields};
 use crate::stablehlo::{self as hlo, ChannelHandle, ComparisonType, Precision, ResultAccuracy};
 
@@ -60,8 +61,13 @@ fn gather_records(op: &mut OpState) -> Check {
         }
         "stablehlo.dot_general" => {
             loose.gather("dot_dimension_numbers", shared::dot_dimensions)?;
-            // Without an algorithm, each of its fields is the type `none`.
+            // What is absent, such as each field of an algorithm, is the type `none`.
             loose.0.retain(|attr| attr.value != Attr::Type(Type::NONE) || attr.name.contains('.'));
+            for name in ["block_scaling_config", "sparsity_config"] {
+                if lookup(loose.0, name).is_some() {
+                    loose.gather(name, |it| it.take(name, |it| from_dictionary(name, it)))?;
+                }
+            }
             match lookup(loose.0, "accumulation_type") {
                 Some(_) => loose.gather("algorithm", shared::dot_algorithm),
                 None => Ok(()),

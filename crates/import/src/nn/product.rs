@@ -47,5 +47,5 @@ pub fn contract<'e>(
         lhs_contracting_dimensions: summed[0].into(),
         rhs_contracting_dimensions: summed[1].into(),
     };
-    lhs.e.one(hlo::DotGeneral::state(lhs.id, rhs.id, &numbers))
+    lhs.e.one(hlo::DotGeneral::plain(lhs.id, rhs.id, &numbers))
 }

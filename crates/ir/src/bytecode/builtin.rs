@@ -4,12 +4,17 @@ use std::sync::Arc;
 
 use downhaul_tensor::FloatFormat;
 
-use super::{Decoded, Encoding, Reader};
+use super::{Decoded, Encoding, Reader, Stored};
 use crate::text::{MAX_RANK, Opaque};
 use crate::types::{Container, MAX_WIDTH};
 use crate::{Attr, DYNAMIC, Dense, NamedAttr, Shape, Signedness, Type, TypeKind, intern};
 
-pub const ENCODING: Encoding = Encoding { attr, ty, ..Encoding::PLAIN };
+pub const ENCODING: Encoding = Encoding { attr, ty, stored, ..Encoding::PLAIN };
+
+fn stored(name: &str) -> Option<Stored> {
+    let layouts = &["sym_name? sym_visibility?", "sym_name? sym_visibility? dlti?"];
+    (name == "module").then(|| Stored { name: "builtin.module".into(), layouts })
+}
 
 /// The floats that older releases store as text.
 const LATER_FLOATS: [FloatFormat; 12] = {

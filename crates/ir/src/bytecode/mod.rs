@@ -58,7 +58,7 @@ pub struct Stored {
     /// The op that it is read as.
     pub name: String,
     /// Its properties in each release, told apart by their number. Each layout is the names in
-    /// alphabetical order, separated by spaces, with a `?` after those that may be absent.
+    /// their stored order, separated by spaces, with a `?` after those that may be absent.
     pub layouts: &'static [&'static str],
 }
 

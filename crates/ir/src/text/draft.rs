@@ -123,12 +123,21 @@ impl<'s> Parser<'s> {
     /// `{...}`, if it comes next.
     #[inline]
     pub fn op_attrs(&mut self, draft: &mut Draft<'s>) -> Parsed<()> {
+        self.op_properties(draft)?;
         if self.peek("{") { self.attr_dict(&mut draft.state.attrs) } else { Ok(()) }
     }
 
     /// `attributes {...}`, if it comes next.
     pub fn op_attrs_with_keyword(&mut self, draft: &mut Draft<'s>) -> Parsed<()> {
+        self.op_properties(draft)?;
         if self.eat("attributes") { self.attr_dict(&mut draft.state.attrs) } else { Ok(()) }
+    }
+
+    /// `<name = value, ...>`, in which MLIR 24 sets an op's own attributes apart from the others.
+    fn op_properties(&mut self, draft: &mut Draft<'s>) -> Parsed<()> {
+        // `ub.poison` has an attribute of its own in angle brackets.
+        let is_next = self.peek("<") && !self.peek("<#");
+        if is_next { self.entries_between("<", ">", &mut draft.state.attrs) } else { Ok(()) }
     }
 
     /// Resolves the operands, and brings the attributes to the form that the op declares.

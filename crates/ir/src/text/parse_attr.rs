@@ -76,8 +76,17 @@ impl Parser<'_> {
 
     /// `{name = value, flag}`, added to `entries`.
     pub fn attr_dict(&mut self, entries: &mut Vec<NamedAttr>) -> Parsed<()> {
+        self.entries_between("{", "}", entries)
+    }
+
+    pub(super) fn entries_between(
+        &mut self,
+        open: &str,
+        close: &str,
+        entries: &mut Vec<NamedAttr>,
+    ) -> Parsed<()> {
         let start = self.at;
-        self.each("{", "}", |p| {
+        self.each(open, close, |p| {
             let name = intern(&p.word_or_string()?);
             let value = if p.eat("=") { p.attribute()? } else { Attr::Unit };
             entries.push(NamedAttr { name, value });

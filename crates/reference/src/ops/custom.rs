@@ -9,8 +9,9 @@ use downhaul_ir::attr::{AttrKind, Str};
 use downhaul_ir::{Diagnostic, Op, Type, TypeKind};
 use downhaul_tensor::{CallSite, Handler, Handlers, Tensor};
 
+use super::functions::named;
 use super::layout::transpose;
-use super::{Rules, Step, constant, on_tensors};
+use super::{Kernel, Rules, Step, constant, on_tensors};
 use crate::assertion::{Assertion, Criterion, EXPECT, Expected, expect};
 use crate::call_site;
 use crate::elements::{Elements, from_positions};
@@ -32,6 +33,7 @@ pub const RULES: Rules = rules! {
 
 enum Target<'a> {
     Known(fn(&Step) -> Outcome<Vec<Tensor>>),
+    Function(Kernel),
     Handled(&'a Handler, CallSite),
 }
 
@@ -43,6 +45,7 @@ fn target<'a>(call: CustomCall, handlers: &'a Handlers) -> Outcome<Target<'a>> {
         name if let Some((handler, site)) = handlers.get(name).zip(call_site(call)) => {
             Target::Handled(&**handler, site)
         }
+        _ if let Some(function) = call.named_function() => Target::Function(named(function)),
         // These only tell a compiler for several devices where data should live.
         "Sharding" | "LayoutConstraint" | "annotate_device_placement" if is_identity => {
             Target::Known(|step| Ok(step.operands.to_vec()))
@@ -63,6 +66,10 @@ fn custom_call(
 ) -> Outcome<Vec<Value>> {
     let (handler, site) = match target(call, &machine.settings.handlers)? {
         Target::Known(run) => return on_tensors(*call, operands, machine, false, &|it| run(it)),
+        Target::Function(kernel) => {
+            let run = |step: &mut Step| Ok(vec![kernel.apply(step.operands, step.result())?]);
+            return on_tensors(*call, operands, machine, true, &run);
+        }
         Target::Handled(handler, site) => (handler, site),
     };
     let mut given = Vec::new();

@@ -5,19 +5,53 @@ use downhaul_tensor::{ElementType, Tensor};
 
 use super::layout::transpose;
 use super::{Rules, Step};
-use crate::elements::{Elements, Output, tensor_type};
+use crate::elements::{Elements, Output, from_indices, tensor_type};
 use crate::fault::Outcome;
-use crate::index::{other_axes, pick};
+use crate::index::{Index, other_axes, pick, position, with};
 use crate::math::product::{accumulator, multiplier};
 
 pub const RULES: Rules = rules! {
     Numeric DotGeneral => |op: DotGeneral, step: &Step| {
-        dot_general(step.operand(0), step.operand(1), op.dot_dimension_numbers(), step.result().element)
+        dot_general(&dense(op, step, 0)?, &dense(op, step, 1)?, op.dot_dimension_numbers(), step.result().element)
     },
     Numeric Dot => |op: Dot, step: &Step| {
         dot_general(step.operand(0), step.operand(1), &op.dot_dimension_numbers(), step.result().element)
     },
 };
+
+/// What a stored operand stands for.
+fn dense(op: DotGeneral, step: &Step, side: usize) -> Outcome<Tensor> {
+    let mut operand = step.operand(side).clone();
+    let at = |tensor: &Tensor, index: &[i64]| tensor.get(position(tensor.shape(), index));
+    if let Some(scaling) = op.scaling(side) {
+        let scales = step.operand(scaling.scale_idx as usize);
+        let zeros = scaling.zero_idx.map(|number| step.operand(number as usize));
+        let element = op.scaled_element().host_element().ok_or("it scales no numbers")?;
+        let (lengths, counts) = (operand.dims(), scales.dims());
+        operand = from_indices(&tensor_type(element, &lengths), |index| {
+            let block = Index::from_iter(index.iter().enumerate().map(|(axis, k)| {
+                let Blocks { size, step, stride } =
+                    scaling.blocks(axis, lengths[axis], counts[axis]);
+                k / (size / step * stride) * (stride / step) + k % stride / step
+            }));
+            let offset = zeros.map_or(0i64.into(), |zeros| at(zeros, &block).times((-1i64).into()));
+            at(&operand, index).plus(offset).times(at(scales, &block))
+        })?;
+    }
+    if let Some(&TensorSparsityConfig { block_size, dimension, stride, idx, .. }) =
+        op.sparsity(side)
+    {
+        let (axis, slots) = (dimension as usize, step.operand(idx as usize));
+        let dims = with(&operand.dims(), axis, operand.dims()[axis] * block_size);
+        operand = from_indices(&tensor_type(operand.element_type(), &dims), |index| {
+            let k = index[axis];
+            let stored = with(index, axis, k / (block_size * stride) * stride + k % stride);
+            let is_kept = at(slots, &stored).int() == i128::from(k / stride % block_size);
+            if is_kept { at(&operand, &stored) } else { 0i64.into() }
+        })?;
+    }
+    Ok(operand)
+}
 
 /// A batch of matrix products, once the axes are in the order `[batch, row, sum] x [batch, sum, column]`.
 pub fn dot_general(

@@ -5,7 +5,7 @@ use downhaul_dialects::stablehlo::*;
 use num_complex::Complex64;
 
 use super::Rules;
-use super::elementwise::{BINARY, UNARY, kernels};
+use super::elementwise::{BINARY, Kernel, UNARY, kernels};
 use crate::math::{complex, special};
 
 pub const RULES: Rules = kernels! {
@@ -47,3 +47,10 @@ pub const RULES: Rules = kernels! {
     chlo::Zeta => BINARY.float(special::zeta),
     chlo::BesselI1e => UNARY.float(special::bessel_i1e),
 };
+
+pub fn named(function: NamedFunction) -> Kernel {
+    Kernel::Unary(UNARY.float(match function {
+        NamedFunction::Lgamma => libm::lgamma,
+        NamedFunction::Digamma => |x| if x == 0.0 { -1.0 / x } else { special::digamma(x) },
+    }))
+}

@@ -22,6 +22,7 @@ fn each_format_has_its_published_range_and_special_values() {
         (F8E4M3B11FNUZ, 8, 30.0, -13, 1),
         (F8E5M2, 8, 57344.0, -16, 6),
         (F8E5M2FNUZ, 8, 57344.0, -17, 1),
+        (F8E5M3FNU, 8, 114688.0, -17, 1),
         (F8E8M0FNU, 8, 2f64.powi(127), -127, 1),
         (BF16, 16, 255.0 * 2f64.powi(120), -133, 254),
         (F16, 16, 65504.0, -24, 2046),
@@ -29,7 +30,7 @@ fn each_format_has_its_published_range_and_special_values() {
     ] {
         assert_eq!(FloatFormat::from_name(format.name()), Some(format));
         assert_eq!((format.bits(), format.max_finite()), (bits, max), "{format}");
-        assert_eq!(format.decode(format.has_sign().into()), 2f64.powi(least), "{format}");
+        assert_eq!(format.decode(format.has_zero().into()), 2f64.powi(least), "{format}");
         assert_eq!((0..1 << bits).filter(|&b| format.decode(b).is_nan()).count(), nans, "{format}");
     }
     assert_eq!((F32.max_finite(), F64.max_finite()), (f32::MAX.into(), f64::MAX));
@@ -74,6 +75,10 @@ fn values_out_of_range_follow_the_format() {
         (F4E2M1FN, 100.0, 0x7),
         (F4E2M1FN, -INFINITY, 0xf),
         (F4E2M1FN, f64::NAN, 0x8),
+        (F8E5M3FNU, -0.0, 0x00),
+        (F8E5M3FNU, -1e-30, 0xff),
+        (F8E5M3FNU, 118784.0, 0xfe),
+        (F8E5M3FNU, 118785.0, 0xff),
         (F8E8M0FNU, 0.0, 0x00),
         (F8E8M0FNU, -1.0, 0xff),
         (F8E8M0FNU, 1e39, 0xff),

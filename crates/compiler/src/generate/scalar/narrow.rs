@@ -22,7 +22,7 @@ pub fn decode(b: &mut Builder<'_>, bits: ValueId, format: FloatFormat) -> ValueI
     let magnitude = with(b, arith::AndI::DEF, bits, layout.sign_bit - 1);
     let aligned = with(b, arith::ShLI::DEF, magnitude, layout.dropped);
     let mut wide = with(b, arith::AddI::DEF, aligned, layout.rebias << 23);
-    if !format.has_sign() {
+    if !format.has_zero() {
         // Its least power of two is subnormal as an f32.
         wide = with(b, arith::MaxSI::DEF, wide, 1 << 22);
     } else {
@@ -101,7 +101,7 @@ fn rounded_magnitude(
     let almost_half = with(b, arith::AddI::DEF, finite, (1 << (layout.dropped - 1)) - 1);
     let nudged = arith::AddI::build(b, almost_half, is_odd);
     let rounded = with(b, arith::ShRUI::DEF, nudged, layout.dropped);
-    if !format.has_sign() {
+    if !format.has_zero() {
         return choose(b, (wide, CmpIPredicate::Slt, 3 << 21), kept, rounded);
     }
     let normal = with(b, arith::SubI::DEF, rounded, layout.rebias << format.mantissa_bits());

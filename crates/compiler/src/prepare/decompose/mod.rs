@@ -3,9 +3,11 @@
 
 mod bits;
 mod collectives;
+mod compression;
 mod dynamic;
 mod elementary;
 mod fourier;
+mod gamma;
 mod linalg;
 mod normalization;
 mod products;
@@ -31,9 +33,11 @@ type Rules = &'static [(&'static OpDef, Rule)];
 const FAMILIES: &[Rules] = &[
     bits::RULES,
     collectives::RULES,
+    compression::RULES,
     dynamic::RULES,
     elementary::RULES,
     fourier::RULES,
+    gamma::RULES,
     linalg::RULES,
     normalization::RULES,
     products::RULES,

@@ -8,31 +8,15 @@ use downhaul_ir::Type;
 
 use super::Rules;
 use super::elementary::computed_in;
+use super::gamma::{BERNOULLI, digamma, lgamma};
 use crate::prepare::term::{Operand, Term, formula};
 
 pub const RULES: Rules = &[
     (chlo::ErfInv::DEF, |op| computed_in(Type::F32, op, erf_inv)),
-    (chlo::Lgamma::DEF, |op| computed_in(Type::F64, op, lgamma)),
-    (chlo::Digamma::DEF, |op| computed_in(Type::F64, op, digamma)),
     (chlo::BesselI1e::DEF, |op| computed_in(Type::F64, op, bessel_i1e)),
     (chlo::Zeta::DEF, |op| formula(op, |x| zeta(x[0].to(Type::F64), x[1].to(Type::F64)))),
     (chlo::Polygamma::DEF, |op| formula(op, |x| polygamma(x[0].to(Type::F64), x[1].to(Type::F64)))),
 ];
-
-/// Pairs of `n` and the Bernoulli number `B(n)`, for the asymptotic series.
-const BERNOULLI: [(f64, f64); 8] = [
-    (16.0, -3617.0 / 510.0),
-    (14.0, 7.0 / 6.0),
-    (12.0, -691.0 / 2730.0),
-    (10.0, 5.0 / 66.0),
-    (8.0, -1.0 / 30.0),
-    (6.0, 1.0 / 42.0),
-    (4.0, -1.0 / 30.0),
-    (2.0, 1.0 / 6.0),
-];
-
-/// From here on, those series of `lgamma` and `digamma` are accurate to f64.
-const ASYMPTOTIC: i32 = 10;
 
 /// Halley's iteration from Winitzki's estimate, which has three digits.
 fn erf_inv(y: Term<'_>) -> Term<'_> {
@@ -78,31 +62,6 @@ fn single_erf_inv(x: Term<'_>) -> Term<'_> {
     let w = -(-x * x).ln_1p();
     let (centre, tail) = ((w - 2.5).polynomial(&CENTRE), (w.sqrt() - 3.0).polynomial(&TAIL));
     tail.except(w.lt(5.0), centre).except(w.eq(f64::INFINITY), f64::INFINITY) * x
-}
-
-/// Stirling's series, which a small argument reaches by the recurrence and a negative one by
-/// reflection.
-fn lgamma(x: Term<'_>) -> Term<'_> {
-    let (y, shift) = (x.except(x.lt(0.0), 1.0 - x), f64::from(ASYMPTOTIC));
-    let rising = (1..ASYMPTOTIC).fold(y, |product, k| product * (y + f64::from(k)));
-    let (z, rising) = ((y + shift).except(y.ge(shift), y), rising.except(y.ge(shift), 1.0));
-    let series = (1.0 / (z * z)).polynomial(&BERNOULLI.map(|(n, b)| b / (n * (n - 1.0)))) / z;
-    let direct = (z - 0.5) * (z.ln() - 1.0) + (TAU.ln() - 1.0) / 2.0 + series - rising.abs().ln();
-    let reflected = PI.ln() - (PI * (x - x.round())).sin().abs().ln() - direct;
-    (direct.except(x.lt(0.0), reflected))
-        .except(x.eq(1.0) | x.eq(2.0), 0.0)
-        .except(x.is_infinite(), f64::INFINITY)
-}
-
-/// The derivative of what [`lgamma`] computes. It is NaN at the poles.
-fn digamma(x: Term<'_>) -> Term<'_> {
-    let (y, turn) = (x.except(x.le(0.0), 1.0 - x), PI * (x - x.round()));
-    let skipped = (1..ASYMPTOTIC).fold(1.0 / y, |sum, k| sum + 1.0 / (y + f64::from(k)));
-    let z = y + f64::from(ASYMPTOTIC);
-    let series = (1.0 / (z * z)).polynomial(&BERNOULLI.map(|(n, b)| b / n)) / (z * z);
-    let direct = z.ln() - 0.5 / z - series - skipped;
-    let reflected = (direct - PI * turn.cos() / turn.sin()).except(turn.eq(0.0), f64::NAN);
-    direct.except(x.le(0.0), reflected)
 }
 
 /// Hurwitz's zeta function. For a negative `q`, the terms left of zero are, up to sign, a

@@ -1,10 +1,14 @@
 //! StableHLO's attributes: enumerations, records and lists.
 
+pub(crate) mod compression;
 mod convolution;
 mod lists;
 mod mesh;
 pub(crate) mod record;
 
+pub use compression::{
+    BlockScalingConfig, SparsityConfig, TensorBlockScalingConfig, TensorSparsityConfig,
+};
 pub(super) use convolution::CONV_DIMENSIONS;
 pub use convolution::ConvDimensionNumbers;
 use downhaul_ir::attr::AttrKind;
@@ -197,7 +201,7 @@ pub(super) fn parse(p: &mut Parser<'_>, mnemonic: &str) -> Parsed<Option<Attr>> 
             p.expect("=")?;
             Ok(Attr::dialect(Bounds(p.list("[", "]", bound)?)))
         })?,
-        _ => return Ok(None),
+        _ => return compression::parse(p, mnemonic),
     }))
 }
 

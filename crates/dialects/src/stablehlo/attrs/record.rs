@@ -214,6 +214,8 @@ macro_rules! records {
                 use $crate::stablehlo::attrs::record::{Field, parse_fields};
                 let start = p.offset();
                 $(let mut $field: Option<$ty> = Field::absent($complete);)+
+                // Inside another record, the prefix is optional.
+                p.eat($prefix);
                 p.expect("<")?;
                 parse_fields(p, &[$(stringify!($field)),+], |p, name| {
                     $(if name == stringify!($field) {

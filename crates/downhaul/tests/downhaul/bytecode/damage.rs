@@ -21,7 +21,7 @@ fn a_newer_op_is_refused_with_both_versions() {
         error[unknown-op]: cannot read classic.1.17.0.mlirbc: unknown op `vhlo.transpose_v7`
          |
          = note: from -:14:10
-         = note: the file is StableHLO 1.99.0, and the newest version known is 1.20.0: serialise it for that version"#]].assert_eq(&refusal("classic.1.17.0.mlirbc", &edits));
+         = note: the file is StableHLO 1.99.0, and the newest version known is 1.27.0: serialise it for that version"#]].assert_eq(&refusal("classic.1.17.0.mlirbc", &edits));
 }
 
 #[test]

@@ -36,7 +36,7 @@ fn results_on_both_engines(name: &str) -> Vec<f32> {
 
 #[test]
 fn every_version_reads_as_the_text_that_it_was_written_from() {
-    assert_eq!(artifacts().len(), 13);
+    assert_eq!(artifacts().len(), 15);
     for name in artifacts() {
         let stem = name.split('.').next().unwrap();
         let text = Module::load(folder().join(format!("{stem}.mlir"))).unwrap();
@@ -49,6 +49,12 @@ fn every_version_reads_as_the_text_that_it_was_written_from() {
 #[test]
 fn the_oldest_artifact_runs() {
     assert_eq!(results_on_both_engines("classic.0.9.0.mlirbc"), [71.0, -20.5]);
+}
+
+#[test]
+fn the_newest_artifact_runs() {
+    // [[2, 0, 0, 6, 12, 0], [0, 20, 0, 30, 42, 0]] times [[0, 2], [6, 8], [2, 6], [14, 24], [4, 10], [22, 40]]
+    assert_eq!(results_on_both_engines("recent.1.27.0.mlirbc"), [132.0, 268.0, 708.0, 1300.0]);
 }
 
 #[test]

@@ -6,7 +6,7 @@ use super::{Function, noise, small, wave};
 
 impl Function {
     /// Applies each of the named ops to `%x`, or to `%x` and `%y`.
-    fn each(&mut self, names: &str, operands: &[&str], result: &str) -> &mut Self {
+    pub(super) fn each(&mut self, names: &str, operands: &[&str], result: &str) -> &mut Self {
         let values = ["%x", "%y"][..operands.len()].join(", ");
         for name in names.split_whitespace() {
             let dialect = if name.contains('.') { "" } else { "stablehlo." };

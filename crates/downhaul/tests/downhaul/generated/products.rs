@@ -52,7 +52,7 @@ fn product(
     };
     let terms = lhs_sum.iter().map(|&axis| lhs.shape()[axis as usize]).product();
     let facts = lhs.facts.times(rhs.facts, lhs.epsilon()).summed(terms, lhs.epsilon());
-    g.emit(DotGeneral::state(lhs.id, rhs.id, &numbers), facts)
+    g.emit(DotGeneral::plain(lhs.id, rhs.id, &numbers), facts)
 }
 
 /// `shape[places[i]] = sizes[i]`

@@ -10,7 +10,7 @@ func.func @next_integer() -> tensor<2xui4> {
 }
 
 func.func @narrow_complex() {
-  %z = arith.constant dense<(1.0, 0.0)> : tensor<complex<bf16>>
+  %z = arith.constant dense<(1.0, 0.0)> : tensor<complex<tf32>>
   return
 }
 

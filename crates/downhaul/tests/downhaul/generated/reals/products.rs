@@ -44,7 +44,7 @@ fn dot(g: &mut Generator) -> Vec<Value> {
         rhs_contracting_dimensions: vec![theirs as i64],
         ..Default::default()
     };
-    vec![emit(g, DotGeneral::state(x.id, y.id, &numbers), sums)]
+    vec![emit(g, DotGeneral::plain(x.id, y.id, &numbers), sums)]
 }
 
 /// A window of 3 x 3 on enough channels for Winograd's method.
