@@ -20,9 +20,12 @@ build() { cc -std=c99 -Wall -Wextra -Werror -pedantic -I $capi/include "$@"; }
 build $capi/examples/affine.c target/release/libdownhaul_c.a -lm -Wl,--gc-sections -s -o "$out/static"
 build $capi/examples/affine.c -L target/release -ldownhaul_c -o "$out/shared"
 build $capi/tests/mistakes.c -L target/release -ldownhaul_c -o "$out/mistakes"
+"$downhaul" compile $capi/tests/draws.mlir -o "$out/draws.dhl"
+build $capi/tests/draws.c -L target/release -ldownhaul_c -o "$out/draws"
 
 export DOWNHAUL_LLVM=absent LD_LIBRARY_PATH=target/release
 test "$("$out/static" "$out/affine.dhl")" = "y = [321.5, 653.5]"
 test "$("$out/shared" "$out/affine.dhl")" = "y = [321.5, 653.5]"
 "$out/mistakes" "$out/affine.dhl"
+"$out/draws" "$out/draws.dhl"
 test "$(stat -c %s "$out/static")" -lt 3000000

@@ -7,6 +7,7 @@
 #define DOWNHAUL_H
 
 #include <stddef.h>
+#include <stdint.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -50,6 +51,10 @@ downhaul_error *downhaul_load_bytes(const void *data, size_t bytes, const char *
 /* Compares the program's constants with their checksum again, as loading did. That finds a mapped
  * file that has changed since. */
 downhaul_error *downhaul_verify_weights(const downhaul_program *program);
+
+/* Makes `stablehlo.rng` repeatable: each run draws new numbers, but the runs after this call always
+ * draw the same ones. Without it, the system seeds each run. No run may be under way. */
+downhaul_error *downhaul_seed(downhaul_program *program, uint64_t seed);
 
 /* Stores an array in `*parameters`, in the order that a run takes, and returns its length. */
 size_t downhaul_inputs(const downhaul_program *program, const downhaul_parameter **parameters);

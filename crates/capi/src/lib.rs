@@ -77,6 +77,11 @@ pub extern "C" fn downhaul_verify_weights(program: Option<&Program>) -> Status {
 }
 
 #[unsafe(no_mangle)]
+pub extern "C" fn downhaul_seed(program: Option<&mut Program>, seed: u64) -> Status {
+    guarded(|| program.ok_or("`program` is NULL")?.seed(seed))
+}
+
+#[unsafe(no_mangle)]
 pub unsafe extern "C" fn downhaul_inputs(
     program: Option<&Program>,
     parameters: *mut *const Parameter,

@@ -14,7 +14,8 @@ pub struct Program {
     pub(crate) executable: Executable,
     pub(crate) inputs: Vec<Parameter>,
     pub(crate) outputs: Vec<Parameter>,
-    /// What the parameters' strings point into. Their shapes point into `executable`'s heap.
+    options: Options,
+    /// What the parameters' strings point into. Their shapes point into `compiled`'s heap.
     _strings: Vec<CString>,
 }
 
@@ -44,7 +45,7 @@ impl Program {
             strings.push(c_string(text));
             strings[strings.len() - 1].as_ptr()
         };
-        let signature = executable.signature();
+        let signature = compiled.signature();
         let [inputs, outputs] = [signature.inputs(), signature.outputs()].map(|parameters| {
             Vec::from_iter(parameters.iter().map(|parameter| {
                 let ty = parameter.ty();
@@ -57,6 +58,11 @@ impl Program {
                 }
             }))
         });
-        Ok(Self { compiled, executable, inputs, outputs, _strings: strings })
+        Ok(Self { compiled, executable, inputs, outputs, options, _strings: strings })
+    }
+
+    pub(crate) fn seed(&mut self, seed: u64) -> Outcome {
+        self.executable = self.compiled.load(&self.options.clone().seed(seed))?;
+        Ok(())
     }
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use downhaul_runtime::Pool;
-use downhaul_tensor::{CallResult, CustomCall, Handlers, Tensor, TensorType};
+use downhaul_tensor::{CallResult, CustomCall, Handlers, Keys, Tensor, TensorType};
 
 use crate::weights::{Offered, read_offered};
 use crate::{Cpu, Result};
@@ -37,6 +37,7 @@ pub struct Options {
     pub(crate) whole_windows: Option<bool>,
     pub(crate) flush_subnormals: bool,
     pub(crate) tokens_as_tensors: bool,
+    pub(crate) seed: Option<u64>,
     pub(crate) handlers: Handlers,
 }
 
@@ -144,6 +145,13 @@ impl Options {
         Self { tokens_as_tensors, ..self }
     }
 
+    /// Makes `stablehlo.rng` repeatable. Each run still draws new numbers, but the first, second and
+    /// later runs of any executable with this seed draw the same as those of any other, on either
+    /// engine. By default the system seeds each run.
+    pub fn seed(self, seed: u64) -> Self {
+        Self { seed: Some(seed), ..self }
+    }
+
     pub(crate) fn thread_count(&self) -> usize {
         self.threads.map_or_else(Pool::default_threads, NonZeroUsize::get)
     }
@@ -158,7 +166,9 @@ impl Options {
             let handlers = handlers.and(&crate::lapack::targets());
             handlers
         });
-        BUILT_IN.clone().and(&self.handlers)
+        let (mut handlers, keys) = (BUILT_IN.clone(), Keys::new(self.seed));
+        handlers.insert(Keys::TARGET, move |call| keys.handle(call));
+        handlers.and(&self.handlers)
     }
 
     /// What these options say about the meaning of `module`, on either engine.
@@ -166,7 +176,7 @@ impl Options {
     pub(crate) fn settings(&self, module: &crate::Module) -> downhaul_reference::Settings {
         let &Self { find_nan, whole_windows, flush_subnormals, .. } = self;
         let whole_windows = whole_windows.unwrap_or_else(|| module.is_from_jax());
-        let handlers = self.all_handlers();
-        downhaul_reference::Settings { find_nan, whole_windows, flush_subnormals, handlers }
+        let (handlers, keys) = (self.all_handlers(), Keys::new(self.seed));
+        downhaul_reference::Settings { find_nan, whole_windows, flush_subnormals, handlers, keys }
     }
 }

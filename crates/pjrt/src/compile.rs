@@ -43,8 +43,8 @@ pub fn compile(
 }
 
 fn load_or_compile(module: &Module, key: &str, settings: &Settings) -> Result<Executable> {
-    let Settings { options, disk } = settings;
-    let Some(disk) = disk else {
+    let options = &settings.next_options();
+    let Some(disk) = &settings.disk else {
         Counter::Compilations.increment();
         return Ok(module.compile(options)?);
     };

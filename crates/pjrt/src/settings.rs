@@ -2,6 +2,8 @@
 
 use std::num::NonZeroUsize;
 use std::str::FromStr;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::{env, thread};
 
 use downhaul::Options;
@@ -11,7 +13,8 @@ use crate::disk::Disk;
 use crate::error::{Error, Result};
 
 pub struct Settings {
-    pub options: Options,
+    options: Options,
+    seed: Option<AtomicU64>,
     pub disk: Option<Disk>,
 }
 
@@ -28,7 +31,17 @@ impl Settings {
         let options = options.custom_call("dce_sink", |_| Ok(()));
         // These make programs mean what they do on XLA:CPU.
         let options = options.scatter_whole_windows(true).flush_subnormals(true);
-        Ok(Self { options: options.tokens_as_tensors(true), disk: disk()? })
+        let seed = variable("DOWNHAUL_SEED", "a number from 0 to 2^64 - 1")?.map(AtomicU64::new);
+        Ok(Self { options: options.tokens_as_tensors(true), seed, disk: disk()? })
+    }
+
+    /// The options for one more program. No two get the same seed, or they would draw alike.
+    pub fn next_options(&self) -> Options {
+        const STEP: u64 = 0xD1B5_4A32_D192_ED03;
+        match &self.seed {
+            Some(seed) => self.options.clone().seed(seed.fetch_add(STEP, Relaxed)),
+            None => self.options.clone(),
+        }
     }
 }
 

@@ -23,7 +23,7 @@ mod value;
 
 use downhaul_dialects::func::Func;
 use downhaul_ir::{Diagnostic, Op};
-use downhaul_tensor::{Handlers, Tensor};
+use downhaul_tensor::{Handlers, Keys, Tensor};
 
 pub use crate::accumulate::{MOST_PLAIN_TERMS, most_repeats};
 pub use crate::assertion::{Assertion, Criterion, EXPECT, Expected};
@@ -44,6 +44,7 @@ pub struct Settings {
     /// Arithmetic takes subnormal operands and results for zero.
     pub flush_subnormals: bool,
     pub handlers: Handlers,
+    pub keys: Keys,
 }
 
 /// Runs a function of a verified module. Its arguments and results must all be tensors, and
@@ -55,7 +56,9 @@ pub fn run(
 ) -> Result<Vec<Tensor>, Diagnostic> {
     let grid = Grid::new(1, 1, Vec::new());
     let outcome = std::thread::scope(|scope| {
-        let run = || Machine::new(grid.process(0), settings).call(function, values(inputs));
+        let key = settings.keys.draw()?;
+        let (process, inputs) = (grid.process(0), values(inputs));
+        let run = move || Machine::new(process, settings, key).call(function, inputs);
         machine::join(machine::spawn(scope, run)?)
     });
     outcome.and_then(tensors).map_err(|fault| fault.at(*function))

@@ -26,7 +26,8 @@ pub struct Machine<'g> {
     pub settings: &'g Settings,
     /// What `interpreter.probe` has seen, by id and then by iteration.
     pub probes: HashMap<String, Vec<Tensor>>,
-    /// How many numbers `stablehlo.rng` has drawn.
+    /// What `stablehlo.rng` draws from in this run, and how many numbers it has drawn.
+    pub key: u64,
     pub draws: u128,
     /// Whether `interpreter.run_parallel` started this process.
     pub is_on_grid: bool,
@@ -37,13 +38,24 @@ pub struct Machine<'g> {
 
 impl<'g> Machine<'g> {
     /// A machine for a thread from [`spawn`].
-    pub fn new(process: Process<'g>, settings: &'g Settings) -> Self {
+    pub fn new(process: Process<'g>, settings: &'g Settings, key: u64) -> Self {
         let (probes, draws, is_on_grid, frame) = Default::default();
-        Self { process, settings, probes, draws, is_on_grid, frame, depth: 0, max_depth: MAX_DEPTH }
+        Self {
+            process,
+            settings,
+            probes,
+            key,
+            draws,
+            is_on_grid,
+            frame,
+            depth: 0,
+            max_depth: MAX_DEPTH,
+        }
     }
 
+    /// A machine for ops without effects.
     pub fn on_callers_stack(process: Process<'g>, settings: &'g Settings) -> Self {
-        Self { max_depth: MAX_DEPTH_ON_CALLERS_STACK, ..Self::new(process, settings) }
+        Self { max_depth: MAX_DEPTH_ON_CALLERS_STACK, ..Self::new(process, settings, 0) }
     }
 
     pub fn call(&mut self, function: Func<'_>, arguments: Vec<Value>) -> Outcome<Vec<Value>> {

@@ -21,6 +21,7 @@ mod types;
 pub use bytes::{AllocError, Bytes, BytesMut};
 pub use call::{
     Buffer, BufferType, CallError, CallResult, CallSite, Config, CustomCall, Handler, Handlers,
+    Keys,
 };
 pub use claim::Claim;
 pub use file::{

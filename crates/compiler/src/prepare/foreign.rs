@@ -8,7 +8,7 @@ use downhaul_ir::rewrite::Rewrite;
 use downhaul_ir::{Builder, Dense, Op, Type, Types, ValueId, Values};
 use downhaul_reference::{Assertion, EXPECT, Expected, OUTFEED, call_site, plain_site};
 use downhaul_runtime::{REQUIRE, Routine};
-use downhaul_tensor::{CallSite, Config};
+use downhaul_tensor::{CallSite, Config, Keys};
 
 use super::term::{Term, ids, with_terms};
 use super::{build, compound};
@@ -63,6 +63,14 @@ impl Term<'_> {
             );
         });
     }
+}
+
+/// Asks for the key from which this run draws its random numbers.
+pub fn key_of_the_run(b: &mut Builder<'_>) -> ValueId {
+    let types = [Type::tensor(&[], Type::unsigned(64))];
+    let site = plain_site(b.location, Keys::TARGET, &types, &[]).expect("a key is a static tensor");
+    let site = CallSite { operands: Vec::new(), results: site.operands.clone(), ..site };
+    invoke(b, site, &[], &types)[0]
 }
 
 fn met_requirement(call: downhaul::Call<'_>) -> Option<Rewrite> {

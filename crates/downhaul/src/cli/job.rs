@@ -45,6 +45,10 @@ pub struct Execution {
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroUsize>,
 
+    /// Repeat the numbers that stablehlo.rng draws [default: new ones on each run]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+
     #[command(flatten)]
     arithmetic: Arithmetic,
 }
@@ -149,6 +153,7 @@ impl Execution {
         self.arithmetic.apply(Options {
             engine: self.engine,
             threads: self.threads,
+            seed: self.seed,
             ..Options::new()
         })
     }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use downhaul_reference::Difference;
-use downhaul_tensor::{Tensor, write_tensors};
+use downhaul_tensor::{Keys, Tensor, write_tensors};
 
 use super::job::{self, Execution, Program};
 use super::source::Opened;
@@ -54,6 +54,11 @@ impl Run {
         let mut options = self.execution.options();
         if self.find_nan {
             options = Options { find_nan: true, ..options }.engine(Engine::Reference);
+        }
+        if self.compare {
+            // Both engines must draw the same numbers.
+            options.seed =
+                Some(Keys::new(options.seed).draw().map_err(|it| Error::new("run", it))?);
         }
         let second = self.compare.then(|| (opened.clone(), options.clone()));
         let (executable, inputs) = self.program.start(opened, &data, options)?;

@@ -114,8 +114,8 @@ impl CompiledProgram {
         container::write(out, &description, &self.code.program.objects, &self.code.constants)
     }
 
-    /// Links the program into this process. Of the options, it takes the threads, the weights and
-    /// the custom calls; the rest were fixed by compiling.
+    /// Links the program into this process. Of the options, it takes the threads, the weights, the
+    /// seed and the custom calls; the rest were fixed by compiling.
     ///
     /// Fails, before any code runs, if this processor lacks a feature that the program needs, or a
     /// weight or a custom call's handler is missing.

@@ -19,6 +19,7 @@ mod limits;
 mod native;
 mod op_reference;
 mod overwriting;
+mod random;
 mod rounding;
 mod semantics;
 mod streams;

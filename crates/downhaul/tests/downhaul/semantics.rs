@@ -117,7 +117,7 @@ fn operands_that_contradict_a_static_shape_fail_the_run() {
             }}"
         );
         let run = |sizes: [i32; 2]| {
-            on_both(&text, &Options::new(), &[Tensor::from_slice([2], &sizes).unwrap()])
+            on_both(&text, &Options::new().seed(0), &[Tensor::from_slice([2], &sizes).unwrap()])
         };
         let [native, reference] = run(good).map(Result::unwrap);
         assert_eq!(native, reference, "{op}");

@@ -74,7 +74,7 @@ fn threefry_bits(key: u64, counter: u64, ty: &TensorType) -> Outcome<(Tensor, us
     Ok((output, half.element_count().unwrap_or(0)))
 }
 
-/// Each process draws from its own stream, which starts anew with every run.
+/// Each process draws from its own stream under the run's key.
 fn rng(op: Rng, step: &mut Step) -> Outcome<Tensor> {
     gives(step, step.operand(2).coordinates())?;
     let (a, b, ty) = (step.operand(0).get(0), step.operand(1).get(0), step.result());
@@ -87,7 +87,8 @@ fn rng(op: Rng, step: &mut Step) -> Outcome<Tensor> {
     }
     from_positions(ty, |_| {
         step.machine.draws += 1;
-        let bits = philox(step.machine.process.id as u64, step.machine.draws);
+        let stream = (step.machine.process.id as u128) << 64;
+        let bits = philox(step.machine.key, stream | step.machine.draws);
         let [u, v] =
             [bits as u64, (bits >> 64) as u64].map(|word| (word >> 11) as f64 / 2f64.powi(53));
         match (a, b) {

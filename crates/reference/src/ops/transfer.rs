@@ -101,7 +101,7 @@ fn run_parallel(
     let outcomes = thread::scope(|scope| {
         let start = |(id, &program)| {
             let arguments = operands.by_ref().take(Func::inputs(program).len()).collect();
-            let mut member = Machine::new(grid.process(id), machine.settings);
+            let mut member = Machine::new(grid.process(id), machine.settings, machine.key);
             member.is_on_grid = true;
             spawn(scope, move || {
                 let results = member.call(program, arguments);

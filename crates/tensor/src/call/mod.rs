@@ -3,6 +3,7 @@
 
 mod buffer;
 mod config;
+mod keys;
 
 use std::collections::BTreeMap;
 use std::error::Error;
@@ -14,6 +15,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::buffer::{Buffer, BufferType};
 pub use self::config::Config;
+pub use self::keys::Keys;
 use crate::tensor::validate;
 
 /// What the handler of a custom call is given.

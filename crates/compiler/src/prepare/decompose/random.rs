@@ -11,8 +11,8 @@ use super::Rules;
 use super::bits::unsigned;
 use crate::cost::elements;
 use crate::prepare::arrays::resized;
-use crate::prepare::build;
 use crate::prepare::term::{Operand, Term, formulas, with_terms};
+use crate::prepare::{build, foreign};
 
 pub const RULES: Rules = &[(hlo::RngBitGenerator::DEF, bit_generator)];
 
@@ -137,15 +137,15 @@ pub fn test_in_the_body(op: Op<'_>) -> Option<Rewrite> {
     })
 }
 
-/// Decomposes each `rng` of a function without calls. A run counts the samples that it has drawn,
-/// so that count is passed from one to the next, through loops and branches.
+/// Decomposes each `rng` of a function without calls. A run gets a key and counts the samples that
+/// it has drawn, so that count is passed from one to the next, through loops and branches.
 pub fn number_the_draws(module: &mut Module, function: OpId) {
     let body = module.op(function).region(0).entry().id;
     let (ops, b) = (module.take_ops(body), &mut Builder::new(module, body));
-    let none = build::scalar(b, 0.0, Type::unsigned(64));
+    let (key, none) = (foreign::key_of_the_run(b), build::scalar(b, 0.0, Type::unsigned(64)));
     let (&terminator, ops) = ops.split_last().expect("a function returns");
     let mapping = &mut Mapping::default();
-    copy_counting(b, ops, mapping, none);
+    copy_counting(b, ops, mapping, key, none);
     b.duplicate(terminator, mapping);
 }
 
@@ -154,6 +154,7 @@ fn copy_counting(
     b: &mut Builder<'_>,
     ops: &[OpId],
     mapping: &mut Mapping,
+    key: ValueId,
     mut drawn: ValueId,
 ) -> ValueId {
     for &id in ops {
@@ -166,8 +167,8 @@ fn copy_counting(
             let is_normal = rng.rng_distribution() == RngDistribution::Normal;
             b.location = location;
             let [first, second, sizes] = [0, 1, 2].map(|number| state.operands[number]);
-            with_terms(b, &[first, second, drawn, sizes], |x| {
-                x[3].gives(ty.shape());
+            with_terms(b, &[first, second, drawn, key, sizes], |x| {
+                x[4].gives(ty.shape());
                 let message = "there is no such distribution for a = {0} and b = {1}";
                 let has_values = if is_normal { x[1].ge(0.0) } else { x[0].lt(x[1]) };
                 has_values.require("run", message, &x[..2]);
@@ -184,7 +185,7 @@ fn copy_counting(
                     let (&before, own) = arguments.split_last().unwrap_or((&drawn, &[]));
                     mapping.insert_all(&b.arguments(block), own);
                     let inner = Vec::from_iter(b.block(block).body().map(|op| op.id));
-                    let after = copy_counting(b, &inner, mapping, before);
+                    let after = copy_counting(b, &inner, mapping, key, before);
                     let mut yielded: Values = mapping.get_all(b.block(block).yielded().ids);
                     yielded.extend((!is_loop || number == 1).then_some(after));
                     hlo::Return::build(b, &yielded);
@@ -202,11 +203,11 @@ fn copy_counting(
     drawn
 }
 
-/// Takes the two parameters of the distribution, and the count of earlier draws.
+/// Takes the two parameters of the distribution, the count of earlier draws, and the key.
 fn draw<'t>(operands: &[Term<'t>], is_normal: bool, ty: Type) -> Term<'t> {
-    let [a, b, drawn] = [0, 1, 2].map(|number| operands[number].spread(ty.shape()));
+    let [a, b, drawn, key] = [0, 1, 2, 3].map(|number| operands[number].spread(ty.shape()));
     let zero = 0.like(drawn);
-    let [low, high] = philox(zero, [drawn + numbered(drawn, ty.shape()) + 1, zero]).map(joined);
+    let [low, high] = philox(key, [drawn + numbered(drawn, ty.shape()) + 1, zero]).map(joined);
     if ty.element().is_integer() {
         let [a, b] = [a, b].map(|it| it.to(low.element()));
         return (a + remainder([low, high], b - a)).to(ty.element());

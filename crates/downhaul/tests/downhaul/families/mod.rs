@@ -2,6 +2,7 @@
 
 mod arrays;
 mod elements;
+mod recent;
 mod regions;
 mod shortcuts;
 
@@ -73,7 +74,9 @@ impl Function {
     }
 
     fn run(&self, engine: Engine) -> downhaul::Result<Vec<Tensor>> {
-        Module::parse(self.source())?.compile(&Options::new().engine(engine))?.run(&self.inputs)
+        Module::parse(self.source())?
+            .compile(&Options::new().engine(engine).seed(0))?
+            .run(&self.inputs)
     }
 
     /// Integers must be equal. Floats may differ by `epsilons` of their format, relative to the
