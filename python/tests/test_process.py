@@ -1,7 +1,9 @@
 """The backend in its process: selection, threads, memory, caches and the command."""
 
+import gzip
 import re
 import resource
+import shutil
 import subprocess
 import sysconfig
 from collections.abc import Callable
@@ -96,6 +98,66 @@ def test_the_disk_cache_is_shared_and_survives_corruption(python: Python, tmp_pa
     damaged[len(damaged) // 2] ^= 1
     entry.write_bytes(damaged)
     assert [run(), run()] == ["64000.0 0\n", "64000.0 1\n"]
+
+
+def test_another_build_does_not_use_the_disk_cache(python: Python, tmp_path: Path) -> None:
+    def disk_hits() -> str:
+        script = "jax.jit(jnp.sin)(1.0); print(downhaul.statistics().disk_hits)"
+        return python(script, DOWNHAUL_CACHE="cache").stdout
+
+    assert disk_hits() == "0\n"
+    # A package in the working directory is found first.
+    shutil.copytree(Path(downhaul.__file__).parent, tmp_path / "downhaul")
+    assert disk_hits() == "1\n"
+    (library,) = (tmp_path / "downhaul/_native").glob("*.so")
+    with library.open("r+b") as file:
+        start, note = file.read(1 << 16), b"\3\0\0\0GNU\0"
+        build_id = start.index(note) + len(note)
+        file.seek(build_id)
+        file.write(bytes([start[build_id] ^ 1]))
+    assert disk_hits() == "0\n"
+
+
+def test_draws_are_new_unless_a_seed_repeats_them(python: Python) -> None:
+    def draws(seed: str | None) -> list[str]:
+        script = """
+            for size in [1, 2]:
+                draw = jax.jit(lambda: jax.lax.rng_uniform(0, 2**31 - 1, (size,))[0])
+                print(draw(), draw())
+        """
+        return python(script, DOWNHAUL_SEED=seed, DOWNHAUL_CACHE="cache").stdout.split()
+
+    first, second, seeded, again = (draws(seed) for seed in [None, None, "7", "7"])
+    assert len({*first, *second, *seeded}) == 12
+    assert seeded == again
+
+
+def test_a_memory_profile_counts_the_code() -> None:
+    compiled = jax.jit(jnp.tanh).lower(np.ones(100, np.float32)).compile()
+    assert compiled.runtime_executable().size_of_generated_code_in_bytes() > 100
+    assert b"executable" in gzip.decompress(jax.profiler.device_memory_profile())
+
+
+def test_no_question_ends_the_process(python: Python) -> None:
+    """XLA's client aborts if certain calls of the plugin fail. Other failures are exceptions."""
+    script = """
+        import contextlib
+
+        x = jnp.ones((2, 3))
+        compiled = jax.jit(lambda x: (x @ x.T, x)).lower(x).compile()
+        device, executable, asked = x.device, compiled.runtime_executable(), 0
+        for subject in [device.client, device, device.default_memory(), compiled, executable, x]:
+            # The second round asks an object that `delete` has deleted.
+            for name in sorted(dir(subject), key=lambda name: name == "delete") * 2:
+                with contextlib.suppress(Exception):
+                    if not name.startswith("_"):
+                        answer = getattr(subject, name)
+                        repr(answer() if callable(answer) else answer)
+                        asked += 1
+        print(asked)
+    """
+    done = python(script)
+    assert done.returncode == 0 and int(done.stdout) > 100, done.stderr
 
 
 def test_the_command_is_installed(tmp_path: Path) -> None:

@@ -36,6 +36,15 @@ impl Executable {
         &self.signature
     }
 
+    /// The size of the program's object code, without its constants. The reference engine has none.
+    pub fn code_bytes(&self) -> usize {
+        match &self.backend {
+            Backend::Native(native) => native.code_bytes,
+            #[cfg(feature = "compiler")]
+            Backend::Reference(_) => 0,
+        }
+    }
+
     /// Runs the program and returns its outputs.
     pub fn run(&self, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
         let mut outputs = self.allocate_outputs()?;

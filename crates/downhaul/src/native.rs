@@ -21,6 +21,7 @@ pub(crate) struct Code {
 
 pub(crate) struct Native {
     code: Loaded,
+    pub code_bytes: usize,
     weights: Vec<Bytes>,
     constants: Vec<Bytes>,
     handovers: Vec<[usize; 2]>,
@@ -36,6 +37,7 @@ impl Native {
         let loaded = Loaded::new(&code.program, isa, &options.all_handlers());
         Ok(Self {
             code: loaded.map_err(|problem| Error::new("load", problem.to_string()))?,
+            code_bytes: code.program.objects.iter().map(Vec::len).sum(),
             weights,
             constants: code.constants.clone(),
             handovers: code.handovers.clone(),

@@ -151,6 +151,11 @@ pub fn require_one_device(replicas: u64, partitions: u64) -> Result<()> {
 /// No program spans processes, so their health does not matter here.
 pub fn note_other_processes(_: Skip) {}
 
+/// Nothing is under way between calls, so there is nothing to track, which a null event says.
+pub fn no_tracking_event(_device_and_description: Skip<3>, event: Out<*const c_void>) {
+    event.set(ptr::null());
+}
+
 pub fn description_attributes(_: Skip, count: Out<usize>, attributes: Out<*const Attribute>) {
     count.set(0);
     attributes.set(ptr::dangling());

@@ -3,13 +3,13 @@
 //! An entry appears whole, by a rename, and is never changed. Its name holds all that its code
 //! depends on. Reading an entry marks it as used, and the least recently used ones make room.
 
-use std::env;
 use std::fs::{self, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::SystemTime;
+use std::{env, slice};
 
 use crate::lock;
 
@@ -19,7 +19,7 @@ const SUFFIX: &str = ".downhaul-cache";
 pub struct Disk {
     folder: PathBuf,
     limit: u64,
-    /// Stands for the compiler and the processor.
+    /// Stands for this build of the compiler and the processor.
     origin: u64,
     /// How much may be written before the folder has to be measured again.
     allowance: Mutex<u64>,
@@ -97,8 +97,27 @@ fn origin() -> io::Result<u64> {
         processors.lines().find(|it| it.starts_with("flags") || it.starts_with("Features"));
     let choices = ["DOWNHAUL_ISA", "DOWNHAUL_PIPELINES"].map(env::var_os);
     let mut hasher = DefaultHasher::new();
-    (downhaul::VERSION, features, choices).hash(&mut hasher);
+    (notes_of_this_build(), features, choices).hash(&mut hasher);
     Ok(hasher.finish())
+}
+
+/// The ELF notes of this library, among which is the linker's hash of all its code. They are read
+/// from memory, because an upgrade may have replaced the file.
+fn notes_of_this_build() -> Vec<&'static [u8]> {
+    unsafe extern "C" {
+        static __ehdr_start: libc::Elf64_Ehdr;
+    }
+    // SAFETY: the linker defines the symbol as the header of this object, which is loaded at the
+    // start of it, as its program headers and notes are at their addresses.
+    unsafe {
+        let (start, header) = ((&raw const __ehdr_start).cast::<u8>(), &__ehdr_start);
+        let segments: &[libc::Elf64_Phdr] =
+            slice::from_raw_parts(start.add(header.e_phoff as usize).cast(), header.e_phnum.into());
+        let notes = segments.iter().filter(|segment| segment.p_type == libc::PT_NOTE);
+        notes
+            .map(|it| slice::from_raw_parts(start.add(it.p_vaddr as usize), it.p_filesz as usize))
+            .collect()
+    }
 }
 
 #[cfg(test)]

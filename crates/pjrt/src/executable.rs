@@ -148,6 +148,10 @@ pub fn fingerprint(handle: &Handle, fingerprint: Out<Array<u8>>) {
     fingerprint.lend(&handle.program.fingerprint);
 }
 
+pub fn code_bytes(handle: &Handle, bytes: Out<i64>) {
+    bytes.set(handle.program.executable.code_bytes() as i64);
+}
+
 /// The number of replicas, or of partitions.
 pub fn one(_: Skip, count: Out<usize>) {
     count.set(1);

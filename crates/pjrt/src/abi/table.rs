@@ -1,4 +1,9 @@
 //! The table of calls, in the order of version 0.112 of the PJRT C API.
+//!
+//! XLA's client ends the process if certain calls fail. Each of those has a handler,
+//! unless it takes an object that only a call without a handler could have made: a topology, a
+//! transfer manager, a stream, a context or a tracking event. `Event_Create` and `Event_Set` are
+//! called only for an extension that we lack.
 
 use super::{Header, Skip, destroy, dispatch};
 use crate::buffer::{self, Buffer};
@@ -97,7 +102,7 @@ calls! {
     Executable_NumReplicas = executable::one,
     Executable_NumPartitions = executable::one,
     Executable_NumOutputs = executable::output_count,
-    Executable_SizeOfGeneratedCodeInBytes,
+    Executable_SizeOfGeneratedCodeInBytes = executable::code_bytes,
     Executable_GetCostAnalysis,
     Executable_OutputMemoryKinds = executable::output_memory_kinds,
     Executable_OptimizedProgram,
@@ -174,7 +179,7 @@ calls! {
     AsyncHostToDeviceTransferManager_TransferLiteral,
     Buffer_CopyRawToHostFuture,
     Device_PoisonExecution,
-    Device_CreateAsyncTrackingEvent,
+    Device_CreateAsyncTrackingEvent = client::no_tracking_event,
     AsyncTrackingEvent_Destroy,
     Executable_GetCompileOptions,
     Buffer_DonateWithControlDependency,
