@@ -11,7 +11,10 @@ import pytest
 INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (2, 4, 8, 16, 32, 64)]
 FLOAT8 = ["e3m4", "e4m3", "e4m3fn", "e4m3fnuz", "e4m3b11fnuz", "e5m2", "e5m2fnuz", "e8m0fnu"]
 FLOATS = ["float4_e2m1fn", *(f"float8_{it}" for it in FLOAT8), "bfloat16", "float16", "float32"]
-DTYPES = ["bool", *INTEGERS, *FLOATS, "float64", "complex64", "complex128"]
+NEWER = (
+    ["float6_e2m3fn", "float6_e3m2fn", "float8_e5m3fnu"] if jax.__version_info__ >= (0, 12) else []
+)
+DTYPES = ["bool", *INTEGERS, *FLOATS, *NEWER, "float64", "complex64", "complex128"]
 
 CUBE = np.arange(60, dtype=np.float32).reshape(3, 4, 5)
 VIEWS = {
