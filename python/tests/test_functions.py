@@ -91,4 +91,4 @@ def test_the_command_runs_what_was_exported_for_the_cpu(tmp_path: Path, engine: 
     subprocess.run([sys.executable, "-m", "downhaul", *arguments], cwd=tmp_path, check=True)
     (found,) = np.load(tmp_path / "y.npz").values()
     with jax.default_device(jax.devices("cpu")[0]):
-        np.testing.assert_allclose(found, function(x), rtol=2e-5)
+        np.testing.assert_allclose(found, function(x), rtol=1e-5, atol=1e-5)

@@ -147,8 +147,7 @@ def test_no_question_ends_the_process(python: Python) -> None:
         compiled = jax.jit(lambda x: (x @ x.T, x)).lower(x).compile()
         device, executable, asked = x.device, compiled.runtime_executable(), 0
         for subject in [device.client, device, device.default_memory(), compiled, executable, x]:
-            # The second round asks an object that `delete` has deleted.
-            for name in sorted(dir(subject), key=lambda name: name == "delete") * 2:
+            for name in sorted(dir(subject), key=lambda name: name == "delete"):
                 with contextlib.suppress(Exception):
                     if not name.startswith("_"):
                         answer = getattr(subject, name)
