@@ -20,8 +20,6 @@ use crate::formula::commutative_op;
 
 /// How many updates a scatter sends to one place at most, where its maker knows that.
 pub const MOST_REPEATS: &str = "downhaul.most_repeats";
-/// As many as one pass of a matrix product adds up.
-const MOST_SCATTERED_TERMS: i64 = 1024;
 
 const SUMS: [&OpDef; 2] = [hlo::Add::DEF, hlo::Subtract::DEF];
 
@@ -34,13 +32,18 @@ pub fn widen_narrow(op: Op<'_>) -> Option<Rewrite> {
     rounds.then(|| widen(op, is_narrow, Type::F32))?
 }
 
-/// A scatter cannot add in blocks, since its indices decide which terms meet. If many may, it adds
-/// in `f64`. Widening takes a pass over the operand, so a larger one tolerates more terms.
+/// A scatter cannot add in blocks, since its indices decide which terms meet. If many are likely
+/// to, or very many may, it adds in `f64`, at half the speed.
 pub fn widen_long_scatter(op: Op<'_>) -> Option<Rewrite> {
+    /// As many as one pass of a matrix product adds up.
+    const HARMLESS_TERMS: i64 = 1024;
+    const MOST_TERMS: i64 = 1 << 16;
     let op = op.get::<hlo::Scatter>()?;
-    let sparsity = elements(op.result(0).ty()) / elements(op.updates().at(0).ty()).max(1);
-    let is_single = |ty: Type| ty == Type::F32;
-    let is_long = terms(*op)? / sparsity.max(1) > MOST_SCATTERED_TERMS;
+    let (terms, is_single) = (terms(*op)?, |ty: Type| ty == Type::F32);
+    let [places, updates] = [op.result(0), op.updates().at(0)].map(|it| elements(it.ty()).max(1));
+    // Widening takes a pass over the operand, which few updates do not repay.
+    let is_long = terms > HARMLESS_TERMS
+        && (updates / places >= SUM_BLOCK || terms / (places / updates).max(1) > MOST_TERMS);
     (is_long && computes(op.update_computation().entry(), &SUMS, is_single))
         .then(|| widen(*op, is_single, Type::F64))?
 }

@@ -1,18 +1,14 @@
-//! Faster forms of reductions to a maximum or a minimum, and of the softmax around one.
+//! Faster forms of reductions to a maximum or a minimum.
 
-use std::iter::successors;
-
-use downhaul_dialects::downhaul::{Decay, Greater};
 use downhaul_dialects::stablehlo::{self as hlo, ComparisonDirection};
 use downhaul_ir::rewrite::Rewrite;
-use downhaul_ir::{Block, Builder, Dense, Op, OpDef, OpId, OpState, Type, Uses, Value, ValueId};
-use foldhash::HashSet;
+use downhaul_ir::{Block, Builder, Dense, Op, OpState, Type, Uses, Value, ValueId};
 
 use super::build;
 use super::reductions::reduced_count;
 use crate::constants::{int_of, number_of};
-use crate::formula::{commutative_op, is_view};
-use crate::{holder, other_axes};
+use crate::formula::commutative_op;
+use crate::other_axes;
 
 /// IEEE 754's maximum takes five slow instructions on x86, for the sake of NaN and signed zero. On
 /// integers that order as the floats do, with every NaN at the winning end, it takes one.
@@ -61,80 +57,6 @@ fn invert_negatives(b: &mut Builder<'_>, bits: ValueId) -> ValueId {
     let sign = hlo::ShiftRightArithmetic::build(b, bits, last);
     let magnitude = hlo::ShiftRightLogical::build(b, sign, one);
     hlo::Xor::build(b, bits, magnitude)
-}
-
-/// The exponential in a softmax takes no number above zero.
-pub fn decay(op: Op<'_>) -> Option<Rewrite> {
-    let shifted = op.get::<hlo::Exponential>()?.operand();
-    maximum_subtracted_from(shifted)
-        .filter(|_| [Type::F32, Type::F64].contains(&shifted.ty().element()))?;
-    let shifted = shifted.id;
-    Rewrite::with(move |b| Decay::build(b, shifted))
-}
-
-/// The maxima that serve only to shift a softmax. A NaN among the inputs reaches every result
-/// through the sum, so these need not notice one.
-pub fn softmax_shifts(function: Op<'_>, uses: &Uses) -> HashSet<OpId> {
-    // Whether a value, and each view on the way back to its source, has one use.
-    let is_private = |value: Value<'_>| {
-        let views = |it: &Value<'_>| it.op().filter(|&op| is_view(op)).map(|op| op.operand(0).id);
-        let chain = successors(Some(value), |it| Some(function.module.value(views(it)?)));
-        chain.into_iter().all(|it| uses.count(it) == 1)
-    };
-    let shift = |op: Op<'_>| {
-        let op = op.get::<hlo::Divide>()?;
-        let difference = op.lhs().producer::<Decay>()?.operand();
-        let maximum = maximum_subtracted_from(difference)?;
-        let sum = spread_reduction(op.rhs(), hlo::Add::DEF, op.lhs(), 0.0)?;
-        let is_softmax = sum.dimensions() == maximum.dimensions();
-        let is_closed = uses.count(op.lhs()) == 2
-            && [op.rhs(), sum.result(0), difference, difference.op()?.operand(1)]
-                .into_iter()
-                .all(is_private);
-        (is_softmax && is_closed).then_some(maximum.id)
-    };
-    let mut found = HashSet::default();
-    function.walk(&mut |op| found.extend(shift(op)));
-    found
-}
-
-/// Rewrites one of the [`softmax_shifts`].
-pub fn ignore_nans(op: Op<'_>) -> Option<Rewrite> {
-    let op = op.get::<hlo::Reduce>()?;
-    let (input, init) = (op.inputs().at(0).id, op.init_values().at(0).id);
-    let axes = op.dimensions().to_vec();
-    Rewrite::with(move |b| build::reduce(b, Greater::DEF, input, init, &axes))
-}
-
-/// If `value` is `x - max(x)` along some axes: that maximum.
-fn maximum_subtracted_from(value: Value<'_>) -> Option<hlo::Reduce<'_>> {
-    let difference = value.producer::<hlo::Subtract>()?;
-    spread_reduction(difference.rhs(), hlo::Maximum::DEF, difference.lhs(), f64::NEG_INFINITY)
-}
-
-/// If `value` is a reduction of `input`, broadcast back along the reduced axes: that reduction.
-fn spread_reduction<'m>(
-    value: Value<'m>,
-    def: &OpDef,
-    input: Value<'m>,
-    init: f64,
-) -> Option<hlo::Reduce<'m>> {
-    let spread = value.producer::<hlo::BroadcastInDim>()?;
-    let reduce = holder(spread.operand()).producer::<hlo::Reduce>()?;
-    let matches = commutative_op(reduce.body().entry())?.def() == def
-        && reduce.inputs().at(0) == input
-        && number_of(reduce.init_values().at(0)) == Some(init)
-        && spreads_back(spread, reduce);
-    matches.then_some(reduce)
-}
-
-/// Whether a broadcast repeats along just the axes that `reduce` removes.
-fn spreads_back(spread: hlo::BroadcastInDim<'_>, reduce: hlo::Reduce<'_>) -> bool {
-    let shape = reduce.inputs().at(0).shape();
-    let sources = spread.broadcast_dimensions().iter().zip(spread.operand().shape());
-    let kept = other_axes(shape.len(), &[reduce.dimensions()]).into_iter();
-    let sources = sources.filter(|(_, size)| **size > 1).map(|(&axis, _)| axis);
-    sources.eq(kept.filter(|&axis| shape[axis as usize] > 1))
 }
 
 /// JAX's `argmax` and `argmin` carry an element and its position through one ordered reduction.

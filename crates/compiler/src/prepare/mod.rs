@@ -24,6 +24,7 @@ mod reductions;
 mod rounding;
 mod scatter;
 mod simplify;
+mod softmax;
 mod sorting;
 mod support;
 mod term;
@@ -69,14 +70,18 @@ pub fn prepare(function: Func<'_>, options: &Options) -> Result<Module, Diagnost
     // Some rules depend on which results are used, which is known only for the ops of this moment.
     // Another comes late because it hides the maximum that a softmax is recognised by.
     let (uses, known) = (Uses::of(module.op(function)), module.ops_created());
-    let shifts = extremes::softmax_shifts(module.op(function), &uses);
+    let softmaxes = softmax::private_steps(module.op(function), &uses);
     rewrite::apply(&mut module, function, &mut |op| {
         let informed =
             || loops::drop_dead_carries(op, &uses).or_else(|| extremes::split_argmax(op, &uses));
         (op.id.index() < known)
             .then(informed)
             .flatten()
-            .or_else(|| shifts.contains(&op.id).then(|| extremes::ignore_nans(op)).flatten())
+            .or_else(|| {
+                softmaxes
+                    .contains(&op.id)
+                    .then(|| softmax::shortcut(op, options.has_multiply_add))?
+            })
             .or_else(|| extremes::compare_as_integers(op))
             .or_else(|| rules(op))
             .or_else(|| options.pairs_bf16.then(|| pairs::bf16_dot(op)).flatten())
@@ -122,7 +127,7 @@ fn plain_rules(op: Op<'_>) -> Option<Rewrite> {
         accumulation::scan_in_blocks,
         reductions::split_long,
         decompose::serially,
-        extremes::decay,
+        softmax::decay,
         sorting::sort,
         sorting::top_k,
         loops::unroll,

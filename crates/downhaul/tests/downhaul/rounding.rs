@@ -187,6 +187,35 @@ fn a_loop_may_carry_a_value_through_a_barrier() {
 }
 
 #[test]
+fn a_softmax_divides_as_exactly_as_any_division() {
+    let softmax = |ending: &str| {
+        format!(
+            "%rows = stablehlo.reshape %x : (tensor<$Nxf32>) -> $M
+            %lowest = stablehlo.constant dense<0xFF800000> : tensor<f32>
+            %zero = stablehlo.constant dense<0.0> : tensor<f32>
+            %max = stablehlo.reduce(%rows init: %lowest) applies stablehlo.maximum across dimensions = [1] : ($M, tensor<f32>) -> $V
+            %top = stablehlo.broadcast_in_dim %max, dims = [0] : ($V) -> $M
+            %shifted = stablehlo.subtract %rows, %top : $M
+            %powers = stablehlo.exponential %shifted : $M
+            %sum = stablehlo.reduce(%powers init: %zero) applies stablehlo.add across dimensions = [1] : ($M, tensor<f32>) -> $V
+            %total = stablehlo.broadcast_in_dim %sum, dims = [0] : ($V) -> $M
+            {ending}
+            %y = stablehlo.reshape %shares : ($M) -> tensor<$Nxf32>"
+        )
+        .replace("$M", "tensor<500x41xf32>")
+        .replace("$V", "tensor<500xf32>")
+    };
+    let logits = Vec::from_iter((0..20_500).map(|at| (at as f32).sin() * (at / 41) as f32 / 20.0));
+    let [private, hidden] = [
+        "%shares = stablehlo.divide %powers, %total : $M",
+        "%divisor = stablehlo.optimization_barrier %total : $M
+        %shares = stablehlo.divide %powers, %divisor : $M",
+    ]
+    .map(|ending| run(Engine::Native, &softmax(ending), &logits, logits.len()));
+    assert!(private == hidden);
+}
+
+#[test]
 fn quotients_by_a_constant_are_correctly_rounded() {
     let dividends = Vec::from_iter((1..2000).map(|it| it as f32 * 20.5));
     for divisor in [41.0f32, 0.1, 3.0, 0.25, 2f32.powi(127), 2f32.powi(-127)] {

@@ -159,7 +159,7 @@ fn many_updates_into_few_sums() {
 #[test]
 fn threads_that_share_a_scatter_keep_its_updates_in_order() {
     // The first has enough updates to prefetch them. Some indices miss at either end.
-    for (rows, updates, width, owners) in [(37, 1020, 259, 4), (11, 200, 531, 8), (6, 900, 139, 2)]
+    for (rows, updates, width, owners) in [(37, 1900, 139, 2), (11, 200, 531, 8), (6, 200, 700, 4)]
     {
         let scatter = r#""stablehlo.scatter"(%x, %i, %u) ({
             ^bb0(%a: tensor<f32>, %b: tensor<f32>):

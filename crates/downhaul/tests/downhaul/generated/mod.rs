@@ -53,7 +53,7 @@ fn engines_agree_on_random_programs() {
 
 #[test]
 fn real_floats_stay_within_their_bounds() {
-    try_programs("0..150", "20000", |seed, largest| {
+    try_programs("0..400", "20000", |seed, largest| {
         let budget = match seed % 200 {
             199 => largest,
             _ => [24, 200, 200, 200, 1000, 1000, 3000, 20_000][seed as usize % 8],

@@ -15,7 +15,6 @@ pub const STEPS: Steps = &[reduction, reduction, running, window, scatter];
 
 /// A block of a sum, and as many more roundings to join the blocks, the lanes and the threads.
 pub const LONGEST_RUN: i64 = 192;
-const LONGEST_SCATTERED_RUN: i64 = 1024 + LONGEST_RUN;
 
 pub fn some_axes(g: &mut Generator, x: Value) -> Vec<i64> {
     let axes = g.axes(x.ty.rank());
@@ -115,8 +114,11 @@ fn scatter(g: &mut Generator) -> Vec<Value> {
         let sums = &mut sums[target as usize * row.len()..];
         sums.iter_mut().zip(row).for_each(|(sum, &term)| *sum = sum.plus(term));
     }
-    // There is no wider type to add these in.
-    let longest = if format(x) == FloatFormat::F64 { i64::MAX } else { LONGEST_SCATTERED_RUN };
+    let longest = match format(x) {
+        // There is no wider type to add these in.
+        FloatFormat::F64 => i64::MAX,
+        _ => (64 * places).clamp(1024, 1 << 16) + LONGEST_RUN,
+    };
     let numbers = ScatterDimensionNumbers {
         update_window_dims: (1..x.ty.rank() as i64).collect(),
         inserted_window_dims: vec![0],
