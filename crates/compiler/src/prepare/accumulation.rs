@@ -14,6 +14,7 @@ use downhaul_reference::{MOST_PLAIN_TERMS, most_repeats};
 use super::arrays::resized;
 use super::build;
 use super::reductions::reduced_count;
+use super::scatter::window_sizes;
 use super::term::{Term, formula, ids};
 use crate::cost::{SUM_BLOCK, elements};
 use crate::formula::commutative_op;
@@ -32,18 +33,20 @@ pub fn widen_narrow(op: Op<'_>) -> Option<Rewrite> {
     rounds.then(|| widen(op, is_narrow, Type::F32))?
 }
 
-/// A scatter cannot add in blocks, since its indices decide which terms meet. If many are likely
-/// to, or very many may, it adds in `f64`, at half the speed.
+/// A scatter cannot add in blocks, since its indices decide which terms meet. If many may, it adds
+/// in `f64`. That halves the speed of vectors, so rows that are likely to spread out tolerate more.
 pub fn widen_long_scatter(op: Op<'_>) -> Option<Rewrite> {
     /// As many as one pass of a matrix product adds up.
-    const HARMLESS_TERMS: i64 = 1024;
-    const MOST_TERMS: i64 = 1 << 16;
+    const MOST_TERMS: i64 = 1024;
+    const MOST_SPREAD_ROWS: i64 = 1 << 16;
+    const SHORTEST_ROW: i64 = 8;
     let op = op.get::<hlo::Scatter>()?;
-    let (terms, is_single) = (terms(*op)?, |ty: Type| ty == Type::F32);
     let [places, updates] = [op.result(0), op.updates().at(0)].map(|it| elements(it.ty()).max(1));
+    let has_rows = window_sizes(op).iter().product::<i64>() >= SHORTEST_ROW;
+    let most = if has_rows && updates / places < SUM_BLOCK { MOST_SPREAD_ROWS } else { MOST_TERMS };
     // Widening takes a pass over the operand, which few updates do not repay.
-    let is_long = terms > HARMLESS_TERMS
-        && (updates / places >= SUM_BLOCK || terms / (places / updates).max(1) > MOST_TERMS);
+    let is_long = terms(*op)? / (places / updates).max(1) > most;
+    let is_single = |ty: Type| ty == Type::F32;
     (is_long && computes(op.update_computation().entry(), &SUMS, is_single))
         .then(|| widen(*op, is_single, Type::F64))?
 }

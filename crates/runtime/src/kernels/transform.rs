@@ -30,9 +30,10 @@ pub const MAX_SIDE: usize = 6;
 pub const BOUNDS: usize = 2;
 /// How far the upper bound may exceed the lower. ResNet-18's own data reach about 200.
 const MOST_SPREAD: f32 = 256.0;
-/// How far the mean magnitude of a tile's outputs may. Many terms of mixed sign add little to that,
-/// and a lone outlier much, so this catches one sooner. It also catches an infinity or NaN.
-const MOST_MEAN_OUTPUT: f32 = 48.0;
+/// How far the mean magnitude of a tile's outputs may exceed the lower bound, or half the least of
+/// them. Many terms of mixed sign add little to the mean, and a lone outlier much, so this catches
+/// one sooner. It also catches an infinity or NaN.
+const MOST_MEAN_OUTPUT: f32 = 16.0;
 /// The least of nine random weights is about a tenth of their mean, and both limits allow for
 /// that. Weights that are all alike get no such allowance: the least counts as this part of them.
 const MOST_EVENNESS: f32 = 0.125;
@@ -90,7 +91,7 @@ impl Transform {
                         }
                         half[j] = along_line::<V, TILE, KIND>(half[j]);
                     }
-                    let mut sizes = zero;
+                    let (mut sizes, mut least) = (zero, V::splat(f32::INFINITY));
                     for i in 0..side_out {
                         let mut line = [zero; MAX_SIDE];
                         for j in 0..side_in {
@@ -101,20 +102,21 @@ impl Transform {
                             line[j].store(to.add(i * to_row + j * to_column));
                         }
                         if KIND == OUTPUT {
-                            let mut size = line[0].abs();
-                            for j in 1..side_out {
-                                size = size.add(line[j].abs());
+                            for j in (0..side_out).step_by(2) {
+                                let pair = [line[j].abs(), line[j + 1].abs()];
+                                sizes = sizes.add(pair[0].add(pair[1]));
+                                least = least.min(pair[0].min(pair[1]));
                             }
-                            sizes = sizes.add(size);
                         }
                     }
                     let last_row = to.add(side_out * to_row);
                     if KIND == OUTPUT {
                         let bounds = from.wrapping_offset(rows[1] * side_in as isize);
                         let (upper, lower) = (V::load(bounds), V::load(bounds.offset(columns[1])));
+                        let floor = lower.max(least.mul_add(V::splat(0.5), zero));
                         let most_sizes = MOST_MEAN_OUTPUT * (TILE * TILE) as f32;
                         let doubt = (zero.max(lower.mul_add(V::splat(-MOST_SPREAD), upper)))
-                            .add(zero.max(lower.mul_add(V::splat(-most_sizes), sizes)));
+                            .add(zero.max(floor.mul_add(V::splat(-most_sizes), sizes)));
                         doubt.store(last_row);
                         doubts = doubts.add(doubt);
                     } else {

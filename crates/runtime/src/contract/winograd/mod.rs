@@ -9,6 +9,7 @@
 //! measure each tile, and where some output's own terms may be much smaller than its neighbours',
 //! the tile is computed again the direct way.
 
+mod redo;
 mod stages;
 mod window;
 

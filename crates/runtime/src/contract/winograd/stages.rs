@@ -1,14 +1,14 @@
 //! The stages of a Winograd task: the transforms of each operand, the products, and the way back.
 
+use std::array;
 use std::ops::Range;
-use std::{array, slice};
 
 use super::super::output::Place;
-use super::super::product::{Block, Target, Worker, row_tiles};
+use super::super::product::{Worker, row_tiles};
+use super::redo::Band;
 use super::{TAPS, Winograd};
 use crate::kernels::{MAX_SIDE, Pack, Strip, Transform};
 use crate::library::Job;
-use crate::parts::pieces;
 
 /// Offsets that are `stride` apart.
 fn spaced(stride: usize) -> [isize; MAX_SIDE] {
@@ -244,69 +244,29 @@ impl Winograd {
                 from_step: features.len(),
                 to_step: self.tile * stride,
             };
-            // SAFETY: the sums hold these tiles, and the staging region has room for them.
-            let is_trusted = unsafe { (self.transforms.output)(&transform) };
-            let doubts = staging.wrapping_add(self.tile * transform.to_row);
-            for y in top..(top + self.tile).min(height) {
-                let start = (image * height + y) * width + left;
-                let rows = start..start + (count * self.tile).min(width - left);
-                let place = Place { batch: 0, rows, columns: columns.clone() };
-                let pixels = staging.wrapping_add((y - top) * transform.to_row);
-                // SAFETY: the place is within the extents planned for, and is this task's alone.
-                unsafe {
-                    if !is_trusted {
-                        self.redo_directly(job, worker, &place, pixels, doubts);
-                    }
+            let band = Band {
+                first_pixel: (image * height + top) * width + left,
+                height: self.tile.min(height - top),
+                width: (count * self.tile).min(width - left),
+                features: columns.clone(),
+                outputs: staging,
+                pitch: transform.to_row,
+            };
+            // SAFETY: the sums hold these tiles, and the staging region has room for them. Each
+            // place is within the extents planned for, and is this task's alone.
+            unsafe {
+                if !(self.transforms.output)(&transform) {
+                    self.redo_doubted(job, worker, &band);
+                }
+                for y in 0..band.height {
+                    let start = band.first_pixel + y * width;
+                    let rows = start..start + band.width;
+                    let place = Place { batch: 0, rows, columns: columns.clone() };
+                    let pixels = staging.wrapping_add(y * band.pitch);
                     self.output.deliver(&job.call, scratch, &place, pixels, stride);
                 }
             }
             first += count;
-        }
-    }
-
-    /// Replaces the outputs in one row of pixels whose tile is in doubt for their feature, and only
-    /// those: which others share their place depends on the threads.
-    unsafe fn redo_directly(
-        &self,
-        job: &Job,
-        worker: &mut Worker<f32>,
-        place: &Place,
-        pixels: *mut f32,
-        doubts: *mut f32,
-    ) {
-        let [redone, staged, doubts] = [self.redone.at(worker.scratch), pixels, doubts]
-            .map(|start| Target::starting(start, place.rows.start, &self.staging_rows));
-        // SAFETY: each of the three has a row of features for each pixel, as the caller guarantees.
-        let features = |of: Target<f32>, pixel: usize| unsafe {
-            slice::from_raw_parts_mut(of.row(pixel), place.columns.len())
-        };
-        let is_doubted =
-            |tile: &Range<usize>| features(doubts, tile.start).iter().any(|&it| it != 0.0);
-        let mut tiles = pieces(place.rows.clone(), self.tile);
-        while let Some(first) = tiles.find(is_doubted) {
-            let end = tiles.by_ref().take_while(is_doubted).last().map_or(first.end, |it| it.end);
-            // SAFETY: guaranteed by the caller.
-            unsafe {
-                let block = Block {
-                    lhs: self.direct.lhs(job.call.operand(0), 0),
-                    rhs: self.direct.rhs(job.call.operand(1), 0),
-                    rows: first.start..end,
-                    columns: place.columns.clone(),
-                    depth: 0..TAPS * self.window.channels.size,
-                    target: redone,
-                    next_rhs: None,
-                };
-                self.direct.compute(&block, worker);
-            }
-            for tile in pieces(first.start..end, self.tile) {
-                for pixel in tile.clone() {
-                    let direct = features(redone, pixel).iter().zip(features(doubts, tile.start));
-                    for (output, (&direct, doubt)) in features(staged, pixel).iter_mut().zip(direct)
-                    {
-                        *output = if *doubt == 0.0 { *output } else { direct };
-                    }
-                }
-            }
         }
     }
 }

@@ -117,6 +117,7 @@ fn scatter(g: &mut Generator) -> Vec<Value> {
     let longest = match format(x) {
         // There is no wider type to add these in.
         FloatFormat::F64 => i64::MAX,
+        _ if terms.len() < 8 * rows as usize => 1024 + LONGEST_RUN,
         _ => (64 * places).clamp(1024, 1 << 16) + LONGEST_RUN,
     };
     let numbers = ScatterDimensionNumbers {
