@@ -15,8 +15,9 @@ pub const STEPS: Steps = &[dot, convolution];
 
 /// The deepest pass of a matrix product, and the passes that one sum takes.
 const LONGEST_PRODUCT_RUN: i64 = 2048 + 256 + LONGEST_RUN;
-/// What Winograd's transforms may add to the roundings of a convolution.
-const TRANSFORM_ROUNDINGS: i64 = 256;
+/// A tile's mean output may be 16 times a window's terms. Through the 36 points, the magnitudes of
+/// the transforms' coefficients give one rounding a gain of up to 39.
+const TRANSFORM_ROUNDINGS: i64 = 16 * 39;
 
 fn times(x: Interval, y: Interval) -> Interval {
     x.combine(y, |x, y| x * y)
