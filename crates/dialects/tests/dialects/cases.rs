@@ -75,10 +75,12 @@ fn program(op: &str, body: &str) -> String {
         types.push(ty);
     }
     let [arguments, names, types] = [arguments.join(", "), names.join(", "), types.join(", ")];
-    let end = if op == "stablehlo.return" { "" } else { "return" };
+    // The results that are written on a return are its function's.
+    let (returns, results, end) =
+        if op == "stablehlo.return" { (results, " ()", "") } else { (" ()", results, "return") };
     format!(
         "func.func private @callee(tensor<2xf32>) -> tensor<3xf32>\n\
-         func.func @main({arguments}) {{\n{constants}\
+         func.func @main({arguments}) ->{returns} {{\n{constants}\
          \"{op}\"({names}) {head}: ({types}) ->{results}\n{end}\n}}\n"
     )
 }
