@@ -52,13 +52,14 @@ impl Machine {
     pub fn options(&self, entry: &Entry) -> compiler::Options {
         let pipelines = env::var_os(PIPELINES_VARIABLE).is_none_or(|value| value != "off");
         compiler::Options {
-            vector_bytes: self.isa.vector_bytes(),
-            has_multiply_add: self.isa != Isa::Portable,
-            pipelines,
-            pairs_bf16: matches!(self.target, Target::Host) && self.isa.pairs_bf16(),
+            target: match self.target {
+                Target::Host => downhaul_target::Target::host(),
+                _ => downhaul_target::Target::any(self.isa),
+            },
+            disabled: if pipelines { Vec::new() } else { vec!["pipelines"] },
             lists_sources: false,
             whole_windows: entry.settings.whole_windows,
-            targets: entry.settings.handlers.targets().map(String::from).collect(),
+            handled: entry.settings.handlers.targets().map(String::from).collect(),
         }
     }
 

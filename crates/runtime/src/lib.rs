@@ -15,7 +15,6 @@ mod contract;
 mod error;
 mod fourier;
 mod guard;
-mod isa;
 mod kernels;
 mod library;
 mod loader;
@@ -33,9 +32,9 @@ mod targets;
 #[cfg(test)]
 mod testing;
 
+pub use downhaul_target::{Isa, UnknownIsa};
 pub use error::{LoadError, RunError};
 pub use guard::Guard;
-pub use isa::{Isa, UnknownIsa};
 pub use library::{Call, Library};
 pub use pool::Pool;
 pub use program::{Context, Loaded, Program};

@@ -14,7 +14,7 @@ use crate::manifest::Routines;
 pub fn insert(placed: &mut Module, parameters: usize) {
     let (slot, dispatches) = (parameters as i64 + 1, dispatches(placed));
     let Some(&first) = dispatches.first() else { return };
-    let entry = crate::entry_of(placed);
+    let entry = crate::analysis::entry_of(placed);
     let (context, pointers) = (first.context().id, first.table().id);
     let table = entry.body().entry().arguments().at(1).id;
     // The clock starts as soon as there is room to pass pointers in.

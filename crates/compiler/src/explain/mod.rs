@@ -114,7 +114,7 @@ pub fn explain(
         arena_bytes: manifest::arena_bytes(&placed),
         buffers: arena::lifetimes(&steps.all),
     };
-    let signature = crate::entry_of(fused);
+    let signature = crate::analysis::entry_of(fused);
     laps::insert(&mut placed, signature.inputs().len() + signature.outputs().len());
     Ok((explanation, generate::generate(&placed, &options)))
 }

@@ -12,7 +12,8 @@ use downhaul_runtime::{Axis, Contraction, Routine};
 use foldhash::{HashMap, HashSet};
 
 use super::{Edge, Row, SOURCES, Source, traffic};
-use crate::{entry_of, holder, manifest};
+use crate::analysis::{entry_of, holder};
+use crate::manifest;
 
 /// How much of a source op's text is kept. A constant's may run to gigabytes.
 const MOST_CHARACTERS: usize = 200;

@@ -8,7 +8,7 @@ use downhaul_ir::{Block, IdVec, Op, Traits, Value, ValueId, id_type};
 use foldhash::HashMap;
 
 use super::{Formulas, Index, Node, Term};
-use crate::constants::splat_of;
+use crate::analysis::constants::splat_of;
 
 id_type!(PointId);
 

@@ -9,7 +9,7 @@ use downhaul_ir::{Block, Op, Traits, Value, ValueList};
 
 use super::elements::Indexing;
 use super::{Fold, Formulas, Index, Loop, LoopKind, Nest, Node, Statement, Store, Term};
-use crate::Bounds;
+use crate::analysis::Bounds;
 
 impl<'m> Formulas<'m> {
     /// Whether an op can be a stage, with loops of its own.

@@ -64,7 +64,7 @@ impl<'m> Fusion<'m> {
             rows: if in_place {
                 Vec::new()
             } else {
-                own_rows(formulas, &nests, self.options.lanes())
+                own_rows(formulas, &nests, self.options.target.lanes())
             },
             work: nests.iter().fold(0, |sum: i64, nest| sum.saturating_add(formulas.work(nest))),
             bytes: op.results().iter().map(|result| bytes(result.ty())).sum(),

@@ -18,12 +18,18 @@ use downhaul_ir::{Module, Op, Value};
 use self::outline::Outliner;
 use self::product::Products;
 use self::storage::Storage;
+use crate::Options;
+use crate::analysis::holder;
 use crate::classify::Cores;
 use crate::formula::Formulas;
-use crate::{Options, holder};
+
+const PIPELINES: crate::Optimization = crate::Optimization {
+    name: "pipelines",
+    summary: "Run vector work on the tiles of the products next to it",
+};
 
 pub fn fuse(module: &Module, cores: &Cores, options: &Options) -> Module {
-    let main = crate::entry_of(module);
+    let main = crate::analysis::entry_of(module);
     let products = Products::find(main, cores);
     let storage = Storage::decide(main.body().entry(), &products);
     let is_stored = |value: Value<'_>| storage.is_stored(value);

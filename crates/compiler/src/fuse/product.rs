@@ -10,10 +10,10 @@ use downhaul_ir::{Op, OpId, Type, Uses, Value};
 use downhaul_runtime::{Axis, Contraction, Element, Epilogue};
 use foldhash::HashMap;
 
+use crate::analysis::constants::{dense_of, int_of};
+use crate::analysis::holder;
 use crate::classify::{Core, Cores};
-use crate::constants::{dense_of, int_of};
 use crate::formula::{Formulas, Index, is_view, strides};
-use crate::holder;
 
 #[derive(Clone)]
 pub struct Product<'m> {
@@ -181,8 +181,8 @@ fn describe<'m>(
             _ => Element::F32,
         },
         batch: axes(lhs_batch, rhs_batch),
-        rows: axes(&crate::other_axes(lhs_shape.len(), &[lhs_batch, lhs_depth]), &[]),
-        columns: axes(&[], &crate::other_axes(rhs_shape.len(), &[rhs_batch, rhs_depth])),
+        rows: axes(&crate::analysis::other_axes(lhs_shape.len(), &[lhs_batch, lhs_depth]), &[]),
+        columns: axes(&[], &crate::analysis::other_axes(rhs_shape.len(), &[rhs_batch, rhs_depth])),
         depth: axes(lhs_depth, rhs_depth),
         lhs_offset: lhs.offset,
         rhs_offset: rhs.offset,

@@ -10,9 +10,9 @@ use foldhash::{HashMap, HashSet};
 use super::fit::{Fit, Stage};
 use super::product::Product;
 use super::{Fusion, is_control_flow, is_routine, updated};
-use crate::constants::{dense_of, splat_of};
+use crate::analysis::constants::{dense_of, splat_of};
+use crate::analysis::holder;
 use crate::cost::{bytes, elements};
-use crate::holder;
 
 /// Sharing an input of at least this many elements is a reason to share a kernel.
 const WORTH_SHARING: i64 = 1 << 10;

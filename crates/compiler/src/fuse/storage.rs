@@ -12,10 +12,10 @@ use foldhash::fast::FixedState;
 
 use super::product::Products;
 use super::{is_control_flow, is_routine, updated};
-use crate::constants::{dense_of, splat_of};
+use crate::analysis::constants::{dense_of, splat_of};
+use crate::analysis::holder;
 use crate::cost::{self, elements};
 use crate::formula::{Formulas, is_pointwise, is_view};
-use crate::holder;
 
 /// A formula of at most this cost is recomputed rather than stored.
 const TRIVIAL_COST: i64 = 2;

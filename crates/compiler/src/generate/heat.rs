@@ -23,7 +23,7 @@ impl<'m> Heat<'m> {
     pub fn of(module: &'m Module) -> Self {
         let (routines, mut heat) =
             (manifest::routines(module), Self { calls: HashMap::default(), library_work: 0.0 });
-        crate::entry_of(module).walk(&mut |op| {
+        crate::analysis::entry_of(module).walk(&mut |op| {
             let Some(dispatch) = op.get::<Dispatch>() else { return };
             let calls =
                 TRIPS.powi(op.ancestors().filter(|it| it.is::<scf::While>()).count() as i32);

@@ -96,7 +96,7 @@ impl<'m> Emitter<'_, '_, 'm> {
             {
                 let state = memref::Alloca::state(&[], &[], flat(stage, rows));
                 let memref = self.b.create_value(
-                    state.with_attr("alignment", I64::write(self.options.lanes() * 4)),
+                    state.with_attr("alignment", I64::write(self.options.target.lanes() * 4)),
                 );
                 self.memory.insert(
                     stage.id,

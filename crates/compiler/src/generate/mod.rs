@@ -37,7 +37,7 @@ pub fn generate(module: &Module, options: &Options) -> Module {
         functions.insert(name, (function, range, kernel.body().entry().yielded().len()));
         works.push((name, range.work));
     }
-    let entry = b.import(*crate::entry_of(module), &mut Mapping::default());
+    let entry = b.import(*crate::analysis::entry_of(module), &mut Mapping::default());
     // The entry only makes calls, and may make thousands.
     let cold = heat.cold(works).into_iter().map(|name| functions[name].0);
     let cold = Vec::from_iter(cold.filter(|&function| !selects_a_scalar_float(b.op(function))));

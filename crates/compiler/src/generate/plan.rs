@@ -221,7 +221,7 @@ fn schedule(
         // Whole cache lines are written at once.
         (chosen, width) = (
             chosen + usize::from(chosen > number),
-            native * CACHE_LINE / options.vector_bytes as i64,
+            native * CACHE_LINE / options.target.vector_bytes(),
         );
     }
     // The vector loop goes last among those of its kind, but for the block of a transpose.
@@ -267,7 +267,7 @@ fn lanes(nest: &Nest, formulas: &Formulas<'_>, options: &Options) -> i64 {
         formulas.loads(nest).into_iter().filter(|load| load.address.as_constant().is_none());
     let sizes =
         accesses.chain(nest.writes()).map(|it| element_bytes(formulas.module.value(it.value).ty()));
-    options.lanes() * 4 / sizes.max().unwrap_or(4).max(4)
+    options.target.lanes() * 4 / sizes.max().unwrap_or(4).max(4)
 }
 
 /// How many registers' worth to process at once. A sum of floats, or a long chain of dependent ops,

@@ -12,8 +12,8 @@ use downhaul_ir::{Block, IdMap, Op, Traits, Type, Value, ValueId};
 use foldhash::{HashMap, HashSet};
 
 use super::{Buffer, BufferId, Home, Loop, Plan, Step};
+use crate::analysis::holder;
 use crate::cost::bytes;
-use crate::holder;
 
 /// A carry of at most this size is copied back; a larger one alternates between two buffers.
 const CHEAP_COPY_BYTES: i64 = 1 << 10;

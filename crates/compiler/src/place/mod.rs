@@ -12,7 +12,7 @@ use downhaul_dialects::downhaul::Launch;
 use downhaul_ir::{Attr, IdVec, Module, Op, id_type};
 
 pub fn place(module: &Module) -> Module {
-    let function = crate::entry_of(module);
+    let function = crate::analysis::entry_of(module);
     let mut plan = assign::assign(function);
     let arena_bytes = arena::pack(&mut plan);
     let mut placed = emit::emit(function, &plan);

@@ -11,11 +11,11 @@ use downhaul_ir::{Attr, Block, BlockId, Builder, Mapping, Op, OpDef, OpId, OpSta
 use downhaul_ir::{Traits, Type, Types, ValueId, Values};
 use downhaul_reference::{MOST_PLAIN_TERMS, most_repeats};
 
-use super::arrays::resized;
-use super::build;
 use super::reductions::reduced_count;
 use super::scatter::window_sizes;
-use super::term::{Term, formula, ids};
+use crate::build;
+use crate::build::arrays::resized;
+use crate::build::term::{Term, formula, ids};
 use crate::cost::{SUM_BLOCK, elements};
 use crate::formula::commutative_op;
 

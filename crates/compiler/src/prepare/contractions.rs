@@ -6,11 +6,12 @@ use downhaul_dialects::stablehlo::{self as hlo, DotDimensionNumbers};
 use downhaul_ir::rewrite::Rewrite;
 use downhaul_ir::{Builder, Op, Type, Value, ValueId};
 
-use super::term::{common_float, with_terms};
-use super::{build, pairs};
+use super::pairs;
+use crate::analysis::other_axes;
+use crate::build;
+use crate::build::term::{common_float, with_terms};
 use crate::cost::elements;
 use crate::formula::{is_pointwise, is_view};
-use crate::other_axes;
 
 /// A product of at most this many multiplications for each batch is quicker inline.
 const MOST_INLINE_TERMS: i64 = 512;

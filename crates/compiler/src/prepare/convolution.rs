@@ -8,7 +8,8 @@ use downhaul_ir::rewrite::Rewrite;
 use downhaul_ir::{Attr, Builder, Op, Shape, ValueId, Values};
 
 use super::contractions::{from_sums, sum_type, wraps};
-use super::{build, pairs, windows};
+use super::{pairs, windows};
+use crate::build;
 use crate::cost::elements;
 
 const PRECISION: &str = "precision_config";

@@ -9,10 +9,10 @@ use downhaul_ir::rewrite::Rewrite;
 use downhaul_ir::{Op, OpId, OpState, Type, Value, ValueId};
 use foldhash::HashMap;
 
-use super::build;
+use crate::analysis::{Bounds, other_axes};
+use crate::build;
 use crate::cost::elements;
 use crate::formula::is_pointwise;
-use crate::{Bounds, other_axes};
 
 /// The part of its result that an op computes, and what that takes of each operand.
 pub struct Narrowed {

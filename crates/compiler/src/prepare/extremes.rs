@@ -4,11 +4,11 @@ use downhaul_dialects::stablehlo::{self as hlo, ComparisonDirection};
 use downhaul_ir::rewrite::Rewrite;
 use downhaul_ir::{Block, Builder, Dense, Op, OpState, Type, Uses, Value, ValueId};
 
-use super::build;
 use super::reductions::reduced_count;
-use crate::constants::{int_of, number_of};
+use crate::analysis::constants::{int_of, number_of};
+use crate::analysis::other_axes;
+use crate::build;
 use crate::formula::commutative_op;
-use crate::other_axes;
 
 /// IEEE 754's maximum takes five slow instructions on x86, for the sake of NaN and signed zero. On
 /// integers that order as the floats do, with every NaN at the winning end, it takes one.

@@ -4,8 +4,8 @@ use downhaul_dialects::stablehlo as hlo;
 use downhaul_ir::rewrite::Rewrite;
 use downhaul_ir::{Attr, Dense, Op, OpState, Traits, Type, Values};
 
-use super::build;
-use crate::constants::{dense_of, splat_of};
+use crate::analysis::constants::{dense_of, splat_of};
+use crate::build;
 use crate::cost::elements;
 use crate::formula::{is_pointwise, is_view};
 

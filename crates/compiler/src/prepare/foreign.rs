@@ -10,9 +10,10 @@ use downhaul_reference::{Assertion, EXPECT, Expected, OUTFEED, call_site, plain_
 use downhaul_runtime::{REQUIRE, Routine};
 use downhaul_tensor::{CallSite, Config, Keys};
 
-use super::term::{Term, ids, with_terms};
-use super::{build, compound};
-use crate::constants::{dense_of, int_of};
+use super::compound;
+use crate::analysis::constants::{dense_of, int_of};
+use crate::build;
+use crate::build::term::{Term, ids, with_terms};
 use crate::manifest;
 
 /// `targets` are the names that have handlers.

@@ -5,9 +5,9 @@ use downhaul_ir::attr::AttrKind;
 use downhaul_ir::rewrite::Rewrite;
 use downhaul_ir::{Op, OpState};
 
-use super::arrays::resized;
-use super::build;
-use super::term::{Term, formula, ids};
+use crate::build;
+use crate::build::arrays::resized;
+use crate::build::term::{Term, formula, ids};
 use crate::cost::elements;
 use crate::formula::commutative_op;
 

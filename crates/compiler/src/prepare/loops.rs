@@ -1,11 +1,11 @@
 //! Simplifies `while` loops.
 
-use downhaul_dialects::stablehlo::{self as hlo, ComparisonDirection, While};
+use downhaul_dialects::stablehlo::{self as hlo, While};
 use downhaul_ir::rewrite::Rewrite;
 use downhaul_ir::{Block, Builder, Mapping, Op, OpId, Traits, Uses, Value, ValueId, Values};
 use foldhash::HashSet;
 
-use crate::constants::int_of;
+use crate::analysis::loops::trip_count;
 use crate::cost::elements;
 use crate::formula::is_pointwise;
 
@@ -26,26 +26,6 @@ pub fn unroll(op: Op<'_>) -> Option<Rewrite> {
     }
     let (inits, body) = (op.operand().to_ids(), body.id);
     Rewrite::with_all(move |b| (0..trips).fold(inits, |carried, _| b.inline(body, &carried)))
-}
-
-/// For a loop that counts up from a constant to a constant.
-pub fn trip_count(op: While<'_>) -> Option<i64> {
-    let (cond, body) = (op.cond().entry(), op.body().entry());
-    let test = cond.yielded().at(0).producer::<hlo::Compare>()?;
-    let carry = cond.arguments().iter().position(|argument| argument == test.lhs())?;
-    let next = body.yielded().at(carry).producer::<hlo::Add>()?;
-    if test.comparison_direction() != ComparisonDirection::Lt
-        || next.lhs() != body.arguments().at(carry)
-    {
-        return None;
-    }
-    let [start, limit, step] = [op.operand().at(carry), test.rhs(), next.rhs()].map(int_of);
-    // Within this range no integer type of 32 bits or more wraps, signed or not.
-    let is_modest =
-        |it: &i64| (0..1 << 30).contains(it) && next.lhs().ty().element().bits() >= Some(32);
-    let (start, limit, step) =
-        (start.filter(is_modest)?, limit.filter(is_modest)?, step.filter(is_modest)?);
-    (step > 0).then(|| ((limit - start).max(0) + step - 1) / step)
 }
 
 /// Stops carrying what never changes, and computes before the loop what depends on no carry.

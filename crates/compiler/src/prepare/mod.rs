@@ -5,9 +5,7 @@
 //! matches. What remains is checked, so that the later stages cannot fail.
 
 mod accumulation;
-mod arrays;
 mod barriers;
-mod build;
 mod calls;
 mod compound;
 mod contractions;
@@ -27,7 +25,6 @@ mod simplify;
 mod softmax;
 mod sorting;
 mod support;
-mod term;
 mod windows;
 
 use downhaul_dialects::func::Func;
@@ -36,7 +33,6 @@ use downhaul_ir::{Builder, Diagnostics, Id, Mapping, Module, Op, Traits, Uses};
 
 pub use self::accumulation::MOST_REPEATS;
 pub use self::compound::plain_type;
-pub use self::loops::trip_count;
 pub use self::scatter::WHOLE_WINDOWS;
 use crate::Options;
 
@@ -49,7 +45,7 @@ pub fn prepare(function: Func<'_>, options: &Options) -> Result<Module, Diagnost
     }
     let is_compound = |op: Op<'_>| needs.compounds && compound::touches(op);
     let mut rules = |op: Op<'_>| {
-        let effect = || foreign::rule(op, &options.targets);
+        let effect = || foreign::rule(op, &options.handled);
         (options.whole_windows.then(|| scatter::whole_windows(op)).flatten())
             .or_else(|| (!op.has(Traits::PURE)).then(effect).flatten())
             .or_else(|| if is_compound(op) { compound::rules(op) } else { plain_rules(op) })
@@ -80,13 +76,13 @@ pub fn prepare(function: Func<'_>, options: &Options) -> Result<Module, Diagnost
             .or_else(|| {
                 softmaxes
                     .contains(&op.id)
-                    .then(|| softmax::shortcut(op, options.has_multiply_add))?
+                    .then(|| softmax::shortcut(op, options.target.has_multiply_add()))?
             })
             .or_else(|| extremes::compare_as_integers(op))
             .or_else(|| rules(op))
-            .or_else(|| options.pairs_bf16.then(|| pairs::bf16_dot(op)).flatten())
+            .or_else(|| options.target.pairs_bf16.then(|| pairs::bf16_dot(op)).flatten())
     });
-    rounding::contract_products(&mut module, function, options.has_multiply_add);
+    rounding::contract_products(&mut module, function, options.target.has_multiply_add());
     barriers::remove(&mut module, function);
     support::check_ops(module.op(function))?;
 

@@ -10,11 +10,11 @@ use downhaul_ir::{Builder, Op, Type, Value, ValueId};
 use downhaul_tensor::FloatFormat;
 
 use super::contractions::{depth, wraps};
-use super::term::with_terms;
-use crate::constants::int_of;
+use crate::analysis::constants::int_of;
+use crate::analysis::other_axes;
+use crate::build::term::with_terms;
 use crate::cost::MOST_PIPELINE_WIDTH;
 use crate::formula::{is_pointwise, is_view};
-use crate::other_axes;
 
 /// Whether a contraction with `depth` products to a sum can be computed in pairs.
 pub fn suits(op: Op<'_>, depth: i64) -> bool {

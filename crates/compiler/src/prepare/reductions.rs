@@ -4,11 +4,11 @@ use downhaul_dialects::stablehlo as hlo;
 use downhaul_ir::rewrite::Rewrite;
 use downhaul_ir::{Builder, Op, OpState, Type, Value, Values};
 
-use super::build;
-use crate::constants::number_of;
+use crate::analysis::constants::number_of;
+use crate::analysis::other_axes;
+use crate::build;
 use crate::cost::{bytes, element_bytes, elements};
 use crate::formula::commutative_op;
-use crate::other_axes;
 
 /// Converts the operands of a reduce or a scatter whose body works in wider types.
 pub fn promote(op: Op<'_>) -> Option<Rewrite> {

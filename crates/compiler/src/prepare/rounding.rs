@@ -44,5 +44,5 @@ fn only_enters_a_sum(product: Value<'_>, uses: &Uses) -> bool {
 }
 
 fn is_product(value: Value<'_>) -> bool {
-    crate::holder(value).producer::<hlo::Multiply>().is_some()
+    crate::analysis::holder(value).producer::<hlo::Multiply>().is_some()
 }

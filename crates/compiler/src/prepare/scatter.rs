@@ -4,9 +4,9 @@ use downhaul_dialects::stablehlo as hlo;
 use downhaul_ir::rewrite::Rewrite;
 use downhaul_ir::{Attr, Dense, Op, OpState, Type};
 
-use super::build;
-use super::term::with_terms;
-use crate::other_axes;
+use crate::analysis::other_axes;
+use crate::build;
+use crate::build::term::with_terms;
 
 /// Marks a scatter each of whose windows lies wholly inside its inputs or wholly outside.
 pub const WHOLE_WINDOWS: &str = "downhaul.whole_windows";

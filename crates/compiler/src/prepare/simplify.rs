@@ -5,10 +5,11 @@ use downhaul_dialects::stablehlo as hlo;
 use downhaul_ir::rewrite::Rewrite;
 use downhaul_ir::{Op, Type, ValueId, Values};
 
-use super::{build, scatter};
-use crate::constants::{dense_of, int_of, number_of};
+use super::scatter;
+use crate::analysis::constants::{dense_of, int_of, number_of};
+use crate::analysis::other_axes;
+use crate::build;
 use crate::cost::elements;
-use crate::other_axes;
 
 /// Ops whose results are values that exist already.
 pub fn forward(op: Op<'_>) -> Option<Rewrite> {

@@ -8,11 +8,11 @@ use downhaul_ir::rewrite::Rewrite;
 use downhaul_ir::{Op, OpDef, OpId, Type, Uses, Value};
 use foldhash::HashSet;
 
-use super::build;
-use super::term::with_terms;
-use crate::constants::number_of;
+use crate::analysis::constants::number_of;
+use crate::analysis::{holder, other_axes};
+use crate::build;
+use crate::build::term::with_terms;
 use crate::formula::{commutative_op, is_view};
-use crate::{holder, other_axes};
 
 /// The exponential in a softmax takes no number above zero.
 pub fn decay(op: Op<'_>) -> Option<Rewrite> {

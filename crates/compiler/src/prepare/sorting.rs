@@ -10,7 +10,7 @@ use downhaul_ir::rewrite::Rewrite;
 use downhaul_ir::{Block, Builder, Op, Type, Value, ValueId, Values};
 use foldhash::HashSet;
 
-use super::build;
+use crate::build;
 
 /// The order of a key.
 #[derive(Clone, Copy)]

@@ -6,9 +6,9 @@ use downhaul_ir::{Attr, Diagnostic, Diagnostics, Op, Traits, Type, Value};
 use downhaul_tensor::FloatFormat;
 use foldhash::HashSet;
 
-use super::build::is_scalar_block;
 use super::compound::{is_compound, is_glue, parts};
 use super::decompose::needs_other_processes;
+use crate::build::is_scalar_block;
 use crate::formula::{Formulas, is_pointwise};
 use crate::generate;
 

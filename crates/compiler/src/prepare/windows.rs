@@ -7,7 +7,8 @@ use downhaul_dialects::stablehlo::{
 use downhaul_ir::rewrite::Rewrite;
 use downhaul_ir::{Attr, Builder, Op, RegionId, Type, ValueId, Values};
 
-use super::{accumulation, build, reductions};
+use super::{accumulation, reductions};
+use crate::build;
 use crate::cost::elements;
 use crate::formula::commutative_op;
 

@@ -4,7 +4,8 @@ use downhaul_compiler::{Manifest, Options, Stage, compile};
 use downhaul_dialects::registry;
 use downhaul_ir::lower::Watch;
 use downhaul_ir::{Source, text};
-use downhaul_runtime::{Isa, Library};
+use downhaul_runtime::Library;
+use downhaul_target::{Isa, Target};
 
 const ATTENTION: &str = "
 !heads = tensor<8x4096x64xf32>
@@ -32,12 +33,8 @@ fn planned_bytes(source: &str, isa: Isa, pipelines: bool) -> usize {
     let module = text::parse(&Source::new("attention", source.into()), registry()).unwrap();
     let module = downhaul_ir::verify(module).unwrap();
     let function = module.symbol("main").and_then(|op| op.get()).unwrap();
-    let options = Options {
-        vector_bytes: isa.vector_bytes(),
-        pipelines,
-        pairs_bf16: true,
-        ..Options::default()
-    };
+    let mut options = Options::new(Target { pairs_bf16: true, ..Target::any(isa) });
+    options.disabled.extend((!pipelines).then_some("pipelines"));
     let mut placed = compile(function, Stage::Place, &options, Watch::default()).unwrap();
     let manifest = Manifest::take(&mut placed);
     manifest.arena_bytes + Library::new(&manifest.routines, isa).unwrap().scratch_bytes(16)

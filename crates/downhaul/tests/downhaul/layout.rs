@@ -83,6 +83,7 @@ fn unsafe_code_stays_where_the_architecture_says() {
         "llvm",
         "capi",
         "pjrt",
+        "target/src/caches.rs",
         "tensor/src/bytes.rs",
         "tensor/src/file/mod.rs",
         "downhaul/src/native.rs",

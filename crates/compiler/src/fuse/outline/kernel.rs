@@ -6,12 +6,12 @@ use downhaul_dialects::stablehlo::Reshape;
 use downhaul_ir::{Attr, Builder, Mapping, Op, OpId, RegionId, Value, ValueId};
 use foldhash::HashMap;
 
-use crate::constants::splat_of;
+use crate::analysis::constants::splat_of;
+use crate::analysis::holder;
 use crate::cost::{bytes, element_bytes};
 use crate::fuse::fit::Stage;
 use crate::fuse::schedule::Group;
 use crate::fuse::storage::Storage;
-use crate::holder;
 
 /// The distinct kernels so far. They get their names last, so that they compare equal until then.
 pub struct Kernels<'m> {

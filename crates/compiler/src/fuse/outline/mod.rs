@@ -18,9 +18,9 @@ use self::packing::Packings;
 use super::Fusion;
 use super::product::{Product, Shift};
 use super::schedule::{Group, Unit};
-use crate::constants::splat_of;
+use crate::analysis::constants::splat_of;
+use crate::analysis::holder;
 use crate::cost::{bytes, element_bytes};
-use crate::holder;
 use crate::manifest::Routines;
 
 pub struct Outliner<'m> {
@@ -70,7 +70,7 @@ impl<'m> Outliner<'m> {
     fn block(&mut self, b: &mut Builder<'_>, block: Block<'m>, in_loop: bool) {
         self.mapping.insert_all(block.arguments().ids, &b.arguments(b.block));
         let mut schedule = self.fusion.schedule(block, in_loop);
-        if self.fusion.options.pipelines {
+        if self.fusion.options.allows(&super::PIPELINES) {
             self.fusion.join_pipelines(&mut schedule);
         }
         for (position, unit) in schedule.units.iter().enumerate() {

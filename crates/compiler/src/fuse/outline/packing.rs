@@ -8,10 +8,10 @@ use downhaul_runtime::{Operand, Prepacked, Routine};
 use foldhash::HashMap;
 
 use super::Outliner;
+use crate::analysis::loops::trip_count;
 use crate::classify::invariant_loops;
 use crate::cost::elements;
 use crate::fuse::product::Product;
-use crate::prepare::trip_count;
 
 /// Packing takes about as long as a few trips gain from it.
 const FEWEST_TRIPS: i64 = 8;
@@ -37,7 +37,7 @@ impl<'m> Outliner<'m> {
             let loops: Vec<While<'_>> =
                 invariant_loops(source, product.dot).filter_map(|op| op.get()).collect();
             let trips = loops.iter().map(|&it| trip_count(it).unwrap_or(FEWEST_TRIPS));
-            let vector_bytes = self.fusion.options.vector_bytes;
+            let vector_bytes = self.fusion.options.target.isa.vector_bytes();
             if trips.fold(1, i64::saturating_mul) >= FEWEST_TRIPS
                 && product.shifts[operand as usize].is_empty()
                 && let Some(outermost) = loops.last()

@@ -6,8 +6,8 @@ use downhaul_ir::rewrite::Rewrite;
 use downhaul_ir::{Builder, Module, Op, OpId, Type, Types, ValueId, Values};
 
 use super::{join, parts, split};
+use crate::build::term::{Term, part_type, with_terms};
 use crate::prepare::decompose::reinterpret;
-use crate::prepare::term::{Term, part_type, with_terms};
 
 /// Adds a function that does what `function` does, on the plain forms of its tensors.
 pub fn with_plain_signature(module: &mut Module, function: OpId) -> OpId {

@@ -6,8 +6,9 @@ use downhaul_ir::rewrite::Rewrite;
 use downhaul_ir::{Op, OpState, Traits};
 
 use super::{complex_functions, part_by_part};
-use crate::prepare::term::{Term, formula, ids, part_type};
-use crate::prepare::{build, contractions};
+use crate::build;
+use crate::build::term::{Term, formula, ids, part_type};
+use crate::prepare::contractions;
 
 pub fn compute(op: Op<'_>) -> Option<Rewrite> {
     let linear = [hlo::Add::DEF, hlo::Subtract::DEF, hlo::Negate::DEF, hlo::Select::DEF];

@@ -9,7 +9,7 @@ use downhaul_dialects::{chlo, stablehlo as hlo};
 use downhaul_ir::rewrite::Rewrite;
 use downhaul_ir::{Op, OpDef, Type};
 
-use crate::prepare::term::{Operand, Term, formula};
+use crate::build::term::{Operand, Term, formula};
 
 /// A function of one operand gets it twice.
 type Function = for<'t> fn(Term<'t>, Term<'t>) -> Term<'t>;

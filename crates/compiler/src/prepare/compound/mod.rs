@@ -22,8 +22,9 @@ pub use self::boundary::{
     from_plain, made_of, plain_type, tensor_types, tensors_in, to_plain, with_plain_signature,
 };
 pub use self::regions::separate;
-use super::term::part_type;
-use super::{build, calls, decompose, folding, reductions, windows};
+use super::{calls, decompose, folding, reductions, windows};
+use crate::build;
+use crate::build::term::part_type;
 use crate::formula::is_view;
 
 pub fn is_compound(ty: Type) -> bool {

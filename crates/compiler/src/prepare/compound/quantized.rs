@@ -6,7 +6,7 @@ use downhaul_dialects::stablehlo as hlo;
 use downhaul_ir::rewrite::Rewrite;
 use downhaul_ir::{Builder, Dense, Op, OpState, Traits, Type, Types, Value, ValueId};
 
-use crate::prepare::term::{Term, with_terms};
+use crate::build::term::{Term, with_terms};
 
 pub fn is_quantized(value: Value<'_>) -> bool {
     Quantized::of(value.ty()).is_some()

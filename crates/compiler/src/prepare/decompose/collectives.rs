@@ -6,8 +6,8 @@ use downhaul_ir::rewrite::Rewrite;
 use downhaul_ir::{Op, OpDef};
 
 use super::Rules;
-use crate::prepare::build;
-use crate::prepare::term::{Operand, formula, formulas};
+use crate::build;
+use crate::build::term::{Operand, formula, formulas};
 
 pub const RULES: Rules = &[
     (hlo::ReplicaId::DEF, first_process),

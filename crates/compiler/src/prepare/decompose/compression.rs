@@ -8,8 +8,8 @@ use downhaul_ir::rewrite::Rewrite;
 use downhaul_ir::{Op, OpState, Type};
 
 use super::Rules;
-use crate::prepare::arrays::resized;
-use crate::prepare::term::{Operand, Term, formula, ids};
+use crate::build::arrays::resized;
+use crate::build::term::{Operand, Term, formula, ids};
 
 pub const RULES: Rules = &[(hlo::DotGeneral::DEF, dot_general)];
 

@@ -8,9 +8,9 @@ use downhaul_ir::rewrite::Rewrite;
 use downhaul_ir::{Dense, Op, OpState, Type};
 
 use super::Rules;
-use crate::other_axes;
-use crate::prepare::arrays::resized;
-use crate::prepare::term::{Term, formula, ids};
+use crate::analysis::other_axes;
+use crate::build::arrays::resized;
+use crate::build::term::{Term, formula, ids};
 
 pub const RULES: Rules = &[
     (hlo::DynamicReshape::DEF, |op| {

@@ -7,7 +7,7 @@ use downhaul_ir::rewrite::Rewrite;
 use downhaul_ir::{Op, Type};
 
 use super::Rules;
-use crate::prepare::term::{Operand, Term, formula};
+use crate::build::term::{Operand, Term, formula};
 
 pub const RULES: Rules = &[
     (chlo::Square::DEF, |op| formula(op, |x| x[0] * x[0])),

@@ -10,8 +10,8 @@ use downhaul_ir::{Dense, Op, Type};
 use downhaul_runtime::Fourier;
 
 use super::Rules;
-use crate::prepare::arrays::resized;
-use crate::prepare::term::{Term, formula, ids, part_type};
+use crate::build::arrays::resized;
+use crate::build::term::{Term, formula, ids, part_type};
 
 pub const RULES: Rules = &[(hlo::Fft::DEF, fft)];
 

@@ -11,7 +11,7 @@ use downhaul_ir::Type;
 
 use super::Rules;
 use super::elementary::computed_in;
-use crate::prepare::term::{Operand, Term};
+use crate::build::term::{Operand, Term};
 
 pub const RULES: Rules = &[
     (chlo::Lgamma::DEF, |op| computed_in(Type::F64, op, lgamma)),

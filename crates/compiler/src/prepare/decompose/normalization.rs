@@ -4,8 +4,8 @@ use downhaul_dialects::stablehlo as hlo;
 use downhaul_ir::Type;
 
 use super::Rules;
-use crate::other_axes;
-use crate::prepare::term::{Term, formula, formulas};
+use crate::analysis::other_axes;
+use crate::build::term::{Term, formula, formulas};
 
 pub const RULES: Rules = &[
     (hlo::BatchNormInference::DEF, |op| {

@@ -7,8 +7,8 @@ use downhaul_ir::{Op, Type};
 use foldhash::HashMap;
 
 use super::Rules;
-use crate::other_axes;
-use crate::prepare::term::{Term, common_float, formula};
+use crate::analysis::other_axes;
+use crate::build::term::{Term, common_float, formula};
 
 pub const RULES: Rules = &[
     (hlo::Einsum::DEF, |op| einsum(op, op.get::<hlo::Einsum>()?.einsum_config())),

@@ -9,10 +9,11 @@ use downhaul_ir::{BlockId, Builder, Mapping, Module, Op, OpId, OpState, Type, Va
 
 use super::Rules;
 use super::bits::unsigned;
+use crate::build;
+use crate::build::arrays::resized;
+use crate::build::term::{Operand, Term, formulas, with_terms};
 use crate::cost::elements;
-use crate::prepare::arrays::resized;
-use crate::prepare::term::{Operand, Term, formulas, with_terms};
-use crate::prepare::{build, foreign};
+use crate::prepare::foreign;
 
 pub const RULES: Rules = &[(hlo::RngBitGenerator::DEF, bit_generator)];
 

@@ -6,10 +6,10 @@ use downhaul_ir::rewrite::Rewrite;
 use downhaul_ir::{Op, Type};
 
 use super::Rules;
+use crate::analysis::other_axes;
+use crate::build;
+use crate::build::term::{Operand, Term, formula, formulas};
 use crate::cost::elements;
-use crate::other_axes;
-use crate::prepare::build;
-use crate::prepare::term::{Operand, Term, formula, formulas};
 
 pub const RULES: Rules = &[(hlo::Map::DEF, map), (chlo::Scan::DEF, scan)];
 

@@ -7,8 +7,9 @@ use downhaul_ir::rewrite::Rewrite;
 use downhaul_ir::{Dense, Op, OpState, Type};
 
 use super::Rules;
-use crate::prepare::term::{formula, ids, part_type};
-use crate::prepare::{build, folding};
+use crate::build;
+use crate::build::term::{formula, ids, part_type};
+use crate::prepare::folding;
 
 macro_rules! stretching {
     ($($view:ident => $plain:ty,)*) => {

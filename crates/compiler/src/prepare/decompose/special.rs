@@ -9,7 +9,7 @@ use downhaul_ir::Type;
 use super::Rules;
 use super::elementary::computed_in;
 use super::gamma::{BERNOULLI, digamma, lgamma};
-use crate::prepare::term::{Operand, Term, formula};
+use crate::build::term::{Operand, Term, formula};
 
 pub const RULES: Rules = &[
     (chlo::ErfInv::DEF, |op| computed_in(Type::F32, op, erf_inv)),

@@ -5,8 +5,8 @@ use std::ops::Range;
 use downhaul_dialects::stablehlo::{self as hlo, DotDimensionNumbers, GatherDimensionNumbers};
 use downhaul_ir::{BlockId, OpDef, RegionId, Type};
 
-use super::build;
 use super::term::{Term, ids};
+use crate::build;
 
 /// `shape` with another size along one axis.
 pub fn resized(shape: &[i64], axis: usize, size: i64) -> Vec<i64> {

@@ -1,5 +1,8 @@
 //! Shorthands for building StableHLO.
 
+pub mod arrays;
+pub mod term;
+
 use downhaul_dialects::quant::Quantized;
 use downhaul_dialects::stablehlo::{self as hlo, ComparisonDirection};
 use downhaul_ir::{
@@ -7,7 +10,7 @@ use downhaul_ir::{
     Values,
 };
 
-use super::term::part_type;
+use self::term::part_type;
 use crate::cost::elements;
 use crate::formula::{is_pointwise, is_view};
 

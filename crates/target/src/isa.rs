@@ -58,7 +58,7 @@ impl Isa {
     /// `f32`. That is known only of AMD's, whose vendor string is `AuthenticAMD`.
     pub fn pairs_bf16(self) -> bool {
         #[cfg(target_arch = "x86_64")]
-        if crate::kernels::Set::of(self).is_some_and(|set| set.bf16().is_some()) {
+        if self == Isa::Avx512 && self.is_supported() && is_x86_feature_detected!("avx512bf16") {
             return std::arch::x86_64::__cpuid(0).ebx.to_le_bytes() == *b"Auth";
         }
         false

@@ -11,7 +11,7 @@ use downhaul_dialects::stablehlo::{self as hlo, ComparisonDirection};
 use downhaul_ir::rewrite::Rewrite;
 use downhaul_ir::{Builder, Dense, Op, OpDef, OpState, Type, TypeKind, ValueId, Values};
 
-use super::build;
+use crate::build;
 
 #[derive(Clone, Copy)]
 pub struct Term<'t> {

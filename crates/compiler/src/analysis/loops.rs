@@ -1,0 +1,25 @@
+//! What is known of loops.
+
+use downhaul_dialects::stablehlo::{self as hlo, ComparisonDirection, While};
+
+use super::constants::int_of;
+
+/// For a loop that counts up from a constant to a constant.
+pub fn trip_count(op: While<'_>) -> Option<i64> {
+    let (cond, body) = (op.cond().entry(), op.body().entry());
+    let test = cond.yielded().at(0).producer::<hlo::Compare>()?;
+    let carry = cond.arguments().iter().position(|argument| argument == test.lhs())?;
+    let next = body.yielded().at(carry).producer::<hlo::Add>()?;
+    if test.comparison_direction() != ComparisonDirection::Lt
+        || next.lhs() != body.arguments().at(carry)
+    {
+        return None;
+    }
+    let [start, limit, step] = [op.operand().at(carry), test.rhs(), next.rhs()].map(int_of);
+    // Within this range no integer type of 32 bits or more wraps, signed or not.
+    let is_modest =
+        |it: &i64| (0..1 << 30).contains(it) && next.lhs().ty().element().bits() >= Some(32);
+    let (start, limit, step) =
+        (start.filter(is_modest)?, limit.filter(is_modest)?, step.filter(is_modest)?);
+    (step > 0).then(|| ((limit - start).max(0) + step - 1) / step)
+}

@@ -1,0 +1,34 @@
+//! What the stages read besides the program.
+
+use downhaul_target::Target;
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    pub target: Target,
+    /// The names of the optimisations that are switched off.
+    pub disabled: Vec<&'static str>,
+    /// Whether each launch lists the ops that it computes, which only `explain` reads.
+    pub lists_sources: bool,
+    /// Whether a scatter drops all of a window that is partly out of bounds.
+    pub whole_windows: bool,
+    /// The custom call targets that will have handlers.
+    pub handled: Vec<String>,
+}
+
+/// A choice that a program is right without.
+#[derive(Clone, Copy, Debug)]
+pub struct Optimization {
+    pub name: &'static str,
+    pub summary: &'static str,
+}
+
+impl Options {
+    pub fn new(target: Target) -> Self {
+        let (disabled, handled) = Default::default();
+        Self { target, disabled, lists_sources: false, whole_windows: false, handled }
+    }
+
+    pub fn allows(&self, optimization: &Optimization) -> bool {
+        !self.disabled.contains(&optimization.name)
+    }
+}
