@@ -263,7 +263,7 @@ mod tests {
             let prepared = downhaul_compiler::compile(
                 function,
                 Stage::Prepare,
-                &Default::default(),
+                &downhaul_compiler::Options::new(downhaul_target::Target::host()),
                 Watch::default(),
             );
             let mut names = HashSet::new();
