@@ -11,9 +11,9 @@ use crate::Result;
 
 /// Time the compilation and the runs of a program
 ///
-/// Compile time runs from the program's text to code. After a warm-up of 0.2 s, the program is
-/// timed for 1 s and at least three runs, each of which starts from the inputs and overwrites the
-/// same outputs.
+/// Compile time runs from the program's text to code. After a warm-up, the program is
+/// timed for at least three runs, each of which starts from the inputs and overwrites the same
+/// outputs.
 #[derive(clap::Args)]
 pub struct Bench {
     #[command(flatten)]
@@ -26,13 +26,15 @@ pub struct Bench {
     #[command(flatten)]
     execution: Execution,
 
+    /// How long to time the runs; the warm-up takes a fifth as long
+    #[arg(long, default_value = "1", value_parser = period)]
+    seconds: Duration,
+
     /// How to write the times
     #[arg(long, value_enum, default_value_t)]
     format: Format,
 }
 
-const WARM_UP: Duration = Duration::from_millis(200);
-const MEASURE: Duration = Duration::from_secs(1);
 const LEAST_RUNS: usize = 3;
 
 impl Bench {
@@ -48,8 +50,8 @@ impl Bench {
 
         progress::show("timing");
         let mut run = || executable.run_into(&inputs, &mut outputs);
-        sample(&mut run, WARM_UP, 1)?;
-        let mut times = sample(&mut run, MEASURE, LEAST_RUNS)?;
+        sample(&mut run, self.seconds / 5, 1)?;
+        let mut times = sample(&mut run, self.seconds, LEAST_RUNS)?;
         if let Some(path) = &self.outputs {
             job::save(path, &executable, outputs)?;
         }
@@ -78,19 +80,24 @@ impl Bench {
     }
 }
 
+fn period(seconds: &str) -> std::result::Result<Duration, &'static str> {
+    let period = seconds.parse().ok().and_then(|number| Duration::try_from_secs_f64(number).ok());
+    period.ok_or("expected a number of seconds, such as 0.5")
+}
+
 /// The time of each run, over at least `period` and at least `least` runs.
 fn sample(
     run: &mut impl FnMut() -> Result<()>,
     period: Duration,
     least: usize,
 ) -> Result<Vec<Duration>> {
-    let (mut times, deadline) = (Vec::new(), Instant::now() + period);
+    let (mut times, begun) = (Vec::new(), Instant::now());
     loop {
         let start = Instant::now();
         run()?;
         let end = Instant::now();
         times.push(end - start);
-        if end >= deadline && times.len() >= least {
+        if end - begun >= period && times.len() >= least {
             return Ok(times);
         }
     }
