@@ -34,7 +34,8 @@ pub(crate) struct Native {
 impl Native {
     /// `isa` is for the kernel library. The caller has checked that the code can run here.
     pub fn link(code: &Code, weights: Vec<Bytes>, isa: Isa, options: &Options) -> Result<Self> {
-        let loaded = Loaded::new(&code.program, isa, &options.all_handlers());
+        let target = runtime::Target { isa, ..runtime::Target::host() };
+        let loaded = Loaded::new(&code.program, target, &options.all_handlers());
         Ok(Self {
             code: loaded.map_err(|problem| Error::new("load", problem.to_string()))?,
             code_bytes: code.program.objects.iter().map(Vec::len).sum(),

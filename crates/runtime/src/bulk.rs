@@ -2,21 +2,26 @@
 
 use std::{ptr, slice};
 
-use crate::library::{Job, Plan};
+use crate::Sharing;
+use crate::library::{Job, RoutinePlan};
 
 /// The fewest bytes that are worth handing to another thread.
 const GRAIN: usize = 128 << 10;
+/// What one core moves beyond its own caches.
+const BYTES_PER_CYCLE: f64 = 8.0;
 
 pub(crate) struct Copy {
     pub bytes: usize,
+    pub threads: usize,
 }
 
 pub(crate) struct Fill {
     pub bytes: usize,
+    pub threads: usize,
     pub pattern: i64,
 }
 
-impl Plan for Copy {
+impl RoutinePlan for Copy {
     unsafe fn run(&self, job: &Job) {
         // SAFETY: a copy has two operands. They are one if an input was handed over to an output.
         if unsafe { job.call.operand::<u8>(0) == job.call.operand(1) } {
@@ -30,9 +35,13 @@ impl Plan for Copy {
             }
         });
     }
+
+    fn sharing(&self) -> Sharing {
+        Sharing::of_ranges(self.bytes, GRAIN, self.bytes as f64 / BYTES_PER_CYCLE, self.threads)
+    }
 }
 
-impl Plan for Fill {
+impl RoutinePlan for Fill {
     unsafe fn run(&self, job: &Job) {
         job.pool.for_ranges(self.bytes, GRAIN, |range| {
             // SAFETY: the operand holds `bytes` bytes, and the ranges are disjoint.
@@ -44,5 +53,9 @@ impl Plan for Fill {
             words.fill(pattern);
             rest.copy_from_slice(&pattern[..rest.len()]);
         });
+    }
+
+    fn sharing(&self) -> Sharing {
+        Sharing::of_ranges(self.bytes, GRAIN, self.bytes as f64 / BYTES_PER_CYCLE, self.threads)
     }
 }

@@ -23,6 +23,7 @@ mod parts;
 mod pool;
 mod program;
 mod routine;
+mod sharing;
 mod simd;
 mod sort;
 mod spares;
@@ -32,7 +33,7 @@ mod targets;
 #[cfg(test)]
 mod testing;
 
-pub use downhaul_target::{Isa, UnknownIsa};
+pub use downhaul_target::{Isa, Target, UnknownIsa};
 pub use error::{LoadError, RunError};
 pub use guard::Guard;
 pub use library::{Call, Library};
@@ -42,5 +43,6 @@ pub use routine::{
     Argsort, Axis, CompareCallback, Contraction, Element, Epilogue, Fourier, Key, Operand,
     Pipeline, Prepacked, Routine, Signal, SortBy, TileCallback,
 };
+pub use sharing::Sharing;
 pub use subnormals::Subnormals;
 pub use targets::{REQUIRE, builtin_targets};

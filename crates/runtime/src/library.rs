@@ -10,7 +10,7 @@ use std::{mem, ptr};
 use downhaul_tensor::Handlers;
 
 use crate::memory::{Needs, Scratch};
-use crate::{CompareCallback, Isa, LoadError, Pool, Routine, RunError, TileCallback};
+use crate::{CompareCallback, LoadError, Pool, Routine, RunError, Sharing, Target, TileCallback};
 use crate::{bulk, contract, fourier, kernels, sort, stopwatch, targets};
 
 /// A list of routines that can be called without generated code.
@@ -33,11 +33,14 @@ pub struct Call {
 }
 
 /// A planned routine.
-pub(crate) trait Plan: Send {
+pub(crate) trait RoutinePlan: Send {
     /// # Safety
     /// `call` must be as the routine's description says, `scratch` must meet the plan's needs and
     /// be otherwise unused, and `pool` must have the threads that were planned for.
     unsafe fn run(&self, job: &Job);
+
+    /// How a run is divided.
+    fn sharing(&self) -> Sharing;
 
     /// Why the last run failed, if it did.
     fn failure(&self) -> Option<RunError> {
@@ -58,15 +61,16 @@ unsafe impl Sync for Job<'_> {}
 /// Plans for one run at a time.
 pub(crate) struct Prepared {
     threads: usize,
-    plans: Vec<Box<dyn Plan>>,
+    plans: Vec<Box<dyn RoutinePlan>>,
     needs: Needs,
     /// The exposed address of the scratch memory that the current run has borrowed.
     memory: usize,
 }
 
 impl Library {
-    /// Checks `routines`, which will use `isa`.
-    pub fn new(routines: &[Routine], isa: Isa) -> Result<Library, LoadError> {
+    /// Checks `routines`, which will use the instructions of `target` and suit its caches.
+    pub fn new(routines: &[Routine], target: Target) -> Result<Library, LoadError> {
+        let isa = target.isa;
         Library::with_kernels(
             routines,
             kernels::Set::of(isa).ok_or(LoadError::UnsupportedIsa(isa))?,
@@ -128,33 +132,51 @@ impl Library {
         Scratch::bytes(self.plan(threads).1, threads)
     }
 
-    fn plan(&self, threads: usize) -> (Vec<Box<dyn Plan>>, Needs) {
+    /// How `threads` share routine number `index`. This needs no pool, memory or handlers.
+    pub fn sharing(&self, index: usize, threads: usize) -> Sharing {
+        match &self.routines[index] {
+            Routine::Custom(_) => Sharing::alone(0.0),
+            routine => self.plan_one(routine, threads.max(1), &mut Needs::default()).sharing(),
+        }
+    }
+
+    fn plan(&self, threads: usize) -> (Vec<Box<dyn RoutinePlan>>, Needs) {
         let mut needs = Needs::default();
         let mut plans = Vec::with_capacity(self.routines.len());
         for routine in &self.routines {
             let own = &mut Needs::default();
-            plans.push(match routine {
-                Routine::Contract(it) => contract::plan(it, self.kernels, threads, own),
-                Routine::Pack(it) => contract::plan_packing(it, self.kernels, threads),
-                Routine::ContractPacked(it) => {
-                    contract::plan_prepacked(it, self.kernels, threads, own)
-                }
-                Routine::Pipeline(it) => contract::plan_pipeline(it, self.kernels, threads, own),
-                Routine::Argsort(it) => sort::plan_argsort(it, threads, own),
-                Routine::SortBy(it) => sort::plan_sort_by(it, threads, own),
-                Routine::Fourier(it) => fourier::plan(it, self.kernels, threads, own),
-                &Routine::Copy { bytes } => Box::new(bulk::Copy { bytes }),
-                &Routine::Fill { bytes, pattern } => Box::new(bulk::Fill { bytes, pattern }),
-                &Routine::Lap { counter } => Box::new(stopwatch::Lap { counter }),
-                Routine::Custom(site) => {
-                    let handler = self.handlers.get(&site.target).expect("the library was bound");
-                    Box::new(targets::Custom::plan(site, handler, own))
-                }
-            });
+            plans.push(self.plan_one(routine, threads, own));
             needs.private = needs.private.max(own.private);
             needs.shared = needs.shared.max(own.shared);
         }
         (plans, needs)
+    }
+
+    fn plan_one(
+        &self,
+        routine: &Routine,
+        threads: usize,
+        needs: &mut Needs,
+    ) -> Box<dyn RoutinePlan> {
+        let set = self.kernels;
+        match routine {
+            Routine::Contract(product) => contract::plan(product, set, threads, needs),
+            Routine::Pack(product) => contract::plan_packing(product, set, threads),
+            Routine::ContractPacked(product) => {
+                contract::plan_prepacked(product, set, threads, needs)
+            }
+            Routine::Pipeline(pipeline) => contract::plan_pipeline(pipeline, set, threads, needs),
+            Routine::Argsort(sort) => sort::plan_argsort(sort, threads, needs),
+            Routine::SortBy(sort) => sort::plan_sort_by(sort, threads, needs),
+            Routine::Fourier(transform) => fourier::plan(transform, set, threads, needs),
+            &Routine::Copy { bytes } => Box::new(bulk::Copy { bytes, threads }),
+            &Routine::Fill { bytes, pattern } => Box::new(bulk::Fill { bytes, pattern, threads }),
+            &Routine::Lap { counter } => Box::new(stopwatch::Lap { counter }),
+            Routine::Custom(site) => {
+                let handler = self.handlers.get(&site.target).expect("the library was bound");
+                Box::new(targets::Custom::plan(site, handler, needs))
+            }
+        }
     }
 
     fn prepare(&self, threads: usize) -> Prepared {

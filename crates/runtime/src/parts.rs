@@ -22,7 +22,12 @@ impl Parts {
         Parts::aligned(total, count, 1)
     }
 
-    /// Likewise, with boundaries at multiples of `unit`.
+    /// A part for each of `0..total`.
+    pub fn singles(total: usize) -> Parts {
+        Parts::new(total, total)
+    }
+
+    /// Like [`Parts::new`], with boundaries at multiples of `unit`.
     pub fn aligned(total: usize, count: usize, unit: usize) -> Parts {
         let units = total.div_ceil(unit);
         let count = count.min(units).max(1);

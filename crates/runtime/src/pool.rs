@@ -123,17 +123,24 @@ impl Pool {
 
     /// Calls `work` on disjoint ranges, of `grain` items or more, that cover `0..items`.
     pub fn for_ranges(&self, items: usize, grain: usize, work: impl Fn(Range<usize>) + Sync) {
-        /// Enough to even out a slow thread, and few enough that claiming them costs nothing.
-        const RANGES_PER_THREAD: usize = 16;
         let threads = self.threads();
-        let most = items / grain.max(1);
-        if threads > 1 && most > 1 {
-            let even = (most / threads).min(RANGES_PER_THREAD) * threads;
-            let parts = Parts::new(items, if even == 0 { most } else { even });
-            self.run(parts.count, threads, move |tasks| tasks.for_each(|i| work(parts.get(i))));
+        if threads > 1 && items / 2 >= grain.max(1) {
+            let ranges = Pool::ranges(items, grain, threads);
+            self.run(ranges.count, threads, move |tasks| {
+                tasks.for_each(|task| work(ranges.get(task)));
+            });
         } else if items > 0 {
             work(0..items);
         }
+    }
+
+    /// The ranges that several `threads` get from [`Pool::for_ranges`].
+    pub(crate) fn ranges(items: usize, grain: usize, threads: usize) -> Parts {
+        /// Enough to even out a slow thread, and few enough that claiming them costs nothing.
+        const RANGES_PER_THREAD: usize = 16;
+        let most = items / grain.max(1);
+        let even = (most / threads.max(1)).min(RANGES_PER_THREAD) * threads;
+        Parts::new(items, if even == 0 { most } else { even })
     }
 
     /// Calls `work` once on each of up to `threads` threads, whose [`Tasks`] together yield

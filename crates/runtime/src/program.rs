@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::library::Prepared;
 use crate::loader::Image;
-use crate::{Call, Isa, Library, LoadError, Pool, Routine, RunError, Subnormals};
+use crate::{Call, Library, LoadError, Pool, Routine, RunError, Subnormals, Target};
 
 /// What the compiler produces.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -53,9 +53,13 @@ pub struct Context<'a> {
 }
 
 impl Loaded {
-    /// Links `program`, whose routines will use `isa` and `handlers`. None of its code runs yet.
-    pub fn new(program: &Program, isa: Isa, handlers: &Handlers) -> Result<Loaded, LoadError> {
-        let library = Library::new(&program.routines, isa)?.bind(handlers)?;
+    /// Links `program`, whose routines suit `target` and use `handlers`. None of its code runs yet.
+    pub fn new(
+        program: &Program,
+        target: Target,
+        handlers: &Handlers,
+    ) -> Result<Loaded, LoadError> {
+        let library = Library::new(&program.routines, target)?.bind(handlers)?;
         let callbacks =
             [("downhaul_parallel", parallel as *const ()), ("downhaul_routine", routine as _)];
         let image = Image::link(&program.objects, &callbacks)?;

@@ -110,6 +110,9 @@ pub enum Epilogue {
 /// Row `b * M + m` and column `n` count row-major over the axes as given. A block lies within one
 /// batch. `column_begin` is a multiple of 16, and `column_end` is one too or is `N`. `tile` points
 /// at the block's first element, columns are contiguous, and rows are `stride` elements apart.
+///
+/// `spare` is a table of one pointer: to [`Pipeline::spare_bytes`] of the calling thread's own,
+/// aligned to 64 bytes, or null if there are none.
 pub type TileCallback = unsafe extern "C" fn(
     table: *const *mut u8,
     row_begin: i64,
@@ -118,6 +121,7 @@ pub type TileCallback = unsafe extern "C" fn(
     column_end: i64,
     tile: *mut u8,
     stride: i64,
+    spare: *const *mut u8,
 );
 
 /// Two contractions with a [`TileCallback`] between them that rewrites whole rows in place, as in
@@ -129,6 +133,13 @@ pub type TileCallback = unsafe extern "C" fn(
 pub struct Pipeline {
     pub first: Contraction,
     pub second: Contraction,
+    /// Room for the callback's temporaries. It holds nothing from one call to the next.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub spare_bytes: usize,
+}
+
+fn is_zero(bytes: &usize) -> bool {
+    *bytes == 0
 }
 
 /// For each row of `length` unsigned keys, the `i32` positions of its `keep` smallest, ascending.
@@ -251,7 +262,7 @@ impl Routine {
                 it.contraction.validate().and(not_bf16(&it.contraction))?;
                 require(it.contraction.allows_right(it.operand), "its epilogue is too wide")
             }
-            Routine::Pipeline(Pipeline { first, second }) => {
+            Routine::Pipeline(Pipeline { first, second, .. }) => {
                 first.validate().and(not_bf16(first))?;
                 second.validate()?;
                 require(first.element == second.element, "its stages differ in element type")?;

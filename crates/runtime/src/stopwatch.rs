@@ -3,7 +3,8 @@
 use std::sync::LazyLock;
 use std::time::Instant;
 
-use crate::library::{Job, Plan};
+use crate::Sharing;
+use crate::library::{Job, RoutinePlan};
 
 static START: LazyLock<Instant> = LazyLock::new(Instant::now);
 
@@ -11,7 +12,7 @@ pub(crate) struct Lap {
     pub counter: usize,
 }
 
-impl Plan for Lap {
+impl RoutinePlan for Lap {
     unsafe fn run(&self, job: &Job) {
         let now = START.elapsed().as_nanos() as u64;
         // SAFETY: the operand holds pairs up to this counter's.
@@ -22,5 +23,9 @@ impl Plan for Lap {
             *pairs.add(self.counter) = [nanoseconds.wrapping_add(elapsed), laps.wrapping_add(1)];
             (*pairs)[0] = now;
         }
+    }
+
+    fn sharing(&self) -> Sharing {
+        Sharing::alone(0.0)
     }
 }

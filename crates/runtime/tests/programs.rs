@@ -6,7 +6,7 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
-use downhaul_runtime::{Argsort, Isa, Key, Loaded, Pool, Program, Routine};
+use downhaul_runtime::{Argsort, Key, Loaded, Pool, Program, Routine, Target};
 use object::write::{Object, Relocation, StandardSection, Symbol, SymbolSection};
 use object::{
     Architecture, BinaryFormat, Endianness, RelocationFlags, SymbolFlags, SymbolKind, SymbolScope,
@@ -85,7 +85,7 @@ fn program(objects: Vec<Vec<u8>>) -> Program {
 }
 
 fn refusal(objects: Vec<Vec<u8>>) -> String {
-    Loaded::new(&program(objects), Isa::host(), &Default::default())
+    Loaded::new(&program(objects), Target::host(), &Default::default())
         .err()
         .expect("a refusal")
         .to_string()
@@ -114,8 +114,10 @@ fn a_kernel_in_another_object_runs_on_the_pool() {
         code("kernel", &kernel, &[(6, elf::R_X86_64_PC32, "step")]),
         object("step", StandardSection::ReadOnlyData, &[3], &[]),
     ];
-    let (loaded, pool) =
-        (Loaded::new(&program(objects), Isa::host(), &Default::default()).unwrap(), Pool::new(3));
+    let (loaded, pool) = (
+        Loaded::new(&program(objects), Target::host(), &Default::default()).unwrap(),
+        Pool::new(3),
+    );
     assert_eq!(loaded.symbol("step").unwrap().addr() % 256, 0);
     let twenty_runs = || {
         let mut bytes = [0; 1000];
@@ -138,7 +140,7 @@ fn generated_code_calls_a_routine_and_only_the_first_run_allocates() {
     let (mut keys, mut out) = ([5u32, 9, 2], [0i32; 2]);
     let buffers = [keys.as_mut_ptr().cast(), out.as_mut_ptr().cast()];
     let (loaded, pool) =
-        (Loaded::new(&program, Isa::host(), &Default::default()).unwrap(), Pool::new(2));
+        (Loaded::new(&program, Target::host(), &Default::default()).unwrap(), Pool::new(2));
     let [first, second] = [(); 2].map(|()| {
         // SAFETY: the buffers are those of the routine.
         unsafe { loaded.run(&pool, &buffers) }.unwrap();
@@ -151,7 +153,7 @@ fn generated_code_calls_a_routine_and_only_the_first_run_allocates() {
 #[test]
 fn the_c_library_is_within_reach() {
     let loaded =
-        Loaded::new(&program(vec![jump("main", "cbrt")]), Isa::host(), &Default::default())
+        Loaded::new(&program(vec![jump("main", "cbrt")]), Target::host(), &Default::default())
             .unwrap();
     let address = loaded.symbol("main").unwrap();
     // SAFETY: `main` is `cbrt` by another name.
@@ -171,7 +173,7 @@ fn failures_name_their_cause() {
     let huge = Program { arena_bytes: 1 << 60, ..program(vec![jump("main", "abort")]) };
     // SAFETY: the entry is never reached.
     let failure = unsafe {
-        Loaded::new(&huge, Isa::host(), &Default::default()).unwrap().run(&Pool::new(1), &[])
+        Loaded::new(&huge, Target::host(), &Default::default()).unwrap().run(&Pool::new(1), &[])
     };
     assert!(failure.unwrap_err().to_string().contains("1152921504606846976 bytes for the arena"));
 }
@@ -183,7 +185,7 @@ fn a_damaged_object_is_refused_or_linked_but_never_panics() {
     let refused = damaged.filter(|&(at, flip)| {
         let mut bytes = intact.clone();
         bytes[at] ^= flip;
-        Loaded::new(&program(vec![bytes]), Isa::host(), &Default::default()).is_err()
+        Loaded::new(&program(vec![bytes]), Target::host(), &Default::default()).is_err()
     });
     assert!(refused.count() > 100);
 }

@@ -37,7 +37,8 @@ fn planned_bytes(source: &str, isa: Isa, pipelines: bool) -> usize {
     options.disabled.extend((!pipelines).then_some("pipelines"));
     let mut placed = compile(function, Stage::Place, &options, Watch::default()).unwrap();
     let manifest = Manifest::take(&mut placed);
-    manifest.arena_bytes + Library::new(&manifest.routines, isa).unwrap().scratch_bytes(16)
+    manifest.arena_bytes
+        + Library::new(&manifest.routines, options.target).unwrap().scratch_bytes(16)
 }
 
 #[test]

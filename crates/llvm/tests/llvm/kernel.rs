@@ -6,7 +6,7 @@ use downhaul_compiler::lower;
 use downhaul_ir::lower::{Plan, Watch};
 use downhaul_ir::{Source, text, verify};
 use downhaul_llvm::{Llvm, Target};
-use downhaul_runtime::{Isa, Loaded, Pool, Program};
+use downhaul_runtime::{Loaded, Pool, Program, Target};
 
 /// Each expansion: its op, and the largest error in ULPs that it may have in f32 and in f64.
 pub const EXPANSIONS: &[(&str, f64, Option<f64>)] = &[
@@ -121,7 +121,7 @@ impl<T: Real> Kernel<T> {
             arena_bytes: 0,
             subnormals: Default::default(),
         };
-        let loaded = Loaded::new(&program, Isa::host(), &Default::default()).unwrap();
+        let loaded = Loaded::new(&program, Target::host(), &Default::default()).unwrap();
         Self { loaded, pool: Pool::new(1), lanes, element: Default::default() }
     }
 

@@ -89,7 +89,11 @@ pub fn all() -> Vec<Case> {
     {
         let ((name, first), (_, second)) =
             (einsum("mhf,nhf->hmn", &sizes), einsum("hmn,nhf->mhf", &sizes));
-        add("attention", hot, (name, Routine::Pipeline(Pipeline { first, second })));
+        add(
+            "attention",
+            hot,
+            (name, Routine::Pipeline(Pipeline { first, second, spare_bytes: 0 })),
+        );
     }
 
     let resnet = [
@@ -228,7 +232,7 @@ impl Case {
         };
         let (operations, operand_bytes) = match &routine {
             Routine::Contract(it) => (count(it), bytes(it).to_vec()),
-            Routine::Pipeline(Pipeline { first, second }) => {
+            Routine::Pipeline(Pipeline { first, second, .. }) => {
                 (count(first) + count(second), [&bytes(first)[..2], &bytes(second)[1..]].concat())
             }
             Routine::Argsort(it) => {

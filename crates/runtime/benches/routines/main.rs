@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use std::{env, ptr};
 
 use cases::Case;
-use downhaul_runtime::{Call, Isa, Library, Pool};
+use downhaul_runtime::{Call, Isa, Library, Pool, Target};
 
 const ROTATED_BYTES: usize = 256 << 20;
 const TIME_PER_CASE: Duration = Duration::from_millis(120);
@@ -88,10 +88,13 @@ impl Memory {
             _: i64,
             _: *mut u8,
             _: i64,
+            _: *const *mut u8,
         ) {
         }
         let aligned = |start: *mut f32| start.cast::<u8>().map_addr(|it| it.next_multiple_of(64));
-        let library = Library::new(std::slice::from_ref(&case.routine), isa).expect("a valid case");
+        let library =
+            Library::new(std::slice::from_ref(&case.routine), Target { isa, ..Target::host() })
+                .expect("a valid case");
         let (result_bytes, input_bytes) = case.operand_bytes.split_last().expect("a result");
         assert!(result_bytes + 64 <= size_of_val(&self.result[..]));
         let (inputs, result) =

@@ -10,23 +10,26 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::plan_plain;
 use crate::kernels::Set;
-use crate::library::{Job, Plan};
+use crate::library::{Job, RoutinePlan};
 use crate::memory::{Needs, Region};
 use crate::simd::bf16::halves;
-use crate::{Axis, Call, Contraction, Element, Epilogue, Subnormals};
+use crate::{Axis, Call, Contraction, Element, Epilogue, Sharing, Subnormals};
 
 /// The fewest words that are worth handing to another thread.
 const GRAIN: usize = 32 << 10;
+/// To read or to write one.
+const CYCLES_PER_WORD: f64 = 0.25;
 
 pub struct Bf16Product {
     operands: [Span; 2],
     has_out: bool,
     paired: Option<Paired>,
-    widened: Box<dyn Plan>,
+    widened: Box<dyn RoutinePlan>,
+    threads: usize,
 }
 
 struct Paired {
-    plan: Box<dyn Plan>,
+    plan: Box<dyn RoutinePlan>,
     least_magnitude: unsafe fn(&[u16]) -> u32,
 }
 
@@ -59,11 +62,11 @@ impl Bf16Product {
             length: length as usize,
             halves: needs.shared.reserve(2 * length as usize),
         });
-        Self { operands, has_out: it.epilogue == Epilogue::None, paired, widened }
+        Self { operands, has_out: it.epilogue == Epilogue::None, paired, widened, threads }
     }
 
     /// # Safety
-    /// As for [`Plan::run`].
+    /// As for [`RoutinePlan::run`].
     unsafe fn words<'a>(&self, job: &'a Job, side: usize) -> &'a [u32] {
         let Span { start, length, .. } = self.operands[side];
         // SAFETY: the operand holds everything that its strides reach.
@@ -107,7 +110,7 @@ impl Bf16Product {
     }
 }
 
-impl Plan for Bf16Product {
+impl RoutinePlan for Bf16Product {
     unsafe fn run(&self, job: &Job) {
         let flushes = Subnormals::of_this_thread() == Subnormals::Flushed;
         // SAFETY: guaranteed by the caller. The widened operands are as their plan describes them.
@@ -124,5 +127,16 @@ impl Plan for Bf16Product {
                 }
             }
         }
+    }
+
+    fn sharing(&self) -> Sharing {
+        let (plan, passes) = match &self.paired {
+            Some(paired) => (&paired.plan, 1.0),
+            None => (&self.widened, 3.0),
+        };
+        self.operands.iter().fold(plan.sharing(), |sharing, span| {
+            let cycles = span.length as f64 * passes * CYCLES_PER_WORD;
+            sharing.then(Sharing::of_ranges(span.length, GRAIN, cycles, self.threads))
+        })
     }
 }

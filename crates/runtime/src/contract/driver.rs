@@ -10,15 +10,15 @@ use std::slice;
 
 use super::output::{Output, Place, padded_stride};
 use super::prepacked::panel_width;
-use super::product::{Block, Extents, Product, Target, Worker, pass_extents};
+use super::product::{Block, Destination, Extents, Product, Worker, pass_extents};
 use super::shape::{Method, Shape};
 use super::walk::Walk;
-use crate::Epilogue;
 use crate::kernels::{Kernels, MAX_ROWS, widest_tile};
-use crate::library::{Job, Plan};
+use crate::library::{Job, RoutinePlan};
 use crate::memory::{Needs, Region};
 use crate::parts::{Parts, useful_threads};
 use crate::simd::Scalar;
+use crate::{Epilogue, Sharing};
 
 /// The callback's blocks begin at multiples of this many columns.
 const COLUMN_UNIT: usize = 16;
@@ -33,6 +33,7 @@ pub struct Driver<T: 'static> {
     exchanged: bool,
     grid: Grid,
     claims: Parts,
+    cycles: f64,
     threads: usize,
     partial: Option<PartialSums<T>>,
 }
@@ -51,6 +52,7 @@ struct PartialSums<T> {
     region: Region<T>,
     stride: Walk,
     rows: Parts,
+    cycles: f64,
     threads: usize,
 }
 
@@ -72,10 +74,11 @@ impl<T: Scalar> Driver<T> {
         let partial = (grid.depth.count > 1 || divides_rows).then(|| {
             let stride = padded_stride::<T>(shape.columns);
             let elements = grid.depth.count * shape.batches * shape.rows * stride;
-            let threads = useful_threads(elements as f64 / 2.0, threads);
+            let cycles = elements as f64 / 2.0;
+            let threads = useful_threads(cycles, threads);
             let count = if wants_whole_columns(shape) { 1 } else { threads };
             let (region, rows) = (needs.shared.reserve(elements), Parts::new(shape.rows, count));
-            PartialSums { region, stride: Walk::strided(stride), rows, threads }
+            PartialSums { region, stride: Walk::strided(stride), rows, cycles, threads }
         });
         let delivered = match &partial {
             Some(partial) => {
@@ -89,6 +92,7 @@ impl<T: Scalar> Driver<T> {
             exchanged: shape.exchanged,
             grid,
             claims: Parts::new(grid.tasks(), threads * CLAIMS_PER_THREAD),
+            cycles: shape.cycles,
             threads,
             partial,
         }
@@ -111,7 +115,7 @@ impl<T: Scalar> Driver<T> {
             });
             let (rows, columns) = (grid.rows.get(row_part), grid.columns.get(column_part));
             let (place, scratch) = (Place { batch, rows, columns }, worker.scratch);
-            let mut compute = |target: Target<T>| {
+            let mut compute = |target: Destination<T>| {
                 let block = Block {
                     lhs: product.lhs(operand(0), batch),
                     rhs: product.rhs(operand(1), batch),
@@ -128,7 +132,7 @@ impl<T: Scalar> Driver<T> {
                 Some(partial) => {
                     let origin = self.partial_row(partial, job, split, batch, 0);
                     let origin = origin.wrapping_add(place.columns.start);
-                    compute(Target { origin, rows: &partial.stride });
+                    compute(Destination { origin, rows: &partial.stride });
                 }
                 // SAFETY: as above.
                 None => unsafe { self.output.produce(&job.call, scratch, &place, compute) },
@@ -177,7 +181,7 @@ impl<T: Scalar> Driver<T> {
     }
 }
 
-impl<T: Scalar> Plan for Driver<T> {
+impl<T: Scalar> RoutinePlan for Driver<T> {
     unsafe fn run(&self, job: &Job) {
         job.pool.run(self.claims.count, self.threads, |claims| {
             let mut worker = Worker::new(job.scratch.private(claims.thread));
@@ -193,6 +197,22 @@ impl<T: Scalar> Plan for Driver<T> {
                 tasks.for_each(|task| unsafe { self.finish(partial, job, task, scratch) });
             });
         }
+    }
+
+    fn sharing(&self) -> Sharing {
+        let Grid { batches, depth, columns, rows } = self.grid;
+        let batches = Parts::singles(batches);
+        let blocks = match self.claims.count < self.claims.total {
+            true => Sharing::of_parts(&[self.claims], self.cycles, self.threads),
+            false => Sharing::of_parts(&[batches, depth, columns, rows], self.cycles, self.threads),
+        };
+        self.partial.iter().fold(blocks, |blocks, partial| {
+            blocks.then(Sharing::of_parts(
+                &[batches, partial.rows],
+                partial.cycles,
+                partial.threads,
+            ))
+        })
     }
 }
 

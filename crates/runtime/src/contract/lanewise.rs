@@ -8,12 +8,12 @@ use super::driver::MOST_PASSES;
 use super::shape::Shape;
 use super::walk::{LHS, OUT, RHS, Side, Walk};
 use crate::kernels::{Kernels, Lanewise};
-use crate::library::{Job, Plan};
+use crate::library::{Job, RoutinePlan};
 use crate::memory::{Needs, Region};
 use crate::parts::{Parts, pieces, useful_threads};
 use crate::routine::extent;
 use crate::simd::Scalar;
-use crate::{Contraction, Epilogue};
+use crate::{Contraction, Epilogue, Sharing};
 
 /// A pass this deep leaves the right operand in cache for the next result.
 const PASS_DEPTH: usize = 128;
@@ -30,6 +30,7 @@ pub struct SideBySide<T: 'static> {
     /// Room for a task's sums over each later stretch of the depth, if it takes too many passes.
     stretch: Option<Region<T>>,
     tasks: Parts,
+    cycles: f64,
     threads: usize,
 }
 
@@ -72,6 +73,7 @@ impl<T: Scalar> SideBySide<T> {
             stretch: (depth > STRETCH_DEPTH)
                 .then(|| needs.private.reserve(tasks.longest() * lanes)),
             tasks,
+            cycles,
             threads,
         })
     }
@@ -129,12 +131,16 @@ impl<T: Scalar> SideBySide<T> {
     }
 }
 
-impl<T: Scalar> Plan for SideBySide<T> {
+impl<T: Scalar> RoutinePlan for SideBySide<T> {
     unsafe fn run(&self, job: &Job) {
         job.pool.run(self.tasks.count, self.threads, |tasks| {
             let scratch = job.scratch.private(tasks.thread);
             // SAFETY: guaranteed by the caller; each task is claimed once.
             tasks.for_each(|task| unsafe { self.compute(job, scratch, task) });
         });
+    }
+
+    fn sharing(&self) -> Sharing {
+        Sharing::of_parts(&[self.tasks], self.cycles, self.threads)
     }
 }

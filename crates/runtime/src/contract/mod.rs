@@ -36,7 +36,7 @@ use self::shape::Shape;
 use self::small::Small;
 use self::winograd::Winograd;
 use crate::kernels::{Kernels, Set};
-use crate::library::Plan;
+use crate::library::RoutinePlan;
 use crate::memory::Needs;
 use crate::simd::Scalar;
 use crate::{Contraction, Element, Pipeline, Prepacked};
@@ -58,7 +58,7 @@ pub fn plan(
     set: &'static Set,
     threads: usize,
     needs: &mut Needs,
-) -> Box<dyn Plan> {
+) -> Box<dyn RoutinePlan> {
     if contraction.element == Element::Bf16Pair {
         return Box::new(Bf16Product::new(contraction, set, threads, needs));
     }
@@ -78,7 +78,7 @@ fn plan_plain<T: Scalar>(
     kernels: &'static Kernels<T>,
     threads: usize,
     needs: &mut Needs,
-) -> Box<dyn Plan> {
+) -> Box<dyn RoutinePlan> {
     let shape = Shape::best(contraction, kernels.lanes);
     if let Some(plan) = SideBySide::new(contraction, &shape, kernels, threads, needs) {
         Box::new(plan)
@@ -89,7 +89,7 @@ fn plan_plain<T: Scalar>(
     }
 }
 
-pub fn plan_packing(it: &Prepacked, set: &'static Set, threads: usize) -> Box<dyn Plan> {
+pub fn plan_packing(it: &Prepacked, set: &'static Set, threads: usize) -> Box<dyn RoutinePlan> {
     with_kernels!(set, it.contraction.element, |kernels| {
         let shape = Shape::oriented(&it.contraction, it.operand, kernels.lanes);
         Box::new(Packer::new(&shape, kernels, threads))
@@ -101,7 +101,7 @@ pub fn plan_prepacked(
     set: &'static Set,
     threads: usize,
     needs: &mut Needs,
-) -> Box<dyn Plan> {
+) -> Box<dyn RoutinePlan> {
     with_kernels!(set, it.contraction.element, |kernels| {
         let shape = Shape::oriented(&it.contraction, it.operand, kernels.lanes);
         Box::new(Driver::new(&shape.prepacked(kernels.lanes), kernels, threads, needs))
@@ -113,7 +113,7 @@ pub fn plan_pipeline(
     set: &'static Set,
     threads: usize,
     needs: &mut Needs,
-) -> Box<dyn Plan> {
+) -> Box<dyn RoutinePlan> {
     with_kernels!(set, pipeline.first.element, |kernels| {
         Box::new(Stages::new(pipeline, kernels, threads, needs))
     })

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::ptr;
 
-use super::product::{Extents, Target};
+use super::product::{Destination, Extents};
 use super::shape::{Method, Shape};
 use super::walk::{OUT, Walk};
 use crate::memory::{CACHE_LINE, Layout, Region};
@@ -76,11 +76,11 @@ impl<T: Scalar> Output<T> {
         call: &Call,
         scratch: *mut u8,
         place: &Place,
-        compute: impl FnOnce(Target<T>),
+        compute: impl FnOnce(Destination<T>),
     ) {
         match (&self.staging, &self.sink) {
             (Some((region, rows)), _) => {
-                compute(Target::starting(region.at(scratch), place.rows.start, rows));
+                compute(Destination::starting(region.at(scratch), place.rows.start, rows));
                 // SAFETY: guaranteed by the caller.
                 unsafe {
                     self.deliver(call, scratch, place, region.at(scratch), rows.run.stride as usize)
@@ -91,7 +91,7 @@ impl<T: Scalar> Output<T> {
                 let out = unsafe { call.operand::<T>(*operand) };
                 let origin =
                     out.wrapping_offset(batch.at(place.batch)).wrapping_add(place.columns.start);
-                compute(Target { origin, rows })
+                compute(Destination { origin, rows })
             }
             (None, _) => unreachable!("blocks for a callback are staged"),
         }
@@ -115,9 +115,9 @@ impl<T: Scalar> Output<T> {
             match &self.sink {
                 Sink::Memory { operand, batch, rows, columns } => {
                     let out = call.operand::<T>(*operand).wrapping_offset(batch.at(place.batch));
-                    scatter(tile, stride, place, Target { origin: out, rows }, columns);
+                    scatter(tile, stride, place, Destination { origin: out, rows }, columns);
                 }
-                Sink::Callback { rows } => hand_over(call, place, *rows, tile, stride),
+                Sink::Callback { rows } => hand_over(call, place, *rows, (tile, stride), None),
                 Sink::Transposed { columns, tile: region } => {
                     let (to, height) = (region.at(scratch), place.rows.len());
                     for row in 0..height {
@@ -127,7 +127,7 @@ impl<T: Scalar> Output<T> {
                     }
                     let Place { batch, rows, columns: given_rows } = place.clone();
                     let place = Place { batch, rows: given_rows, columns: rows };
-                    hand_over(call, &place, *columns, to, height);
+                    hand_over(call, &place, *columns, (to, height), None);
                 }
             }
         }
@@ -138,7 +138,13 @@ impl<T: Scalar> Output<T> {
 ///
 /// # Safety
 /// `call` must have a tile callback, and `tile` must hold the block.
-pub unsafe fn hand_over<T>(call: &Call, place: &Place, rows: usize, tile: *mut T, stride: usize) {
+pub unsafe fn hand_over<T>(
+    call: &Call,
+    place: &Place,
+    rows: usize,
+    (tile, stride): (*mut T, usize),
+    spare: Option<*mut u8>,
+) {
     let row = |row: usize| (place.batch * rows + row) as i64;
     let Range { start, end } = place.columns;
     // SAFETY: guaranteed by the caller.
@@ -151,6 +157,7 @@ pub unsafe fn hand_over<T>(call: &Call, place: &Place, rows: usize, tile: *mut T
             end as i64,
             tile.cast(),
             stride as i64,
+            &spare.unwrap_or(ptr::null_mut()),
         );
     }
 }
@@ -160,7 +167,7 @@ unsafe fn scatter<T: Scalar>(
     tile: *mut T,
     stride: usize,
     place: &Place,
-    out: Target<T>,
+    out: Destination<T>,
     columns: &Walk,
 ) {
     let from = |row: usize, column: usize| {

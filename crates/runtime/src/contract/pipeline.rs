@@ -5,25 +5,27 @@
 
 use super::driver::{CLAIMS_PER_THREAD, block_rows};
 use super::output::{Output, Place, hand_over, padded_stride};
-use super::product::{Block, Extents, Product, Target, Worker};
+use super::product::{Block, Destination, Extents, Product, Worker};
 use super::shape::Shape;
 use super::walk::Walk;
 use crate::kernels::{Kernels, MAX_ROWS};
-use crate::library::{Job, Plan};
+use crate::library::{Job, RoutinePlan};
 use crate::memory::{Needs, Region};
 use crate::parts::{Parts, useful_threads};
 use crate::simd::Scalar;
-use crate::{Axis, Contraction, Epilogue, Pipeline};
+use crate::{Axis, Contraction, Epilogue, Pipeline, Sharing};
 
 pub struct Stages<T: 'static> {
     first: (Product<T>, Extents),
     second: (Product<T>, Extents),
     between: Region<T>,
     stride: Walk,
+    spare: Option<Region<u8>>,
     output: Output<T>,
     batches: usize,
     rows: Parts,
     claims: Parts,
+    cycles: f64,
     threads: usize,
 }
 
@@ -40,8 +42,8 @@ impl<T: Scalar> Stages<T> {
         let stride = padded_stride::<T>(first.columns);
         let second = Shape::new(reading_rows(&pipeline.second, stride), kernels.lanes);
         let between = (first.batches * first.rows * first.columns) as f64;
-        let threads =
-            useful_threads(first.cycles + second.cycles + between * CALLBACK_CYCLES, threads);
+        let cycles = first.cycles + second.cycles + between * CALLBACK_CYCLES;
+        let threads = useful_threads(cycles, threads);
 
         let tallest = block_rows::<T>(&first, first.columns.max(second.columns), 2);
         let mut count = first.rows.div_ceil(tallest);
@@ -61,12 +63,14 @@ impl<T: Scalar> Stages<T> {
         Stages {
             between: scratch.reserve(rows.longest() * stride),
             stride: Walk::strided(stride),
+            spare: (pipeline.spare_bytes > 0).then(|| scratch.reserve(pipeline.spare_bytes)),
             output: Output::new(&second, 3, second_stage.1, scratch),
             first: first_stage,
             second: second_stage,
             batches: first.batches,
             rows,
             claims: Parts::new(first.batches * rows.count, threads * CLAIMS_PER_THREAD),
+            cycles,
             threads,
         }
     }
@@ -79,7 +83,7 @@ impl<T: Scalar> Stages<T> {
             [0, 1, 2].map(|index| unsafe { job.call.operand(index) });
         let scratch = workers[0].scratch;
         let tile = self.between.at(scratch);
-        let between = Target::starting(tile, rows.start, &self.stride);
+        let between = Destination::starting(tile, rows.start, &self.stride);
         let is_last = rows.end == self.rows.total && batch + 1 < self.batches;
         let block = |lhs, product: &Product<T>, base, extents: &Extents, target| Block {
             lhs,
@@ -97,7 +101,8 @@ impl<T: Scalar> Stages<T> {
             let scores = block(first.lhs(lhs, batch), first, first_rhs, first_extents, between);
             first.compute(&scores, &mut workers[0]);
             let stride = self.stride.run.stride as usize;
-            hand_over(&job.call, &place(first_extents), self.rows.total, tile, stride);
+            let spare = self.spare.map(|region| region.at(scratch));
+            hand_over(&job.call, &place(first_extents), self.rows.total, (tile, stride), spare);
             let mixed = block(between.origin, second, second_rhs, second_extents, between);
             self.output.produce(&job.call, scratch, &place(second_extents), |target| {
                 second.compute(&Block { target, ..mixed }, &mut workers[1]);
@@ -106,7 +111,7 @@ impl<T: Scalar> Stages<T> {
     }
 }
 
-impl<T: Scalar> Plan for Stages<T> {
+impl<T: Scalar> RoutinePlan for Stages<T> {
     unsafe fn run(&self, job: &Job) {
         job.pool.run(self.claims.count, self.threads, |claims| {
             let mut workers = [(); 2].map(|()| Worker::new(job.scratch.private(claims.thread)));
@@ -115,6 +120,17 @@ impl<T: Scalar> Plan for Stages<T> {
                 unsafe { self.compute(job, task, &mut workers) };
             }
         });
+    }
+
+    fn sharing(&self) -> Sharing {
+        match self.claims.count < self.claims.total {
+            true => Sharing::of_parts(&[self.claims], self.cycles, self.threads),
+            false => Sharing::of_parts(
+                &[Parts::singles(self.batches), self.rows],
+                self.cycles,
+                self.threads,
+            ),
+        }
     }
 }
 

@@ -13,12 +13,12 @@ use super::shape::{Method, Shape};
 use super::small;
 use super::walk::{LHS, RHS, Run, Walk};
 use crate::kernels::{Kernel, Kernels, MAX_ROWS, Strip, steps_per_prefetch, widest_tile};
-use crate::library::{Job, Plan};
+use crate::library::{Job, RoutinePlan};
 use crate::memory::CACHE_LINE;
 use crate::parts::{Parts, pieces, useful_threads};
 use crate::routine::extent;
 use crate::simd::Scalar;
-use crate::{Axis, Contraction, Element, Operand, Prepacked};
+use crate::{Axis, Contraction, Element, Operand, Prepacked, Sharing};
 
 impl Prepacked {
     /// The same contraction with `operand` packed ahead, if that makes each call faster on a
@@ -99,6 +99,7 @@ pub struct Packer<T: 'static> {
     columns: Parts,
     depth: usize,
     width: usize,
+    cycles: f64,
     threads: usize,
 }
 
@@ -107,7 +108,8 @@ impl<T: Scalar> Packer<T> {
         let (axes, width) = (&shape.axes, panel_width(shape, kernels));
         let batch = distinct_batches(axes);
         let vectors = extent(&batch) * batch_elements(axes) / kernels.lanes;
-        let threads = useful_threads(2.0 * vectors as f64, threads);
+        let cycles = 2.0 * vectors as f64;
+        let threads = useful_threads(cycles, threads);
         let columns = Parts::aligned(shape.columns, threads, width);
         Packer {
             kernels,
@@ -122,6 +124,7 @@ impl<T: Scalar> Packer<T> {
             columns,
             depth: shape.depth,
             width,
+            cycles,
             threads,
         }
     }
@@ -140,7 +143,7 @@ impl<T: Scalar> Packer<T> {
     }
 }
 
-impl<T: Scalar> Plan for Packer<T> {
+impl<T: Scalar> RoutinePlan for Packer<T> {
     unsafe fn run(&self, job: &Job) {
         let count = self.columns.count;
         job.pool.run(self.batches * count, self.threads, |tasks| {
@@ -149,6 +152,11 @@ impl<T: Scalar> Plan for Packer<T> {
                 unsafe { self.pack(job, task / count, self.columns.get(task % count)) };
             }
         });
+    }
+
+    fn sharing(&self) -> Sharing {
+        let dimensions = [Parts::singles(self.batches), self.columns];
+        Sharing::of_parts(&dimensions, self.cycles, self.threads)
     }
 }
 

@@ -52,22 +52,22 @@ pub struct Block<'a, T> {
     pub rows: Range<usize>,
     pub columns: Range<usize>,
     pub depth: Range<usize>,
-    pub target: Target<'a, T>,
+    pub target: Destination<'a, T>,
     /// The first element of the right operand that the thread's next block is likely to read.
     pub next_rhs: Option<*const T>,
 }
 
 /// Where a block goes: row `r` of its first column is at `origin + rows.at(r)`.
 #[derive(Clone, Copy)]
-pub struct Target<'a, T> {
+pub struct Destination<'a, T> {
     pub origin: *mut T,
     pub rows: &'a Walk,
 }
 
-impl<'a, T> Target<'a, T> {
+impl<'a, T> Destination<'a, T> {
     /// The target that has row `first` at `start`.
     pub fn starting(start: *mut T, first: usize, rows: &'a Walk) -> Self {
-        Target { origin: start.wrapping_offset(-rows.at(first)), rows }
+        Destination { origin: start.wrapping_offset(-rows.at(first)), rows }
     }
 
     pub fn row(&self, row: usize) -> *mut T {

@@ -5,11 +5,12 @@ use std::ops::Range;
 
 use super::output::{Output, Place};
 use super::packed::packing;
-use super::product::{Extents, Target, row_tiles};
+use super::product::{Destination, Extents, row_tiles};
 use super::shape::{Method, Shape};
 use super::walk::{LHS, RHS, Walk};
+use crate::Sharing;
 use crate::kernels::{Kernel, Kernels, MAX_ROWS, Strip, widest_tile};
-use crate::library::{Job, Plan};
+use crate::library::{Job, RoutinePlan};
 use crate::memory::{Needs, Region};
 use crate::parts::{Parts, pieces, useful_threads};
 use crate::simd::Scalar;
@@ -30,6 +31,7 @@ pub struct Small<T: 'static> {
     tiles: Vec<Tile<T>>,
     output: Output<T>,
     tasks: Parts,
+    cycles: f64,
     threads: usize,
 }
 
@@ -77,8 +79,8 @@ impl<T: Scalar> Small<T> {
         let rhs_columns = Walk::with_windows(&axes.columns, RHS, columns);
         let is_plain = rhs_columns.run.is_contiguous() && depth_walks[1].run.whole;
         let padded = columns.next_multiple_of(lanes);
-        let threads =
-            useful_threads(shape.cycles + (batches * tiles.len()) as f64 * CALL_CYCLES, threads);
+        let cycles = shape.cycles + (batches * tiles.len()) as f64 * CALL_CYCLES;
+        let threads = useful_threads(cycles, threads);
         Some(Small {
             kernels,
             size,
@@ -91,6 +93,7 @@ impl<T: Scalar> Small<T> {
             tiles,
             output: Output::new(shape, 2, size, &mut needs.private),
             tasks: Parts::new(batches, threads * 8),
+            cycles,
             threads,
         })
     }
@@ -115,7 +118,7 @@ impl<T: Scalar> Small<T> {
                 rhs = copy.at(scratch);
             }
             let place = Place { batch, rows: 0..self.size.rows, columns: 0..self.size.columns };
-            let compute = |target: Target<T>| {
+            let compute = |target: Destination<T>| {
                 for tile in &self.tiles {
                     strip.lhs = tile.lhs_rows.map(|row| lhs.wrapping_offset(row).cast_const());
                     strip
@@ -135,12 +138,16 @@ impl<T: Scalar> Small<T> {
     }
 }
 
-impl<T: Scalar> Plan for Small<T> {
+impl<T: Scalar> RoutinePlan for Small<T> {
     unsafe fn run(&self, job: &Job) {
         job.pool.run(self.tasks.count, self.threads, |tasks| {
             let scratch = job.scratch.private(tasks.thread);
             // SAFETY: guaranteed by the caller; each task is claimed once.
             tasks.for_each(|task| unsafe { self.compute(job, scratch, self.tasks.get(task)) });
         });
+    }
+
+    fn sharing(&self) -> Sharing {
+        Sharing::of_parts(&[self.tasks], self.cycles, self.threads)
     }
 }

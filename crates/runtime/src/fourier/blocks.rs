@@ -64,6 +64,10 @@ impl<T: Scalar> Blocks<T> {
         }
     }
 
+    pub fn parts(&self) -> [Parts; 2] {
+        [self.outer, self.inner]
+    }
+
     pub fn count(&self) -> usize {
         self.outer.count * self.inner.count
     }

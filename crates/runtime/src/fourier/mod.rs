@@ -13,11 +13,11 @@ use std::{mem, slice};
 
 use self::blocks::{Block, Blocks};
 use crate::kernels::{Blend, Butterflies, FourierKernels, Kernels, MAX_RADIX, Set};
-use crate::library::{Job, Plan};
+use crate::library::{Job, RoutinePlan};
 use crate::memory::{CACHE_LINE, Needs, Region};
 use crate::parts::useful_threads;
 use crate::simd::Scalar;
-use crate::{Element, Fourier, Signal};
+use crate::{Element, Fourier, Sharing, Signal};
 
 impl Fourier {
     /// A block of longer signals would not fit the second-level cache.
@@ -71,7 +71,12 @@ fn radixes(mut length: usize) -> Vec<usize> {
     radixes
 }
 
-pub fn plan(it: &Fourier, set: &'static Set, threads: usize, needs: &mut Needs) -> Box<dyn Plan> {
+pub fn plan(
+    it: &Fourier,
+    set: &'static Set,
+    threads: usize,
+    needs: &mut Needs,
+) -> Box<dyn RoutinePlan> {
     if it.element == Element::F64 {
         Box::new(Transforms::new(it, (&set.f64, &set.fourier.1), |x| x, threads, needs))
     } else {
@@ -89,6 +94,7 @@ struct Transforms<T: 'static> {
     /// Each holds two planes of `plane` elements.
     buffers: [Region<T>; 2],
     plane: usize,
+    cycles: f64,
     threads: usize,
 }
 
@@ -111,6 +117,7 @@ impl<T: Scalar> Transforms<T> {
         let rows = length.max(blended).next_multiple_of(general.lanes);
         // A spare line keeps the planes out of each other's cache sets.
         let plane = rows * blocks.widest + CACHE_LINE / size_of::<T>();
+        let cycles = shape.work() / general.lanes as f64;
         Self {
             shape: *shape,
             blocks,
@@ -120,12 +127,13 @@ impl<T: Scalar> Transforms<T> {
             weights: (0..blended).map(|k| shape.weights(k).map(|it| it.map(round))).collect(),
             buffers: [(); 2].map(|()| needs.private.reserve(2 * plane)),
             plane,
-            threads: useful_threads(shape.work() / general.lanes as f64, threads),
+            cycles,
+            threads: useful_threads(cycles, threads),
         }
     }
 
     /// # Safety
-    /// As for [`Plan::run`]. `scratch` is this thread's, and no other has the block.
+    /// As for [`RoutinePlan::run`]. `scratch` is this thread's, and no other has the block.
     unsafe fn transform(&self, job: &Job, block: &Block, scratch: *mut u8) {
         let starts = self.buffers.map(|buffer| buffer.at(scratch));
         let mut buffers = starts.map(|start| [start, start.wrapping_add(self.plane)]);
@@ -222,12 +230,16 @@ impl<T: Scalar> Transforms<T> {
     }
 }
 
-impl<T: Scalar> Plan for Transforms<T> {
+impl<T: Scalar> RoutinePlan for Transforms<T> {
     unsafe fn run(&self, job: &Job) {
         job.pool.run(self.blocks.count(), self.threads, |tasks| {
             let scratch = job.scratch.private(tasks.thread);
             // SAFETY: guaranteed by the caller; each block is claimed once.
             tasks.for_each(|task| unsafe { self.transform(job, &self.blocks.get(task), scratch) });
         });
+    }
+
+    fn sharing(&self) -> Sharing {
+        Sharing::of_parts(&self.blocks.parts(), self.cycles, self.threads)
     }
 }

@@ -82,6 +82,6 @@ fn transforms_are_their_defining_sums() {
 fn a_length_with_a_large_factor_is_refused() {
     let it =
         Fourier { element: Element::F32, signal: Signal::Complex, outer: 1, length: 134, inner: 1 };
-    let refusal = Library::new(&[Routine::Fourier(it)], crate::Isa::host()).err().unwrap();
+    let refusal = Library::new(&[Routine::Fourier(it)], crate::Target::host()).err().unwrap();
     assert!(refusal.to_string().contains("it cannot transform signals of that length"));
 }

@@ -7,9 +7,9 @@ use std::slice;
 
 use super::Rows;
 use super::radix::radix;
-use crate::Argsort;
-use crate::library::{Job, Plan};
+use crate::library::{Job, RoutinePlan};
 use crate::memory::{Needs, Region};
+use crate::{Argsort, Sharing};
 
 /// Up to here, counting the smaller keys in vector registers beats radix (`sort` benchmarks).
 const MAX_RANKED: usize = 64;
@@ -85,7 +85,7 @@ impl<K: SortKey> KeySort<K> {
     }
 }
 
-impl<K: SortKey> Plan for KeySort<K> {
+impl<K: SortKey> RoutinePlan for KeySort<K> {
     unsafe fn run(&self, job: &Job) {
         let KeySort { length, keep, .. } = *self;
         // SAFETY: guaranteed by the caller; each row and each scratch block has one user.
@@ -103,6 +103,10 @@ impl<K: SortKey> Plan for KeySort<K> {
                 out.copy_from_slice(&order[..keep]);
             }
         });
+    }
+
+    fn sharing(&self) -> Sharing {
+        self.rows.sharing
     }
 }
 

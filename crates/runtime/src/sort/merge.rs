@@ -6,9 +6,9 @@
 use std::slice;
 
 use super::Rows;
-use crate::SortBy;
-use crate::library::{Job, Plan};
+use crate::library::{Job, RoutinePlan};
 use crate::memory::{Needs, Region};
+use crate::{Sharing, SortBy};
 
 pub struct MergeSort {
     length: usize,
@@ -22,7 +22,7 @@ impl MergeSort {
     }
 }
 
-impl Plan for MergeSort {
+impl RoutinePlan for MergeSort {
     unsafe fn run(&self, job: &Job) {
         // SAFETY: guaranteed by the caller; each row and each scratch block has one user.
         self.rows.for_each(job, |row, scratch| unsafe {
@@ -35,6 +35,10 @@ impl Plan for MergeSort {
             let flat = |position: i32| first as i64 + i64::from(position);
             sort(out, spare, &|a, b| compare(table, flat(a), flat(b)) != 0);
         });
+    }
+
+    fn sharing(&self) -> Sharing {
+        self.rows.sharing
     }
 }
 

@@ -3,10 +3,10 @@
 use std::ptr;
 
 use crate::testing::{Fenced, Random};
-use crate::{Argsort, Call, CompareCallback, Isa, Key, Library, Pool, Routine, SortBy};
+use crate::{Argsort, Call, CompareCallback, Key, Library, Pool, Routine, SortBy, Target};
 
 fn run(routine: Routine, pool: &Pool, call: &Call) {
-    let library = Library::new(&[routine], Isa::host()).unwrap();
+    let library = Library::new(&[routine], Target::host()).unwrap();
     // SAFETY: each test passes what its routine describes.
     unsafe { library.call(pool, 0, call) }.unwrap();
 }

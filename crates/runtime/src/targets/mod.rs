@@ -11,10 +11,9 @@ use std::sync::Arc;
 use downhaul_tensor::{Buffer, BufferType, CallError, CallSite, Handler, Handlers};
 
 pub use self::require::REQUIRE;
-use crate::RunError;
-use crate::library::{Job, Plan};
+use crate::library::{Job, RoutinePlan};
 use crate::memory::{Needs, Region};
-use crate::subnormals::Subnormals;
+use crate::{RunError, Sharing, Subnormals};
 
 /// The handlers that need no registration.
 pub fn builtin_targets() -> Handlers {
@@ -44,7 +43,7 @@ impl Custom {
     }
 }
 
-impl Plan for Custom {
+impl RoutinePlan for Custom {
     unsafe fn run(&self, job: &Job) {
         let CallSite { operands, results, .. } = &self.site;
         let length = |ty: &BufferType| ty.tensor.byte_len().unwrap_or(0);
@@ -65,6 +64,10 @@ impl Plan for Custom {
 
     fn failure(&self) -> Option<RunError> {
         Some(RunError::Call { offset: self.site.offset, cause: self.failure.take()? })
+    }
+
+    fn sharing(&self) -> Sharing {
+        Sharing::alone(0.0)
     }
 }
 

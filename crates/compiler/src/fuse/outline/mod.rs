@@ -161,8 +161,11 @@ impl<'m> Outliner<'m> {
         b.location = first.dot.location();
         let form = (Role::Transfer, Some(first.rows()));
         let call = self.kernels.define(b, group, form, Some(first.result), vec![second.lhs]);
-        let routine =
-            Routine::Pipeline(Pipeline { first: first.plan.clone(), second: second.plan.clone() });
+        let routine = Routine::Pipeline(Pipeline {
+            first: first.plan.clone(),
+            second: second.plan.clone(),
+            spare_bytes: 0,
+        });
         let inputs = self.in_memory(b, [first.lhs, first.rhs, second.rhs]);
         let library = Library::new(routine, inputs, Some(second.result));
         let library = self.shifted(b, library, first.shifts.iter().chain(&second.shifts[1..]));

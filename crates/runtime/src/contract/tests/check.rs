@@ -79,6 +79,11 @@ pub fn check(routine: &Routine, pools: &[Pool], random: &mut Random) {
                 element,
                 columns: extent(&first.columns),
                 whole_rows: second.is_some() || first.epilogue == Epilogue::Rows,
+                spare_bytes: if let Routine::Pipeline(pipeline) = routine {
+                    pipeline.spare_bytes
+                } else {
+                    0
+                },
                 received: Mutex::new(vec![None; delivered]),
             };
             let callback_table = (&raw const receiver).cast();
@@ -176,6 +181,7 @@ struct Receiver {
     element: Element,
     columns: usize,
     whole_rows: bool,
+    spare_bytes: usize,
     received: Mutex<Vec<Option<f64>>>,
 }
 
@@ -187,6 +193,7 @@ unsafe extern "C" fn receive(
     end: i64,
     tile: *mut u8,
     stride: i64,
+    spare: *const *mut u8,
 ) {
     // SAFETY: the table is a `Receiver`, and the tile holds the block.
     unsafe {
@@ -194,6 +201,9 @@ unsafe extern "C" fn receive(
         let columns = receiver.columns as i64;
         assert!(begin % 16 == 0 && (end % 16 == 0 || end == columns) && end <= columns);
         assert!(!receiver.whole_rows || (begin, end) == (0, columns));
+        assert!((*spare).is_null() == (receiver.spare_bytes == 0) && (*spare).addr() % 64 == 0);
+        // If the spare bytes were anything else's too, these NaNs would spoil a result.
+        (0..receiver.spare_bytes).for_each(|at| *(*spare).add(at) = 0xff);
         let mut received = receiver.received.lock().unwrap();
         for (row, column) in
             (row_begin..row_end).flat_map(|row| (begin..end).map(move |it| (row, it)))

@@ -10,7 +10,7 @@ use crate::memory::Needs;
 use crate::testing::Random;
 use crate::{
     Axis, Contraction, Element, Epilogue, Isa, Library, LoadError, Operand, Pipeline, Pool,
-    Prepacked, Routine,
+    Prepacked, Routine, Target,
 };
 
 const EPILOGUES: [Epilogue; 4] = [Epilogue::None, Epilogue::None, Epilogue::Tiles, Epilogue::Rows];
@@ -227,7 +227,8 @@ fn pipelines() {
             laid_out(&mut random, [batch.clone(), rows.clone(), keys.clone(), features], true);
         let second = laid_out(&mut random, [batch, rows, values, keys], case % 2 == 0);
         let second = Contraction { element: first.element, ..second };
-        check(&Routine::Pipeline(Pipeline { first, second }), &pools, &mut random);
+        let spare_bytes = random.pick(&[0, 1, 1000]);
+        check(&Routine::Pipeline(Pipeline { first, second, spare_bytes }), &pools, &mut random);
     }
 }
 
@@ -235,9 +236,9 @@ fn pipelines() {
 fn invalid_descriptions_are_refused() {
     let valid = laid_out(&mut Random::new(8), [vec![], vec![2], vec![3], vec![4]], false);
     let empty = Contraction { rows: vec![Axis { size: 0, ..valid.rows[0] }], ..valid.clone() };
-    let mismatched = Pipeline { first: valid.clone(), second: valid.clone() };
+    let mismatched = Pipeline { first: valid.clone(), second: valid.clone(), spare_bytes: 0 };
     for routine in [Routine::Contract(empty), Routine::Pipeline(mismatched)] {
-        let outcome = Library::new(&[Routine::Contract(valid.clone()), routine], Isa::host());
+        let outcome = Library::new(&[Routine::Contract(valid.clone()), routine], Target::host());
         assert!(matches!(outcome, Err(LoadError::Routine { index: 1, .. })));
     }
 }

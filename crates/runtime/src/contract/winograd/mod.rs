@@ -15,7 +15,7 @@ mod window;
 
 use std::ops::Range;
 
-use self::window::Window;
+use self::window::{PER_WEIGHT, Window};
 use super::lookahead::{Lookahead, Stretches};
 use super::output::{Output, padded_stride};
 use super::product::{Extents, Product, Worker};
@@ -24,10 +24,10 @@ use super::walk::{LHS, RHS, Run, Walk};
 use crate::kernels::{
     BOUNDS, Kernels, MAX_ROWS, Set, Transforms, ramp, steps_per_prefetch, widest_tile,
 };
-use crate::library::{Job, Plan};
+use crate::library::{Job, RoutinePlan};
 use crate::memory::{CACHE_LINE, Needs, Region};
 use crate::parts::{Parts, pieces, useful_threads};
-use crate::{Contraction, Epilogue};
+use crate::{Contraction, Epilogue, Sharing};
 
 const TAPS: usize = 9;
 
@@ -38,6 +38,8 @@ pub struct Winograd {
     kernels: &'static Kernels<f32>,
     transforms: &'static Transforms,
     threads: usize,
+    /// Of each round.
+    cycles: [f64; 2],
     /// Whether the first round transforms the weights, rather than the input.
     shares_weights: bool,
     tiles: Parts,
@@ -145,6 +147,8 @@ impl Winograd {
                 Lookahead::new(tap, strips * (points / TAPS), slots)
             }
         };
+        let shared = channels * if shares_weights { padded } else { tile_count };
+        let preparing = (shared * points) as f64 * PER_WEIGHT;
         let scratch = &mut needs.private;
         Some(Winograd {
             images: Walk::new(&window.images, LHS),
@@ -162,6 +166,7 @@ impl Winograd {
             direct: Product::new(&shape, block, kernels, scratch),
             fetch_nothing: Lookahead::idle(slots),
             transforms: &set.transforms[tile / 4],
+            cycles: [preparing, cycles - preparing],
             window,
             tile,
             kernels,
@@ -180,6 +185,14 @@ impl Winograd {
 
     fn channel_blocks(&self) -> impl Iterator<Item = (usize, Range<usize>)> {
         pieces(0..self.window.channels.size, self.channel_block).enumerate()
+    }
+
+    /// How the first round divides the shared operand.
+    fn shares(&self) -> Parts {
+        match self.shares_weights {
+            true => Parts::aligned(self.features.total, self.threads, self.width),
+            false => Parts::new(self.tiles.total, self.threads),
+        }
     }
 
     /// Transforms one share of the shared operand.
@@ -231,12 +244,9 @@ impl Winograd {
     }
 }
 
-impl Plan for Winograd {
+impl RoutinePlan for Winograd {
     unsafe fn run(&self, job: &Job) {
-        let shares = match self.shares_weights {
-            true => Parts::aligned(self.features.total, self.threads, self.width),
-            false => Parts::new(self.tiles.total, self.threads),
-        };
+        let shares = self.shares();
         job.pool.run(shares.count, self.threads, |tasks| {
             let scratch = job.scratch.private(tasks.thread);
             // SAFETY: guaranteed by the caller; each task is claimed once.
@@ -247,6 +257,15 @@ impl Plan for Winograd {
             // SAFETY: as above.
             tasks.for_each(|task| unsafe { self.compute(job, &mut worker, task) });
         });
+    }
+
+    fn sharing(&self) -> Sharing {
+        let [preparing, computing] = self.cycles;
+        Sharing::of_parts(&[self.shares()], preparing, self.threads).then(Sharing::of_parts(
+            &[self.tiles, self.features],
+            computing,
+            self.threads,
+        ))
     }
 }
 

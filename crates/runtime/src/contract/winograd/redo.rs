@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::{ptr, slice};
 
-use super::super::product::{Block, Target, Worker};
+use super::super::product::{Block, Destination, Worker};
 use super::{TAPS, Winograd};
 use crate::library::Job;
 use crate::parts::pieces;
@@ -58,7 +58,8 @@ impl Winograd {
         features: &Range<usize>,
     ) {
         let first = band.first_pixel + y * self.window.pixels[1].size;
-        let redone = Target::starting(self.redone.at(worker.scratch), first, &self.staging_rows);
+        let redone =
+            Destination::starting(self.redone.at(worker.scratch), first, &self.staging_rows);
         // SAFETY: the block lies within the band, and the region has room for a row of that.
         unsafe {
             let block = Block {

@@ -6,6 +6,8 @@ use crate::kernels::BOUNDS;
 use crate::routine::extent;
 use crate::{Axis, Contraction};
 
+pub const PER_WEIGHT: f64 = 0.3;
+
 /// The axes of such a convolution.
 pub struct Window {
     /// The row axes outside the image.
@@ -63,7 +65,6 @@ impl Window {
     /// Transforms are bound by the second-level cache, so their cost goes by the element rather than
     /// by the vector. The figures fit the `convolution` and `gradient` benchmarks.
     fn cycles(&self, tile: usize, lanes: usize) -> f64 {
-        const PER_WEIGHT: f64 = 0.3;
         const PER_ACTIVATION: f64 = 0.4;
         const PER_GATHERED: f64 = 0.7;
         let (tiles, channels) = (self.tiles(tile) as f64, self.channels.size as f64);
