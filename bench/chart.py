@@ -1,4 +1,4 @@
-"""Draws each workload's speed against its fastest peer, on a logarithmic axis."""
+"""Draws, on logarithmic axes, each workload's speed against its fastest peer, and the sweep."""
 
 import math
 from collections.abc import Sequence
@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from html import escape
 
 WIDTH, LEFT, RIGHT, TOP, ROW = 720, 150, 110, 56, 22
+PANEL_WIDTH, PANEL_HEIGHT, PANEL_MARGIN, PANELS_ACROSS = 340, 220, 44, 3
 AHEAD, BEHIND = "#2a6fb0", "#c8553d"
 
 
@@ -14,6 +15,24 @@ class Bar:
     workload: str
     ratio: float
     peer: str
+
+
+@dataclass(frozen=True)
+class Curve:
+    name: str
+    unit: str
+    times: dict[int, float]
+    steps: list[tuple[int, int]]
+
+
+def canvas(width: int, height: int) -> list[str]:
+    return [
+        (
+            f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}"'
+            f' width="{width}" font-family="sans-serif" font-size="13" fill="#222">'
+        ),
+        '<rect width="100%" height="100%" fill="#fff"/>',
+    ]
 
 
 def text(x: float, y: float, words: str, anchor: str = "start") -> str:
@@ -30,11 +49,7 @@ def svg(bars: Sequence[Bar]) -> str:
         return LEFT + (math.log2(ratio) - low) / (high - low) * (WIDTH - LEFT - RIGHT)
 
     parts = [
-        (
-            f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {bottom + 10}"'
-            f' width="{WIDTH}" font-family="sans-serif" font-size="13" fill="#222">'
-        ),
-        '<rect width="100%" height="100%" fill="#fff"/>',
+        *canvas(WIDTH, bottom + 10),
         text(WIDTH / 2, 20, "Speed of downhaul, as a multiple of the fastest peer's", "middle"),
     ]
     for power in range(low, high + 1):
@@ -51,4 +66,44 @@ def svg(bars: Sequence[Bar]) -> str:
             ),
             text(end + 6, y + 13, f"{bar.ratio:.2f} ({bar.peer})"),
         ]
+    return "\n".join([*parts, "</svg>\n"])
+
+
+def panel(curve: Curve) -> list[str]:
+    """One curve, with its steps in another colour."""
+    left, right = PANEL_MARGIN, PANEL_WIDTH - PANEL_MARGIN / 2
+    top, bottom = PANEL_MARGIN, PANEL_HEIGHT - PANEL_MARGIN / 2
+    least, most = min(curve.times), max(curve.times)
+    low = math.floor(math.log2(min(curve.times.values())))
+    high = math.floor(math.log2(max(curve.times.values()))) + 1
+
+    def across(size: int) -> float:
+        return left + math.log(size / least) / math.log(most / least) * (right - left)
+
+    def down(time: float) -> float:
+        return bottom - (math.log2(time) - low) / (high - low) * (bottom - top)
+
+    def line(sizes: Sequence[int], colour: str, width: int) -> str:
+        points = " ".join(f"{across(size):.1f},{down(curve.times[size]):.1f}" for size in sizes)
+        return f'<polyline points="{points}" fill="none" stroke="{colour}" stroke-width="{width}"/>'
+
+    parts = [text(left, 18, curve.name), text(left, 34, curve.unit)]
+    for power in range(low, high + 1):
+        y = down(2**power)
+        parts.append(f'<path d="M{left} {y:.0f}H{right}" stroke="#ddd"/>')
+        parts.append(text(left - 4, y + 4, f"{2**power:g}", "end"))
+    for size in (4**power for power in range(most.bit_length()) if least <= 4**power <= most):
+        parts.append(f'<path d="M{across(size):.0f} {top}V{bottom}" stroke="#ddd"/>')
+        parts.append(text(across(size), bottom + 15, str(size), "middle"))
+    steps = [line(step, BEHIND, 4) for step in curve.steps]
+    return [*parts, line(list(curve.times), AHEAD, 2), *steps]
+
+
+def curves_svg(curves: Sequence[Curve]) -> str:
+    rows = math.ceil(len(curves) / PANELS_ACROSS)
+    parts = canvas(PANELS_ACROSS * PANEL_WIDTH, rows * PANEL_HEIGHT)
+    for index, curve in enumerate(curves):
+        row, column = divmod(index, PANELS_ACROSS)
+        corner = f"translate({column * PANEL_WIDTH} {row * PANEL_HEIGHT})"
+        parts += [f'<g transform="{corner}">', *panel(curve), "</g>"]
     return "\n".join([*parts, "</svg>\n"])
