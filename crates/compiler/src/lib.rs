@@ -18,12 +18,11 @@ mod options;
 mod pipeline;
 mod place;
 mod prepare;
-pub mod refine;
-pub mod unshard;
+pub mod specialize;
 
 pub use self::manifest::Manifest;
 pub use self::options::{Optimization, Options};
-pub use self::pipeline::{Stage, compile};
+pub use self::pipeline::{Compiled, Stage, compile};
 
 /// The name of a generated module's entry function.
 pub const ENTRY: &str = "downhaul_main";

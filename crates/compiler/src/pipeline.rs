@@ -1,15 +1,18 @@
 //! The way from StableHLO to loops.
 
-use downhaul_dialects::func::Func;
+use std::sync::Arc;
+
 use downhaul_ir::lower::Watch;
-use downhaul_ir::{Diagnostics, Module};
+use downhaul_ir::{Diagnostics, Module, Verified};
 
 use crate::classify::{self, Cores};
+use crate::specialize::{Known, Signature, specialize};
 use crate::{Options, fuse, generate, place, prepare};
 
 /// The stages before lowering, in their order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Stage {
+    Specialize,
     Prepare,
     Classify,
     Fuse,
@@ -17,18 +20,31 @@ pub enum Stage {
     Generate,
 }
 
-/// Compiles a function of a valid module, up to and including the stage `last`. After
+/// What the stages have made of a program, and how it is called.
+pub struct Compiled {
+    pub signature: Signature,
+    pub module: Module,
+}
+
+/// Compiles a program, up to and including the stage `last`. After
 /// [`Stage::Generate`], the module is ready for [`lower`](crate::lower) and holds a [`Manifest`](crate::Manifest).
 pub fn compile(
-    function: Func<'_>,
+    program: &Arc<Verified>,
+    known: Known<'_>,
     last: Stage,
     options: &Options,
     watch: Watch<'_>,
-) -> Result<Module, Diagnostics> {
-    let (mut module, mut cores) = (prepare::prepare(function, options)?, Cores::default());
-    for stage in Stage::ALL.into_iter().filter(|&stage| stage <= last) {
+) -> Result<Compiled, Diagnostics> {
+    let entry = specialize(program, known)?;
+    let signature = entry.signature()?;
+    watch.after_pass(Stage::Specialize.name(), entry.module())?;
+    if last == Stage::Specialize {
+        return Ok(Compiled { signature, module: Module::clone(entry.module()) });
+    }
+    let (mut module, mut cores) = (prepare::prepare(entry.function(), options)?, Cores::default());
+    for stage in Stage::ALL.into_iter().filter(|stage| (Stage::Prepare..=last).contains(stage)) {
         match stage {
-            Stage::Prepare => {}
+            Stage::Specialize | Stage::Prepare => {}
             Stage::Classify => cores = classify::classify(&mut module),
             Stage::Fuse => module = fuse::fuse(&module, &cores, options),
             Stage::Place => module = place::place(&module),
@@ -39,15 +55,16 @@ pub fn compile(
     if last == Stage::Classify {
         cores.stamp(&mut module);
     }
-    Ok(module)
+    Ok(Compiled { signature, module })
 }
 
 impl Stage {
-    pub const ALL: [Self; 5] =
-        [Self::Prepare, Self::Classify, Self::Fuse, Self::Place, Self::Generate];
+    pub const ALL: [Self; 6] =
+        [Self::Specialize, Self::Prepare, Self::Classify, Self::Fuse, Self::Place, Self::Generate];
 
     pub fn name(self) -> &'static str {
         match self {
+            Self::Specialize => "specialize",
             Self::Prepare => "prepare",
             Self::Classify => "classify",
             Self::Fuse => "fuse",

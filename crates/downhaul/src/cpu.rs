@@ -1,9 +1,10 @@
-//! The kinds of processor that a program can be compiled for.
+//! The names of the kinds of processor that a program can be compiled for, and the [`Target`] that
+//! each stands for.
 
 use std::str::FromStr;
 use std::{env, fmt};
 
-use downhaul_runtime::Isa;
+use downhaul_target::{Isa, Target};
 
 use crate::{Error, Result};
 
@@ -66,13 +67,14 @@ impl Cpu {
         }
     }
 
-    pub(crate) fn isa(self) -> Isa {
-        match self {
+    /// Any processor of this kind, so that its code does not depend on where it was compiled.
+    pub(crate) fn target(self) -> Target {
+        Target::any(match self {
             Self::X86_64 => Isa::Portable,
             Self::X86_64V3 => Isa::Avx2,
             Self::X86_64V4 => Isa::Avx512,
             Self::Aarch64 => Isa::Neon,
-        }
+        })
     }
 
     /// What it has, for a message.
@@ -85,13 +87,13 @@ impl Cpu {
         }
     }
 
-    /// The instruction set for the kernel library, if code for `self` can run here at all.
-    pub(crate) fn require(self) -> Result<Isa> {
+    /// The target for the kernel library, if code for `self` can run here at all.
+    pub(crate) fn require(self) -> Result<Target> {
         let cap = capped_isa()?.filter(|isa| isa.is_supported());
-        let isa = cap.unwrap_or_else(Isa::host);
-        let host = Self::with(isa);
-        if (self == Self::Aarch64) == (host == Self::Aarch64) && self.isa() <= host.isa() {
-            return Ok(isa);
+        let here = cap.map_or_else(Target::host, Target::any);
+        let host = Self::with(here.isa);
+        if host.target().runs(&self.target()) {
+            return Ok(here);
         }
         let limit = if cap.is_some() { &format!("{ISA_VARIABLE} allows") } else { "this one is" };
         let (needs, has) = (self.features(), host.features());
@@ -101,8 +103,14 @@ impl Cpu {
     }
 }
 
+/// This very processor, or any of the kind that the environment caps it at.
+#[cfg(feature = "compiler")]
+pub(crate) fn default_target() -> Result<Target> {
+    Ok(capped_isa()?.map_or_else(Target::host, |isa| Cpu::with(isa).target()))
+}
+
 /// What the environment caps the instruction set at.
-pub(crate) fn capped_isa() -> Result<Option<Isa>> {
+fn capped_isa() -> Result<Option<Isa>> {
     let name = env::var_os(ISA_VARIABLE).filter(|name| !name.is_empty());
     let parsed = name.map(|name| name.to_string_lossy().parse::<Isa>());
     parsed.transpose().map_err(|problem| Error::new("isa", format!("{ISA_VARIABLE}: {problem}")))
@@ -111,7 +119,7 @@ pub(crate) fn capped_isa() -> Result<Option<Isa>> {
 impl fmt::Display for Cpu {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let names = NAMES.iter().find(|(cpu, _)| cpu == self).map(|(_, names)| names);
-        f.write_str(names.and_then(|it| it.split(' ').next()).expect("each kind has a name"))
+        f.write_str(names.and_then(|names| names.split(' ').next()).expect("each kind has a name"))
     }
 }
 
@@ -120,7 +128,7 @@ impl FromStr for Cpu {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {
-        let known = NAMES.iter().find(|(_, names)| names.split(' ').any(|it| it == name));
+        let known = NAMES.iter().find(|(_, names)| names.split(' ').any(|known| known == name));
         match (known, name) {
             (Some(&(cpu, _)), _) => Ok(cpu),
             (None, "host" | "native") => Self::host(),

@@ -34,53 +34,34 @@
 
 #![warn(missing_docs)]
 
-mod checksum;
+// A program is read, then compiled, and then run or saved: a folder for each.
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
-mod compiled;
+#[cfg(feature = "compiler")]
+mod compile;
 mod cpu;
-#[cfg(feature = "compiler")]
-mod engine;
-#[cfg(feature = "compiler")]
-mod entry;
 mod error;
-mod executable;
-#[cfg(feature = "compiler")]
-mod flatten;
-#[cfg(feature = "compiler")]
-pub mod graph;
-#[cfg(feature = "linalg")]
-mod lapack;
-#[cfg(feature = "compiler")]
-mod lower;
-#[cfg(feature = "compiler")]
-mod machine;
-#[cfg(feature = "compiler")]
-mod module;
-mod native;
 mod options;
 #[cfg(feature = "compiler")]
-mod polymorphic;
-mod signature;
-#[cfg(not(feature = "compiler"))]
-mod unplaced;
-mod weights;
+mod read;
+mod run;
+mod saved;
 
-pub use compiled::CompiledProgram;
+#[cfg(feature = "compiler")]
+pub use compile::Polymorphic;
 pub use cpu::Cpu;
+pub use downhaul_calls::{Buffer, CallResult, Config, CustomCall};
+pub use downhaul_files::{FileError, read_each_tensor, read_tensors, write_tensors};
 pub use downhaul_tensor::{
-    AllocError, Buffer, Bytes, CallResult, Config, CustomCall, Element, ElementType, FileError,
-    FloatFormat, Tensor, TensorError, TensorType, read_each_tensor, read_tensors, write_tensors,
+    AllocError, Bytes, Element, ElementType, FloatFormat, Tensor, TensorError, TensorType,
 };
 pub use error::{Diagnostic, Error, Result, Severity};
-pub use executable::Executable;
-#[cfg(feature = "compiler")]
-pub use module::Module;
 pub use options::{Engine, Options};
 #[cfg(feature = "compiler")]
-pub use polymorphic::Polymorphic;
-pub use signature::{Parameter, Signature};
+pub use read::{Module, graph};
+pub use run::{Executable, Parameter, Signature};
+pub use saved::CompiledProgram;
 
 /// The version of this crate.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -1,14 +1,13 @@
 //! The choices that go into compiling a module.
 
-use std::collections::HashMap;
 use std::num::NonZeroUsize;
 use std::path::Path;
-use std::sync::LazyLock;
 
+use downhaul_calls::{CallResult, CustomCall, Handlers};
+use downhaul_files::read_each_tensor;
 use downhaul_runtime::Pool;
-use downhaul_tensor::{CallResult, CustomCall, Handlers, Keys, Tensor, TensorType};
+use downhaul_tensor::{Offered, Tensor, TensorType, Weights};
 
-use crate::weights::{Offered, read_offered};
 use crate::{Cpu, Result};
 
 /// What runs a program.
@@ -32,7 +31,7 @@ pub struct Options {
     pub(crate) cpu: Option<Cpu>,
     pub(crate) threads: Option<NonZeroUsize>,
     pub(crate) input_types: Option<Vec<TensorType>>,
-    pub(crate) weights: HashMap<String, Offered>,
+    pub(crate) weights: Weights,
     pub(crate) find_nan: bool,
     pub(crate) whole_windows: Option<bool>,
     pub(crate) flush_subnormals: bool,
@@ -77,14 +76,14 @@ impl Options {
     /// Adds values for the program's named parameters and for its resources that were left out
     /// of the text. They become constants, and their data is shared, not copied.
     pub fn weights(mut self, weights: impl IntoIterator<Item = (String, Tensor)>) -> Self {
-        self.weights.extend(weights.into_iter().map(|(name, tensor)| (name, Ok(tensor))));
+        self.weights.0.extend(weights.into_iter().map(|(name, tensor)| (name, Ok(tensor))));
         self
     }
 
     /// Adds the [`weights`](Self::weights) in a `.safetensors` or `.npz` file. One of a type that
     /// is not supported, such as strings, is an error only if the program names it.
     pub fn weights_from(mut self, path: impl AsRef<Path>) -> Result<Self> {
-        self.weights.extend(read_offered(path.as_ref())?);
+        self.weights.0.extend(read_offered(path.as_ref())?);
         Ok(self)
     }
 
@@ -155,28 +154,10 @@ impl Options {
     pub(crate) fn thread_count(&self) -> usize {
         self.threads.map_or_else(Pool::default_threads, NonZeroUsize::get)
     }
+}
 
-    /// The built-in handlers, and the caller's in their place or beside them.
-    pub(crate) fn all_handlers(&self) -> Handlers {
-        static BUILT_IN: LazyLock<Handlers> = LazyLock::new(|| {
-            let handlers = downhaul_runtime::builtin_targets();
-            #[cfg(feature = "compiler")]
-            let handlers = handlers.and(&downhaul_reference::host_targets());
-            #[cfg(feature = "linalg")]
-            let handlers = handlers.and(&crate::lapack::targets());
-            handlers
-        });
-        let (mut handlers, keys) = (BUILT_IN.clone(), Keys::new(self.seed));
-        handlers.insert(Keys::TARGET, move |call| keys.handle(call));
-        handlers.and(&self.handlers)
-    }
-
-    /// What these options say about the meaning of `module`, on either engine.
-    #[cfg(feature = "compiler")]
-    pub(crate) fn settings(&self, module: &crate::Module) -> downhaul_reference::Settings {
-        let &Self { find_nan, whole_windows, flush_subnormals, .. } = self;
-        let whole_windows = whole_windows.unwrap_or_else(|| module.is_from_jax());
-        let (handlers, keys) = (self.all_handlers(), Keys::new(self.seed));
-        downhaul_reference::Settings { find_nan, whole_windows, flush_subnormals, handlers, keys }
-    }
+/// Every tensor in a file, or why it cannot be read.
+pub(crate) fn read_offered(path: &Path) -> Result<Vec<(String, Offered)>> {
+    let entries = read_each_tensor(path)?.into_iter();
+    Ok(entries.map(|(name, tensor)| (name, tensor.map_err(|why| why.to_string()))).collect())
 }

@@ -19,7 +19,7 @@ pub mod onnx;
 mod registry;
 mod vocabulary;
 
-pub use convert::{Call, Converted, Settings, convert, refuse_placeholders};
+pub use convert::{Call, Converted, Settings, convert};
 pub use emit::externalize;
 pub use encoding::wide_encoding;
 pub use error::{Fault, ImportError, Problem};

@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
+use downhaul_tensor::WeightError;
 
 use crate::Source;
 
@@ -110,6 +111,15 @@ pub fn closest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Opti
     scored.min().filter(|&(distance, _)| distance <= tolerance).map(|(_, near)| near)
 }
 
+/// The first few of `names`, for a message.
+pub fn listed<'a>(mut names: impl ExactSizeIterator<Item = &'a str>) -> String {
+    let shown: Vec<String> = names.by_ref().take(8).map(|name| format!("`{name}`")).collect();
+    match names.len() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
 impl Diagnostics {
     pub(crate) fn in_source_order(mut found: Vec<Diagnostic>) -> Self {
         found.sort_by_key(|diagnostic| diagnostic.place.as_ref().map(|(_, span)| span.start));
@@ -123,6 +133,16 @@ impl Diagnostics {
     /// `Ok` unless there is an error.
     pub fn into_result(self) -> Result<(), Self> {
         if self.has_errors() { Err(self) } else { Ok(()) }
+    }
+}
+
+impl From<WeightError> for Diagnostic {
+    fn from(WeightError { code, message, notes, unknown }: WeightError) -> Self {
+        let error = Self { notes, ..Self::error(code, message) };
+        match unknown {
+            Some((name, known)) => error.suggest(&name, known.iter().map(String::as_str)),
+            None => error,
+        }
     }
 }
 

@@ -32,7 +32,7 @@ pub use attr::{Attr, Dense, NamedAttr};
 pub use builder::{Builder, OpState};
 pub use copy::Mapping;
 pub use decl::{Check, Dialect, OpDef, OpView, Registry, Traits, TypeRule};
-pub use diagnostic::{Diagnostic, Diagnostics, Severity, closest};
+pub use diagnostic::{Diagnostic, Diagnostics, Severity, closest, listed};
 pub use downhaul_macros::op;
 pub use entity::{BlockId, Id, IdMap, IdVec, OpId, RegionId, ValueId};
 pub use extension::Extension;

@@ -6,7 +6,8 @@ use std::error::Error;
 use std::time::Instant;
 
 use downhaul_ir::{Source, text, verify};
-use downhaul_llvm::{Llvm, Target};
+use downhaul_llvm::Llvm;
+use downhaul_target::Target;
 
 fn main() -> Result<(), Box<dyn Error>> {
     let mut arguments = std::env::args().skip(1).filter(|argument| !argument.starts_with("--"));

@@ -12,7 +12,7 @@ use libloading::Library;
 
 use crate::Version;
 use crate::locate::OLDEST;
-use crate::target::{ARCHITECTURES, Architecture};
+use crate::target::{BACKENDS, Backend};
 
 /// Any of LLVM's opaque references.
 pub type Ref = *mut c_void;
@@ -24,7 +24,7 @@ macro_rules! functions {
     ($($field:ident = $symbol:ident($($argument:ty),*) $(-> $result:ty)?;)*) => {
         pub struct Api {
             $(pub $field: unsafe extern "C" fn($($argument),*) $(-> $result)?,)*
-            backends: [OnceLock<Result<(), String>>; ARCHITECTURES.len()],
+            backends: [OnceLock<Result<(), String>>; BACKENDS.len()],
             library: Library,
         }
 
@@ -85,10 +85,10 @@ impl Api {
     }
 
     /// Registers an architecture's code generator, the first time that it is needed.
-    pub fn enable(&self, architecture: &Architecture) -> Result<(), String> {
-        let index = ARCHITECTURES.iter().position(|known| known.triple == architecture.triple);
+    pub fn enable(&self, backend: &Backend) -> Result<(), String> {
+        let index = BACKENDS.iter().position(|known| known.triple == backend.triple);
         let initialise = |part| {
-            let name = format!("LLVMInitialize{}{part}", architecture.backend);
+            let name = format!("LLVMInitialize{}{part}", backend.name);
             // SAFETY: these functions take nothing and return nothing.
             unsafe { symbol::<unsafe extern "C" fn()>(&self.library, &name).map(|call| call()) }
         };

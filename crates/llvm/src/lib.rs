@@ -5,8 +5,8 @@
 //! entry point expects a module that passes the verifier.
 
 mod api;
+mod generator;
 mod locate;
-mod machine;
 mod reuse;
 mod split;
 mod target;
@@ -17,10 +17,10 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use downhaul_ir::{Diagnostic, Module};
+use downhaul_target::Target;
 
 use crate::api::Api;
-use crate::machine::{Effort, Machine, Output};
-pub use crate::target::Target;
+use crate::generator::{Effort, Generator, Output};
 use crate::translate::Unit;
 
 /// A loaded LLVM.
@@ -93,8 +93,8 @@ impl Llvm {
     ) -> Result<Vec<Vec<u8>>, Error> {
         let jobs = split::plan(translate::definitions(module)?, shares);
         split::run(&jobs, threads, |job| {
-            reuse::with_machine(&self.api, *target, job.effort, |machine| {
-                reuse::object(machine, Unit::part(&job.definitions).into_text(machine)?)
+            reuse::with_generator(&self.api, *target, job.effort, |generator| {
+                reuse::object(generator, Unit::part(&job.definitions).into_text(generator)?)
             })
         })
     }
@@ -113,32 +113,34 @@ impl Llvm {
               br i1 %more, label %loop, label %done
             done: ret void
         }";
-        reuse::with_machine(&self.api, *target, Effort::Full, |machine| {
-            machine.compile(Unit::part(&[]).into_text(machine)? + TRIFLE, Output::Object).map(drop)
+        reuse::with_generator(&self.api, *target, Effort::Full, |generator| {
+            generator
+                .compile(Unit::part(&[]).into_text(generator)? + TRIFLE, Output::Object)
+                .map(drop)
         })
     }
 
     /// The whole module as one object, for the system's linker.
     pub fn object(&self, module: &Module, target: &Target) -> Result<Vec<u8>, Error> {
-        let (machine, text) = self.whole(module, target)?;
-        machine.compile(text, Output::Object)
+        let (generator, text) = self.whole(module, target)?;
+        generator.compile(text, Output::Object)
     }
 
     pub fn assembly(&self, module: &Module, target: &Target) -> Result<String, Error> {
-        let (machine, text) = self.whole(module, target)?;
-        Ok(String::from_utf8_lossy(&machine.compile(text, Output::Assembly)?).into_owned())
+        let (generator, text) = self.whole(module, target)?;
+        Ok(String::from_utf8_lossy(&generator.compile(text, Output::Assembly)?).into_owned())
     }
 
     /// The module as LLVM IR, after LLVM's parser and verifier have accepted it.
     pub fn llvm_ir(&self, module: &Module, target: &Target) -> Result<String, Error> {
-        let (machine, text) = self.whole(module, target)?;
-        machine.verify(text.clone()).map(|()| text)
+        let (generator, text) = self.whole(module, target)?;
+        generator.verify(text.clone()).map(|()| text)
     }
 
-    fn whole(&self, module: &Module, target: &Target) -> Result<(Machine<'_>, String), Error> {
-        let machine = Machine::new(&self.api, *target, Effort::Full)?;
-        let text = Unit::whole(&translate::definitions(module)?).into_text(&machine)?;
-        Ok((machine, text))
+    fn whole(&self, module: &Module, target: &Target) -> Result<(Generator<'_>, String), Error> {
+        let generator = Generator::new(&self.api, *target, Effort::Full)?;
+        let text = Unit::whole(&translate::definitions(module)?).into_text(&generator)?;
+        Ok((generator, text))
     }
 }
 

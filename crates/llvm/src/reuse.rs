@@ -7,36 +7,38 @@ use std::collections::HashMap;
 use std::mem;
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
+use downhaul_target::Target;
+
+use crate::Error;
 use crate::api::Api;
-use crate::machine::{Effort, Machine, Output};
-use crate::{Error, Target};
+use crate::generator::{Effort, Generator, Output};
 
 /// The most text and code in each of the two generations of objects.
 const GENERATION_BYTES: usize = 8 << 20;
 
-static IDLE: Mutex<Vec<Machine<'static>>> = Mutex::new(Vec::new());
+static IDLE: Mutex<Vec<Generator<'static>>> = Mutex::new(Vec::new());
 static OBJECTS: LazyLock<Mutex<Objects>> = LazyLock::new(Mutex::default);
 
 /// Lends `work` a generator that no other thread is using.
-pub fn with_machine<T>(
+pub fn with_generator<T>(
     api: &'static Api,
     target: Target,
     effort: Effort,
-    work: impl FnOnce(&Machine<'static>) -> Result<T, Error>,
+    work: impl FnOnce(&Generator<'static>) -> Result<T, Error>,
 ) -> Result<T, Error> {
-    let fits = |machine: &mut Machine| (machine.target, machine.effort) == (target, effort);
+    let fits = |generator: &mut Generator| (generator.target, generator.effort) == (target, effort);
     let idle = lock(&IDLE).extract_if(.., fits).next();
-    let machine = idle.map_or_else(|| Machine::new(api, target, effort), Ok)?;
-    let outcome = work(&machine)?;
-    lock(&IDLE).push(machine);
+    let generator = idle.map_or_else(|| Generator::new(api, target, effort), Ok)?;
+    let outcome = work(&generator)?;
+    lock(&IDLE).push(generator);
     Ok(outcome)
 }
 
 /// The object for `text`, compiled now unless it was recently.
-pub fn object(machine: &Machine<'_>, text: String) -> Result<Vec<u8>, Error> {
-    let key = (machine.target, machine.effort, text);
+pub fn object(generator: &Generator<'_>, text: String) -> Result<Vec<u8>, Error> {
+    let key = (generator.target, generator.effort, text);
     let known = lock(&OBJECTS).take(&key);
-    let object = known.map_or_else(|| machine.compile(key.2.clone(), Output::Object), Ok)?;
+    let object = known.map_or_else(|| generator.compile(key.2.clone(), Output::Object), Ok)?;
     lock(&OBJECTS).put(key, &object);
     Ok(object)
 }
@@ -79,7 +81,7 @@ mod tests {
 
     #[test]
     fn only_recent_objects_are_kept() {
-        let key = |number: u8| (Target::Host, Effort::Full, number.to_string());
+        let key = |number: u8| (Target::host(), Effort::Full, number.to_string());
         let mut objects = Objects::default();
         for number in 0..5 {
             objects.put(key(number), &vec![number; GENERATION_BYTES / 3]);

@@ -11,7 +11,7 @@ use std::thread;
 use downhaul_dialects::llvm::Func;
 use downhaul_ir::{Op, Region};
 
-use crate::machine::Effort;
+use crate::generator::Effort;
 
 pub struct Job<'m> {
     pub definitions: Vec<Op<'m>>,

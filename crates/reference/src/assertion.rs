@@ -2,12 +2,13 @@
 
 use std::fmt;
 
+use downhaul_calls::{CallError, CallResult, Config};
 use downhaul_dialects::check::{
     ExpectAlmostEq, ExpectAlmostEqConst, ExpectClose, ExpectEq, ExpectEqConst,
 };
 use downhaul_dialects::stablehlo::CustomCall;
 use downhaul_ir::{Attr, Diagnostic, Op, Value};
-use downhaul_tensor::{CallError, CallResult, Config, ElementType, FloatFormat, Tensor};
+use downhaul_tensor::{ElementType, FloatFormat, Tensor};
 
 use crate::elements::Elements;
 use crate::index::index_at;
@@ -129,7 +130,7 @@ impl Criterion {
 }
 
 /// The handler of [`EXPECT`].
-pub fn expect(call: downhaul_tensor::CustomCall<'_, '_>) -> CallResult {
+pub fn expect(call: downhaul_calls::CustomCall<'_, '_>) -> CallResult {
     let [actual, expected] = call.operands else { return Err("it takes two tensors".into()) };
     let criterion = match call.config {
         Config::List(ends) if let [Config::Int(min), Config::Int(max)] = ends[..] => {

@@ -1,8 +1,8 @@
 //! Describes a `stablehlo.custom_call` without the IR, for its handler on either engine.
 
+use downhaul_calls::{BufferType, CallSite, Config};
 use downhaul_dialects::stablehlo::{CustomCall, members};
 use downhaul_ir::{Attr, Dense, Location, Type, TypeKind};
-use downhaul_tensor::{BufferType, CallSite, Config};
 
 use crate::host_type;
 

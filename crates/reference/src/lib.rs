@@ -21,9 +21,10 @@ mod scalar;
 mod subnormals;
 mod value;
 
+use downhaul_calls::{Handlers, Keys};
 use downhaul_dialects::func::Func;
 use downhaul_ir::{Diagnostic, Op};
-use downhaul_tensor::{Handlers, Keys, Tensor};
+use downhaul_tensor::Tensor;
 
 pub use crate::accumulate::{MOST_PLAIN_TERMS, most_repeats};
 pub use crate::assertion::{Assertion, Criterion, EXPECT, Expected};

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use downhaul_tensor::CallError;
+use downhaul_calls::CallError;
 
 use crate::Isa;
 

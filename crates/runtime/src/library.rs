@@ -7,7 +7,7 @@
 use std::sync::{Mutex, PoisonError};
 use std::{mem, ptr};
 
-use downhaul_tensor::Handlers;
+use downhaul_calls::Handlers;
 
 use crate::memory::{Needs, Scratch};
 use crate::{CompareCallback, LoadError, Pool, Routine, RunError, Sharing, Target, TileCallback};

@@ -5,7 +5,7 @@
 use std::cell::Cell;
 use std::{mem, slice};
 
-use downhaul_tensor::Handlers;
+use downhaul_calls::Handlers;
 use serde::{Deserialize, Serialize};
 
 use crate::library::Prepared;

@@ -4,7 +4,7 @@
 //! Compiled programs store them as JSON, and must load in every later version. So nothing here is
 //! renamed or changes its meaning, and a new field has `#[serde(default, skip_serializing_if)]`.
 
-use downhaul_tensor::CallSite;
+use downhaul_calls::CallSite;
 use serde::{Deserialize, Serialize};
 
 /// One call site's worth of work for the kernel library.

@@ -1,4 +1,4 @@
-//! Element types, host tensors, the files that hold them, and custom calls on them.
+//! Element types, host tensors and their memory.
 //!
 //! This crate is internal to downhaul and has no stable API. It knows nothing of the IR.
 
@@ -10,24 +10,16 @@ compile_error!("tensor data is little-endian and is used in place");
 #[cfg(feature = "ndarray")]
 mod array;
 mod bytes;
-mod call;
 mod claim;
-mod file;
 mod float;
 mod summary;
 mod tensor;
 mod types;
+mod weights;
 
 pub use bytes::{AllocError, Bytes, BytesMut};
-pub use call::{
-    Buffer, BufferType, CallError, CallResult, CallSite, Config, CustomCall, Handler, Handlers,
-    Keys,
-};
 pub use claim::Claim;
-pub use file::{
-    FileError, is_same_file, map_file, map_file_lazily, read_each_tensor, read_tensors,
-    write_atomically, write_tensors,
-};
 pub use float::FloatFormat;
 pub use tensor::{Tensor, TensorError, validate};
 pub use types::{Element, ElementType, TensorType};
+pub use weights::{Offered, WeightError, Weights};

@@ -132,7 +132,7 @@ pub fn validate(element: ElementType, data: &[u8]) -> Result<(), TensorError> {
     }
 }
 
-pub(crate) fn byte_len(ty: &TensorType) -> Result<usize, TensorError> {
+fn byte_len(ty: &TensorType) -> Result<usize, TensorError> {
     ty.byte_len().ok_or_else(|| TensorError::TooLarge(ty.clone()))
 }
 

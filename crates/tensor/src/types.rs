@@ -72,7 +72,7 @@ impl ElementType {
     }
 
     /// The type of each part of a complex number. Any other type is its own part.
-    pub(crate) const fn part(self) -> Self {
+    pub const fn part(self) -> Self {
         match self {
             Self::Complex(format) => Self::Float(format),
             _ => self,

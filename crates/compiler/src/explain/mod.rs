@@ -11,14 +11,15 @@ mod steps;
 mod traffic;
 
 use std::cell::RefCell;
+use std::sync::Arc;
 
-use downhaul_dialects::func::Func;
 use downhaul_ir::lower::Watch;
-use downhaul_ir::{Diagnostics, Module};
+use downhaul_ir::{Diagnostics, Module, Verified};
 use serde::Serialize;
 
 use self::steps::Steps;
-use crate::{Options, Stage, generate, manifest};
+use crate::specialize::Known;
+use crate::{Compiled, Options, Stage, generate, manifest};
 
 /// On a launch, the numbers of the classified module's ops that it computes.
 pub(crate) const SOURCES: &str = "downhaul.sources";
@@ -90,9 +91,10 @@ pub struct Lifetime {
 /// Also gives what [`Stage::Generate`] would, except that its function has one more result: a pair
 /// of `u64` for its own use and then one for each step, to which it adds nanoseconds and calls.
 pub fn explain(
-    function: Func<'_>,
+    program: &Arc<Verified>,
+    known: Known<'_>,
     options: &Options,
-) -> Result<(Explanation, Module), Diagnostics> {
+) -> Result<(Explanation, Compiled), Diagnostics> {
     let (options, kept) =
         (Options { lists_sources: true, ..options.clone() }, RefCell::new(Vec::new()));
     let keep = |names: &[String], module: &Module| {
@@ -101,7 +103,8 @@ pub fn explain(
         }
     };
     let watch = Watch { verify_each: false, after: Some(&keep) };
-    let mut placed = crate::compile(function, Stage::Place, &options, watch)?;
+    let Compiled { signature, module: mut placed } =
+        crate::compile(program, known, Stage::Place, &options, watch)?;
     let kept = kept.into_inner();
     let (classified, fused) = (&kept[0], &kept[1]);
 
@@ -114,7 +117,7 @@ pub fn explain(
         arena_bytes: manifest::arena_bytes(&placed),
         buffers: arena::lifetimes(&steps.all),
     };
-    let signature = crate::analysis::entry_of(fused);
-    laps::insert(&mut placed, signature.inputs().len() + signature.outputs().len());
-    Ok((explanation, generate::generate(&placed, &options)))
+    let function = crate::analysis::entry_of(fused);
+    laps::insert(&mut placed, function.inputs().len() + function.outputs().len());
+    Ok((explanation, Compiled { signature, module: generate::generate(&placed, &options) }))
 }

@@ -1,11 +1,11 @@
 //! What an op asks of the runtime's routines. They trust their sizes, and a declaration cannot know
 //! them.
 
+use downhaul_calls::{BufferType, CallSite};
 use downhaul_dialects::downhaul::{Call, Dispatch, Fourier, Launch};
 use downhaul_ir::text::separated;
 use downhaul_ir::{Attr, Check, Diagnostic, Op, Type, ValueList, require};
 use downhaul_runtime::{self as runtime, Routine};
-use downhaul_tensor::{BufferType, CallSite};
 
 use crate::manifest::{self, ROUTINES};
 use crate::prepare::plain_type;

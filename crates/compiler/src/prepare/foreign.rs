@@ -2,13 +2,13 @@
 //!
 //! Every such call is an effect, so it runs exactly when the reference engine would run it.
 
+use downhaul_calls::{CallSite, Config, Keys};
 use downhaul_dialects::{downhaul, stablehlo as hlo};
 use downhaul_ir::attr::{AttrKind, Str};
 use downhaul_ir::rewrite::Rewrite;
 use downhaul_ir::{Builder, Dense, Op, Type, Types, ValueId, Values};
 use downhaul_reference::{Assertion, EXPECT, Expected, OUTFEED, call_site, plain_site};
 use downhaul_runtime::{REQUIRE, Routine};
-use downhaul_tensor::{CallSite, Config, Keys};
 
 use super::compound;
 use crate::analysis::constants::{dense_of, int_of};

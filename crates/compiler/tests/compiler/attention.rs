@@ -1,5 +1,8 @@
 //! Attention never holds its whole score matrix.
 
+use std::sync::Arc;
+
+use downhaul_compiler::specialize::Known;
 use downhaul_compiler::{Manifest, Options, Stage, compile};
 use downhaul_dialects::registry;
 use downhaul_ir::lower::Watch;
@@ -31,12 +34,11 @@ func.func @main(%q: !heads, %k: !heads, %v: !heads) -> !heads {
 /// The arena and the library's scratch memory together, on 16 threads.
 fn planned_bytes(source: &str, isa: Isa, pipelines: bool) -> usize {
     let module = text::parse(&Source::new("attention", source.into()), registry()).unwrap();
-    let module = downhaul_ir::verify(module).unwrap();
-    let function = module.symbol("main").and_then(|op| op.get()).unwrap();
+    let module = Arc::new(downhaul_ir::verify(module).unwrap());
     let mut options = Options::new(Target { pairs_bf16: true, ..Target::any(isa) });
     options.disabled.extend((!pipelines).then_some("pipelines"));
-    let mut placed = compile(function, Stage::Place, &options, Watch::default()).unwrap();
-    let manifest = Manifest::take(&mut placed);
+    let placed = compile(&module, Known::NOTHING, Stage::Place, &options, Watch::default());
+    let manifest = Manifest::take(&mut placed.unwrap().module);
     manifest.arena_bytes
         + Library::new(&manifest.routines, options.target).unwrap().scratch_bytes(16)
 }

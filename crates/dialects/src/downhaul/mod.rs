@@ -15,6 +15,9 @@ pub use self::primitives::*;
 /// Names an argument, a result, or a constant that holds a weight.
 pub const NAME: &str = "downhaul.name";
 
+/// How the target of a custom call starts if it stands in for what an import could not convert.
+pub const UNCONVERTED: &str = "downhaul.unconverted.";
+
 pub static DIALECT: Dialect = Dialect {
     parse_attr: Some(parse_attr),
     ..Dialect::new(

@@ -30,7 +30,7 @@ pub fn version() -> Result<()> {
         Err(problem) => format!("not found\n  {}", problem.to_string().replace('\n', "\n  ")),
     };
     let cpu = Cpu::host()?;
-    let (isa, features) = (cpu.isa(), cpu.features());
+    let (isa, features) = (cpu.target().isa, cpu.features());
     terminal::print(&format!(
         "downhaul {VERSION}\ninstruction set: {isa} ({cpu}: {features})\nLLVM: {llvm}\n"
     ))

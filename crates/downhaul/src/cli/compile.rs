@@ -6,9 +6,8 @@ use std::path::PathBuf;
 use clap::ValueEnum;
 
 use super::{job, progress, terminal};
-use crate::entry::Entry;
-use crate::machine::{Machine, llvm, llvm_error};
-use crate::{Cpu, Error, Options, Result};
+use crate::compile::codegen::{Lowered, llvm, llvm_error, with_lowered};
+use crate::{Cpu, Error, Options, Result, cpu};
 
 /// Compile a program to a file that runs without the compiler, or write out its code
 ///
@@ -26,7 +25,7 @@ pub struct Compile {
 
     /// The processor to compile for: host, x86-64, x86-64-v3, x86-64-v4, aarch64, or a model such
     /// as skylake or znver4 [default: host]
-    #[arg(long, value_parser = cpu)]
+    #[arg(long, value_parser = parse_cpu)]
     cpu: Option<Cpu>,
 
     #[command(flatten)]
@@ -82,13 +81,13 @@ impl Compile {
             }
             return Ok(());
         }
-        let machine = self.cpu.map_or_else(Machine::chosen, |cpu| Ok(Machine::of(cpu)))?;
-        let (entry, _) = Entry::prepare_to_save(&module, &options)?;
-        let code = machine.lower(&entry, &options, |module, _| {
+        let target = self.cpu.map_or_else(cpu::default_target, |cpu| Ok(cpu.target()))?;
+        let known = options.known_for_saving();
+        let code = with_lowered(&module, known, target, &options, |_, Lowered { module, .. }| {
             let code = match self.emit {
-                Emit::LlvmIr => llvm()?.llvm_ir(module, &machine.target).map(String::into_bytes),
-                Emit::Asm => llvm()?.assembly(module, &machine.target).map(String::into_bytes),
-                Emit::Object | Emit::Program => llvm()?.object(module, &machine.target),
+                Emit::LlvmIr => llvm()?.llvm_ir(&module, &target).map(String::into_bytes),
+                Emit::Asm => llvm()?.assembly(&module, &target).map(String::into_bytes),
+                Emit::Object | Emit::Program => llvm()?.object(&module, &target),
             };
             code.map_err(llvm_error)
         })?;
@@ -96,6 +95,6 @@ impl Compile {
     }
 }
 
-fn cpu(name: &str) -> Result<Cpu, String> {
+fn parse_cpu(name: &str) -> Result<Cpu, String> {
     name.parse().map_err(|error: Error| error.diagnostics()[0].message().to_owned())
 }

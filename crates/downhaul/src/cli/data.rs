@@ -4,11 +4,12 @@ use std::collections::HashMap;
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
-use downhaul_tensor::{Tensor, is_same_file};
+use downhaul_files::is_same_file;
+use downhaul_ir::listed;
+use downhaul_tensor::{Offered, Tensor};
 
 use super::terminal;
-use crate::entry::listed;
-use crate::weights::{Offered, read_offered};
+use crate::options::read_offered;
 use crate::{Error, Result};
 
 #[derive(Default)]

@@ -6,6 +6,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use downhaul_compiler::specialize::unused_name;
 use downhaul_dialects::func::{Call, Func, Return};
 use downhaul_dialects::stablehlo::{self as hlo, BitcastConvert, Constant};
 use downhaul_ir::{
@@ -14,7 +15,6 @@ use downhaul_ir::{
 use downhaul_reference::{Assertion, Criterion, Expected, constant, host_type};
 use downhaul_tensor::Tensor;
 
-use crate::entry::unused_name;
 use crate::{Error, Module, Result};
 
 pub struct Hoisted<'m> {
@@ -224,11 +224,11 @@ fn import_callees(
 
 #[cfg(test)]
 mod tests {
-    use downhaul_compiler::Stage;
+    use downhaul_compiler::specialize::{Known, find_entry};
+    use downhaul_compiler::{Options, Stage, compile};
     use downhaul_ir::lower::Watch;
 
     use super::*;
-    use crate::entry::find;
 
     /// The compiler's constant folder is its only use of the interpreter.
     #[test]
@@ -259,19 +259,15 @@ mod tests {
         )
         .unwrap();
         let compiled = |module: &Module, name| {
-            let function = find(&module.ir, Some(name)).unwrap();
-            let prepared = downhaul_compiler::compile(
-                function,
-                Stage::Prepare,
-                &downhaul_compiler::Options::new(downhaul_target::Target::host()),
-                Watch::default(),
-            );
+            let known = Known { entry: Some(name), ..Known::NOTHING };
+            let options = Options::new(downhaul_target::Target::host());
+            let prepared = compile(&module.ir, known, Stage::Prepare, &options, Watch::default());
             let mut names = HashSet::new();
-            prepared.unwrap().root().walk(&mut |op| _ = names.insert(op.name()));
+            prepared.unwrap().module.root().walk(&mut |op| _ = names.insert(op.name()));
             ["stablehlo.cosine", "stablehlo.tanh", "stablehlo.if", "stablehlo.sine"]
                 .map(|it| names.contains(it))
         };
-        let hoisted = Hoisted::new(find(&test.ir, None).unwrap()).unwrap();
+        let hoisted = Hoisted::new(find_entry(&test.ir, None).unwrap()).unwrap();
         assert_eq!(compiled(&test, "main"), [false; 4]);
         assert_eq!(compiled(&hoisted.module, &hoisted.entry), [true; 4]);
     }

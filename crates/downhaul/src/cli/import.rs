@@ -3,15 +3,15 @@
 use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
+use downhaul_compiler::specialize::{find_entry, input_names};
+use downhaul_files::{is_same_file, write_tensors};
 use downhaul_ir::{Diagnostics, Severity};
-use downhaul_tensor::{is_same_file, write_tensors};
 
 use super::data::{Content, Data};
 use super::source::{Dims, Source};
 use super::terminal;
 use crate::graph::{Format, Imported};
-use crate::signature::input_names;
-use crate::{Diagnostic, Error, Module, Result, entry};
+use crate::{Diagnostic, Error, Module, Result};
 
 /// Convert an ONNX model or an operator graph to StableHLO
 ///
@@ -85,7 +85,7 @@ impl Import {
             importer.read(&self.file, format, &bytes)?;
         external_files.iter().for_each(|file| data.came_from(Content::ExternalData, file));
         data.guard(self.output.as_deref(), None)?;
-        let arguments = input_names(entry::find(&module.ir, None)?);
+        let arguments = input_names(find_entry(&module.ir, None)?);
         data.assign("the model", arguments.iter().map(String::as_str))?;
         let warning =
             |it| Diagnostic(downhaul_ir::Diagnostic { severity: Severity::Warning, ..it });

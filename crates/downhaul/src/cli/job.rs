@@ -4,13 +4,13 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use clap::builder::PossibleValue;
-use downhaul_tensor::{Tensor, write_tensors};
+use downhaul_compiler::specialize::{Entry, flatten, input_names};
+use downhaul_files::write_tensors;
+use downhaul_tensor::{Tensor, Weights};
 
 use super::data::Data;
 use super::progress;
 use super::source::{Dims, Opened};
-use crate::entry::Entry;
-use crate::signature::input_names;
 use crate::{CompiledProgram, Engine, Error, Executable, Module, Options, Result};
 
 /// A function and the data that it is compiled for.
@@ -122,8 +122,8 @@ impl Program {
 
     /// Finds the program's inputs in `data`, and adds what it has learnt to `options`.
     pub fn job(&self, module: Module, data: &Data, options: Options) -> Result<Job> {
-        let options = Options { entry: self.entry.clone(), ..options };
-        let flat = Entry::flat(&module, &options)?;
+        let entry = Entry::find(module.ir.clone(), self.entry.as_deref())?;
+        let flat = flatten(entry, options.tokens_as_tensors)?;
         let (function, names) = (flat.function(), input_names(flat.function()));
         let wanted = names.iter().map(String::as_str).zip(function.inputs());
         let inputs = data.arrange(&format!("@{}", function.sym_name()), wanted)?;
@@ -135,7 +135,7 @@ impl Program {
     }
 
     fn configure(&self, data: &Data, options: Options) -> Options {
-        let weights = data.weights.iter().cloned().collect();
+        let weights = Weights(data.weights.iter().cloned().collect());
         Options { entry: self.entry.clone(), weights, ..options }
     }
 

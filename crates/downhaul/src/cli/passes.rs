@@ -1,7 +1,7 @@
 //! The passes that `opt --pass` can name. A new pass is one more row of [`PASSES`].
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
-use downhaul_compiler::classify;
+use downhaul_compiler::{classify, specialize};
 use downhaul_ir::{Diagnostics, Module, rewrite};
 
 pub struct Pass {
@@ -37,7 +37,7 @@ const PASSES: &[Pass] = &[
     Pass {
         name: "refine-shapes",
         summary: "Propagate static shapes, and turn dynamic ops into their static forms",
-        run: downhaul_compiler::refine::refine_shapes,
+        run: specialize::refine_shapes,
     },
     Pass {
         name: "remove-dead-ops",

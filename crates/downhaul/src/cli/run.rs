@@ -2,8 +2,11 @@
 
 use std::path::PathBuf;
 
+use downhaul_calls::Keys;
+use downhaul_compiler::specialize::admit;
+use downhaul_files::write_tensors;
 use downhaul_reference::Difference;
-use downhaul_tensor::{Keys, Tensor, write_tensors};
+use downhaul_tensor::Tensor;
 
 use super::job::{self, Execution, Program};
 use super::source::Opened;
@@ -45,8 +48,8 @@ impl Run {
             && standalone::is_standalone(&module.ir)
         {
             data.guard(self.outputs.as_deref(), None)?;
-            let module = module.admitted()?;
-            let program = Standalone::of(&module.ir, self.program.entry.as_deref())?;
+            let module = admit(&module.ir)?;
+            let program = Standalone::of(&module, self.program.entry.as_deref())?;
             // It may print.
             progress::stop();
             return self.run_standalone(&program);

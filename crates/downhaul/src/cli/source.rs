@@ -3,7 +3,8 @@
 use std::io::Read;
 use std::path::Path;
 
-use downhaul_tensor::{Bytes, map_file};
+use downhaul_files::map_file;
+use downhaul_tensor::Bytes;
 
 use super::data::{Content, Data};
 use super::progress;

@@ -2,14 +2,15 @@
 //! no arguments. Nothing checks its memory accesses, so it may crash the process, which is why
 //! only the command line offers it.
 
+use downhaul_compiler::specialize::find_entry;
 use downhaul_compiler::{ENTRY, Manifest, lower};
 use downhaul_dialects::{func, llvm};
 use downhaul_ir::attr::{AttrKind, I64, Str};
 use downhaul_ir::{self as ir, Builder, Op, Type, Types, ValueId, Verified};
 use downhaul_tensor::{Tensor, TensorType};
 
-use crate::machine::Machine;
-use crate::{Error, Options, Result, entry};
+use crate::compile::codegen::Lowered;
+use crate::{Error, Options, Result, cpu};
 
 /// The entry of a standalone program, a `func.func` or an `llvm.func`.
 pub struct Standalone<'m> {
@@ -23,7 +24,7 @@ impl<'m> Standalone<'m> {
         let wanted = module.symbol(name.map_or("main", |name| name.trim_start_matches('@')));
         let (function, inputs, results) = match wanted.and_then(Op::get::<llvm::Func>) {
             Some(it) => (*it, &it.signature().inputs[..], it.signature().result.as_slice()),
-            None => entry::find(module, name).map(|it| (*it, it.inputs(), it.outputs()))?,
+            None => find_entry(module, name).map(|it| (*it, it.inputs(), it.outputs()))?,
         };
         let name = function.attr("sym_name").and_then(Str::read).unwrap_or_default();
         if !inputs.is_empty() {
@@ -37,9 +38,9 @@ impl<'m> Standalone<'m> {
     pub fn run(&self) -> Result<Vec<(String, Tensor)>> {
         let outputs = self.outputs()?.into_iter().map(Tensor::zeroed);
         let mut outputs = outputs.collect::<Result<Vec<_>, _>>()?;
-        let manifest = Manifest::default();
+        let (manifest, target) = (Manifest::default(), cpu::default_target()?);
         let options = Options::new().threads(std::num::NonZeroUsize::MIN);
-        let native = Machine::chosen()?.load(&self.lower()?, manifest, &options)?;
+        let native = Lowered { module: self.lower()?, manifest, target }.load(&options)?;
         native.run_tensors(&[], &mut outputs, &[])?;
         Ok((0..).map(|number| format!("result{number}")).zip(outputs).collect())
     }

@@ -25,7 +25,7 @@ pub fn write_with(
     contents: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> Result<()> {
     if let Some(path) = path.filter(|&path| path != "-") {
-        return Ok(downhaul_tensor::write_atomically(path, contents)?);
+        return Ok(downhaul_files::write_atomically(path, contents)?);
     }
     let mut out = io::stdout().lock();
     match progress::around(|| contents(&mut out).and_then(|()| out.flush())) {

@@ -2,13 +2,13 @@
 
 use std::path::PathBuf;
 
+use downhaul_compiler::specialize::{Known, functions, specialize};
 use downhaul_dialects::func::Func;
 
 use super::data::Data;
 use super::hoist::Hoisted;
 use super::job::Execution;
 use super::{load, terminal};
-use crate::entry::{self, Entry};
 use crate::{Error, Module, Options, Result};
 
 /// Run a program's assertions
@@ -41,7 +41,7 @@ impl Test {
 }
 
 fn tests(module: &Module) -> Result<Vec<Func<'_>>> {
-    let all = entry::functions(&module.ir);
+    let all = functions(&module.ir);
     match all.clone().find(|function| function.sym_name() == "main") {
         Some(main) if main.inputs().is_empty() => Ok(vec![main]),
         Some(main) => Err(main.error("entry", "a test cannot take arguments").into()),
@@ -56,10 +56,10 @@ fn tests(module: &Module) -> Result<Vec<Func<'_>>> {
 
 fn test(module: &Module, name: &str, options: &Options) -> Result<()> {
     // Shapes may depend on constants, so they are fixed before those become arguments.
-    let entry = Entry::prepare(module, &options.clone().entry(name))?;
+    let entry = specialize(&module.ir, Known { entry: Some(name), ..options.known() })?;
     let hoisted = Hoisted::new(entry.function())?;
     // The copy lacks some of the attributes that say where the program came from.
-    let options = options.clone().scatter_whole_windows(entry.settings.whole_windows);
+    let options = options.clone().scatter_whole_windows(options.drops_whole_windows(module));
     let executable = hoisted.module.compile(&options.entry(&hoisted.entry))?;
     hoisted.judge(&executable.run(&hoisted.inputs)?)
 }

@@ -64,7 +64,7 @@ fn no_crate_names_what_it_must_not_know() {
         ("ir", &["stablehlo", "chlo", "llvm."]),
         ("dialects", &["rewrite::", "ir::lower", "avx"]),
         ("import", &["llvm", "Isa"]),
-        ("compiler", &["read_tensors", "write_tensors", "map_file", "std::fs", "libloading"]),
+        ("compiler", &["std::fs", "libloading"]),
         ("llvm", &["stablehlo", "chlo"]),
         ("runtime", &["stablehlo", "libloading"]),
     ];
@@ -85,8 +85,8 @@ fn unsafe_code_stays_where_the_architecture_says() {
         "pjrt",
         "target/src/caches.rs",
         "tensor/src/bytes.rs",
-        "tensor/src/file/mod.rs",
-        "downhaul/src/native.rs",
+        "files/src/lib.rs",
+        "downhaul/src/run/native.rs",
     ];
     let crates = root().join("crates");
     for name in documented_crates().keys() {

@@ -17,7 +17,6 @@ use downhaul_tensor::Tensor;
 use foldhash::{HashMap, HashSet};
 
 pub use self::call::Call;
-pub use self::placeholder::refuse_placeholders;
 use self::scope::Scope;
 use crate::emit::Emitter;
 use crate::error::{Outcome, refuse};

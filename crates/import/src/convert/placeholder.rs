@@ -3,16 +3,15 @@
 //! A placeholder is a `stablehlo.custom_call` with each operand in its position. A value whose type
 //! is unknown, and an operand that is absent, is a token.
 
+use downhaul_dialects::downhaul::UNCONVERTED;
 use downhaul_dialects::stablehlo::{self as hlo, Token};
-use downhaul_ir::{Attr, Diagnostic, Op, Type, ValueId};
+use downhaul_ir::{Attr, Type, ValueId};
 
 use super::Scope;
 use crate::Node;
 use crate::emit::Emitter;
 use crate::error::Outcome;
 use crate::json::MAX_PORTS;
-
-const PREFIX: &str = "downhaul.unconverted.";
 
 /// `last_used` is the last output that another node takes.
 pub fn stand_in(
@@ -23,7 +22,7 @@ pub fn stand_in(
 ) -> Outcome<Vec<ValueId>> {
     let token = Type::dialect(Token);
     let call = |operands: &[ValueId], op: &str, types: &[Type]| {
-        let state = hlo::CustomCall::state(operands, &format!("{PREFIX}{op}"), types)
+        let state = hlo::CustomCall::state(operands, &format!("{UNCONVERTED}{op}"), types)
             .with_attr("has_side_effect", Attr::Bool(true))
             .with_attr("backend_config", Attr::string(&node.id));
         Ok(Vec::from_iter(emitter.many(state)?.iter().map(|result| result.id)))
@@ -36,17 +35,4 @@ pub fn stand_in(
     let count = node.names.as_ref().map_or(last_used.unwrap_or(0).min(MAX_PORTS) + 1, Vec::len);
     let ty = |output| node.declared.get(output).and_then(Option::as_ref).map_or(token, Type::from);
     call(&operands, &node.op, &Vec::from_iter((0..count.max(node.declared.len())).map(ty)))
-}
-
-/// Fails if there is a placeholder in `root`.
-pub fn refuse_placeholders(root: Op<'_>) -> Result<(), Diagnostic> {
-    let mut first = Ok(());
-    root.walk(&mut |op| {
-        let target = op.get().map(hlo::CustomCall::call_target_name);
-        if let (Ok(()), Some(name)) = (&first, target.and_then(|it| it.strip_prefix(PREFIX))) {
-            let message = format!("this is a placeholder for `{name}`, which was not converted");
-            first = Err(op.error("import", message).note("a lenient import is only for reading"));
-        }
-    });
-    first
 }

@@ -2,7 +2,8 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use downhaul_tensor::{Bytes, ElementType, FloatFormat, Tensor, TensorType, map_file};
+use downhaul_files::map_file;
+use downhaul_tensor::{Bytes, ElementType, FloatFormat, Tensor, TensorType};
 use foldhash::HashMap;
 
 use super::proto;

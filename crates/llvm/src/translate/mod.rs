@@ -17,7 +17,8 @@ use downhaul_ir::{Attr, BlockId, IdMap, Module, Op, ValueId};
 
 use self::spelling::{Name, Ty};
 use crate::Error;
-use crate::machine::Machine;
+use crate::generator::Generator;
+use crate::target::Backend;
 
 /// The functions and globals that the module defines. It must hold nothing but those and their
 /// declarations.
@@ -64,19 +65,19 @@ impl<'a, 'm> Unit<'a, 'm> {
         Self { is_part: true, ..Self::whole(definitions) }
     }
 
-    pub fn into_text(mut self, machine: &Machine<'_>) -> Result<String, Error> {
-        let architecture = machine.target.architecture();
-        writeln!(self, "target datalayout = \"{}\"", machine.data_layout());
-        writeln!(self, "target triple = \"{}\"\n", architecture.triple);
+    pub fn into_text(mut self, generator: &Generator<'_>) -> Result<String, Error> {
+        let backend = Backend::of(&generator.target);
+        writeln!(self, "target datalayout = \"{}\"", generator.data_layout());
+        writeln!(self, "target triple = \"{}\"\n", backend.triple);
         self.definitions.iter().try_for_each(|&op| self.symbol(op, true))?;
         let defined: HashSet<Op> = self.definitions.iter().copied().collect();
         let referred = std::mem::take(&mut self.symbols).into_values();
         referred.filter(|op| !defined.contains(op)).try_for_each(|op| self.symbol(op, false))?;
         self.text.extend(std::mem::take(&mut self.intrinsics));
-        write!(self, "\nattributes #0 = {{ nounwind {}", architecture.attributes);
-        // The machine knows these already. They are for whoever else compiles the text.
+        write!(self, "\nattributes #0 = {{ nounwind {}", backend.attributes);
+        // The generator knows these already. They are for whoever else compiles the text.
         if !self.is_part {
-            let Machine { cpu, features, .. } = machine;
+            let Generator { cpu, features, .. } = generator;
             write!(self, " \"target-cpu\"=\"{cpu}\" \"target-features\"=\"{features}\"");
         }
         self.put(" }\n");

@@ -5,8 +5,9 @@
 use downhaul_compiler::lower;
 use downhaul_ir::lower::{Plan, Watch};
 use downhaul_ir::{Source, text, verify};
-use downhaul_llvm::{Llvm, Target};
-use downhaul_runtime::{Loaded, Pool, Program, Target};
+use downhaul_llvm::Llvm;
+use downhaul_runtime::{Loaded, Pool, Program};
+use downhaul_target::Target;
 
 /// Each expansion: its op, and the largest error in ULPs that it may have in f32 and in f64.
 pub const EXPANSIONS: &[(&str, f64, Option<f64>)] = &[
@@ -113,7 +114,7 @@ impl<T: Real> Kernel<T> {
         catalog.conversions.retain(|conversion| inline || conversion.name != "math-expand");
         let plan = Plan::new(&catalog, &module, &["llvm"]).unwrap();
         let lowered = verify(plan.run(&module, Watch::default()).unwrap()).unwrap();
-        let objects = Llvm::load().unwrap().objects(&lowered, &Target::Host, 1).unwrap();
+        let objects = Llvm::load().unwrap().objects(&lowered, &Target::host(), 1).unwrap();
         let program = Program {
             objects,
             entry: "main".into(),

@@ -4,7 +4,7 @@
 //! values and words with others of their kind.
 
 use downhaul_ir::text::{Form, print};
-use downhaul_llvm::Target;
+use downhaul_target::{Isa, Target};
 
 use crate::kernel::Random;
 use crate::{EVERY_OP, check, llvm, module};
@@ -79,7 +79,7 @@ fn llvm_accepts_every_mutant_that_we_accept() {
         }
         let Ok(mutant) = check(&text) else { continue };
         accepted += 1;
-        if let Err(error) = llvm().llvm_ir(&mutant, &Target::X86_64) {
+        if let Err(error) = llvm().llvm_ir(&mutant, &Target::any(Isa::Portable)) {
             panic!("{error}\n{text}");
         }
     }

@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 
 use downhaul_ir::text::{Form, print};
-use downhaul_llvm::{Error, Target};
+use downhaul_llvm::Error;
+use downhaul_target::{Isa, Target};
 use expect_test::expect_file;
 
 use crate::{EVERY_OP, llvm, module};
@@ -27,14 +28,15 @@ fn both_forms_parse_back() {
 
 #[test]
 fn every_op_translates() {
-    let text = llvm().llvm_ir(&module(EVERY_OP), &Target::X86_64).unwrap();
+    let text = llvm().llvm_ir(&module(EVERY_OP), &Target::any(Isa::Portable)).unwrap();
     // The first line is the data layout, which differs between versions of LLVM.
     expect_file!["fixtures/every-op.ll"].assert_eq(text.split_once('\n').unwrap().1);
 }
 
 #[test]
 fn every_op_compiles_for_every_target() {
-    for target in [Target::Host, Target::X86_64, Target::Avx2, Target::Avx512, Target::Neon] {
+    let kinds = [Isa::Portable, Isa::Avx2, Isa::Avx512, Isa::Neon].map(Target::any);
+    for target in [Target::host()].into_iter().chain(kinds) {
         let objects = llvm().objects(&module(EVERY_OP), &target, 3).unwrap();
         assert!(objects.len() > 1 && objects.iter().all(|it| it.starts_with(b"\x7fELF")));
     }
@@ -51,10 +53,10 @@ fn each_target_uses_its_widest_registers() {
          }",
     );
     let cases = [
-        (Target::X86_64, "\tmulps\t%xmm", 4),
-        (Target::Avx2, "\tvmulps\t%ymm", 2),
-        (Target::Avx512, "\tvmulps\t%zmm", 1),
-        (Target::Neon, "\tfmul\tv", 4),
+        (Target::any(Isa::Portable), "\tmulps\t%xmm", 4),
+        (Target::any(Isa::Avx2), "\tvmulps\t%ymm", 2),
+        (Target::any(Isa::Avx512), "\tvmulps\t%zmm", 1),
+        (Target::any(Isa::Neon), "\tfmul\tv", 4),
     ];
     for (target, multiply, count) in cases {
         let assembly = llvm().assembly(&square, &target).unwrap();
@@ -66,7 +68,7 @@ fn each_target_uses_its_widest_registers() {
 #[test]
 fn other_dialects_are_refused_by_name() {
     let mixed = module("llvm.func @f() {\n  %0 = ub.poison : i32\n  llvm.return\n}");
-    let Err(Error::Untranslatable(error)) = llvm().objects(&mixed, &Target::Host, 1) else {
+    let Err(Error::Untranslatable(error)) = llvm().objects(&mixed, &Target::host(), 1) else {
         panic!("it was translated");
     };
     assert!(error.to_string().contains("ub.poison must be lowered"), "{error}");

@@ -2,12 +2,13 @@
 
 use std::io::Write;
 
+use downhaul_calls::{CallSite, Handler, Handlers};
 use downhaul_dialects::check::*;
 use downhaul_dialects::interpreter::{Print, Probe};
 use downhaul_dialects::stablehlo::{CustomCall, Token};
 use downhaul_ir::attr::{AttrKind, Str};
 use downhaul_ir::{Diagnostic, Op, Type, TypeKind};
-use downhaul_tensor::{CallSite, Handler, Handlers, Tensor};
+use downhaul_tensor::Tensor;
 
 use super::functions::named;
 use super::layout::transpose;

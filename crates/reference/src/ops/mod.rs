@@ -45,11 +45,12 @@ mod window;
 
 use std::sync::LazyLock;
 
+use downhaul_calls::Handlers;
 use downhaul_dialects::func::Func;
 use downhaul_dialects::stablehlo::{Abs, Complex, Imag, Negate, Real, Select};
 use downhaul_ir::attr::{AttrKind, SymbolRef};
 use downhaul_ir::{Diagnostic, Op, OpDef, Traits, Type};
-use downhaul_tensor::{Handlers, Tensor, TensorType};
+use downhaul_tensor::{Tensor, TensorType};
 use foldhash::{HashMap, HashSet};
 
 pub use self::creation::constant;

@@ -8,7 +8,7 @@ use std::cell::Cell;
 use std::slice;
 use std::sync::Arc;
 
-use downhaul_tensor::{Buffer, BufferType, CallError, CallSite, Handler, Handlers};
+use downhaul_calls::{Buffer, BufferType, CallError, CallSite, Handler, Handlers};
 
 pub use self::require::REQUIRE;
 use crate::library::{Job, RoutinePlan};

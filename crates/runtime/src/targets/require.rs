@@ -1,6 +1,6 @@
 //! The target by which generated code fails a run.
 
-use downhaul_tensor::{Buffer, CallError, CallResult, CustomCall};
+use downhaul_calls::{Buffer, CallError, CallResult, CustomCall};
 
 /// Takes Booleans that must all be true, and then tensors of `i64`, `ui64` or `f64`. Its
 /// configuration holds the error's `code` and its `message`, in which `{0}`, `{1}`, ... stand for

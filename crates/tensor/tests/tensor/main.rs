@@ -1,8 +1,5 @@
 //! Tests of the crate through its public interface.
 
-mod atomic;
-mod bad_files;
-mod files;
 mod floats;
 mod tensors;
 
@@ -14,8 +11,4 @@ fn vector<T: Element>(elements: &[T]) -> Tensor {
 
 fn from_bytes(element: ElementType, bytes: &[u8]) -> Tensor {
     Tensor::new(TensorType::new(element, [bytes.len() / element.size()]), bytes.into()).unwrap()
-}
-
-fn fixture(name: &str) -> String {
-    format!("{}/tests/tensor/fixtures/{name}", env!("CARGO_MANIFEST_DIR"))
 }

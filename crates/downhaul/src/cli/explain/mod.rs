@@ -14,9 +14,7 @@ use self::profile::Profile;
 use super::job::{self, Job};
 use super::source::Opened;
 use super::{progress, terminal};
-use crate::entry::Entry;
-use crate::machine::Machine;
-use crate::{Error, Options, Result};
+use crate::{Error, Options, Result, cpu};
 
 /// Show the kernels that a program compiles to, and where its time goes
 ///
@@ -59,12 +57,12 @@ impl Explain {
         let Job { module, options, inputs } =
             self.program.job_for_compiling(module, &data, options)?;
         progress::show("compiling");
-        let (entry, machine) = (Entry::prepare(&module, &options)?, Machine::chosen()?);
-        let (program, timed) = explain(entry.function(), &machine.options(&entry))?;
-        let measure =
-            || Profile::measure(&entry, timed, &machine, &options, &inputs, program.steps);
+        let target = cpu::default_target()?;
+        let (program, timed) =
+            explain(&module.ir, options.known(), &options.for_compiler(&module, target))?;
+        let title = format!("@{} in {}", timed.signature.name, module.ir.source().name());
+        let measure = || Profile::measure(timed, target, &options, &inputs, program.steps);
         let profile = self.program.inputs.is_some().then(measure).transpose()?;
-        let title = format!("@{} in {}", entry.function().sym_name(), module.ir.source().name());
         let report = Report { title, program, profile };
         match &self.output {
             Some(path) => terminal::write_output(Some(path), &page::render(&report)),

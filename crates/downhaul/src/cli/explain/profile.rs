@@ -2,12 +2,12 @@
 
 use std::time::{Duration, Instant};
 
-use downhaul_compiler::{Manifest, lower};
-use downhaul_ir as ir;
+use downhaul_compiler::Compiled;
+use downhaul_target::Target;
 
-use crate::entry::Entry;
-use crate::machine::Machine;
-use crate::{Options, Result, Signature, Tensor, signature};
+use crate::compile::codegen::Lowered;
+use crate::run::signature;
+use crate::{Options, Result, Signature, Tensor};
 
 const MEASURE: Duration = Duration::from_secs(1);
 const LEAST_RUNS: usize = 3;
@@ -23,22 +23,19 @@ pub struct Profile {
 
 impl Profile {
     pub fn measure(
-        entry: &Entry,
-        mut timed: ir::Module,
-        machine: &Machine,
+        timed: Compiled,
+        target: Target,
         options: &Options,
         inputs: &[Tensor],
         steps: usize,
     ) -> Result<Self> {
-        let signature = Signature::of(entry.function())?;
+        let signature = Signature::from(timed.signature);
         signature::check("input", signature.inputs(), inputs)?;
         inputs.iter().try_for_each(Tensor::validate)?;
         let results = signature.outputs().iter().map(|it| Tensor::zeroed(it.ty().clone()));
         let mut outputs = results.collect::<Result<Vec<_>, _>>()?;
 
-        let manifest = Manifest::take(&mut timed);
-        let lowered = ir::verify(lower::to(&timed, &["llvm"])?)?;
-        let native = machine.load(&lowered, manifest, options)?;
+        let native = Lowered::new(timed.module, target)?.load(options)?;
         let mut run = || -> Result<Vec<[u64; 2]>> {
             outputs.push(Tensor::from_slice([steps + 1, 2], &vec![0u64; 2 * (steps + 1)])?);
             native.run_tensors(inputs, &mut outputs, &[])?;

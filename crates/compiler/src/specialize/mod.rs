@@ -1,0 +1,64 @@
+//! Binds what is known of a program before it runs: its entry, its sizes and its weights.
+//!
+//! Both engines start from the result: one function to call, which takes and returns tensors, in a
+//! module that is for one device, holds its weights and promises nothing that it cannot prove.
+
+mod admit;
+mod entry;
+mod flatten;
+mod promises;
+mod refine;
+mod signature;
+mod unshard;
+mod weights;
+
+use std::sync::Arc;
+
+use downhaul_ir::{Diagnostics, Verified};
+use downhaul_tensor::{TensorType, Weights};
+
+pub use self::admit::admit;
+pub use self::entry::{Entry, find_entry, functions, unused_name};
+pub use self::flatten::flatten;
+pub use self::promises::without_promises;
+pub use self::refine::refine_shapes;
+pub use self::signature::{Parameter, Signature, input_names};
+
+/// What the caller knows, and the program does not say.
+#[derive(Clone, Copy, Debug)]
+pub struct Known<'a> {
+    /// Without a name, the entry is `@main` or the only public function.
+    pub entry: Option<&'a str>,
+    /// Whether a token has a place in the signature, as an empty tensor.
+    pub tokens_as_tensors: bool,
+    /// They give dynamic dimensions their sizes.
+    pub input_types: Option<&'a [TensorType]>,
+    pub weights: &'a Weights,
+    /// Whether the weights that the program names become its last arguments instead.
+    pub defers_weights: bool,
+}
+
+impl Known<'_> {
+    pub const NOTHING: Self = Self {
+        entry: None,
+        tokens_as_tensors: false,
+        input_types: None,
+        weights: Weights::NONE,
+        defers_weights: false,
+    };
+}
+
+/// A step that has nothing to do hands the module on without copying it.
+pub fn specialize(program: &Arc<Verified>, known: Known<'_>) -> Result<Entry, Diagnostics> {
+    let module = unshard::unshard(admit(program)?)?;
+    let mut entry = Entry::find(module, known.entry)?;
+    entry = flatten(entry, known.tokens_as_tensors)?;
+    if let Some(types) = known.input_types {
+        signature::check_inputs(entry.function(), types)?;
+    }
+    entry = refine::bind_sizes(entry, known.input_types.unwrap_or_default())?;
+    if known.defers_weights {
+        entry = weights::defer(entry)?;
+    }
+    weights::bind(entry, known.weights)
+}

@@ -1,0 +1,56 @@
+//! What the library's options tell the compiler and the reference engine.
+
+use std::env;
+
+use downhaul_calls::Keys;
+use downhaul_compiler as compiler;
+use downhaul_compiler::specialize::Known;
+use downhaul_reference::Settings;
+use downhaul_target::Target;
+
+use crate::{Module, Options};
+
+/// With the value `off`, keeps matrix products and the vector work around them apart.
+const PIPELINES_VARIABLE: &str = "DOWNHAUL_PIPELINES";
+
+impl Options {
+    pub(crate) fn known(&self) -> Known<'_> {
+        Known {
+            entry: self.entry.as_deref(),
+            tokens_as_tensors: self.tokens_as_tensors,
+            input_types: self.input_types.as_deref(),
+            weights: &self.weights,
+            defers_weights: false,
+        }
+    }
+
+    /// Without weights here, a saved program leaves those that it names to be bound by loading.
+    pub(crate) fn known_for_saving(&self) -> Known<'_> {
+        Known { defers_weights: self.weights.is_empty(), ..self.known() }
+    }
+
+    pub(crate) fn for_compiler(&self, module: &Module, target: Target) -> compiler::Options {
+        let pipelines = env::var_os(PIPELINES_VARIABLE).is_none_or(|value| value != "off");
+        compiler::Options {
+            target,
+            disabled: if pipelines { Vec::new() } else { vec!["pipelines"] },
+            lists_sources: false,
+            whole_windows: self.drops_whole_windows(module),
+            handled: self.all_handlers().targets().map(String::from).collect(),
+        }
+    }
+
+    pub(crate) fn for_reference(&self, module: &Module) -> Settings {
+        Settings {
+            find_nan: self.find_nan,
+            whole_windows: self.drops_whole_windows(module),
+            flush_subnormals: self.flush_subnormals,
+            handlers: self.all_handlers(),
+            keys: Keys::new(self.seed),
+        }
+    }
+
+    pub(crate) fn drops_whole_windows(&self, module: &Module) -> bool {
+        self.whole_windows.unwrap_or_else(|| module.is_from_jax())
+    }
+}

@@ -1,0 +1,108 @@
+//! The compiler's stages and LLVM, joined end to end for one target.
+
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::thread;
+
+use downhaul_compiler::specialize::{Known, Signature};
+use downhaul_compiler::{self as compiler, Compiled, Manifest, Stage, lower};
+use downhaul_ir as ir;
+use downhaul_ir::lower::Watch;
+use downhaul_llvm::Llvm;
+use downhaul_runtime::{self as runtime, Routine, Subnormals};
+use downhaul_target::Target;
+
+use crate::run::{Code, Native};
+use crate::{Error, Module, Options, Result};
+
+/// A module of the llvm dialect, and what its code needs beside it.
+pub(crate) struct Lowered {
+    pub module: ir::Verified,
+    pub manifest: Manifest,
+    pub target: Target,
+}
+
+/// Runs all of the compiler while LLVM starts on another thread, which `then` need not wait for.
+pub(crate) fn with_lowered<T>(
+    program: &Module,
+    known: Known<'_>,
+    target: Target,
+    options: &Options,
+    then: impl FnOnce(Signature, Lowered) -> Result<T>,
+) -> Result<T> {
+    static IS_FIRST: AtomicBool = AtomicBool::new(true);
+    let is_lowered = AtomicBool::new(false);
+    thread::scope(|scope| {
+        // Starting LLVM takes as long as all our own stages do on a small program. What fails
+        // here fails again later, and is reported there.
+        if options.thread_count() > 1 && IS_FIRST.swap(false, Relaxed) {
+            scope.spawn(|| match Llvm::load() {
+                Ok(llvm) if !is_lowered.load(Relaxed) => drop(llvm.warm_up(&target)),
+                _ => {}
+            });
+        }
+        let outcome = run_stages(program, known, &options.for_compiler(program, target));
+        is_lowered.store(true, Relaxed);
+        outcome.and_then(|(signature, lowered)| then(signature, lowered))
+    })
+}
+
+fn run_stages(
+    program: &Module,
+    known: Known<'_>,
+    options: &compiler::Options,
+) -> Result<(Signature, Lowered)> {
+    // Builds with assertions hold every stage to its contract.
+    let watch = Watch { verify_each: cfg!(debug_assertions), after: None };
+    let Compiled { signature, module } =
+        compiler::compile(&program.ir, known, Stage::Generate, options, watch)?;
+    Ok((signature, Lowered::new(module, options.target)?))
+}
+
+impl Lowered {
+    /// Lowers what [`Stage::Generate`] has left.
+    pub fn new(mut generated: ir::Module, target: Target) -> Result<Self> {
+        let manifest = Manifest::take(&mut generated);
+        Ok(Self { module: ir::verify(lower::to(&generated, &["llvm"])?)?, manifest, target })
+    }
+
+    /// Its machine code, cut as for `shares` threads.
+    pub fn emit(self, options: &Options, shares: usize) -> Result<Code> {
+        let Self { module, manifest, target } = self;
+        let objects = llvm()?.objects_in(shares, &module, &target, options.thread_count());
+        let program = runtime::Program {
+            objects: objects.map_err(llvm_error)?,
+            entry: compiler::ENTRY.into(),
+            routines: manifest.routines,
+            arena_bytes: manifest.arena_bytes,
+            subnormals: match options.flush_subnormals {
+                true => Subnormals::Flushed,
+                false => Subnormals::Kept,
+            },
+        };
+        let constants =
+            manifest.constants.iter().map(|dense| Ok(dense.to_tensor()?.data().clone()));
+        let constants = constants.collect::<Result<_, String>>();
+        let constants = constants.map_err(|problem| Error::new("memory", problem))?;
+        Ok(Code { program, constants, handovers: manifest.handovers })
+    }
+
+    /// Generates its machine code, and links that into this process.
+    pub fn load(self, options: &Options) -> Result<Native> {
+        let is_custom = |routine: &Routine| matches!(routine, Routine::Custom(_));
+        let may_fail = self.manifest.routines.iter().any(is_custom);
+        let (source, target) = (may_fail.then(|| self.module.source().clone()), self.target);
+        let code = self.emit(options, options.thread_count())?;
+        let mut native = Native::link(&code, Vec::new(), target, options)?;
+        native.source = source;
+        Ok(native)
+    }
+}
+
+pub(crate) fn llvm() -> Result<&'static Llvm> {
+    Llvm::load().map_err(llvm_error)
+}
+
+pub(crate) fn llvm_error(error: downhaul_llvm::Error) -> Error {
+    Error::new("llvm", error.to_string())
+}

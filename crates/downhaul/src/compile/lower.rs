@@ -1,0 +1,62 @@
+//! Lowers a module to a set of dialects, by a route that is derived from the ops it holds.
+
+use downhaul_compiler::specialize::{Known, without_promises};
+use downhaul_compiler::{Stage, compile, lower};
+use downhaul_ir as ir;
+use downhaul_ir::lower::{Plan, Watch};
+
+use crate::{Module, Options, Result, cpu};
+
+impl Module {
+    /// An equivalent module that holds only ops of the `target` dialects.
+    ///
+    /// ```
+    /// let module = downhaul::Module::parse(
+    ///     "func.func @twice(%x: f32) -> f32 {
+    ///        %sum = arith.addf %x, %x : f32
+    ///        return %sum : f32
+    ///      }",
+    /// )?;
+    /// assert!(module.lower(&["llvm"])?.to_string().contains("llvm.fadd"));
+    /// # Ok::<(), downhaul::Error>(())
+    /// ```
+    pub fn lower(&self, target: &[&str]) -> Result<Self> {
+        self.lower_watched(target, Watch::default())
+    }
+
+    /// The steps that [`Self::lower`] would run, each with its reason, as text.
+    pub fn lowering_plan(&self, target: &[&str]) -> Result<String> {
+        let Some(generated) = self.generated_for(target, Watch::default())? else {
+            return Ok(plan(&self.ir, target)?.to_string());
+        };
+        let stages = Stage::ALL.map(Stage::name).join(", ");
+        Ok(format!("{stages}: the module computes on tensors\n{}", plan(&generated, target)?))
+    }
+
+    pub(crate) fn lower_watched(&self, target: &[&str], watch: Watch<'_>) -> Result<Self> {
+        let generated = self.generated_for(target, watch)?;
+        let generated = generated.or_else(|| without_promises(&self.ir));
+        let module = generated.as_ref().unwrap_or(&self.ir);
+        Self::verify(plan(module, target)?.run(module, watch)?)
+    }
+
+    /// The entry function after the compiler's stages up to `last`, for this processor.
+    pub(crate) fn compiled_to(&self, last: Stage, watch: Watch<'_>) -> Result<ir::Module> {
+        let options = Options::new().for_compiler(self, cpu::default_target()?);
+        Ok(compile(&self.ir, Known::NOTHING, last, &options, watch)?.module)
+    }
+
+    /// StableHLO has no conversions: the compiler turns it into loops, which do.
+    fn generated_for(&self, target: &[&str], watch: Watch<'_>) -> Result<Option<ir::Module>> {
+        let mut must_compile = false;
+        self.ir.root().walk(&mut |op| {
+            let dialect = op.def().dialect();
+            must_compile |= matches!(dialect, "stablehlo" | "chlo") && !target.contains(&dialect);
+        });
+        must_compile.then(|| self.compiled_to(Stage::Generate, watch)).transpose()
+    }
+}
+
+fn plan(module: &ir::Module, target: &[&str]) -> Result<Plan> {
+    Ok(Plan::new(&lower::conversions(), module, target)?)
+}

@@ -1,0 +1,57 @@
+//! From a module to something that runs: on either engine now, or natively somewhere else.
+
+mod choices;
+pub(crate) mod codegen;
+mod lower;
+mod polymorphic;
+
+use downhaul_compiler::specialize::specialize;
+
+pub use self::polymorphic::Polymorphic;
+use crate::run::Interpreted;
+use crate::saved::WeightsAt;
+use crate::{CompiledProgram, Cpu, Engine, Error, Executable, Module, Options, Result, cpu};
+
+/// How many threads' worth of objects a saved program is cut into, so that its bytes do not depend
+/// on how many there were.
+const SAVED_SHARES: usize = 4;
+
+impl Module {
+    /// Prepares the entry function to be run in this process.
+    ///
+    /// Fails if a weight is missing, a shape stays unknown, or the engine cannot run some op.
+    pub fn compile(&self, options: &Options) -> Result<Executable> {
+        if options.engine == Engine::Reference {
+            let entry = specialize(&self.ir, options.known())?;
+            let signature = entry.signature()?.into();
+            let interpreted = Interpreted::new(entry, options.for_reference(self))?;
+            return Ok(Executable::interpreted(signature, interpreted));
+        }
+        let target = match options.cpu {
+            Some(cpu) => cpu.require().map(|_| cpu.target())?,
+            None => cpu::default_target()?,
+        };
+        codegen::with_lowered(self, options.known(), target, options, |signature, lowered| {
+            Ok(Executable::native(signature.into(), lowered.load(options)?))
+        })
+    }
+
+    /// Compiles the entry function to be saved. The same program and options give the same bytes.
+    ///
+    /// If the options have weights, the result holds them. Otherwise the weights that the program
+    /// names stay outside, and [loading](CompiledProgram::load) binds them.
+    pub fn precompile(&self, options: &Options) -> Result<CompiledProgram> {
+        if options.engine != Engine::Native {
+            return Err(Error::new("engine", "only the native engine has code that can be saved"));
+        }
+        let (cpu, known) = (options.cpu.map_or_else(Cpu::host, Ok)?, options.known_for_saving());
+        codegen::with_lowered(self, known, cpu.target(), options, |mut signature, lowered| {
+            let weights = match known.defers_weights {
+                true => WeightsAt::Late(signature.weights.drain(..).map(Into::into).collect()),
+                false => WeightsAt::inside(known.weights),
+            };
+            let code = lowered.emit(options, SAVED_SHARES)?;
+            Ok(CompiledProgram { cpu, signature: signature.into(), weights, code, origin: None })
+        })
+    }
+}

@@ -1,0 +1,150 @@
+//! A program that is ready to run, on either engine.
+
+mod handlers;
+#[cfg(feature = "compiler")]
+mod interpreted;
+#[cfg(feature = "linalg")]
+mod lapack;
+mod native;
+pub(crate) mod signature;
+
+use std::fmt;
+use std::path::Path;
+
+use downhaul_tensor::Tensor;
+
+#[cfg(feature = "compiler")]
+pub(crate) use self::interpreted::Interpreted;
+pub(crate) use self::native::{Code, Native};
+pub use self::signature::{Parameter, Signature};
+use crate::{CompiledProgram, Options, Result};
+
+/// One function of a module, ready to run. It may run on several threads at once.
+pub struct Executable {
+    signature: Signature,
+    backend: Backend,
+}
+
+enum Backend {
+    Native(Box<Native>),
+    #[cfg(feature = "compiler")]
+    Reference(Interpreted),
+}
+
+impl Executable {
+    /// Loads a compiled program that holds all it needs, with the default options.
+    /// [`CompiledProgram`] offers the rest.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        CompiledProgram::open(path)?.load(&Options::new())
+    }
+
+    pub(crate) fn native(signature: Signature, native: Native) -> Self {
+        Self { signature, backend: Backend::Native(Box::new(native)) }
+    }
+
+    #[cfg(feature = "compiler")]
+    pub(crate) fn interpreted(signature: Signature, interpreted: Interpreted) -> Self {
+        Self { signature, backend: Backend::Reference(interpreted) }
+    }
+
+    /// The inputs that a run takes and the outputs that it returns.
+    pub fn signature(&self) -> &Signature {
+        &self.signature
+    }
+
+    /// The size of the program's object code, without its constants. The reference engine has none.
+    pub fn code_bytes(&self) -> usize {
+        match &self.backend {
+            Backend::Native(native) => native.code_bytes,
+            #[cfg(feature = "compiler")]
+            Backend::Reference(_) => 0,
+        }
+    }
+
+    /// Runs the program and returns its outputs.
+    pub fn run(&self, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
+        let mut outputs = self.allocate_outputs()?;
+        self.run_into(inputs, &mut outputs)?;
+        Ok(outputs)
+    }
+
+    /// Runs the program and overwrites `outputs`, which must have the signature's types.
+    ///
+    /// An output's memory is reused unless a clone of the tensor shares it. On the native engine,
+    /// only a first run allocates, or one that is the first to overlap so many others. After an
+    /// error, what the outputs hold is unspecified.
+    pub fn run_into(&self, inputs: &[Tensor], outputs: &mut [Tensor]) -> Result<()> {
+        self.check(inputs, outputs)?;
+        match &self.backend {
+            Backend::Native(native) => native.run_tensors(inputs, outputs, &[]),
+            #[cfg(feature = "compiler")]
+            Backend::Reference(interpreted) => {
+                interpreted.run(inputs, outputs.iter_mut().map(Tensor::bytes_mut))
+            }
+        }
+    }
+
+    /// Like [`run_into`](Self::run_into), but may update an input in place and make it an output,
+    /// where the program would otherwise begin by copying it.
+    ///
+    /// Afterwards the values of the inputs are unspecified, except of those that a clone shares.
+    pub fn run_reusing(&self, inputs: &mut [Tensor], outputs: &mut [Tensor]) -> Result<()> {
+        match &self.backend {
+            Backend::Native(native) => {
+                self.check(inputs, outputs)?;
+                native.run_reusing(inputs, outputs)
+            }
+            #[cfg(feature = "compiler")]
+            Backend::Reference(_) => self.run_into(inputs, outputs),
+        }
+    }
+
+    fn check(&self, inputs: &[Tensor], outputs: &[Tensor]) -> Result<()> {
+        signature::check("input", self.signature.inputs(), inputs)?;
+        signature::check("output", self.signature.outputs(), outputs)?;
+        Ok(inputs.iter().try_for_each(Tensor::validate)?)
+    }
+
+    /// Like [`run_into`](Self::run_into), in memory that the caller owns. Each buffer holds the
+    /// elements in row-major order, and must have the right length and be aligned for them.
+    ///
+    /// ```
+    /// # #[cfg(feature = "compiler")] {
+    /// # let text = "func.func @main(%x: tensor<3xui8>) -> tensor<3xui8> {
+    /// #   %y = stablehlo.add %x, %x : tensor<3xui8>  return %y : tensor<3xui8> }";
+    /// let double = downhaul::Module::parse(text)?.compile(&downhaul::Options::new())?;
+    /// let mut doubled = [0u8; 3];
+    /// double.run_buffers(&[&[1, 2, 3]], &mut [&mut doubled])?;
+    /// assert_eq!(doubled, [2, 4, 6]);
+    /// # }
+    /// # Ok::<(), downhaul::Error>(())
+    /// ```
+    pub fn run_buffers(&self, inputs: &[&[u8]], outputs: &mut [&mut [u8]]) -> Result<()> {
+        signature::check_buffers("input", self.signature.inputs(), inputs)?;
+        signature::check_buffers("output", self.signature.outputs(), outputs)?;
+        let typed = || self.signature.inputs().iter().map(|input| input.ty()).zip(inputs);
+        typed().try_for_each(|(ty, data)| downhaul_tensor::validate(ty.element, data))?;
+        let outputs = outputs.iter_mut().map(|data| &mut **data);
+        match &self.backend {
+            Backend::Native(native) => native.run(inputs.iter().copied(), outputs, &[]),
+            #[cfg(feature = "compiler")]
+            Backend::Reference(interpreted) => {
+                let inputs = typed().map(|(ty, &data)| Tensor::new(ty.clone(), data.into()));
+                interpreted.run(&inputs.collect::<Result<Vec<_>, _>>()?, outputs)
+            }
+        }
+    }
+
+    /// A tensor for each output, to pass to [`run_into`](Self::run_into).
+    pub fn allocate_outputs(&self) -> Result<Vec<Tensor>> {
+        let zeroed =
+            self.signature.outputs().iter().map(|output| Tensor::zeroed(output.ty().clone()));
+        Ok(zeroed.collect::<Result<_, _>>()?)
+    }
+}
+
+impl fmt::Debug for Executable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Executable").field("signature", &self.signature).finish_non_exhaustive()
+    }
+}
