@@ -12,17 +12,22 @@ mod formula;
 mod fuse;
 mod generate;
 pub mod internal;
+mod legalize;
 pub mod lower;
 mod manifest;
 mod options;
 mod pipeline;
 mod place;
-mod prepare;
+mod rules;
+mod simplify;
 pub mod specialize;
+mod switches;
+mod tune;
 
 pub use self::manifest::Manifest;
 pub use self::options::{Optimization, Options};
 pub use self::pipeline::{Compiled, Stage, compile};
+pub use self::switches::{Switch, switches};
 
 /// The name of a generated module's entry function.
 pub const ENTRY: &str = "downhaul_main";

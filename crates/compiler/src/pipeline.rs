@@ -6,14 +6,17 @@ use downhaul_ir::lower::Watch;
 use downhaul_ir::{Diagnostics, Module, Verified};
 
 use crate::classify::{self, Cores};
+use crate::rules::{Matcher, first_of};
 use crate::specialize::{Known, Signature, specialize};
-use crate::{Options, fuse, generate, place, prepare};
+use crate::{Optimization, Options, fuse, generate, legalize, place, simplify, tune};
 
 /// The stages before lowering, in their order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Stage {
     Specialize,
-    Prepare,
+    Legalize,
+    Simplify,
+    Tune,
     Classify,
     Fuse,
     Place,
@@ -41,10 +44,13 @@ pub fn compile(
     if last == Stage::Specialize {
         return Ok(Compiled { signature, module: Module::clone(entry.module()) });
     }
-    let (mut module, mut cores) = (prepare::prepare(entry.function(), options)?, Cores::default());
-    for stage in Stage::ALL.into_iter().filter(|stage| (Stage::Prepare..=last).contains(stage)) {
+    let (mut module, mut cores) =
+        (legalize::legalize(entry.function(), options)?, Cores::default());
+    for stage in Stage::ALL.into_iter().filter(|stage| (Stage::Legalize..=last).contains(stage)) {
         match stage {
-            Stage::Specialize | Stage::Prepare => {}
+            Stage::Specialize | Stage::Legalize => {}
+            Stage::Simplify => simplify::simplify(&mut module, options),
+            Stage::Tune => module = tune::tune(module, options, &mut rules_before_tune(options)),
             Stage::Classify => cores = classify::classify(&mut module),
             Stage::Fuse => module = fuse::fuse(&module, &cores, options),
             Stage::Place => module = place::place(&module),
@@ -58,14 +64,42 @@ pub fn compile(
     Ok(Compiled { signature, module })
 }
 
+/// What keeps the ops that `tune` builds legal and simple.
+fn rules_before_tune(options: &Options) -> Matcher {
+    first_of([Box::new(legalize::plain_rule), simplify::local_rules(options)])
+}
+
 impl Stage {
-    pub const ALL: [Self; 6] =
-        [Self::Specialize, Self::Prepare, Self::Classify, Self::Fuse, Self::Place, Self::Generate];
+    pub const ALL: [Self; 8] = [
+        Self::Specialize,
+        Self::Legalize,
+        Self::Simplify,
+        Self::Tune,
+        Self::Classify,
+        Self::Fuse,
+        Self::Place,
+        Self::Generate,
+    ];
+
+    /// A name for `legalize`, `simplify` and `tune` together, which end with the last.
+    pub const PREPARE: (&str, Self) = ("prepare", Self::Tune);
+
+    /// The choices of this stage that can be switched off.
+    pub fn optimizations(self) -> Vec<Optimization> {
+        match self {
+            Self::Simplify => simplify::optimizations(),
+            Self::Tune => tune::optimizations(),
+            Self::Fuse => vec![fuse::PIPELINES],
+            _ => Vec::new(),
+        }
+    }
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Specialize => "specialize",
-            Self::Prepare => "prepare",
+            Self::Legalize => "legalize",
+            Self::Simplify => "simplify",
+            Self::Tune => "tune",
             Self::Classify => "classify",
             Self::Fuse => "fuse",
             Self::Place => "place",

@@ -36,6 +36,7 @@ pub struct Options {
     pub(crate) whole_windows: Option<bool>,
     pub(crate) flush_subnormals: bool,
     pub(crate) tokens_as_tensors: bool,
+    pub(crate) disabled: Vec<String>,
     pub(crate) seed: Option<u64>,
     pub(crate) handlers: Handlers,
 }
@@ -149,6 +150,14 @@ impl Options {
     /// engine. By default the system seeds each run.
     pub fn seed(self, seed: u64) -> Self {
         Self { seed: Some(seed), ..self }
+    }
+
+    /// Switches optimisations off, to find the one that changes a result. A name is that of an
+    /// optimisation, of a stage such as `tune`, or `all`; `downhaul compile --help` lists them.
+    /// Compiling fails on any other. The variable `DOWNHAUL_DISABLE` adds to these.
+    pub fn disable(mut self, names: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.disabled.extend(names.into_iter().map(Into::into));
+        self
     }
 
     pub(crate) fn thread_count(&self) -> usize {

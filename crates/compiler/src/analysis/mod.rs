@@ -1,7 +1,10 @@
 //! Small facts about a program that several stages need.
 
+pub mod compounds;
 pub mod constants;
 pub mod loops;
+pub mod pointwise;
+pub mod reductions;
 
 use downhaul_dialects::func::Func;
 use downhaul_dialects::stablehlo::Reshape;
@@ -10,9 +13,9 @@ use downhaul_ir::{Module, Value};
 /// The range `start..end` along each axis.
 pub type Bounds = Vec<(i64, i64)>;
 
-/// The one function of a module between `prepare` and `generate`.
+/// The one function of a module between `legalize` and `generate`.
 pub fn entry_of(module: &Module) -> Func<'_> {
-    module.body().ops().rev().find_map(|op| op.get()).expect("`prepare` leaves one function")
+    module.body().ops().rev().find_map(|op| op.get()).expect("`legalize` leaves one function")
 }
 
 /// The value whose memory holds `value`: reshaping moves nothing.

@@ -1,6 +1,7 @@
 //! Shorthands for building StableHLO.
 
 pub mod arrays;
+pub mod dot;
 pub mod term;
 
 use downhaul_dialects::quant::Quantized;
@@ -72,12 +73,27 @@ pub fn reduce(
     init: ValueId,
     axes: &[i64],
 ) -> ValueId {
-    let body = b.build_region(&[b.ty(init); 2], |b, pair| {
-        let combined = b.create_value(OpState { operands: pair.into(), ..OpState::new(def) });
-        hlo::Return::build(b, &[combined]);
+    reduce_each(b, def, &[x], &[init], axes)[0]
+}
+
+/// Reduces several tensors of one shape side by side, each by itself.
+pub fn reduce_each(
+    b: &mut Builder<'_>,
+    def: &'static OpDef,
+    inputs: &[ValueId],
+    inits: &[ValueId],
+    axes: &[i64],
+) -> Values {
+    let body = b.build_region(&b.types(inits).repeat(2), |b, arguments| {
+        let (held, offered) = arguments.split_at(inits.len());
+        let combined = held.iter().zip(offered).map(|(&held, &offered)| {
+            b.create_value(OpState { operands: [held, offered][..].into(), ..OpState::new(def) })
+        });
+        let combined = Values::from_iter(combined);
+        hlo::Return::build(b, &combined);
     });
-    let op = hlo::Reduce::build(b, &[x], &[init], axes, body);
-    b.results(op)[0]
+    let op = hlo::Reduce::build(b, inputs, inits, axes, body);
+    b.results(op)
 }
 
 /// A copy of a region, for a new op.

@@ -1,5 +1,11 @@
 //! Rough sizes and costs.
 
+pub mod cycles;
+pub mod pieces;
+pub mod products;
+pub mod reductions;
+pub mod unrolling;
+
 use downhaul_dialects::{chlo, downhaul, stablehlo as hlo};
 use downhaul_ir::{Dense, Op, Type};
 
@@ -28,7 +34,7 @@ pub fn of_element(op: Op<'_>) -> i64 {
         hlo::Atan2::DEF,
         hlo::Power::DEF,
         hlo::Cbrt::DEF,
-        downhaul::Decay::DEF,
+        downhaul::ExpNonpositive::DEF,
         chlo::Erf::DEF,
         chlo::Erfc::DEF,
     ];
@@ -39,7 +45,7 @@ pub fn of_element(op: Op<'_>) -> i64 {
     }
 }
 
-/// Saturates on a view that `prepare` has made and will refuse.
+/// Saturates on a view that `legalize` has made and will refuse.
 pub fn elements(ty: Type) -> i64 {
     ty.shape().iter().fold(1, |count, &size| count.saturating_mul(size))
 }

@@ -23,7 +23,7 @@ use crate::analysis::holder;
 use crate::classify::Cores;
 use crate::formula::Formulas;
 
-const PIPELINES: crate::Optimization = crate::Optimization {
+pub const PIPELINES: crate::Optimization = crate::Optimization {
     name: "pipelines",
     summary: "Run vector work on the tiles of the products next to it",
 };

@@ -23,7 +23,6 @@ use downhaul_ir::{Attr, Builder, Mapping, Module, Op};
 use foldhash::HashMap;
 
 use self::heat::Heat;
-pub use self::scalar::supports;
 use self::sharing::Call;
 use crate::Options;
 

@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 
 use downhaul_dialects::downhaul::{
-    BLOCK, CORE, Core, IN_PLACE, Kernel, Launch, NAME, NONPOSITIVE, STAGE, UNROUNDED,
+    BLOCK, CORE, Core, IN_PLACE, Kernel, Launch, MOST_REPEATS, NAME, NONPOSITIVE, STAGE, UNROUNDED,
+    WHOLE_WINDOWS, WIDENED,
 };
 use downhaul_dialects::func::Func;
 use downhaul_dialects::{math, stablehlo as hlo};
@@ -13,7 +14,6 @@ use downhaul_ir::{Attr, Check, Diagnostic, Op, require};
 use super::PREFIX;
 use crate::explain::SOURCES;
 use crate::manifest::{self, ARENA_BYTES, CONSTANTS, HANDOVERS, ROUTINES};
-use crate::prepare::{MOST_REPEATS, WHOLE_WINDOWS};
 
 /// An attribute, where it stands and what it holds, and the test of that.
 type Declaration = (&'static str, &'static str, fn(Op<'_>, &Attr) -> bool);
@@ -34,6 +34,7 @@ const DECLARED: &[Declaration] = &[
     (UNROUNDED, "a mark on a product", |op, it| op.is::<hlo::Multiply>() && *it == Attr::Unit),
     (MOST_REPEATS, "a count on a scatter", |op, it| op.is::<hlo::Scatter>() && is_count(it)),
     (WHOLE_WINDOWS, "a mark on a scatter", |op, it| op.is::<hlo::Scatter>() && *it == Attr::Unit),
+    (WIDENED, "a mark on a scatter", |op, it| op.is::<hlo::Scatter>() && *it == Attr::Unit),
     (SOURCES, "an array of i64 on a launch", |op, it| {
         op.is::<Launch>() && I64s::read(it).is_some()
     }),

@@ -2,7 +2,7 @@
 //!
 //! The stages trust what earlier stages wrote. A user may edit that, or write it by hand, so
 //! [`verify`] checks what no declaration can say, and `specialize` drops what nothing can
-//! check. `prepare` then refuses the ops that have no place in its input.
+//! check. `legalize` then refuses the ops that have no place in its input.
 
 mod attributes;
 mod routines;

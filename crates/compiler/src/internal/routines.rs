@@ -7,8 +7,8 @@ use downhaul_ir::text::separated;
 use downhaul_ir::{Attr, Check, Diagnostic, Op, Type, ValueList, require};
 use downhaul_runtime::{self as runtime, Routine};
 
+use crate::analysis::compounds::plain_type;
 use crate::manifest::{self, ROUTINES};
-use crate::prepare::plain_type;
 
 pub fn check(op: Op<'_>) -> Result<(), Box<Diagnostic>> {
     let launched = || op.get().and_then(Launch::routine).or(op.get().and_then(Dispatch::routine));

@@ -1,6 +1,6 @@
 //! Drops what a stage has promised, since a user may have edited it or written it by hand.
 
-use downhaul_dialects::downhaul::{Call, Decay, Greater};
+use downhaul_dialects::downhaul::{Call, ExpNonpositive, Greater};
 use downhaul_dialects::stablehlo as hlo;
 use downhaul_ir::rewrite::{self, Rewrite};
 use downhaul_ir::{Module, Op};
@@ -15,7 +15,7 @@ pub fn without_promises(module: &Module) -> Option<Module> {
         let promises = op.attrs().iter().filter(|attr| is_promise(op, attr.name));
         edits.extend(promises.map(|attr| (op.id, attr.name, None)));
         edits.extend(op.get::<Call>().map(|call| (op.id, "routine", Some(located(call)))));
-        has_shortcuts |= op.is::<Decay>() || op.is::<Greater>();
+        has_shortcuts |= op.is::<ExpNonpositive>() || op.is::<Greater>();
     });
     if edits.is_empty() && !has_shortcuts {
         return None;
@@ -29,7 +29,7 @@ pub fn without_promises(module: &Module) -> Option<Module> {
 }
 
 fn general_form(op: Op<'_>) -> Option<Rewrite> {
-    if let Some(x) = op.get::<Decay>().map(|decay| decay.operand().id) {
+    if let Some(x) = op.get::<ExpNonpositive>().map(|decay| decay.operand().id) {
         return Rewrite::with(move |b| hlo::Exponential::build(b, x));
     }
     let (lhs, rhs) = op.get::<Greater>().map(|greater| (greater.lhs().id, greater.rhs().id))?;

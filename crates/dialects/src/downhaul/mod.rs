@@ -27,7 +27,7 @@ pub static DIALECT: Dialect = Dialect {
                 Windows::DEF,
                 PairedDot::DEF,
                 PairedBf16Dot::DEF,
-                Decay::DEF,
+                ExpNonpositive::DEF,
                 Greater::DEF,
                 Scan::DEF,
                 Argsort::DEF,

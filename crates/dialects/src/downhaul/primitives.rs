@@ -23,8 +23,17 @@ const WIDE_FLOATS: TypeRule = TypeRule::new("a tensor of f32 or f64", |ty| {
 const WORDS: TypeRule =
     TypeRule::new("a tensor of i32", |ty| (TENSOR.accepts)(ty) && ty.element() == Type::I32);
 
-/// Marks a `math.exp` that stands for a `downhaul.decay`.
+/// Marks a `math.exp` that stands for a `downhaul.exp_nonpositive`.
 pub const NONPOSITIVE: &str = "downhaul.nonpositive";
+
+/// How many updates a scatter sends to one place at most, where its maker knows that.
+pub const MOST_REPEATS: &str = "downhaul.most_repeats";
+
+/// Marks a scatter each of whose windows lies wholly inside its inputs or wholly outside.
+pub const WHOLE_WINDOWS: &str = "downhaul.whole_windows";
+
+/// Marks a scatter of `f32` that adds in `f64` only because so many of its updates may meet.
+pub const WIDENED: &str = "downhaul.widened";
 
 const KEYS: TypeRule = TypeRule::new("a tensor of ui32 or ui64", |ty| {
     (TENSOR.accepts)(ty) && ty.element().is_unsigned() && ty.element().bits() >= Some(32)
@@ -85,7 +94,7 @@ op! {
     }
 
     /// The exponential of floats of which none is above zero. It takes a quarter fewer instructions.
-    "downhaul.decay" Decay(operand: FLOATS) -> (result: FLOATS)
+    "downhaul.exp_nonpositive" ExpNonpositive(operand: FLOATS) -> (result: FLOATS)
     traits(PURE, ELEMENTWISE)
     syntax "$operand $attrs : $type(operand, result)"
     infer(|op| one(op.operand().ty()))

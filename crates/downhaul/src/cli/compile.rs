@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use clap::ValueEnum;
 
+use super::switches::Switches;
 use super::{job, progress, terminal};
 use crate::compile::codegen::{Lowered, llvm, llvm_error, with_lowered};
 use crate::{Cpu, Error, Options, Result, cpu};
@@ -38,6 +39,9 @@ pub struct Compile {
     /// Write to this file instead of standard output
     #[arg(short, long, value_name = "OUT")]
     output: Option<PathBuf>,
+
+    #[command(flatten)]
+    switches: Switches,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
@@ -60,7 +64,8 @@ impl Compile {
         if is_binary && output.is_none() && io::stdout().is_terminal() {
             return Err(Error::new("file", "the output is binary; name a file for it with `-o`"));
         }
-        let mut options = self.arithmetic.apply(Options { cpu: self.cpu, ..Options::new() });
+        let mut options =
+            self.arithmetic.apply(Options { cpu: self.cpu, ..self.switches.options() });
         for target in &self.custom_calls {
             options = options.custom_call(target, |_| Err("compiling runs nothing".into()));
         }

@@ -261,7 +261,7 @@ mod tests {
         let compiled = |module: &Module, name| {
             let known = Known { entry: Some(name), ..Known::NOTHING };
             let options = Options::new(downhaul_target::Target::host());
-            let prepared = compile(&module.ir, known, Stage::Prepare, &options, Watch::default());
+            let prepared = compile(&module.ir, known, Stage::Tune, &options, Watch::default());
             let mut names = HashSet::new();
             prepared.unwrap().module.root().walk(&mut |op| _ = names.insert(op.name()));
             ["stablehlo.cosine", "stablehlo.tanh", "stablehlo.if", "stablehlo.sine"]

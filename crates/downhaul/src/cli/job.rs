@@ -11,6 +11,7 @@ use downhaul_tensor::{Tensor, Weights};
 use super::data::Data;
 use super::progress;
 use super::source::{Dims, Opened};
+use super::switches::Switches;
 use crate::{CompiledProgram, Engine, Error, Executable, Module, Options, Result};
 
 /// A function and the data that it is compiled for.
@@ -51,6 +52,9 @@ pub struct Execution {
 
     #[command(flatten)]
     arithmetic: Arithmetic,
+
+    #[command(flatten)]
+    switches: Switches,
 }
 
 /// Where a program may differ from the specification.
@@ -115,6 +119,10 @@ impl Program {
                 "give those options to `downhaul compile`",
             ));
         }
+        if !options.disabled.is_empty() {
+            let message = "the optimisations of a compiled program are fixed";
+            return Err(Error::noted("engine", message, "give `--disable` to `downhaul compile`"));
+        }
         let executable = program.load(&self.configure(data, options))?;
         let wanted = program.signature().inputs().iter().map(|it| (it.name(), it.ty()));
         Ok((executable, data.arrange("the program", wanted)?))
@@ -154,7 +162,7 @@ impl Execution {
             engine: self.engine,
             threads: self.threads,
             seed: self.seed,
-            ..Options::new()
+            ..self.switches.options()
         })
     }
 }

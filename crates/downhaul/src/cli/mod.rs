@@ -19,6 +19,7 @@ mod run;
 mod source;
 mod spec;
 mod standalone;
+mod switches;
 mod terminal;
 mod test;
 

@@ -10,6 +10,7 @@ use downhaul_ir::text::{self, Form};
 
 use super::data::{Content, Data};
 use super::passes::{self, Pass};
+use super::switches::Switches;
 use super::{load, terminal};
 use crate::{Module, Result};
 
@@ -30,7 +31,7 @@ pub struct Opt {
     #[arg(long, value_name = "DIALECT", value_delimiter = ',', value_parser = dialects())]
     to: Vec<String>,
 
-    /// After the passes, run the compiler's stages up to this one
+    /// After the passes, run the compiler's stages up to this one; `prepare` is the first three
     #[arg(long, value_name = "STAGE", value_parser = stages(), conflicts_with = "to")]
     stop_after: Option<Stage>,
 
@@ -53,6 +54,9 @@ pub struct Opt {
     /// Write to this file instead of standard output
     #[arg(short, long, value_name = "OUT")]
     output: Option<PathBuf>,
+
+    #[command(flatten)]
+    switches: Switches,
 }
 
 impl Opt {
@@ -73,14 +77,15 @@ impl Opt {
             module = Module::verify(ir)?;
         }
         let target: Vec<&str> = self.to.iter().map(String::as_str).collect();
+        let options = self.switches.options();
         let text = if self.plan {
             module.lowering_plan(&target)?
         } else if let Some(last) = self.stop_after {
-            text::print(&module.compiled_to(last, watch)?, self.form())
+            text::print(&module.compiled_to(last, &options, watch)?, self.form())
         } else if target.is_empty() {
             text::print(&module.ir, self.form())
         } else {
-            text::print(&module.lower_watched(&target, watch)?.ir, self.form())
+            text::print(&module.lower_watched(&target, &options, watch)?.ir, self.form())
         };
         terminal::write_output(self.output.as_deref(), &text)
     }
@@ -90,7 +95,11 @@ impl Opt {
     }
 
     fn show(&self, names: &[String], ir: &ir::Module) {
-        if self.print_after.iter().any(|wanted| wanted == "all" || names.contains(wanted)) {
+        let is_shown = |wanted: &String| {
+            let wanted = stage_named(wanted).map_or(wanted.as_str(), |stage| stage.name());
+            wanted == "all" || names.iter().any(|name| name == wanted)
+        };
+        if self.print_after.iter().any(is_shown) {
             // Only the generic form can show an invalid program.
             let form = if ir.diagnose().has_errors() { Form::Generic } else { self.form() };
             terminal::log(&format!("// after {}\n{}", names.join(", "), text::print(ir, form)));
@@ -102,9 +111,17 @@ fn dialects() -> PossibleValuesParser {
     downhaul_dialects::registry().dialects().iter().map(|dialect| dialect.name).into()
 }
 
+fn stage_names() -> impl Iterator<Item = (&'static str, Stage)> {
+    Stage::ALL.into_iter().map(|stage| (stage.name(), stage)).chain([Stage::PREPARE])
+}
+
+fn stage_named(name: &str) -> Option<Stage> {
+    stage_names().find(|named| named.0 == name).map(|named| named.1)
+}
+
 fn stages() -> impl TypedValueParser<Value = Stage> {
-    PossibleValuesParser::new(Stage::ALL.map(Stage::name))
-        .try_map(|name| Stage::ALL.into_iter().find(|it| it.name() == name).ok_or("no such stage"))
+    PossibleValuesParser::new(stage_names().map(|named| named.0))
+        .try_map(|name| stage_named(&name).ok_or("no such stage"))
 }
 
 fn steps() -> PossibleValuesParser {
@@ -112,7 +129,7 @@ fn steps() -> PossibleValuesParser {
     ["all"]
         .into_iter()
         .chain(passes::names())
-        .chain(Stage::ALL.map(Stage::name))
+        .chain(stage_names().map(|named| named.0))
         .chain(conversions)
         .into()
 }

@@ -1,17 +1,13 @@
 //! What the library's options tell the compiler and the reference engine.
 
-use std::env;
-
 use downhaul_calls::Keys;
 use downhaul_compiler as compiler;
 use downhaul_compiler::specialize::Known;
 use downhaul_reference::Settings;
 use downhaul_target::Target;
 
-use crate::{Module, Options};
-
-/// With the value `off`, keeps matrix products and the vector work around them apart.
-const PIPELINES_VARIABLE: &str = "DOWNHAUL_PIPELINES";
+use super::disabled;
+use crate::{Module, Options, Result};
 
 impl Options {
     pub(crate) fn known(&self) -> Known<'_> {
@@ -29,15 +25,18 @@ impl Options {
         Known { defers_weights: self.weights.is_empty(), ..self.known() }
     }
 
-    pub(crate) fn for_compiler(&self, module: &Module, target: Target) -> compiler::Options {
-        let pipelines = env::var_os(PIPELINES_VARIABLE).is_none_or(|value| value != "off");
-        compiler::Options {
+    pub(crate) fn for_compiler(
+        &self,
+        module: &Module,
+        target: Target,
+    ) -> Result<compiler::Options> {
+        Ok(compiler::Options {
             target,
-            disabled: if pipelines { Vec::new() } else { vec!["pipelines"] },
+            disabled: disabled::optimizations(self)?,
             lists_sources: false,
             whole_windows: self.drops_whole_windows(module),
             handled: self.all_handlers().targets().map(String::from).collect(),
-        }
+        })
     }
 
     pub(crate) fn for_reference(&self, module: &Module) -> Settings {

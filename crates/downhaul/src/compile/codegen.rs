@@ -31,6 +31,7 @@ pub(crate) fn with_lowered<T>(
     then: impl FnOnce(Signature, Lowered) -> Result<T>,
 ) -> Result<T> {
     static IS_FIRST: AtomicBool = AtomicBool::new(true);
+    let choices = options.for_compiler(program, target)?;
     let is_lowered = AtomicBool::new(false);
     thread::scope(|scope| {
         // Starting LLVM takes as long as all our own stages do on a small program. What fails
@@ -41,7 +42,7 @@ pub(crate) fn with_lowered<T>(
                 _ => {}
             });
         }
-        let outcome = run_stages(program, known, &options.for_compiler(program, target));
+        let outcome = run_stages(program, known, &choices);
         is_lowered.store(true, Relaxed);
         outcome.and_then(|(signature, lowered)| then(signature, lowered))
     })

@@ -21,39 +21,54 @@ impl Module {
     /// # Ok::<(), downhaul::Error>(())
     /// ```
     pub fn lower(&self, target: &[&str]) -> Result<Self> {
-        self.lower_watched(target, Watch::default())
+        self.lower_watched(target, &Options::new(), Watch::default())
     }
 
     /// The steps that [`Self::lower`] would run, each with its reason, as text.
     pub fn lowering_plan(&self, target: &[&str]) -> Result<String> {
-        let Some(generated) = self.generated_for(target, Watch::default())? else {
+        let Some(generated) = self.generated_for(target, &Options::new(), Watch::default())? else {
             return Ok(plan(&self.ir, target)?.to_string());
         };
         let stages = Stage::ALL.map(Stage::name).join(", ");
         Ok(format!("{stages}: the module computes on tensors\n{}", plan(&generated, target)?))
     }
 
-    pub(crate) fn lower_watched(&self, target: &[&str], watch: Watch<'_>) -> Result<Self> {
-        let generated = self.generated_for(target, watch)?;
+    pub(crate) fn lower_watched(
+        &self,
+        target: &[&str],
+        options: &Options,
+        watch: Watch<'_>,
+    ) -> Result<Self> {
+        let generated = self.generated_for(target, options, watch)?;
         let generated = generated.or_else(|| without_promises(&self.ir));
         let module = generated.as_ref().unwrap_or(&self.ir);
         Self::verify(plan(module, target)?.run(module, watch)?)
     }
 
     /// The entry function after the compiler's stages up to `last`, for this processor.
-    pub(crate) fn compiled_to(&self, last: Stage, watch: Watch<'_>) -> Result<ir::Module> {
-        let options = Options::new().for_compiler(self, cpu::default_target()?);
+    pub(crate) fn compiled_to(
+        &self,
+        last: Stage,
+        options: &Options,
+        watch: Watch<'_>,
+    ) -> Result<ir::Module> {
+        let options = options.for_compiler(self, cpu::default_target()?)?;
         Ok(compile(&self.ir, Known::NOTHING, last, &options, watch)?.module)
     }
 
     /// StableHLO has no conversions: the compiler turns it into loops, which do.
-    fn generated_for(&self, target: &[&str], watch: Watch<'_>) -> Result<Option<ir::Module>> {
+    fn generated_for(
+        &self,
+        target: &[&str],
+        options: &Options,
+        watch: Watch<'_>,
+    ) -> Result<Option<ir::Module>> {
         let mut must_compile = false;
         self.ir.root().walk(&mut |op| {
             let dialect = op.def().dialect();
             must_compile |= matches!(dialect, "stablehlo" | "chlo") && !target.contains(&dialect);
         });
-        must_compile.then(|| self.compiled_to(Stage::Generate, watch)).transpose()
+        must_compile.then(|| self.compiled_to(Stage::Generate, options, watch)).transpose()
     }
 }
 

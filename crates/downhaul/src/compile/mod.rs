@@ -2,6 +2,7 @@
 
 mod choices;
 pub(crate) mod codegen;
+mod disabled;
 mod lower;
 mod polymorphic;
 

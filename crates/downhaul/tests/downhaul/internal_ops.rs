@@ -86,7 +86,7 @@ fn a_name_is_a_string_and_is_used_once() {
 
 #[test]
 fn a_shortcut_is_right_outside_the_values_that_it_was_made_for() {
-    let found = run("%y = downhaul.decay %x : T").unwrap();
+    let found = run("%y = downhaul.exp_nonpositive %x : T").unwrap();
     let found = found[0].as_slice::<f32>().unwrap();
     assert!((found[0] - (-1f32).exp()).abs() < 1e-7 && found[1] == f32::INFINITY, "{found:?}");
     for operands in ["%x, %nan", "%nan, %x"] {

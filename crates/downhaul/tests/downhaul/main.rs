@@ -23,3 +23,4 @@ mod random;
 mod rounding;
 mod semantics;
 mod streams;
+mod switches;

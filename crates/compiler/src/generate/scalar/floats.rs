@@ -46,17 +46,11 @@ const TWINS: &[(&OpDef, &OpDef)] = &[
 type Composition = fn(&mut Builder<'_>, ValueId) -> ValueId;
 
 const COMPOSED: &[(&OpDef, Composition)] = &[
-    (downhaul::Decay::DEF, decay),
+    (downhaul::ExpNonpositive::DEF, exp_nonpositive),
     (hlo::Logistic::DEF, logistic),
     (hlo::Sign::DEF, sign),
     (hlo::IsFinite::DEF, is_finite),
 ];
-
-pub fn supports(def: &OpDef) -> bool {
-    def == downhaul::Greater::DEF
-        || TWINS.iter().any(|twin| twin.0 == def)
-        || COMPOSED.iter().any(|composed| composed.0 == def)
-}
 
 pub fn apply(b: &mut Builder<'_>, def: &OpDef, operands: &[Operand]) -> ValueId {
     let values: Values = operands.iter().map(|operand| operand.value).collect();
@@ -67,7 +61,7 @@ pub fn apply(b: &mut Builder<'_>, def: &OpDef, operands: &[Operand]) -> ValueId 
         let is_greater = arith::CmpF::build(b, values[0], values[1], CmpFPredicate::Ogt);
         return arith::Select::build(b, is_greater, values[0], values[1]);
     }
-    let twin = TWINS.iter().find(|twin| twin.0 == def).expect("`prepare` refuses any other op").1;
+    let twin = TWINS.iter().find(|twin| twin.0 == def).expect("`legalize` refuses any other op").1;
     direct(b, twin, &values)
 }
 
@@ -98,7 +92,7 @@ fn ordered_bits(b: &mut Builder<'_>, x: ValueId) -> ValueId {
     arith::XOrI::build(b, bits, magnitude)
 }
 
-fn decay(b: &mut Builder<'_>, x: ValueId) -> ValueId {
+fn exp_nonpositive(b: &mut Builder<'_>, x: ValueId) -> ValueId {
     b.create_value(math::Exp::state(x).with_attr(downhaul::NONPOSITIVE, Attr::Unit))
 }
 
@@ -120,4 +114,11 @@ fn sign(b: &mut Builder<'_>, x: ValueId) -> ValueId {
 fn is_finite(b: &mut Builder<'_>, x: ValueId) -> ValueId {
     let (magnitude, infinity) = (math::AbsF::build(b, x), float(b, f64::INFINITY, x));
     arith::CmpF::build(b, magnitude, infinity, CmpFPredicate::Olt)
+}
+
+#[test]
+fn there_is_code_for_just_the_ops_that_are_legal() {
+    let coded = TWINS.iter().map(|twin| twin.0).chain(COMPOSED.iter().map(|composed| composed.0));
+    let legal = crate::analysis::pointwise::ON_FLOATS.iter().copied();
+    assert!(foldhash::HashSet::from_iter(coded.chain([downhaul::Greater::DEF])) == legal.collect());
 }

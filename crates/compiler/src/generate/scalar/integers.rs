@@ -43,10 +43,6 @@ const COMPOSED: &[(&OpDef, Composition)] = &[
     (hlo::Power::DEF, |b, ty, xs| power(b, ty, xs[0].value, xs[1].value)),
 ];
 
-pub fn supports(def: &OpDef) -> bool {
-    TWINS.iter().any(|twin| twin.0 == def) || COMPOSED.iter().any(|composed| composed.0 == def)
-}
-
 pub fn is_signed(element: Type) -> bool {
     element.is_integer() && !element.is_unsigned() && element != Type::I1
 }
@@ -58,7 +54,7 @@ pub fn apply(b: &mut Builder<'_>, def: &OpDef, element: Type, operands: &[Operan
         return direct(b, twin, &operands.iter().map(|operand| operand.value).collect::<Values>());
     }
     let composed = COMPOSED.iter().find(|composed| composed.0 == def);
-    composed.expect("`prepare` refuses any other op").1(b, element, operands)
+    composed.expect("`legalize` refuses any other op").1(b, element, operands)
 }
 
 pub fn compare(
@@ -180,4 +176,11 @@ fn power(b: &mut Builder<'_>, element: Type, base: ValueId, exponent: ValueId) -
         (test(b, exponent, CmpIPredicate::Slt, 0), test(b, magnitude, CmpIPredicate::Ne, 1));
     let vanishes = arith::AndI::build(b, is_negative, is_not_unit);
     arith::Select::build(b, vanishes, zero, product)
+}
+
+#[test]
+fn there_is_code_for_just_the_ops_that_are_legal() {
+    let coded = TWINS.iter().map(|twin| twin.0).chain(COMPOSED.iter().map(|composed| composed.0));
+    let legal = crate::analysis::pointwise::ON_INTEGERS.iter().copied();
+    assert!(foldhash::HashSet::from_iter(coded) == legal.collect());
 }

@@ -23,23 +23,6 @@ pub struct Operand {
     pub constant: Option<Attr>,
 }
 
-/// Whether [`apply`] knows a pointwise op.
-pub fn supports(op: Op<'_>) -> bool {
-    let universal = [
-        hlo::Select::DEF,
-        hlo::Clamp::DEF,
-        hlo::Compare::DEF,
-        hlo::Convert::DEF,
-        hlo::BitcastConvert::DEF,
-    ];
-    universal.contains(&op.def())
-        || if op.operand(0).ty().element().is_float() {
-            floats::supports(op.def())
-        } else {
-            integers::supports(op.def())
-        }
-}
-
 pub fn apply(b: &mut Builder<'_>, op: Op<'_>, operands: &[Operand]) -> ValueId {
     let (from, to) =
         (op.operand(op.operands().len() - 1).ty().element(), op.result(0).ty().element());

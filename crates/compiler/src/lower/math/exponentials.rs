@@ -42,7 +42,7 @@ fn scaled<'t>(power: Float<'t>, exponent: Bits<'t>, x: Float<'t>) -> Float<'t> {
 
 /// The same as [`exp`] where `x` is not above zero. The first factor of `2^n` is then a constant,
 /// which the coefficients absorb.
-pub fn decay(x: Float<'_>) -> Float<'_> {
+pub fn exp_nonpositive(x: Float<'_>) -> Float<'_> {
     let (bias, spare) = (x.bias(), x.mantissa() + 1);
     let clamped = x.at_least(-(bias + spare) as f64 * LN_2);
     let (n, exponent) = nearest(clamped, LOG2_E, bias + spare);

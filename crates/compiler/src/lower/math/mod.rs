@@ -38,7 +38,7 @@ pub static EXPAND: Conversion = Conversion {
 
 const EXPANSIONS: &[Pattern] = patterns![
     math::Exp, if up_to_f64 => |op, x, cx| match op.attr(downhaul::NONPOSITIVE) {
-        Some(_) => expand(x, cx, |[x]| exponentials::decay(x)),
+        Some(_) => expand(x, cx, |[x]| exponentials::exp_nonpositive(x)),
         None => expand(x, cx, |[x]| exponentials::exp(x)),
     },
     math::Exp2, if up_to_f64 => |_, x, cx| expand(x, cx, |[x]| exponentials::exp2(x)),

@@ -13,6 +13,7 @@ use downhaul_compiler::explain::{Explanation, Row, explain};
 use self::profile::Profile;
 use super::job::{self, Job};
 use super::source::Opened;
+use super::switches::Switches;
 use super::{progress, terminal};
 use crate::{Error, Options, Result, cpu};
 
@@ -33,6 +34,9 @@ pub struct Explain {
     /// Write a self-contained HTML page to this file instead of printing a table
     #[arg(short, long, value_name = "OUT")]
     output: Option<PathBuf>,
+
+    #[command(flatten)]
+    switches: Switches,
 }
 
 struct Report {
@@ -53,13 +57,13 @@ impl Explain {
             Opened::Compiled(program) => return terminal::print(&compiled::render(&program)),
         };
         data.guard(self.output.as_deref(), None)?;
-        let options = Options { threads: self.threads, ..Options::new() };
+        let options = Options { threads: self.threads, ..self.switches.options() };
         let Job { module, options, inputs } =
             self.program.job_for_compiling(module, &data, options)?;
         progress::show("compiling");
         let target = cpu::default_target()?;
         let (program, timed) =
-            explain(&module.ir, options.known(), &options.for_compiler(&module, target))?;
+            explain(&module.ir, options.known(), &options.for_compiler(&module, target)?)?;
         let title = format!("@{} in {}", timed.signature.name, module.ir.source().name());
         let measure = || Profile::measure(timed, target, &options, &inputs, program.steps);
         let profile = self.program.inputs.is_some().then(measure).transpose()?;

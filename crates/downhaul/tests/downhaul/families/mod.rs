@@ -2,9 +2,11 @@
 
 mod arrays;
 mod elements;
+mod pieces;
 mod recent;
 mod regions;
 mod shortcuts;
+mod splits;
 
 use downhaul::{ElementType, Engine, FloatFormat, Module, Options, Tensor, TensorType};
 
@@ -74,19 +76,38 @@ impl Function {
     }
 
     fn run(&self, engine: Engine) -> downhaul::Result<Vec<Tensor>> {
-        Module::parse(self.source())?
-            .compile(&Options::new().engine(engine).seed(0))?
-            .run(&self.inputs)
+        self.run_with(Options::new().engine(engine))
+    }
+
+    fn run_with(&self, options: Options) -> downhaul::Result<Vec<Tensor>> {
+        Module::parse(self.source())?.compile(&options.seed(0))?.run(&self.inputs)
     }
 
     /// Integers must be equal. Floats may differ by `epsilons` of their format, relative to the
-    /// expected magnitude or to `floor`, whichever is greater.
+    /// expected magnitude or to `floor`, whichever is greater. That must hold with `simplify` and
+    /// `tune` on, and with both off.
     #[track_caller]
     fn agrees(&self, epsilons: f64, floor: f64) {
-        let [native, reference] = [Engine::Native, Engine::Reference]
-            .map(|engine| self.run(engine).unwrap_or_else(|it| panic!("{it}\n{}", self.source())));
+        let run = |options| {
+            self.run_with(options).unwrap_or_else(|error| panic!("{error}\n{}", self.source()))
+        };
+        let reference = run(Options::new().engine(Engine::Reference));
+        for disabled in [&[][..], &["simplify", "tune"]] {
+            let native = run(Options::new().disable(disabled.iter().copied()));
+            let faults = self.faults(&native, &reference, epsilons, floor).join("\n");
+            assert!(faults.is_empty(), "with {disabled:?} disabled:\n{faults}\n{}", self.source());
+        }
+    }
+
+    fn faults(
+        &self,
+        native: &[Tensor],
+        reference: &[Tensor],
+        epsilons: f64,
+        floor: f64,
+    ) -> Vec<String> {
         let mut faults = Vec::new();
-        for ((found, expected), (name, _)) in native.iter().zip(&reference).zip(&self.results) {
+        for ((found, expected), (name, _)) in native.iter().zip(reference).zip(&self.results) {
             let (format, size, _) = part(found.element_type());
             let parts = if matches!(found.element_type(), ElementType::Complex(_)) { 2 } else { 1 };
             let [found, expected] = [found, expected].map(|tensor| {
@@ -110,7 +131,7 @@ impl Function {
             });
             faults.extend(fault.map(|fault| format!("{name} at {fault}")));
         }
-        assert!(faults.is_empty(), "{}\n{}", faults.join("\n"), self.source());
+        faults
     }
 }
 

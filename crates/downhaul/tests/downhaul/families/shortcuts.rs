@@ -10,18 +10,18 @@ use crate::command::{downhaul, finish, transcript};
 impl Function {
     /// Asserts that the compiler takes the form under test.
     #[track_caller]
-    fn becomes(&self, text: &str) -> &Self {
+    pub(super) fn becomes(&self, text: &str) -> &Self {
         self.holds_after("fuse", text)
     }
 
     #[track_caller]
-    fn holds_after(&self, stage: &str, text: &str) -> &Self {
+    pub(super) fn holds_after(&self, stage: &str, text: &str) -> &Self {
         let module = self.after(stage);
         assert!(module.contains(text), "there is no {text} in\n{module}");
         self
     }
 
-    fn after(&self, stage: &str) -> String {
+    pub(super) fn after(&self, stage: &str) -> String {
         let mut command = downhaul(Path::new("."), &["opt", "-", "--stop-after", stage]);
         transcript(&finish(&mut command, self.source().as_bytes()))
     }

@@ -4,6 +4,7 @@
 //! A [`Recipe`] of random numbers decides a program. When one fails, its recipe is shrunk for as
 //! long as the failure stays, and the program is written to a folder with its inputs. The seeds take
 //! turns on each instruction set of this processor, and with guard pages after and before buffers.
+//! Each program runs with `simplify` and `tune` on, and with both off.
 //!
 //! `cargo test` tries a few. For a long run, set these and add `--release`:
 //!
@@ -73,13 +74,18 @@ fn try_programs(seeds: &str, largest: &str, recipe: fn(u64, i64) -> Recipe) {
     let largest: i64 = setting("LARGEST", largest).parse().unwrap();
     let folder = PathBuf::from(setting("FAILURES", env!("CARGO_TARGET_TMPDIR")));
 
-    let on_each_isa = |guard| Isa::supported().into_iter().map(move |isa| Worker::new(isa, guard));
+    let on_each_isa = |guard| {
+        Isa::supported()
+            .into_iter()
+            .map(move |isa| ["", "simplify,tune"].map(|disabled| Worker::new(isa, guard, disabled)))
+    };
     let mut workers = Vec::from_iter(["end", "end", "start"].into_iter().flat_map(on_each_isa));
     let mut causes: BTreeMap<String, usize> = BTreeMap::new();
-    for seed in first.parse::<u64>().unwrap()..end.parse().unwrap() {
+    let seeds = first.parse::<u64>().unwrap()..end.parse().unwrap();
+    for (seed, way) in seeds.flat_map(|seed| [(seed, 0), (seed, 1)]) {
         let turn = Random(!seed).below(1 << 16) as usize % workers.len();
-        let worker = &mut workers[turn];
-        if seed % 1000 == 0 {
+        let worker = &mut workers[turn][way];
+        if seed % 1000 == 0 && way == 0 {
             eprintln!("seed {seed}, failures so far: {causes:?}");
         }
         let mut recipe = recipe(seed, largest);
@@ -147,7 +153,7 @@ fn a_select_of_single_floats_reads_nothing_beyond_them() {
         scatters_whole_windows: false,
     };
     for isa in Isa::supported() {
-        let failure = trial::run(&program, &mut Worker::new(isa, "end")).err();
+        let failure = trial::run(&program, &mut Worker::new(isa, "end", "")).err();
         assert_eq!(failure.map(|it| it.details), None, "on {isa}");
     }
 }

@@ -22,15 +22,19 @@ const DONE: &str = "done";
 const PATIENCE: Duration = Duration::from_secs(120);
 
 pub struct Worker {
-    pub environment: [(&'static str, &'static str); 2],
+    pub environment: [(&'static str, &'static str); 3],
     directory: TempDir,
     /// The process, and a message for each program that it has finished.
     process: Option<(Child, Receiver<()>)>,
 }
 
 impl Worker {
-    pub fn new(isa: Isa, guard: &'static str) -> Self {
-        let environment = [("DOWNHAUL_ISA", isa.name()), ("DOWNHAUL_GUARD", guard)];
+    pub fn new(isa: Isa, guard: &'static str, disabled: &'static str) -> Self {
+        let environment = [
+            ("DOWNHAUL_ISA", isa.name()),
+            ("DOWNHAUL_GUARD", guard),
+            ("DOWNHAUL_DISABLE", disabled),
+        ];
         Self { environment, directory: tempfile::tempdir().unwrap(), process: None }
     }
 

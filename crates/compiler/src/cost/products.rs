@@ -1,0 +1,89 @@
+//! How to compute a product: in the matrix library or in generated loops, and in which type.
+
+use downhaul_target::Target;
+
+use super::MOST_PIPELINE_WIDTH;
+use super::cycles::moving;
+
+/// Finding a batch's operands and starting a microkernel on them.
+const LIBRARY_BATCH: f64 = 224.0;
+/// A vector of products: the library starts two in a cycle. A generated loop loads an operand for
+/// each, and one over a tiny matrix spends most of its time on edges.
+const IN_LIBRARY: f64 = 0.5;
+const IN_A_LONG_LOOP: f64 = 1.0;
+const IN_A_SHORT_LOOP: f64 = 4.0;
+/// A vector's worth of one op that converts or scales.
+const WIDENING_OP: f64 = 0.5;
+
+/// Each row of a streamed product is written out, which limits their number.
+const MOST_STREAMED_ROWS: i64 = 1;
+
+#[derive(Clone, Copy)]
+pub struct Sizes {
+    pub batch: i64,
+    /// The rows of the left operand, and the columns of the right.
+    pub free: [i64; 2],
+    pub depth: i64,
+    /// Of the type in which it adds.
+    pub element_bytes: i64,
+}
+
+/// How an operand is computed from what lies in memory.
+#[derive(Clone, Copy)]
+pub struct Widening {
+    pub stored_bytes: i64,
+    pub ops: i64,
+    /// Whether a loop around the product would widen it only once.
+    pub is_hoisted: bool,
+}
+
+impl Sizes {
+    /// Whether generated loops beat the library even on operands that are in memory.
+    pub fn is_quicker_inline(&self, target: &Target) -> bool {
+        let outputs = self.free[0] as f64 * self.free[1] as f64;
+        // Without a sum there is only a result to write, which fusion may spare. A single sum has
+        // no element that a tile could use twice.
+        if self.depth <= 1 || outputs == 1.0 {
+            return true;
+        }
+        // Short loops fill no more than 8 lanes.
+        let vectors = outputs * self.depth as f64 / target.lanes().min(8) as f64;
+        vectors * IN_A_SHORT_LOOP <= LIBRARY_BATCH + vectors * IN_LIBRARY
+    }
+
+    /// Whether to widen the operand on `side` in registers, for all rows of the other at once,
+    /// rather than write it out for the library.
+    pub fn is_quicker_streamed(&self, side: usize, widening: Widening, target: &Target) -> bool {
+        let rows = self.free[1 - side];
+        let count = self.batch as f64 * self.free[side] as f64 * self.depth as f64;
+        let [stored, wide] =
+            [widening.stored_bytes, self.element_bytes].map(|size| count * size as f64);
+        // A small matrix is widened within the cache, and the library is better at edges.
+        if rows > MOST_STREAMED_ROWS || wide < (target.caches.l2 / 2) as f64 {
+            return false;
+        }
+        let vectors = wide / target.vector_bytes() as f64;
+        let (products, converting) =
+            (vectors * rows as f64, vectors * widening.ops as f64 * WIDENING_OP);
+        // Each row has an accumulator and a total.
+        let spills = if 2 * rows + 4 > target.registers() { 2.0 } else { 1.0 };
+        let streamed =
+            moving(stored, stored, target).max(converting + products * IN_A_LONG_LOOP * spills);
+
+        let footprint = stored + wide;
+        let writing = moving(footprint, footprint, target).max(converting);
+        let multiplying = moving(wide, footprint, target).max(products * IN_LIBRARY);
+        streamed <= multiplying + if widening.is_hoisted { 0.0 } else { writing }
+    }
+
+    /// For operands of `bf16`. `is_computed` says which of them come from arithmetic.
+    pub fn is_quicker_in_pairs(&self, is_computed: [bool; 2], target: &Target) -> bool {
+        // Attention gains more from a pipeline, which pairs would break, and needs far less memory.
+        let may_end_pipeline =
+            |side: usize| is_computed[side] && self.free[1 - side] <= MOST_PIPELINE_WIDTH;
+        let may_be_pipelined = self.depth <= MOST_PIPELINE_WIDTH || (0..2).any(may_end_pipeline);
+        // With less than a vector of rows or columns, reading takes longer than multiplying.
+        let is_bound_by_arithmetic = self.free.iter().all(|&size| size >= target.lanes());
+        target.pairs_bf16 && !may_be_pipelined && is_bound_by_arithmetic
+    }
+}

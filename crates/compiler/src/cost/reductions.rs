@@ -1,0 +1,98 @@
+//! Into how many pieces to cut a reduction or a histogram.
+//!
+//! The pieces decide the order of a sum, so they follow from the shapes and the target, and never
+//! from the threads. They are chosen as if each had a core: the time is then that of one piece
+//! plus that of joining them all, which is least at a square root. What joining costs on few cores
+//! is an ever smaller share of the whole.
+
+use downhaul_target::Target;
+
+use super::CACHE_LINE;
+use super::cycles::SHARED_LAUNCH;
+
+/// With this many tasks, even the largest machines are evenly busy.
+const ENOUGH_TASKS: i64 = 512;
+/// Fewer results that stay together in a fused row leave even a small machine idle.
+const FEWEST_FUSED_ROWS: i64 = 4;
+/// A processor's prefetcher follows about this many streams, if each is this long.
+const STREAMS: i64 = 16;
+const STREAM_BYTES: i64 = 1 << 10;
+
+/// Storing a partial result and reading it back, counted in terms of the sum. Along a row, the
+/// lanes of a vector must be joined first.
+const JOIN_DOWN_COLUMNS: f64 = 4.0;
+const JOIN_ALONG_ROWS: f64 = 64.0;
+
+pub struct Reduction {
+    pub results: i64,
+    /// The terms of each result.
+    pub terms: i64,
+    pub element_bytes: i64,
+    /// The axis that would be cut.
+    pub length: i64,
+    /// How many neighbouring elements belong to different results: 1 along rows.
+    pub columns: i64,
+    /// Whether its results are spread back over its rows, as those of a softmax are.
+    pub fuses_by_rows: bool,
+}
+
+impl Reduction {
+    /// The length of a piece along the axis, if cutting pays.
+    pub fn piece(&self, target: &Target) -> Option<i64> {
+        if self.outruns_the_prefetcher(target) {
+            return Some(STREAMS);
+        }
+        let row_bytes = self.terms.saturating_mul(self.element_bytes);
+        if self.fuses_by_rows && self.results >= FEWEST_FUSED_ROWS && row_bytes <= target.caches.l2
+        {
+            return None;
+        }
+        let per_task = self.columns.min(self.strip_bytes(target) / self.element_bytes);
+        let task_terms = self.terms as f64 * per_task as f64;
+        let join = if self.columns > 1 { JOIN_DOWN_COLUMNS } else { JOIN_ALONG_ROWS };
+        let best = (self.terms as f64 / join).sqrt() as i64;
+        let lanes = (target.vector_bytes() / self.element_bytes.max(4)) as f64;
+        let pays = self.results / per_task < ENOUGH_TASKS && task_terms / lanes > SHARED_LAUNCH;
+        let most = best.min(self.length);
+        // Equal pieces spare a kernel for the rest.
+        let equal =
+            || (most / 4..=most).rev().find(|&pieces| pieces > 1 && self.length % pieces == 0);
+        (pays && most > 1).then(|| self.length / equal().unwrap_or(most))
+    }
+
+    /// The width of the columns that one task can take down all rows at full speed. Once a strip
+    /// of single cache lines outgrows L1, it must be wide enough to be prefetched.
+    fn strip_bytes(&self, target: &Target) -> i64 {
+        let stays_in_l1 = self.terms < 2 * target.caches.l1 / CACHE_LINE;
+        if stays_in_l1 { CACHE_LINE } else { 2 * STREAM_BYTES }
+    }
+
+    /// Beyond the cache, a fold down wide columns is only as fast as its rows are prefetched.
+    fn outruns_the_prefetcher(&self, target: &Target) -> bool {
+        let bytes = self.results.saturating_mul(self.terms).saturating_mul(self.element_bytes);
+        self.length == self.terms
+            && self.length >= 4 * STREAMS
+            && self.columns * self.element_bytes >= STREAM_BYTES
+            && bytes >= 4 * target.caches.l2
+    }
+}
+
+/// For `updates` elements in `rows` rows that are added to `sums` places. 1 if cutting does not pay.
+pub fn histogram_pieces(updates: i64, sums: i64, rows: i64) -> i64 {
+    /// Adding an update to its place, and clearing and joining one sum of a piece.
+    const UPDATE: f64 = 2.0;
+    const JOIN: f64 = 0.5;
+    /// On one core nothing is gained, so joining may add only this share to the time.
+    const MOST_OVERHEAD: f64 = 1.0 / 32.0;
+    let (updating, joining) = (updates as f64 * UPDATE, sums as f64 * JOIN);
+    let best = (updating / joining).sqrt().min(MOST_OVERHEAD * updating / joining);
+    // A power of two divides evenly among the usual numbers of threads.
+    let pieces = 1 << (best as i64).min(rows).max(1).ilog2();
+    // Clearing, scattering and joining are three launches, and two pieces would not repay them.
+    if pieces > 2 && updating > 4.0 * SHARED_LAUNCH { pieces } else { 1 }
+}
+
+/// Whether a maximum of so many terms saves more than it takes to turn its key back into a float.
+pub fn repays_integer_keys(terms: i64) -> bool {
+    terms >= 16
+}

@@ -1,0 +1,34 @@
+//! Gives every constant its elements, and makes a constant of what has none.
+
+use downhaul_dialects::stablehlo as hlo;
+use downhaul_ir::rewrite::Rewrite;
+use downhaul_ir::{Attr, Dense, Op, Traits, Type};
+
+use crate::rules::folding::constants;
+
+/// Tensors without elements are constants, so no later stage has to compute with them.
+pub fn empty_result(op: Op<'_>) -> Option<Rewrite> {
+    let is_empty = |ty: Type| ty.is_tensor() && ty.shape().contains(&0);
+    if op.results().is_empty()
+        || !op.results().iter().all(|it| is_empty(it.ty()))
+        || op.has(Traits::CONSTANT)
+        || !op.is_pure()
+    {
+        return None;
+    }
+    constants(op.results().iter().map(|result| Dense::from_bits(result.ty(), [])).collect())
+}
+
+pub fn load_resource(op: Op<'_>) -> Option<Rewrite> {
+    let Attr::Resource(_) = op.get::<hlo::Constant>()?.value() else { return None };
+    constants(vec![data_of(op)?])
+}
+
+/// The elements of a constant op, wherever the module keeps them.
+pub fn data_of(op: Op<'_>) -> Option<Dense> {
+    match op.attr("value")? {
+        Attr::Resource(it) => Dense::new(it.1, op.module.resources.get(&it.0)?.clone()),
+        Attr::Dense(dense) => Some(Dense::clone(dense)),
+        _ => None,
+    }
+}

@@ -1,0 +1,97 @@
+//! Rewrites that the cost model picks for the target. They may change the order of a sum, but never
+//! by the number of threads.
+//!
+//! Last, it marks each product that a sum may take unrounded and removes the optimisation barriers.
+//! No later stage has a choice in how a value is rounded.
+
+mod barriers;
+mod extremes;
+mod histograms;
+mod integers;
+mod loops;
+mod pairs;
+mod pieces;
+mod products;
+mod reductions;
+mod rounding;
+mod softmax;
+mod streaming;
+
+use downhaul_ir::rewrite::{self, Rewrite};
+use downhaul_ir::{Builder, Mapping, Module, Op};
+
+use crate::analysis::entry_of;
+use crate::rules::Finder::{Costed, Local, Surveying};
+use crate::rules::{self, Rule, Survey};
+use crate::{Optimization, Options};
+
+#[rustfmt::skip]
+const RULES: &[Rule] = &[
+    Rule::new("stream-weights", "Widen a matrix in registers if few rows multiply it",
+        Costed(streaming::stream_matrix)),
+    Rule::new("inline-products", "Generate loops for a product too small for the matrix library",
+        Costed(products::inline_small)),
+    Rule::new("pair-integers", "Multiply integers that fit 16 bits two at a time",
+        Costed(integers::in_pairs)),
+    Rule::new("integers-as-floats", "Multiply matrices of integers as floats, where that is exact",
+        Costed(integers::as_floats)),
+    Rule::new("pair-bf16", "Multiply `bf16` two at a time, on a processor that gains by it",
+        Costed(products::bf16_in_pairs)),
+    Rule::new("softmax-exp", "Use a shorter exponential where no argument is above zero",
+        Surveying(softmax::nonpositive_exponential)),
+    Rule::new("softmax-maximum", "Leave it to the sum of a softmax to notice a NaN",
+        Surveying(softmax::maximum_without_nans)),
+    Rule::new("softmax-division", "Divide a softmax by a corrected reciprocal",
+        Surveying(softmax::division)),
+    Rule::new("split-argmax", "Find an extreme and its position in two reductions that vectorise",
+        Surveying(|survey| survey.plan(|op| Some((op.id, extremes::split_argmax(op, &survey.uses)?))))),
+    Rule::new("integer-extremes", "Compare floats as integers in a maximum or a minimum",
+        Local(extremes::compare_as_integers)),
+    Rule::new("split-sums", "Reduce a long axis in pieces, which threads can share",
+        Surveying(reductions::split_long)),
+    Rule::new("split-histograms", "Give each piece of a crowded scatter sums of its own",
+        Local(histograms::split_sums)),
+    Rule::new("pads-in-place", "Add up small pieces amid zeros by updating one tensor",
+        Surveying(pieces::add_in_place)),
+    Rule::new("unroll", "Unroll a short loop of elementwise work",
+        Local(loops::unroll)),
+];
+
+const WINOGRAD: Optimization =
+    Optimization { name: "winograd", summary: "Use Winograd's method for 3 x 3 convolutions" };
+
+const MULTIPLY_ADD: Optimization = Optimization {
+    name: "multiply-add",
+    summary: "Let a product skip its rounding on the way into a sum",
+};
+
+/// `clean_up` holds the rules of the earlier stages, for the ops that these rules build.
+pub fn tune(
+    mut module: Module,
+    options: &Options,
+    clean_up: &mut dyn FnMut(Op<'_>) -> Option<Rewrite>,
+) -> Module {
+    let function = entry_of(&module).id;
+    let survey = Survey::of(module.op(function), options.target);
+    let mut tuned =
+        rules::first_of(rules::enabled(RULES, options).filter_map(|finder| match finder {
+            Surveying(find) => find(&survey),
+            _ => finder.without_survey(options.target),
+        }));
+    rewrite::apply(&mut module, function, &mut |op| clean_up(op).or_else(|| tuned(op)));
+    if !options.allows(&WINOGRAD) {
+        products::keep_as_written(&mut module, function);
+    }
+    let may_contract = options.allows(&MULTIPLY_ADD) && options.target.has_multiply_add();
+    rounding::contract_products(&mut module, function, may_contract);
+    barriers::remove(&mut module, function);
+
+    // Most of the ops that the sweeps have made are gone, and side tables would have room for all.
+    let mut compact = module.successor();
+    Builder::at_top(&mut compact).import(module.op(function), &mut Mapping::default());
+    compact
+}
+
+pub fn optimizations() -> Vec<Optimization> {
+    RULES.iter().map(|rule| rule.optimization).chain([WINOGRAD, MULTIPLY_ADD]).collect()
+}

@@ -1,0 +1,96 @@
+//! Packs narrow integers and `bf16` in pairs. Two steps of a sum share each 32-bit word, which lets
+//! the matrix library make twice as many products as it does of `f32`, exactly and at any depth.
+
+use downhaul_dialects::downhaul::Windows;
+use downhaul_dialects::stablehlo::{self as hlo, DotDimensionNumbers};
+use downhaul_ir::{Builder, Op, OpState, Type, Value, ValueId};
+use downhaul_tensor::FloatFormat;
+
+use crate::analysis::constants::int_of;
+use crate::build;
+use crate::build::arrays::resized;
+use crate::build::term::with_terms;
+use crate::formula::is_view;
+
+/// The longest of the summed axes, in each operand, that can be paired without writing out the
+/// windows of a convolution.
+pub fn axes(operands: [Value<'_>; 2], numbers: &DotDimensionNumbers) -> Option<[usize; 2]> {
+    let [left, right] = numbers.depths();
+    let summed = left.iter().zip(right).map(|(&left, &right)| [left as usize, right as usize]);
+    let possible = summed.filter(|axes| {
+        (0..2).all(|side| !views_windows(source(operands[side], axes[side], |_, _| {}).0))
+    });
+    possible.max_by_key(|axes| operands[0].shape()[axes[0]])
+}
+
+/// Halves an axis: each element of its first half shares a word with one of the second. That is
+/// done beneath the views, which cost the library nothing, and beneath a convolution's padding.
+pub fn paired(b: &mut Builder<'_>, x: ValueId, axis: usize) -> ValueId {
+    let (length, mut steps) = (b.ty(x).shape()[axis], Vec::new());
+    let half = (length + 1) / 2;
+    let (source, axis) = source(b.value(x), axis, |op, axis| {
+        let ty = Type::tensor(&resized(op.result(0).shape(), axis, half), Type::I32);
+        steps.push(OpState::like(op, &[]).with_results(&[ty]));
+    });
+    let source = source.id;
+    let words = with_terms(b, &[source], |x| {
+        let bits = if is_bf16(x[0].ty()) { x[0].bitcast(Type::I16) } else { x[0] };
+        let [low, mut high] =
+            [0, length - half].map(|start| bits.slice(axis, start..start + half).to(Type::I32));
+        // The middle element of an odd number is in both halves.
+        if length % 2 == 1 {
+            high = high.except(high.iota(high.shape(), axis, Type::I32).eq(0), 0);
+        }
+        vec![low & 0xffff | high << 16]
+    });
+    steps.into_iter().rfold(words[0], |words, mut step| {
+        step.operands.push(words);
+        if step.def == hlo::Pad::DEF {
+            step.operands.push(build::scalar(b, 0.0, Type::I32));
+        }
+        b.create_value(step)
+    })
+}
+
+pub fn is_bf16(ty: Type) -> bool {
+    ty.element().float_format() == Some(FloatFormat::BF16)
+}
+
+/// Follows an axis back through the ops that leave it as it is, and shows each to `visit`.
+fn source<'m>(
+    mut value: Value<'m>,
+    mut axis: usize,
+    mut visit: impl FnMut(Op<'m>, usize),
+) -> (Value<'m>, usize) {
+    while let Some((op, own)) = value.op().and_then(|op| Some((op, operand_axis(op, axis)?))) {
+        visit(op, axis);
+        (value, axis) = (op.operand(0), own);
+    }
+    (value, axis)
+}
+
+/// The axis of the first operand that appears, whole and in order, as `axis` of the result.
+fn operand_axis(op: Op<'_>, axis: usize) -> Option<usize> {
+    if let Some(op) = op.get::<hlo::Transpose>() {
+        return Some(op.permutation()[axis] as usize);
+    }
+    if op.is::<hlo::Reshape>() {
+        let place =
+            |shape: &[i64], axis: usize| (shape[..axis].iter().product::<i64>(), shape[axis]);
+        let (from, to) = (op.operand(0).shape(), op.result(0).shape());
+        return (0..from.len()).find(|&own| place(from, own) == place(to, axis));
+    }
+    if let Some(op) = op.get::<Windows>() {
+        return (op.sizes().get(axis) == Some(&1) && op.strides()[axis] == 1).then_some(axis);
+    }
+    let op = op.get::<hlo::Pad>().filter(|op| int_of(op.padding_value()) == Some(0))?;
+    let amounts = [op.edge_padding_low(), op.edge_padding_high(), op.interior_padding()];
+    amounts.iter().all(|amounts| amounts[axis] == 0).then_some(axis)
+}
+
+fn views_windows(mut value: Value<'_>) -> bool {
+    while let Some(view) = value.op().filter(|&op| is_view(op) && !op.is::<Windows>()) {
+        value = view.operand(0);
+    }
+    value.producer::<Windows>().is_some()
+}

@@ -1,0 +1,25 @@
+//! `--disable`, which every command that compiles has.
+
+use clap::builder::{PossibleValue, PossibleValuesParser};
+use downhaul_compiler::switches;
+
+use crate::Options;
+
+#[derive(clap::Args)]
+pub struct Switches {
+    /// Switch off optimisations: one by its name, those of a stage, or all
+    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = names())]
+    #[arg(help_heading = "Tracing a wrong number")]
+    disable: Vec<String>,
+}
+
+impl Switches {
+    /// The defaults, but for what is switched off.
+    pub fn options(&self) -> Options {
+        Options::new().disable(&self.disable)
+    }
+}
+
+fn names() -> PossibleValuesParser {
+    switches().into_iter().map(|switch| PossibleValue::new(switch.name).help(switch.summary)).into()
+}

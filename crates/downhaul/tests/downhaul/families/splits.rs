@@ -1,0 +1,95 @@
+//! Reductions with too few results for many threads, which are cut into pieces.
+
+use std::num::NonZeroUsize;
+
+use downhaul::Options;
+
+use super::{Function, small, wave};
+
+fn reduce(name: &str, op: &str, init: &str, [from, to]: [&str; 2], axes: &str) -> String {
+    format!(
+        "%{name}0 = stablehlo.constant dense<{init}> : tensor<f32>
+         %{name} = stablehlo.reduce(%x init: %{name}0) applies stablehlo.{op}
+           across dimensions = [{axes}] : (tensor<{from}>, tensor<f32>) -> tensor<{to}>"
+    )
+}
+
+/// A function of `%x` that is only compiled.
+fn without_data(ty: &str) -> Function {
+    Function { arguments: vec![format!("%x: tensor<{ty}>")], ..Function::default() }
+}
+
+/// The most results of any reduction after `tune`.
+fn most_results(f: &Function) -> u64 {
+    let tuned = f.after("tune");
+    let counts = tuned.lines().filter(|line| line.contains(".reduce(")).map(|line| {
+        let sizes = line.rsplit("tensor<").next().unwrap().split('x');
+        sizes.filter_map(|size| size.parse::<u64>().ok()).product()
+    });
+    counts.max().unwrap()
+}
+
+#[test]
+fn few_long_sums_give_hundreds_of_tasks() {
+    for (from, to, axes, fewest) in [
+        ("4x4000000xf32", "4xf32", "1", 400),
+        ("3x4000037xf32", "3xf32", "1", 400),
+        ("40x500000xf32", "40xf32", "1", 400),
+        ("100000000xf32", "f32", "0", 400),
+        ("2x2x2x2x1000000xf32", "f32", "0, 1, 2, 3, 4", 100),
+        ("4000000x3xf32", "3xf32", "0", 3 * 400),
+        ("4x200000x200xf32", "4x200xf32", "1", 200 * 400),
+    ] {
+        let mut f = without_data(from);
+        f.text(&reduce("s", "add", "0.0", [from, to], axes)).returns("%s", to);
+        assert!(most_results(&f) >= fewest, "{}", f.after("tune"));
+    }
+}
+
+#[test]
+fn rows_that_are_centred_stay_whole_if_they_fit_the_cache() {
+    let mut f = without_data("16x65536xf32");
+    f.text(&reduce("s", "add", "0.0", ["16x65536xf32", "16xf32"], "1"))
+        .text("%b = stablehlo.broadcast_in_dim %s, dims = [0] : (tensor<16xf32>) -> tensor<16x65536xf32>")
+        .text("%y = stablehlo.subtract %x, %b : tensor<16x65536xf32>")
+        .returns("%y", "16x65536xf32");
+    assert_eq!(most_results(&f), 16);
+}
+
+#[test]
+fn pieces_take_the_initial_value_once_and_do_not_depend_on_the_threads() {
+    let function = |element: fn(usize) -> f64| {
+        let mut f = Function::default();
+        f.input("x", "131101xf32", element).text(&reduce(
+            "s",
+            "add",
+            "5.0",
+            ["131101xf32", "f32"],
+            "0",
+        ));
+        f.returns("%s", "f32");
+        f
+    };
+    assert!(most_results(&function(small)) > 1);
+    function(small).agrees(0.0, 0.0);
+    let [one, many] = [1, 5].map(|threads| {
+        let options = Options::new().threads(NonZeroUsize::new(threads).unwrap());
+        function(wave).run_with(options).unwrap().remove(0)
+    });
+    assert_eq!(one.bytes(), many.bytes());
+}
+
+#[test]
+fn a_large_histogram_has_hundreds_of_pieces() {
+    let mut f = without_data("100xf32");
+    f.arguments.extend(["%i: tensor<8388608x1xi32>", "%u: tensor<8388608xf32>"].map(String::from));
+    let scatter = r#""stablehlo.scatter"(%x, %i, %u) ({
+        ^bb0(%a: tensor<f32>, %b: tensor<f32>):
+          %s = stablehlo.add %a, %b : tensor<f32>
+          stablehlo.return %s : tensor<f32>
+        }) {scatter_dimension_numbers = #stablehlo.scatter<inserted_window_dims = [0],
+          scatter_dims_to_operand_dims = [0], index_vector_dim = 1>}"#;
+    // Each piece is still long enough to need sums of `f64`.
+    f.op(scatter, &["100xf32", "8388608x1xi32", "8388608xf32"], &["100xf32"])
+        .holds_after("tune", "tensor<512x100xf64>");
+}
