@@ -18,6 +18,7 @@ mod manifest;
 mod options;
 mod pipeline;
 mod place;
+mod routines;
 mod rules;
 mod simplify;
 pub mod specialize;

@@ -8,7 +8,7 @@ use downhaul_ir::{Diagnostics, Module, Verified};
 use crate::classify::{self, Cores};
 use crate::rules::{Matcher, first_of};
 use crate::specialize::{Known, Signature, specialize};
-use crate::{Optimization, Options, fuse, generate, legalize, place, simplify, tune};
+use crate::{Optimization, Options, fuse, generate, internal, legalize, place, simplify, tune};
 
 /// The stages before lowering, in their order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -57,6 +57,9 @@ pub fn compile(
             Stage::Generate => module = generate::generate(&module, options),
         }
         watch.after_pass(stage.name(), &module)?;
+        if watch.verify_each {
+            internal::verify_after(stage, &module)?;
+        }
     }
     if last == Stage::Classify {
         cores.stamp(&mut module);

@@ -14,6 +14,7 @@ pub mod llvm;
 pub mod math;
 pub mod memref;
 pub mod quant;
+pub mod routine;
 mod rules;
 pub mod scf;
 pub mod sdy;
@@ -44,6 +45,7 @@ pub fn registry() -> &'static Registry {
             &math::DIALECT,
             &memref::DIALECT,
             &quant::DIALECT,
+            &routine::DIALECT,
             &scf::DIALECT,
             &sdy::DIALECT,
             &stablehlo::DIALECT,

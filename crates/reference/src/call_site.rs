@@ -85,7 +85,8 @@ fn buffers(types: &[Type], layouts: &[&Dense]) -> Option<Vec<BufferType>> {
     all.collect()
 }
 
-fn config_of(attr: &Attr) -> Config {
+/// What a handler sees of an attribute.
+pub fn config_of(attr: &Attr) -> Config {
     match attr {
         Attr::Unit => Config::None,
         &Attr::Bool(value) => Config::Bool(value),

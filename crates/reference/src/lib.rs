@@ -28,7 +28,7 @@ use downhaul_tensor::Tensor;
 
 pub use crate::accumulate::{MOST_PLAIN_TERMS, most_repeats};
 pub use crate::assertion::{Assertion, Criterion, EXPECT, Expected};
-pub use crate::call_site::{call_site, plain_site};
+pub use crate::call_site::{call_site, config_of, plain_site};
 pub use crate::difference::Difference;
 use crate::grid::Grid;
 use crate::machine::Machine;

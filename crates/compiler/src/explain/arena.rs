@@ -19,10 +19,8 @@ pub fn lifetimes(steps: &[Step<'_>]) -> Vec<Lifetime> {
     }
     let mut spans: BTreeMap<(i64, i64), Vec<[usize; 2]>> = BTreeMap::new();
     for (now, step) in steps.iter().enumerate() {
-        let (inputs, arguments) = (step.dispatch.inputs(), step.dispatch.arguments());
-        let inputs_read = inputs.len() - step.library_results();
-        let arguments_read = step.launch.map_or(0, |launch| launch.arguments().len());
-        let read = inputs.iter().take(inputs_read).chain(arguments.iter().take(arguments_read));
+        let op = step.dispatch;
+        let read = [op.inputs(), op.starts(), op.arguments()].into_iter().flatten();
         // A loop's own operands are the buffers that it alternates between.
         let alternating = loops_around(step).filter(|op| loops[&op.id][0] == now);
         let read = read.map(|it| (it, now));
@@ -34,7 +32,7 @@ pub fn lifetimes(steps: &[Step<'_>]) -> Vec<Lifetime> {
             let entered = loops_around(step).map(|op| loops[&op.id]).filter(|it| it[0] > first);
             spans.push([first, entered.map(|it| it[1]).fold(last.max(until), usize::max)]);
         }
-        let written = inputs.iter().skip(inputs_read).chain(arguments.iter().skip(arguments_read));
+        let written = op.outputs().iter().chain(op.kernel_outputs());
         for part in written.filter_map(part) {
             let spans = spans.entry(part).or_default();
             if spans.last().is_none_or(|&[_, last]| last < now) {

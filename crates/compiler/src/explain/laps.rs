@@ -8,7 +8,7 @@ use downhaul_runtime::Routine;
 use foldhash::{HashMap, HashSet};
 
 use super::steps::dispatches;
-use crate::manifest::Routines;
+use crate::routines::Routines;
 
 /// The counters take the slot after the function's `parameters`, which are its inputs and results.
 pub fn insert(placed: &mut Module, parameters: usize) {
@@ -30,17 +30,17 @@ pub fn insert(placed: &mut Module, parameters: usize) {
     for (buffer, slot) in constants {
         placed.set_attr(buffer, "slot", Some(I64::write(slot + 1)));
     }
-    let mut routines = Routines::of(placed);
-    let ty = Type::memref(&[counters.len() as i64, 2], Type::I64);
+    let mut routines = Routines::beside(placed);
+    let ty = Type::memref(&[(counters.len() * size_of::<[u64; 2]>()) as i64], Type::I8);
     for block in blocks {
         for op in placed.take_ops(block) {
             placed.append(block, op);
             let Some(&counter) = counters.get(&op) else { continue };
             let b = &mut Builder::new(placed, block);
             let memory = Buffer::build(b, table, slot, None, ty);
-            let lap = Some(routines.add(Routine::Lap { counter }));
-            Dispatch::build(b, context, pointers, &[memory], &[], lap, None, None, None);
+            let lap = routines.add(Routine::Lap { counter }, b.location);
+            b.create(Dispatch::of_routine([context, pointers], &lap, &[], &[memory]));
         }
     }
-    routines.store(placed);
+    routines.define(&mut Builder::at_top(placed));
 }

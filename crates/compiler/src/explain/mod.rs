@@ -21,9 +21,6 @@ use self::steps::Steps;
 use crate::specialize::Known;
 use crate::{Compiled, Options, Stage, generate, manifest};
 
-/// On a launch, the numbers of the classified module's ops that it computes.
-pub(crate) const SOURCES: &str = "downhaul.sources";
-
 #[derive(Serialize)]
 pub struct Explanation {
     /// In program order.
@@ -114,7 +111,7 @@ pub fn explain(
         rows: steps.rows(folded),
         repeats,
         steps: steps.all.len(),
-        arena_bytes: manifest::arena_bytes(&placed),
+        arena_bytes: manifest::table_of(&placed).map_or(0, |table| table.arena() as usize),
         buffers: arena::lifetimes(&steps.all),
     };
     let function = crate::analysis::entry_of(fused);

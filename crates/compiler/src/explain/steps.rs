@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeSet, VecDeque};
 
-use downhaul_dialects::downhaul::{Core, Dispatch, Launch};
+use downhaul_dialects::downhaul::{Core, Dispatch, Launch, SOURCES};
 use downhaul_dialects::{scf, stablehlo as hlo};
 use downhaul_ir::attr::{AttrKind, I64s};
 use downhaul_ir::text::Form;
@@ -11,9 +11,9 @@ use downhaul_ir::{Id, Module, Op, OpId, Traits, Value};
 use downhaul_runtime::{Axis, Contraction, Routine};
 use foldhash::{HashMap, HashSet};
 
-use super::{Edge, Row, SOURCES, Source, traffic};
+use super::{Edge, Row, Source, traffic};
 use crate::analysis::{entry_of, holder};
-use crate::manifest;
+use crate::routines;
 
 /// How much of a source op's text is kept. A constant's may run to gigabytes.
 const MOST_CHARACTERS: usize = 200;
@@ -41,10 +41,9 @@ impl<'m> Steps<'m> {
                     .push_back(it);
             }
         });
-        let routines = manifest::routines(placed);
         let steps = dispatches(placed).into_iter().map(|it| {
             let alike = launches.get_mut(&(it.location(), it.routine(), it.kernel()));
-            let routine = it.routine().map(|number| routines[number as usize].clone());
+            let routine = routines::called_by(*it);
             Step { dispatch: it, launch: alike.and_then(VecDeque::pop_front), routine }
         });
         Self { all: steps.collect(), classified }
@@ -131,7 +130,7 @@ impl<'m> Step<'m> {
 
     /// How many of its results the routine writes. They come before the kernel's.
     pub fn library_results(&self) -> usize {
-        self.launch.map_or(1, |launch| self.dispatch.inputs().len() - launch.inputs().len())
+        self.dispatch.outputs().len()
     }
 
     fn writer(&self, result: usize) -> Core {
@@ -141,7 +140,11 @@ impl<'m> Step<'m> {
     /// Each operand, with the core that reads it.
     fn operands(&self) -> Vec<(Value<'m>, Core)> {
         let Some(launch) = self.launch else { return Vec::new() };
-        let inputs = launch.inputs().iter().map(|it| (it, self.library_core().unwrap_or_default()));
+        let inputs = launch
+            .inputs()
+            .iter()
+            .chain(launch.starts())
+            .map(|it| (it, self.library_core().unwrap_or_default()));
         inputs.chain(launch.arguments().iter().map(|it| (it, Core::Vector))).collect()
     }
 
@@ -168,11 +171,11 @@ impl<'m> Step<'m> {
     }
 
     fn ir(&self) -> String {
-        let kernel = self.launch.and_then(Launch::definition);
-        let routine =
-            self.routine.iter().map(|it| format!("// {it:?}").replace("], ", "],\n//   "));
-        let kernel = kernel.map(|it| it.to_text(Form::Custom));
-        Vec::from_iter(kernel.into_iter().chain(routine)).join("\n")
+        let names = [self.dispatch.routine(), self.dispatch.kernel()].into_iter().flatten();
+        let symbols = names.filter_map(|name| self.dispatch.symbol(name));
+        Vec::from_iter(symbols.map(|symbol| symbol.to_text(Form::Custom)))
+            .join("\n")
+            .replace(">], ", ">],\n  ")
     }
 }
 

@@ -13,18 +13,17 @@ use crate::cost::{self, element_bytes, elements};
 /// The bytes read and written.
 pub fn bytes(step: &Step<'_>) -> i64 {
     let Some(launch) = step.launch else {
-        return step.dispatch.inputs().iter().map(|memory| elements(memory.ty())).sum();
+        let ends = step.dispatch.inputs().iter().chain(step.dispatch.outputs());
+        return ends.map(|memory| elements(memory.ty())).sum();
     };
     let reaches = match &step.routine {
         Some(Routine::Pipeline(it)) => [&reach(&it.first)[..], &reach(&it.second)[1..]].concat(),
         other => other.iter().flat_map(Routine::contractions).flat_map(reach).collect(),
     };
-    let inputs = launch.inputs().iter().skip(launch.shifts().len() / 3).enumerate().map(
-        |(position, input)| {
-            let reach = reaches.get(position).copied().unwrap_or(i64::MAX);
-            elements(input.ty()).min(reach) * element_bytes(input.ty())
-        },
-    );
+    let inputs = launch.inputs().iter().enumerate().map(|(position, input)| {
+        let reach = reaches.get(position).copied().unwrap_or(i64::MAX);
+        elements(input.ty()).min(reach) * element_bytes(input.ty())
+    });
     let results = launch.outputs().iter().take(step.library_results());
     let library: i64 = inputs.chain(results.map(|result| cost::bytes(result.ty()))).sum();
     library + launch.definition().map_or(0, kernel_bytes)

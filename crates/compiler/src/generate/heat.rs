@@ -5,7 +5,7 @@ use downhaul_dialects::scf;
 use downhaul_ir::Module;
 use foldhash::HashMap;
 
-use crate::manifest;
+use crate::routines;
 
 /// How many trips a loop is assumed to make.
 const TRIPS: f64 = 64.0;
@@ -21,8 +21,7 @@ pub struct Heat<'m> {
 
 impl<'m> Heat<'m> {
     pub fn of(module: &'m Module) -> Self {
-        let (routines, mut heat) =
-            (manifest::routines(module), Self { calls: HashMap::default(), library_work: 0.0 });
+        let mut heat = Self { calls: HashMap::default(), library_work: 0.0 };
         crate::analysis::entry_of(module).walk(&mut |op| {
             let Some(dispatch) = op.get::<Dispatch>() else { return };
             let calls =
@@ -31,7 +30,7 @@ impl<'m> Heat<'m> {
                 *heat.calls.entry(kernel).or_default() += calls;
             }
             heat.library_work +=
-                calls * dispatch.routine().map_or(0.0, |it| routines[it as usize].work());
+                calls * routines::called_by(op).map_or(0.0, |routine| routine.work());
         });
         heat
     }

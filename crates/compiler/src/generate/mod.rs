@@ -24,7 +24,7 @@ use foldhash::HashMap;
 
 use self::heat::Heat;
 use self::sharing::Call;
-use crate::Options;
+use crate::{Manifest, Options};
 
 pub fn generate(module: &Module, options: &Options) -> Module {
     let (mut generated, heat) = (module.successor(), Heat::of(module));
@@ -33,7 +33,7 @@ pub fn generate(module: &Module, options: &Options) -> Module {
     for kernel in module.body().ops().filter_map(|op| op.get::<Kernel>()) {
         let name = kernel.sym_name();
         let (function, range) = kernel::generate(&mut b, kernel, heat.calls(name), options);
-        functions.insert(name, (function, range, kernel.body().entry().yielded().len()));
+        functions.insert(name, (function, range));
         works.push((name, range.work));
     }
     let entry = b.import(*crate::analysis::entry_of(module), &mut Mapping::default());
@@ -50,7 +50,7 @@ pub fn generate(module: &Module, options: &Options) -> Module {
             return;
         };
         let kernel = dispatch.kernel().map(|name| functions[name]);
-        calls.extend(kernel.map(|(_, range, results)| Call { dispatch, range, results }));
+        calls.extend(kernel.map(|(_, range)| Call { dispatch, range }));
     });
     sharing::keep_local(&mut calls);
     let dispatches = Vec::from_iter(calls.iter().map(|call| (call.dispatch.id, call.range)));
@@ -58,6 +58,7 @@ pub fn generate(module: &Module, options: &Options) -> Module {
         b.set_attr(dispatch, "items", Some(I64::write(range.items)));
         b.set_attr(dispatch, "grain", range.grain.map(I64::write));
     }
+    Manifest::carry_over(module, &mut generated);
     generated
 }
 

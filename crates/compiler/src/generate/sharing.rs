@@ -22,8 +22,6 @@ const MOST_CACHED_BYTES: i64 = 512 << 10;
 pub struct Call<'m> {
     pub dispatch: Dispatch<'m>,
     pub range: Range,
-    /// How many of its arguments, at the end, are results.
-    pub results: usize,
 }
 
 /// The innermost loop around a dispatch, and the slot and offset of one of its buffers.
@@ -32,14 +30,14 @@ type Place = (OpId, i64, i64);
 pub fn keep_local(calls: &mut [Call<'_>]) {
     let mut fetched: HashMap<Place, i64> = HashMap::default();
     for call in calls.iter().filter(|call| call.range.grain.is_none()) {
-        for (place, size) in call.dispatch.arguments().iter().filter_map(|it| call.cached(it)) {
+        let memory = call.dispatch.arguments().iter().chain(call.dispatch.kernel_outputs());
+        for (place, size) in memory.filter_map(|it| call.cached(it)) {
             let most = fetched.entry(place).or_default();
             *most = size.min(call.range.work.saturating_mul(MOST_BYTES_PER_WORK)).max(*most);
         }
     }
     for call in calls {
-        let arguments = call.dispatch.arguments();
-        let results = arguments.iter().skip(arguments.len() - call.results);
+        let results = call.dispatch.kernel_outputs().iter();
         let moved: i64 = results.filter_map(|it| fetched.get(&call.cached(it)?.0)).sum();
         if call.range.work < WORK_PER_MOVED_BYTE * moved {
             call.range.grain = None;

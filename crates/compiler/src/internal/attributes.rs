@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use downhaul_dialects::downhaul::{
-    BLOCK, CORE, Core, IN_PLACE, Kernel, Launch, MOST_REPEATS, NAME, NONPOSITIVE, STAGE, UNROUNDED,
-    WHOLE_WINDOWS, WIDENED,
+    BLOCK, CORE, Core, IN_PLACE, Kernel, Launch, MOST_REPEATS, NAME, NONPOSITIVE, SOURCES, STAGE,
+    UNROUNDED, WHOLE_WINDOWS, WIDENED,
 };
 use downhaul_dialects::func::Func;
 use downhaul_dialects::{math, stablehlo as hlo};
@@ -12,8 +12,6 @@ use downhaul_ir::attr::{self, Array, AttrKind, Dict, I64, I64s, Str};
 use downhaul_ir::{Attr, Check, Diagnostic, Op, require};
 
 use super::PREFIX;
-use crate::explain::SOURCES;
-use crate::manifest::{self, ARENA_BYTES, CONSTANTS, HANDOVERS, ROUTINES};
 
 /// An attribute, where it stands and what it holds, and the test of that.
 type Declaration = (&'static str, &'static str, fn(Op<'_>, &Attr) -> bool);
@@ -38,23 +36,11 @@ const DECLARED: &[Declaration] = &[
     (SOURCES, "an array of i64 on a launch", |op, it| {
         op.is::<Launch>() && I64s::read(it).is_some()
     }),
-    (ROUTINES, "the module's list of the runtime's routines", |op, value| {
-        is_root(op) && is_list(value, |it| manifest::try_decode(it).is_ok())
-    }),
-    (CONSTANTS, "the module's list of constants", |op, value| {
-        is_root(op) && is_list(value, |it| matches!(it, Attr::Dense(_)))
-    }),
-    (ARENA_BYTES, "the module's number of bytes", |op, value| is_root(op) && is_count(value)),
-    (HANDOVERS, "the module's list of pairs of positions", |op, value| {
-        is_root(op)
-            && is_list(value, is_count)
-            && Array::read(value).is_some_and(|it| it.len() % 2 == 0)
-    }),
 ];
 
 /// Whether an attribute holds what a stage has found, which an edit or a rewrite can make false.
-pub fn is_promise(op: Op<'_>, name: &str) -> bool {
-    name.starts_with(PREFIX) && name != NAME && !is_root(op)
+pub fn is_promise(name: &str) -> bool {
+    name.starts_with(PREFIX) && name != NAME
 }
 
 pub fn check(op: Op<'_>) -> Result<(), Box<Diagnostic>> {
@@ -97,10 +83,6 @@ fn unknown(
 ) -> Box<Diagnostic> {
     let error = op.error("unknown-attribute", format!("there is no attribute `{name}` here"));
     error.suggest(name, known).into()
-}
-
-fn is_root(op: Op<'_>) -> bool {
-    op.parent().is_none()
 }
 
 fn is_mark_in_kernel(op: Op<'_>, value: &Attr) -> bool {

@@ -8,13 +8,13 @@ use downhaul_ir::attr::{AttrKind, Str};
 use downhaul_ir::rewrite::Rewrite;
 use downhaul_ir::{Builder, Dense, Op, Type, Types, ValueId, Values};
 use downhaul_reference::{Assertion, EXPECT, Expected, OUTFEED, call_site, plain_site};
-use downhaul_runtime::{REQUIRE, Routine};
+use downhaul_runtime::REQUIRE;
 
 use super::compound;
 use crate::analysis::compounds::plain_type;
 use crate::build;
 use crate::build::term::{Term, ids, with_terms};
-use crate::manifest;
+use crate::routines;
 
 /// `targets` are the names that have handlers.
 pub fn rule(op: Op<'_>, targets: &[String]) -> Option<Rewrite> {
@@ -116,8 +116,8 @@ fn invoke(b: &mut Builder<'_>, site: CallSite, operands: &[ValueId], types: &[Ty
             let shape = Vec::from_iter(order.iter().map(|&axis| ty.shape()[axis as usize]));
             plain_type(Type::tensor(&shape, ty.element()))
         });
-    let (stored, routine) = (Types::from_iter(stored), Routine::Custom(site.clone()));
-    let call = downhaul::Call::build(b, &inputs, &manifest::encode(&routine), &stored);
+    let stored = Types::from_iter(stored);
+    let call = downhaul::Call::build(b, &inputs, &site.target, &routines::site(&site), &stored);
     let mut outputs = b.results(call).into_iter();
     compound::made_of(b, types, &mut |b, ty| {
         let (output, order) =

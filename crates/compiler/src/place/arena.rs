@@ -5,13 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use downhaul_ir::IdMap;
 
 use super::emit::INLINE_COPY_BYTES;
-use super::{BufferId, Home, Plan, Step};
+use super::{BufferId, Home, Placement, Step};
 use crate::cost::CACHE_LINE;
 
 const PAGE: i64 = 4096;
 
 /// Sets every arena offset, and returns the arena's size.
-pub fn pack(plan: &mut Plan<'_>) -> i64 {
+pub fn pack(plan: &mut Placement<'_>) -> i64 {
     let mut lives = Lives { plan, now: 0, spans: IdMap::default(), touched: Vec::new() };
     lives.steps(&plan.steps);
     let mut events = Vec::new();
@@ -34,20 +34,10 @@ pub fn pack(plan: &mut Plan<'_>) -> i64 {
 
 /// Pairs of an argument and a result that can be the same memory: one large copy between them is
 /// the last use of the one and the first of the other, as before an update in place.
-pub fn handovers(plan: &Plan<'_>, arguments: usize, results: usize) -> Vec<[usize; 2]> {
+pub fn handovers(plan: &Placement<'_>, arguments: usize, results: usize) -> Vec<[i64; 2]> {
     let mut lives = Lives { plan, now: 0, spans: IdMap::default(), touched: Vec::new() };
     let mut copies = Vec::new();
     for step in &plan.steps {
-        if let Step::Launch { op, operands, results } = step {
-            // A kernel still names what it updates after that was copied, and lets the two be one.
-            let is_updated = |operand: usize| {
-                op.updates().chunks(2).any(|pair| op.inputs().len() + pair[1] as usize == operand)
-            };
-            let read = operands.iter().enumerate().filter(|it| !is_updated(it.0)).map(|it| it.1);
-            lives.now += 1;
-            read.chain(results).for_each(|&buffer| lives.touch(buffer));
-            continue;
-        }
         lives.steps(std::slice::from_ref(step));
         if let &Step::Copy { from, to } = step {
             copies.push((lives.now, plan.resolve(from), plan.resolve(to)));
@@ -61,7 +51,7 @@ pub fn handovers(plan: &Plan<'_>, arguments: usize, results: usize) -> Vec<[usiz
         let is_handover = (lives.spans[from]?.1, lives.spans[to]?.0) == (time, time)
             && plan.buffers[from].bytes > INLINE_COPY_BYTES;
         let pair = [position(from, 1, arguments)?, position(to, 1 + arguments, results)?];
-        is_handover.then_some(pair)
+        is_handover.then_some(pair.map(|position| position as i64))
     });
     pairs.collect()
 }
@@ -81,7 +71,7 @@ enum Event {
 
 /// Finds the first and the last step at which each buffer matters.
 struct Lives<'a, 'm> {
-    plan: &'a Plan<'m>,
+    plan: &'a Placement<'m>,
     now: usize,
     spans: IdMap<BufferId, Option<(usize, usize)>>,
     /// Every access so far, in order.

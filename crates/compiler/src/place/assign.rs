@@ -11,15 +11,15 @@ use downhaul_dialects::stablehlo::{Constant, Reshape, While};
 use downhaul_ir::{Block, IdMap, Op, Traits, Type, Value, ValueId};
 use foldhash::{HashMap, HashSet};
 
-use super::{Buffer, BufferId, Home, Loop, Plan, Step};
+use super::{Buffer, BufferId, Home, Loop, Placement, Step};
 use crate::analysis::holder;
 use crate::cost::bytes;
 
 /// A carry of at most this size is copied back; a larger one alternates between two buffers.
 const CHEAP_COPY_BYTES: i64 = 1 << 10;
 
-pub fn assign(function: Func<'_>) -> Plan<'_> {
-    let mut assigner = Assigner { plan: Plan::default(), buffers: IdMap::default(), slots: 0 };
+pub fn assign(function: Func<'_>) -> Placement<'_> {
+    let mut assigner = Assigner { plan: Placement::default(), buffers: IdMap::default(), slots: 0 };
     let body = function.body().entry();
     for argument in body.arguments() {
         assigner.buffers[argument.id] = Some(assigner.slot(argument.ty()));
@@ -27,11 +27,11 @@ pub fn assign(function: Func<'_>) -> Plan<'_> {
     let results: Vec<BufferId> = function.outputs().iter().map(|&ty| assigner.slot(ty)).collect();
     let mut scope = assigner.block(body, &[]);
     assigner.deliver(&mut scope, body, &results, false);
-    Plan { steps: scope.steps, ..assigner.plan }
+    Placement { steps: scope.steps, ..assigner.plan }
 }
 
 struct Assigner<'m> {
-    plan: Plan<'m>,
+    plan: Placement<'m>,
     buffers: IdMap<ValueId, Option<BufferId>>,
     /// How many slots follow the arena's.
     slots: i64,
@@ -135,12 +135,13 @@ impl<'m> Assigner<'m> {
     fn launch(&mut self, scope: &mut Scope<'m>, op: Launch<'m>) -> Vec<BufferId> {
         let arguments: Vec<Value<'m>> = op.arguments().iter().map(holder).collect();
         let pairs =
-            |flat: &'m [i64]| flat.chunks(2).map(|pair| (pair[0] as usize, pair[1] as usize));
+            |pairs: &'m [[i64; 2]]| pairs.iter().map(|pair| (pair[0] as usize, pair[1] as usize));
         let is_updated = |argument| pairs(op.updates()).any(|pair| pair.1 == argument);
         let mut places: HashMap<ValueId, Vec<usize>> = HashMap::default();
         for (place, argument) in arguments.iter().enumerate() {
             places.entry(argument.id).or_default().push(place);
         }
+        let inputs = Vec::from_iter(op.inputs().iter().chain(op.starts()).map(holder));
         let mut results = Vec::new();
         for (position, result) in op.outputs().iter().enumerate() {
             let in_step: Vec<usize> =
@@ -149,6 +150,7 @@ impl<'m> Assigner<'m> {
             let is_read_too = |own: usize| {
                 let mut twins = places[&arguments[own].id].iter().copied().filter(|&it| it != own);
                 twins.any(|twin| is_updated(twin) || !in_step.contains(&twin))
+                    || inputs.contains(&arguments[own])
             };
             if let Some((_, updated)) = pairs(op.updates()).find(|pair| pair.0 == position) {
                 results.push(self.take_over(scope, arguments[updated], is_read_too(updated)));
@@ -168,7 +170,10 @@ impl<'m> Assigner<'m> {
             results
                 .push(reused.unwrap_or_else(|| self.fresh(scope, bytes(result.ty()), may_replace)));
         }
-        let operands = op.operands().iter().map(|operand| self.buffer(operand)).collect();
+        let mut operands = Vec::from_iter(op.operands().iter().map(|operand| self.buffer(operand)));
+        for (result, argument) in pairs(op.updates()) {
+            operands[inputs.len() + argument] = results[result];
+        }
         scope.steps.push(Step::Launch { op, operands, results: results.clone() });
         results
     }

@@ -1,28 +1,32 @@
 //! Writes a placed function: dispatches on memory, inside `scf` control flow.
 
-use downhaul_dialects::downhaul::{Buffer, Dispatch, Kernel};
-use downhaul_dialects::{arith, func, llvm, memref, scf, stablehlo as hlo};
-use downhaul_ir::{Attr, Builder, IdMap, Mapping, Module, Op, RegionId, Type, ValueId, Values};
+use downhaul_dialects::downhaul::{Buffer, Callees, Dispatch, Launch, Table};
+use downhaul_dialects::stablehlo::{self as hlo, Pairs};
+use downhaul_dialects::{arith, func, llvm, memref, scf};
+use downhaul_ir::attr::{Array, AttrKind};
+use downhaul_ir::{Builder, IdMap, Mapping, Module, Op, RegionId, Type, ValueId, Values};
 use downhaul_runtime::Routine;
 
-use super::{BufferId, Home, Loop, Plan, Step};
+use super::{BufferId, Home, Loop, Placement, Step, arena};
 use crate::ENTRY;
-use crate::manifest::Routines;
+use crate::routines::Routines;
 
 /// A larger copy goes to the library, which shares it among the threads.
 pub const INLINE_COPY_BYTES: i64 = 128;
 
-pub fn emit(function: func::Func<'_>, plan: &Plan<'_>) -> Module {
+pub fn emit(function: func::Func<'_>, plan: &Placement<'_>, arena_bytes: i64) -> Module {
     let (source, mut module) = (function.module, function.module.successor());
     let mut b = Builder::at_top(&mut module);
-    for kernel in source.body().ops().filter(|op| op.is::<Kernel>()) {
-        b.import(kernel, &mut Mapping::default());
+    for symbol in source.body().ops().filter(|&op| op != *function) {
+        b.import(symbol, &mut Mapping::default());
     }
     let mut most_pointers = 2;
     function.walk(&mut |op| {
-        most_pointers = most_pointers.max(op.operands().len() + op.results().len())
+        if op.is::<Launch>() {
+            most_pointers = most_pointers.max(op.operands().len() + op.results().len());
+        }
     });
-    let (inputs, mut routines) = ([llvm::ptr(); 2], Routines::of(source));
+    let (inputs, mut routines) = ([llvm::ptr(); 2], Routines::beside(source));
     b.location = function.location();
     let body = b.build_region(&inputs, |b, arguments| {
         let scratch =
@@ -32,13 +36,24 @@ pub fn emit(function: func::Func<'_>, plan: &Plan<'_>) -> Module {
             .steps(b, &plan.steps);
         func::Return::build(b, &[]);
     });
+    routines.define(&mut b);
+    b.location = function.location();
+    table(&mut b, function, plan, arena_bytes);
     func::Func::build(&mut b, ENTRY, Type::function(&inputs, &[]), None, body);
-    routines.store(&mut module);
     module
 }
 
+fn table(b: &mut Builder<'_>, function: func::Func<'_>, plan: &Placement<'_>, arena_bytes: i64) {
+    let (inputs, results) = (function.inputs(), function.outputs());
+    let table = Table::build(b, arena_bytes, Type::function(inputs, results));
+    let handovers = arena::handovers(plan, inputs.len(), results.len());
+    b.set_attr(table, "handovers", (!handovers.is_empty()).then(|| Pairs::write(&handovers)));
+    let constants = &plan.constants;
+    b.set_attr(table, "constants", (!constants.is_empty()).then(|| Array::write(constants)));
+}
+
 struct Emitter<'a, 'm> {
-    plan: &'a Plan<'m>,
+    plan: &'a Placement<'m>,
     context: ValueId,
     table: ValueId,
     scratch: ValueId,
@@ -51,33 +66,7 @@ impl Emitter<'_, '_> {
     fn steps(&mut self, b: &mut Builder<'_>, steps: &[Step<'_>]) {
         for step in steps {
             match step {
-                Step::Launch { op, operands, results } => {
-                    b.location = op.location();
-                    let (inputs, arguments) = operands.split_at(op.inputs().len());
-                    let from_kernel = op.definition().map_or(0, |kernel| {
-                        kernel.body().entry().yielded().len()
-                            - kernel.role().tile_arguments_and_results().1
-                    });
-                    let (own, outputs) = results.split_at(results.len() - from_kernel);
-                    let [inputs, arguments] = [[inputs, own], [arguments, outputs]]
-                        .map(|lists| self.all(b, &lists.concat()));
-                    let (routine, kernel) = (op.routine(), op.kernel());
-                    let dispatch = Dispatch::build(
-                        b,
-                        self.context,
-                        self.scratch,
-                        &inputs,
-                        &arguments,
-                        routine,
-                        kernel,
-                        None,
-                        None,
-                    );
-                    b.set_attr(dispatch, "shifts", op.attr("shifts").cloned());
-                    if routine.is_some_and(|it| self.routines.may_fail(it)) {
-                        b.set_attr(dispatch, "may_fail", Some(Attr::Bool(true)));
-                    }
-                }
+                Step::Launch { op, operands, results } => self.dispatch(b, *op, operands, results),
                 Step::Copy { from, to } => {
                     let (bytes, ends) =
                         (self.plan.buffers[*from].bytes, self.all(b, &[*from, *to]));
@@ -87,6 +76,37 @@ impl Emitter<'_, '_> {
                 Step::Branch { op, selector, branches } => self.branch(b, *op, *selector, branches),
             }
         }
+    }
+
+    fn dispatch(
+        &self,
+        b: &mut Builder<'_>,
+        op: Launch<'_>,
+        operands: &[BufferId],
+        results: &[BufferId],
+    ) {
+        b.location = op.location();
+        let (inputs, rest) = operands.split_at(op.inputs().len());
+        let (starts, arguments) = rest.split_at(op.starts().len());
+        let (outputs, results) = results.split_at(Callees::of(*op).routine.outputs.len());
+        let [inputs, starts, outputs, arguments, results] =
+            [inputs, starts, outputs, arguments, results].map(|buffers| self.all(b, buffers));
+        let dispatch = Dispatch::build(
+            b,
+            self.context,
+            self.scratch,
+            &inputs,
+            &starts,
+            &outputs,
+            &arguments,
+            &results,
+            op.routine(),
+            op.kernel(),
+            op.items(),
+            op.grain(),
+            None,
+        );
+        b.set_attr(dispatch, "slices", op.attr("slices").cloned());
     }
 
     /// A buffer as bytes.
@@ -119,18 +139,8 @@ impl Emitter<'_, '_> {
 
     fn copy(&mut self, b: &mut Builder<'_>, from: ValueId, to: ValueId, bytes: i64) {
         if bytes > INLINE_COPY_BYTES {
-            let routine = Some(self.routines.add(Routine::Copy { bytes: bytes as usize }));
-            Dispatch::build(
-                b,
-                self.context,
-                self.scratch,
-                &[from, to],
-                &[],
-                routine,
-                None,
-                None,
-                None,
-            );
+            let routine = self.routines.add(Routine::Copy { bytes: bytes as usize }, b.location);
+            b.create(Dispatch::of_routine([self.context, self.scratch], &routine, &[from], &[to]));
         } else if bytes > 0 {
             memref::Copy::build(b, from, to);
         }

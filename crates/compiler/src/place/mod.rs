@@ -15,17 +15,13 @@ pub fn place(module: &Module) -> Module {
     let function = crate::analysis::entry_of(module);
     let mut plan = assign::assign(function);
     let arena_bytes = arena::pack(&mut plan);
-    let mut placed = emit::emit(function, &plan);
-    crate::manifest::store_memory(&mut placed, &plan.constants, arena_bytes);
-    let handovers = arena::handovers(&plan, function.inputs().len(), function.outputs().len());
-    crate::manifest::store_handovers(&mut placed, &handovers);
-    placed
+    emit::emit(function, &plan, arena_bytes)
 }
 
 id_type!(BufferId);
 
 #[derive(Default)]
-struct Plan<'m> {
+struct Placement<'m> {
     steps: Vec<Step<'m>>,
     buffers: IdVec<BufferId, Buffer>,
     /// In the order of their slots.
@@ -50,6 +46,7 @@ enum Home {
 enum Step<'m> {
     Launch {
         op: Launch<'m>,
+        /// An argument that is updated has its result's buffer.
         operands: Vec<BufferId>,
         results: Vec<BufferId>,
     },
@@ -75,7 +72,7 @@ struct Loop<'m> {
     alternating: Vec<[BufferId; 2]>,
 }
 
-impl Plan<'_> {
+impl Placement<'_> {
     /// The buffer that owns the memory.
     fn resolve(&self, mut buffer: BufferId) -> BufferId {
         while let Home::Alias(other) = self.buffers[buffer].home {

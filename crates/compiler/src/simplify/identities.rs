@@ -3,10 +3,10 @@
 use downhaul_dialects::{downhaul, stablehlo as hlo};
 use downhaul_ir::rewrite::Rewrite;
 use downhaul_ir::{Op, Type, Values};
-use downhaul_runtime::{REQUIRE, Routine};
+use downhaul_runtime::REQUIRE;
 
 use crate::analysis::constants::{dense_of, int_of, number_of};
-use crate::{build, manifest};
+use crate::build;
 
 /// Ops whose results are values that exist already.
 pub fn forward(op: Op<'_>) -> Option<Rewrite> {
@@ -90,7 +90,5 @@ pub fn met_requirement(op: Op<'_>) -> Option<Rewrite> {
     let call = op.get::<downhaul::Call>()?;
     let conditions = call.inputs().first().filter(|_| call.outputs().is_empty())?;
     let is_met = dense_of(conditions)?.is_empty() || int_of(conditions) == Some(1);
-    let is_requirement =
-        || matches!(manifest::decode(call.routine()), Routine::Custom(it) if it.target == REQUIRE);
-    (is_met && is_requirement()).then(|| Rewrite::Existing(Values::new()))
+    (is_met && call.target() == REQUIRE).then(|| Rewrite::Existing(Values::new()))
 }

@@ -1,20 +1,19 @@
 //! Drops what a stage has promised, since a user may have edited it or written it by hand.
 
-use downhaul_dialects::downhaul::{Call, ExpNonpositive, Greater};
+use downhaul_dialects::downhaul::{ExpNonpositive, Greater};
 use downhaul_dialects::stablehlo as hlo;
 use downhaul_ir::rewrite::{self, Rewrite};
 use downhaul_ir::{Module, Op};
 
-use crate::internal::{is_promise, located};
+use crate::internal::is_promise;
 
 /// The same program without the ops and marks that are right only if some fact about the data or
 /// the plan holds. The compiler makes them again where it can prove it. `None` if there are none.
 pub fn without_promises(module: &Module) -> Option<Module> {
     let (mut edits, mut has_shortcuts) = (Vec::new(), false);
     module.root().walk(&mut |op| {
-        let promises = op.attrs().iter().filter(|attr| is_promise(op, attr.name));
+        let promises = op.attrs().iter().filter(|attr| is_promise(attr.name));
         edits.extend(promises.map(|attr| (op.id, attr.name, None)));
-        edits.extend(op.get::<Call>().map(|call| (op.id, "routine", Some(located(call)))));
         has_shortcuts |= op.is::<ExpNonpositive>() || op.is::<Greater>();
     });
     if edits.is_empty() && !has_shortcuts {

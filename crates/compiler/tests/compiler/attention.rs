@@ -38,7 +38,7 @@ fn planned_bytes(source: &str, isa: Isa, pipelines: bool) -> usize {
     let mut options = Options::new(Target { pairs_bf16: true, ..Target::any(isa) });
     options.disabled.extend((!pipelines).then_some("pipelines"));
     let placed = compile(&module, Known::NOTHING, Stage::Place, &options, Watch::default());
-    let manifest = Manifest::take(&mut placed.unwrap().module);
+    let manifest = Manifest::of(&placed.unwrap().module);
     manifest.arena_bytes
         + Library::new(&manifest.routines, options.target).unwrap().scratch_bytes(16)
 }

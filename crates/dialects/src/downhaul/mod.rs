@@ -1,16 +1,23 @@
 //! The `downhaul` dialect: what the compiler's own stages say that no other dialect can.
 
+mod checkpoint;
 mod cores;
 mod kernels;
+mod launches;
+mod memory;
 mod primitives;
 
 use downhaul_ir::attr::AttrKind;
 use downhaul_ir::text::{Parsed, Parser};
 use downhaul_ir::{Attr, Dialect};
 
+pub use self::checkpoint::*;
 pub use self::cores::*;
 pub use self::kernels::*;
+pub use self::launches::*;
+pub use self::memory::*;
 pub use self::primitives::*;
+use crate::stablehlo::attrs::record;
 
 /// Names an argument, a result, or a constant that holds a weight.
 pub const NAME: &str = "downhaul.name";
@@ -36,7 +43,10 @@ pub static DIALECT: Dialect = Dialect {
                 Call::DEF,
             ],
             &[Transfer::DEF],
-            &[Kernel::DEF, Yield::DEF, Launch::DEF, Buffer::DEF, Prefetch::DEF, Dispatch::DEF],
+            &[Kernel::DEF, Yield::DEF],
+            &[Launch::DEF, Dispatch::DEF],
+            &[Table::DEF, Buffer::DEF, Prefetch::DEF],
+            &[Checkpoint::DEF],
         ],
     )
 };
@@ -45,6 +55,7 @@ fn parse_attr(p: &mut Parser<'_>, mnemonic: &str) -> Parsed<Option<Attr>> {
     Ok(Some(match mnemonic {
         "core" => Core::parse(p)?,
         "role" => Role::parse(p)?,
+        "start" => record::parse::<DynamicStart>(p)?,
         _ => return Ok(None),
     }))
 }

@@ -1,12 +1,14 @@
 //! Tensor ops that several StableHLO ops decompose into.
 
-use downhaul_ir::attr::{AnyAttr, Bool, I64, I64s};
+use downhaul_ir::attr::{Bool, I64, I64s, SymbolName};
 use downhaul_ir::decl::{Inferred, one};
 use downhaul_ir::text::separated;
 use downhaul_ir::{Check, Region, Shape, Type, TypeRule, Types, op, require};
 
+use super::launches::admit;
+use crate::routine::Site;
+use crate::stablehlo::attrs::record::Bare;
 use crate::stablehlo::rules::inferred_exactly;
-
 use crate::stablehlo::rules::{disjoint, exist, paired_sizes, same_length};
 use crate::stablehlo::{DotDimensionNumbers, contracted};
 
@@ -206,9 +208,18 @@ op! {
         },
     }
 
-    /// Runs a routine of the runtime that may have effects or fail the run: a custom call.
-    "downhaul.call" Call(inputs: [TENSOR]) { routine: AnyAttr } -> (outputs: [TENSOR])
-    syntax "$_($inputs) $attrs : $signature"
+    /// Runs the handler of `target`, which may have effects or fail the run. Each operand and result
+    /// is the plain tensor that has the bytes which the site describes.
+    "downhaul.call" Call(inputs: [TENSOR]) { target: SymbolName, site: Bare<Site> } -> (outputs: [TENSOR])
+    syntax "$target($inputs) $site $attrs : $signature"
+    requires {
+        tensors "The site has static tensors of numbers, and a layout names each axis once." => |op| op.site().check_tensors(),
+        aliases "Only a result has an alias, which is an operand of its type." => |op| op.site().check_aliases(),
+        inputs "The inputs hold the site's operands." => |op| admit("input", &op.site().signature().inputs, op.inputs()),
+    }
+    ensures {
+        outputs "The outputs hold the site's results." => |op| admit("output", &op.site().signature().outputs, op.outputs()),
+    }
 }
 
 fn infer_windows(op: Windows<'_>) -> Inferred {

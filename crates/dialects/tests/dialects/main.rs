@@ -2,4 +2,5 @@
 
 mod cases;
 mod constraints;
+mod routines;
 mod scalar_and_vector;

@@ -62,8 +62,8 @@ fn run_stages(
 
 impl Lowered {
     /// Lowers what [`Stage::Generate`] has left.
-    pub fn new(mut generated: ir::Module, target: Target) -> Result<Self> {
-        let manifest = Manifest::take(&mut generated);
+    pub fn new(generated: ir::Module, target: Target) -> Result<Self> {
+        let manifest = Manifest::of(&generated);
         Ok(Self { module: ir::verify(lower::to(&generated, &["llvm"])?)?, manifest, target })
     }
 

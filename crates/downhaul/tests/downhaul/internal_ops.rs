@@ -3,8 +3,7 @@
 use downhaul::{Module, Options, Result, Tensor};
 use expect_test::expect;
 
-const SITE: &str = r#"{Custom = {target = "downhaul.outfeed", config = "None", results = [], aliases = [],
-  operands = [{tensor = {element = "f32", shape = [2]}, layout = [0]}], offset = 1}}"#;
+const CALL: &str = "downhaul.call @downhaul.outfeed(%x) <operands = [<type = T>]> : (T) -> ()";
 
 /// Runs `ops`, which make `%y` of `%x`, on `[-1, 200]`.
 fn run(ops: &str) -> Result<Vec<Tensor>> {
@@ -15,10 +14,7 @@ fn run(ops: &str) -> Result<Vec<Tensor>> {
 
 #[test]
 fn what_has_no_sound_meaning_is_refused_at_its_line() {
-    let call = |from, to| {
-        let site = SITE.replace(from, to);
-        format!("downhaul.call(%x) {{routine = {site}}} : (T) -> ()\n%y = stablehlo.abs %x : T")
-    };
+    let call = |from, to| format!("{}\n%y = stablehlo.abs %x : T", CALL.replace(from, to));
     let marked = |attr| format!("%y = stablehlo.abs %x {{{attr}}} : T");
     let fourier = |ty| {
         format!(
@@ -28,14 +24,10 @@ fn what_has_no_sound_meaning_is_refused_at_its_line() {
         )
     };
     let refusals = [
-        "%y = downhaul.call(%x) {routine = 7} : (T) -> T".into(),
-        "%y = downhaul.call(%x) {routine = {Copy = {bytes = 4096}}} : (T) -> T".into(),
-        call("[2]", "[2000]"),
-        call("[0]", "[1]"),
-        call("aliases = []", "aliases = [[0, 0]]"),
+        call("= T", "= tensor<2000xf32>"),
         fourier("tensor<64xf16>"),
         fourier("tensor<67xf32>"),
-        "%y = downhaul.launch routine 3(%x) : (T) -> T".into(),
+        "%y = downhaul.launch routine @copy(%x) : (T) -> T".into(),
         "%z = stablehlo.complex %x, %x : tensor<2xcomplex<f32>>
          %w = downhaul.windows %z, sizes = [1], strides = [1], dilations = [1]
            : (tensor<2xcomplex<f32>>) -> tensor<2x1xcomplex<f32>>
@@ -57,14 +49,10 @@ fn what_has_no_sound_meaning_is_refused_at_its_line() {
         format!("{}: {}: {}\n", found.position().unwrap().1, found.code(), found.message())
     });
     expect![[r#"
-        2: downhaul.call.attribute: `routine` is no routine: invalid type: integer `7`, expected string or map
-        2: downhaul.call.attribute: `routine` is not a custom call
-        2: downhaul.call.attribute: `routine` does not describe the operands (tensor<2xf32>)
-        2: downhaul.call.attribute: `routine` does not describe the operands (tensor<2xf32>)
-        2: downhaul.call.attribute: result 0 cannot start as operand 0
+        2: downhaul.call.inputs: input 0 must hold 2000 elements of f32, but is tensor<2xf32>
         3: downhaul.fourier.operand: operand `inputs` must be a tensor of f32 or f64, but is tensor<64xf16>
         3: downhaul.fourier.attribute: no routine transforms 67 points along `axis`; `stablehlo.fft` takes any length
-        2: downhaul.launch.attribute: `downhaul.routines` has no routine 3
+        2: downhaul.launch.callees: there is no routine @copy
         3: unsupported: downhaul.windows cannot be compiled: it takes only plain numbers, not tensor<2xcomplex<f32>>
         3: downhaul.paired_dot.depth: a contracting axis of tensor<0xi32> is empty
         2: stablehlo.abs.attribute: `downhaul.stage` must be a mark on an op of a kernel, but is unit on stablehlo.abs
@@ -96,9 +84,7 @@ fn a_shortcut_is_right_outside_the_values_that_it_was_made_for() {
 }
 
 #[test]
-fn a_call_fails_at_its_own_line_whatever_place_its_routine_names() {
-    let site = SITE.replace("outfeed", "require").replace("offset = 1", "offset = 99999");
-    let ops =
-        format!("%y = stablehlo.abs %x : T\ndownhaul.call(%x) {{routine = {site}}} : (T) -> ()");
+fn a_call_fails_at_its_own_line() {
+    let ops = format!("%y = stablehlo.abs %x : T\n{}", CALL.replace("outfeed", "require"));
     assert_eq!(run(&ops).unwrap_err().diagnostics()[0].position().unwrap().1, 3);
 }

@@ -57,6 +57,19 @@ impl Module {
     }
 }
 
+/// For a constraint that reads an op other than its own, such as a symbol that it names.
+impl Op<'_> {
+    /// Whether it has its declared structure, so that its typed accessors work.
+    pub fn is_well_formed(self) -> bool {
+        structure::check_inputs(self).is_ok() && structure::check_results(self).is_ok()
+    }
+
+    /// Whether an op without regions also meets its constraints.
+    pub fn is_valid(self) -> bool {
+        check_op(self, &mut Vec::new()).is_ok()
+    }
+}
+
 #[derive(Default)]
 struct Verifier {
     found: Vec<Diagnostic>,

@@ -6,10 +6,10 @@ mod packing;
 mod routines;
 mod sources;
 
-use downhaul_dialects::downhaul::{self, Launch, Role};
+use downhaul_dialects::downhaul::{self, DynamicStart, Launch, Role};
 use downhaul_dialects::func::Func;
-use downhaul_dialects::stablehlo::{Reshape, While};
-use downhaul_ir::attr::{AttrKind, I64s};
+use downhaul_dialects::stablehlo::{Bare, ListOf, Pairs, Reshape, While};
+use downhaul_ir::attr::AttrKind;
 use downhaul_ir::{Block, BlockId, Builder, Mapping, Module, Op, OpState, Types, Value, Values};
 use downhaul_runtime::{Epilogue, Pipeline, Routine};
 
@@ -20,8 +20,8 @@ use super::product::{Product, Shift};
 use super::schedule::{Group, Unit};
 use crate::analysis::constants::splat_of;
 use crate::analysis::holder;
-use crate::cost::{bytes, element_bytes};
-use crate::manifest::Routines;
+use crate::cost::bytes;
+use crate::routines::Routines;
 
 pub struct Outliner<'m> {
     fusion: Fusion<'m>,
@@ -39,13 +39,13 @@ struct Library<'m> {
     routine: Routine,
     inputs: Values,
     result: Option<Value<'m>>,
-    /// As a launch lists them.
-    shifts: Vec<[i64; 3]>,
+    starts: Values,
+    slices: Vec<DynamicStart>,
 }
 
 impl<'m> Library<'m> {
     fn new(routine: Routine, inputs: Values, result: Option<Value<'m>>) -> Self {
-        Self { routine, inputs, result, shifts: Vec::new() }
+        Self { routine, inputs, result, starts: Values::new(), slices: Vec::new() }
     }
 }
 
@@ -54,16 +54,16 @@ impl<'m> Outliner<'m> {
         let mut module = function.module.successor();
         let mut b = Builder::at_top(&mut module);
         let (body, top) = b.open_region(function.inputs());
-        let (kernels, (mapping, routines, packings)) =
-            (Kernels::new(fusion.storage), Default::default());
+        let (kernels, routines) = (Kernels::new(fusion.storage), Routines::beside(function.module));
+        let (mapping, packings) = Default::default();
         let mut outliner = Self { fusion, mapping, kernels, routines, packings, top };
         outliner.block(&mut Builder::new(&mut b, top), function.body().entry(), false);
         outliner.kernels.name_all(&mut b);
+        outliner.routines.define(&mut b);
         let mut state = OpState::like(*function, &[]);
         state.regions.push(body);
         b.location = function.location();
         b.create(state);
-        outliner.routines.store(&mut module);
         module
     }
 
@@ -147,7 +147,7 @@ impl<'m> Outliner<'m> {
         let (routine, inputs) = self.contraction(b, product);
         let result = call.is_none().then_some(product.result);
         let library = Library::new(routine, inputs, result);
-        let library = self.shifted(b, library, &product.shifts);
+        let library = self.sliced(b, library, &product.shifts);
         self.launch(b, Some(library), call.unwrap_or_default());
     }
 
@@ -168,26 +168,26 @@ impl<'m> Outliner<'m> {
         });
         let inputs = self.in_memory(b, [first.lhs, first.rhs, second.rhs]);
         let library = Library::new(routine, inputs, Some(second.result));
-        let library = self.shifted(b, library, first.shifts.iter().chain(&second.shifts[1..]));
+        let library = self.sliced(b, library, first.shifts.iter().chain(&second.shifts[1..]));
         self.launch(b, Some(library), call);
     }
 
-    /// Puts the starts that move each of a routine's inputs before them all.
-    fn shifted<'a>(
+    /// Adds the dynamic starts that move each of a routine's inputs.
+    fn sliced<'a>(
         &mut self,
         b: &mut Builder<'_>,
         mut library: Library<'m>,
-        shifts: impl IntoIterator<Item = &'a Vec<Shift<'m>>>,
+        starts: impl IntoIterator<Item = &'a Vec<Shift<'m>>>,
     ) -> Library<'m>
     where
         'm: 'a,
     {
-        let (mut starts, size) = (Vec::new(), element_bytes(b.ty(library.inputs[0])));
-        for (shifts, input) in shifts.into_iter().zip(0..) {
-            starts.extend(shifts.iter().map(|it| it.start));
-            library.shifts.extend(shifts.iter().map(|it| [input, it.last, it.stride * size]));
+        for (starts, input) in starts.into_iter().zip(0..) {
+            for &Shift { start, last, stride } in starts {
+                library.starts.extend(self.in_memory(b, [start]));
+                library.slices.push(DynamicStart { input, last, stride });
+            }
         }
-        library.inputs.insert_many(0, self.in_memory(b, starts));
         library
     }
 
@@ -199,8 +199,9 @@ impl<'m> Outliner<'m> {
             let library = Library::new(routine, Values::new(), Some(op.result(0)));
             return self.launch(b, Some(library), comparator);
         }
-        let (routine, inputs) = (self.routines.add(routine), self.in_memory(b, op.operands()));
-        let launch = Launch::build(b, &inputs, &[], Some(routine), None, &op.results().types());
+        let (name, inputs) =
+            (self.routines.add(routine, b.location), self.in_memory(b, op.operands()));
+        let launch = b.create(Launch::of_routine(&name, &inputs, &op.results().types()));
         self.mapping.insert_all(op.results().ids, &b.results(launch));
     }
 
@@ -214,21 +215,27 @@ impl<'m> Outliner<'m> {
     }
 
     fn launch(&mut self, b: &mut Builder<'_>, library: Option<Library<'m>>, call: Call<'m>) {
-        let (routine, inputs, result, shifts) = match library {
-            Some(it) => (Some(self.routines.add(it.routine)), it.inputs, it.result, it.shifts),
+        let (routine, inputs, result, starts, slices) = match library {
+            Some(Library { routine, inputs, result, starts, slices }) => {
+                (Some(self.routines.add(routine, b.location)), inputs, result, starts, slices)
+            }
             None => Default::default(),
         };
         let arguments = self.in_memory(b, call.arguments);
         let results = result.into_iter().chain(call.outputs);
         let (originals, types): (Values, Types) =
             results.map(|result| (result.id, result.ty())).unzip();
-        let mut state = Launch::state(&inputs, &arguments, routine, call.name.as_deref(), &types);
-        let lists =
-            [call.updates.as_flattened(), call.reuses.as_flattened(), shifts.as_flattened()];
-        for (name, list) in ["updates", "reuses", "shifts"].into_iter().zip(lists) {
-            if !list.is_empty() {
-                state = state.with_attr(name, I64s::write(list));
+        let (routine, kernel) = (routine.as_deref(), call.name.as_deref());
+        let mut state =
+            Launch::state(&inputs, &starts, &arguments, routine, kernel, None, None, &types);
+        for (name, pairs) in [("updates", call.updates), ("reuses", call.reuses)] {
+            if !pairs.is_empty() {
+                state = state.with_attr(name, Pairs::write(&pairs));
             }
+        }
+        if !slices.is_empty() {
+            let slices = ListOf::<Bare<DynamicStart>>::write(slices.iter().collect());
+            state = state.with_attr("slices", slices);
         }
         let launch = b.create(state);
         self.mapping.insert_all(&originals, &b.results(launch));

@@ -50,8 +50,8 @@ impl<'m> Outliner<'m> {
                     let mut b = Builder::new(b, self.packings.blocks[&outermost.id]);
                     b.location = product.dot.location();
                     let ty = Type::tensor(&[prepacked.elements() as i64], source.ty().element());
-                    let routine = self.routines.add(Routine::Pack(prepacked.clone()));
-                    b.create_value(Launch::state(&[*input], &[], Some(routine), None, &[ty]))
+                    let routine = self.routines.add(Routine::Pack(prepacked.clone()), b.location);
+                    b.create_value(Launch::of_routine(&routine, &[*input], &[ty]))
                 });
                 return (Routine::ContractPacked(prepacked), inputs);
             }

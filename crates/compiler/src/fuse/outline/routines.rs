@@ -4,11 +4,11 @@ use downhaul_dialects::downhaul;
 use downhaul_ir::{Op, Type};
 use downhaul_runtime::{Argsort, Element, Fourier, Key, Routine, Signal, SortBy};
 
-use crate::manifest;
+use crate::routines::call_site;
 
 pub fn of(op: Op<'_>) -> Routine {
     if let Some(call) = op.get::<downhaul::Call>() {
-        return manifest::decode(call.routine());
+        return Routine::Custom(call_site(call.target(), call.site(), op.location()));
     }
     if let Some(op) = op.get() {
         return fourier(op);

@@ -1,12 +1,12 @@
 //! Notes on each launch which ops it stands for. A kernel's own locations cannot tell, since equal
 //! kernels share one definition.
 
+use downhaul_dialects::downhaul::SOURCES;
 use downhaul_ir::attr::{AttrKind, I64s};
 use downhaul_ir::{Builder, Id, Op, Traits};
 use foldhash::HashSet;
 
 use super::Outliner;
-use crate::explain::SOURCES;
 use crate::fuse::product::Product;
 use crate::fuse::schedule::{Group, Unit};
 

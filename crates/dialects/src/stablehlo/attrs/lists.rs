@@ -2,9 +2,9 @@
 
 use std::marker::PhantomData;
 
-use downhaul_ir::attr::{Array, AttrKind, SymbolRef};
+use downhaul_ir::attr::{Array, AttrKind, I64s, SymbolRef};
 use downhaul_ir::text::{Parsed, Parser, Printer};
-use downhaul_ir::{Attr, Dense, Type};
+use downhaul_ir::{Attr, Check, Dense, Type, require};
 
 use crate::stablehlo::{Layout, OutputOperandAlias, Precision};
 
@@ -64,6 +64,45 @@ impl AttrKind for Padding {
             pair[..].try_into().map_err(|_| p.error_at(start, "expected a low and a high padding"))
         })?;
         Ok(Self::write(pairs.into_vec()))
+    }
+
+    fn print(attr: &Attr, printer: &mut Printer) {
+        write!(printer, "{:?}", Self::read(attr).unwrap_or_default());
+    }
+}
+
+/// Pairs of positions, which custom syntax writes as `[[0, 1], [2, 0]]`.
+pub struct Pairs;
+
+impl Pairs {
+    pub(crate) fn are_one_to_one(pairs: &[[i64; 2]]) -> Check {
+        (0..2).try_for_each(|side| {
+            let mut positions = Vec::from_iter(pairs.iter().map(|pair| pair[side]));
+            positions.sort_unstable();
+            require!(positions.is_sorted_by(|a, b| a < b), "they are {pairs:?}")
+        })
+    }
+}
+
+impl AttrKind for Pairs {
+    type Value<'a> = &'a [[i64; 2]];
+    const DESCRIPTION: &'static str = "an `array<i64: ...>` of even length";
+
+    fn read(attr: &Attr) -> Option<&[[i64; 2]]> {
+        let (pairs, rest) = I64s::read(attr)?.as_chunks();
+        rest.is_empty().then_some(pairs)
+    }
+
+    fn write(pairs: &[[i64; 2]]) -> Attr {
+        I64s::write(pairs.as_flattened())
+    }
+
+    fn parse(p: &mut Parser<'_>) -> Parsed<Attr> {
+        let pairs = p.list::<[i64; 2], 4>("[", "]", |p| {
+            let (start, pair) = (p.offset(), p.integers()?);
+            pair[..].try_into().map_err(|_| p.error_at(start, "expected a pair"))
+        })?;
+        Ok(Self::write(&pairs))
     }
 
     fn print(attr: &Attr, printer: &mut Printer) {

@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 
 use downhaul_ir::attr::{Array, AttrKind};
-use downhaul_ir::text::{Parsed, Parser, separated};
+use downhaul_ir::text::{Parsed, Parser};
 use downhaul_ir::{Attr, Check, require};
 
 use super::Matrix;
@@ -81,19 +81,7 @@ impl ReplicaGroupMeshAxes {
     }
 }
 
-impl Field for Vec<MeshAxis> {
-    fn parse(p: &mut Parser<'_>) -> Parsed<Self> {
-        let axes = p.list::<_, 2>("[", "]", |p| {
-            p.eat("#stablehlo.mesh_axis");
-            Field::parse(p)
-        });
-        Ok(axes?.into_vec())
-    }
-
-    fn show(&self) -> impl Display {
-        format!("[{}]", separated(self.iter().map(Field::show)))
-    }
-}
+super::record::list_fields!(MeshAxis);
 
 impl Field for SubAxisInfo {
     fn parse(p: &mut Parser<'_>) -> Parsed<Self> {

@@ -14,9 +14,9 @@ pub use convolution::ConvDimensionNumbers;
 use downhaul_ir::attr::AttrKind;
 use downhaul_ir::text::{Parsed, Parser};
 use downhaul_ir::{Attr, Check, DYNAMIC, Type, enum_attr, require};
-pub use lists::{Epsilon, ListOf, Matrix, Padding};
+pub use lists::{Epsilon, ListOf, Listed, Matrix, Padding, Pairs};
 pub use mesh::*;
-pub use record::Float64;
+pub use record::{Bare, Float64};
 
 use self::record::{Field, records};
 use super::rules::Bounds;

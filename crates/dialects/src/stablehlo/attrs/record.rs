@@ -3,8 +3,10 @@
 use std::any::Any;
 use std::fmt::{self, Display};
 use std::hash::Hash;
+use std::marker::PhantomData;
 
-use downhaul_ir::text::{Parsed, Parser, separated};
+use downhaul_ir::attr::AttrKind;
+use downhaul_ir::text::{Parsed, Parser, Printer, separated};
 use downhaul_ir::{Attr, Type};
 
 /// The type of a field.
@@ -54,6 +56,10 @@ impl Field for bool {
 
     fn show(&self) -> impl Display {
         self
+    }
+
+    fn absent(complete: bool) -> Option<Self> {
+        (!complete).then_some(false)
     }
 }
 
@@ -148,6 +154,30 @@ where
     T: Field + Any + Eq + Hash + Display + Send + Sync,
 {
     T::parse(p).map(Attr::dialect)
+}
+
+/// A record that custom syntax writes without its prefix.
+pub struct Bare<T>(PhantomData<T>);
+
+impl<T: AttrKind + Field + Any + Eq + Hash + Display + Send + Sync> AttrKind for Bare<T> {
+    type Value<'a> = T::Value<'a>;
+    const DESCRIPTION: &'static str = T::DESCRIPTION;
+
+    fn read(attr: &Attr) -> Option<Self::Value<'_>> {
+        T::read(attr)
+    }
+
+    fn write(value: Self::Value<'_>) -> Attr {
+        T::write(value)
+    }
+
+    fn parse(p: &mut Parser<'_>) -> Parsed<Attr> {
+        parse::<T>(p)
+    }
+
+    fn print(attr: &Attr, printer: &mut Printer) {
+        attr.get::<T>().into_iter().for_each(|record| write!(printer, "{}", record.show()));
+    }
 }
 
 /// Reads `name = value, ...` up to a `>`, where `field` reads the value for a name.
@@ -249,4 +279,41 @@ macro_rules! records {
     )*};
 }
 
-pub(crate) use {by_reference, records};
+/// Lets enums of keywords be fields.
+macro_rules! keyword_fields {
+    ($($name:ident),+) => {$(
+        impl $crate::stablehlo::attrs::record::Field for $name {
+            fn parse(p: &mut downhaul_ir::text::Parser<'_>) -> downhaul_ir::text::Parsed<Self> {
+                let found = Self::ALL.iter().copied().find(|value| p.eat(value.keyword()));
+                found.ok_or_else(|| p.expected(<Self as downhaul_ir::attr::AttrKind>::DESCRIPTION))
+            }
+
+            fn show(&self) -> impl std::fmt::Display {
+                self.keyword()
+            }
+        }
+    )+};
+}
+
+/// Lets lists of these records be fields.
+macro_rules! list_fields {
+    ($($name:ident),+) => {$(
+        impl $crate::stablehlo::attrs::record::Field for Vec<$name> {
+            fn parse(p: &mut downhaul_ir::text::Parser<'_>) -> downhaul_ir::text::Parsed<Self> {
+                use $crate::stablehlo::attrs::record::Field;
+                Ok(p.list::<_, 2>("[", "]", <$name as Field>::parse)?.into_vec())
+            }
+
+            fn show(&self) -> impl std::fmt::Display {
+                use $crate::stablehlo::attrs::record::Field;
+                format!("[{}]", downhaul_ir::text::separated(self.iter().map(Field::show)))
+            }
+
+            fn absent(complete: bool) -> Option<Self> {
+                (!complete).then_some(Vec::new())
+            }
+        }
+    )+};
+}
+
+pub(crate) use {by_reference, keyword_fields, list_fields, records};

@@ -1,0 +1,114 @@
+//! What a routine reads, writes and calls back.
+
+use std::fmt;
+
+use downhaul_ir::{Check, Op, Type, require};
+use downhaul_tensor::ElementType;
+
+use crate::downhaul::Role;
+
+/// Interface: the op is a routine, and this gives the signature of a valid one.
+pub struct IsRoutine(pub fn(Op<'_>) -> Signature);
+
+#[derive(Default)]
+pub struct Signature {
+    pub inputs: Vec<Operand>,
+    pub outputs: Vec<Operand>,
+    pub callback: Option<Callback>,
+}
+
+/// Memory that a routine or a kernel is given.
+#[derive(Clone, Copy)]
+pub struct Operand {
+    /// Without one, any elements will do, and `count` is of bytes.
+    pub element: Option<ElementType>,
+    pub count: i64,
+    pub access: Access,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Access {
+    /// To every element.
+    Whole,
+    /// By strides, to some of the first `count` elements of what may be more.
+    Strided,
+    /// To whole vectors, in the library's own layout.
+    Panels,
+}
+
+/// The kernel that a routine calls.
+#[derive(Clone, Copy)]
+pub enum Callback {
+    /// For tiles of a matrix.
+    Tiles { role: Role, rows: i64, columns: i64, element: Type },
+    /// For pairs of positions below a count.
+    Comparator { positions: i64 },
+}
+
+impl Signature {
+    /// `None` unless the op is a routine, which must be valid.
+    pub fn of(op: Op<'_>) -> Option<Self> {
+        op.interface::<IsRoutine>().map(|routine| (routine.0)(op))
+    }
+}
+
+impl Operand {
+    /// No vector is longer.
+    pub const PANEL_ALIGNMENT: i64 = 64;
+
+    pub(super) fn new(element: Type, count: i64, access: Access) -> Self {
+        Self { element: element.host_element(), count, access }
+    }
+
+    pub(super) fn of_bytes(count: i64) -> Self {
+        Self { element: None, count, access: Access::Whole }
+    }
+
+    /// All of a static tensor of numbers. A complex number counts as its two parts.
+    pub fn whole(ty: Type) -> Option<Self> {
+        let (element, count) = (ty.host_tensor()?.element, ty.element_count()?);
+        let (element, count) = match element {
+            ElementType::Complex(part) => (ElementType::Float(part), count.checked_mul(2)?),
+            _ => (element, count),
+        };
+        count.checked_mul(element.size() as i64)?;
+        Some(Self { element: Some(element), count, access: Access::Whole })
+    }
+
+    pub fn element_bytes(self) -> i64 {
+        self.element.map_or(1, |element| element.size() as i64)
+    }
+
+    pub fn bytes(self) -> i64 {
+        self.count.saturating_mul(self.element_bytes())
+    }
+
+    pub fn alignment(self) -> i64 {
+        if self.access == Access::Panels { Self::PANEL_ALIGNMENT } else { self.element_bytes() }
+    }
+
+    /// Whether a tensor, or the bytes of a memref, can be this operand.
+    pub(crate) fn admits(self, ty: Type) -> Check {
+        let bytes = match Self::whole(ty) {
+            Some(given) if self.element.is_none() || self.element == given.element => {
+                Some(given.bytes())
+            }
+            _ => ty.element_count().filter(|_| ty.is_memref()),
+        };
+        let fits = bytes.is_some_and(|bytes| match self.access {
+            Access::Strided => bytes >= self.bytes(),
+            Access::Whole | Access::Panels => bytes == self.bytes(),
+        });
+        require!(fits, "must hold {self}, but is {ty}")
+    }
+}
+
+impl fmt::Display for Operand {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let least = if self.access == Access::Strided { "at least " } else { "" };
+        match self.element {
+            Some(element) => write!(f, "{least}{} elements of {element}", self.count),
+            None => write!(f, "{least}{} bytes", self.count),
+        }
+    }
+}
