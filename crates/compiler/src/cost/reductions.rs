@@ -8,7 +8,7 @@
 use downhaul_target::Target;
 
 use super::CACHE_LINE;
-use super::cycles::SHARED_LAUNCH;
+use super::cycles::{CALL, SHARED_LAUNCH};
 
 /// With this many tasks, even the largest machines are evenly busy.
 const ENOUGH_TASKS: i64 = 512;
@@ -84,7 +84,7 @@ pub fn histogram_pieces(updates: i64, sums: i64, rows: i64) -> i64 {
     const JOIN: f64 = 0.5;
     /// On one core nothing is gained, so joining may add only this share to the time.
     const MOST_OVERHEAD: f64 = 1.0 / 32.0;
-    let (updating, joining) = (updates as f64 * UPDATE, sums as f64 * JOIN);
+    let (updating, joining) = (updates as f64 * UPDATE, sums as f64 * JOIN + CALL);
     let best = (updating / joining).sqrt().min(MOST_OVERHEAD * updating / joining);
     // A power of two divides evenly among the usual numbers of threads.
     let pieces = 1 << (best as i64).min(rows).max(1).ilog2();

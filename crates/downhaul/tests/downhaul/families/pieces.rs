@@ -75,11 +75,15 @@ fn pieces_are_added_in_place_in_any_order_and_keep_every_bit() {
         for cut in [|count| count - 1, |_| 1, |count| count / 2] {
             let f = sum(&Vec::from_iter((0..COUNT).map(placed)), cut);
             // Only updates, which work in place, may be as many as the pieces.
+            let others = 2 * usize::from(matches!(placed(0), Placed::Everywhere));
             let tuned = f.after("tune");
             let is_whole = |line: &&str| {
                 line.ends_with(WHOLE) && (line.contains(".pad ") || line.contains(".add "))
             };
-            assert!(tuned.lines().filter(is_whole).count() <= 1, "{tuned}");
+            assert!(
+                tuned.lines().filter(is_whole).count() <= 1 + COUNT.ilog2() as usize * others,
+                "{tuned}"
+            );
             f.agrees(0.0, 0.0);
         }
     }

@@ -66,7 +66,7 @@ fn bf16_products_in_pairs_where_the_processor_gains() {
 
 #[test]
 fn widened_operands_less_their_zero_points_are_paired_only_if_they_fit() {
-    for (element, form) in [("ui8", "I16Pair"), ("i16", "stablehlo.reduce")] {
+    for (element, form) in [("ui8", "I16Pair"), ("i16", "F64")] {
         let narrow = format!("20x33x{element}");
         Function::default()
             .input_bits("x", &narrow, |at, _| noise(at))
