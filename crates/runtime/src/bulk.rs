@@ -5,10 +5,20 @@ use std::{ptr, slice};
 use crate::Sharing;
 use crate::library::{Job, RoutinePlan};
 
-/// The fewest bytes that are worth handing to another thread.
-const GRAIN: usize = 128 << 10;
 /// What one core moves beyond its own caches.
 const BYTES_PER_CYCLE: f64 = 8.0;
+
+/// The fewest bytes in a task.
+fn grain(bytes: usize) -> usize {
+    /// Less is likely to be in the caller's cache, and best left there.
+    const FEWEST_SHARED: usize = 256 << 10;
+    const WORTH_A_TASK: usize = 32 << 10;
+    if bytes < FEWEST_SHARED { bytes } else { WORTH_A_TASK }
+}
+
+fn sharing(bytes: usize, threads: usize) -> Sharing {
+    Sharing::of_ranges(bytes, grain(bytes), bytes as f64 / BYTES_PER_CYCLE, threads)
+}
 
 pub(crate) struct Copy {
     pub bytes: usize,
@@ -27,7 +37,7 @@ impl RoutinePlan for Copy {
         if unsafe { job.call.operand::<u8>(0) == job.call.operand(1) } {
             return;
         }
-        job.pool.for_ranges(self.bytes, GRAIN, |range| {
+        job.pool.for_ranges(self.bytes, grain(self.bytes), |range| {
             // SAFETY: both operands hold `bytes` bytes and do not overlap; the ranges are disjoint.
             unsafe {
                 let [from, to] = [0, 1].map(|index| job.call.operand::<u8>(index).add(range.start));
@@ -37,13 +47,13 @@ impl RoutinePlan for Copy {
     }
 
     fn sharing(&self) -> Sharing {
-        Sharing::of_ranges(self.bytes, GRAIN, self.bytes as f64 / BYTES_PER_CYCLE, self.threads)
+        sharing(self.bytes, self.threads)
     }
 }
 
 impl RoutinePlan for Fill {
     unsafe fn run(&self, job: &Job) {
-        job.pool.for_ranges(self.bytes, GRAIN, |range| {
+        job.pool.for_ranges(self.bytes, grain(self.bytes), |range| {
             // SAFETY: the operand holds `bytes` bytes, and the ranges are disjoint.
             let part = unsafe {
                 slice::from_raw_parts_mut(job.call.operand::<u8>(0).add(range.start), range.len())
@@ -56,6 +66,6 @@ impl RoutinePlan for Fill {
     }
 
     fn sharing(&self) -> Sharing {
-        Sharing::of_ranges(self.bytes, GRAIN, self.bytes as f64 / BYTES_PER_CYCLE, self.threads)
+        sharing(self.bytes, self.threads)
     }
 }

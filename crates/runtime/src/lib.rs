@@ -21,6 +21,7 @@ mod loader;
 mod memory;
 mod parts;
 mod pool;
+mod processor;
 mod program;
 mod routine;
 mod sharing;

@@ -10,13 +10,14 @@ use std::{mem, ptr};
 use downhaul_calls::Handlers;
 
 use crate::memory::{Needs, Scratch};
+use crate::processor::Processor;
 use crate::{CompareCallback, LoadError, Pool, Routine, RunError, Sharing, Target, TileCallback};
-use crate::{bulk, contract, fourier, kernels, sort, stopwatch, targets};
+use crate::{bulk, contract, fourier, sort, stopwatch, targets};
 
 /// A list of routines that can be called without generated code.
 pub struct Library {
     routines: Vec<Routine>,
-    kernels: &'static kernels::Set,
+    processor: Processor,
     handlers: Handlers,
     idle: Mutex<Vec<Prepared>>,
 }
@@ -70,22 +71,19 @@ pub(crate) struct Prepared {
 impl Library {
     /// Checks `routines`, which will use the instructions of `target` and suit its caches.
     pub fn new(routines: &[Routine], target: Target) -> Result<Library, LoadError> {
-        let isa = target.isa;
-        Library::with_kernels(
-            routines,
-            kernels::Set::of(isa).ok_or(LoadError::UnsupportedIsa(isa))?,
-        )
+        let processor = Processor::of(target).ok_or(LoadError::UnsupportedIsa(target.isa))?;
+        Library::for_processor(routines, processor)
     }
 
-    pub(crate) fn with_kernels(
+    pub(crate) fn for_processor(
         routines: &[Routine],
-        kernels: &'static kernels::Set,
+        processor: Processor,
     ) -> Result<Library, LoadError> {
         for (index, routine) in routines.iter().enumerate() {
             routine.validate().map_err(|reason| LoadError::Routine { index, reason })?;
         }
         let (handlers, idle) = Default::default();
-        Ok(Library { routines: routines.to_vec(), kernels, handlers, idle })
+        Ok(Library { routines: routines.to_vec(), processor, handlers, idle })
     }
 
     /// Gives each custom call its handler, as a library that has any needs before it runs.
@@ -158,17 +156,19 @@ impl Library {
         threads: usize,
         needs: &mut Needs,
     ) -> Box<dyn RoutinePlan> {
-        let set = self.kernels;
+        let processor = self.processor;
         match routine {
-            Routine::Contract(product) => contract::plan(product, set, threads, needs),
-            Routine::Pack(product) => contract::plan_packing(product, set, threads),
+            Routine::Contract(product) => contract::plan(product, processor, threads, needs),
+            Routine::Pack(product) => contract::plan_packing(product, processor, threads),
             Routine::ContractPacked(product) => {
-                contract::plan_prepacked(product, set, threads, needs)
+                contract::plan_prepacked(product, processor, threads, needs)
             }
-            Routine::Pipeline(pipeline) => contract::plan_pipeline(pipeline, set, threads, needs),
+            Routine::Pipeline(pipeline) => {
+                contract::plan_pipeline(pipeline, processor, threads, needs)
+            }
             Routine::Argsort(sort) => sort::plan_argsort(sort, threads, needs),
             Routine::SortBy(sort) => sort::plan_sort_by(sort, threads, needs),
-            Routine::Fourier(transform) => fourier::plan(transform, set, threads, needs),
+            Routine::Fourier(transform) => fourier::plan(transform, processor, threads, needs),
             &Routine::Copy { bytes } => Box::new(bulk::Copy { bytes, threads }),
             &Routine::Fill { bytes, pattern } => Box::new(bulk::Fill { bytes, pattern, threads }),
             &Routine::Lap { counter } => Box::new(stopwatch::Lap { counter }),

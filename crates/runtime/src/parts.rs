@@ -12,7 +12,7 @@ pub struct Parts {
     /// Every boundary but the last is a multiple of this.
     unit: usize,
     /// The mean number of units in a part, in fixed point with 64 fractional bits.
-    units: usize,
+    mean: usize,
     fraction: u64,
 }
 
@@ -27,6 +27,11 @@ impl Parts {
         Parts::new(total, total)
     }
 
+    /// One part, which [`Parts::in_parts`] leaves whole.
+    pub fn whole(total: usize) -> Parts {
+        Parts::aligned(total, 1, total)
+    }
+
     /// Like [`Parts::new`], with boundaries at multiples of `unit`.
     pub fn aligned(total: usize, count: usize, unit: usize) -> Parts {
         let units = total.div_ceil(unit);
@@ -35,7 +40,7 @@ impl Parts {
             0 => 0,
             rest => ((rest as u128) << 64).div_ceil(count as u128) as u64,
         };
-        Parts { count, total, unit, units: units / count, fraction }
+        Parts { count, total, unit, mean: units / count, fraction }
     }
 
     /// As few parts as keep each within `limit`, rounded up to a whole unit.
@@ -43,18 +48,32 @@ impl Parts {
         Parts::aligned(total, total.div_ceil(limit.max(1).next_multiple_of(unit)), unit)
     }
 
+    /// The same range with the same unit, in about `count` parts.
+    pub fn in_parts(&self, count: usize) -> Parts {
+        Parts::aligned(self.total, count, self.unit)
+    }
+
+    /// The most parts that there could be.
+    pub fn units(&self) -> usize {
+        self.total.div_ceil(self.unit)
+    }
+
     pub fn get(&self, index: usize) -> Range<usize> {
         self.boundary(index)..self.boundary(index + 1).min(self.total)
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = Range<usize>> {
+        (0..self.count).map(|index| self.get(index))
+    }
+
     fn boundary(&self, index: usize) -> usize {
         let carried = (index as u128 * u128::from(self.fraction)) >> 64;
-        (index * self.units + carried as usize) * self.unit
+        (index * self.mean + carried as usize) * self.unit
     }
 
     /// No part is longer than this.
     pub fn longest(&self) -> usize {
-        ((self.units + usize::from(self.fraction != 0)) * self.unit).min(self.total)
+        ((self.mean + usize::from(self.fraction != 0)) * self.unit).min(self.total)
     }
 }
 
@@ -85,7 +104,7 @@ mod tests {
         for (total, count, unit) in (1..200).map(|n| (n * 7 % 311 + 1, n % 23, n % 5 + 1)) {
             let parts = Parts::aligned(total, count, unit);
             let mut end = 0;
-            for part in (0..parts.count).map(|index| parts.get(index)) {
+            for part in parts.iter() {
                 assert!(part.start == end && part.start % unit == 0);
                 assert!((1..=parts.longest()).contains(&part.len()));
                 assert!(part.len() + 2 * unit > parts.longest());

@@ -55,6 +55,13 @@ impl Sharing {
         }
     }
 
+    /// So many runs, one after another.
+    pub(crate) fn repeated(self, runs: usize) -> Sharing {
+        let [work, serial, longest, elapsed] =
+            [self.work, self.serial, self.longest, self.elapsed].map(|cycles| cycles * runs as f64);
+        Sharing { tasks: self.tasks * runs, work, serial, longest, elapsed }
+    }
+
     /// The most by which the threads can beat one.
     pub fn speed_up(&self) -> f64 {
         if self.elapsed > 0.0 { self.work / self.elapsed } else { 1.0 }

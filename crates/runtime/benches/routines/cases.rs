@@ -84,9 +84,10 @@ pub fn all() -> Vec<Case> {
         hot,
         contract(einsum("bmk,bkn->bmn", &[('b', 4096), ('m', 8), ('k', 8), ('n', 8)])),
     );
-    for sizes in
-        [heads(128, 128, 32), heads(128, 128, 64), heads(1, 256, 64), heads(2048, 2048, 64)]
-    {
+    let short = [heads(128, 128, 32), heads(128, 128, 64), heads(1, 256, 64)];
+    let long = [[1024, 64], [2048, 64], [4096, 64], [49_152, 64], [1024, 257], [8192, 512]];
+    let long = long.map(|[keys, features]| [('h', 1), ('m', 768), ('n', keys), ('f', features)]);
+    for sizes in short.into_iter().chain(long) {
         let ((name, first), (_, second)) =
             (einsum("mhf,nhf->hmn", &sizes), einsum("hmn,nhf->mhf", &sizes));
         add(

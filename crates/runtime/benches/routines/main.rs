@@ -1,7 +1,8 @@
 //! Times the library's routines on the kinds of shape that programs use.
 //!
-//! `cargo bench -p downhaul-runtime -- [--threads N] [--isa NAME] [WORD]...` runs the cases whose
-//! group or name contains one of the words. Weights rotate through more memory than any cache
+//! `cargo bench -p downhaul-runtime -- [--threads N] [--isa NAME] [--l1 KIB] [--l2 KIB] [WORD]...`
+//! runs the cases whose group or name contains one of the words, blocked for those caches.
+//! Weights rotate through more memory than any cache
 //! holds, and are only 16-byte aligned, as they are in a mapped file.
 
 #![allow(unsafe_code)]
@@ -13,31 +14,34 @@ use std::time::{Duration, Instant};
 use std::{env, ptr};
 
 use cases::Case;
-use downhaul_runtime::{Call, Isa, Library, Pool, Target};
+use downhaul_runtime::{Call, Library, Pool, Target};
 
 const ROTATED_BYTES: usize = 256 << 20;
 const TIME_PER_CASE: Duration = Duration::from_millis(120);
 
 fn main() {
-    let (mut threads, mut isa, mut words) = (Pool::default_threads(), Isa::host(), Vec::new());
+    let (mut threads, mut target, mut words) =
+        (Pool::default_threads(), Target::host(), Vec::new());
     let mut arguments = env::args().skip(1).filter(|argument| argument != "--bench");
     while let Some(argument) = arguments.next() {
         let mut value = || arguments.next().expect("an option needs a value");
         match argument.as_str() {
             "--threads" => threads = value().parse().expect("a number of threads"),
-            "--isa" => isa = value().parse().expect("an instruction set"),
+            "--isa" => target.isa = value().parse().expect("an instruction set"),
+            "--l1" => target.caches.l1 = value().parse::<i64>().expect("a size") << 10,
+            "--l2" => target.caches.l2 = value().parse::<i64>().expect("a size") << 10,
             _ => words.push(argument),
         }
     }
     let is_wanted = |name: &str| words.is_empty() || words.iter().any(|word| name.contains(word));
     let (pool, mut memory) = (Pool::new(threads), Memory::new());
-    println!("{isa}, {threads} threads{:>47}{:>12}", "least µs", "median µs");
+    println!("{}, {threads} threads{:>47}{:>12}", target.isa, "least µs", "median µs");
     if is_wanted("pool") {
         let [least, median] = time(|_| pool.for_ranges(threads, 1, |it| _ = black_box(it)));
         println!("{:<50}{least:>12.2}{median:>12.2}", "pool: an empty job");
     }
     for case in cases::all().iter().filter(|case| is_wanted(&case.name)) {
-        let [least, median] = memory.measure(case, &pool, isa);
+        let [least, median] = memory.measure(case, &pool, target);
         print!("{:<50}{least:>12.2}{median:>12.2}", case.name);
         let bytes = case.operand_bytes.iter().sum::<usize>() as f64;
         if case.operations > 0 {
@@ -79,7 +83,7 @@ impl Memory {
         Memory { inputs, result: vec![1.0; 1 << 23] }
     }
 
-    fn measure(&mut self, case: &Case, pool: &Pool, isa: Isa) -> [f64; 2] {
+    fn measure(&mut self, case: &Case, pool: &Pool, target: Target) -> [f64; 2] {
         extern "C" fn ignore(
             _: *const *mut u8,
             _: i64,
@@ -93,8 +97,7 @@ impl Memory {
         }
         let aligned = |start: *mut f32| start.cast::<u8>().map_addr(|it| it.next_multiple_of(64));
         let library =
-            Library::new(std::slice::from_ref(&case.routine), Target { isa, ..Target::host() })
-                .expect("a valid case");
+            Library::new(std::slice::from_ref(&case.routine), target).expect("a valid case");
         let (result_bytes, input_bytes) = case.operand_bytes.split_last().expect("a result");
         assert!(result_bytes + 64 <= size_of_val(&self.result[..]));
         let (inputs, result) =

@@ -8,10 +8,10 @@ use std::slice;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::plan_plain;
-use crate::kernels::Set;
+use super::plan_with;
 use crate::library::{Job, RoutinePlan};
 use crate::memory::{Needs, Region};
+use crate::processor::Processor;
 use crate::simd::bf16::halves;
 use crate::{Axis, Call, Contraction, Element, Epilogue, Sharing, Subnormals};
 
@@ -41,28 +41,35 @@ struct Span {
 }
 
 impl Bf16Product {
-    pub fn new(it: &Contraction, set: &'static Set, threads: usize, needs: &mut Needs) -> Self {
-        let paired = set.bf16().map(|kernels| Paired {
-            plan: plan_plain(it, &kernels.products, threads, needs),
+    pub fn new(
+        pairs: &Contraction,
+        processor: Processor,
+        threads: usize,
+        needs: &mut Needs,
+    ) -> Self {
+        let paired = processor.set.bf16().map(|kernels| Paired {
+            plan: plan_with(&kernels.products, pairs, processor, threads, needs),
             least_magnitude: kernels.least_magnitude,
         });
-        let reaches = [it.reach(|axis| axis.lhs), it.reach(|axis| axis.rhs)];
+        let reaches = [pairs.reach(|axis| axis.lhs), pairs.reach(|axis| axis.rhs)];
         let [lhs, rhs] = reaches.map(|(below, above)| below + above + 1);
         let widened = Contraction {
             element: Element::F32,
-            depth: [&[Axis { size: 2, lhs, rhs, out: 0 }], &it.depth[..]].concat(),
+            as_written: true,
+            depth: [&[Axis { size: 2, lhs, rhs, out: 0 }], &pairs.depth[..]].concat(),
             lhs_offset: reaches[0].0,
             rhs_offset: reaches[1].0,
-            ..it.clone()
+            ..pairs.clone()
         };
-        let widened = plan_plain(&widened, &set.f32, threads, needs);
-        let operands = [(it.lhs_offset - reaches[0].0, lhs), (it.rhs_offset - reaches[1].0, rhs)];
+        let widened = plan_with(&processor.set.f32, &widened, processor, threads, needs);
+        let operands =
+            [(pairs.lhs_offset - reaches[0].0, lhs), (pairs.rhs_offset - reaches[1].0, rhs)];
         let operands = operands.map(|(start, length)| Span {
             start: start as isize,
             length: length as usize,
             halves: needs.shared.reserve(2 * length as usize),
         });
-        Self { operands, has_out: it.epilogue == Epilogue::None, paired, widened, threads }
+        Self { operands, has_out: pairs.epilogue == Epilogue::None, paired, widened, threads }
     }
 
     /// # Safety
@@ -116,8 +123,8 @@ impl RoutinePlan for Bf16Product {
         // SAFETY: guaranteed by the caller. The widened operands are as their plan describes them.
         unsafe {
             match &self.paired {
-                Some(it) if flushes || self.stays_normal(job, it.least_magnitude) => {
-                    it.plan.run(job)
+                Some(paired) if flushes || self.stays_normal(job, paired.least_magnitude) => {
+                    paired.plan.run(job)
                 }
                 _ => {
                     let out = if self.has_out { job.call.operand(2) } else { std::ptr::null_mut() };

@@ -4,16 +4,13 @@
 use std::ops::Range;
 use std::ptr;
 
+use super::blocking::{Banding, MAX_STREAMS};
 use super::product::{Block, Extents, Operands, row_tiles};
 use super::shape::Shape;
-use super::walk::{RHS, Run};
 use crate::kernels::{DOT_ROWS, Dots, MAX_ROWS, Strip, widest_tile};
 use crate::memory::{Layout, Region};
-use crate::parts::{Parts, pieces};
+use crate::parts::pieces;
 use crate::simd::Scalar;
-
-/// The most rows in an interleaved band.
-const MAX_STREAMS: usize = 8;
 
 /// Sweeps bands of the right operand's rows from left to right, adding into the target.
 pub struct Direct {
@@ -24,60 +21,12 @@ pub struct Direct {
     vectors: [usize; MAX_ROWS],
 }
 
-/// Which rows make a band. The sizes come from the `skinny` and `small` benchmarks.
-#[derive(Clone, Copy, PartialEq)]
-enum Banding {
-    /// Many neighbouring short rows, which are one stream as they are.
-    Short,
-    /// Neighbouring long rows of an operand that is likely to be in cache. There are more of them
-    /// than a prefetcher follows, which saves loading and storing sums.
-    Cached,
-    /// Long rows far apart, and then the next of each. Memory is read as a few unbroken streams,
-    /// which is what hardware prefetchers follow best.
-    Interleaved,
-}
-
-impl Banding {
-    fn of<T>(shape: &Shape) -> Banding {
-        const SHORT_BYTES: usize = 256;
-        const CACHED_BYTES: usize = 512 << 10;
-        if Run::of(&shape.axes.columns, RHS).length * size_of::<T>() <= SHORT_BYTES {
-            Banding::Short
-        } else if shape.batches * shape.depth * shape.columns * size_of::<T>() <= CACHED_BYTES {
-            Banding::Cached
-        } else {
-            Banding::Interleaved
-        }
-    }
-}
-
 impl Direct {
-    pub fn pass<T>(shape: &Shape, depth: usize) -> Extents {
-        /// The sums of a sweep stay in cache.
-        const TARGET_BYTES: usize = 128 << 10;
-        /// A band of short rows stays in the first-level cache for the next tile.
-        const BAND_BYTES: usize = 16 << 10;
-        let columns = (TARGET_BYTES / size_of::<T>() / shape.rows).next_multiple_of(192);
-        let band = match Banding::of::<T>(shape) {
-            Banding::Short => {
-                BAND_BYTES / size_of::<T>() / Run::of(&shape.axes.columns, RHS).length
-            }
-            Banding::Cached => 16,
-            Banding::Interleaved if shape.rows > 2 => MAX_STREAMS,
-            Banding::Interleaved => MAX_STREAMS - 2,
-        };
-        Extents {
-            rows: shape.rows,
-            columns,
-            depth: Parts::at_most(depth, band.min(256), 1).longest(),
-        }
-    }
-
     pub fn new<T>(shape: &Shape, operands: &Operands<T>, pass: Extents) -> Direct {
         /// How far to prefetch along long rows, and across short ones.
         const AHEAD_BYTES: usize = 256;
         const AHEAD_ROWS: isize = 16;
-        let banding = Banding::of::<T>(shape);
+        let banding = shape.banding();
         let ahead = match banding {
             Banding::Short => operands.rhs_depth.run.stride * AHEAD_ROWS,
             _ => (AHEAD_BYTES / size_of::<T>()) as isize,
@@ -170,20 +119,6 @@ pub struct DotProducts<T> {
     ahead: isize,
     /// Room for a pass's rows, if they are not contiguous where they lie.
     gathered: Option<Region<T>>,
-}
-
-impl<T> DotProducts<T> {
-    pub fn pass(shape: &Shape, depth: usize) -> Extents {
-        /// The rows of one kernel call stay in the first-level cache.
-        const ROW_BYTES: usize = 16 << 10;
-        /// Columns that several calls read stay in the second.
-        const COLUMN_BYTES: usize = 128 << 10;
-        let limit = ROW_BYTES / size_of::<T>() / shape.rows.min(DOT_ROWS);
-        let depth = Parts::at_most(depth, limit, 16).longest();
-        let shared = (COLUMN_BYTES / size_of::<T>() / depth).next_multiple_of(16);
-        let columns = if shape.rows > DOT_ROWS { shared } else { 4 * shared }.min(1024);
-        Extents { rows: shape.rows, columns, depth }
-    }
 }
 
 impl<T: Scalar> DotProducts<T> {

@@ -1,18 +1,24 @@
 //! Contractions: matrix products, convolutions and attention.
 //!
-//! [`shape`] simplifies the axes and picks an orientation and a method. [`product`] computes one
-//! block of the result by that method, and [`output`] delivers it. [`driver`] and [`pipeline`]
-//! divide the whole into blocks for the threads. [`winograd`] and [`lanewise`] take over the two
-//! kinds of convolution that are faster done another way, and [`small`] the tiniest products.
-//! [`prepacked`] serves an operand that stays the same from call to call, and [`bf16`] chooses for
-//! each call whether to multiply in pairs.
+//! [`cost`] estimates each way of computing one, and chooses. The usual way is in blocks: [`shape`]
+//! simplifies the axes and picks an orientation and a method, [`blocking`] sizes its passes for the
+//! caches, and [`grid`] divides the result for the threads. [`driver`] runs the blocks, [`product`]
+//! computes one, and [`output`] delivers it.
 //!
-//! The order of every sum follows from the shape, and for [`bf16`] from that choice. The number of
-//! threads only decides how rows and columns are divided.
+//! [`winograd`] and [`lanewise`] take over the two kinds of convolution that are faster done another
+//! way, and [`small`] the tiniest products. [`pipeline`] joins two products, [`prepacked`] serves an
+//! operand that stays the same from call to call, and [`bf16`] chooses for each call whether to
+//! multiply in pairs.
+//!
+//! The order of every sum follows from the shape and the processor, and for [`bf16`] from that
+//! choice. The number of threads only decides how rows and columns are divided.
 
 mod bf16;
+mod blocking;
+mod cost;
 mod direct;
 mod driver;
+mod grid;
 mod lanewise;
 mod lookahead;
 mod output;
@@ -28,16 +34,18 @@ mod walk;
 mod winograd;
 
 use self::bf16::Bf16Product;
+use self::blocking::Core;
+use self::cost::Route;
 use self::driver::Driver;
 use self::lanewise::SideBySide;
-use self::pipeline::Stages;
 use self::prepacked::Packer;
 use self::shape::Shape;
 use self::small::Small;
 use self::winograd::Winograd;
-use crate::kernels::{Kernels, Set};
+use crate::kernels::Kernels;
 use crate::library::RoutinePlan;
 use crate::memory::Needs;
+use crate::processor::Processor;
 use crate::simd::Scalar;
 use crate::{Contraction, Element, Pipeline, Prepacked};
 
@@ -55,66 +63,70 @@ macro_rules! with_kernels {
 
 pub fn plan(
     contraction: &Contraction,
-    set: &'static Set,
+    processor: Processor,
     threads: usize,
     needs: &mut Needs,
 ) -> Box<dyn RoutinePlan> {
     if contraction.element == Element::Bf16Pair {
-        return Box::new(Bf16Product::new(contraction, set, threads, needs));
+        return Box::new(Bf16Product::new(contraction, processor, threads, needs));
     }
-    if contraction.element == Element::F32
-        && !contraction.as_written
-        && let Some(plan) = Winograd::new(contraction, set, threads, needs)
-    {
-        return Box::new(plan);
-    }
-    with_kernels!(set, contraction.element, |kernels| {
-        plan_plain(contraction, kernels, threads, needs)
+    with_kernels!(processor.set, contraction.element, |kernels| {
+        plan_with(kernels, contraction, processor, threads, needs)
     })
 }
 
-fn plan_plain<T: Scalar>(
-    contraction: &Contraction,
+fn plan_with<T: Scalar>(
     kernels: &'static Kernels<T>,
+    contraction: &Contraction,
+    processor: Processor,
     threads: usize,
     needs: &mut Needs,
 ) -> Box<dyn RoutinePlan> {
-    let shape = Shape::best(contraction, kernels.lanes);
-    if let Some(plan) = SideBySide::new(contraction, &shape, kernels, threads, needs) {
-        Box::new(plan)
-    } else if let Some(plan) = Small::new(&shape, kernels, threads, needs) {
-        Box::new(plan)
-    } else {
-        Box::new(Driver::new(&shape, kernels, threads, needs))
+    match Route::fastest(contraction, Core::with_kernels(kernels, processor.caches)) {
+        Route::Blocks(shape) => Box::new(Driver::new(&shape, kernels, threads, needs)),
+        Route::Small(shape) => Box::new(Small::new(&shape, kernels, threads, needs)),
+        Route::Lanewise { lanes, cycles } => {
+            Box::new(SideBySide::new(contraction, (lanes, cycles), kernels, threads, needs))
+        }
+        Route::Winograd { window, tile, cycles } => {
+            Box::new(Winograd::new(contraction, (window, tile, cycles), processor, threads, needs))
+        }
     }
 }
 
-pub fn plan_packing(it: &Prepacked, set: &'static Set, threads: usize) -> Box<dyn RoutinePlan> {
-    with_kernels!(set, it.contraction.element, |kernels| {
-        let shape = Shape::oriented(&it.contraction, it.operand, kernels.lanes);
+pub fn plan_packing(
+    product: &Prepacked,
+    processor: Processor,
+    threads: usize,
+) -> Box<dyn RoutinePlan> {
+    with_kernels!(processor.set, product.contraction.element, |kernels| {
+        let core = Core::with_kernels(kernels, processor.caches);
+        let shape = Shape::oriented(&product.contraction, product.operand, core);
         Box::new(Packer::new(&shape, kernels, threads))
     })
 }
 
 pub fn plan_prepacked(
-    it: &Prepacked,
-    set: &'static Set,
+    product: &Prepacked,
+    processor: Processor,
     threads: usize,
     needs: &mut Needs,
 ) -> Box<dyn RoutinePlan> {
-    with_kernels!(set, it.contraction.element, |kernels| {
-        let shape = Shape::oriented(&it.contraction, it.operand, kernels.lanes);
-        Box::new(Driver::new(&shape.prepacked(kernels.lanes), kernels, threads, needs))
+    with_kernels!(processor.set, product.contraction.element, |kernels| {
+        let core = Core::with_kernels(kernels, processor.caches);
+        let shape = Shape::oriented(&product.contraction, product.operand, core);
+        Box::new(Driver::new(&shape.prepacked(), kernels, threads, needs))
     })
 }
 
 pub fn plan_pipeline(
     pipeline: &Pipeline,
-    set: &'static Set,
+    processor: Processor,
     threads: usize,
     needs: &mut Needs,
 ) -> Box<dyn RoutinePlan> {
-    with_kernels!(set, pipeline.first.element, |kernels| {
-        Box::new(Stages::new(pipeline, kernels, threads, needs))
+    with_kernels!(processor.set, pipeline.first.element, |kernels| {
+        let core = Core::with_kernels(kernels, processor.caches);
+        pipeline::plan(pipeline, (kernels, core), threads, needs)
     })
 }

@@ -6,13 +6,14 @@
 
 use std::ops::Range;
 
+use super::cost::FAR_STEP;
 use super::lookahead::{Lookahead, Stretches};
 use super::product::{Block, Extents, Operands, Worker, row_tiles};
-use super::shape::{FAR_STEP, Shape};
-use super::walk::{LHS, Run, Walk};
+use super::shape::Shape;
+use super::walk::Walk;
 use crate::kernels::{Kernels, MAX_ROWS, Pack, Strip, ramp, steps_per_prefetch, widest_tile};
 use crate::memory::{CACHE_LINE, Layout, Region};
-use crate::parts::{Parts, pieces};
+use crate::parts::pieces;
 use crate::simd::{Scalar, prefetch_far};
 
 /// The most panels that a thread keeps from one block to the next.
@@ -47,32 +48,11 @@ struct Pass<'a, T> {
     upcoming: Option<(&'a Lookahead, *const u8)>,
 }
 
-impl<T> Packed<T> {
-    pub fn pass(shape: &Shape, depth: usize, kernels: &Kernels<T>) -> Extents {
-        const DEEPEST: usize = 1024;
-        // Panels take about a third of the smallest second-level cache that is usual with each vector
-        // width, since it also holds the next pass's source, the rows and the sums. Shallow, wide
-        // passes read that source in longer stretches (`large` benchmarks).
-        let is_wide = kernels.lanes * size_of::<T>() == 64;
-        let (bytes, usual_depth) = if is_wide { (256 << 10, 256) } else { (192 << 10, 192) };
-        // Many rows repay a source that is read in short stretches. Deep passes then reload their
-        // sums less often, which gains a tenth on a result that is larger than the cache.
-        let is_tall = shape.rows >= 256 && Run::of(&shape.axes.depth, LHS).is_contiguous();
-        let least = if is_tall && !is_wide { DEEPEST } else { usual_depth };
-        let elements = bytes / size_of::<T>();
-        let width = widest_tile(kernels.registers, MAX_ROWS) * kernels.lanes;
-        let deepest = (elements / shape.columns.next_multiple_of(width)).clamp(least, DEEPEST);
-        let depth = Parts::at_most(depth, deepest, 16).longest();
-        let columns = (elements / depth).min(1024).next_multiple_of(width.max(16));
-        Extents { rows: shape.rows, columns, depth }
-    }
-}
-
 impl<T: Scalar> Packed<T> {
     pub fn new(
         shape: &Shape,
         operands: &Operands<T>,
-        block: Extents,
+        (block, repeats_rhs): (Extents, bool),
         mut pass: Extents,
         scratch: &mut Layout,
     ) -> Self {
@@ -81,8 +61,7 @@ impl<T: Scalar> Packed<T> {
         let width = vectors * lanes;
         pass.columns = pass.columns.min(block.columns.next_multiple_of(width));
         let all = block.columns.next_multiple_of(lanes) * block.depth;
-        let shares_rhs = block.rows < shape.rows || shape.axes.batch.iter().any(|it| it.rhs == 0);
-        let keeps_panels = shares_rhs && all * size_of::<T>() <= RESIDENT_BYTES;
+        let keeps_panels = repeats_rhs && all * size_of::<T>() <= RESIDENT_BYTES;
         let panels = scratch.reserve(if keeps_panels { all } else { pass.columns * pass.depth });
 
         let copies_lhs = operands.lhs_depth.run.stride.unsigned_abs() >= FAR_STEP
@@ -209,8 +188,9 @@ impl<T: Scalar> Packed<T> {
                     strip.out[index] = block.target.row(row);
                 }
                 (strip.rhs, strip.column) = (pass.panels, pass.columns.start - block.columns.start);
-                let share =
-                    pass.upcoming.and_then(|(it, start)| Some((it, it.share(start, number)?)));
+                let share = pass
+                    .upcoming
+                    .and_then(|(fetch, start)| Some((fetch, fetch.share(start, number)?)));
                 number += 1;
                 if whole > 0 {
                     self.schedule(&mut strip, share);

@@ -6,11 +6,12 @@
 
 use std::ops::Range;
 
+use super::blocking::Core;
+use super::cost::Route;
 use super::lookahead::Lookahead;
-use super::packed::{Packed, packing};
+use super::packed::packing;
 use super::product::{Block, Extents, Operands, row_tiles};
 use super::shape::{Method, Shape};
-use super::small;
 use super::walk::{LHS, RHS, Run, Walk};
 use crate::kernels::{Kernel, Kernels, MAX_ROWS, Strip, steps_per_prefetch, widest_tile};
 use crate::library::{Job, RoutinePlan};
@@ -18,41 +19,31 @@ use crate::memory::CACHE_LINE;
 use crate::parts::{Parts, pieces, useful_threads};
 use crate::routine::extent;
 use crate::simd::Scalar;
-use crate::{Axis, Contraction, Element, Operand, Prepacked, Sharing};
+use crate::{Axis, Contraction, Element, Operand, Prepacked, Sharing, Target};
 
 impl Prepacked {
-    /// The same contraction with `operand` packed ahead, if that makes each call faster on a
-    /// processor with vectors of this size.
+    /// The same contraction with `operand` packed ahead, if that makes each call faster.
     pub fn if_faster(
         contraction: &Contraction,
         operand: Operand,
-        vector_bytes: usize,
+        target: Target,
     ) -> Option<Prepacked> {
-        /// With more rows, packing on every call takes only a few percent of its time.
-        const MOST_ROWS: usize = 192;
-        /// A larger operand comes from main memory, as fast where it lies as from panels.
-        const MOST_BYTES_IF_READ_IN_PLACE: usize = 2 << 20;
+        /// The most memory that a second copy of an operand may take.
         const MOST_BYTES: usize = 32 << 20;
-        if contraction.element == Element::Bf16Pair {
+        if contraction.element == Element::Bf16Pair || !contraction.allows_right(operand) {
             return None;
         }
-        let lanes = vector_bytes / contraction.element.bytes();
-        let usual = Shape::best(contraction, lanes);
-        let shape = Shape::oriented(contraction, operand, lanes).prepacked(lanes);
+        let core = Core::of(target, contraction.element);
+        let panels = Shape::oriented(contraction, operand, core).prepacked();
         let prepacked = Prepacked { contraction: contraction.clone(), operand };
-        let most_bytes =
-            if usual.method == Method::Packed { MOST_BYTES } else { MOST_BYTES_IF_READ_IN_PLACE };
-        // Convolutions and tiny products have faster methods of their own.
-        let is_plain = Run::of(&shape.axes.depth, LHS).whole
-            && shape.columns >= lanes
-            && shape.cycles > small::MAX_CYCLES * shape.batches as f64;
-        let pays = shape.rows <= MOST_ROWS
-            && prepacked.elements() * contraction.element.bytes() <= most_bytes
-            && shape.total_cycles() <= usual.total_cycles();
-        (contraction.allows_right(operand) && is_plain && pays).then_some(prepacked)
+        let bytes = prepacked.elements() * core.element_bytes;
+        // The estimate holds for panels of whole vectors, and rows that are no windows.
+        let is_plain = panels.columns >= core.lanes && Run::of(&panels.axes.depth, LHS).whole;
+        let pays = || Route::fastest(contraction, core).loses_to(&panels, bytes);
+        (is_plain && bytes <= MOST_BYTES && pays()).then_some(prepacked)
     }
 
-    /// The room for the panels, which is enough on every instruction set.
+    /// The room for the panels, which is enough on every instruction set and with any caches.
     pub fn elements(&self) -> usize {
         let axes = self.contraction.with_right(self.operand);
         extent(&distinct_batches(&axes)) * batch_elements(&axes)
@@ -71,22 +62,15 @@ fn batch_elements(axes: &Contraction) -> usize {
 
 impl Shape {
     /// This shape with panels in place of its right operand.
-    pub(super) fn prepacked(mut self, lanes: usize) -> Shape {
+    pub(super) fn prepacked(mut self) -> Shape {
         let mut stride = batch_elements(&self.axes);
         for axis in self.axes.batch.iter_mut().rev().filter(|axis| axis.rhs != 0) {
             axis.rhs = stride as i64;
             stride *= axis.size;
         }
         self.axes.rhs_offset = 0;
-        let cycles = self.tile_cycles(lanes) * self.batches as f64;
-        Shape { method: Method::Prepacked, cycles, ..self }
+        self.by_fastest_of(&[Method::Prepacked])
     }
-}
-
-/// The columns across a panel. Fewer rows need a wider one to have enough independent sums, and a
-/// power of two divides evenly among threads.
-pub fn panel_width<T>(shape: &Shape, kernels: &Kernels<T>) -> usize {
-    kernels.lanes << widest_tile(kernels.registers, shape.rows.min(MAX_ROWS)).ilog2()
 }
 
 /// Writes the panels.
@@ -105,7 +89,7 @@ pub struct Packer<T: 'static> {
 
 impl<T: Scalar> Packer<T> {
     pub fn new(shape: &Shape, kernels: &'static Kernels<T>, threads: usize) -> Self {
-        let (axes, width) = (&shape.axes, panel_width(shape, kernels));
+        let (axes, width) = (&shape.axes, shape.panel_width());
         let batch = distinct_batches(axes);
         let vectors = extent(&batch) * batch_elements(axes) / kernels.lanes;
         let cycles = 2.0 * vectors as f64;
@@ -170,19 +154,10 @@ pub struct Panels {
 }
 
 impl Panels {
-    pub fn pass<T>(shape: &Shape, depth: usize, kernels: &Kernels<T>) -> Extents {
-        /// A single strip of rows reads each panel once, best from end to end.
-        const SINGLE_STRIP_DEPTH: usize = 2048;
-        let mut pass = Packed::pass(shape, depth, kernels);
-        if shape.rows <= MAX_ROWS {
-            pass.depth = Parts::at_most(depth, SINGLE_STRIP_DEPTH, 16).longest();
-        }
-        Extents { columns: pass.columns.next_multiple_of(panel_width(shape, kernels)), ..pass }
-    }
-
-    pub fn new<T>(shape: &Shape, kernels: &Kernels<T>, pass: Extents) -> Panels {
-        let width = panel_width(shape, kernels);
-        let slots = pass.columns / width * pass.depth / steps_per_prefetch(width / kernels.lanes);
+    pub fn new(shape: &Shape, pass: Extents) -> Panels {
+        let width = shape.panel_width();
+        let slots =
+            pass.columns / width * pass.depth / steps_per_prefetch(width / shape.core.lanes);
         let fetch_nothing = Lookahead::idle(slots.max(pass.depth));
         Panels { pass, width, depth: shape.depth, fetch_nothing }
     }

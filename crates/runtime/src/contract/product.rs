@@ -87,25 +87,16 @@ impl<T> Worker<T> {
     }
 }
 
-/// The part of a block, `depth` deep, that suits the method's use of the caches.
-pub fn pass_extents<T>(shape: &Shape, depth: usize, kernels: &Kernels<T>) -> Extents {
-    match shape.method {
-        Method::Packed => Packed::pass(shape, depth, kernels),
-        Method::Direct => Direct::pass::<T>(shape, depth),
-        Method::Dots => DotProducts::<T>::pass(shape, depth),
-        Method::Prepacked => Panels::pass(shape, depth, kernels),
-    }
-}
-
 impl<T: Scalar> Product<T> {
-    /// Plans for blocks of up to `block`, and reserves each thread's scratch memory.
+    /// Plans for blocks of up to `block`, and reserves each thread's scratch memory. If a thread's
+    /// blocks may have the same part of the right operand, `repeats_rhs` lets it keep their panels.
     pub fn new(
         shape: &Shape,
-        block: Extents,
+        (block, repeats_rhs): (Extents, bool),
         kernels: &'static Kernels<T>,
         scratch: &mut Layout,
     ) -> Product<T> {
-        let (axes, pass) = (&shape.axes, pass_extents(shape, block.depth, kernels));
+        let (axes, pass) = (&shape.axes, Extents { rows: block.rows, ..shape.pass(block.depth) });
         let operands = Operands {
             kernels,
             lhs_offset: axes.lhs_offset as isize,
@@ -118,10 +109,12 @@ impl<T: Scalar> Product<T> {
             rhs_columns: Walk::with_windows(&axes.columns, RHS, pass.columns.min(block.columns)),
         };
         let method = match shape.method {
-            Method::Packed => Planned::Packed(Packed::new(shape, &operands, block, pass, scratch)),
+            Method::Packed => {
+                Planned::Packed(Packed::new(shape, &operands, (block, repeats_rhs), pass, scratch))
+            }
             Method::Direct => Planned::Direct(Direct::new(shape, &operands, pass)),
             Method::Dots => Planned::Dots(DotProducts::new(&operands, pass, scratch)),
-            Method::Prepacked => Planned::Prepacked(Panels::new(shape, kernels, pass)),
+            Method::Prepacked => Planned::Prepacked(Panels::new(shape, pass)),
         };
         Product { operands, method }
     }

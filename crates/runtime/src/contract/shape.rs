@@ -1,10 +1,11 @@
-//! Chooses how to look at a contraction: the order of its depth axes, which operand supplies the
-//! rows, and the method. Choices rest on a rough count of cycles, and never on the thread count.
+//! How to look at a contraction as a matrix product: the order of its depth axes, which operand
+//! supplies the rows, and the method. [`cost`](super::cost) has the estimates that choose.
 
 use std::cmp::Reverse;
 
-use super::walk::{LHS, OUT, RHS, Run};
-use crate::kernels::MAX_ROWS;
+use super::blocking::Core;
+use super::cost::MARGIN;
+use super::walk::{RHS, Run};
 use crate::routine::extent;
 use crate::{Axis, Contraction, Epilogue, Operand};
 
@@ -21,6 +22,10 @@ pub enum Method {
     Prepacked,
 }
 
+impl Method {
+    const FOR_PLAIN_OPERANDS: [Method; 3] = [Method::Packed, Method::Direct, Method::Dots];
+}
+
 /// A contraction as it will be computed.
 pub struct Shape {
     pub axes: Contraction,
@@ -31,115 +36,57 @@ pub struct Shape {
     pub rows: usize,
     pub columns: usize,
     pub depth: usize,
-    /// An estimate for all batches on one core.
+    pub core: Core,
+    /// An estimate for all batches on that core.
     pub cycles: f64,
 }
 
-/// Steps of depth this many elements apart crowd a few cache sets and outrun the prefetcher.
-pub const FAR_STEP: usize = 128;
-
 impl Shape {
-    /// The cheaper of the two orientations.
-    pub fn best(contraction: &Contraction, lanes: usize) -> Shape {
-        /// The estimates are rough, and the given orientation suits the neighbouring kernels.
-        const MARGIN: f64 = 0.85;
-        let given = Shape::new(contraction.clone(), lanes);
+    /// The cheaper of the two orientations. The given one suits the neighbouring kernels.
+    pub fn best(contraction: &Contraction, core: Core) -> Shape {
+        let given = Shape::new(contraction.clone(), core);
         if !contraction.allows_right(Operand::Lhs) {
             return given;
         }
-        let other = Shape::oriented(contraction, Operand::Lhs, lanes);
-        if other.total_cycles() < MARGIN * given.total_cycles() { other } else { given }
+        let other = Shape::oriented(contraction, Operand::Lhs, core);
+        if other.delivered_cycles() < MARGIN * given.delivered_cycles() { other } else { given }
     }
 
     /// The orientation in which `right` supplies the columns.
-    pub fn oriented(contraction: &Contraction, right: Operand, lanes: usize) -> Shape {
-        Shape {
-            exchanged: right == Operand::Lhs,
-            ..Shape::new(contraction.with_right(right), lanes)
-        }
+    pub fn oriented(contraction: &Contraction, right: Operand, core: Core) -> Shape {
+        let exchanged = right == Operand::Lhs;
+        Shape { exchanged, ..Shape::new(contraction.with_right(right), core) }
     }
 
     /// The orientation as given.
-    pub fn new(mut axes: Contraction, lanes: usize) -> Shape {
+    pub fn new(mut axes: Contraction, core: Core) -> Shape {
         order_depth(&mut axes.depth);
         let [batches, rows, columns, depth] =
             [&axes.batch, &axes.rows, &axes.columns, &axes.depth].map(|list| extent(list));
-        let (method, exchanged) = (Method::Packed, false);
-        let mut shape =
-            Shape { axes, exchanged, method, batches, rows, columns, depth, cycles: 0.0 };
-        let mut least = shape.packed_cycles(lanes);
-        let others = [
-            (Method::Direct, shape.direct_cycles(lanes)),
-            (Method::Dots, shape.dots_cycles(lanes)),
-        ];
-        for (method, cycles) in others {
-            if let Some(cycles) = cycles.filter(|&cycles| cycles < least) {
-                (shape.method, least) = (method, cycles);
-            }
-        }
-        Shape { cycles: least * batches as f64, ..shape }
+        let (method, exchanged, cycles) = (Method::Packed, false, 0.0);
+        let shape = Shape { axes, exchanged, method, batches, rows, columns, depth, core, cycles };
+        shape.by_fastest_of(&Method::FOR_PLAIN_OPERANDS)
     }
 
-    /// Two vector multiply-adds a cycle, if there are enough independent sums and the left operand
-    /// is cheap to read.
-    pub fn tile_cycles(&self, lanes: usize) -> f64 {
-        let sums = self.rows.min(MAX_ROWS) * self.columns.div_ceil(lanes);
-        let stalled = (8.0 / sums as f64).max(1.0);
-        let products = (self.rows.max(2) * self.columns.div_ceil(lanes)) as f64 * 0.5 * stalled;
-        let far_apart = Run::of(&self.axes.depth, LHS).stride.unsigned_abs() >= FAR_STEP;
-        (products + if far_apart { self.rows as f64 * 0.5 } else { 0.0 }) * self.depth as f64
+    /// For computing it in [`Slab`](super::driver::Slab)s of up to so many batches and rows.
+    pub fn slab(self, batches: usize, rows: usize) -> Shape {
+        Shape { batches, rows, ..self }.by_fastest_of(&Method::FOR_PLAIN_OPERANDS)
     }
 
-    fn packed_cycles(&self, lanes: usize) -> f64 {
-        let (columns, depth) = (Run::of(&self.axes.columns, RHS), Run::of(&self.axes.depth, RHS));
-        let per_vector = if columns.is_contiguous() || columns.has_stretches_of(4 * lanes) {
-            2.0
-        } else if depth.has_stretches_of(4) {
-            0.5 * lanes as f64
-        } else {
-            1.25 * lanes as f64
-        };
-        self.tile_cycles(lanes) + (self.columns.div_ceil(lanes) * self.depth) as f64 * per_vector
+    /// The first of `methods` must suit any operands.
+    pub fn by_fastest_of(self, methods: &[Method]) -> Shape {
+        let timed = methods.iter().filter_map(|&method| Some((method, self.cycles_by(method)?)));
+        let fastest = timed.min_by(|one, other| one.1.total_cmp(&other.1));
+        let (method, cycles) = fastest.expect("the first method suits any operands");
+        Shape { method, cycles, ..self }
     }
 
-    fn direct_cycles(&self, lanes: usize) -> Option<f64> {
-        /// Beyond this many rows packing is faster (`skinny` benchmarks).
-        const ROWS: usize = 2 * MAX_ROWS;
-        /// If the operand is nearly a panel already, packing only aligns it (`gradient` ones).
-        const ROWS_IF_NARROW: usize = 8 * MAX_ROWS;
-        let depth = Run::of(&self.axes.depth, RHS);
-        let rows = if depth.stride.unsigned_abs() <= 64 { ROWS_IF_NARROW } else { ROWS };
-        let columns = Run::of(&self.axes.columns, RHS);
-        ((columns.is_contiguous() || columns.has_stretches_of(2 * lanes))
-            && depth.whole
-            && self.rows <= rows)
-            .then(|| self.tile_cycles(lanes))
+    pub fn wants_whole_rows(&self) -> bool {
+        self.axes.epilogue == Epilogue::Rows && !self.exchanged
     }
 
-    fn dots_cycles(&self, lanes: usize) -> Option<f64> {
-        const ROWS: usize = 16;
-        const SUM_CYCLES: f64 = 4.0;
-        if !Run::of(&self.axes.depth, RHS).is_contiguous() || self.rows > ROWS {
-            return None;
-        }
-        let gathered = if Run::of(&self.axes.depth, LHS).is_contiguous() { 0 } else { self.depth };
-        let per_dot = self.depth.div_ceil(lanes) as f64 * 0.6 + SUM_CYCLES;
-        Some(
-            self.rows as f64
-                * (self.columns.next_multiple_of(4) as f64 * per_dot + gathered as f64),
-        )
-    }
-
-    /// With the cost of moving results that the kernels cannot store in place.
-    pub fn total_cycles(&self) -> f64 {
-        let columns = Run::of(&self.axes.columns, OUT);
-        let per_element = match self.axes.epilogue {
-            Epilogue::None if columns.is_contiguous() => 0.0,
-            Epilogue::None if columns.has_stretches_of(8) => 0.25,
-            Epilogue::Tiles | Epilogue::Rows if !self.exchanged => 0.0,
-            _ => 1.5,
-        };
-        self.cycles + (self.batches * self.rows * self.columns) as f64 * per_element
+    pub fn wants_whole_columns(&self) -> bool {
+        self.axes.epilogue != Epilogue::None && self.exchanged
     }
 }
 

@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::output::{Output, Place};
 use super::packed::packing;
 use super::product::{Destination, Extents, row_tiles};
-use super::shape::{Method, Shape};
+use super::shape::Shape;
 use super::walk::{LHS, RHS, Walk};
 use crate::Sharing;
 use crate::kernels::{Kernel, Kernels, MAX_ROWS, Strip, widest_tile};
@@ -14,9 +14,6 @@ use crate::library::{Job, RoutinePlan};
 use crate::memory::{Needs, Region};
 use crate::parts::{Parts, pieces, useful_threads};
 use crate::simd::Scalar;
-
-/// Beyond this, the general methods' overhead no longer shows (`small` benchmarks).
-pub const MAX_CYCLES: f64 = 1500.0;
 
 pub struct Small<T: 'static> {
     kernels: &'static Kernels<T>,
@@ -45,19 +42,14 @@ struct Tile<T> {
 }
 
 impl<T: Scalar> Small<T> {
-    /// A plan for `shape`, if it is small enough.
     pub fn new(
         shape: &Shape,
         kernels: &'static Kernels<T>,
         threads: usize,
         needs: &mut Needs,
-    ) -> Option<Self> {
+    ) -> Self {
         const CALL_CYCLES: f64 = 50.0;
         let &Shape { ref axes, batches, rows, columns, depth, .. } = shape;
-        let has_long_dots = shape.method == Method::Dots && depth >= 16;
-        if shape.cycles > MAX_CYCLES * batches as f64 || has_long_dots || shape.exchanged {
-            return None;
-        }
         let (lanes, lhs_rows) = (kernels.lanes, Walk::new(&axes.rows, LHS));
         let whole = columns - columns % lanes;
         let mut tiles = Vec::new();
@@ -81,7 +73,7 @@ impl<T: Scalar> Small<T> {
         let padded = columns.next_multiple_of(lanes);
         let cycles = shape.cycles + (batches * tiles.len()) as f64 * CALL_CYCLES;
         let threads = useful_threads(cycles, threads);
-        Some(Small {
+        Small {
             kernels,
             size,
             starts: [axes.lhs_offset as isize, axes.rhs_offset as isize],
@@ -95,7 +87,7 @@ impl<T: Scalar> Small<T> {
             tasks: Parts::new(batches, threads * 8),
             cycles,
             threads,
-        })
+        }
     }
 
     unsafe fn compute(&self, job: &Job, scratch: *mut u8, batches: Range<usize>) {

@@ -5,6 +5,7 @@ use crate::Fourier;
 use crate::kernels::{Kernels, Pack, ramp};
 use crate::memory::{CACHE_LINE, Layout, Region};
 use crate::parts::Parts;
+use crate::processor::CacheBudget;
 use crate::simd::Scalar;
 
 pub struct Blocks<T: 'static> {
@@ -35,14 +36,15 @@ impl<T: Scalar> Blocks<T> {
         shape: &Fourier,
         rows: usize,
         kernels: &'static Kernels<T>,
+        caches: CacheBudget,
         scratch: &mut Layout,
     ) -> Self {
-        /// Short signals come in planes of this size, four of which fit the first-level cache.
-        const PLANE_BYTES: usize = 4 << 10;
+        // Short signals come in planes of which four fill half of the first-level cache at most.
+        let plane_bytes = 1 << (caches.l1 / 8).ilog2();
         let (&Fourier { outer, inner, .. }, [read, written]) = (shape, shape.stored_lengths());
         let is_across = inner >= kernels.lanes;
         let unit = if is_across { CACHE_LINE / size_of::<T>() } else { kernels.lanes };
-        let widest = (PLANE_BYTES / size_of::<T>() / rows).max(1).next_multiple_of(unit);
+        let widest = (plane_bytes / size_of::<T>() / rows).max(1).next_multiple_of(unit);
         let (outer, inner, signal_offsets) = if is_across {
             (Parts::new(outer, outer), Parts::at_most(inner, widest, unit), ramp(widest, 1))
         } else {

@@ -12,10 +12,11 @@ use std::f64::consts::TAU;
 use std::{mem, slice};
 
 use self::blocks::{Block, Blocks};
-use crate::kernels::{Blend, Butterflies, FourierKernels, Kernels, MAX_RADIX, Set};
+use crate::kernels::{Blend, Butterflies, FourierKernels, Kernels, MAX_RADIX};
 use crate::library::{Job, RoutinePlan};
 use crate::memory::{CACHE_LINE, Needs, Region};
 use crate::parts::useful_threads;
+use crate::processor::{CacheBudget, Processor};
 use crate::simd::Scalar;
 use crate::{Element, Fourier, Sharing, Signal};
 
@@ -73,14 +74,21 @@ fn radixes(mut length: usize) -> Vec<usize> {
 
 pub fn plan(
     it: &Fourier,
-    set: &'static Set,
+    Processor { set, caches }: Processor,
     threads: usize,
     needs: &mut Needs,
 ) -> Box<dyn RoutinePlan> {
     if it.element == Element::F64 {
-        Box::new(Transforms::new(it, (&set.f64, &set.fourier.1), |x| x, threads, needs))
+        Box::new(Transforms::new(it, (&set.f64, &set.fourier.1), |x| x, caches, threads, needs))
     } else {
-        Box::new(Transforms::new(it, (&set.f32, &set.fourier.0), |x| x as f32, threads, needs))
+        Box::new(Transforms::new(
+            it,
+            (&set.f32, &set.fourier.0),
+            |x| x as f32,
+            caches,
+            threads,
+            needs,
+        ))
     }
 }
 
@@ -106,6 +114,7 @@ impl<T: Scalar> Transforms<T> {
         shape: &Fourier,
         (general, kernels): (&'static Kernels<T>, &'static FourierKernels<T>),
         round: fn(f64) -> T,
+        caches: CacheBudget,
         threads: usize,
         needs: &mut Needs,
     ) -> Self {
@@ -113,7 +122,7 @@ impl<T: Scalar> Transforms<T> {
             true => (shape.length / 2, shape.length / 2 + 1),
             false => (shape.length, 0),
         };
-        let blocks = Blocks::new(shape, length, general, &mut needs.private);
+        let blocks = Blocks::new(shape, length, general, caches, &mut needs.private);
         let rows = length.max(blended).next_multiple_of(general.lanes);
         // A spare line keeps the planes out of each other's cache sets.
         let plane = rows * blocks.widest + CACHE_LINE / size_of::<T>();

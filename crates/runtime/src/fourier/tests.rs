@@ -2,7 +2,7 @@
 
 use std::ptr;
 
-use crate::kernels::Set;
+use crate::processor::Processor;
 use crate::testing::{Fenced, Random};
 use crate::{Call, Element, Fourier, Library, Pool, Routine, Signal};
 
@@ -34,8 +34,8 @@ fn check<T: Copy + Into<f64>>(it: Fourier, round: fn(f64) -> T, epsilon: f64, ra
     let inputs =
         Vec::from_iter((0..1 + usize::from(it.signal != Signal::FromReal)).map(|_| part()));
     let expected = expected(&it, &inputs);
-    for (name, set) in Set::under_test() {
-        let library = Library::with_kernels(&[Routine::Fourier(it)], set).unwrap();
+    for (name, processor) in Processor::under_test() {
+        let library = Library::for_processor(&[Routine::Fourier(it)], processor).unwrap();
         let [alone, shared] = [1, 3].map(|threads| {
             let unwritten = expected.iter().map(|sums| vec![f64::NAN; sums.len()]);
             let buffers = Vec::from_iter(inputs.iter().cloned().chain(unwritten).map(|values| {

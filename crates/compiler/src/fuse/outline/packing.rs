@@ -37,11 +37,11 @@ impl<'m> Outliner<'m> {
             let loops: Vec<While<'_>> =
                 invariant_loops(source, product.dot).filter_map(|op| op.get()).collect();
             let trips = loops.iter().map(|&it| trip_count(it).unwrap_or(FEWEST_TRIPS));
-            let vector_bytes = self.fusion.options.target.isa.vector_bytes();
+            let target = self.fusion.options.target;
             if trips.fold(1, i64::saturating_mul) >= FEWEST_TRIPS
                 && product.shifts[operand as usize].is_empty()
                 && let Some(outermost) = loops.last()
-                && let Some(prepacked) = Prepacked::if_faster(&product.plan, operand, vector_bytes)
+                && let Some(prepacked) = Prepacked::if_faster(&product.plan, operand, target)
                 && prepacked.elements() as i64 <= MOST_GROWTH * elements(source.ty())
             {
                 let input = &mut inputs[operand as usize];

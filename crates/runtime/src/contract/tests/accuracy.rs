@@ -4,7 +4,7 @@ use std::ptr::null;
 
 use super::check::{all_offsets, naive};
 use super::{convolution, pools};
-use crate::kernels::Set;
+use crate::processor::Processor;
 use crate::testing::{Fenced, Random};
 use crate::{Axis, Call, Contraction, Element, Epilogue, Library, Routine};
 
@@ -22,8 +22,8 @@ fn worst_error(it: &Contraction, mut number: impl FnMut(usize, usize) -> f32) ->
         naive(it, &lhs, &Vec::from_iter(rhs.iter().map(|&x| seen(x.into()))))
     });
     let (places, pools) = (all_offsets([&it.batch, &it.rows, &it.columns], sides[2], 0), pools());
-    let errors = Set::under_test().flat_map(|(name, kernels)| {
-        let library = Library::with_kernels(&[Routine::Contract(it.clone())], kernels).unwrap();
+    let errors = Processor::under_test().flat_map(|(name, processor)| {
+        let library = Library::for_processor(&[Routine::Contract(it.clone())], processor).unwrap();
         let results = pools.each_ref().map(|pool| {
             let buffers = [&lhs, &rhs, &blank].map(|values| Fenced::new(values, true));
             let operands = buffers.each_ref().map(|it| it.start);

@@ -7,7 +7,7 @@ use std::mem::replace;
 use std::ptr::null;
 use std::sync::Mutex;
 
-use crate::kernels::Set;
+use crate::processor::Processor;
 use crate::routine::extent;
 use crate::testing::{Fenced, Random};
 use crate::{Axis, Call, Contraction, Element, Epilogue, Library, Pool, Routine};
@@ -57,11 +57,11 @@ pub fn check(routine: &Routine, pools: &[Pool], random: &mut Random) {
 
     let touches_end = random.below(4) > 0;
     let inputs: Vec<_> = inputs.iter().map(|it| fenced(it, element, touches_end)).collect();
-    for (name, kernels) in Set::under_test() {
+    for (name, processor) in Processor::under_test() {
         let prepacked = if let Routine::ContractPacked(it) = routine { Some(it) } else { None };
         let mut routines = vec![routine.clone()];
         routines.extend(prepacked.cloned().map(Routine::Pack));
-        let library = Library::with_kernels(&routines, kernels).unwrap();
+        let library = Library::for_processor(&routines, processor).unwrap();
         let run = |pool| {
             let out = fenced(&blank, element, touches_end);
             let mut operands: Vec<_> = inputs.iter().chain([&out]).map(|it| it.start).collect();
@@ -128,8 +128,8 @@ pub fn check_pairs(it: &Contraction, pools: &[Pool], mut word: impl FnMut(usize)
         let sum = low[index] + high[index];
         expected[at] = if is_float { (sum as f32 + 0.0).to_bits() } else { sum as i64 as u32 };
     }
-    for (name, kernels) in Set::under_test() {
-        let library = Library::with_kernels(&[Routine::Contract(it.clone())], kernels).unwrap();
+    for (name, processor) in Processor::under_test() {
+        let library = Library::for_processor(&[Routine::Contract(it.clone())], processor).unwrap();
         for pool in pools {
             let buffers = [&lhs, &rhs, &blank].map(|values| Fenced::new(values, true));
             let operands = buffers.each_ref().map(|it| it.start);

@@ -2,11 +2,12 @@
 
 mod accuracy;
 mod check;
+mod scaling;
 
 use self::check::{check, check_pairs};
-use super::{Shape, SideBySide, Winograd};
-use crate::kernels::Set;
-use crate::memory::Needs;
+use super::pipeline::fits_one_core;
+use super::{Core, Route};
+use crate::processor::Processor;
 use crate::testing::Random;
 use crate::{
     Axis, Contraction, Element, Epilogue, Isa, Library, LoadError, Operand, Pipeline, Pool,
@@ -97,7 +98,7 @@ fn every_tile_shape() {
 
 #[test]
 fn products_of_several_blocks() {
-    let (mut random, pools) = (Random::new(5), pools());
+    let (mut random, pools) = (Random::new(5), [1, 2, 64].map(Pool::new));
     let shapes = [
         [1, 200, 530, 270],
         [1, 1, 9000, 40],
@@ -177,11 +178,7 @@ fn winograd_convolutions() {
         for _ in 0..8 {
             let layer = convolution(&mut random, pixels, depths, [3, 1]);
             let layer = Contraction { element: Element::F32, ..layer };
-            let portable = Set::of(Isa::Portable).unwrap();
-            assert!(
-                Winograd::new(&layer, portable, 1, &mut Needs::default()).is_some(),
-                "{layer:?}"
-            );
+            assert!(matches!(portable_route(&layer), Route::Winograd { .. }), "{layer:?}");
             check(&Routine::Contract(layer), &pools, &mut random);
         }
     }
@@ -198,18 +195,8 @@ fn products_side_by_side() {
                     [axis.lhs, axis.rhs, axis.out].map(|it| it * lanes);
             }
             each.batch.push(Axis { size: lanes as usize, lhs: 1, rhs: 1, out: 1 });
-            let portable = Set::of(Isa::Portable).unwrap();
             let all = with_offsets(Contraction { epilogue: Epilogue::None, ..each });
-            assert!(
-                SideBySide::new(
-                    &all,
-                    &Shape::best(&all, 4),
-                    &portable.f32,
-                    1,
-                    &mut Needs::default()
-                )
-                .is_some()
-            );
+            assert!(matches!(portable_route(&all), Route::Lanewise { .. }), "{all:?}");
             check(&Routine::Contract(all), &pools, &mut random);
         }
     }
@@ -233,6 +220,30 @@ fn pipelines() {
 }
 
 #[test]
+fn pipelines_in_slabs() {
+    let (mut random, pools) = (Random::new(17), [1, 2, 64].map(Pool::new));
+    let (_, cramped) = Processor::under_test().next().unwrap();
+    // Batches, rows, keys and features: several slabs in a batch, several batches in a slab, a last
+    // slab that is short, and a sum in parts.
+    let shapes = [
+        [2, 203, 2000, 3],
+        [7, 29, 2600, 5],
+        [3, 2, 10_000, 4],
+        [1, 101, 500, 81],
+        [1, 13, 20_000, 2],
+    ];
+    for (case, [batches, rows, keys, features]) in shapes.repeat(2).into_iter().enumerate() {
+        let sizes = |sizes: [usize; 4]| sizes.map(|size| vec![size]);
+        let first = laid_out(&mut random, sizes([batches, rows, keys, features]), case % 2 == 0);
+        let second = laid_out(&mut random, sizes([batches, rows, features, keys]), case % 3 == 0);
+        let second = Contraction { element: first.element, ..second };
+        let pipeline = Pipeline { first, second, spare_bytes: 100 * case };
+        assert!(!fits_one_core(&pipeline, Core::with_kernels(&cramped.set.f32, cramped.caches)));
+        check(&Routine::Pipeline(pipeline), &pools, &mut random);
+    }
+}
+
+#[test]
 fn invalid_descriptions_are_refused() {
     let valid = laid_out(&mut Random::new(8), [vec![], vec![2], vec![3], vec![4]], false);
     let empty = Contraction { rows: vec![Axis { size: 0, ..valid.rows[0] }], ..valid.clone() };
@@ -243,8 +254,12 @@ fn invalid_descriptions_are_refused() {
     }
 }
 
+fn portable_route(contraction: &Contraction) -> Route {
+    Route::fastest(contraction, Core::of(Target::any(Isa::Portable), Element::F32))
+}
+
 fn pools() -> [Pool; 3] {
-    [1, 2, 3].map(Pool::new)
+    [1, 2, 7].map(Pool::new)
 }
 
 /// The strides of a dense array whose axes lie in `order`, outermost first.

@@ -15,18 +15,21 @@ mod window;
 
 use std::ops::Range;
 
-use self::window::{PER_WEIGHT, Window};
+pub use self::window::Window;
+use super::blocking::Core;
+use super::cost::TRANSFORM_CYCLES;
 use super::lookahead::{Lookahead, Stretches};
 use super::output::{Output, padded_stride};
 use super::product::{Extents, Product, Worker};
 use super::shape::Shape;
 use super::walk::{LHS, RHS, Run, Walk};
 use crate::kernels::{
-    BOUNDS, Kernels, MAX_ROWS, Set, Transforms, ramp, steps_per_prefetch, widest_tile,
+    BOUNDS, Kernels, MAX_ROWS, Transforms, ramp, steps_per_prefetch, widest_tile,
 };
 use crate::library::{Job, RoutinePlan};
 use crate::memory::{CACHE_LINE, Needs, Region};
 use crate::parts::{Parts, pieces, useful_threads};
+use crate::processor::Processor;
 use crate::{Contraction, Epilogue, Sharing};
 
 const TAPS: usize = 9;
@@ -98,16 +101,16 @@ impl Planes {
 }
 
 impl Winograd {
-    /// A plan for `contraction`, an f32 one, if this is the fastest method for it.
+    /// A plan for `contraction`, which has that `window`, in tiles of side `tile`.
     pub fn new(
         contraction: &Contraction,
-        set: &'static Set,
+        (window, tile, cycles): (Window, usize, f64),
+        Processor { set, caches }: Processor,
         threads: usize,
         needs: &mut Needs,
-    ) -> Option<Winograd> {
-        let (window, kernels) = (Window::find(contraction)?, &set.f32);
-        let (shape, lanes) = (Shape::new(contraction.clone(), kernels.lanes), kernels.lanes);
-        let (tile, cycles) = window.best_tile(&shape, lanes)?;
+    ) -> Winograd {
+        let (kernels, core) = (&set.f32, Core::with_kernels(&set.f32, caches));
+        let (shape, lanes) = (Shape::new(contraction.clone(), core), core.lanes);
         let (threads, points) = (useful_threads(cycles, threads), (tile + 2).pow(2) + BOUNDS);
         let (tile_count, channels) = (window.tiles(tile), window.channels.size);
         let width = panel_width(window.features, kernels);
@@ -115,7 +118,7 @@ impl Winograd {
         let shares_weights = tile_count > window.features || contraction.epilogue == Epilogue::Rows;
 
         let Division { channel_block, tiles, features } =
-            Division::new([tile_count, channels, padded], width, shares_weights, threads);
+            Division::new([tile_count, channels, padded], width, shares_weights, core, threads);
 
         let (height, columns) = (tiles.longest(), features.longest());
         let blocks = channels.div_ceil(channel_block);
@@ -148,12 +151,12 @@ impl Winograd {
             }
         };
         let shared = channels * if shares_weights { padded } else { tile_count };
-        let preparing = (shared * points) as f64 * PER_WEIGHT;
+        let preparing = (shared * points) as f64 * TRANSFORM_CYCLES;
         let scratch = &mut needs.private;
-        Some(Winograd {
+        Winograd {
             images: Walk::new(&window.images, LHS),
             feature_offsets: (0..padded)
-                .map(|it| rhs_columns.at(it.min(window.features - 1)))
+                .map(|feature| rhs_columns.at(feature.min(window.features - 1)))
                 .collect(),
             channel_offsets: ramp(channel_block, window.channels.lhs as isize),
             consecutive: ramp(channel_block, 1),
@@ -163,7 +166,7 @@ impl Winograd {
             redone: scratch.reserve(pixels * stride),
             staging_rows: Walk::strided(stride),
             output: Output::new(&shape, 2, block, scratch),
-            direct: Product::new(&shape, block, kernels, scratch),
+            direct: Product::new(&shape, (block, true), kernels, scratch),
             fetch_nothing: Lookahead::idle(slots),
             transforms: &set.transforms[tile / 4],
             cycles: [preparing, cycles - preparing],
@@ -180,7 +183,7 @@ impl Winograd {
             weights,
             sums,
             fetch,
-        })
+        }
     }
 
     fn channel_blocks(&self) -> impl Iterator<Item = (usize, Range<usize>)> {
@@ -282,6 +285,7 @@ impl Division {
         [tiles, channels, features]: [usize; 3],
         width: usize,
         shares_weights: bool,
+        core: Core,
         threads: usize,
     ) -> Division {
         let block = |limit: usize| {
@@ -290,9 +294,9 @@ impl Division {
         let fair = |total: usize, limit: usize| total.div_ceil(limit).next_multiple_of(threads);
         if shares_weights {
             // Weights that come from beyond the second-level cache need more tiles to repay the trip.
-            let tallest = if channels * features > 128 * 128 { 48 } else { 24 };
+            let tallest = if channels * features > core.in_l2(16) { 48 } else { 24 };
             return Division {
-                channel_block: block((32 << 10) / features),
+                channel_block: block(core.in_l2(8) / features),
                 tiles: Parts::aligned(tiles, fair(tiles, tallest), MAX_ROWS),
                 features: Parts::new(features, 1),
             };

@@ -1,12 +1,7 @@
-//! Recognises a 3 x 3 convolution of stride 1 among contractions, and decides whether Winograd's
-//! method is faster for it, and with which tile.
+//! Recognises a 3 x 3 convolution of stride 1 among contractions.
 
-use super::super::shape::Shape;
-use crate::kernels::BOUNDS;
 use crate::routine::extent;
 use crate::{Axis, Contraction};
-
-pub const PER_WEIGHT: f64 = 0.3;
 
 /// The axes of such a convolution.
 pub struct Window {
@@ -52,26 +47,5 @@ impl Window {
     /// Whether transforms can load vectors of channels from the input as it is.
     pub fn has_vectors_of(&self, lanes: usize) -> bool {
         self.channels.lhs == 1 && self.channels.size.is_multiple_of(lanes)
-    }
-
-    /// The fastest side of a tile and its cycles, if that clearly beats the `direct` way.
-    pub fn best_tile(&self, direct: &Shape, lanes: usize) -> Option<(usize, f64)> {
-        const MARGIN: f64 = 0.85;
-        let [small, large] = [2, 4].map(|tile| (tile, self.cycles(tile, lanes)));
-        let best = if small.1 <= large.1 { small } else { large };
-        (best.1 < MARGIN * direct.cycles).then_some(best)
-    }
-
-    /// Transforms are bound by the second-level cache, so their cost goes by the element rather than
-    /// by the vector. The figures fit the `convolution` and `gradient` benchmarks.
-    fn cycles(&self, tile: usize, lanes: usize) -> f64 {
-        const PER_ACTIVATION: f64 = 0.4;
-        const PER_GATHERED: f64 = 0.7;
-        let (tiles, channels) = (self.tiles(tile) as f64, self.channels.size as f64);
-        let features = self.features.next_multiple_of(lanes) as f64;
-        let gathering = if self.has_vectors_of(lanes) { 0.0 } else { PER_GATHERED };
-        let per_point = channels * features * (tiles.max(4.0) * 0.7 / lanes as f64 + PER_WEIGHT)
-            + tiles * (channels * (PER_ACTIVATION + gathering) + features * PER_ACTIVATION);
-        per_point * ((tile + 2).pow(2) + BOUNDS) as f64
     }
 }
