@@ -62,7 +62,7 @@ impl Sharing {
         Sharing { tasks: self.tasks * runs, work, serial, longest, elapsed }
     }
 
-    /// The most by which the threads can beat one.
+    /// The most by which the threads can beat one that does the same work.
     pub fn speed_up(&self) -> f64 {
         if self.elapsed > 0.0 { self.work / self.elapsed } else { 1.0 }
     }

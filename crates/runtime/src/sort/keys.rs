@@ -5,11 +5,10 @@
 
 use std::slice;
 
-use super::Rows;
+use super::Sorter;
 use super::radix::radix;
-use crate::library::{Job, RoutinePlan};
-use crate::memory::{Needs, Region};
-use crate::{Argsort, Sharing};
+use crate::Call;
+use crate::memory::{Layout, Region};
 
 /// Up to here, counting the smaller keys in vector registers beats radix (`sort` benchmarks).
 const MAX_RANKED: usize = 64;
@@ -39,9 +38,6 @@ impl SortKey for u64 {
 }
 
 pub struct KeySort<K> {
-    length: usize,
-    keep: usize,
-    rows: Rows,
     candidates: Region<(K, i32)>,
     prefixes: Region<u32>,
     entries: [Region<u64>; 2],
@@ -49,26 +45,13 @@ pub struct KeySort<K> {
 }
 
 impl<K: SortKey> KeySort<K> {
-    pub(super) fn new(sort: &Argsort, rows: Rows, needs: &mut Needs) -> Self {
-        let (Argsort { length, keep, .. }, scratch) = (*sort, &mut needs.private);
-        KeySort {
-            length,
-            keep,
-            rows,
-            candidates: scratch.reserve(most_candidates(keep)),
-            prefixes: scratch.reserve(length),
-            entries: [scratch.reserve(length), scratch.reserve(length)],
-            order: scratch.reserve(length),
-        }
-    }
-
     /// Puts all the positions of `keys` in `order`.
-    unsafe fn sort(&self, keys: &[K], order: &mut [i32], scratch: *mut u8) {
+    unsafe fn sort_all(&self, keys: &[K], order: &mut [i32], scratch: *mut u8) {
         // SAFETY: the regions are distinct, and each has room for a row.
         let (room, entries) = unsafe {
             (
-                slice::from_raw_parts_mut(self.prefixes.at(scratch), self.length),
-                self.entries.map(|it| slice::from_raw_parts_mut(it.at(scratch), self.length)),
+                slice::from_raw_parts_mut(self.prefixes.at(scratch), keys.len()),
+                self.entries.map(|room| slice::from_raw_parts_mut(room.at(scratch), keys.len())),
             )
         };
         let (prefixes, are_decisive) = K::prefixes(keys, room);
@@ -85,29 +68,67 @@ impl<K: SortKey> KeySort<K> {
     }
 }
 
-impl<K: SortKey> RoutinePlan for KeySort<K> {
-    unsafe fn run(&self, job: &Job) {
-        let KeySort { length, keep, .. } = *self;
-        // SAFETY: guaranteed by the caller; each row and each scratch block has one user.
-        self.rows.for_each(job, |row, scratch| unsafe {
-            let keys = slice::from_raw_parts(job.call.operand::<K>(0).add(row * length), length);
-            let out = slice::from_raw_parts_mut(job.call.operand::<i32>(1).add(row * keep), keep);
+impl<K: SortKey> Sorter for KeySort<K> {
+    type Key = K;
+    const OUT: usize = 1;
+    const IS_CONSISTENT: bool = true;
+    const MERGE_CYCLES: f64 = 8.0;
+
+    fn cycles(length: usize, keep: usize) -> f64 {
+        const PER_SORTED: f64 = 16.0;
+        const PER_SELECTED: f64 = 200.0;
+        match selects(length, keep) {
+            true => length as f64 / 2.0 + keep as f64 * PER_SELECTED,
+            false => length as f64 * PER_SORTED,
+        }
+    }
+
+    fn new(length: usize, keep: usize, scratch: &mut Layout) -> Self {
+        KeySort {
+            candidates: scratch.reserve(most_candidates(keep)),
+            prefixes: scratch.reserve(length),
+            entries: [scratch.reserve(length), scratch.reserve(length)],
+            order: scratch.reserve(length),
+        }
+    }
+
+    unsafe fn sort(
+        &self,
+        call: &Call,
+        start: usize,
+        length: usize,
+        out: &mut [i32],
+        scratch: *mut u8,
+    ) {
+        let keep = out.len();
+        // SAFETY: guaranteed by the caller.
+        unsafe {
+            let keys = slice::from_raw_parts(call.operand::<K>(0).add(start), length);
             if keep == length {
-                self.sort(keys, out, scratch);
-            } else if keep <= length / SELECTIVITY {
+                self.sort_all(keys, out, scratch);
+            } else if selects(length, keep) {
                 let room = self.candidates.at(scratch);
                 select(keys, slice::from_raw_parts_mut(room, most_candidates(keep)), out);
             } else {
                 let order = slice::from_raw_parts_mut(self.order.at(scratch), length);
-                self.sort(keys, order, scratch);
+                self.sort_all(keys, order, scratch);
                 out.copy_from_slice(&order[..keep]);
             }
-        });
+        }
     }
 
-    fn sharing(&self) -> Sharing {
-        self.rows.sharing
+    unsafe fn key(call: &Call, element: usize) -> K {
+        // SAFETY: guaranteed by the caller.
+        unsafe { *call.operand::<K>(0).add(element) }
     }
+
+    unsafe fn is_before(_: &Call, (one, _): (K, usize), (other, _): (K, usize)) -> bool {
+        one < other
+    }
+}
+
+fn selects(length: usize, keep: usize) -> bool {
+    keep <= length / SELECTIVITY
 }
 
 /// Sorts by counting, for each key, the keys that go before it.

@@ -22,9 +22,10 @@ fn expected(keys: &[u64], length: usize, keep: usize) -> Vec<i32> {
 
 #[test]
 fn argsort_is_a_stable_sort() {
-    let (mut random, pool) = (Random::new(1), Pool::new(3));
+    let (mut random, pools) = (Random::new(1), [3, 40].map(Pool::new));
     for case in 0..600 {
         let length = random.pick(&[0, 1, 2, 7, 32, 33, 64, 255, 700, 1500, 5000]);
+        let length = if case % 8 == 0 { 20_000 + random.below(20_000) } else { length };
         let keep = random.pick(&[0, 1, 3, length / 17, length / 2, length, length]).min(length);
         let (rows, key) = (random.below(5), random.pick(&[Key::U32, Key::U64]));
         let mask =
@@ -43,16 +44,21 @@ fn argsort_is_a_stable_sort() {
             callback_table: ptr::null(),
         };
         let sort = Argsort { rows, length, keep, key };
-        run(Routine::Argsort(sort), &pool, &call);
+        run(Routine::Argsort(sort), &pools[case % 3 % 2], &call);
         assert_eq!(out.to_vec(), expected(&keys, length, keep), "{sort:?}");
     }
 }
 
-fn sort_by(rows: usize, length: usize, keys: &[u64], compare: CompareCallback) -> Vec<i32> {
+fn sort_by(
+    [rows, length]: [usize; 2],
+    keys: &[u64],
+    compare: CompareCallback,
+    threads: usize,
+) -> Vec<i32> {
     let out = Fenced::new(&vec![-1; rows * length], true);
     let call =
         Call { operands: &out.start, callback: compare as _, callback_table: keys.as_ptr().cast() };
-    run(Routine::SortBy(SortBy { rows, length }), &Pool::new(2), &call);
+    run(Routine::SortBy(SortBy { rows, length }), &Pool::new(threads), &call);
     out.to_vec()
 }
 
@@ -64,18 +70,32 @@ fn sort_by_is_a_stable_sort() {
         unsafe { (*key(a) < *key(b)).into() }
     }
     let mut random = Random::new(2);
-    for length in [0, 1, 2, 3, 17, 1000] {
+    for length in [0, 1, 2, 3, 17, 1000, 9001] {
         let keys: Vec<u64> = (0..3 * length).map(|_| random.bits() % 50).collect();
-        assert_eq!(sort_by(3, length, &keys, less), expected(&keys, length, length));
+        assert_eq!(sort_by([3, length], &keys, less, 8), expected(&keys, length, length));
     }
 }
 
 #[test]
-fn an_inconsistent_order_still_gives_a_permutation() {
+fn an_inconsistent_order_still_gives_one_permutation_on_any_threads() {
     extern "C" fn erratic(_: *const *mut u8, a: i64, b: i64) -> i32 {
         Random::new((a * 1000 + b) as u64).below(2) as i32
     }
-    let mut positions = sort_by(1, 777, &[], erratic);
+    let [mut positions, shared] = [1, 5].map(|threads| sort_by([1, 9777], &[], erratic, threads));
+    assert_eq!(positions, shared);
     positions.sort();
-    assert!(positions.into_iter().eq(0..777));
+    assert!(positions.into_iter().eq(0..9777));
+}
+
+#[test]
+fn one_long_row_is_shared() {
+    let argsort =
+        |keep| Routine::Argsort(Argsort { rows: 1, length: 1 << 24, keep, key: Key::U32 });
+    let routines =
+        [argsort(1 << 24), argsort(50), Routine::SortBy(SortBy { rows: 1, length: 1 << 24 })];
+    let library = Library::new(&routines, Target::host()).unwrap();
+    for (index, least) in [(0, 60.0), (1, 50.0), (2, 10.0)] {
+        let sharing = library.sharing(index, 64);
+        assert!(sharing.speed_up() > least, "{sharing:?} for {:?}", routines[index]);
+    }
 }
