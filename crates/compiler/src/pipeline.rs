@@ -5,10 +5,12 @@ use std::sync::Arc;
 use downhaul_ir::lower::Watch;
 use downhaul_ir::{Diagnostics, Module, Verified};
 
-use crate::classify::{self, Cores};
 use crate::rules::{Matcher, first_of};
 use crate::specialize::{Known, Signature, specialize};
-use crate::{Optimization, Options, fuse, generate, internal, legalize, place, simplify, tune};
+use crate::{
+    Optimization, Options, classify, fuse, generate, internal, legalize, place, schedule, simplify,
+    tune,
+};
 
 /// The stages before lowering, in their order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -19,6 +21,7 @@ pub enum Stage {
     Tune,
     Classify,
     Fuse,
+    Schedule,
     Place,
     Generate,
 }
@@ -44,15 +47,15 @@ pub fn compile(
     if last == Stage::Specialize {
         return Ok(Compiled { signature, module: Module::clone(entry.module()) });
     }
-    let (mut module, mut cores) =
-        (legalize::legalize(entry.function(), options)?, Cores::default());
+    let mut module = legalize::legalize(entry.function(), options)?;
     for stage in Stage::ALL.into_iter().filter(|stage| (Stage::Legalize..=last).contains(stage)) {
         match stage {
             Stage::Specialize | Stage::Legalize => {}
             Stage::Simplify => simplify::simplify(&mut module, options),
             Stage::Tune => module = tune::tune(module, options, &mut rules_before_tune(options)),
-            Stage::Classify => cores = classify::classify(&mut module),
-            Stage::Fuse => module = fuse::fuse(&module, &cores, options),
+            Stage::Classify => classify::split(&mut module)?,
+            Stage::Fuse => module = fuse::fuse(&module, options),
+            Stage::Schedule => module = schedule::schedule(&module, options),
             Stage::Place => module = place::place(&module),
             Stage::Generate => module = generate::generate(&module, options),
         }
@@ -60,9 +63,6 @@ pub fn compile(
         if watch.verify_each {
             internal::verify_after(stage, &module)?;
         }
-    }
-    if last == Stage::Classify {
-        cores.stamp(&mut module);
     }
     Ok(Compiled { signature, module })
 }
@@ -73,13 +73,14 @@ fn rules_before_tune(options: &Options) -> Matcher {
 }
 
 impl Stage {
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 9] = [
         Self::Specialize,
         Self::Legalize,
         Self::Simplify,
         Self::Tune,
         Self::Classify,
         Self::Fuse,
+        Self::Schedule,
         Self::Place,
         Self::Generate,
     ];
@@ -92,7 +93,8 @@ impl Stage {
         match self {
             Self::Simplify => simplify::optimizations(),
             Self::Tune => tune::optimizations(),
-            Self::Fuse => vec![fuse::PIPELINES],
+            Self::Fuse => fuse::OPTIMIZATIONS.to_vec(),
+            Self::Schedule => schedule::OPTIMIZATIONS.to_vec(),
             _ => Vec::new(),
         }
     }
@@ -105,6 +107,7 @@ impl Stage {
             Self::Tune => "tune",
             Self::Classify => "classify",
             Self::Fuse => "fuse",
+            Self::Schedule => "schedule",
             Self::Place => "place",
             Self::Generate => "generate",
         }

@@ -10,6 +10,7 @@ pub mod downhaul;
 mod flags;
 pub mod func;
 pub mod interpreter;
+pub mod kernel;
 pub mod llvm;
 pub mod math;
 pub mod memref;
@@ -41,6 +42,7 @@ pub fn registry() -> &'static Registry {
             &downhaul::DIALECT,
             &func::DIALECT,
             &interpreter::DIALECT,
+            &kernel::DIALECT,
             &llvm::DIALECT,
             &math::DIALECT,
             &memref::DIALECT,

@@ -1,6 +1,8 @@
 //! What is known of loops.
 
+use downhaul_dialects::scf;
 use downhaul_dialects::stablehlo::{self as hlo, ComparisonDirection, While};
+use downhaul_ir::{Op, Value};
 
 use super::constants::int_of;
 
@@ -22,4 +24,15 @@ pub fn trip_count(op: While<'_>) -> Option<i64> {
     let (start, limit, step) =
         (start.filter(is_modest)?, limit.filter(is_modest)?, step.filter(is_modest)?);
     (step > 0).then(|| ((limit - start).max(0) + step - 1) / step)
+}
+
+/// The loops around `user` that do not change `value`, innermost first.
+pub fn invariant_loops<'m>(value: Value<'m>, user: Op<'m>) -> impl Iterator<Item = Op<'m>> {
+    let (home, loops) = (
+        value.block().and_then(|block| block.parent()),
+        [While::DEF, scf::While::DEF, scf::For::DEF],
+    );
+    user.ancestors()
+        .take_while(move |&op| Some(op) != home)
+        .filter(move |op| loops.contains(&op.def()))
 }

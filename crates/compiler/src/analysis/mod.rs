@@ -6,8 +6,10 @@ pub mod loops;
 pub mod pointwise;
 pub mod reductions;
 
+use downhaul_dialects::downhaul::{CORE, Core, Transfer};
 use downhaul_dialects::func::Func;
 use downhaul_dialects::stablehlo::Reshape;
+use downhaul_ir::attr::{Array, AttrKind, Str};
 use downhaul_ir::{Module, Value};
 
 /// The range `start..end` along each axis.
@@ -18,12 +20,19 @@ pub fn entry_of(module: &Module) -> Func<'_> {
     module.body().ops().rev().find_map(|op| op.get()).expect("`legalize` leaves one function")
 }
 
-/// The value whose memory holds `value`: reshaping moves nothing.
+/// The value whose memory holds `value`: neither a reshape nor a transfer moves anything.
 pub fn holder(mut value: Value<'_>) -> Value<'_> {
-    while let Some(reshape) = value.producer::<Reshape>() {
-        value = reshape.operand();
+    while let Some(op) = value.op().filter(|op| op.is::<Reshape>() || op.is::<Transfer>()) {
+        value = op.operand(0);
     }
     value
+}
+
+/// The core that `classify` has stamped on a value. Any other is the vector core's.
+pub fn core_of(value: Value<'_>) -> Core {
+    let stamps = value.op().and_then(|op| Array::read(op.attr(CORE)?));
+    let stamp = stamps.and_then(|stamps| Str::read(stamps.get(value.position())?));
+    if stamp == Some(Core::Cube.keyword()) { Core::Cube } else { Core::Vector }
 }
 
 /// The axes below `rank` that none of `lists` names, in order.

@@ -5,7 +5,7 @@
 //! body can hand the carry back unchanged, since that value may then last to the end.
 
 use downhaul_dialects::{func, scf, stablehlo as hlo};
-use downhaul_ir::{IdMap, Module, Op, Region, Value, ValueId};
+use downhaul_ir::{IdMap, Module, Op, Region, ValueId};
 
 use super::{Core, Cores};
 
@@ -42,12 +42,6 @@ pub fn destination(op: Op<'_>, operand: usize) -> Option<ValueId> {
         Some(lists) => Some(lists.carries[0][operand]),
         None => is_branch(parent).then(|| parent.result(operand).id),
     }
-}
-
-/// The loops around `user` that do not change `value`, innermost first.
-pub fn invariant_loops<'m>(value: Value<'m>, user: Op<'m>) -> impl Iterator<Item = Op<'m>> {
-    let home = value.block().and_then(|block| block.parent());
-    user.ancestors().take_while(move |&op| Some(op) != home).filter(|&op| Loop::of(op).is_some())
 }
 
 pub fn is_control_flow(op: Op<'_>) -> bool {

@@ -4,32 +4,51 @@
 //! contractions are cube, and so is data movement that only feeds contractions, which later folds
 //! into their packing. Control flow passes cores on. Everything else is vector.
 //!
-//! [`separate`] then writes the crossings out as transfers, and [`verify`] checks them.
+//! [`separate`] then writes the crossings out as transfers, and [`verify`] checks them. The stage,
+//! [`split`], does both and lets a user overrule it.
 
 mod flow;
+mod pins;
 mod separate;
 mod verify;
 
 pub use downhaul_dialects::downhaul::Core;
 use downhaul_dialects::downhaul::{CORE, Transfer};
 use downhaul_dialects::func;
-use downhaul_ir::{Attr, Builder, IdMap, Mapping, Module, Op, OpId, Traits, Uses, Value, ValueId};
+use downhaul_ir::{
+    Attr, Builder, Diagnostics, IdMap, Mapping, Module, Op, OpId, Traits, Uses, Value, ValueId,
+};
 
-pub(crate) use self::flow::invariant_loops;
-pub use self::separate::separate;
+use self::separate::{Order, into_blocks};
 pub use self::verify::verify;
 
 /// The core of every value of a module.
 #[derive(Default)]
 pub struct Cores(IdMap<ValueId, Core>);
 
-/// Classifies a module, after giving each core its own copy of the movement that both need.
-pub fn classify(module: &mut Module) -> Cores {
-    assign(module, true)
+/// The stage: stamps each value with its core, and writes the blocks and transfers that `fuse`
+/// builds from. What is stamped as vector work already stays so.
+pub fn split(module: &mut Module) -> Result<(), Diagnostics> {
+    let pinned = pins::honour(module)?;
+    let cores = assign(module, true, &pinned);
+    into_blocks(module, cores, Order::AsWritten).stamp(module);
+    Ok(())
 }
 
-/// Unless it `may_copy`, this leaves the module as it is, and shared movement is vector.
-fn assign(module: &mut Module, may_copy: bool) -> Cores {
+/// Classifies a module, and separates its cores into as few blocks as it can.
+pub fn separate(module: &mut Module) -> Cores {
+    let cores = classify(module);
+    into_blocks(module, cores, Order::Grouped)
+}
+
+/// Classifies a module, after giving each core its own copy of the movement that both need.
+pub fn classify(module: &mut Module) -> Cores {
+    assign(module, true, &IdMap::default())
+}
+
+/// Unless it `may_copy`, this leaves the module as it is, and shared movement is vector. So is the
+/// movement that is `pinned`.
+fn assign(module: &mut Module, may_copy: bool, pinned: &IdMap<OpId, bool>) -> Cores {
     let mut cores = Cores::default();
     let (mut ops, uses) = (Vec::new(), Uses::of(module.root()));
     module.root().walk(&mut |op| ops.push(op.id));
@@ -44,7 +63,8 @@ fn assign(module: &mut Module, may_copy: bool) -> Cores {
             continue;
         } else if op.has(Traits::CONTRACTION) {
             id
-        } else if op.has(Traits::MOVEMENT) && !cube_users[op.result(0).id].is_empty() {
+        } else if op.has(Traits::MOVEMENT) && !pinned[id] && !cube_users[op.result(0).id].is_empty()
+        {
             let users = std::mem::take(&mut cube_users[op.result(0).id]);
             let originals = users.iter().filter(|&&user| copies[user].is_none()).count();
             if originals == uses.count(op.result(0)) {
@@ -75,9 +95,15 @@ impl Cores {
 
     /// Writes `downhaul.core`, with an entry for each result, on every op that has results.
     pub fn stamp(&self, module: &mut Module) {
-        let mut stamps = Vec::new();
-        module.root().walk(&mut |op: Op<'_>| {
-            stamps.extend((!op.results().is_empty()).then(|| (op.id, self.stamp_of(op))));
+        // Nearly every op has one result, and those share their attribute.
+        let (mut stamps, mut singles) = (Vec::new(), [None, None]);
+        module.root().walk(&mut |op: Op<'_>| match op.results().len() {
+            0 => {}
+            1 => {
+                let single = &mut singles[self.of(op.result(0)) as usize];
+                stamps.push((op.id, single.get_or_insert_with(|| self.stamp_of(op)).clone()));
+            }
+            _ => stamps.push((op.id, self.stamp_of(op))),
         });
         for (op, cores) in stamps {
             module.set_attr(op, CORE, Some(cores));
@@ -85,7 +111,9 @@ impl Cores {
     }
 
     fn stamp_of(&self, op: Op<'_>) -> Attr {
-        Attr::Array(op.results().iter().map(|it| Attr::string(self.of(it).keyword())).collect())
+        Attr::Array(
+            op.results().iter().map(|result| Attr::string(self.of(result).keyword())).collect(),
+        )
     }
 
     /// The core that runs an op, unless the op only passes values on.

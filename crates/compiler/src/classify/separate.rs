@@ -8,18 +8,26 @@ use downhaul_ir::attr::{AttrKind, I64};
 use downhaul_ir::{Block, BlockId, Builder, IdMap, Module, Op, OpId, Region, Traits, ValueId};
 use foldhash::HashMap;
 
-use super::flow::{invariant_loops, is_control_flow};
-use super::{Core, Cores, classify};
+use super::flow::is_control_flow;
+use super::{Core, Cores};
+use crate::analysis::loops::invariant_loops;
 
-/// Classifies a module and separates its cores. [`verify`](super::verify) accepts the result.
-pub fn separate(module: &mut Module) -> Cores {
-    let mut cores = classify(module);
+#[derive(Clone, Copy, PartialEq)]
+pub enum Order {
+    /// Each op as early as it can be, which makes few blocks.
+    Grouped,
+    /// Each op where it is, near its users, which keeps values short-lived and in the cache.
+    AsWritten,
+}
+
+/// Separates the cores of a classified module. [`verify`](super::verify) accepts the result.
+pub fn into_blocks(module: &mut Module, mut cores: Cores, order: Order) -> Cores {
     insert_transfers(module, &mut cores);
     let mut orders = Vec::new();
     module.root().walk(&mut |op| {
         if is_control_flow(op) || (op.has(Traits::ISOLATED) && !op.has(Traits::SYMBOL_TABLE)) {
             let blocks = op.regions().flat_map(Region::blocks);
-            orders.extend(blocks.map(|block| (block.id, in_phases(block, &cores))));
+            orders.extend(blocks.map(|block| (block.id, in_phases(block, &cores, order))));
         }
     });
     let mut count = 0;
@@ -94,16 +102,15 @@ const ROUND: [Phase; 5] = [
 
 /// The ops in a new order, each in the first phase of its kind that its operands allow. Effects
 /// keep their order.
-fn in_phases(block: Block<'_>, cores: &Cores) -> Vec<(usize, OpId)> {
+fn in_phases(block: Block<'_>, cores: &Cores, order: Order) -> Vec<(usize, OpId)> {
     let mut ready: HashMap<ValueId, usize> = HashMap::default();
-    let (mut order, mut last_effect, mut last) = (Vec::new(), 0, 0);
+    let (mut phases, mut last_effect, mut last) = (Vec::new(), 0, 0);
     for op in block.ops() {
-        let needed = op.operands().iter().chain(op.captures());
-        let mut phase = needed.filter_map(|it| ready.get(&it.id).copied()).max().unwrap_or(0);
-        if op.has(Traits::TERMINATOR) {
-            phase = last;
-        } else if !op.is_pure() {
-            phase = phase.max(last_effect);
+        let mut phase = last;
+        if order == Order::Grouped && !op.has(Traits::TERMINATOR) {
+            let needed = op.operands().iter().chain(op.captures());
+            let ready = needed.filter_map(|value| ready.get(&value.id).copied());
+            phase = ready.chain((!op.is_pure()).then_some(last_effect)).max().unwrap_or(0);
         }
         let kind = phase_of(op, cores);
         while ROUND[phase % ROUND.len()] != kind {
@@ -111,10 +118,10 @@ fn in_phases(block: Block<'_>, cores: &Cores) -> Vec<(usize, OpId)> {
         }
         (last, last_effect) = (last.max(phase), if op.is_pure() { last_effect } else { phase });
         ready.extend(op.results().ids.iter().map(|&result| (result, phase)));
-        order.push((phase, op.id));
+        phases.push((phase, op.id));
     }
-    order.sort_by_key(|&(phase, _)| phase);
-    order
+    phases.sort_by_key(|&(phase, _)| phase);
+    phases
 }
 
 fn phase_of(op: Op<'_>, cores: &Cores) -> Phase {

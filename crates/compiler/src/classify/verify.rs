@@ -14,7 +14,7 @@ const MOST_ERRORS: usize = 20;
 
 /// Refuses a crossing without a transfer, a wrong `downhaul.core`, and a broken block.
 pub fn verify(module: &mut Module) -> Result<(), Diagnostics> {
-    let cores = assign(module, false);
+    let cores = assign(module, false, &Default::default());
     let mut problems: Vec<Problem<'_>> = Vec::new();
     module.root().walk(&mut |op| {
         for (position, needed) in cores.crossings(op) {

@@ -1,16 +1,21 @@
 //! Rough sizes and costs.
 
+pub mod caches;
 pub mod cycles;
 pub mod pieces;
 pub mod products;
 pub mod reductions;
+pub mod threads;
+pub mod tiles;
 pub mod unrolling;
+pub mod vectors;
 
 use downhaul_dialects::{chlo, downhaul, stablehlo as hlo};
 use downhaul_ir::{Dense, Op, Type};
 
 pub const CACHE_LINE: i64 = 64;
-/// The widest input and output rows of a pipeline.
+
+/// Products no deeper than this, as in attention, are likely to form a pipeline.
 pub const MOST_PIPELINE_WIDTH: i64 = 256;
 
 /// The most terms that generated code adds up one after the other.

@@ -1,14 +1,15 @@
 //! What one call of a step costs. Each operand counts once, as far as it is used, however often
 //! the caches have to fetch it.
 
-use downhaul_dialects::downhaul::{IN_PLACE, Kernel, STAGE};
-use downhaul_dialects::stablehlo as hlo;
-use downhaul_ir::{Op, Traits, Value, ValueId};
+use downhaul_dialects::kernel::Kernel;
+use downhaul_ir::{Traits, ValueId};
 use downhaul_runtime::{Axis, Contraction, Routine};
 use foldhash::HashMap;
 
 use super::steps::Step;
 use crate::cost::{self, element_bytes, elements};
+use crate::formula::{Dependencies, Formula, Nest, ON_TRIP, ROW};
+use crate::nests;
 
 /// The bytes read and written.
 pub fn bytes(step: &Step<'_>) -> i64 {
@@ -37,15 +38,13 @@ pub fn operations(step: &Step<'_>) -> f64 {
 }
 
 fn kernel_operations(kernel: Kernel<'_>) -> f64 {
-    let demands = demands(kernel);
-    let counts = kernel.body().entry().body().map(|op| {
-        if op.has(Traits::ELEMENTWISE) && !op.has(Traits::MOVEMENT) {
-            demands[&op.result(0).id]
-        } else if op.regions().len() > 0 {
-            elements(update(op).unwrap_or(op.operand(0)).ty())
-        } else {
-            0
-        }
+    let (formulas, nests) = nests::read(kernel);
+    let counts = nests.iter().flat_map(|scheduled| {
+        let is_arithmetic = |node: &_| {
+            matches!(formulas.formula(*node), Formula::Apply(op, _) if !kernel.module.op(*op).has(Traits::MOVEMENT))
+        };
+        let nodes = formulas.nodes(&scheduled.nest).into_iter().filter(is_arithmetic);
+        nodes.map(|node| evaluations(kernel, &scheduled.nest, formulas.dependencies(node)))
     });
     counts.fold(0, i64::saturating_add) as f64
 }
@@ -57,46 +56,34 @@ fn reach(it: &Contraction) -> [i64; 2] {
     sides.map(|side| axes().filter(|axis| side(axis) != 0).map(|axis| axis.size as i64).product())
 }
 
+/// A lookup needs only what it finds, and an update in place leaves the rest alone.
 fn kernel_bytes(kernel: Kernel<'_>) -> i64 {
-    let (body, demands) = (kernel.body().entry(), demands(kernel));
-    let (tiles_in, tiles_out) = kernel.role().tile_arguments_and_results();
-    let read = body.arguments().iter().skip(tiles_in).map(|it| (it, demands[&it.id]));
-    let written = body.yielded().iter().skip(tiles_out).map(|result| {
-        let changed = result.op().filter(|op| op.attr(IN_PLACE).is_some()).and_then(update);
-        (result, elements(changed.unwrap_or(result).ty()))
-    });
-    read.chain(written).map(|(value, count)| count * element_bytes(value.ty())).sum()
-}
-
-/// How many elements of each value a kernel needs. A lookup needs only what it finds, and an update
-/// in place leaves the rest alone.
-fn demands(kernel: Kernel<'_>) -> HashMap<ValueId, i64> {
-    let lookups = [hlo::DynamicSlice::DEF, hlo::Gather::DEF];
-    let body = kernel.body().entry();
-    let mut demands = HashMap::from_iter(body.arguments().ids.iter().map(|&it| (it, 0)));
-    for op in body.body().rev() {
-        let own = demands.entry(op.result(0).id).or_default();
-        if op.attr(STAGE).is_some() {
-            *own = elements(op.result(0).ty());
-        }
-        let own = *own;
-        for (position, operand) in op.operands().iter().enumerate() {
-            let all = elements(operand.ty());
-            let needed = match position {
-                0 if op.attr(IN_PLACE).is_some() => 0,
-                0 if lookups.contains(&op.def()) || op.has(Traits::MOVEMENT) => own,
-                _ if op.has(Traits::ELEMENTWISE) => own,
-                _ => all,
-            };
-            let demand = demands.entry(operand.id).or_default();
-            *demand = all.min(*demand + needed);
+    let ((formulas, nests), mut touched) =
+        (nests::read(kernel), HashMap::<ValueId, i64>::default());
+    for nest in nests.iter().map(|scheduled| &scheduled.nest) {
+        let loads = formulas
+            .loads(nest)
+            .into_iter()
+            .filter(|load| kernel.module.value(load.value).op().is_none());
+        for access in loads.chain(nest.writes()) {
+            let count = touched.entry(access.value).or_default();
+            *count = count.saturating_add(evaluations(
+                kernel,
+                nest,
+                formulas.index_dependencies(&access.address),
+            ));
         }
     }
-    demands
+    let (tiles_in, tiles_out) = kernel.role().tile_arguments_and_results();
+    let passed =
+        kernel.arguments().iter().skip(tiles_in).chain(kernel.results().iter().skip(tiles_out));
+    let used = passed.filter_map(|tensor| Some((tensor.ty(), *touched.get(&tensor.id)?)));
+    used.map(|(ty, count)| count.min(elements(ty)) * element_bytes(ty)).sum()
 }
 
-/// The new elements, if `op` writes some into a tensor.
-fn update(op: Op<'_>) -> Option<Value<'_>> {
-    let scattered = op.get::<hlo::Scatter>().and_then(|_| op.operands().iter().last());
-    scattered.or(op.get().map(hlo::DynamicUpdateSlice::update))
+/// How often a call computes something that depends on these.
+fn evaluations(kernel: Kernel<'_>, nest: &Nest, dependencies: Dependencies) -> i64 {
+    let loops = nest.extents().into_iter().zip(0..).chain(kernel.rows().map(|rows| (rows, ROW)));
+    let needed = loops.filter(|&(_, number)| dependencies & (1 << number | ON_TRIP) != 0);
+    needed.fold(1, |count, (extent, _)| count.saturating_mul(extent))
 }

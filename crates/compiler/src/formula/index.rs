@@ -5,7 +5,7 @@ use std::ops::{Add, Mul, Sub};
 use downhaul_ir::Shape;
 use smallvec::SmallVec;
 
-use super::{Formulas, Node, Term};
+use super::{Formula, Formulas, Node};
 
 /// `constant + sum of coefficient * atom`. An atom is a variable, quotient, remainder or position.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -30,6 +30,10 @@ impl Index {
 
     pub fn as_constant(&self) -> Option<i64> {
         self.terms.is_empty().then_some(self.constant)
+    }
+
+    pub fn as_atom(&self) -> Option<Node> {
+        if let (&[(atom, 1)], 0) = (&self.terms[..], self.constant) { Some(atom) } else { None }
     }
 
     /// The terms that satisfy `test`, and all the rest with the constant.
@@ -103,7 +107,7 @@ impl Formulas<'_> {
         if extent == 1 {
             return 0.into();
         }
-        Index::atom(self.node(Term::Variable { number, extent }))
+        Index::atom(self.node(Formula::Variable { number, extent }))
     }
 
     /// An integer element as an index, clamped to `min..=max`.
@@ -113,18 +117,18 @@ impl Formulas<'_> {
             _ if min == max => min.into(),
             Some(..0) if ty.is_unsigned() => max.into(),
             Some(known) => known.clamp(min, max).into(),
-            None => Index::atom(self.node(Term::Position { element, min, max })),
+            None => Index::atom(self.node(Formula::Position { element, min, max })),
         }
     }
 
     /// The least and the greatest value that an index can have.
     pub fn range(&self, index: &Index) -> (i64, i64) {
         index.terms().fold((index.constant, index.constant), |(low, high), (atom, scale)| {
-            let (min, max) = match self.term(atom) {
-                Term::Variable { extent, .. } => (0, extent - 1),
-                Term::Remainder(_, divisor) => (0, divisor - 1),
-                Term::Position { min, max, .. } => (*min, *max),
-                Term::Quotient(dividend, divisor) => {
+            let (min, max) = match self.formula(atom) {
+                Formula::Variable { extent, .. } => (0, extent - 1),
+                Formula::Remainder(_, divisor) => (0, divisor - 1),
+                Formula::Position { min, max, .. } => (*min, *max),
+                Formula::Quotient(dividend, divisor) => {
                     let (min, max) = self.range(dividend);
                     (min / divisor, max / divisor)
                 }
@@ -132,6 +136,15 @@ impl Formulas<'_> {
             };
             let (a, b) = (min * scale, max * scale);
             (low + a.min(b), high + a.max(b))
+        })
+    }
+
+    /// By how much an address grows on each trip of a loop, unless that varies.
+    pub fn stride(&self, address: &Index, number: usize) -> Option<i64> {
+        let mut varying =
+            address.terms().filter(|term| self.dependencies(term.0) >> number & 1 != 0);
+        varying.try_fold(0, |_, (atom, scale)| {
+            matches!(self.formula(atom), Formula::Variable { .. }).then_some(scale)
         })
     }
 
@@ -155,8 +168,8 @@ impl Formulas<'_> {
                 return (whole + quotient, remainder * factor + fine - carried * factor);
             }
         }
-        let quotient = self.node(Term::Quotient(rest.clone(), divisor));
-        (whole + Index::atom(quotient), Index::atom(self.node(Term::Remainder(rest, divisor))))
+        let quotient = self.node(Formula::Quotient(rest.clone(), divisor));
+        (whole + Index::atom(quotient), Index::atom(self.node(Formula::Remainder(rest, divisor))))
     }
 
     /// The row-major address of a point.
@@ -177,11 +190,12 @@ impl Formulas<'_> {
     }
 
     /// Undoes divisions: `divisor * quotient + remainder` is the dividend.
-    pub(super) fn recombine(&mut self, mut index: Index) -> Index {
+    pub fn recombine(&mut self, mut index: Index) -> Index {
         loop {
             let pair = index.terms().find_map(|(atom, scale)| {
-                let Term::Remainder(dividend, divisor) = self.term(atom) else { return None };
-                let quotient = *self.interned.get(&Term::Quotient(dividend.clone(), *divisor))?;
+                let Formula::Remainder(dividend, divisor) = self.formula(atom) else { return None };
+                let quotient =
+                    *self.interned.get(&Formula::Quotient(dividend.clone(), *divisor))?;
                 let parts = Index::atom(quotient) * *divisor + Index::atom(atom);
                 let is_paired = index.coefficient(quotient) == scale * divisor;
                 is_paired.then(|| (dividend.clone() - parts) * scale)

@@ -6,7 +6,9 @@ use std::ops::Range;
 use downhaul_ir::ValueId;
 use foldhash::HashMap;
 
-use super::{Fold, Formulas, Index, Loop, LoopKind, Nest, Node, ROW, Statement, Store, Term};
+use super::{
+    Fold, Formula, Formulas, Guard, Index, Loop, LoopKind, Nest, Node, ROW, Statement, Store,
+};
 
 /// Replaces counters, and optionally accumulators.
 struct Substitution<'a, 'm> {
@@ -111,16 +113,16 @@ impl<'m> Formulas<'m> {
             counters.extend(self.counters_at(folded, trip));
             let mut step = Substitution::new(self, &counters);
             for (&target, &value) in fold.targets.iter().zip(&state) {
-                step.elements.insert(step.formulas.node(Term::Accumulator(target)), value);
+                step.elements.insert(step.formulas.node(Formula::Accumulator(target)), value);
             }
             state = step.elements(&fold.next);
             if fold.is_scan || trip == trips - 1 {
                 let writes = fold.targets.iter().copied().zip(state.iter().copied()).collect();
                 let address = step.index(&fold.address);
-                statements.push(Statement::Store(Store { address, writes, guards: Vec::new() }));
+                statements.push(Statement::Store(Store { address, writes }));
             }
         }
-        Nest { loops: kept.to_vec(), statements, overlays: nest.overlays }
+        Nest { loops: kept.to_vec(), statements, guards: Vec::new(), overlays: nest.overlays }
     }
 
     /// A nest without loops for each trip.
@@ -136,13 +138,13 @@ impl<'m> Formulas<'m> {
     /// A loop, and a length for its inner part, that would make some division exact.
     fn useful_split(&self, nest: &Nest) -> Option<(usize, i64)> {
         self.nodes(nest).into_iter().find_map(|node| {
-            let (Term::Quotient(index, divisor) | Term::Remainder(index, divisor)) =
-                self.term(node)
+            let (Formula::Quotient(index, divisor) | Formula::Remainder(index, divisor)) =
+                self.formula(node)
             else {
                 return None;
             };
             index.terms().find_map(|(atom, scale)| {
-                let &Term::Variable { number, extent } = self.term(atom) else { return None };
+                let &Formula::Variable { number, extent } = self.formula(atom) else { return None };
                 let inner = divisor / scale.abs();
                 let is_exact =
                     divisor % scale == 0 && inner > 1 && inner < extent && extent % inner == 0;
@@ -156,7 +158,7 @@ impl<'m> Formulas<'m> {
         let (a, b) = (self.counter(nest, outer), self.counter(nest, outer + 1));
         let (inner, nodes) = (nest.loops[outer + 1], self.nodes(nest));
         let mut indices =
-            nodes.iter().filter_map(|&node| self.term(node).index()).chain(nest.indices());
+            nodes.iter().filter_map(|&node| self.formula(node).index()).chain(nest.indices());
         nest.loops[outer].kind == inner.kind
             && indices.all(|index| index.coefficient(a) == index.coefficient(b) * inner.extent)
     }
@@ -171,8 +173,12 @@ impl<'m> Formulas<'m> {
 
     fn renumber(&mut self, nest: &Nest, loops: Vec<Loop>, counters: &[Index]) -> Nest {
         let mut substitution = Substitution::new(self, counters);
-        let statements = nest.statements.iter().map(|it| substitution.statement(it)).collect();
-        Nest { loops, statements, overlays: nest.overlays }
+        let statements = nest.statements.iter().map(|old| substitution.statement(old)).collect();
+        let guards = nest
+            .guards
+            .iter()
+            .map(|guard| Guard { coordinate: substitution.index(&guard.coordinate), ..*guard });
+        Nest { loops, statements, guards: guards.collect(), overlays: nest.overlays }
     }
 }
 
@@ -188,11 +194,6 @@ impl<'a, 'm> Substitution<'a, 'm> {
                 Statement::Store(Store {
                     writes: store.writes.iter().map(write).collect(),
                     address: self.index(&store.address),
-                    guards: store
-                        .guards
-                        .iter()
-                        .map(|(at, bound)| (self.index(at), *bound))
-                        .collect(),
                 })
             }
             Statement::Fold(fold) => Statement::Fold(Fold {
@@ -200,7 +201,6 @@ impl<'a, 'm> Substitution<'a, 'm> {
                 targets: fold.targets.clone(),
                 inits: self.elements(&fold.inits),
                 next: self.elements(&fold.next),
-                commutative: fold.commutative.map(|(op, input)| (op, self.element(input))),
                 is_scan: fold.is_scan,
             }),
         }
@@ -214,17 +214,17 @@ impl<'a, 'm> Substitution<'a, 'm> {
         if let Some(&done) = self.elements.get(&node) {
             return done;
         }
-        let term = match self.formulas.term(node).clone() {
-            Term::Load(value, address) => Term::Load(value, self.index(&address)),
-            Term::Current(value, address) => Term::Current(value, self.index(&address)),
-            Term::Apply(op, operands) => Term::Apply(op, self.elements(&operands).into()),
-            Term::Iota(index, ty) => {
+        let formula = match self.formulas.formula(node).clone() {
+            Formula::Load(value, address) => Formula::Load(value, self.index(&address)),
+            Formula::Current(value, address) => Formula::Current(value, self.index(&address)),
+            Formula::Apply(op, operands) => Formula::Apply(op, self.elements(&operands).into()),
+            Formula::Iota(index, ty) => {
                 let index = self.index(&index);
                 return self.formulas.iota(index, ty);
             }
             _ => return node,
         };
-        let done = self.formulas.node(term);
+        let done = self.formulas.node(formula);
         self.elements.insert(node, done);
         done
     }
@@ -240,13 +240,13 @@ impl<'a, 'm> Substitution<'a, 'm> {
         if let Some(done) = self.atoms.get(&atom) {
             return done.clone();
         }
-        let done = match self.formulas.term(atom).clone() {
-            Term::Variable { number, .. } if number != ROW => {
+        let done = match self.formulas.formula(atom).clone() {
+            Formula::Variable { number, .. } if number != ROW => {
                 self.counters[number as usize].clone()
             }
-            Term::Quotient(index, divisor) => self.divide(&index, divisor).0,
-            Term::Remainder(index, divisor) => self.divide(&index, divisor).1,
-            Term::Position { element, min, max } => {
+            Formula::Quotient(index, divisor) => self.divide(&index, divisor).0,
+            Formula::Remainder(index, divisor) => self.divide(&index, divisor).1,
+            Formula::Position { element, min, max } => {
                 let element = self.element(element);
                 self.formulas.position(element, min, max)
             }

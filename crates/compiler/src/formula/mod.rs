@@ -1,30 +1,26 @@
-//! What tensor ops compute, as loop nests over scalar formulas.
+//! Loop nests over scalar formulas: the `kernel` dialect as the stages work on it.
 //!
-//! Fusion and code generation share this analysis. A formula says how one element follows from
-//! elements in memory; all data movement has dissolved into its address arithmetic, so that
-//! "can these fuse" and "is this load contiguous" are questions about integers. Formulas are
-//! interned: equal ones are the same [`Node`].
+//! A formula says how one element follows from elements in memory. All data movement has dissolved
+//! into its address arithmetic, so that "can these fuse" and "is this load contiguous" are
+//! questions about integers. Formulas are interned: equal ones are the same [`Node`].
 
-mod elements;
 mod index;
 mod loops;
 mod nest;
-mod stages;
-mod vectorize;
+mod ops;
 
-use downhaul_ir::{Attr, IdVec, Module, OpId, Type, Value, ValueId, id_type};
+use downhaul_ir::{Attr, IdVec, Module, OpId, Type, ValueId, id_type};
 use foldhash::{HashMap, HashSet};
 use smallvec::SmallVec;
 
-pub use self::elements::{is_pointwise, is_view};
 pub use self::index::{Index, strides};
-pub use self::nest::{Access, Fold, Loop, LoopKind, Nest, Statement, Store};
-pub use self::stages::commutative_op;
+pub use self::nest::{Access, Fold, Guard, Loop, LoopKind, Nest, Statement, Store};
+pub use self::ops::{can_inline, commutative_op, has_nests, is_native, is_pointwise, is_view};
 
 id_type!(pub Node);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Term {
+pub enum Formula {
     /// Counts from zero up to `extent`: loop `number` of a nest, or [`ROW`].
     Variable {
         number: u32,
@@ -61,49 +57,46 @@ pub const ROW: u32 = 61;
 /// What a formula depends on: a bit for each variable, and two for memory that changes.
 pub type Dependencies = u64;
 
-/// Reads what an earlier stage of the kernel wrote.
-pub const ON_STAGE: Dependencies = 1 << 62;
+/// Reads what an earlier nest of the kernel wrote.
+pub const ON_NEST: Dependencies = 1 << 62;
 
 /// Reads what an earlier trip of the innermost loop wrote.
 pub const ON_TRIP: Dependencies = 1 << 63;
 
 pub struct Formulas<'m> {
     pub module: &'m Module,
-    /// Whether a value is read from memory, rather than computed where it is used.
-    is_stored: &'m dyn Fn(Value<'_>) -> bool,
-    terms: IdVec<Node, (Term, Dependencies)>,
-    interned: HashMap<Term, Node>,
-    points: elements::Points,
+    all: IdVec<Node, (Formula, Dependencies)>,
+    interned: HashMap<Formula, Node>,
 }
 
 impl<'m> Formulas<'m> {
-    pub fn new(module: &'m Module, is_stored: &'m dyn Fn(Value<'_>) -> bool) -> Self {
-        let (terms, interned, points) = Default::default();
-        Self { module, is_stored, terms, interned, points }
+    pub fn new(module: &'m Module) -> Self {
+        Self { module, all: IdVec::default(), interned: HashMap::default() }
     }
 
-    pub fn node(&mut self, term: Term) -> Node {
-        if let Some(&node) = self.interned.get(&term) {
+    pub fn node(&mut self, formula: Formula) -> Node {
+        if let Some(&node) = self.interned.get(&formula) {
             return node;
         }
-        let own = match term {
-            Term::Variable { number, .. } => 1 << number,
-            Term::Load(value, _) if self.module.value(value).op().is_some() => ON_STAGE,
-            Term::Current(..) | Term::Accumulator(_) => ON_TRIP,
+        let own = match formula {
+            Formula::Variable { number, .. } => 1 << number,
+            Formula::Load(value, _) if self.module.value(value).op().is_some() => ON_NEST,
+            Formula::Current(..) | Formula::Accumulator(_) => ON_TRIP,
             _ => 0,
         };
-        let dependencies = term.children().fold(own, |all, child| all | self.dependencies(child));
-        let node = self.terms.push((term.clone(), dependencies));
-        self.interned.insert(term, node);
+        let dependencies =
+            formula.children().fold(own, |all, child| all | self.dependencies(child));
+        let node = self.all.push((formula.clone(), dependencies));
+        self.interned.insert(formula, node);
         node
     }
 
-    pub fn term(&self, node: Node) -> &Term {
-        &self.terms[node].0
+    pub fn formula(&self, node: Node) -> &Formula {
+        &self.all[node].0
     }
 
     pub fn dependencies(&self, node: Node) -> Dependencies {
-        self.terms[node].1
+        self.all[node].1
     }
 
     pub fn index_dependencies(&self, index: &Index) -> Dependencies {
@@ -112,21 +105,29 @@ impl<'m> Formulas<'m> {
 
     /// The type of an element, with StableHLO's signedness, or `index`.
     pub fn ty(&self, node: Node) -> Type {
-        match *self.term(node) {
-            Term::Constant(_, ty) | Term::Iota(_, ty) => ty,
-            Term::Load(value, _) | Term::Current(value, _) | Term::Accumulator(value) => {
+        match *self.formula(node) {
+            Formula::Constant(_, ty) | Formula::Iota(_, ty) => ty,
+            Formula::Load(value, _) | Formula::Current(value, _) | Formula::Accumulator(value) => {
                 self.module.value(value).ty().element()
             }
-            Term::Apply(op, _) => self.module.op(op).result(0).ty().element(),
+            Formula::Apply(op, _) => self.module.op(op).result(0).ty().element(),
             _ => Type::INDEX,
         }
     }
 
     pub fn constant(&self, node: Node) -> Option<Attr> {
-        match *self.term(node) {
-            Term::Constant(bits, ty) if ty.is_float() => Some(Attr::Float(bits, ty)),
-            Term::Constant(bits, ty) => Some(Attr::int(bits as i64, ty)),
+        match *self.formula(node) {
+            Formula::Constant(bits, ty) if ty.is_float() => Some(Attr::Float(bits, ty)),
+            Formula::Constant(bits, ty) => Some(Attr::int(bits as i64, ty)),
             _ => None,
+        }
+    }
+
+    /// An index as an element.
+    pub fn iota(&mut self, index: Index, ty: Type) -> Node {
+        match index.as_constant() {
+            Some(known) if ty.is_integer() => self.node(Formula::Constant(known as u64, ty)),
+            _ => self.node(Formula::Iota(index, ty)),
         }
     }
 
@@ -136,30 +137,30 @@ impl<'m> Formulas<'m> {
         let mut found: Vec<Node> = roots.into_iter().filter(|&root| seen.insert(root)).collect();
         let mut next = 0;
         while let Some(&node) = found.get(next) {
-            found.extend(self.term(node).children().filter(|&child| seen.insert(child)));
+            found.extend(self.formula(node).children().filter(|&child| seen.insert(child)));
             next += 1;
         }
         found
     }
 }
 
-impl Term {
+impl Formula {
     pub fn index(&self) -> Option<&Index> {
         match self {
-            Term::Quotient(index, _)
-            | Term::Remainder(index, _)
-            | Term::Sum(index)
-            | Term::Iota(index, _)
-            | Term::Load(_, index)
-            | Term::Current(_, index) => Some(index),
+            Formula::Quotient(index, _)
+            | Formula::Remainder(index, _)
+            | Formula::Sum(index)
+            | Formula::Iota(index, _)
+            | Formula::Load(_, index)
+            | Formula::Current(_, index) => Some(index),
             _ => None,
         }
     }
 
     fn children(&self) -> impl Iterator<Item = Node> {
         let elements: &[Node] = match self {
-            Term::Position { element, .. } => std::slice::from_ref(element),
-            Term::Apply(_, operands) => operands,
+            Formula::Position { element, .. } => std::slice::from_ref(element),
+            Formula::Apply(_, operands) => operands,
             _ => &[],
         };
         let atoms = self.index().into_iter().flat_map(Index::terms).map(|(atom, _)| atom);

@@ -1,14 +1,17 @@
 //! A loop nest, and the statements in its innermost loop.
 
-use downhaul_ir::{OpId, ValueId};
+pub use downhaul_dialects::kernel::LoopKind;
+use downhaul_ir::{OpId, Traits, ValueId};
 
-use super::{Formulas, Index, Node, Term};
+use super::{Formula, Formulas, Index, Node, ON_TRIP};
 
 #[derive(Clone, Debug, Default)]
 pub struct Nest {
     /// Outermost first; variable `n` counts loop `n`. Folded loops come last.
     pub loops: Vec<Loop>,
     pub statements: Vec<Statement>,
+    /// Nothing is written unless all hold. Only a nest of one store has any.
+    pub guards: Vec<Guard>,
     /// Whether it overwrites some of what an earlier nest wrote.
     pub overlays: bool,
 }
@@ -20,14 +23,13 @@ pub struct Loop {
     pub kind: LoopKind,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum LoopKind {
-    /// Its trips are independent.
-    Free,
-    /// It carries the accumulators of the nest's folds.
-    Folded,
-    /// Its trips may write to the same address.
-    Ordered,
+/// Holds if a coordinate is at least zero and below its bound.
+#[derive(Clone, Debug)]
+pub struct Guard {
+    pub coordinate: Index,
+    pub bound: i64,
+    /// How often the address holds the coordinate.
+    pub stride: i64,
 }
 
 #[derive(Clone, Debug)]
@@ -41,8 +43,6 @@ pub enum Statement {
 pub struct Store {
     pub address: Index,
     pub writes: Vec<(ValueId, Node)>,
-    /// Nothing is written unless each index is at least zero and below its bound.
-    pub guards: Vec<(Index, i64)>,
 }
 
 /// Starts accumulators at `inits`, replaces them by `next` on each trip of the folded loops, and
@@ -53,8 +53,6 @@ pub struct Fold {
     pub targets: Vec<ValueId>,
     pub inits: Vec<Node>,
     pub next: Vec<Node>,
-    /// If `next` just applies a commutative op to the accumulator and an input: those two.
-    pub commutative: Option<(OpId, Node)>,
     /// Stores after every trip instead.
     pub is_scan: bool,
 }
@@ -122,8 +120,8 @@ impl Nest {
     }
 
     /// The indices that the statements hold directly.
-    pub(super) fn indices(&self) -> impl Iterator<Item = &Index> {
-        let guards = self.stores().flat_map(|store| store.guards.iter().map(|guard| &guard.0));
+    pub fn indices(&self) -> impl Iterator<Item = &Index> {
+        let guards = self.guards.iter().map(|guard| &guard.coordinate);
         let addresses = self.stores().map(|store| &store.address);
         addresses.chain(self.folds().map(|fold| &fold.address)).chain(guards)
     }
@@ -139,8 +137,10 @@ impl Formulas<'_> {
     }
 
     pub fn loads(&self, nest: &Nest) -> Vec<Access> {
-        let loads = self.nodes(nest).into_iter().filter_map(|node| match self.term(node) {
-            Term::Load(value, address) => Some(Access { value: *value, address: address.clone() }),
+        let loads = self.nodes(nest).into_iter().filter_map(|node| match self.formula(node) {
+            Formula::Load(value, address) => {
+                Some(Access { value: *value, address: address.clone() })
+            }
             _ => None,
         });
         loads.collect()
@@ -148,12 +148,24 @@ impl Formulas<'_> {
 
     /// A rough measure of a nest's time: scalar ops, weighted by their cost.
     pub fn work(&self, nest: &Nest) -> i64 {
-        let costs = self.nodes(nest).into_iter().map(|node| match *self.term(node) {
-            Term::Apply(op, _) => crate::cost::of_element(self.module.op(op)),
-            Term::Load(..) | Term::Current(..) => 1,
+        let costs = self.nodes(nest).into_iter().map(|node| match *self.formula(node) {
+            Formula::Apply(op, _) => crate::cost::of_element(self.module.op(op)),
+            Formula::Load(..) | Formula::Current(..) => 1,
             _ => 0,
         });
         nest.trips().saturating_mul(costs.sum::<i64>() + nest.statements.len() as i64)
+    }
+
+    /// A bound on how far from zero any part of any index of a nest goes.
+    pub fn greatest_index(&self, nest: &Nest) -> i64 {
+        let nodes = self.nodes(nest);
+        let indices =
+            nodes.iter().filter_map(|&node| self.formula(node).index()).chain(nest.indices());
+        let magnitudes = indices.map(|index| {
+            let terms = index.terms().map(|(atom, scale)| self.range(&(Index::atom(atom) * scale)));
+            terms.fold(index.constant.abs(), |sum, (low, high)| sum + high.max(-low))
+        });
+        magnitudes.max().unwrap_or(0)
     }
 
     /// The cost of the costliest chain of ops in which each needs the one before.
@@ -162,7 +174,7 @@ impl Formulas<'_> {
         // A node is interned after its operands.
         nodes.sort_unstable();
         for node in nodes {
-            if let Term::Apply(op, operands) = self.term(node) {
+            if let Formula::Apply(op, operands) = self.formula(node) {
                 let before = operands.iter().filter_map(|it| chains.get(it)).max().unwrap_or(&0);
                 chains.insert(node, before + crate::cost::of_element(self.module.op(*op)));
             }
@@ -170,8 +182,21 @@ impl Formulas<'_> {
         chains.into_values().max().unwrap_or(0)
     }
 
+    /// If a fold just applies a commutative op to its accumulator and an input: those two. Its
+    /// trips may then be taken in any order.
+    pub fn commutative(&self, fold: &Fold) -> Option<(OpId, Node)> {
+        let (&[next], false) = (&fold.next[..], fold.is_scan) else { return None };
+        let Formula::Apply(op, operands) = self.formula(next) else { return None };
+        let &[a, b] = &operands[..] else { return None };
+        let is_state = |node| *self.formula(node) == Formula::Accumulator(fold.targets[0]);
+        let (state, input) = if is_state(a) { (a, b) } else { (b, a) };
+        let commutes = self.module.op(*op).has(Traits::COMMUTATIVE);
+        (commutes && is_state(state) && self.dependencies(input) & ON_TRIP == 0)
+            .then_some((*op, input))
+    }
+
     /// The counter of one of a nest's loops.
     pub fn counter(&mut self, nest: &Nest, number: usize) -> Node {
-        self.node(Term::Variable { number: number as u32, extent: nest.loops[number].extent })
+        self.node(Formula::Variable { number: number as u32, extent: nest.loops[number].extent })
     }
 }

@@ -1,27 +1,27 @@
-//! Stages, and the three ways in which several of them fit into one kernel: all are a few scalars;
+//! Roots, and the three ways in which several of them fit into one kernel: all are a few scalars;
 //! all step through the same elements together; or all can be cut into the same rows.
 
 use downhaul_ir::{Op, Value, ValueId};
 
+use super::product::Product;
 use super::{Fusion, updated};
-use crate::cost::{bytes, elements};
+use crate::cost::{bytes, caches, elements, vectors};
 use crate::formula::{Access, Formulas, Index, LoopKind, Nest};
+use crate::nests::MOST_STACK_BYTES;
 
-/// The most elements, and the most steps, of a stage that is unrolled into scalars. Inside a loop,
+/// The most elements, and the most steps, of a root that is unrolled into scalars. Inside a loop,
 /// latency matters more than the size of the code.
 const SCALAR_LIMITS: (i64, i64) = (4, 8);
 const SCALAR_LIMITS_IN_LOOP: (i64, i64) = (16, 64);
 /// A row of fewer elements is not worth a vector.
 const NARROW_ROW: i64 = 8;
-/// What the stages of one row may take together. It lives on the stack, and should stay in L2.
-const MOST_ROW_BYTES: i64 = 384 << 10;
 /// Work above this must have rows enough to share among threads.
 const MOST_SERIAL_WORK: i64 = 1 << 18;
 const FEWEST_PARALLEL_ROWS: i64 = 4;
 /// LLVM's time grows faster than the size of a function.
 const MOST_NODES: usize = 1500;
 
-pub struct Stage<'m> {
+pub struct Root<'m> {
     pub op: Op<'m>,
     pub in_place: bool,
     /// Each nest, with what it loads.
@@ -33,29 +33,39 @@ pub struct Stage<'m> {
 #[derive(Clone)]
 pub struct Fit {
     pub is_scalar: bool,
-    /// The loops that all stages share, if each reads the others only at the current element.
+    /// The loops that all roots share, if each reads the others only at the current element.
     pub pointwise: Option<Vec<i64>>,
     /// The possible numbers of rows, descending, each with the work that it leaves unvectorised.
     rows: Vec<(i64, i64)>,
     work: i64,
     bytes: i64,
+    /// What the roots may take together for one row, to stay on the stack and in the cache.
+    room: i64,
+    /// The rows of a product that it reads. They may be longer, so that a pipeline can form.
+    product_rows: Option<i64>,
     nodes: usize,
 }
 
 impl<'m> Fusion<'m> {
-    pub(super) fn stage(&mut self, op: Op<'m>, in_loop: bool) -> (Stage<'m>, Fit) {
+    pub(super) fn root(&mut self, op: Op<'m>, in_loop: bool) -> (Root<'m>, Fit) {
+        let inputs = self.stored_inputs(op);
         let (formulas, in_place) = (&mut self.formulas, self.storage.is_in_place(op));
         let nests = formulas.nests(op, in_place);
         let (most_elements, most_steps) =
             if in_loop { SCALAR_LIMITS_IN_LOOP } else { SCALAR_LIMITS };
         let steps: i64 = nests.iter().map(Nest::trips).sum();
-        let written: i64 = nests.iter().map(|it| it.trips() / it.trips_of(LoopKind::Folded)).sum();
+        let written: i64 =
+            nests.iter().map(|nest| nest.trips() / nest.trips_of(LoopKind::Folded)).sum();
         let is_scalar = written <= most_elements && steps <= most_steps;
         let is_plain = |nest: &Nest| {
             nest.statements.len() == 1 && nest.trips_of(LoopKind::Folded) == 1 && !in_place
         };
         let copies = |nest: &Nest| if is_scalar { nest.trips() as usize } else { 1 };
+        let mut products =
+            inputs.iter().filter_map(|&input| self.products.of(op.module.value(input).op()?));
         let fit = Fit {
+            room: caches::most_row_bytes(&self.options.target).min(MOST_STACK_BYTES),
+            product_rows: products.next().map(Product::rows),
             is_scalar,
             pointwise: match &nests[..] {
                 [nest] if is_plain(nest) => Some(nest.extents()),
@@ -71,12 +81,11 @@ impl<'m> Fusion<'m> {
             nodes: nests.iter().map(|nest| copies(nest) * formulas.nodes(nest).len()).sum(),
         };
         let loads: Vec<Vec<Access>> = nests.iter().map(|nest| formulas.loads(nest)).collect();
-        let inputs = self.stored_inputs(op);
-        (Stage { op, in_place, nests: nests.into_iter().zip(loads).collect(), inputs }, fit)
+        (Root { op, in_place, nests: nests.into_iter().zip(loads).collect(), inputs }, fit)
     }
 }
 
-impl Stage<'_> {
+impl Root<'_> {
     /// Whether it reads `value` only at the address that it is writing.
     pub fn reads_in_step(&self, value: Value<'_>) -> bool {
         self.nests.iter().all(|(nest, loads)| {
@@ -85,8 +94,8 @@ impl Stage<'_> {
         })
     }
 
-    /// Whether this stage updates in place what `other` reads or writes.
-    pub fn clashes_with(&self, other: &Stage<'_>) -> bool {
+    /// Whether this root updates in place what `other` reads or writes.
+    pub fn clashes_with(&self, other: &Root<'_>) -> bool {
         self.in_place
             && updated(self.op)
                 .any(|value| other.inputs.contains(&value.id) || value.op() == Some(other.op))
@@ -94,7 +103,7 @@ impl Stage<'_> {
 }
 
 impl Fit {
-    /// How two sets of stages fit together, before looking at what one reads of the other.
+    /// How two sets of roots fit together, before looking at what one reads of the other.
     pub fn with(&self, other: &Self) -> Self {
         let shared = |&(count, narrow): &(i64, i64)| {
             let theirs = other.rows.iter().find(|theirs| theirs.0 == count)?;
@@ -106,18 +115,20 @@ impl Fit {
             rows: self.rows.iter().filter_map(shared).collect(),
             work: self.work.saturating_add(other.work),
             bytes: self.bytes.saturating_add(other.bytes),
+            room: self.room,
+            product_rows: self.product_rows.or(other.product_rows),
             nodes: self.nodes + other.nodes,
         }
     }
 
-    /// Keeps the ways that allow `stage` to read values of its own kernel, those that are `local`.
+    /// Keeps the ways that allow `root` to read values of its own kernel, those that are `local`.
     pub fn reading(
         mut self,
-        stage: &Stage<'_>,
+        root: &Root<'_>,
         local: impl Fn(ValueId) -> bool,
         formulas: &mut Formulas<'_>,
     ) -> Self {
-        for (nest, loads) in &stage.nests {
+        for (nest, loads) in &root.nests {
             for load in loads.iter().filter(|load| local(load.value)) {
                 self.pointwise
                     .take_if(|_| nest.writes().any(|write| write.address != load.address));
@@ -141,20 +152,24 @@ impl Fit {
             .find(|&rows| self.allows_rows(rows) && is_parallel(rows))
     }
 
+    pub fn has_room(&self, rows: i64) -> bool {
+        self.bytes / rows <= self.room
+    }
+
     pub fn allows_rows(&self, rows: i64) -> bool {
         let is_vectorised = |narrow: i64| rows == 1 || narrow <= self.work / 8;
-        self.bytes / rows <= MOST_ROW_BYTES
+        (self.has_room(rows) || self.product_rows == Some(rows))
             && self.rows.iter().any(|&(count, narrow)| count == rows && is_vectorised(narrow))
     }
 }
 
-/// The numbers of rows into which a stage's own nests can be cut.
+/// The numbers of rows into which a root's own nests can be cut.
 fn own_rows(formulas: &mut Formulas<'_>, nests: &[Nest], lanes: i64) -> Vec<(i64, i64)> {
     let Some(first) = nests.first() else { return Vec::new() };
     let mut cuttable = first.free_prefix();
     // A fold down the columns needs those columns inside the row.
     if first.folds().next().is_some() {
-        cuttable = cuttable.min(formulas.vector_loop(first, lanes).unwrap_or(cuttable));
+        cuttable = cuttable.min(vectors::best_loop(first, lanes, formulas).unwrap_or(cuttable));
     }
     let works: Vec<i64> = nests.iter().map(|nest| formulas.work(nest)).collect();
     let counts = (0..=cuttable).rev().map(|outer| first.extents()[..outer].iter().product::<i64>());

@@ -1,45 +1,58 @@
-//! Turns a prepared function into launches of kernels and library routines.
+//! Turns a function whose cores are separated into launches of kernels and library routines.
 //!
-//! `storage` decides which values are written to memory at all; each of those is a stage, and
-//! everything else is computed inside the stages that use it. `schedule` groups stages into
-//! kernels, `pipeline` attaches kernels to the contractions whose tiles they can take, and
-//! `outline` writes the result as a new module.
+//! The cube blocks become `product`s. Of the vector blocks, `storage` decides which values are
+//! written to memory at all. Each of those is a **root**, with loop nests of its own that `derive`
+//! finds, and everything else is computed inside the roots that use it. `group` gathers roots into
+//! kernels. A transfer to the cube core becomes packing, and `pipeline` turns one from it into an
+//! epilogue or a tile. `outline` writes the result as a new module.
 
+mod derive;
 mod fit;
+mod group;
 mod outline;
 mod pipeline;
 mod product;
-mod schedule;
 mod storage;
 
 use downhaul_dialects::{downhaul, stablehlo as hlo};
 use downhaul_ir::{Module, Op, Value};
 
+use self::derive::Deriver;
 use self::outline::Outliner;
 use self::product::Products;
 use self::storage::Storage;
-use crate::Options;
-use crate::analysis::holder;
-use crate::classify::Cores;
-use crate::formula::Formulas;
+use crate::analysis::{entry_of, holder};
+use crate::{Optimization, Options};
 
-pub const PIPELINES: crate::Optimization = crate::Optimization {
+pub const OPTIMIZATIONS: &[Optimization] =
+    &[INLINE_VALUES, GROUP_KERNELS, PIPELINES, PACK_BEFORE_LOOPS];
+
+const INLINE_VALUES: Optimization = Optimization {
+    name: "inline-values",
+    summary: "Compute a value where it is used, instead of storing it",
+};
+const GROUP_KERNELS: Optimization =
+    Optimization { name: "group-kernels", summary: "Compute several stored values in one kernel" };
+const PIPELINES: Optimization = Optimization {
     name: "pipelines",
     summary: "Run vector work on the tiles of the products next to it",
 };
+const PACK_BEFORE_LOOPS: Optimization = Optimization {
+    name: "pack-before-loops",
+    summary: "Pack an operand that a loop does not change only once",
+};
 
-pub fn fuse(module: &Module, cores: &Cores, options: &Options) -> Module {
-    let main = crate::analysis::entry_of(module);
-    let products = Products::find(main, cores);
-    let storage = Storage::decide(main.body().entry(), &products);
-    let is_stored = |value: Value<'_>| storage.is_stored(value);
-    let formulas = Formulas::new(module, &is_stored);
+pub fn fuse(module: &Module, options: &Options) -> Module {
+    let main = entry_of(module);
+    let products = Products::find(main);
+    let storage = Storage::decide(main.body().entry(), &products, options.allows(&INLINE_VALUES));
+    let formulas = Deriver::new(module, &storage);
     Outliner::run(main, Fusion { formulas, storage: &storage, products: &products, options })
 }
 
 /// What the steps of fusion share.
 struct Fusion<'m> {
-    formulas: Formulas<'m>,
+    formulas: Deriver<'m>,
     storage: &'m Storage,
     products: &'m Products<'m>,
     options: &'m Options,
@@ -55,7 +68,7 @@ fn is_routine(op: Op<'_>) -> bool {
     [Argsort::DEF, SortBy::DEF, Fourier::DEF, Call::DEF].contains(&op.def())
 }
 
-/// The operands whose memory a stage takes over if it works in place.
+/// The operands whose memory a root takes over if it works in place.
 fn updated(op: Op<'_>) -> impl Iterator<Item = Value<'_>> {
     op.operands().iter().take(op.results().len()).map(holder)
 }

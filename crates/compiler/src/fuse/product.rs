@@ -1,7 +1,7 @@
-//! Describes each dot as strided loops for the matrix library. Cube movement before it, and a
-//! transpose after it, become strides and cost nothing.
+//! Describes each dot of the cube core as strided loops for the matrix library. The cube movement
+//! between it and its transfers, and a transpose after it, become strides and cost nothing.
 
-use downhaul_dialects::downhaul::{PairedBf16Dot, PairedDot};
+use downhaul_dialects::downhaul::{Core, PairedBf16Dot, PairedDot, Transfer};
 use downhaul_dialects::func::Func;
 use downhaul_dialects::stablehlo::{
     DotDimensionNumbers, DotGeneral, DynamicSlice, Precision, Transpose,
@@ -10,16 +10,21 @@ use downhaul_ir::{Op, OpId, Type, Uses, Value};
 use downhaul_runtime::{Axis, Contraction, Element, Epilogue};
 use foldhash::HashMap;
 
+use super::derive::viewed;
 use crate::analysis::constants::{dense_of, int_of};
+use crate::analysis::core_of;
 use crate::analysis::holder;
-use crate::classify::{Core, Cores};
-use crate::formula::{Formulas, Index, is_view, strides};
+use crate::cost::element_bytes;
+use crate::cost::tiles::Matrices;
+use crate::formula::{Formulas, Index, can_inline, is_view, strides};
 
 #[derive(Clone)]
 pub struct Product<'m> {
     pub dot: Op<'m>,
     pub lhs: Value<'m>,
     pub rhs: Value<'m>,
+    /// `lhs` and `rhs` as the cube core has them: after their transfers, if they had to cross.
+    pub arrivals: [Value<'m>; 2],
     /// The dot's result, or that of the transpose which is its only user.
     pub result: Value<'m>,
     pub plan: Contraction,
@@ -40,23 +45,24 @@ pub struct Shift<'m> {
 pub struct Products<'m>(HashMap<OpId, Product<'m>>);
 
 impl<'m> Products<'m> {
-    pub fn find(function: Func<'m>, cores: &Cores) -> Self {
+    pub fn find(function: Func<'m>) -> Self {
         let (uses, mut products) = (Uses::of(*function), Self(HashMap::default()));
-        let mut formulas = Formulas::new(function.module, &|_| true);
+        let mut formulas = Formulas::new(function.module);
         function.walk(&mut |op| {
             let numbers = (op.get().map(DotGeneral::dot_dimension_numbers))
                 .or_else(|| op.get().map(PairedDot::dot_dimension_numbers))
                 .or_else(|| op.get().map(PairedBf16Dot::dot_dimension_numbers));
             let Some(numbers) = numbers else { return };
-            let user = uses.only_user(op.result(0)).filter(|user| user.block() == op.block());
+            let only_user = |value| uses.only_user(value).filter(|user| user.block() == op.block());
+            let user = only_user(op.result(0)).and_then(|user| match user.get::<Transfer>() {
+                Some(transfer) => only_user(transfer.result()),
+                None => Some(user),
+            });
             let transpose = user.and_then(Op::get::<Transpose>);
             let folds = |source: Op<'_>| match source.get::<DynamicSlice>() {
+                _ if source.is::<Transfer>() || core_of(source.result(0)) == Core::Vector => false,
                 Some(slice) => source.block() == op.block() && is_readable_in_place(slice),
-                None => {
-                    is_view(source)
-                        && cores.of(source.result(0)) == Core::Cube
-                        && products.of(source).is_none()
-                }
+                None => is_view(source) && products.of(source).is_none(),
             };
             let operands = [0, 1].map(|side| View::of(op.operand(side), &mut formulas, folds));
             let product = describe(op, numbers, operands, transpose);
@@ -96,7 +102,7 @@ impl<'m> View<'m> {
             base = op.operand(0);
             match op.get() {
                 Some(slice) => shifts = enter_slice(slice, &mut point),
-                None => point = formulas.viewed(op, &point),
+                None => point = viewed(formulas, op, &point),
             }
             let address = formulas.linearize(&point, base.shape());
             let stride =
@@ -118,7 +124,7 @@ fn is_readable_in_place(op: DynamicSlice<'_>) -> bool {
     let is_outside = match stack.op() {
         Some(source) => {
             let has_data = dense_of(stack).is_some_and(|it| !it.is_splat());
-            source.block() != op.block() && (has_data || !Formulas::can_inline(source))
+            source.block() != op.block() && (has_data || !can_inline(source))
         }
         None => op.block().is_some_and(|it| !it.arguments().ids.contains(&stack.id)),
     };
@@ -193,6 +199,7 @@ fn describe<'m>(
         dot,
         lhs: holder(lhs.base),
         rhs: holder(rhs.base),
+        arrivals: [lhs.base, rhs.base],
         result,
         plan,
         shifts: [lhs.shifts, rhs.shifts],
@@ -216,12 +223,20 @@ impl<'m> Product<'m> {
         let plan = &mut self.plan;
         std::mem::swap(&mut self.lhs, &mut self.rhs);
         self.shifts.reverse();
+        self.arrivals.reverse();
         std::mem::swap(&mut plan.rows, &mut plan.columns);
         std::mem::swap(&mut plan.lhs_offset, &mut plan.rhs_offset);
         for axes in [&mut plan.batch, &mut plan.rows, &mut plan.columns, &mut plan.depth] {
             axes.iter_mut().for_each(|axis| std::mem::swap(&mut axis.lhs, &mut axis.rhs));
         }
         self
+    }
+
+    pub fn matrices(&self) -> Matrices {
+        let plan = &self.plan;
+        let [batches, rows, depth, columns] =
+            [&plan.batch, &plan.rows, &plan.depth, &plan.columns].map(|axes| size(axes));
+        Matrices { batches, rows, depth, columns, element_bytes: element_bytes(self.rhs.ty()) }
     }
 
     /// The rows of all batches.

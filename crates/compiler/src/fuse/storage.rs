@@ -1,12 +1,12 @@
 //! Decides which values are written to memory, and which are computed wherever they are used.
 //!
-//! Going backwards, each value learns the sites at which stages evaluate it. It is stored if
+//! Going backwards, each value learns the sites at which roots evaluate it. It is stored if
 //! something needs it in memory, or if it would otherwise be computed more than once and is not
 //! trivial. Views are never stored for their own sake.
 
 use std::hash::BuildHasher;
 
-use downhaul_dialects::stablehlo::{BroadcastInDim, DynamicUpdateSlice, Reshape, Scatter, While};
+use downhaul_dialects::stablehlo::{BroadcastInDim, DynamicUpdateSlice, Scatter, While};
 use downhaul_ir::{Block, IdMap, Op, OpId, Traits, Value, ValueId};
 use foldhash::fast::FixedState;
 
@@ -15,14 +15,14 @@ use super::{is_control_flow, is_routine, updated};
 use crate::analysis::constants::{dense_of, splat_of};
 use crate::analysis::holder;
 use crate::cost::{self, elements};
-use crate::formula::{Formulas, is_pointwise, is_view};
+use crate::formula::{can_inline, is_pointwise, is_view};
 
 /// A formula of at most this cost is recomputed rather than stored.
 const TRIVIAL_COST: i64 = 2;
 /// Limits on copies of one formula, and on their total cost, which bound the size of the code.
 const MOST_SITES: usize = 16;
 const MOST_COPIED_COST: i64 = 256;
-/// Formulas are walked recursively, so a longer chain of ops is cut by a stage.
+/// Formulas are walked recursively, so a longer chain of ops is cut by a root.
 const MOST_DEPTH: u32 = 200;
 /// A tensor of at most this many elements is not worth updating in place.
 const FEW_ELEMENTS: i64 = 16;
@@ -33,32 +33,33 @@ pub struct Storage {
     in_place: IdMap<OpId, bool>,
 }
 
-/// One place where a stage evaluates a value.
+/// One place where a root evaluates a value.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Site {
     /// Equal for sites that ask for the same elements at the same time.
     key: u64,
-    /// How many ops lie between here and the stage.
+    /// How many ops lie between here and the root.
     depth: u32,
     evaluations: i64,
-    /// How many loops enclose the stage.
+    /// How many loops enclose the root.
     loops: u32,
 }
 
 struct Analysis<'a, 'm> {
     storage: Storage,
     products: &'a Products<'m>,
+    may_inline: bool,
     /// What computing one element costs, if nothing optional on the way is stored.
     costs: IdMap<ValueId, i64>,
     sites: IdMap<ValueId, Vec<Site>>,
-    /// Values that a later stage updates in place.
+    /// Values that a later root updates in place.
     overwritten: IdMap<ValueId, bool>,
 }
 
 impl Storage {
-    pub fn decide<'m>(body: Block<'m>, products: &Products<'m>) -> Self {
+    pub fn decide<'m>(body: Block<'m>, products: &Products<'m>, may_inline: bool) -> Self {
         let (storage, costs, sites, overwritten) = Default::default();
-        let mut analysis = Analysis { storage, products, costs, sites, overwritten };
+        let mut analysis = Analysis { storage, products, may_inline, costs, sites, overwritten };
         body.ops().for_each(|op| op.walk(&mut |op| analysis.estimate(op)));
         analysis.block(body, 0);
         analysis.storage
@@ -76,12 +77,14 @@ impl Storage {
 impl<'m> Analysis<'_, 'm> {
     fn estimate(&mut self, op: Op<'m>) {
         let Some(result) = op.results().first() else { return };
-        let inherited =
-            op.operands().iter().fold(0i64, |sum, it| sum.saturating_add(self.costs[it.id]));
+        let inherited = op
+            .operands()
+            .iter()
+            .fold(0i64, |sum, operand| sum.saturating_add(self.costs[operand.id]));
         self.costs[result.id] = if self.products.of(op).is_some() {
             // Storing what follows a contraction lets it become the epilogue.
             TRIVIAL_COST
-        } else if !Formulas::can_inline(op) {
+        } else if !can_inline(op) {
             0
         } else if op.is::<BroadcastInDim>() && elements(result.ty()) > elements(op.operand(0).ty())
         {
@@ -97,7 +100,7 @@ impl<'m> Analysis<'_, 'm> {
     fn block(&mut self, block: Block<'m>, loops: u32) {
         for op in block.ops().rev() {
             if let Some(product) = self.products.of(op) {
-                product.inputs().chain([product.result]).for_each(|it| self.require(it));
+                product.inputs().chain([product.result]).for_each(|value| self.require(value));
             } else if op.has(Traits::TERMINATOR) || is_control_flow(op) || is_routine(op) {
                 op.operands().iter().chain(op.results()).for_each(|value| self.require(value));
                 if is_control_flow(op) {
@@ -129,7 +132,7 @@ impl<'m> Analysis<'_, 'm> {
         let mut sites = std::mem::take(&mut self.sites[result.id]);
         sites.sort_unstable_by(|a, b| b.cmp(a));
         sites.dedup_by_key(|site| site.key);
-        let is_inlinable = Formulas::can_inline(op);
+        let is_inlinable = can_inline(op);
         if self.storage.stored[result.id]
             || !is_inlinable
             || self.is_better_stored(op, &sites, loops)
@@ -165,7 +168,7 @@ impl<'m> Analysis<'_, 'm> {
 
     fn is_better_stored(&self, op: Op<'_>, sites: &[Site], loops: u32) -> bool {
         // Without sites, the op is movement that a contraction has absorbed.
-        if sites.is_empty() || op.is::<Reshape>() {
+        if sites.is_empty() || holder(op.result(0)) != op.result(0) {
             return false;
         }
         let (size, cost) = (elements(op.result(0).ty()), self.costs[op.result(0).id]);
@@ -180,7 +183,7 @@ impl<'m> Analysis<'_, 'm> {
         let is_repeated = evaluations > size || sites.iter().any(|site| site.loops > loops);
         let copied_cost = cost.saturating_mul(sites.len() as i64 - 1);
         let is_wasteful = is_repeated || sites.len() > MOST_SITES || copied_cost > MOST_COPIED_COST;
-        !is_view(op) && cost > TRIVIAL_COST && is_wasteful
+        !is_view(op) && (!self.may_inline || (cost > TRIVIAL_COST && is_wasteful))
     }
 }
 

@@ -8,10 +8,10 @@ use downhaul_dialects::arith::{self, CmpFPredicate};
 use downhaul_dialects::{scf, stablehlo as hlo};
 use downhaul_ir::{Builder, Type, ValueId, Values};
 
-use super::plan::Scheduled;
 use super::values::Emitter;
 use crate::cost::SUM_BLOCK;
-use crate::formula::{Fold, Formulas, LoopKind, Node, ON_TRIP, Term};
+use crate::formula::{Fold, Formula, Formulas, LoopKind, Node, ON_TRIP};
+use crate::nests::Scheduled;
 
 /// The state of a nest that has these is its accumulators, and then a total for each of `sums`.
 pub struct Blocks {
@@ -70,8 +70,8 @@ impl Blocks {
 
 /// Whether accumulator `at` of a fold only ever has floats added to it, and feeds no other.
 fn is_sum(fold: &Fold, at: usize, formulas: &mut Formulas<'_>) -> bool {
-    let accumulator = formulas.node(Term::Accumulator(fold.targets[at]));
-    let Term::Apply(op, operands) = formulas.term(fold.next[at]) else { return false };
+    let accumulator = formulas.node(Formula::Accumulator(fold.targets[at]));
+    let Formula::Apply(op, operands) = formulas.formula(fold.next[at]) else { return false };
     let mut varying = operands.iter().filter(|&&it| formulas.dependencies(it) & ON_TRIP != 0);
     let others = fold.next.iter().enumerate().filter(|it| it.0 != at).map(|it| *it.1);
     formulas.module.op(*op).is::<hlo::Add>()

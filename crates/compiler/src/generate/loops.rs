@@ -5,10 +5,13 @@ use downhaul_dialects::arith::{self, CmpIPredicate};
 use downhaul_dialects::{scf, vector};
 use downhaul_ir::{OpId, Type, ValueId, Values};
 
-use super::plan::Scheduled;
+use super::blocks::Blocks;
 use super::scalar;
 use super::values::Emitter;
-use crate::formula::{Dependencies, Fold, Index, LoopKind, Node, ON_TRIP, Statement, Store, Term};
+use crate::formula::{
+    Dependencies, Fold, Formula, Guard, Index, LoopKind, Node, ON_TRIP, Statement, Store,
+};
+use crate::nests::Scheduled;
 
 /// What one call runs of a nest.
 #[derive(Clone, Copy)]
@@ -23,6 +26,7 @@ pub(super) enum Part {
 #[derive(Clone, Copy)]
 struct Level<'a> {
     scheduled: &'a Scheduled,
+    blocks: Option<&'a Blocks>,
     part: Part,
     /// Whether the nest's guards have been tested.
     is_guarded: bool,
@@ -35,23 +39,32 @@ struct Level<'a> {
 impl Emitter<'_, '_, '_> {
     pub(super) fn nest(&mut self, scheduled: &Scheduled, part: Part) {
         self.vector_loop = scheduled.vector.map(|vector| vector.0);
-        self.free_loops(Level { scheduled, part, is_guarded: false, depth: 0, lanes: 1 });
+        let blocks = Blocks::of(scheduled, self.formulas);
+        self.free_loops(Level {
+            scheduled,
+            blocks: blocks.as_ref(),
+            part,
+            is_guarded: false,
+            depth: 0,
+            lanes: 1,
+        });
         self.vector_loop = None;
     }
 
     fn free_loops(&mut self, level: Level<'_>) {
         // Guards are tested as soon as the loops that they depend on are open.
-        let (guards, loops) = (level.scheduled.guards(), level.scheduled.nest.loops.len());
+        let (guards, loops) = (&level.scheduled.nest.guards, level.scheduled.nest.loops.len());
         let unopened = (1 << loops) - (1 << level.depth);
-        let is_known = |it: &(Index, i64)| self.formulas.index_dependencies(&it.0) & unopened == 0;
+        let is_known =
+            |guard: &Guard| self.formulas.index_dependencies(&guard.coordinate) & unopened == 0;
         if !level.is_guarded && !guards.is_empty() && guards.iter().all(is_known) {
             let mut holds = self.all_hold(guards);
-            if let (Part::Rows(owned), Some(owners)) = (level.part, &level.scheduled.owners) {
-                if let Some(row) = &owners.row_ahead {
+            if let (Part::Rows(owned), Some(owner)) = (level.part, &level.scheduled.owner) {
+                if let Some(row) = &owner.ahead {
                     let is_owned = self.is_within(row, owned);
                     self.when(is_owned, |this| this.fetch_row(level));
                 }
-                let is_owned = self.is_within(&owners.row.0, owned);
+                let is_owned = self.is_within(&owner.coordinate, owned);
                 holds = arith::AndI::build(self.b, holds, is_owned);
             }
             return self.when(holds, |this| this.free_loops(Level { is_guarded: true, ..level }));
@@ -101,7 +114,7 @@ impl Emitter<'_, '_, '_> {
             })
         };
         let last = self.index_constant(whole);
-        if let Some(blocks) = level.scheduled.blocks.as_ref().filter(|it| it.number == number) {
+        if let Some(blocks) = level.blocks.filter(|blocks| blocks.number == number) {
             state = self.for_each_block(blocks, counter, (last, step), &state, |this, _, state| {
                 body(this, inner(step), state)
             });
@@ -170,24 +183,24 @@ impl Emitter<'_, '_, '_> {
         let across = level.scheduled.vector.filter(|vector| vector.0 >= level.depth).map(|it| it.1);
         let mut state = Values::new();
         for fold in nest.folds() {
-            match (across, fold.commutative) {
+            match (across, self.formulas.commutative(fold)) {
                 (Some(lanes), Some((op, _))) => state.push(self.identity(op, lanes)),
                 _ => state.extend(fold.inits.iter().map(|&init| self.value(init, level.lanes))),
             }
         }
-        if let Some(blocks) = &level.scheduled.blocks {
+        if let Some(blocks) = level.blocks {
             blocks.start(self.b, &mut state);
         }
         let (state, mut positions) = (self.folded_loops(level, state), 0..);
         for fold in nest.folds() {
             for ((&target, &init), at) in fold.targets.iter().zip(&fold.inits).zip(&mut positions) {
                 let mut value = self.accumulated(level, &state, at, state[at]);
-                if let (Some(lanes), Some((op, _))) = (across, fold.commutative) {
+                if let (Some(lanes), Some((op, _))) = (across, self.formulas.commutative(fold)) {
                     let (init, total) = (self.value(init, 1), self.horizontal(op, value, lanes));
                     value = self.combine(op, &[init, total]);
                 }
                 if !fold.is_scan {
-                    self.forward(target, &fold.address, level.lanes, value);
+                    self.forward(nest, target, &fold.address, level.lanes, value);
                     self.store(target, &fold.address, level.lanes, value);
                 }
             }
@@ -202,8 +215,7 @@ impl Emitter<'_, '_, '_> {
         position: usize,
         value: ValueId,
     ) -> ValueId {
-        let blocks = level.scheduled.blocks.as_ref();
-        blocks.map_or(value, |blocks| blocks.whole(self.b, state, position, value))
+        level.blocks.map_or(value, |blocks| blocks.whole(self.b, state, position, value))
     }
 
     fn folded_loops(&mut self, level: Level<'_>, state: Values) -> Values {
@@ -223,11 +235,10 @@ impl Emitter<'_, '_, '_> {
         let mut pending: Vec<(ValueId, &Index, ValueId)> = Vec::new();
         for statement in &level.scheduled.nest.statements {
             self.scoped(ON_TRIP, |this| match statement {
-                Statement::Store(Store { address, writes, guards }) => {
-                    debug_assert!(level.is_guarded || guards.is_empty(), "a scatter stands alone");
+                Statement::Store(Store { address, writes }) => {
                     for &(target, element) in writes {
                         let value = this.value(element, lanes);
-                        this.forward(target, address, lanes, value);
+                        this.forward(&level.scheduled.nest, target, address, lanes, value);
                         pending.push((target, address, value));
                     }
                 }
@@ -250,10 +261,11 @@ impl Emitter<'_, '_, '_> {
         next
     }
 
-    fn all_hold(&mut self, guards: &[(Index, i64)]) -> ValueId {
+    fn all_hold(&mut self, guards: &[Guard]) -> ValueId {
         let mut all = None;
-        for (index, bound) in guards {
-            let (index, bound) = (self.index(index, 1), self.index_constant(*bound));
+        for guard in guards {
+            let (index, bound) =
+                (self.index(&guard.coordinate, 1), self.index_constant(guard.bound));
             // Compared as unsigned, a negative index is beyond the bound too.
             let is_within = arith::CmpI::build(self.b, index, bound, CmpIPredicate::Ult);
             all =
@@ -270,7 +282,7 @@ impl Emitter<'_, '_, '_> {
 
     fn fold_step(&mut self, fold: &Fold, state: &[ValueId], lanes: i64) -> Values {
         let width = scalar::lanes_of(self.b.ty(state[0]));
-        if let Some((op, input)) = fold.commutative.filter(|_| lanes < width) {
+        if let Some((op, input)) = self.formulas.commutative(fold).filter(|_| lanes < width) {
             let (input, identity) = (self.value(input, lanes), self.identity(op, width));
             let widened = if lanes == 1 {
                 vector::Insert::build(self.b, input, identity, &[], &[0])
@@ -282,7 +294,7 @@ impl Emitter<'_, '_, '_> {
             return smallvec::smallvec![self.combine(op, &[state[0], widened])];
         }
         for (&target, &value) in fold.targets.iter().zip(state) {
-            let accumulator = self.formulas.node(Term::Accumulator(target));
+            let accumulator = self.formulas.node(Formula::Accumulator(target));
             self.remember(accumulator, lanes, value);
         }
         fold.next.iter().map(|&next| self.value(next, lanes)).collect()

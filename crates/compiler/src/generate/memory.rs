@@ -6,7 +6,7 @@ use downhaul_ir::{Type, ValueId};
 use super::scalar::{self, storage_type, with_lanes};
 use super::values::Emitter;
 use crate::cost::{CACHE_LINE, element_bytes};
-use crate::formula::{Access, Index, Term};
+use crate::formula::{Access, Formula, Index, Nest};
 
 /// Up to this stride, loading everything in between and shuffling beats a load for each lane.
 const MOST_SHUFFLED_STRIDE: i64 = 4;
@@ -60,7 +60,7 @@ impl Emitter<'_, '_, '_> {
         scalar::from_storage(self.b, value, element)
     }
 
-    /// Does nothing for a stage that lives in registers alone.
+    /// Does nothing for a tensor that lives in registers alone.
     pub(super) fn store(&mut self, target: ValueId, address: &Index, lanes: i64, value: ValueId) {
         let Some(&memory) = self.memory.get(&target) else { return };
         let value =
@@ -99,9 +99,16 @@ impl Emitter<'_, '_, '_> {
     }
 
     /// Lets later loads of this element use `value`.
-    pub(super) fn forward(&mut self, target: ValueId, address: &Index, lanes: i64, value: ValueId) {
-        if self.forwarded.contains(&target) {
-            let load = self.formulas.node(Term::Load(target, address.clone()));
+    pub(super) fn forward(
+        &mut self,
+        nest: &Nest,
+        target: ValueId,
+        address: &Index,
+        lanes: i64,
+        value: ValueId,
+    ) {
+        if self.registers.forward(nest, target, address, self.formulas) {
+            let load = self.formulas.node(Formula::Load(target, address.clone()));
             self.remember(load, lanes, value);
         }
     }

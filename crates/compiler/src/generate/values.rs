@@ -4,27 +4,26 @@
 //! A loop's op is appended to its block only after its body is complete. Until then, whatever is
 //! appended to that block precedes the loop, which is all that hoisting takes.
 
-use downhaul_dialects::downhaul::{Kernel, UNROUNDED};
+use downhaul_dialects::downhaul::UNROUNDED;
+use downhaul_dialects::kernel::Kernel;
 use downhaul_dialects::{arith, math, scf, stablehlo as hlo, vector};
 use downhaul_ir::{BlockId, Builder, Dense, OpId, RegionId, Type, ValueId, Values};
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 
 use super::memory::Memory;
 use super::scalar::{self, Operand, with_lanes};
-use crate::Options;
-use crate::cost::elements;
-use crate::formula::{Dependencies, Formulas, Index, Node, ON_TRIP, Term};
+use crate::formula::{Dependencies, Formula, Formulas, Index, Node, ON_TRIP, ROW};
+use crate::nests::{Registers, Scheduled};
 
 pub struct Emitter<'a, 'b, 'm> {
     pub b: &'a mut Builder<'b>,
     pub formulas: &'a mut Formulas<'m>,
-    pub options: &'a Options,
     pub memory: HashMap<ValueId, Memory>,
-    pub forwarded: HashSet<ValueId>,
+    pub registers: Registers,
     /// The current row of a kernel that has rows.
     pub row: Index,
     pub vector_loop: Option<usize>,
-    /// The type of each lane of a vector of indices: `i32` unless a tensor is too large.
+    /// The type of each lane of a vector of indices: `i32` unless an index is too large.
     pub lane_index: Type,
     /// Outermost first.
     scopes: Vec<Scope>,
@@ -42,16 +41,20 @@ impl<'a, 'b, 'm> Emitter<'a, 'b, 'm> {
         b: &'a mut Builder<'b>,
         formulas: &'a mut Formulas<'m>,
         kernel: Kernel<'m>,
-        options: &'a Options,
+        nests: &[Scheduled],
     ) -> Self {
-        let body = kernel.body().entry();
-        let values = body.arguments().iter().chain(body.ops().flat_map(|op| op.results()));
-        // A scatter's positions may lie a whole tensor's size outside it.
-        let is_small = values.into_iter().all(|value| elements(value.ty()) < 1 << 28);
-        let scopes = vec![Scope { block: b.block, binds: 0, known: HashMap::default() }];
-        let (memory, forwarded, row) = Default::default();
-        let lane_index = if is_small { Type::I32 } else { Type::I64 };
-        Self { b, formulas, options, memory, forwarded, row, vector_loop: None, lane_index, scopes }
+        let is_small =
+            nests.iter().all(|scheduled| formulas.greatest_index(&scheduled.nest) < 1 << 30);
+        Self {
+            scopes: vec![Scope { block: b.block, binds: 0, known: HashMap::default() }],
+            memory: HashMap::default(),
+            registers: Registers::of(nests, formulas),
+            row: formulas.variable(ROW, kernel.rows().unwrap_or(1)),
+            vector_loop: None,
+            lane_index: if is_small { Type::I32 } else { Type::I64 },
+            b,
+            formulas,
+        }
     }
 
     /// Runs `body` in a scope of its own, which continues the current block.
@@ -102,10 +105,10 @@ impl<'a, 'b, 'm> Emitter<'a, 'b, 'm> {
             return known;
         }
         let current = std::mem::replace(&mut self.b.block, self.scopes[depth].block);
-        let value = match self.formulas.term(node).clone() {
-            Term::Constant(bits, ty) => scalar::constant(self.b, bits, ty, lanes),
+        let value = match self.formulas.formula(node).clone() {
+            Formula::Constant(bits, ty) => scalar::constant(self.b, bits, ty, lanes),
             _ if lanes > 1 && !self.varies(node) => self.splat(node, lanes),
-            term => self.evaluate(node, term, lanes),
+            formula => self.evaluate(node, formula, lanes),
         };
         self.b.block = current;
         self.scopes[depth].known.insert((node, lanes), value);
@@ -121,43 +124,43 @@ impl<'a, 'b, 'm> Emitter<'a, 'b, 'm> {
         vector::Broadcast::build(self.b, value, ty)
     }
 
-    fn evaluate(&mut self, node: Node, term: Term, lanes: i64) -> ValueId {
+    fn evaluate(&mut self, node: Node, formula: Formula, lanes: i64) -> ValueId {
         let index_type = if lanes == 1 { Type::INDEX } else { with_lanes(self.lane_index, lanes) };
-        match term {
-            Term::Variable { .. } => {
+        match formula {
+            Formula::Variable { .. } => {
                 debug_assert!(lanes > 1, "a loop binds its counter");
                 let (first, steps) = (self.splat(node, lanes), self.steps(1, lanes));
                 arith::AddI::build(self.b, first, steps)
             }
-            Term::Quotient(ref index, divisor) | Term::Remainder(ref index, divisor) => {
+            Formula::Quotient(ref index, divisor) | Formula::Remainder(ref index, divisor) => {
                 let (index, divisor) =
                     (self.index(index, lanes), arith::Constant::int(self.b, divisor, index_type));
-                match term {
-                    Term::Quotient(..) => arith::DivUI::build(self.b, index, divisor),
+                match formula {
+                    Formula::Quotient(..) => arith::DivUI::build(self.b, index, divisor),
                     _ => arith::RemUI::build(self.b, index, divisor),
                 }
             }
-            Term::Position { element, min, max } => {
+            Formula::Position { element, min, max } => {
                 let (value, ty) = (self.value(element, lanes), self.formulas.ty(element));
                 scalar::position(self.b, value, ty, (min, max), index_type)
             }
-            Term::Sum(index) => self.sum(&index, lanes, index_type),
-            Term::Iota(index, ty) => {
+            Formula::Sum(index) => self.sum(&index, lanes, index_type),
+            Formula::Iota(index, ty) => {
                 let (mut value, mut from) = (self.index(&index, lanes), self.lane_index);
                 if lanes == 1 {
                     (value, from) = (arith::IndexCast::build(self.b, value, Type::I64), Type::I64);
                 }
                 scalar::convert(self.b, value, from, ty)
             }
-            Term::Load(source, address) | Term::Current(source, address) => {
+            Formula::Load(source, address) | Formula::Current(source, address) => {
                 self.load(source, &address, lanes)
             }
-            Term::Apply(op, ref operands)
+            Formula::Apply(op, ref operands)
                 if let Some(sum) = self.multiply_add(op, operands, lanes) =>
             {
                 sum
             }
-            Term::Apply(op, operands) => {
+            Formula::Apply(op, operands) => {
                 let operands = operands.iter().map(|&it| Operand {
                     value: self.value(it, lanes),
                     constant: self.formulas.constant(it),
@@ -165,7 +168,9 @@ impl<'a, 'b, 'm> Emitter<'a, 'b, 'm> {
                 let operands: Vec<Operand> = operands.collect();
                 scalar::apply(self.b, self.formulas.module.op(op), &operands)
             }
-            Term::Constant(..) | Term::Accumulator(_) => unreachable!("these are known beforehand"),
+            Formula::Constant(..) | Formula::Accumulator(_) => {
+                unreachable!("these are known beforehand")
+            }
         }
     }
 
@@ -173,7 +178,9 @@ impl<'a, 'b, 'm> Emitter<'a, 'b, 'm> {
     fn multiply_add(&mut self, op: OpId, operands: &[Node], lanes: i64) -> Option<ValueId> {
         let module = self.formulas.module;
         let (side, [x, y]) = operands.iter().enumerate().find_map(|(side, &operand)| {
-            let Term::Apply(product, factors) = self.formulas.term(operand) else { return None };
+            let Formula::Apply(product, factors) = self.formulas.formula(operand) else {
+                return None;
+            };
             module.op(*product).attr(UNROUNDED).map(|_| (side, [factors[0], factors[1]]))
         })?;
         let mut values = [x, y, operands[1 - side]].map(|it| self.value(it, lanes));
@@ -192,10 +199,8 @@ impl<'a, 'b, 'm> Emitter<'a, 'b, 'm> {
     }
 
     pub fn index(&mut self, index: &Index, lanes: i64) -> ValueId {
-        let node = match index.terms().next() {
-            Some((atom, _)) if *index == Index::atom(atom) => atom,
-            _ => self.formulas.node(Term::Sum(index.clone())),
-        };
+        let node =
+            index.as_atom().unwrap_or_else(|| self.formulas.node(Formula::Sum(index.clone())));
         self.value(node, lanes)
     }
 

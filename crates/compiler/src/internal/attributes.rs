@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use downhaul_dialects::downhaul::{
-    BLOCK, CORE, Core, IN_PLACE, Kernel, Launch, MOST_REPEATS, NAME, NONPOSITIVE, SOURCES, STAGE,
-    UNROUNDED, WHOLE_WINDOWS, WIDENED,
+    BLOCK, CORE, Core, Launch, MOST_REPEATS, NAME, NONPOSITIVE, SOURCES, UNROUNDED, WHOLE_WINDOWS,
+    WIDENED,
 };
 use downhaul_dialects::func::Func;
 use downhaul_dialects::{math, stablehlo as hlo};
@@ -26,8 +26,6 @@ const DECLARED: &[Declaration] = &[
         is_list(value, is_core) && Array::read(value).map(<[_]>::len) == Some(op.results().len())
     }),
     (BLOCK, "a number that is not negative", |_, value| is_count(value)),
-    (STAGE, "a mark on an op of a kernel", is_mark_in_kernel),
-    (IN_PLACE, "a mark on an op of a kernel", is_mark_in_kernel),
     (NONPOSITIVE, "a mark on a `math.exp`", |op, it| op.is::<math::Exp>() && *it == Attr::Unit),
     (UNROUNDED, "a mark on a product", |op, it| op.is::<hlo::Multiply>() && *it == Attr::Unit),
     (MOST_REPEATS, "a count on a scatter", |op, it| op.is::<hlo::Scatter>() && is_count(it)),
@@ -83,10 +81,6 @@ fn unknown(
 ) -> Box<Diagnostic> {
     let error = op.error("unknown-attribute", format!("there is no attribute `{name}` here"));
     error.suggest(name, known).into()
-}
-
-fn is_mark_in_kernel(op: Op<'_>, value: &Attr) -> bool {
-    op.parent().is_some_and(Op::is::<Kernel>) && *value == Attr::Unit
 }
 
 fn is_count(value: &Attr) -> bool {

@@ -1,8 +1,9 @@
 //! What a module may hold after each stage. From `fuse` on, a stage takes only the forms that the
 //! one before it writes.
 
-use downhaul_dialects::downhaul::{Checkpoint, Kernel, Table};
+use downhaul_dialects::downhaul::{Checkpoint, Table};
 use downhaul_dialects::func::Func;
+use downhaul_dialects::kernel::Kernel;
 use downhaul_dialects::routine::IsRoutine;
 use downhaul_ir::{Check, Module, Op, require};
 

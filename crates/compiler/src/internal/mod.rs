@@ -14,7 +14,7 @@ mod routines;
 use downhaul_ir::{Diagnostic, Diagnostics, Module, Op, Verified};
 
 pub(crate) use self::attributes::is_promise;
-use crate::Stage;
+use crate::{Stage, nests};
 
 const PREFIX: &str = "downhaul.";
 
@@ -35,6 +35,7 @@ fn check_ops(module: &Module) -> Result<(), Diagnostics> {
     let mut found = Diagnostics::default();
     module.root().walk(&mut |op| {
         let verdict = attributes::check(op).and_then(|()| routines::check(op));
+        let verdict = verdict.and_then(|()| op.get().map_or(Ok(()), nests::verify));
         found.0.extend(verdict.err().map(|error| *error));
     });
     found.into_result()

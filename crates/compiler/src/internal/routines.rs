@@ -1,17 +1,17 @@
 //! The limits of the runtime's library, which a declaration cannot know.
 
-use downhaul_dialects::downhaul::Fourier;
+use downhaul_dialects::downhaul::{Callees, Dispatch, Fourier, Launch};
 use downhaul_dialects::routine::{self, IsRoutine};
 use downhaul_ir::{Check, Diagnostic, Op, require};
 use downhaul_runtime::{self as runtime, Isa, Library, LoadError, Routine, Target};
 
-use crate::routines;
+use crate::{nests, routines};
 
 pub fn check(op: Op<'_>) -> Result<(), Box<Diagnostic>> {
     let verdict = match op.get() {
         Some(transform) => check_length(transform),
         None if op.interface::<IsRoutine>().is_some() => check_routine(op),
-        None => Ok(()),
+        None => check_spare(op),
     };
     verdict.map_err(|problem| op.error(format!("{}.attribute", op.name()), problem).into())
 }
@@ -31,6 +31,14 @@ fn check_routine(op: Op<'_>) -> Check {
         op.get().map(routine::Pack::panels).or(op.get().and_then(routine::Contract::panels));
     let (given, needed) = (panels.map_or(0, |panels| panels.elements), packed.elements() as i64);
     require!(given == needed, "the panels have {needed} elements, not {given}")
+}
+
+/// A pipeline must lend its kernel the room for the temporaries of a row.
+fn check_spare(op: Op<'_>) -> Check {
+    let called = (op.is::<Launch>() || op.is::<Dispatch>()).then(|| routines::called_by(op));
+    let Some(Routine::Pipeline(pipeline)) = called.flatten() else { return Ok(()) };
+    let needed = Callees::of(op).kernel.map_or(0, nests::spare_bytes);
+    require!(needed as usize <= pipeline.spare_bytes, "its kernel needs {needed} spare bytes")
 }
 
 fn check_length(op: Fourier<'_>) -> Check {

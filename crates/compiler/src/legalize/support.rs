@@ -3,7 +3,6 @@
 use downhaul_dialects::func::Func;
 use downhaul_dialects::{downhaul, stablehlo as hlo};
 use downhaul_ir::{Attr, Diagnostic, Diagnostics, Op, Traits, Type, Value};
-use downhaul_tensor::FloatFormat;
 use foldhash::HashSet;
 
 use super::compound::is_glue;
@@ -11,7 +10,7 @@ use super::decompose::needs_other_processes;
 use crate::analysis::compounds::{is_compound, parts};
 use crate::analysis::pointwise::is_primitive;
 use crate::build::is_scalar_block;
-use crate::formula::{Formulas, is_pointwise};
+use crate::formula::{has_nests, is_native, is_pointwise};
 
 /// The most elements of a tensor in the program.
 const MAX_ELEMENTS: i64 = 1 << 40;
@@ -57,7 +56,6 @@ fn internal_problem(op: Op<'_>) -> Option<String> {
         return None;
     }
     let planned = [
-        downhaul::Kernel::DEF,
         downhaul::Launch::DEF,
         downhaul::Buffer::DEF,
         downhaul::Prefetch::DEF,
@@ -116,10 +114,6 @@ fn type_problem(ty: Type) -> Option<String> {
     }
 }
 
-fn is_native(element: Type) -> bool {
-    element.host_element().is_some() && element.float_format() != Some(FloatFormat::TF32)
-}
-
 fn op_problem(op: Op<'_>) -> Option<String> {
     let control = [Func::DEF, hlo::While::DEF, hlo::If::DEF, hlo::Case::DEF];
     let library = [
@@ -135,7 +129,7 @@ fn op_problem(op: Op<'_>) -> Option<String> {
         _ if is_pointwise(op) => is_primitive(op),
         _ if op.is::<hlo::OptimizationBarrier>() => true,
         _ if op.has(Traits::TERMINATOR) || control.contains(&op.def()) => true,
-        _ => library.contains(&op.def()) || op.is::<hlo::Constant>() || Formulas::can_stage(op),
+        _ => library.contains(&op.def()) || op.is::<hlo::Constant>() || has_nests(op),
     };
     let types = || op.operands().iter().chain(op.results()).map(|value| value.ty());
     if let Some(call) = op.get::<hlo::CustomCall>() {

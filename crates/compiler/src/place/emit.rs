@@ -1,6 +1,7 @@
 //! Writes a placed function: dispatches on memory, inside `scf` control flow.
 
 use downhaul_dialects::downhaul::{Buffer, Callees, Dispatch, Launch, Table};
+use downhaul_dialects::kernel::Kernel;
 use downhaul_dialects::stablehlo::{self as hlo, Pairs};
 use downhaul_dialects::{arith, func, llvm, memref, scf};
 use downhaul_ir::attr::{Array, AttrKind};
@@ -102,7 +103,7 @@ impl Emitter<'_, '_> {
             &results,
             op.routine(),
             op.kernel(),
-            op.items(),
+            op.definition().filter(|_| op.routine().is_none()).map(Kernel::range),
             op.grain(),
             None,
         );

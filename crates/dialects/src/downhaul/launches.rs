@@ -6,7 +6,7 @@ use downhaul_ir::{Check, Op, OpState, Type, TypeRule, Value, ValueId, ValueList,
 
 use super::memory::{MEMORY, POINTER};
 use super::primitives::TENSOR;
-use super::{Kernel, Role, SortBy};
+use crate::kernel::{Kernel, Role};
 use crate::routine::{Access, Callback, IsRoutine, Operand, Signature};
 use crate::stablehlo::attrs::record::{Bare, records};
 use crate::stablehlo::{ListOf, Listed, Pairs};
@@ -46,19 +46,18 @@ op! {
     /// back. The routine's results come first. Each of `starts` moves an input, as `slices` says.
     ///
     /// `updates` and `reuses` pair a result with an argument: the result must start out as the
-    /// argument, or merely may take over its memory. A kernel without a routine covers `items`, and
-    /// is shared among threads in runs of `grain` if that is given.
+    /// argument, or merely may take over its memory. With a `grain`, threads share a kernel in
+    /// ranges of at least that many of its rows or items; a grain of 0 gives each thread one range.
     "downhaul.launch" Launch(inputs: [TENSOR], starts: [START], arguments: [TENSOR]) {
         routine: SymbolRef?,
         kernel: SymbolRef?,
-        items: I64?,
         grain: I64?,
         slices: ListOf<Bare<DynamicStart>> = Vec::new(),
         updates: Pairs = &[],
         reuses: Pairs = &[],
         operandSegmentSizes: I32s,
     } -> (outputs: [TENSOR])
-    syntax "$(routine $routine($inputs) $(from($starts) $slices)?)? $(kernel $kernel($arguments))? $(items = $items)? $(grain = $grain)? $(updates $updates)? $(reuses $reuses)? $attrs : $signature"
+    syntax "$(routine $routine($inputs) $(from($starts) $slices)?)? $(kernel $kernel($arguments))? $(grain = $grain)? $(updates $updates)? $(reuses $reuses)? $attrs : $signature"
     requires {
         callees "It names a routine, a kernel or both, and they exist." => |op| Callees::check_names(*op),
         callback "The kernel is the one that the routine calls back, or needs no routine." => |op| given(*op, Callees::check_callback),
@@ -71,8 +70,8 @@ op! {
         arguments "The arguments have the types of the kernel's." => |op| {
             given(*op, |callees| match_types("takes", &callees.arguments, op.arguments()))
         },
-        share "Only a kernel without a routine has items and a grain, which are positive." => |op| {
-            check_share(op.routine(), op.items(), op.grain())
+        share "Only a kernel without a routine has a grain, which is not negative." => |op| {
+            check_share(op.routine(), None, op.grain())
         },
     }
     ensures {
@@ -127,9 +126,13 @@ op! {
             admit("argument", &whole(&callees.arguments)?, op.arguments())?;
             admit("result", &whole(&callees.results)?, op.kernel_outputs())
         }),
-        share "Only a kernel without a routine has items and a grain, which are positive." => |op| {
+        share "Only a kernel without a routine has items and a grain, which are not negative." => |op| {
             check_share(op.routine(), op.items(), op.grain())
         },
+        items "Without a routine, `items` is the number of the kernel's rows or items." => |op| given(*op, |callees| {
+            let range = callees.kernel.filter(|_| op.routine().is_none()).map(Kernel::range);
+            require!(range.is_none_or(|range| op.items() == Some(range)), "it has {}", range.unwrap_or(0))
+        }),
     }
 }
 
@@ -149,7 +152,7 @@ impl Dispatch<'_> {
 impl<'m> Launch<'m> {
     /// Describes a launch of a routine alone.
     pub fn of_routine(name: &str, inputs: &[ValueId], results: &[Type]) -> OpState {
-        Self::state(inputs, &[], &[], Some(name), None, None, None, results)
+        Self::state(inputs, &[], &[], Some(name), None, None, results)
     }
 
     pub fn definition(self) -> Option<Kernel<'m>> {
@@ -226,9 +229,11 @@ impl<'m> Callees<'m> {
             None => has_role(&[Role::Loops, Role::Scalar]),
             Some(Callback::Comparator { positions }) => {
                 has_role(&[Role::Comparator])?;
-                let sort =
-                    body.ops().find_map(Op::get::<SortBy>).filter(|sort| sort.is_well_formed());
-                let compared = sort.and_then(|sort| sort.positions().ty().element_count());
+                let compared = kernel
+                    .nests()
+                    .next()
+                    .filter(|nest| nest.is_well_formed())
+                    .and_then(|nest| nest.extents().first().copied());
                 require!(compared == Some(positions), "it does not compare {positions} positions")
             }
             Some(Callback::Tiles { role: wanted, rows, columns, element }) => {
@@ -306,6 +311,6 @@ fn match_types(verb: &str, wanted: &[Type], given: ValueList<'_>) -> Check {
 fn check_share(routine: Option<&str>, items: Option<i64>, grain: Option<i64>) -> Check {
     [items, grain].into_iter().flatten().try_for_each(|count| {
         require!(routine.is_none(), "it has a routine")?;
-        require!(count > 0, "one is {count}")
+        require!(count >= 0, "one is {count}")
     })
 }

@@ -2,7 +2,6 @@
 
 mod checkpoint;
 mod cores;
-mod kernels;
 mod launches;
 mod memory;
 mod primitives;
@@ -13,7 +12,6 @@ use downhaul_ir::{Attr, Dialect};
 
 pub use self::checkpoint::*;
 pub use self::cores::*;
-pub use self::kernels::*;
 pub use self::launches::*;
 pub use self::memory::*;
 pub use self::primitives::*;
@@ -43,7 +41,6 @@ pub static DIALECT: Dialect = Dialect {
                 Call::DEF,
             ],
             &[Transfer::DEF],
-            &[Kernel::DEF, Yield::DEF],
             &[Launch::DEF, Dispatch::DEF],
             &[Table::DEF, Buffer::DEF, Prefetch::DEF],
             &[Checkpoint::DEF],
@@ -54,7 +51,6 @@ pub static DIALECT: Dialect = Dialect {
 fn parse_attr(p: &mut Parser<'_>, mnemonic: &str) -> Parsed<Option<Attr>> {
     Ok(Some(match mnemonic {
         "core" => Core::parse(p)?,
-        "role" => Role::parse(p)?,
         "start" => record::parse::<DynamicStart>(p)?,
         _ => return Ok(None),
     }))

@@ -25,6 +25,9 @@ const WIDE_FLOATS: TypeRule = TypeRule::new("a tensor of f32 or f64", |ty| {
 const WORDS: TypeRule =
     TypeRule::new("a tensor of i32", |ty| (TENSOR.accepts)(ty) && ty.element() == Type::I32);
 
+/// Marks a product that only a sum uses. If it is computed there, the two are rounded as one.
+pub const UNROUNDED: &str = "downhaul.unrounded";
+
 /// Marks a `math.exp` that stands for a `downhaul.exp_nonpositive`.
 pub const NONPOSITIVE: &str = "downhaul.nonpositive";
 

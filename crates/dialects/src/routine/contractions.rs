@@ -4,7 +4,7 @@ use downhaul_ir::attr::{I64, SymbolName};
 use downhaul_ir::{Check, OpView, Type, enum_attr, op, require};
 
 use super::{Access, Callback, IsRoutine, MOST_ELEMENTS, Operand, Signature};
-use crate::downhaul::Role;
+use crate::kernel::Role;
 use crate::stablehlo::attrs::record::{Bare, keyword_fields, list_fields, records};
 
 /// Leaves room to scale a count of operations without overflow.

@@ -5,7 +5,7 @@ use std::fmt;
 use downhaul_ir::{Check, Op, Type, require};
 use downhaul_tensor::ElementType;
 
-use crate::downhaul::Role;
+use crate::kernel::Role;
 
 /// Interface: the op is a routine, and this gives the signature of a valid one.
 pub struct IsRoutine(pub fn(Op<'_>) -> Signature);

@@ -41,7 +41,7 @@ op! {
     "stablehlo.dynamic_slice" DynamicSlice(operand: TENSOR, start_indices: [SCALAR_INTEGER]) {
         slice_sizes: I64s,
     } -> (result: TENSOR)
-    traits(PURE)
+    traits(PURE, MOVEMENT)
     syntax "$operand, $($start_indices, )?sizes = $slice_sizes $attrs : $signature"
     infer(|op| one(Type::tensor(op.slice_sizes(), op.operand().ty().element())))
     requires {

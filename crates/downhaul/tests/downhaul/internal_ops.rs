@@ -55,7 +55,7 @@ fn what_has_no_sound_meaning_is_refused_at_its_line() {
         2: downhaul.launch.callees: there is no routine @copy
         3: unsupported: downhaul.windows cannot be compiled: it takes only plain numbers, not tensor<2xcomplex<f32>>
         3: downhaul.paired_dot.depth: a contracting axis of tensor<0xi32> is empty
-        2: stablehlo.abs.attribute: `downhaul.stage` must be a mark on an op of a kernel, but is unit on stablehlo.abs
+        2: unknown-attribute: there is no attribute `downhaul.stage` here
         2: stablehlo.abs.attribute: `downhaul.core` must be a list of "cube" or "vector" for each result, but is ["cube", "cube"] on stablehlo.abs
         2: unknown-attribute: there is no attribute `downhaul.blok` here
     "#]].assert_eq(&refusals.concat());

@@ -1,21 +1,17 @@
-//! Copies a group of stages, with all that they compute inline, into a kernel definition. Equal
-//! kernels are defined once, so a model's repeated layers cost nothing more to compile.
+//! Writes kernel definitions. Equal kernels are defined once, so a model's repeated layers cost
+//! nothing more to compile.
 
-use downhaul_dialects::downhaul::{IN_PLACE, Kernel, Role, STAGE, Yield};
-use downhaul_dialects::stablehlo::Reshape;
-use downhaul_ir::{Attr, Builder, Mapping, Op, OpId, RegionId, Value, ValueId};
+use downhaul_dialects::kernel::Kernel;
+use downhaul_ir::{Attr, Builder, OpId, Value};
 use foldhash::HashMap;
 
-use crate::analysis::constants::splat_of;
-use crate::analysis::holder;
-use crate::cost::{bytes, element_bytes};
-use crate::fuse::fit::Stage;
-use crate::fuse::schedule::Group;
-use crate::fuse::storage::Storage;
+use super::body::Body;
+use crate::formula::Formulas;
+use crate::nests::{Writer, spare_bytes};
 
 /// The distinct kernels so far. They get their names last, so that they compare equal until then.
-pub struct Kernels<'m> {
-    storage: &'m Storage,
+#[derive(Default)]
+pub struct Kernels {
     all: Vec<OpId>,
     by_fingerprint: HashMap<u64, Vec<usize>>,
 }
@@ -28,68 +24,51 @@ pub struct Call<'m> {
     pub outputs: Vec<Value<'m>>,
     pub updates: Vec<[i64; 2]>,
     pub reuses: Vec<[i64; 2]>,
+    /// What a pipeline must lend it.
+    pub spare_bytes: i64,
 }
 
-impl<'m> Kernels<'m> {
-    pub fn new(storage: &'m Storage) -> Self {
-        Self { storage, all: Vec::new(), by_fingerprint: HashMap::default() }
-    }
-
-    pub fn define(
+impl Kernels {
+    pub fn define<'m>(
         &mut self,
         b: &mut Builder<'_>,
-        group: &Group<'m>,
-        (role, rows): (Role, Option<i64>),
-        tile: Option<Value<'m>>,
-        outputs: Vec<Value<'m>>,
+        mut body: Body<'m>,
+        formulas: &Formulas<'m>,
     ) -> Call<'m> {
-        let mut body =
-            Body { storage: self.storage, mapping: Mapping::default(), arguments: Vec::new() };
-        let mut updates = Vec::new();
+        let (mut arguments, mut updates) = (Vec::new(), Vec::new());
         let region = b.build_region(&[], |b, _| {
-            tile.into_iter().for_each(|tile| body.provide(b, tile));
-            for stage in &group.stages {
-                let updated = if stage.in_place { stage.op.results().len() } else { 0 };
-                for (result, argument) in
-                    stage.op.results().iter().zip(body.stage(b, stage.op, updated))
-                {
-                    let result = outputs.iter().position(|&output| output == result);
-                    updates.extend(result.map(|result| [result as i64, argument as i64]));
-                }
+            let mut writer = Writer::new(formulas, b.block);
+            if let Some(tile) = body.tile {
+                writer.argument(b, tile.id);
             }
-            let yielded: Vec<ValueId> = outputs.iter().map(|it| body.mapping.get(it.id)).collect();
-            Yield::build(b, &yielded);
+            for &(result, old) in &body.updates {
+                let result = body.outputs.iter().position(|&output| output == result);
+                updates.extend(
+                    result.map(|result| [result as i64, writer.destination(b, old.id) as i64]),
+                );
+            }
+            body.tensors.iter().for_each(|&(tensor, ty)| writer.tensor(b, tensor, ty));
+            body.nests.into_iter().for_each(|nest| writer.nest(b, &nest.into()));
+            arguments =
+                writer.finish(b, &Vec::from_iter(body.outputs.iter().map(|output| output.id)));
         });
-        let (tile_arguments, tile_results) = role.tile_arguments_and_results();
-        let (arguments, outputs) =
-            (body.arguments.split_off(tile_arguments), outputs[tile_results..].to_vec());
-        let reuses =
-            if role == Role::Loops { reuses(group, &arguments, &outputs) } else { Vec::new() };
-        Call { name: Some(self.intern(b, role, rows, region)), arguments, outputs, updates, reuses }
-    }
-
-    pub fn define_comparator(&mut self, b: &mut Builder<'_>, sort: Op<'m>) -> Call<'m> {
-        let mut body =
-            Body { storage: self.storage, mapping: Mapping::default(), arguments: Vec::new() };
-        let region = b.build_region(&[], |b, _| {
-            body.stage(b, sort, 0);
-            Yield::build(b, &[]);
-        });
-        let name = Some(self.intern(b, Role::Comparator, None, region));
-        Call { name, arguments: body.arguments, ..Call::default() }
-    }
-
-    fn intern(
-        &mut self,
-        b: &mut Builder<'_>,
-        role: Role,
-        rows: Option<i64>,
-        body: RegionId,
-    ) -> String {
+        let (tiles_in, tiles_out) = body.role.tile_arguments_and_results();
         let location = b.location;
-        let kernel = b.new_op(Kernel::state("", role, rows, body), location);
+        let kernel = b.new_op(Kernel::state("", body.role, body.rows, None, region), location);
+        Call {
+            name: Some(self.intern(b, kernel)),
+            spare_bytes: b.op(kernel).get().map_or(0, spare_bytes),
+            arguments: arguments[tiles_in..].iter().map(|&id| formulas.module.value(id)).collect(),
+            outputs: body.outputs.split_off(tiles_out),
+            updates,
+            reuses: Vec::new(),
+        }
+    }
+
+    fn intern(&mut self, b: &Builder<'_>, kernel: OpId) -> String {
         let candidates = self.by_fingerprint.entry(b.op(kernel).fingerprint()).or_default();
-        let known = candidates.iter().find(|&&it| b.op(self.all[it]).is_equivalent(b.op(kernel)));
+        let known =
+            candidates.iter().find(|&&number| b.op(self.all[number]).is_equivalent(b.op(kernel)));
         name(known.copied().unwrap_or_else(|| {
             candidates.push(self.all.len());
             self.all.push(kernel);
@@ -109,75 +88,4 @@ impl<'m> Kernels<'m> {
 
 fn name(number: usize) -> String {
     format!("kernel{number}")
-}
-
-/// The results of a kernel with one nest may overwrite the arguments that it reads in step.
-fn reuses(group: &Group<'_>, arguments: &[Value<'_>], outputs: &[Value<'_>]) -> Vec<[i64; 2]> {
-    let is_plain_update = |stage: &Stage<'_>| {
-        stage.in_place && stage.nests.iter().all(|(nest, _)| nest.free_prefix() == nest.loops.len())
-    };
-    if group.fit.pointwise.is_none() && !group.stages.iter().all(is_plain_update) {
-        return Vec::new();
-    }
-    let in_step = arguments.iter().zip(0..).filter(|(argument, _)| group.reads_in_step(**argument));
-    let pairs = in_step.flat_map(|(argument, position)| {
-        let size = |value: &Value<'_>| (bytes(value.ty()), element_bytes(value.ty()));
-        let alike =
-            outputs.iter().zip(0..).filter(move |(output, _)| size(output) == size(argument));
-        alike.map(move |(_, result)| [result, position])
-    });
-    pairs.collect()
-}
-
-struct Body<'m> {
-    storage: &'m Storage,
-    mapping: Mapping,
-    arguments: Vec<Value<'m>>,
-}
-
-impl<'m> Body<'m> {
-    /// Copies a stage. Its first `updated` operands get arguments of their own, whose positions
-    /// are returned, because the stage may read their old elements too.
-    fn stage(&mut self, b: &mut Builder<'_>, op: Op<'m>, updated: usize) -> std::ops::Range<usize> {
-        let mut destinations = Vec::new();
-        for operand in op.operands().iter().take(updated) {
-            let argument = self.argument(b, holder(operand));
-            let is_reshaped = b.ty(argument) != operand.ty();
-            destinations.push(if is_reshaped {
-                Reshape::build(b, argument, operand.ty())
-            } else {
-                argument
-            });
-        }
-        let positions = self.arguments.len() - updated..self.arguments.len();
-        for value in op.operands().iter().skip(updated).chain(op.captures()) {
-            self.provide(b, value);
-        }
-        let copy = b.import(op, &mut self.mapping);
-        b.operands_mut(copy)[..updated].copy_from_slice(&destinations);
-        b.set_attr(copy, STAGE, Some(Attr::Unit));
-        b.set_attr(copy, IN_PLACE, (updated > 0).then_some(Attr::Unit));
-        positions
-    }
-
-    /// Makes `value` available: as an argument if it is stored, and otherwise by computing it.
-    fn provide(&mut self, b: &mut Builder<'_>, value: Value<'m>) {
-        match value.op() {
-            _ if self.mapping.contains(value.id) => {}
-            Some(op) if splat_of(value).is_some() || !self.storage.is_stored(value) => {
-                op.operands().iter().for_each(|operand| self.provide(b, operand));
-                b.import(op, &mut self.mapping);
-            }
-            _ => {
-                let argument = self.argument(b, value);
-                self.mapping.insert(value.id, argument);
-            }
-        }
-    }
-
-    fn argument(&mut self, b: &mut Builder<'_>, value: Value<'m>) -> ValueId {
-        let block = b.block;
-        self.arguments.push(value);
-        b.add_argument(block, value.ty())
-    }
 }

@@ -1,23 +1,29 @@
 //! Writes the fused module: one definition for each distinct kernel, and the function that
 //! launches them.
 
+mod body;
 mod kernel;
+mod merge;
 mod packing;
 mod routines;
 mod sources;
 
-use downhaul_dialects::downhaul::{self, DynamicStart, Launch, Role};
+use downhaul_dialects::downhaul::{BLOCK, CORE, DynamicStart, Launch};
 use downhaul_dialects::func::Func;
+use downhaul_dialects::kernel::Role;
 use downhaul_dialects::stablehlo::{Bare, ListOf, Pairs, Reshape, While};
 use downhaul_ir::attr::AttrKind;
-use downhaul_ir::{Block, BlockId, Builder, Mapping, Module, Op, OpState, Types, Value, Values};
+use downhaul_ir::{
+    Block, BlockId, Builder, Mapping, Module, Op, OpId, OpState, Types, Value, Values,
+};
 use downhaul_runtime::{Epilogue, Pipeline, Routine};
 
+use self::body::Body;
 use self::kernel::{Call, Kernels};
 use self::packing::Packings;
 use super::Fusion;
+use super::group::{Group, Unit};
 use super::product::{Product, Shift};
-use super::schedule::{Group, Unit};
 use crate::analysis::constants::splat_of;
 use crate::analysis::holder;
 use crate::cost::bytes;
@@ -27,7 +33,7 @@ pub struct Outliner<'m> {
     fusion: Fusion<'m>,
     /// What each stored value has become.
     mapping: Mapping,
-    kernels: Kernels<'m>,
+    kernels: Kernels,
     routines: Routines,
     packings: Packings,
     /// The function's body, in which the constants in memory are defined.
@@ -54,7 +60,7 @@ impl<'m> Outliner<'m> {
         let mut module = function.module.successor();
         let mut b = Builder::at_top(&mut module);
         let (body, top) = b.open_region(function.inputs());
-        let (kernels, routines) = (Kernels::new(fusion.storage), Routines::beside(function.module));
+        let (kernels, routines) = (Kernels::default(), Routines::beside(function.module));
         let (mapping, packings) = Default::default();
         let mut outliner = Self { fusion, mapping, kernels, routines, packings, top };
         outliner.block(&mut Builder::new(&mut b, top), function.body().entry(), false);
@@ -69,12 +75,12 @@ impl<'m> Outliner<'m> {
 
     fn block(&mut self, b: &mut Builder<'_>, block: Block<'m>, in_loop: bool) {
         self.mapping.insert_all(block.arguments().ids, &b.arguments(b.block));
-        let mut schedule = self.fusion.schedule(block, in_loop);
+        let mut sequence = self.fusion.group(block, in_loop);
         if self.fusion.options.allows(&super::PIPELINES) {
-            self.fusion.join_pipelines(&mut schedule);
+            self.fusion.join_pipelines(&mut sequence);
         }
-        for (position, unit) in schedule.units.iter().enumerate() {
-            let outputs = |group| schedule.outputs(group, position);
+        for (position, unit) in sequence.units.iter().enumerate() {
+            let outputs = |group| sequence.outputs(group, position);
             match unit {
                 None => {}
                 Some(Unit::Control(op)) => self.control(b, *op, in_loop),
@@ -105,22 +111,32 @@ impl<'m> Outliner<'m> {
             }));
         }
         let copy = b.create(state);
+        unstamp(b, copy);
         self.mapping.insert_all(op.results().ids, &b.results(copy));
     }
 
     fn kernel(&mut self, b: &mut Builder<'_>, group: &Group<'m>, outputs: Vec<Value<'m>>) {
-        // Rows order the nests of a kernel; independent nests are shared out as they are.
-        let are_independent = match &group.stages[..] {
-            [only] => !only.nests.iter().any(|(nest, _)| nest.overlays),
-            _ => group.fit.pointwise.is_some(),
-        };
-        let form = match group.fit.is_scalar {
-            true => (Role::Scalar, None),
-            false => (Role::Loops, (!are_independent).then(|| group.fit.best_rows().unwrap_or(1))),
-        };
-        b.location = group.stages[0].op.location();
-        let call = self.kernels.define(b, group, form, None, outputs);
-        self.launch(b, None, call);
+        b.location = group.roots[0].op.location();
+        for body in Body::alone(group, outputs, &mut self.fusion.formulas) {
+            let mut call = self.kernels.define(b, body, &self.fusion.formulas);
+            if !group.fit.is_scalar {
+                call.reuses = body::reuses(group, &call.arguments, &call.outputs);
+            }
+            self.launch(b, None, call);
+        }
+    }
+
+    /// Defines the kernel to which `product` hands its tiles.
+    fn on_tiles(
+        &mut self,
+        b: &mut Builder<'_>,
+        product: &Product<'m>,
+        group: &Group<'m>,
+        role: Role,
+        outputs: Vec<Value<'m>>,
+    ) -> Call<'m> {
+        let body = Body::new(group, role, Some(product.rows()), outputs, &mut self.fusion.formulas);
+        self.kernels.define(b, Body { tile: Some(product.result), ..body }, &self.fusion.formulas)
     }
 
     fn product(
@@ -135,15 +151,7 @@ impl<'m> Outliner<'m> {
         } else {
             Role::RowEpilogue
         };
-        let call = epilogue.map(|(group, outputs)| {
-            self.kernels.define(
-                b,
-                group,
-                (role, Some(product.rows())),
-                Some(product.result),
-                outputs,
-            )
-        });
+        let call = epilogue.map(|(group, outputs)| self.on_tiles(b, product, group, role, outputs));
         let (routine, inputs) = self.contraction(b, product);
         let result = call.is_none().then_some(product.result);
         let library = Library::new(routine, inputs, result);
@@ -159,12 +167,11 @@ impl<'m> Outliner<'m> {
         second: &Product<'m>,
     ) {
         b.location = first.dot.location();
-        let form = (Role::Transfer, Some(first.rows()));
-        let call = self.kernels.define(b, group, form, Some(first.result), vec![second.lhs]);
+        let call = self.on_tiles(b, first, group, Role::Transfer, vec![second.lhs]);
         let routine = Routine::Pipeline(Pipeline {
             first: first.plan.clone(),
             second: second.plan.clone(),
-            spare_bytes: 0,
+            spare_bytes: call.spare_bytes as usize,
         });
         let inputs = self.in_memory(b, [first.lhs, first.rhs, second.rhs]);
         let library = Library::new(routine, inputs, Some(second.result));
@@ -194,8 +201,9 @@ impl<'m> Outliner<'m> {
     fn routine(&mut self, b: &mut Builder<'_>, op: Op<'m>) {
         b.location = op.location();
         let routine = routines::of(op);
-        if op.is::<downhaul::SortBy>() {
-            let comparator = self.kernels.define_comparator(b, op);
+        if let Some(sort) = op.get() {
+            let body = Body::comparator(sort, &mut self.fusion.formulas);
+            let comparator = self.kernels.define(b, body, &self.fusion.formulas);
             let library = Library::new(routine, Values::new(), Some(op.result(0)));
             return self.launch(b, Some(library), comparator);
         }
@@ -226,8 +234,7 @@ impl<'m> Outliner<'m> {
         let (originals, types): (Values, Types) =
             results.map(|result| (result.id, result.ty())).unzip();
         let (routine, kernel) = (routine.as_deref(), call.name.as_deref());
-        let mut state =
-            Launch::state(&inputs, &starts, &arguments, routine, kernel, None, None, &types);
+        let mut state = Launch::state(&inputs, &starts, &arguments, routine, kernel, None, &types);
         for (name, pairs) in [("updates", call.updates), ("reuses", call.reuses)] {
             if !pairs.is_empty() {
                 state = state.with_attr(name, Pairs::write(&pairs));
@@ -250,11 +257,17 @@ impl<'m> Outliner<'m> {
         let held = values.into_iter().map(|value| {
             let source = holder(value);
             if let Some(constant) = source.op().filter(|_| !self.mapping.contains(source.id)) {
-                Builder::new(b, self.top).import(constant, &mut self.mapping);
+                let copy = Builder::new(b, self.top).import(constant, &mut self.mapping);
+                unstamp(b, copy);
             }
             let held = self.mapping.get(source.id);
             if source.ty() == value.ty() { held } else { Reshape::build(b, held, value.ty()) }
         });
         held.collect()
     }
+}
+
+/// After fusion, a launch says which core it runs on.
+fn unstamp(module: &mut Module, op: OpId) {
+    [CORE, BLOCK].into_iter().for_each(|stamp| module.set_attr(op, stamp, None));
 }

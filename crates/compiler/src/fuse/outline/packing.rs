@@ -1,4 +1,4 @@
-//! Packs an operand that a loop does not change once, before the loop. The panels are an ordinary
+//! Packs an operand once, if it reaches the cube core before a loop. The panels are an ordinary
 //! tensor, which the product reads in the operand's place.
 
 use downhaul_dialects::downhaul::Launch;
@@ -8,9 +8,10 @@ use downhaul_runtime::{Operand, Prepacked, Routine};
 use foldhash::HashMap;
 
 use super::Outliner;
+use crate::analysis::loops::invariant_loops;
 use crate::analysis::loops::trip_count;
-use crate::classify::invariant_loops;
 use crate::cost::elements;
+use crate::fuse::PACK_BEFORE_LOOPS;
 use crate::fuse::product::Product;
 
 /// Packing takes about as long as a few trips gain from it.
@@ -35,10 +36,13 @@ impl<'m> Outliner<'m> {
         let mut inputs = self.in_memory(b, [product.lhs, product.rhs]);
         for (operand, source) in [(Operand::Rhs, product.rhs), (Operand::Lhs, product.lhs)] {
             let loops: Vec<While<'_>> =
-                invariant_loops(source, product.dot).filter_map(|op| op.get()).collect();
+                invariant_loops(product.arrivals[operand as usize], product.dot)
+                    .filter_map(|op| op.get())
+                    .collect();
             let trips = loops.iter().map(|&it| trip_count(it).unwrap_or(FEWEST_TRIPS));
             let target = self.fusion.options.target;
             if trips.fold(1, i64::saturating_mul) >= FEWEST_TRIPS
+                && self.fusion.options.allows(&PACK_BEFORE_LOOPS)
                 && product.shifts[operand as usize].is_empty()
                 && let Some(outermost) = loops.last()
                 && let Some(prepacked) = Prepacked::if_faster(&product.plan, operand, target)

@@ -7,21 +7,21 @@ use downhaul_ir::{Builder, Id, Op, Traits};
 use foldhash::HashSet;
 
 use super::Outliner;
+use crate::fuse::group::{Group, Unit};
 use crate::fuse::product::Product;
-use crate::fuse::schedule::{Group, Unit};
 
 impl<'m> Outliner<'m> {
     /// The builder's last op must be the launch of `unit`, if that has one.
     pub(super) fn list_sources(&self, b: &mut Builder<'_>, unit: &Unit<'m>) {
-        let stages = |group: &Group<'m>| group.stages.iter().map(|stage| stage.op).collect();
+        let roots = |group: &Group<'m>| group.roots.iter().map(|root| root.op).collect();
         let cube = |it: &Product<'m>| [it.dot].into_iter().chain(it.result.op()).collect();
         let lists: Vec<Vec<Op<'m>>> = match unit {
             Unit::Control(_) => return,
             Unit::Routine(op) | Unit::Fill(op) => vec![vec![*op]],
-            Unit::Kernel(group) => vec![stages(group)],
+            Unit::Kernel(group) => vec![roots(group)],
             Unit::Product(product) => vec![cube(product)],
-            Unit::Epilogue(product, group) => vec![cube(product), stages(group)],
-            Unit::Pipeline(first, group, second) => vec![cube(first), stages(group), cube(second)],
+            Unit::Epilogue(product, group) => vec![cube(product), roots(group)],
+            Unit::Pipeline(first, group, second) => vec![cube(first), roots(group), cube(second)],
         };
         let (mut pending, mut found) = (lists.concat(), HashSet::default());
         while let Some(op) = pending.pop() {

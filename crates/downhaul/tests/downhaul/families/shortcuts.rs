@@ -107,7 +107,7 @@ fn a_vector_times_a_matrix_of_narrow_floats() {
         .input("v", vector, small)
         .op(&format!("stablehlo.dot_general %m, %v, {left}"), &[matrix, vector], &["2x3x90x1xf32"])
         .op(&format!("stablehlo.dot_general %v, %m, {right}"), &[vector, matrix], &["3x2x1x90xf32"])
-        .becomes("stablehlo.reduce")
+        .becomes("kernel.fold")
         .agrees(0.0, 0.0);
 }
 
@@ -152,14 +152,14 @@ fn many_updates_into_few_sums() {
         .input("i", "1001x1xi32", small)
         .input("u", "1001x17xf32", |at| small(at + 5))
         .op(scatter, &["6x17xf32", "1001x1xi32", "1001x17xf32"], &["6x17xf32"])
-        .becomes("input_batching_dims")
+        .holds_after("tune", "input_batching_dims")
         .agrees(0.0, 0.0);
 }
 
 #[test]
 fn threads_that_share_a_scatter_keep_its_updates_in_order() {
     // The first has enough updates to prefetch them. Some indices miss at either end.
-    for (rows, updates, width, owners) in [(37, 1900, 139, 2), (11, 200, 531, 8), (6, 200, 700, 4)]
+    for (rows, updates, width, owners) in [(37, 1900, 139, 2), (11, 200, 531, 8), (6, 200, 700, 6)]
     {
         let scatter = r#""stablehlo.scatter"(%x, %i, %u) ({
             ^bb0(%a: tensor<f32>, %b: tensor<f32>):
@@ -174,7 +174,7 @@ fn threads_that_share_a_scatter_keep_its_updates_in_order() {
             .input("i", &i, |at| (noise(at) % (rows + 4)) as f64 - 2.0)
             .input("u", &u, |at| wave(at + 5))
             .op(scatter, &[&x, &i, &u], &[&x])
-            .holds_after("generate", &format!("grain = 1 : i64, items = {owners} : i64"))
+            .holds_after("generate", &format!("items = {owners} grain = 0"))
             .agrees(0.0, 0.0);
     }
 }

@@ -1,15 +1,15 @@
-//! Groups the stages of one block into kernels, and orders them.
+//! Groups the roots of one block into kernels, and orders them.
 //!
-//! Stages arrive in program order. A stage pulls down the kernels that it reads, if nothing else
+//! Roots arrive in program order. A root pulls down the kernels that it reads, if nothing else
 //! has read them yet and they fit; otherwise it moves up into a kernel that everything it needs
 //! precedes. Neither move can make a cycle.
 
 use downhaul_ir::{Block, Op, Value, ValueId};
 use foldhash::{HashMap, HashSet};
 
-use super::fit::{Fit, Stage};
+use super::fit::{Fit, Root};
 use super::product::Product;
-use super::{Fusion, is_control_flow, is_routine, updated};
+use super::{Fusion, GROUP_KERNELS, is_control_flow, is_routine, updated};
 use crate::analysis::constants::{dense_of, splat_of};
 use crate::analysis::holder;
 use crate::cost::{bytes, elements};
@@ -38,12 +38,12 @@ pub enum Unit<'m> {
 
 pub struct Group<'m> {
     /// Each after those that it reads.
-    pub stages: Vec<Stage<'m>>,
+    pub roots: Vec<Root<'m>>,
     pub fit: Fit,
 }
 
 #[derive(Default)]
-pub struct Schedule<'m> {
+pub struct Sequence<'m> {
     /// `None` where a unit has moved away.
     pub units: Vec<Option<Unit<'m>>>,
     /// Where each unit has moved to; its own position if it has not.
@@ -56,38 +56,39 @@ pub struct Schedule<'m> {
 }
 
 impl<'m> Fusion<'m> {
-    pub(super) fn schedule(&mut self, block: Block<'m>, in_loop: bool) -> Schedule<'m> {
-        let mut schedule = Schedule::default();
+    pub(super) fn group(&mut self, block: Block<'m>, in_loop: bool) -> Sequence<'m> {
+        let mut sequence = Sequence::default();
         for op in block.ops() {
             let stored = op.results().first().filter(|&result| self.storage.is_stored(result));
             if let Some(product) = self.products.of(op) {
                 if product.dot == op {
-                    let position = schedule.push(Unit::Product(product.clone()));
-                    schedule.record(
+                    let position = sequence.push(Unit::Product(product.clone()));
+                    sequence.record(
                         position,
-                        &Vec::from_iter(product.inputs().map(|it| it.id)),
+                        &Vec::from_iter(product.inputs().map(|value| value.id)),
                         &[product.result.id],
                         &[],
                     );
                 }
             } else if is_routine(op) {
-                let position = schedule.push(Unit::Routine(op));
-                schedule.record(position, &self.stored_inputs(op), op.results().ids, &[]);
+                let position = sequence.push(Unit::Routine(op));
+                sequence.record(position, &self.stored_inputs(op), op.results().ids, &[]);
             } else if is_control_flow(op) || Some(op) == block.terminator() {
-                let overwritten: Vec<_> = op.operands().iter().map(|it| holder(it).id).collect();
-                let position = schedule.push(Unit::Control(op));
-                schedule.record(position, &self.stored_inputs(op), op.results().ids, &overwritten);
+                let overwritten: Vec<_> =
+                    op.operands().iter().map(|operand| holder(operand).id).collect();
+                let position = sequence.push(Unit::Control(op));
+                sequence.record(position, &self.stored_inputs(op), op.results().ids, &overwritten);
             } else if let Some(constant) = stored.and_then(dense_of) {
                 if constant.is_splat() && bytes(constant.ty()) > MOST_STORED_SPLAT_BYTES {
-                    let position = schedule.push(Unit::Fill(op));
-                    schedule.record(position, &[], op.results().ids, &[]);
+                    let position = sequence.push(Unit::Fill(op));
+                    sequence.record(position, &[], op.results().ids, &[]);
                 }
             } else if stored.is_some() {
-                let (stage, fit) = self.stage(op, in_loop);
-                self.add_stage(&mut schedule, stage, fit);
+                let (root, fit) = self.root(op, in_loop);
+                self.add_root(&mut sequence, root, fit);
             }
         }
-        schedule
+        sequence
     }
 
     /// The values in memory that an op, with its regions and what it computes inline, depends on.
@@ -99,7 +100,7 @@ impl<'m> Fusion<'m> {
         // A kernel writes a splat into its formulas even if something else has it in memory.
         let is_kernel = !(is_control_flow(op) || is_routine(op) || op.results().is_empty());
         let mut inputs: Vec<ValueId> =
-            updated(op).filter(|_| self.storage.is_in_place(op)).map(|it| it.id).collect();
+            updated(op).filter(|_| self.storage.is_in_place(op)).map(|value| value.id).collect();
         let mut seen: HashSet<ValueId> = inputs.iter().copied().collect();
         while let Some(value) = pending.pop() {
             match value.op() {
@@ -113,76 +114,80 @@ impl<'m> Fusion<'m> {
         inputs
     }
 
-    fn add_stage(&mut self, schedule: &mut Schedule<'m>, stage: Stage<'m>, mut fit: Fit) {
-        let (op, inputs) = (stage.op, stage.inputs.clone());
+    fn add_root(&mut self, sequence: &mut Sequence<'m>, root: Root<'m>, mut fit: Fit) {
+        let (op, inputs) = (root.op, root.inputs.clone());
         let overwritten: Vec<ValueId> =
-            updated(op).filter(|_| stage.in_place).map(|it| it.id).collect();
+            updated(op).filter(|_| root.in_place).map(|value| value.id).collect();
         let mut producers: Vec<usize> =
-            inputs.iter().filter_map(|&input| schedule.producer(input)).collect();
+            inputs.iter().filter_map(|&input| sequence.producer(input)).collect();
         producers.sort_unstable_by(|a, b| b.cmp(a));
         producers.dedup();
 
-        let (mut pulled, mut stages) = (Vec::new(), Vec::new());
+        let (mut pulled, mut roots) = (Vec::new(), Vec::new());
         for &producer in &producers {
-            if !schedule.is_pinned[producer]
-                && let Some(joint) = self.joint_fit(schedule, producer, &stage, &fit, &stages)
-                && let Some(Unit::Kernel(mut group)) = schedule.units[producer].take()
+            if !sequence.is_pinned[producer]
+                && let Some(joint) = self.joint_fit(sequence, producer, &root, &fit, &roots)
+                && let Some(Unit::Kernel(mut group)) = sequence.units[producer].take()
             {
-                group.stages.append(&mut stages);
-                (fit, stages) = (joint, group.stages);
+                group.roots.append(&mut roots);
+                (fit, roots) = (joint, group.roots);
                 pulled.push(producer);
             }
         }
 
-        let earlier_readers = overwritten.iter().flat_map(|&value| schedule.readers(value));
+        let earlier_readers = overwritten.iter().flat_map(|&value| sequence.readers(value));
         let earliest = producers.iter().copied().chain(earlier_readers).max().unwrap_or(0);
         let large =
             inputs.iter().filter(|&&input| elements(op.module.value(input).ty()) >= WORTH_SHARING);
-        let siblings = large.filter_map(|&input| schedule.readers(input).next_back());
-        let scalars =
-            schedule.last_scalar_kernel.filter(|_| fit.is_scalar).map(|it| schedule.current(it));
+        let siblings = large.filter_map(|&input| sequence.readers(input).next_back());
+        let scalars = sequence
+            .last_scalar_kernel
+            .filter(|_| fit.is_scalar)
+            .map(|last| sequence.current(last));
         let hosts = producers.first().copied().into_iter().chain(siblings).chain(scalars);
         let host = hosts
             .filter(|&host| pulled.is_empty() && host >= earliest)
-            .find_map(|host| Some((host, self.joint_fit(schedule, host, &stage, &fit, &[])?)));
+            .find_map(|host| Some((host, self.joint_fit(sequence, host, &root, &fit, &[])?)));
 
         let position = match host {
             Some((host, joint)) => {
-                let Some(Unit::Kernel(group)) = &mut schedule.units[host] else {
+                let Some(Unit::Kernel(group)) = &mut sequence.units[host] else {
                     unreachable!("only kernels fit");
                 };
                 group.fit = joint;
-                group.stages.push(stage);
+                group.roots.push(root);
                 host
             }
             None => {
-                stages.push(stage);
-                schedule.push(Unit::Kernel(Group { stages, fit }))
+                roots.push(root);
+                sequence.push(Unit::Kernel(Group { roots, fit }))
             }
         };
-        pulled.into_iter().for_each(|old| schedule.moved_to[old] = position);
-        if matches!(&schedule.units[position], Some(Unit::Kernel(group)) if group.fit.is_scalar) {
-            schedule.last_scalar_kernel = schedule.last_scalar_kernel.max(Some(position));
+        pulled.into_iter().for_each(|old| sequence.moved_to[old] = position);
+        if matches!(&sequence.units[position], Some(Unit::Kernel(group)) if group.fit.is_scalar) {
+            sequence.last_scalar_kernel = sequence.last_scalar_kernel.max(Some(position));
         }
-        schedule.record(position, &inputs, op.results().ids, &overwritten);
+        sequence.record(position, &inputs, op.results().ids, &overwritten);
     }
 
-    /// How the kernel at `position` would fit with `stage` and the `others` already joined to it.
+    /// How the kernel at `position` would fit with `root` and the `others` already joined to it.
     fn joint_fit(
         &mut self,
-        schedule: &Schedule<'m>,
+        sequence: &Sequence<'m>,
         position: usize,
-        stage: &Stage<'m>,
+        root: &Root<'m>,
         fit: &Fit,
-        others: &[Stage<'m>],
+        others: &[Root<'m>],
     ) -> Option<Fit> {
-        let Some(Unit::Kernel(group)) = &schedule.units[position] else { return None };
-        let is_local = |value| schedule.producer(value) == Some(position);
-        let joint = group.fit.with(fit).reading(stage, is_local, &mut self.formulas);
-        // Only scalar kernels mix updates in place with other stages.
+        let Some(Unit::Kernel(group)) = &sequence.units[position] else { return None };
+        let is_local = |value| sequence.producer(value) == Some(position);
+        let joint = Some(group.fit.with(fit))
+            .filter(|joint| joint.is_viable() && self.options.allows(&GROUP_KERNELS))?;
+        let joint = joint.reading(root, is_local, &mut self.formulas);
+        // Only scalar kernels mix updates in place with other roots.
         let clashes = || {
-            let joined = || others.iter().chain([stage]);
-            group.stages.iter().any(|a| joined().any(|b| a.clashes_with(b) || b.clashes_with(a)))
+            let joined = || others.iter().chain([root]);
+            group.roots.iter().any(|a| joined().any(|b| a.clashes_with(b) || b.clashes_with(a)))
         };
         (joint.is_viable() && !(joint.is_scalar && clashes())).then_some(joint)
     }
@@ -190,11 +195,11 @@ impl<'m> Fusion<'m> {
 
 impl Group<'_> {
     pub fn reads_in_step(&self, value: Value<'_>) -> bool {
-        self.stages.iter().all(|stage| stage.reads_in_step(value))
+        self.roots.iter().all(|root| root.reads_in_step(value))
     }
 }
 
-impl<'m> Schedule<'m> {
+impl<'m> Sequence<'m> {
     fn push(&mut self, unit: Unit<'m>) -> usize {
         self.units.push(Some(unit));
         self.moved_to.push(self.units.len() - 1);
@@ -211,8 +216,11 @@ impl<'m> Schedule<'m> {
     ) {
         let readers = overwritten.iter().flat_map(|&value| self.readers(value));
         let before: Vec<usize> =
-            inputs.iter().filter_map(|&it| self.producer(it)).chain(readers).collect();
-        before.into_iter().filter(|&it| it != position).for_each(|it| self.is_pinned[it] = true);
+            inputs.iter().filter_map(|&input| self.producer(input)).chain(readers).collect();
+        before
+            .into_iter()
+            .filter(|&other| other != position)
+            .for_each(|other| self.is_pinned[other] = true);
         inputs.iter().for_each(|&input| self.readers.entry(input).or_default().push(position));
         self.producers.extend(outputs.iter().map(|&output| (output, position)));
     }
@@ -235,15 +243,18 @@ impl<'m> Schedule<'m> {
 
     /// The one unit that reads `value`, if there is just one.
     pub fn only_reader(&self, value: ValueId) -> Option<usize> {
-        self.readers(value).next().filter(|&first| self.readers(value).all(|it| it == first))
+        self.readers(value)
+            .next()
+            .filter(|&first| self.readers(value).all(|reader| reader == first))
     }
 
     /// The results of a group at `position` that need memory outside its kernel.
     pub fn outputs(&self, group: &Group<'m>, position: usize) -> Vec<Value<'m>> {
-        let escaping = group.stages.iter().flat_map(|stage| {
-            let escapes =
-                |it: &Value<'_>| stage.in_place || self.readers(it.id).any(|at| at != position);
-            stage.op.results().iter().filter(escapes)
+        let escaping = group.roots.iter().flat_map(|root| {
+            let escapes = |result: &Value<'_>| {
+                root.in_place || self.readers(result.id).any(|at| at != position)
+            };
+            root.op.results().iter().filter(escapes)
         });
         escaping.collect()
     }

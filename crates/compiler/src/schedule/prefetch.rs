@@ -1,49 +1,53 @@
 //! Fetches what the processor's own prefetcher cannot foresee.
 
-use downhaul_dialects::downhaul::Kernel;
+use downhaul_dialects::kernel::Kernel;
+use downhaul_target::Target;
 
-use super::plan::Scheduled;
+use crate::cost::caches::{is_streamed, most_prefetched_row_bytes};
 use crate::cost::{CACHE_LINE, bytes, element_bytes, elements};
-use crate::formula::{Access, Formulas, Index, Loop, LoopKind, ON_STAGE, ON_TRIP, ROW, Term};
+use crate::formula::{Access, Formula, Formulas, Index, Loop, LoopKind, ON_NEST, ON_TRIP, ROW};
+use crate::nests::Scheduled;
 
-/// A smaller tensor is likely to be in L2 already.
-const FEWEST_BYTES: i64 = 1 << 20;
-/// A longer row would leave L1 before it is used.
-const MOST_ROW_BYTES: i64 = 8 << 10;
-
-pub fn plan(kernel: Kernel<'_>, nests: &mut [Scheduled], formulas: &mut Formulas<'_>) {
+pub fn plan(
+    kernel: Kernel<'_>,
+    nests: &mut [Scheduled],
+    formulas: &mut Formulas<'_>,
+    target: &Target,
+) {
     for nest in nests.iter_mut() {
-        look_up_ahead(nest, formulas);
-        transpose_ahead(nest, formulas);
+        look_up_ahead(nest, formulas, target);
+        transpose_ahead(nest, formulas, target);
     }
-    overlap_passes(kernel, nests, formulas);
+    overlap_passes(kernel, nests, formulas, target);
 }
 
 /// A gather or a scatter of rows fetches the row that it will look up a few trips later.
-fn look_up_ahead(scheduled: &mut Scheduled, formulas: &mut Formulas<'_>) {
+fn look_up_ahead(scheduled: &mut Scheduled, formulas: &mut Formulas<'_>, target: &Target) {
     /// Enough to cover the latency of main memory.
     const BYTES_AHEAD: i64 = 2 << 10;
     const MOST_ROWS_AHEAD: i64 = 16;
+    /// An owner applies one update in so many.
+    const EXPECTED_OWNERS: i64 = 4;
     let nest = &scheduled.nest;
     let Some((along @ 1.., lanes)) = scheduled.vector else { return };
     let mut looked_up = Vec::new();
     let mut row_bytes = 1;
     for node in formulas.nodes(nest) {
-        let (Term::Load(value, address) | Term::Current(value, address)) =
-            formulas.term(node).clone()
+        let (Formula::Load(value, address) | Formula::Current(value, address)) =
+            formulas.formula(node).clone()
         else {
             continue;
         };
         let ty = formulas.module.value(value).ty();
         let is_looked_up = address.terms().any(|(atom, _)| {
-            matches!(formulas.term(atom), Term::Position { .. })
+            matches!(formulas.formula(atom), Formula::Position { .. })
                 && formulas.dependencies(atom) >> (along - 1) & 1 != 0
         });
         // An owner skips the updates of others, so to the processor its own are scattered too.
-        if (is_looked_up || scheduled.owners.is_some())
-            && bytes(ty) >= FEWEST_BYTES
+        if (is_looked_up || scheduled.owner.is_some())
+            && is_streamed(target, bytes(ty))
             && formulas.stride(&address, along) == Some(1)
-            && formulas.index_dependencies(&address) & (ON_STAGE | ON_TRIP) == 0
+            && formulas.index_dependencies(&address) & (ON_NEST | ON_TRIP) == 0
         {
             row_bytes = row_bytes.max(nest.loops[along].extent * element_bytes(ty));
             looked_up.push(Access { value, address });
@@ -55,10 +59,10 @@ fn look_up_ahead(scheduled: &mut Scheduled, formulas: &mut Formulas<'_>) {
     if is_narrow && kind == LoopKind::Free && !looked_up.is_empty() {
         scheduled.vector = Some((along, 2 * lanes));
     }
-    let skipped = scheduled.owners.as_ref().map_or(1, |owners| owners.count);
+    let skipped = if scheduled.owner.is_some() { EXPECTED_OWNERS } else { 1 };
     let rows = (BYTES_AHEAD * skipped / row_bytes).clamp(1, MOST_ROWS_AHEAD);
-    if let Some(owners) = scheduled.owners.as_mut().filter(|_| !looked_up.is_empty()) {
-        owners.row_ahead = Some(formulas.later(nest, &owners.row.0, along - 1, rows));
+    if let Some(owner) = scheduled.owner.as_mut().filter(|_| !looked_up.is_empty()) {
+        owner.ahead = Some(formulas.later(nest, &owner.coordinate, along - 1, rows));
     }
     for Access { value, address } in looked_up {
         let address = formulas.later(nest, &address, along - 1, rows);
@@ -68,7 +72,7 @@ fn look_up_ahead(scheduled: &mut Scheduled, formulas: &mut Formulas<'_>) {
 
 /// A transpose reads and writes more streams than a processor follows. Each trip through a block
 /// fetches a line of those that the block after next will read, and one that it will write.
-fn transpose_ahead(scheduled: &mut Scheduled, formulas: &mut Formulas<'_>) {
+fn transpose_ahead(scheduled: &mut Scheduled, formulas: &mut Formulas<'_>, target: &Target) {
     let nest = &scheduled.nest;
     let Some((along, lanes)) = scheduled.vector else { return };
     let Some(&Loop { extent: block, kind: LoopKind::Free }) = nest.loops.get(along + 1) else {
@@ -77,9 +81,9 @@ fn transpose_ahead(scheduled: &mut Scheduled, formulas: &mut Formulas<'_>) {
     let trip = Index::atom(formulas.counter(nest, along + 1));
     let (row, line) = formulas.divide(&trip, (block / lanes).max(1));
     for Access { value, address } in formulas.loads(nest).into_iter().chain(nest.writes()) {
-        let is_streamed = bytes(formulas.module.value(value).ty()) >= FEWEST_BYTES
+        let is_streamed = is_streamed(target, bytes(formulas.module.value(value).ty()))
             && formulas.index_dependencies(&address) >> ROW == 0;
-        let ahead = match [along, along + 1].map(|it| formulas.stride(&address, it)) {
+        let ahead = match [along, along + 1].map(|number| formulas.stride(&address, number)) {
             [Some(1), Some(2..)] if is_streamed => Index::from(2 * lanes),
             [Some(far @ 2..), Some(1)] if is_streamed => {
                 (row.clone() + 2 * lanes) * far + line.clone() * lanes - trip.clone()
@@ -93,24 +97,29 @@ fn transpose_ahead(scheduled: &mut Scheduled, formulas: &mut Formulas<'_>) {
 /// A row kernel's first pass over a row waits for memory and its last for the lines that it
 /// writes, while the arithmetic in between leaves memory idle. So the busiest pass fetches the next
 /// row's inputs and this row's outputs.
-fn overlap_passes(kernel: Kernel<'_>, nests: &mut [Scheduled], formulas: &mut Formulas<'_>) {
+fn overlap_passes(
+    kernel: Kernel<'_>,
+    nests: &mut [Scheduled],
+    formulas: &mut Formulas<'_>,
+    target: &Target,
+) {
     let busiest = (0..nests.len()).max_by_key(|&position| formulas.work(&nests[position].nest));
     let (Some(rows), Some(busiest)) = (kernel.rows(), busiest) else { return };
     let &[only] = &nests[busiest].nest.loops[..] else { return };
     let counter = Index::atom(formulas.counter(&nests[busiest].nest, 0));
     let here = formulas.variable(ROW, rows) * only.extent + counter;
-    let (body, (tiles_in, tiles_out)) =
-        (kernel.body().entry(), kernel.role().tile_arguments_and_results());
+    let (tiles_in, tiles_out) = kernel.role().tile_arguments_and_results();
     let read_before: Vec<Access> =
-        nests[..busiest].iter().flat_map(|it| formulas.loads(&it.nest)).collect();
+        nests[..busiest].iter().flat_map(|pass| formulas.loads(&pass.nest)).collect();
     let written_after: Vec<Access> =
-        nests[busiest + 1..].iter().flat_map(|it| it.nest.writes()).collect();
+        nests[busiest + 1..].iter().flat_map(|pass| pass.nest.writes()).collect();
     let inputs =
-        body.arguments().iter().skip(tiles_in).map(|value| (value, &read_before, only.extent));
-    let outputs = body.yielded().iter().skip(tiles_out).map(|value| (value, &written_after, 0));
+        kernel.arguments().iter().skip(tiles_in).map(|value| (value, &read_before, only.extent));
+    let outputs = kernel.results().iter().skip(tiles_out).map(|value| (value, &written_after, 0));
     for (value, accesses, ahead) in inputs.chain(outputs) {
         let is_streamed = elements(value.ty()) == rows * only.extent
-            && (FEWEST_BYTES..=rows * MOST_ROW_BYTES).contains(&bytes(value.ty()))
+            && is_streamed(target, bytes(value.ty()))
+            && bytes(value.ty()) / rows <= most_prefetched_row_bytes(target)
             && accesses.iter().any(|access| access.value == value.id && access.address == here);
         if is_streamed {
             nests[busiest]

@@ -1,14 +1,15 @@
 //! The formula for one element of a value, found by following ops back to what is in memory.
 
-use downhaul_dialects::downhaul::Windows;
+use downhaul_dialects::downhaul::{Transfer, Windows};
 use downhaul_dialects::stablehlo::{
-    BitcastConvert, BroadcastInDim, DynamicSlice, Gather, Iota, Reshape, Reverse, Slice, Transpose,
+    BroadcastInDim, DynamicSlice, Gather, Iota, Reshape, Reverse, Slice, Transpose,
 };
-use downhaul_ir::{Block, IdVec, Op, Traits, Value, ValueId, id_type};
+use downhaul_ir::{Block, IdVec, Op, Value, ValueId, id_type};
 use foldhash::HashMap;
 
-use super::{Formulas, Index, Node, Term};
+use super::Deriver;
 use crate::analysis::constants::splat_of;
+use crate::formula::{Formula, Formulas, Index, Node, is_pointwise};
 
 id_type!(PointId);
 
@@ -30,18 +31,9 @@ impl Points {
     }
 }
 
-impl<'m> Formulas<'m> {
-    /// Whether each element of this op's result is a formula of its operands' elements.
-    pub fn can_inline(op: Op<'_>) -> bool {
-        is_pointwise(op)
-            || is_view(op)
-            || op.is::<Iota>()
-            || op.is::<Gather>()
-            || op.is::<DynamicSlice>()
-    }
-
+impl<'m> Deriver<'m> {
     /// The element of `value` at `point`.
-    pub fn element(&mut self, value: Value<'m>, point: &[Index]) -> Node {
+    pub(super) fn element(&mut self, value: Value<'m>, point: &[Index]) -> Node {
         let point = self.points.intern(point);
         self.element_at(value, point)
     }
@@ -57,12 +49,12 @@ impl<'m> Formulas<'m> {
             return known;
         }
         let node = match value.op() {
-            Some(op) if splat_of(value).is_some() || !(self.is_stored)(value) => {
+            Some(op) if splat_of(value).is_some() || !self.storage.is_stored(value) => {
                 self.compute_at(op, point)
             }
             _ => {
-                let address = self.linearize(&self.points.all[point].clone(), value.shape());
-                self.node(Term::Load(value.id, address))
+                let address = self.formulas.linearize(&self.points.all[point], value.shape());
+                self.node(Formula::Load(value.id, address))
             }
         };
         self.points.elements.insert((value.id, point), node);
@@ -72,7 +64,7 @@ impl<'m> Formulas<'m> {
     fn compute_at(&mut self, op: Op<'m>, id: PointId) -> Node {
         let element_type = op.result(0).ty().element();
         if let Some(splat) = splat_of(op.result(0)) {
-            return self.node(Term::Constant(splat.bits(0), element_type));
+            return self.node(Formula::Constant(splat.bits(0), element_type));
         }
         if is_pointwise(op) {
             let operands = op.operands().iter().map(|operand| match operand.rank() {
@@ -80,7 +72,7 @@ impl<'m> Formulas<'m> {
                 _ => self.element_at(operand, id),
             });
             let operands = operands.collect();
-            return self.node(Term::Apply(op.id, operands));
+            return self.node(Formula::Apply(op.id, operands));
         }
         let point = self.points.all[id].clone();
         if let Some(iota) = op.get::<Iota>() {
@@ -94,48 +86,9 @@ impl<'m> Formulas<'m> {
                     self.clamped_starts(starts, slice.operand().shape(), slice.slice_sizes());
                 starts.into_iter().zip(point).map(|(start, offset)| start + offset).collect()
             }
-            _ => self.viewed(op, &point),
+            _ => viewed(self, op, &point),
         };
         self.element(op.operand(0), &source)
-    }
-
-    pub(super) fn iota(&mut self, index: Index, ty: downhaul_ir::Type) -> Node {
-        match index.as_constant() {
-            Some(known) if ty.is_integer() => self.node(Term::Constant(known as u64, ty)),
-            _ => self.node(Term::Iota(index, ty)),
-        }
-    }
-
-    /// Which point of a view's operand appears at `point` of its result.
-    pub fn viewed(&mut self, op: Op<'_>, point: &[Index]) -> Vec<Index> {
-        let (shape, rank) = (op.operand(0).shape(), op.operand(0).rank());
-        let at = |axis: usize| point[axis].clone();
-        if let Some(op) = op.get::<BroadcastInDim>() {
-            let axes = op.broadcast_dimensions().iter().zip(shape);
-            axes.map(|(&axis, &size)| if size == 1 { 0.into() } else { at(axis as usize) })
-                .collect()
-        } else if let Some(op) = op.get::<Transpose>() {
-            let mut source = point.to_vec();
-            for (index, &axis) in point.iter().zip(op.permutation()) {
-                source[axis as usize] = index.clone();
-            }
-            source
-        } else if let Some(op) = op.get::<Slice>() {
-            (0..rank).map(|axis| at(axis) * op.strides()[axis] + op.start_indices()[axis]).collect()
-        } else if let Some(op) = op.get::<Reverse>() {
-            let flip = |axis: usize| Index::from(shape[axis] - 1) - at(axis);
-            let is_flipped = |axis: usize| op.dimensions().contains(&(axis as i64));
-            (0..rank).map(|axis| if is_flipped(axis) { flip(axis) } else { at(axis) }).collect()
-        } else if let Some(op) = op.get::<Windows>() {
-            let (strides, dilations) = (op.strides(), op.dilations());
-            (0..rank)
-                .map(|axis| at(axis) * strides[axis] + at(rank + axis) * dilations[axis])
-                .collect()
-        } else {
-            debug_assert!(op.is::<Reshape>(), "{} is not a view", op.name());
-            let address = self.linearize(point, op.result(0).shape());
-            self.delinearize(address, shape)
-        }
     }
 
     /// Start indices, moved so that a slice of `sizes` lies within `shape`.
@@ -201,7 +154,7 @@ impl<'m> Formulas<'m> {
     }
 
     /// What a block of ops on single elements yields for `arguments`.
-    pub fn apply(&mut self, block: Block<'m>, arguments: &[Node]) -> Vec<Node> {
+    pub(super) fn apply(&mut self, block: Block<'m>, arguments: &[Node]) -> Vec<Node> {
         let mut local: HashMap<ValueId, Node> =
             block.arguments().ids.iter().copied().zip(arguments.iter().copied()).collect();
         let lookup = |this: &mut Self, local: &HashMap<ValueId, Node>, value: Value<'m>| {
@@ -213,7 +166,7 @@ impl<'m> Formulas<'m> {
             let operands: smallvec::SmallVec<[Node; 4]> = operands.collect();
             let node = match operands.first() {
                 None => self.compute(op, &vec![Index::default(); op.result(0).rank()]),
-                Some(_) if is_pointwise(op) => self.node(Term::Apply(op.id, operands)),
+                Some(_) if is_pointwise(op) => self.node(Formula::Apply(op.id, operands)),
                 Some(&only_element) => only_element,
             };
             local.insert(op.result(0).id, node);
@@ -233,13 +186,33 @@ pub(super) struct Indexing<'m> {
     pub vector_axis: usize,
 }
 
-/// Whether an op maps elements to elements, one for one.
-pub fn is_pointwise(op: Op<'_>) -> bool {
-    op.has(Traits::ELEMENTWISE)
-        || (op.is::<BitcastConvert>() && op.operand(0).rank() == op.result(0).rank())
-}
-
-/// Whether an op's result consists of its only operand's elements, at places known beforehand.
-pub fn is_view(op: Op<'_>) -> bool {
-    op.has(Traits::MOVEMENT) && op.operands().len() == 1 && !is_pointwise(op)
+/// Which point of a view's operand appears at `point` of its result.
+pub fn viewed(formulas: &mut Formulas<'_>, op: Op<'_>, point: &[Index]) -> Vec<Index> {
+    let (shape, rank) = (op.operand(0).shape(), op.operand(0).rank());
+    let at = |axis: usize| point[axis].clone();
+    if op.is::<Transfer>() {
+        point.to_vec()
+    } else if let Some(op) = op.get::<BroadcastInDim>() {
+        let axes = op.broadcast_dimensions().iter().zip(shape);
+        axes.map(|(&axis, &size)| if size == 1 { 0.into() } else { at(axis as usize) }).collect()
+    } else if let Some(op) = op.get::<Transpose>() {
+        let mut source = point.to_vec();
+        for (index, &axis) in point.iter().zip(op.permutation()) {
+            source[axis as usize] = index.clone();
+        }
+        source
+    } else if let Some(op) = op.get::<Slice>() {
+        (0..rank).map(|axis| at(axis) * op.strides()[axis] + op.start_indices()[axis]).collect()
+    } else if let Some(op) = op.get::<Reverse>() {
+        let flip = |axis: usize| Index::from(shape[axis] - 1) - at(axis);
+        let is_flipped = |axis: usize| op.dimensions().contains(&(axis as i64));
+        (0..rank).map(|axis| if is_flipped(axis) { flip(axis) } else { at(axis) }).collect()
+    } else if let Some(op) = op.get::<Windows>() {
+        let (strides, dilations) = (op.strides(), op.dilations());
+        (0..rank).map(|axis| at(axis) * strides[axis] + at(rank + axis) * dilations[axis]).collect()
+    } else {
+        debug_assert!(op.is::<Reshape>(), "{} is not a view", op.name());
+        let address = formulas.linearize(point, op.result(0).shape());
+        formulas.delinearize(address, shape)
+    }
 }

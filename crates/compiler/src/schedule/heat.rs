@@ -1,7 +1,7 @@
 //! Estimates where a program spends its time, so that compile time is spent there too.
 
-use downhaul_dialects::downhaul::Dispatch;
-use downhaul_dialects::scf;
+use downhaul_dialects::downhaul::Launch;
+use downhaul_dialects::stablehlo::While;
 use downhaul_ir::Module;
 use foldhash::HashMap;
 
@@ -23,10 +23,10 @@ impl<'m> Heat<'m> {
     pub fn of(module: &'m Module) -> Self {
         let mut heat = Self { calls: HashMap::default(), library_work: 0.0 };
         crate::analysis::entry_of(module).walk(&mut |op| {
-            let Some(dispatch) = op.get::<Dispatch>() else { return };
+            let Some(launch) = op.get::<Launch>() else { return };
             let calls =
-                TRIPS.powi(op.ancestors().filter(|it| it.is::<scf::While>()).count() as i32);
-            if let Some(kernel) = dispatch.kernel() {
+                TRIPS.powi(op.ancestors().filter(|outer| outer.is::<While>()).count() as i32);
+            if let Some(kernel) = launch.kernel() {
                 *heat.calls.entry(kernel).or_default() += calls;
             }
             heat.library_work +=

@@ -3,26 +3,19 @@
 //! Concatenation, padding and updates get a nest for each piece of the result, so that no element
 //! ever tests where it is.
 
-use downhaul_dialects::downhaul::Scan;
+use downhaul_dialects::downhaul::{Scan, SortBy};
 use downhaul_dialects::stablehlo::{Concatenate, DynamicUpdateSlice, Pad, Reduce, Scatter};
-use downhaul_ir::{Block, Op, Traits, Value, ValueList};
+use downhaul_ir::{Block, Op, Value, ValueList};
 
+use super::Deriver;
 use super::elements::Indexing;
-use super::{Fold, Formulas, Index, Loop, LoopKind, Nest, Node, Statement, Store, Term};
 use crate::analysis::Bounds;
+use crate::cost::elements;
+use crate::formula::{
+    Fold, Formula, Guard, Index, Loop, LoopKind, Nest, Node, Statement, Store, strides,
+};
 
-impl<'m> Formulas<'m> {
-    /// Whether an op can be a stage, with loops of its own.
-    pub fn can_stage(op: Op<'_>) -> bool {
-        Self::can_inline(op)
-            || op.is::<Reduce>()
-            || op.is::<Scan>()
-            || op.is::<Concatenate>()
-            || op.is::<Pad>()
-            || op.is::<DynamicUpdateSlice>()
-            || op.is::<Scatter>()
-    }
-
+impl<'m> Deriver<'m> {
     /// With `in_place`, the results are taken to hold the first operands already. A scatter is
     /// always in place.
     pub fn nests(&mut self, op: Op<'m>, in_place: bool) -> Vec<Nest> {
@@ -49,6 +42,23 @@ impl<'m> Formulas<'m> {
                 self.piece(result, &whole, |this, at| (at.to_vec(), this.compute(op, at))),
             )
         }
+    }
+
+    /// The nest of a comparator, whose verdict stands in for the sort's result.
+    pub fn comparison(&mut self, sort: SortBy<'m>) -> Nest {
+        let ty = sort.inputs().at(0).ty();
+        let each = Loop { extent: elements(ty), kind: LoopKind::Free };
+        let points = [0, 1].map(|number| {
+            let position = self.variable(number, each.extent);
+            self.delinearize(position, ty.shape())
+        });
+        let pairs =
+            sort.inputs().iter().flat_map(|input| points.iter().map(move |point| (input, point)));
+        let arguments = Vec::from_iter(pairs.map(|(input, point)| self.element(input, point)));
+        let verdict = self.apply(sort.comparator().entry(), &arguments)[0];
+        let store =
+            Store { address: Index::default(), writes: vec![(sort.positions().id, verdict)] };
+        Nest { loops: vec![each; 2], statements: vec![Statement::Store(store)], ..Nest::default() }
     }
 
     /// A fold over a few elements, such as a 3x3 window or three coordinates, is better written
@@ -95,7 +105,7 @@ impl<'m> Formulas<'m> {
         let (destination, element) = write(self, &point);
         let address = self.linearize(&destination, target.shape());
         let writes = vec![(target.id, element)];
-        nest.statements.push(Statement::Store(Store { address, writes, guards: Vec::new() }));
+        nest.statements.push(Statement::Store(Store { address, writes }));
         Some(nest)
     }
 
@@ -214,12 +224,7 @@ impl<'m> Formulas<'m> {
         let (address, input) = (self.linearize(&point, shape), self.element(op.input(), &point));
         let init = op.operands().slice(1..2);
         let fold = self.fold(op.results(), init, op.body().entry(), &[input], op.reverse());
-        nest.statements.push(Statement::Fold(Fold {
-            address,
-            is_scan: true,
-            commutative: None,
-            ..fold
-        }));
+        nest.statements.push(Statement::Fold(Fold { address, is_scan: true, ..fold }));
         nest
     }
 
@@ -233,14 +238,13 @@ impl<'m> Formulas<'m> {
         prepends: bool,
     ) -> Fold {
         let state: Vec<Node> =
-            targets.iter().map(|it| self.node(Term::Accumulator(it.id))).collect();
+            targets.iter().map(|target| self.node(Formula::Accumulator(target.id))).collect();
         let arguments = if prepends { [inputs, &state] } else { [&state, inputs] }.concat();
         Fold {
             address: Index::default(),
             targets: targets.ids.to_vec(),
             inits: inits.iter().map(|init| self.element(init, &[])).collect(),
             next: self.apply(body, &arguments),
-            commutative: commutative_op(body).map(|op| (op.id, inputs[0])),
             is_scan: false,
         }
     }
@@ -265,7 +269,7 @@ impl<'m> Formulas<'m> {
         // Updates of different batches never meet.
         let position = |axis: &i64| *axis as usize - usize::from(*axis > numbers.index_vector_dim);
         let batches =
-            Vec::from_iter(indexing.index_batch_axes.iter().map(|it| scattered[position(it)]));
+            Vec::from_iter(indexing.index_batch_axes.iter().map(|axis| scattered[position(axis)]));
         let ordered = scattered.into_iter().filter(|axis| !batches.contains(axis));
         let (mut nest, mut point) = (Nest::default(), vec![Index::default(); shape.len()]);
         self.add_loops(&mut nest, LoopKind::Free, batches.iter().copied(), shape, &mut point);
@@ -275,29 +279,28 @@ impl<'m> Formulas<'m> {
         let limits = |axis: usize| (-updated[axis], updated[axis]);
         let destination = self.indexed(&indexing, &point, updated.len(), limits);
         let address = self.linearize(&destination, updated);
-        let mut guards: Vec<(Index, i64)> =
-            destination.into_iter().zip(updated.iter().copied()).collect();
-        guards.retain(|(index, bound)| self.range(index).0 < 0 || self.range(index).1 >= *bound);
+        for ((coordinate, &bound), stride) in
+            destination.into_iter().zip(updated).zip(strides(updated))
+        {
+            let (low, high) = self.range(&coordinate);
+            nest.guards.extend((low < 0 || high >= bound).then_some(Guard {
+                coordinate,
+                bound,
+                stride,
+            }));
+        }
         let mut arguments = Vec::new();
         for target in op.results() {
-            arguments.push(self.node(Term::Current(target.id, address.clone())));
+            arguments.push(self.node(Formula::Current(target.id, address.clone())));
         }
         for update in op.updates() {
             arguments.push(self.element(update, &point));
         }
         let combined = self.apply(op.update_computation().entry(), &arguments);
         let writes = op.results().ids.iter().copied().zip(combined).collect();
-        nest.statements.push(Statement::Store(Store { address, writes, guards }));
+        nest.statements.push(Statement::Store(Store { address, writes }));
         Some(nest)
     }
-}
-
-/// The op of a body that does nothing but apply a commutative one to its two arguments. Every such
-/// op of StableHLO is associative too, up to rounding.
-pub fn commutative_op(body: Block<'_>) -> Option<Op<'_>> {
-    let (&[a, b], &[_]) = (body.arguments().ids, body.yielded().ids) else { return None };
-    let op = body.yielded().at(0).op().filter(|op| op.has(Traits::COMMUTATIVE))?;
-    (op.operands().ids == [a, b] || op.operands().ids == [b, a]).then_some(op)
 }
 
 fn whole(shape: &[i64]) -> Bounds {

@@ -1,0 +1,98 @@
+//! Which loop of a nest should run across the lanes of a vector, and on how many registers at once.
+
+use downhaul_target::Target;
+
+use super::{element_bytes, of_element};
+use crate::formula::{Formula, Formulas, Index, LoopKind, Nest, Node, ON_TRIP};
+
+/// What finishing a fold across lanes costs, in the time of one vector op.
+const HORIZONTAL_COST: f64 = 8.0;
+
+/// The loop whose vectorisation is estimated to be fastest, if any beats scalar code.
+pub fn best_loop(nest: &Nest, lanes: i64, formulas: &Formulas<'_>) -> Option<usize> {
+    let (nodes, innermost) = (formulas.nodes(nest), nest.loops.len().checked_sub(1)?);
+    let all_commute = nest.folds().all(|fold| formulas.commutative(fold).is_some());
+    let guarded = nest
+        .guards
+        .iter()
+        .fold(0, |all, guard| all | formulas.index_dependencies(&guard.coordinate));
+    let mut best = (trip_cost(nest, &nodes, innermost, 1, formulas), None);
+    for (number, each) in nest.loops.iter().enumerate().rev() {
+        let finish = match each.kind {
+            LoopKind::Free if guarded >> number & 1 == 0 => 0.0,
+            LoopKind::Folded if all_commute => HORIZONTAL_COST / nest.trips_of(each.kind) as f64,
+            _ => continue,
+        };
+        let used = each.extent as f64 / (each.extent as u64).div_ceil(lanes as u64) as f64;
+        let cost =
+            trip_cost(nest, &nodes, number, lanes.min(each.extent), formulas) / used + finish;
+        if cost < best.0 {
+            best = (cost, Some(number));
+        }
+    }
+    best.1
+}
+
+/// The cost of running the statements once, with `lanes` trips of loop `number` at a time.
+fn trip_cost(
+    nest: &Nest,
+    nodes: &[Node],
+    number: usize,
+    lanes: i64,
+    formulas: &Formulas<'_>,
+) -> f64 {
+    let access = |address: &Index| match formulas.stride(address, number) {
+        Some(0 | 1) => 1.0,
+        _ if lanes == 1 => 1.0,
+        Some(-1..=4) => lanes as f64 / 2.0,
+        _ => lanes as f64 * 1.5,
+    };
+    let varies = |node: &&Node| formulas.dependencies(**node) & (1 << number | ON_TRIP) != 0;
+    let computed = nodes.iter().filter(varies).map(|&node| match formulas.formula(node) {
+        Formula::Load(_, address) | Formula::Current(_, address) => access(address),
+        Formula::Apply(op, _) => of_element(formulas.module.op(*op)) as f64,
+        Formula::Quotient(..) | Formula::Remainder(..) => 4.0,
+        _ => 0.5,
+    });
+    let folded = nest.trips_of(LoopKind::Folded) as f64;
+    let finished =
+        nest.folds().map(|fold| access(&fold.address) / if fold.is_scan { 1.0 } else { folded });
+    computed.chain(nest.stores().map(|store| access(&store.address))).chain(finished).sum()
+}
+
+/// The lanes of one register, for the widest element that the nest moves.
+pub fn lanes(nest: &Nest, formulas: &Formulas<'_>, target: &Target) -> i64 {
+    let loads =
+        formulas.loads(nest).into_iter().filter(|load| load.address.as_constant().is_none());
+    let sizes = loads
+        .chain(nest.writes())
+        .map(|access| element_bytes(formulas.module.value(access.value).ty()));
+    target.vector_bytes() / sizes.max().unwrap_or(4).max(4)
+}
+
+/// How many registers' worth to process at once. A sum of floats, or a long chain of dependent ops,
+/// is bound by latency unless there are several side by side. Each costs compile time, though, and
+/// accumulators that no longer fit the registers would go through memory on every trip.
+pub fn interleaving(nest: &Nest, runs: f64, formulas: &Formulas<'_>, target: &Target) -> i64 {
+    /// The work from which twice the code, and four times, repays compiling it.
+    const HOT_WORK: f64 = 5e5;
+    const VERY_HOT_WORK: f64 = 1e8;
+    /// A processor overlaps shorter chains by itself, from one trip to the next.
+    const LONG_CHAIN: i64 = 24;
+    let work = formulas.work(nest);
+    let accumulators = Vec::from_iter(nest.folds().flat_map(|fold| &fold.next));
+    let folds_floats = accumulators.iter().any(|&&next| formulas.ty(next).is_float());
+    // A short body that runs on data in L1 would spend half its time counting.
+    let is_long_row = nest.loops.len() == 1 && (256..=target.caches.l1 / 4).contains(&nest.trips());
+    let wanted = match work / nest.trips() {
+        _ if work as f64 * runs < HOT_WORK => 1,
+        0..=8 if folds_floats && nest.trips() >= 256 => 4,
+        0..=32 if folds_floats => 2,
+        0..=8 if is_long_row => 4,
+        _ if formulas.longest_chain(nest) < LONG_CHAIN => 1,
+        _ if work as f64 * runs < VERY_HOT_WORK => 2,
+        _ => 4,
+    };
+    let room = (target.registers() * 3 / 4 / accumulators.len().max(1) as i64).max(1);
+    wanted.min(1 << room.ilog2())
+}

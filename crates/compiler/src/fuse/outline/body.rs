@@ -1,0 +1,124 @@
+//! Makes the nests of a group of roots into those of one kernel.
+
+use downhaul_dialects::downhaul::SortBy;
+use downhaul_dialects::kernel::Role;
+use downhaul_ir::{Type, Value, ValueId};
+
+use super::merge::merge;
+use crate::cost::{bytes, element_bytes};
+use crate::formula::{Formulas, Nest};
+use crate::fuse::derive::Deriver;
+use crate::fuse::fit::Root;
+use crate::fuse::group::Group;
+use crate::fuse::updated;
+
+/// A root of more pieces, such as a long concatenation, is written by several kernels in turn:
+/// LLVM's time grows faster than the size of a function.
+const MOST_PIECES: usize = 64;
+
+pub struct Body<'m> {
+    pub role: Role,
+    pub rows: Option<i64>,
+    /// The result of a product that the caller hands over.
+    pub tile: Option<Value<'m>>,
+    /// All that the nests write, and those of them that are needed outside.
+    pub tensors: Vec<(ValueId, Type)>,
+    pub outputs: Vec<Value<'m>>,
+    /// Each output that is updated in place, with what it starts out as.
+    pub updates: Vec<(Value<'m>, Value<'m>)>,
+    pub nests: Vec<Nest>,
+}
+
+impl<'m> Body<'m> {
+    /// The kernels that compute a group on its own: nearly always one.
+    pub fn alone(
+        group: &Group<'m>,
+        outputs: Vec<Value<'m>>,
+        formulas: &mut Formulas<'m>,
+    ) -> Vec<Self> {
+        // Rows order the nests of a kernel; independent nests are shared out as they are.
+        let are_independent = match &group.roots[..] {
+            [only] => !only.nests.iter().any(|(nest, _)| nest.overlays),
+            _ => group.fit.pointwise.is_some(),
+        };
+        if group.fit.is_scalar {
+            vec![Self::new(group, Role::Scalar, None, outputs, formulas)]
+        } else if let [root] = &group.roots[..]
+            && are_independent
+            && root.nests.len() > MOST_PIECES
+        {
+            Self::in_parts(root, formulas)
+        } else {
+            let rows = (!are_independent).then(|| group.fit.best_rows().unwrap_or(1));
+            vec![Self::new(group, Role::Loops, rows, outputs, formulas)]
+        }
+    }
+
+    pub fn new(
+        group: &Group<'m>,
+        role: Role,
+        rows: Option<i64>,
+        mut outputs: Vec<Value<'m>>,
+        formulas: &mut Formulas<'m>,
+    ) -> Self {
+        let results = || group.roots.iter().flat_map(|root| root.op.results());
+        // Rows that are too long for the stack go to memory, unless a pipeline lends room for them.
+        let needs_stack = role != Role::Transfer && group.fit.pointwise.is_none();
+        if needs_stack && rows.is_some_and(|rows| !group.fit.has_room(rows)) {
+            outputs = results().collect();
+        }
+        let nests = group.roots.iter().flat_map(|root| &root.nests).map(|(nest, _)| match rows {
+            Some(rows) => formulas.within_row(nest, rows).expect("the rows fit every root"),
+            None => nest.clone(),
+        });
+        let nests = Vec::from_iter(nests);
+        let nests = match role {
+            Role::Scalar => nests.iter().flat_map(|nest| formulas.unroll(nest)).collect(),
+            _ => merge(nests, formulas),
+        };
+        let in_place = group.roots.iter().filter(|root| root.in_place);
+        let updates =
+            in_place.flat_map(|root| root.op.results().iter().zip(updated(root.op))).collect();
+        let tensors = results().map(|result| (result.id, result.ty())).collect();
+        Self { role, rows, tile: None, tensors, outputs, updates, nests }
+    }
+
+    /// Each kernel but the first updates what the one before has left.
+    fn in_parts(root: &Root<'m>, formulas: &Formulas<'m>) -> Vec<Self> {
+        let result = root.op.result(0);
+        let parts = root.nests.chunks(MOST_PIECES).enumerate().map(|(number, pieces)| Self {
+            role: Role::Loops,
+            rows: None,
+            tile: None,
+            tensors: vec![(result.id, result.ty())],
+            outputs: vec![result],
+            updates: Vec::from_iter((number > 0).then_some((result, result))),
+            nests: merge(pieces.iter().map(|(nest, _)| nest.clone()).collect(), formulas),
+        });
+        parts.collect()
+    }
+
+    pub fn comparator(sort: SortBy<'m>, formulas: &mut Deriver<'m>) -> Self {
+        let tensors = vec![(sort.positions().id, Type::tensor(&[], Type::I1))];
+        let (nests, (outputs, updates)) = (vec![formulas.comparison(sort)], Default::default());
+        Self { role: Role::Comparator, rows: None, tile: None, tensors, outputs, updates, nests }
+    }
+}
+
+/// The results of a kernel with one nest may overwrite the arguments that it reads in step.
+pub fn reuses(group: &Group<'_>, arguments: &[Value<'_>], outputs: &[Value<'_>]) -> Vec<[i64; 2]> {
+    let is_plain_update = |root: &Root<'_>| {
+        root.in_place && root.nests.iter().all(|(nest, _)| nest.free_prefix() == nest.loops.len())
+    };
+    if group.fit.pointwise.is_none() && !group.roots.iter().all(is_plain_update) {
+        return Vec::new();
+    }
+    let in_step = arguments.iter().zip(0..).filter(|(argument, _)| group.reads_in_step(**argument));
+    let pairs = in_step.flat_map(|(argument, position)| {
+        let size = |value: &Value<'_>| (bytes(value.ty()), element_bytes(value.ty()));
+        let alike =
+            outputs.iter().zip(0..).filter(move |(output, _)| size(output) == size(argument));
+        alike.map(move |(_, result)| [result, position])
+    });
+    pairs.collect()
+}

@@ -1,0 +1,105 @@
+//! The checks that must pass before a kernel can even be read as formulas.
+
+use downhaul_dialects::kernel::{self, Kernel, MOST_INDEX};
+use downhaul_ir::{Check, Op, Type, Value, ValueId, require};
+use foldhash::{HashMap, HashSet};
+
+use super::{Verdict, blame};
+use crate::analysis::constants::splat_of;
+use crate::analysis::pointwise::is_primitive;
+use crate::cost::bytes;
+use crate::formula::{is_native, is_pointwise};
+
+/// Formulas are walked recursively.
+const MOST_DEPTH: u32 = 4096;
+
+pub fn check(kernel: Kernel<'_>) -> Verdict {
+    let mut tensors = kernel.arguments().iter().chain(kernel.tensors());
+    blame(*kernel, "types", tensors.try_for_each(|tensor| check_type(tensor.ty())))?;
+    let mut loaded = HashSet::default();
+    for nest in kernel.nests() {
+        let counters = nest.body().entry().arguments().ids.iter().copied();
+        let mut magnitudes = HashMap::from_iter(counters.zip(nest.extents().iter().copied()));
+        let mut depths: HashMap<ValueId, u32> = HashMap::default();
+        for op in nest.body().entry().ops() {
+            blame(op, "in_nest", check_kind(op).and_then(|()| check_operands(op)))?;
+            let magnitude = magnitude(op, kernel, &magnitudes);
+            blame(op, "range", require!(magnitude <= MOST_INDEX, "an index may exceed 2^56"))?;
+            let depth =
+                op.operands().ids.iter().filter_map(|id| depths.get(id)).max().unwrap_or(&0) + 1;
+            blame(
+                op,
+                "depth",
+                require!(depth <= MOST_DEPTH, "it ends a chain of over {MOST_DEPTH} ops"),
+            )?;
+            for &result in op.results().ids {
+                magnitudes.insert(result, magnitude);
+                depths.insert(result, depth);
+            }
+            loaded.extend(op.get().map(|load: kernel::Load<'_>| load.source().id));
+            let is_late = written(op).iter().any(|target| loaded.contains(target));
+            blame(
+                op,
+                "order",
+                require!(!is_late, "it writes a tensor that has already been loaded"),
+            )?;
+        }
+    }
+    Ok(())
+}
+
+fn check_type(ty: Type) -> Check {
+    require!(is_native(ty.element()), "the native engine does not support {ty}")?;
+    require!(bytes(ty) < i64::MAX, "{ty} is too large")
+}
+
+fn check_kind(op: Op<'_>) -> Check {
+    for result in op.results().iter().filter(|result| result.ty() != Type::INDEX) {
+        require!(result.ty().is_tensor() && result.rank() == 0, "{} is no element", result.ty())?;
+        check_type(result.ty())?;
+    }
+    let is_known = op.def().dialect() == "kernel"
+        || op.results().first().is_some_and(|result| result.ty().is_tensor())
+            && (splat_of(op.result(0)).is_some() || is_pointwise(op) && is_primitive(op));
+    require!(
+        is_known,
+        "a nest holds only `kernel` ops, constants and elementwise ops that it supports"
+    )
+}
+
+/// An argument of rank 0 has the type of an element, but must be loaded like any other tensor.
+fn check_operands(op: Op<'_>) -> Check {
+    let readers =
+        [kernel::Load::DEF, kernel::Current::DEF, kernel::Accumulator::DEF, kernel::Prefetch::DEF];
+    let tensors = if readers.contains(&op.def()) { 1 } else { written(op).len() };
+    op.operands().iter().enumerate().try_for_each(|(position, operand)| {
+        let (is_local, expected) = (operand.block() == op.block(), position >= tensors);
+        let kind = if expected { "computed in the nest" } else { "a tensor of the kernel" };
+        require!(is_local == expected, "operand {position} is not {kind}")
+    })
+}
+
+pub fn written<'m>(op: Op<'m>) -> &'m [ValueId] {
+    let targets = op.get().map(kernel::Store::targets).or(op.get().map(kernel::Fold::targets));
+    targets.map_or(&[], |targets| targets.ids)
+}
+
+/// A bound on how far from zero the index arithmetic of an op goes.
+fn magnitude(op: Op<'_>, kernel: Kernel<'_>, known: &HashMap<ValueId, i64>) -> i64 {
+    let scaled =
+        |index: Value<'_>, scale: i64| known[&index.id].saturating_mul(scale.saturating_abs());
+    if let Some(op) = op.get::<kernel::Sum>() {
+        let terms = op.terms().iter().zip(op.scales()).map(|(term, &scale)| scaled(term, scale));
+        terms.fold(op.constant().saturating_abs(), i64::saturating_add).max(1)
+    } else if let Some(op) = op.get::<kernel::Quotient>() {
+        known[&op.dividend().id] / op.divisor() + 1
+    } else if let Some(op) = op.get::<kernel::Position>() {
+        op.max().max(op.min().saturating_neg()).max(1)
+    } else if let Some(op) = op.get::<kernel::Guard>() {
+        scaled(op.coordinate(), op.stride())
+    } else if op.is::<kernel::Row>() {
+        kernel.range()
+    } else {
+        op.get().map_or(1, kernel::Remainder::divisor)
+    }
+}
