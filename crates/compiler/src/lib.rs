@@ -5,6 +5,7 @@
 
 mod analysis;
 mod build;
+pub mod checkpoint;
 pub mod classify;
 mod cost;
 pub mod explain;

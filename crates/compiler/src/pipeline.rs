@@ -8,8 +8,8 @@ use downhaul_ir::{Diagnostics, Module, Verified};
 use crate::rules::{Matcher, first_of};
 use crate::specialize::{Known, Signature, specialize};
 use crate::{
-    Optimization, Options, classify, fuse, generate, internal, legalize, place, schedule, simplify,
-    tune,
+    Optimization, Options, checkpoint, classify, fuse, generate, internal, legalize, place,
+    schedule, simplify, tune,
 };
 
 /// The stages before lowering, in their order.
@@ -32,8 +32,9 @@ pub struct Compiled {
     pub module: Module,
 }
 
-/// Compiles a program, up to and including the stage `last`. After
-/// [`Stage::Generate`], the module is ready for [`lower`](crate::lower) and holds a [`Manifest`](crate::Manifest).
+/// Compiles a program, or the output of an earlier stage, up to and including the stage `last`.
+/// After [`Stage::Generate`], the module is ready for [`lower`](crate::lower) and holds a
+/// [`Manifest`](crate::Manifest).
 pub fn compile(
     program: &Arc<Verified>,
     known: Known<'_>,
@@ -41,16 +42,17 @@ pub fn compile(
     options: &Options,
     watch: Watch<'_>,
 ) -> Result<Compiled, Diagnostics> {
-    let entry = specialize(program, known)?;
-    let signature = entry.signature()?;
-    watch.after_pass(Stage::Specialize.name(), entry.module())?;
-    if last == Stage::Specialize {
-        return Ok(Compiled { signature, module: Module::clone(entry.module()) });
-    }
-    let mut module = legalize::legalize(entry.function(), options)?;
-    for stage in Stage::ALL.into_iter().filter(|stage| (Stage::Legalize..=last).contains(stage)) {
+    let done = checkpoint::stage(program).filter(|&stage| stage > Stage::Specialize);
+    let Compiled { signature, mut module } = match done {
+        Some(stage) => checkpoint::resume(program, known, stage)?,
+        None => specialized(program, known)?,
+    };
+    // What a user may have edited is safe only if all that is made of it verifies too.
+    let watch = Watch { verify_each: watch.verify_each || done >= Some(Stage::Fuse), ..watch };
+    for stage in Stage::after(done).filter(|&stage| stage <= last) {
         match stage {
-            Stage::Specialize | Stage::Legalize => {}
+            Stage::Specialize => {}
+            Stage::Legalize => module = legalize::legalize(module, &signature.name, options)?,
             Stage::Simplify => simplify::simplify(&mut module, options),
             Stage::Tune => module = tune::tune(module, options, &mut rules_before_tune(options)),
             Stage::Classify => classify::split(&mut module)?,
@@ -65,6 +67,11 @@ pub fn compile(
         }
     }
     Ok(Compiled { signature, module })
+}
+
+fn specialized(program: &Arc<Verified>, known: Known<'_>) -> Result<Compiled, Diagnostics> {
+    let entry = specialize(program, known)?;
+    Ok(Compiled { signature: entry.signature()?, module: Module::clone(entry.module()) })
 }
 
 /// What keeps the ops that `tune` builds legal and simple.
@@ -87,6 +94,19 @@ impl Stage {
 
     /// A name for `legalize`, `simplify` and `tune` together, which end with the last.
     pub const PREPARE: (&str, Self) = ("prepare", Self::Tune);
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|stage| stage.name() == name)
+    }
+
+    /// The stages that the output of `done` has before it. As long as it is StableHLO, `legalize`
+    /// and `classify` run again: they change only what a user has edited.
+    pub fn after(done: Option<Self>) -> impl Iterator<Item = Self> {
+        let is_repeated = move |stage| {
+            [Self::Legalize, Self::Classify].contains(&stage) && done < Some(Self::Fuse)
+        };
+        Self::ALL.into_iter().filter(move |&stage| Some(stage) > done || is_repeated(stage))
+    }
 
     /// The choices of this stage that can be switched off.
     pub fn optimizations(self) -> Vec<Optimization> {

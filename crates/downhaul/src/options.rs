@@ -37,6 +37,8 @@ pub struct Options {
     pub(crate) flush_subnormals: bool,
     pub(crate) tokens_as_tensors: bool,
     pub(crate) disabled: Vec<String>,
+    /// Whether the output of `generate`, which is arbitrary code, may be compiled.
+    pub(crate) trusts_code: bool,
     pub(crate) seed: Option<u64>,
     pub(crate) handlers: Handlers,
 }

@@ -6,7 +6,7 @@ pub mod loops;
 pub mod pointwise;
 pub mod reductions;
 
-use downhaul_dialects::downhaul::{CORE, Core, Transfer};
+use downhaul_dialects::downhaul::{CORE, Checkpoint, Core, Transfer};
 use downhaul_dialects::func::Func;
 use downhaul_dialects::stablehlo::Reshape;
 use downhaul_ir::attr::{Array, AttrKind, Str};
@@ -18,6 +18,14 @@ pub type Bounds = Vec<(i64, i64)>;
 /// The one function of a module between `legalize` and `generate`.
 pub fn entry_of(module: &Module) -> Func<'_> {
     module.body().ops().rev().find_map(|op| op.get()).expect("`legalize` leaves one function")
+}
+
+/// A copy of a module, without the mark of the stage that wrote it.
+pub fn without_checkpoint(module: &Module) -> Module {
+    let (mut copy, top) = (module.clone(), module.body().id);
+    let contents = copy.take_ops(top).into_iter().filter(|&op| !module.op(op).is::<Checkpoint>());
+    contents.for_each(|op| copy.append(top, op));
+    copy
 }
 
 /// The value whose memory holds `value`: neither a reshape nor a transfer moves anything.

@@ -3,16 +3,36 @@
 
 use downhaul_dialects::downhaul::{Buffer, Dispatch};
 use downhaul_ir::attr::{AttrKind, I64};
-use downhaul_ir::{Builder, Module, OpId, Type};
+use downhaul_ir::{Attr, Builder, Module, OpId, Type};
 use downhaul_runtime::Routine;
+use downhaul_tensor::{ElementType, TensorType};
 use foldhash::{HashMap, HashSet};
 
 use super::steps::dispatches;
+use crate::Compiled;
+use crate::manifest::table_of;
 use crate::routines::Routines;
+use crate::specialize::Parameter;
 
-/// The counters take the slot after the function's `parameters`, which are its inputs and results.
-pub fn insert(placed: &mut Module, parameters: usize) {
-    let (slot, dispatches) = (parameters as i64 + 1, dispatches(placed));
+/// A copy of the program, whose last result is the counters.
+pub fn inserted(placed: &Compiled) -> Compiled {
+    let (mut signature, mut module) = (placed.signature.clone(), placed.module.clone());
+    let ty = TensorType::new(ElementType::Unsigned(64), [dispatches(&module).len() + 1, 2]);
+    let table = table_of(&placed.module).expect("a placed module has a table");
+    let outputs = [table.outputs(), &[Type::from(&ty)]].concat();
+    module.set_attr(
+        table.id,
+        "buffers",
+        Some(Attr::Type(Type::function(table.inputs(), &outputs))),
+    );
+    signature.outputs.push(Parameter { name: "downhaul.laps".into(), ty, is_donated: false });
+    insert(&mut module, (table.inputs().len() + outputs.len()) as i64);
+    Compiled { signature, module }
+}
+
+/// The counters take `slot`, and the constants move up.
+fn insert(placed: &mut Module, slot: i64) {
+    let dispatches = dispatches(placed);
     let Some(&first) = dispatches.first() else { return };
     let entry = crate::analysis::entry_of(placed);
     let (context, pointers) = (first.context().id, first.table().id);

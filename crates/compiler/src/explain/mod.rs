@@ -1,10 +1,12 @@
 //! Describes what the compiler made of a function, for people.
 //!
 //! A step is one dispatch of the placed function. `steps` reads them off, with `traffic` for their
-//! costs and `arena` for their memory. `fold` gives repeated steps one row, and `laps` makes a copy
-//! of the program that times each step. No other compilation runs any of this.
+//! costs and `arena` for their memory. `fold` gives repeated steps one row, `division` says how
+//! threads share each, and `laps` makes a copy of the program that times each step. No other
+//! compilation runs any of this.
 
 mod arena;
+mod division;
 mod fold;
 mod laps;
 mod steps;
@@ -14,12 +16,12 @@ use std::cell::RefCell;
 use std::sync::Arc;
 
 use downhaul_ir::lower::Watch;
-use downhaul_ir::{Diagnostics, Module, Verified};
+use downhaul_ir::{Diagnostics, Module, Verified, verify};
 use serde::Serialize;
 
 use self::steps::Steps;
 use crate::specialize::Known;
-use crate::{Compiled, Options, Stage, generate, manifest};
+use crate::{Compiled, Options, Stage, checkpoint, compile, manifest};
 
 #[derive(Serialize)]
 pub struct Explanation {
@@ -29,6 +31,19 @@ pub struct Explanation {
     pub steps: usize,
     pub arena_bytes: usize,
     pub buffers: Vec<Lifetime>,
+    /// For each step, if a number of threads was given.
+    #[serde(skip)]
+    pub divisions: Vec<Division>,
+}
+
+/// How one call of a step is shared among the threads.
+#[derive(Clone, Copy)]
+pub struct Division {
+    pub tasks: usize,
+    /// The most by which the threads can beat one, if each is as fast as one alone.
+    pub speed_up: f64,
+    /// An estimate for one thread.
+    pub cycles: f64,
 }
 
 /// A step, together with its equals in the later rounds of a [`Repeat`].
@@ -91,7 +106,9 @@ pub fn explain(
     program: &Arc<Verified>,
     known: Known<'_>,
     options: &Options,
+    threads: Option<usize>,
 ) -> Result<(Explanation, Compiled), Diagnostics> {
+    checkpoint::require_pending(program, Stage::Fuse)?;
     let (options, kept) =
         (Options { lists_sources: true, ..options.clone() }, RefCell::new(Vec::new()));
     let keep = |names: &[String], module: &Module| {
@@ -100,21 +117,22 @@ pub fn explain(
         }
     };
     let watch = Watch { verify_each: false, after: Some(&keep) };
-    let Compiled { signature, module: mut placed } =
-        crate::compile(program, known, Stage::Place, &options, watch)?;
+    let placed = compile(program, known, Stage::Place, &options, watch)?;
     let kept = kept.into_inner();
-    let (classified, fused) = (&kept[0], &kept[1]);
+    let steps = Steps::of(&kept[0], &kept[1], &placed.module);
 
-    let steps = Steps::of(classified, fused, &placed);
+    let timed = Arc::new(verify(checkpoint::mark(laps::inserted(&placed), Stage::Place))?);
+    let timed = compile(&timed, Known::NOTHING, Stage::Generate, &options, Watch::default())?;
+    let target = options.target;
+    let divide = |threads| steps.all.iter().map(move |step| division::of(step, threads, target));
     let (folded, repeats) = fold::fold(&steps.kinds());
     let explanation = Explanation {
         rows: steps.rows(folded),
         repeats,
         steps: steps.all.len(),
-        arena_bytes: manifest::table_of(&placed).map_or(0, |table| table.arena() as usize),
+        arena_bytes: manifest::table_of(&placed.module).map_or(0, |table| table.arena() as usize),
         buffers: arena::lifetimes(&steps.all),
+        divisions: threads.into_iter().flat_map(divide).collect(),
     };
-    let function = crate::analysis::entry_of(fused);
-    laps::insert(&mut placed, function.inputs().len() + function.outputs().len());
-    Ok((explanation, Compiled { signature, module: generate::generate(&placed, &options) }))
+    Ok((explanation, timed))
 }

@@ -37,7 +37,7 @@ pub fn operations(step: &Step<'_>) -> f64 {
     products.fold(kernel.map_or(0.0, kernel_operations), |sum, products| sum + 2.0 * products)
 }
 
-fn kernel_operations(kernel: Kernel<'_>) -> f64 {
+pub fn kernel_operations(kernel: Kernel<'_>) -> f64 {
     let (formulas, nests) = nests::read(kernel);
     let counts = nests.iter().flat_map(|scheduled| {
         let is_arithmetic = |node: &_| {
@@ -57,7 +57,7 @@ fn reach(it: &Contraction) -> [i64; 2] {
 }
 
 /// A lookup needs only what it finds, and an update in place leaves the rest alone.
-fn kernel_bytes(kernel: Kernel<'_>) -> i64 {
+pub fn kernel_bytes(kernel: Kernel<'_>) -> i64 {
     let ((formulas, nests), mut touched) =
         (nests::read(kernel), HashMap::<ValueId, i64>::default());
     for nest in nests.iter().map(|scheduled| &scheduled.nest) {

@@ -2,18 +2,26 @@
 
 use downhaul_dialects::downhaul::{Callees, Dispatch, Fourier, Launch};
 use downhaul_dialects::routine::{self, IsRoutine};
-use downhaul_ir::{Check, Diagnostic, Op, require};
+use downhaul_ir::{Check, Op, require};
 use downhaul_runtime::{self as runtime, Isa, Library, LoadError, Routine, Target};
 
+use super::Verdict;
 use crate::{nests, routines};
 
-pub fn check(op: Op<'_>) -> Result<(), Box<Diagnostic>> {
-    let verdict = match op.get() {
-        Some(transform) => check_length(transform),
-        None if op.interface::<IsRoutine>().is_some() => check_routine(op),
-        None => check_spare(op),
-    };
-    verdict.map_err(|problem| op.error(format!("{}.attribute", op.name()), problem).into())
+pub fn check(op: Op<'_>) -> Verdict {
+    match op.get() {
+        Some(transform) => blame(op, check_length(transform)),
+        None if op.interface::<IsRoutine>().is_some() => blame(op, check_routine(op)),
+        None => Ok(()),
+    }
+}
+
+pub fn check_call(op: Op<'_>) -> Verdict {
+    blame(op, check_spare(op))
+}
+
+fn blame(op: Op<'_>, check: Check) -> Verdict {
+    check.map_err(|problem| op.error(format!("{}.attribute", op.name()), problem).into())
 }
 
 fn check_routine(op: Op<'_>) -> Check {

@@ -54,10 +54,11 @@ const REGION_RULES: &[fn(Op<'_>) -> Option<Rewrite>] = &[
     sorting::sort,
 ];
 
-pub fn legalize(function: Func<'_>, options: &Options) -> Result<Module, Diagnostics> {
+pub fn legalize(mut module: Module, entry: &str, options: &Options) -> Result<Module, Diagnostics> {
+    let function: Func<'_> = module.symbol(entry).and_then(Op::get).expect("the entry was found");
     let needs = support::check_types(&calls::reachable(function)?)?;
 
-    let (mut function, mut module) = (function.id, function.module.clone());
+    let mut function = function.id;
     if needs.compounds {
         function = compound::with_plain_signature(&mut module, function);
     }

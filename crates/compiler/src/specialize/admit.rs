@@ -2,20 +2,35 @@
 
 use std::sync::Arc;
 
-use downhaul_dialects::downhaul::UNCONVERTED;
+use downhaul_dialects::downhaul::{Checkpoint, UNCONVERTED};
 use downhaul_dialects::stablehlo::CustomCall;
 use downhaul_ir::{Diagnostic, Diagnostics, Module, Severity, Verified, verify};
 
 use super::without_promises;
+use crate::analysis::without_checkpoint;
 
 /// The module as an engine may take it.
 pub fn admit(module: &Arc<Verified>) -> Result<Arc<Verified>, Diagnostics> {
+    if let Some(checkpoint) = Checkpoint::of(module) {
+        refuse_later_stages(checkpoint)?;
+        return admit(&Arc::new(verify(without_checkpoint(module))?));
+    }
     refuse_placeholders(module)?;
     refuse_misspelled_attributes(module)?;
     match without_promises(module) {
         Some(plain) => verify(plain).map(Arc::new),
         None => Ok(module.clone()),
     }
+}
+
+fn refuse_later_stages(checkpoint: Checkpoint<'_>) -> Result<(), Diagnostics> {
+    let stage = checkpoint.stage();
+    if stage == "specialize" {
+        return Ok(());
+    }
+    let message = format!("the output of `{stage}` can only be compiled further, to native code");
+    let error = checkpoint.error("stage", message);
+    Err(error.note("the reference engine and `downhaul test` need the program's source").into())
 }
 
 fn refuse_placeholders(module: &Module) -> Result<(), Diagnostics> {
@@ -33,7 +48,7 @@ fn refuse_placeholders(module: &Module) -> Result<(), Diagnostics> {
 }
 
 /// MLIR lets an op carry any attribute, but a run would drop what its writer meant.
-fn refuse_misspelled_attributes(module: &Verified) -> Result<(), Diagnostics> {
+pub(super) fn refuse_misspelled_attributes(module: &Verified) -> Result<(), Diagnostics> {
     let warnings = module.warnings().0.iter();
     let misspelled = warnings.filter(|warning| warning.code.ends_with(".attribute"));
     let errors =

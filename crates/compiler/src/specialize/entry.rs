@@ -2,8 +2,11 @@
 
 use std::sync::Arc;
 
+use downhaul_dialects::downhaul::Checkpoint;
 use downhaul_dialects::func::Func;
 use downhaul_ir::{Diagnostic, Diagnostics, Module, Op, Verified, listed, verify};
+
+const COPY_SUFFIX: &str = ".entry";
 
 /// A function, with the module that holds it. Clones are cheap.
 #[derive(Clone)]
@@ -25,8 +28,12 @@ impl Entry {
         &self.module
     }
 
+    /// Of a stage's output, this is the declaration in its checkpoint.
     pub fn function(&self) -> Func<'_> {
-        self.module.symbol(&self.name).and_then(Op::get).expect("every step keeps the entry")
+        let declared = Checkpoint::of(&self.module).map(Checkpoint::entry);
+        declared
+            .or_else(|| self.module.symbol(&self.name)?.get())
+            .expect("every step keeps the entry")
     }
 
     /// The function of the same name in a rewritten module.
@@ -40,9 +47,18 @@ pub fn functions(ir: &Module) -> impl Iterator<Item = Func<'_>> + Clone {
     ir.body().ops().filter_map(Op::get::<Func>).filter(|function| !function.body().is_empty())
 }
 
-/// The function called `name`; without a name, `@main` or the only public function.
+/// The function called `name`; without a name, `@main` or the only public function. A stage's
+/// output has only the entry that its checkpoint declares.
 pub fn find_entry<'m>(ir: &'m Module, name: Option<&str>) -> Result<Func<'m>, Diagnostics> {
     let wanted = name.map_or("main", |name| name.trim_start_matches('@'));
+    if let Some(declared) = Checkpoint::of(ir).map(Checkpoint::entry) {
+        let own = declared.sym_name();
+        if name.is_none() || wanted == own || wanted == own.trim_end_matches(COPY_SUFFIX) {
+            return Ok(declared);
+        }
+        let message = format!("this is a stage's output for @{own}, not for @{wanted}");
+        return Err(declared.error("entry", message).into());
+    }
     if let Some(function) = functions(ir).find(|function| function.sym_name() == wanted) {
         return Ok(function);
     }
@@ -66,7 +82,7 @@ pub fn find_entry<'m>(ir: &'m Module, name: Option<&str>) -> Result<Func<'m>, Di
 pub fn unused_name(function: Func<'_>) -> String {
     let mut name = function.sym_name().to_owned();
     while function.module.symbol(&name).is_some() {
-        name += ".entry";
+        name += COPY_SUFFIX;
     }
     name
 }

@@ -14,7 +14,9 @@ mod weights;
 
 use std::sync::Arc;
 
-use downhaul_ir::{Diagnostics, Verified};
+use downhaul_dialects::downhaul::Checkpoint;
+use downhaul_dialects::func::Func;
+use downhaul_ir::{Diagnostic, Diagnostics, Verified};
 use downhaul_tensor::{TensorType, Weights};
 
 pub use self::admit::admit;
@@ -50,8 +52,10 @@ impl Known<'_> {
 
 /// A step that has nothing to do hands the module on without copying it.
 pub fn specialize(program: &Arc<Verified>, known: Known<'_>) -> Result<Entry, Diagnostics> {
+    // The output of this stage names its entry, in the checkpoint that `admit` drops.
+    let declared = Checkpoint::of(program).map(|_| find_entry(program, known.entry)).transpose()?;
     let module = unshard::unshard(admit(program)?)?;
-    let mut entry = Entry::find(module, known.entry)?;
+    let mut entry = Entry::find(module, declared.map(Func::sym_name).or(known.entry))?;
     entry = flatten(entry, known.tokens_as_tensors)?;
     if let Some(types) = known.input_types {
         signature::check_inputs(entry.function(), types)?;
@@ -61,4 +65,22 @@ pub fn specialize(program: &Arc<Verified>, known: Known<'_>) -> Result<Entry, Di
         entry = weights::defer(entry)?;
     }
     weights::bind(entry, known.weights)
+}
+
+/// The entry that the output of the later `stage` declares. What is `known` can only agree with it.
+pub(crate) fn already_specialized(
+    program: &Arc<Verified>,
+    known: Known<'_>,
+    stage: &str,
+) -> Result<Entry, Diagnostics> {
+    admit::refuse_misspelled_attributes(program)?;
+    if !known.weights.is_empty() {
+        let message = format!("the output of `{stage}` takes no weights: it holds all of its own");
+        return Err(Diagnostic::error("stage", message).into());
+    }
+    let entry = Entry::find(program.clone(), known.entry)?;
+    if let Some(types) = known.input_types {
+        signature::check_inputs(entry.function(), types)?;
+    }
+    Ok(entry)
 }

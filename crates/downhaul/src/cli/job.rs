@@ -144,7 +144,7 @@ impl Program {
 
     fn configure(&self, data: &Data, options: Options) -> Options {
         let weights = Weights(data.weights.iter().cloned().collect());
-        Options { entry: self.entry.clone(), weights, ..options }
+        Options { entry: self.entry.clone(), weights, trusts_code: true, ..options }
     }
 
     /// Like [`Self::job`], where inputs are needed only to size dynamic dimensions.

@@ -31,7 +31,7 @@ pub struct Opt {
     #[arg(long, value_name = "DIALECT", value_delimiter = ',', value_parser = dialects())]
     to: Vec<String>,
 
-    /// After the passes, run the compiler's stages up to this one; `prepare` is the first three
+    /// After the passes, run the compiler's stages up to this one; `run` takes on from there; `prepare` is the first three
     #[arg(long, value_name = "STAGE", value_parser = stages(), conflicts_with = "to")]
     stop_after: Option<Stage>,
 
@@ -81,7 +81,7 @@ impl Opt {
         let text = if self.plan {
             module.lowering_plan(&target)?
         } else if let Some(last) = self.stop_after {
-            text::print(&module.compiled_to(last, &options, watch)?, self.form())
+            text::print(&module.stopped_after(last, &options, watch)?, self.form())
         } else if target.is_empty() {
             text::print(&module.ir, self.form())
         } else {

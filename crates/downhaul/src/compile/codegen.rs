@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 
 use downhaul_compiler::specialize::{Known, Signature};
-use downhaul_compiler::{self as compiler, Compiled, Manifest, Stage, lower};
+use downhaul_compiler::{self as compiler, Compiled, Manifest, Stage, checkpoint, lower};
 use downhaul_ir as ir;
 use downhaul_ir::lower::Watch;
 use downhaul_llvm::Llvm;
@@ -31,6 +31,7 @@ pub(crate) fn with_lowered<T>(
     then: impl FnOnce(Signature, Lowered) -> Result<T>,
 ) -> Result<T> {
     static IS_FIRST: AtomicBool = AtomicBool::new(true);
+    check_stage(program, options)?;
     let choices = options.for_compiler(program, target)?;
     let is_lowered = AtomicBool::new(false);
     thread::scope(|scope| {
@@ -46,6 +47,19 @@ pub(crate) fn with_lowered<T>(
         is_lowered.store(true, Relaxed);
         outcome.and_then(|(signature, lowered)| then(signature, lowered))
     })
+}
+
+/// Refuses what the options ask too late of a stage's output, and code that nothing can vouch for.
+fn check_stage(program: &Module, options: &Options) -> Result<()> {
+    let done = checkpoint::stage(&program.ir);
+    if done >= Some(Stage::Legalize) && options.whole_windows.is_some() {
+        return Err(Error::new("stage", "`legalize` has already fixed how scatters treat windows"));
+    }
+    if done == Some(Stage::Generate) && !options.trusts_code {
+        let message = "the output of `generate` is code that may touch any memory";
+        return Err(Error::noted("stage", message, "only the command line runs it"));
+    }
+    Ok(())
 }
 
 fn run_stages(

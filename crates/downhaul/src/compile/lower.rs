@@ -1,7 +1,7 @@
 //! Lowers a module to a set of dialects, by a route that is derived from the ops it holds.
 
 use downhaul_compiler::specialize::{Known, without_promises};
-use downhaul_compiler::{Stage, compile, lower};
+use downhaul_compiler::{Compiled, Stage, checkpoint, compile, lower};
 use downhaul_ir as ir;
 use downhaul_ir::lower::{Plan, Watch};
 
@@ -29,8 +29,12 @@ impl Module {
         let Some(generated) = self.generated_for(target, &Options::new(), Watch::default())? else {
             return Ok(plan(&self.ir, target)?.to_string());
         };
-        let stages = Stage::ALL.map(Stage::name).join(", ");
-        Ok(format!("{stages}: the module computes on tensors\n{}", plan(&generated, target)?))
+        let stages = Vec::from_iter(Stage::after(checkpoint::stage(&self.ir)).map(Stage::name));
+        let (stages, route) = (stages.join(", "), plan(&generated, target)?);
+        Ok(match stages.is_empty() {
+            true => route.to_string(),
+            false => format!("{stages}: the module computes on tensors\n{route}"),
+        })
     }
 
     pub(crate) fn lower_watched(
@@ -45,15 +49,22 @@ impl Module {
         Self::verify(plan(module, target)?.run(module, watch)?)
     }
 
-    /// The entry function after the compiler's stages up to `last`, for this processor.
-    pub(crate) fn compiled_to(
+    /// The output of the stage `last`, marked so that it can be compiled further.
+    #[cfg(feature = "cli")]
+    pub(crate) fn stopped_after(
         &self,
         last: Stage,
         options: &Options,
         watch: Watch<'_>,
     ) -> Result<ir::Module> {
+        checkpoint::require_pending(&self.ir, last)?;
+        Ok(checkpoint::mark(self.compiled_to(last, options, watch)?, last))
+    }
+
+    /// The entry function after the compiler's stages up to `last`, for this processor.
+    fn compiled_to(&self, last: Stage, options: &Options, watch: Watch<'_>) -> Result<Compiled> {
         let options = options.for_compiler(self, cpu::default_target()?)?;
-        Ok(compile(&self.ir, Known::NOTHING, last, &options, watch)?.module)
+        Ok(compile(&self.ir, Known::NOTHING, last, &options, watch)?)
     }
 
     /// StableHLO has no conversions: the compiler turns it into loops, which do.
@@ -63,12 +74,13 @@ impl Module {
         options: &Options,
         watch: Watch<'_>,
     ) -> Result<Option<ir::Module>> {
-        let mut must_compile = false;
+        let mut must_compile = checkpoint::stage(&self.ir).is_some();
         self.ir.root().walk(&mut |op| {
             let dialect = op.def().dialect();
             must_compile |= matches!(dialect, "stablehlo" | "chlo") && !target.contains(&dialect);
         });
-        must_compile.then(|| self.compiled_to(Stage::Generate, options, watch)).transpose()
+        let generated = must_compile.then(|| self.compiled_to(Stage::Generate, options, watch));
+        Ok(generated.transpose()?.map(|compiled| compiled.module))
     }
 }
 

@@ -134,6 +134,11 @@ impl Native {
         error.into()
     }
 
+    #[cfg(feature = "cli")]
+    pub fn use_threads(&mut self, threads: usize) {
+        self.pool = Pool::shared(threads);
+    }
+
     /// What the library's routines hold during a run, besides the arena.
     #[cfg(feature = "cli")]
     pub fn scratch_bytes(&self) -> usize {

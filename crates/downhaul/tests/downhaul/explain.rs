@@ -19,9 +19,10 @@ fn lstm_inputs() -> Vec<Tensor> {
 }
 
 /// The page for a program, and the data in it.
-fn page(program: &str, inputs: Vec<Tensor>) -> (String, Value) {
+fn page(program: &str, inputs: Vec<Tensor>, flags: &[&str]) -> (String, Value) {
     let folder = tempfile::tempdir().unwrap();
     let mut command = downhaul(folder.path(), &["explain", "-", "-o", "page.html"]);
+    command.args(flags);
     if !inputs.is_empty() {
         let named = Vec::from_iter((0..).map(|number| format!("arg{number}")).zip(inputs));
         write_tensors(folder.path().join("in.safetensors"), &named).unwrap();
@@ -43,7 +44,7 @@ fn names_from_the_program_stay_text() {
            return %y : tensor<64xf32>
          }}"
     );
-    let (page, data) = page(&program, Vec::new());
+    let (page, data) = page(&program, Vec::new(), &[]);
     assert!(!page.contains("<img") && !page.contains("<!--"));
     assert_eq!(page.matches("</script>").count(), 2);
     assert!(!page.contains("innerHTML") && !page.contains("http:") && !page.contains("https:"));
@@ -53,7 +54,7 @@ fn names_from_the_program_stay_text() {
 
 #[test]
 fn a_profile_counts_one_packing_and_a_product_for_each_step() {
-    let (_, data) = page(LSTM, lstm_inputs());
+    let (_, data) = page(LSTM, lstm_inputs(), &[]);
     let rows = data["program"]["rows"].as_array().unwrap();
     let position = |name: &str| {
         let is_named = |row: &Value| row["name"].as_str().unwrap().starts_with(name);
@@ -75,6 +76,57 @@ fn a_profile_counts_one_packing_and_a_product_for_each_step() {
     let last_in_loop = rows.iter().rfind(|row| row["within"][0] == "loop").unwrap();
     assert_eq!(panels["first"], rows[pack]["steps"][0]);
     assert_eq!(panels["last"], last_in_loop["steps"][0]);
+}
+
+/// A large kernel that threads can share, and a scatter of `serial` updates, which keep their order.
+fn half_shared(serial: usize) -> String {
+    format!(
+        "func.func @main(%x: tensor<4096x1024xf32>, %to: tensor<8xi32>, %at: tensor<{serial}xi32>)
+             -> (tensor<4096x1024xf32>, tensor<8xi32>) {{
+           %0 = stablehlo.tanh %x : tensor<4096x1024xf32>
+           %1 = \"stablehlo.scatter\"(%to, %at, %at) ({{
+           ^bb0(%old: tensor<i32>, %new: tensor<i32>):
+             stablehlo.return %new : tensor<i32>
+           }}) {{scatter_dimension_numbers = #stablehlo.scatter<inserted_window_dims = [0],
+                 scatter_dims_to_operand_dims = [0], index_vector_dim = 1>}}
+             : (tensor<8xi32>, tensor<{serial}xi32>, tensor<{serial}xi32>) -> tensor<8xi32>
+           return %0, %1 : tensor<4096x1024xf32>, tensor<8xi32>
+         }}"
+    )
+}
+
+fn factor(cell: &Value) -> f64 {
+    cell.as_str().unwrap().trim_end_matches('x').parse().unwrap()
+}
+
+fn whole_bound(data: &Value) -> f64 {
+    factor(&data["totals"].as_array().unwrap().last().unwrap()[0])
+}
+
+#[test]
+fn the_bound_follows_the_threads_and_the_work_that_is_not_shared() {
+    let bound = |serial, threads: usize| {
+        let (_, data) =
+            page(&half_shared(serial), Vec::new(), &["--threads", &threads.to_string()]);
+        for figures in data["figures"].as_array().unwrap() {
+            let [tasks, bound] = [0, 1].map(|cell| factor(&figures["divided"][cell]));
+            assert!(1.0 <= bound && bound <= tasks.min(threads as f64), "{figures}");
+        }
+        assert!(data["caveat"].as_str().unwrap().contains("not a measurement"));
+        whole_bound(&data)
+    };
+    assert_eq!(bound(64, 1), 1.0);
+    assert!((48.0..=64.0).contains(&bound(64, 64)));
+    assert!(bound(64, usize::MAX) > 64.0);
+    assert!(bound(4_000_000, 64) < 8.0);
+}
+
+#[test]
+fn a_bound_from_times_needs_no_more_cores_than_there_are() {
+    let (_, data) = page(LSTM, lstm_inputs(), &["--threads", "100000"]);
+    assert!(data["caveat"].as_str().unwrap().contains("measured time on one thread"));
+    let bounds = data["figures"].as_array().unwrap().iter().map(|row| factor(&row["divided"][1]));
+    assert!((1.0..=bounds.fold(1.0, f64::max)).contains(&whole_bound(&data)));
 }
 
 #[test]

@@ -22,5 +22,6 @@ mod overwriting;
 mod random;
 mod rounding;
 mod semantics;
+mod stages;
 mod streams;
 mod switches;

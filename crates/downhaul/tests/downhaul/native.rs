@@ -44,18 +44,7 @@ fn the_example_matches_xla_on_every_instruction_set_and_thread_count() {
 
 #[test]
 fn every_stage_prints_what_parses_back_and_verifies() {
-    let stages = [
-        "specialize",
-        "legalize",
-        "simplify",
-        "prepare",
-        "classify",
-        "fuse",
-        "schedule",
-        "place",
-        "generate",
-    ]
-    .map(|it| ["--stop-after", it]);
+    let stages = downhaul_compiler::Stage::ALL.map(|stage| ["--stop-after", stage.name()]);
     let loops = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/files/compile/carries.mlir");
     for program in ["model.mlir", loops.to_str().unwrap()] {
         for stop in stages.iter().chain([&["--to", "llvm"]]) {

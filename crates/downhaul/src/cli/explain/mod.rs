@@ -1,16 +1,20 @@
 //! `downhaul explain`
 
+mod bound;
 mod compiled;
 mod page;
 mod profile;
 mod table;
 
+use std::mem;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use downhaul_compiler::explain::{Explanation, Row, explain};
+use downhaul_runtime::Pool;
 
-use self::profile::Profile;
+use self::bound::Bound;
+use self::profile::{Profile, Timer};
 use super::job::{self, Job};
 use super::source::Opened;
 use super::switches::Switches;
@@ -21,13 +25,15 @@ use crate::{Error, Options, Result, cpu};
 ///
 /// Each row is a call of a kernel or a library routine, with its core, the bytes that it moves and
 /// the ops that it computes. Repeated layers are folded. With `--inputs`, the program is also run
-/// and each call is timed. Of a compiled program, it shows the signature and what it needs.
+/// and each call is timed. With `--threads`, it bounds the speed-up that the division of the work
+/// allows, for any number of threads. Of a compiled program, it shows the signature and what it needs.
 #[derive(clap::Args)]
 pub struct Explain {
     #[command(flatten)]
     program: job::Program,
 
-    /// Time the program on at most this many threads [default: one for each core]
+    /// State each call's tasks and the bound on its speed-up with this many threads, and time the
+    /// program on no more [default: no bound, and one thread for each core]
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroUsize>,
 
@@ -43,6 +49,7 @@ struct Report {
     title: String,
     program: Explanation,
     profile: Option<Profile>,
+    bound: Option<Bound>,
 }
 
 impl Explain {
@@ -57,17 +64,28 @@ impl Explain {
             Opened::Compiled(program) => return terminal::print(&compiled::render(&program)),
         };
         data.guard(self.output.as_deref(), None)?;
-        let options = Options { threads: self.threads, ..self.switches.options() };
+        let cores = NonZeroUsize::new(Pool::default_threads());
+        let options = Options { threads: self.threads.min(cores), ..self.switches.options() };
         let Job { module, options, inputs } =
             self.program.job_for_compiling(module, &data, options)?;
         progress::show("compiling");
         let target = cpu::default_target()?;
-        let (program, timed) =
-            explain(&module.ir, options.known(), &options.for_compiler(&module, target)?)?;
+        let (choices, threads) =
+            (options.for_compiler(&module, target)?, self.threads.map(usize::from));
+        let (mut program, timed) = explain(&module.ir, options.known(), &choices, threads)?;
         let title = format!("@{} in {}", timed.signature.name, module.ir.source().name());
-        let measure = || Profile::measure(timed, target, &options, &inputs, program.steps);
-        let profile = self.program.inputs.is_some().then(measure).transpose()?;
-        let report = Report { title, program, profile };
+        let (mut profile, mut alone) = (None, None);
+        if self.program.inputs.is_some() {
+            let mut timer = Timer::new(timed, target, &options, &inputs)?;
+            profile = Some(timer.measure(options.thread_count())?);
+            if threads.is_some() && options.thread_count() > 1 {
+                alone = Some(timer.measure(1)?);
+            }
+        }
+        let times = alone.as_ref().or(profile.as_ref()).map(|profile| &profile.nanoseconds[..]);
+        let bound =
+            threads.map(|threads| Bound::new(threads, mem::take(&mut program.divisions), times));
+        let report = Report { title, program, profile, bound };
         match &self.output {
             Some(path) => terminal::write_output(Some(path), &page::render(&report)),
             None => terminal::print(&table::render(&report)),
@@ -82,13 +100,16 @@ struct Figures {
     bytes: String,
     /// The time of all calls, its share of the run, GFLOP/s and GB/s.
     measured: Option<[String; 4]>,
+    /// The tasks of a call, the bound on its speed-up, and its share of a run at that bound.
+    divided: Option<[String; 3]>,
 }
 
 impl Report {
     fn figures(&self, row: &Row) -> Figures {
         let bytes = size(row.bytes as f64);
+        let divided = self.bound.as_ref().map(|bound| bound.cells(row));
         let Some(profile) = &self.profile else {
-            return Figures { calls: row.steps.len() as u64, bytes, measured: None };
+            return Figures { calls: row.steps.len() as u64, bytes, measured: None, divided };
         };
         let calls = row.steps.iter().map(|&step| profile.calls[step]).sum();
         let time = row.steps.iter().map(|&step| profile.nanoseconds[step]).sum::<u64>() as f64;
@@ -98,7 +119,16 @@ impl Report {
         };
         let share = format!("{:.1}%", 100.0 * time / profile.total().max(1.0));
         let measured = [duration(time), share, rate(row.operations), rate(row.bytes as f64)];
-        Figures { calls, bytes, measured: Some(measured) }
+        Figures { calls, bytes, measured: Some(measured), divided }
+    }
+
+    /// Of the numbers in [`Figures`].
+    fn headings(&self) -> Vec<String> {
+        let measured = self.profile.iter().flat_map(|_| ["time", "share", "GFLOP/s", "GB/s"]);
+        let divided = self.bound.iter().flat_map(|bound| {
+            ["tasks".into(), "bound".into(), format!("share on {}", bound.threads)]
+        });
+        ["calls", "bytes"].into_iter().chain(measured).map(String::from).chain(divided).collect()
     }
 
     /// Facts about the whole program, each a value and what it is.
@@ -114,6 +144,7 @@ impl Report {
             totals.push((size(profile.scratch_bytes as f64), "scratch tiles"));
             totals.push((duration(profile.total()), "a run"));
         }
+        totals.extend(self.bound.as_ref().map(|bound| (bound.whole(), "bound on the speed-up")));
         totals
     }
 }

@@ -1,7 +1,7 @@
 // Draws the page from its data. Strings only ever become text nodes and attribute values.
 "use strict";
 const byId = (id) => document.getElementById(id);
-const { title, totals, program, figures, nanoseconds } = JSON.parse(byId("data").textContent);
+const { title, totals, headings: numbers, caveat, program, figures, nanoseconds } = JSON.parse(byId("data").textContent);
 const { rows, repeats, buffers } = program;
 const ROW_HEIGHT = 26;
 const GUTTER = 84;
@@ -40,6 +40,7 @@ function drawHeader() {
   for (const [value, name] of totals) {
     byId("totals").append(html("div", {}, html("dt", {}, name), html("dd", {}, value)));
   }
+  if (caveat) byId("totals").after(html("p", { class: "caveat" }, caveat));
 }
 
 /** Steps are as wide as their times, or all alike if nothing was measured. */
@@ -68,14 +69,13 @@ function drawCharts() {
 }
 
 function drawTable() {
-  const numbers = ["calls", "bytes", ...(nanoseconds ? ["time", "share", "GFLOP/s", "GB/s"] : [])];
   const headings = ["", "core", "kernel"].map((name) => html("th", { class: "text" }, name));
   headings.push(...[...numbers, ""].map((name) => html("th", {}, name)));
   document.querySelector("thead").append(html("tr", {}, ...headings));
   const heaviest = largest(rows.map(weightOf));
   const starting = new Map(repeats.map((repeat) => [repeat.first, repeat]));
   rows.forEach((row, number) => {
-    const { calls, bytes, measured } = figures[number];
+    const { calls, bytes, measured, divided } = figures[number];
     const repeat = starting.get(number);
     const line = html("tr", { tabindex: 0 });
     if (repeat) line.append(html("td", { class: "repeat", rowspan: repeat.rows }, `×${repeat.rounds}`));
@@ -85,7 +85,7 @@ function drawTable() {
     line.append(
       html("td", { class: "text" }, ...cores(row)),
       html("td", { class: "text" }, place, row.name),
-      ...[calls, bytes, ...(measured ?? [])].map((value) => html("td", {}, value)),
+      ...[calls, bytes, ...(measured ?? []), ...(divided ?? [])].map((value) => html("td", {}, value)),
       html("td", {}, bar),
     );
     line.addEventListener("keydown", (event) => event.key === "Enter" && choose(number));

@@ -5,16 +5,18 @@
 
 use serde_json::json;
 
-use super::{Figures, Report};
+use super::{Bound, Figures, Report};
 
 pub fn render(report: &Report) -> String {
     let figures = report.program.rows.iter().map(|row| {
-        let Figures { calls, bytes, measured } = report.figures(row);
-        json!({ "calls": calls, "bytes": bytes, "measured": measured })
+        let Figures { calls, bytes, measured, divided } = report.figures(row);
+        json!({ "calls": calls, "bytes": bytes, "measured": measured, "divided": divided })
     });
     let data = json!({
         "title": report.title,
         "totals": report.totals(),
+        "headings": report.headings(),
+        "caveat": report.bound.as_ref().map(Bound::caveat),
         "program": report.program,
         "figures": Vec::from_iter(figures),
         "nanoseconds": report.profile.as_ref().map(|profile| &profile.nanoseconds),

@@ -6,7 +6,7 @@ use downhaul_compiler::Compiled;
 use downhaul_target::Target;
 
 use crate::compile::codegen::Lowered;
-use crate::run::signature;
+use crate::run::{Native, signature};
 use crate::{Options, Result, Signature, Tensor};
 
 const MEASURE: Duration = Duration::from_secs(1);
@@ -21,41 +21,54 @@ pub struct Profile {
     pub scratch_bytes: usize,
 }
 
-impl Profile {
-    pub fn measure(
+pub struct Timer<'a> {
+    native: Native,
+    inputs: &'a [Tensor],
+    /// The last holds the counters.
+    outputs: Vec<Tensor>,
+}
+
+impl<'a> Timer<'a> {
+    pub fn new(
         timed: Compiled,
         target: Target,
         options: &Options,
-        inputs: &[Tensor],
-        steps: usize,
+        inputs: &'a [Tensor],
     ) -> Result<Self> {
         let signature = Signature::from(timed.signature);
         signature::check("input", signature.inputs(), inputs)?;
         inputs.iter().try_for_each(Tensor::validate)?;
-        let results = signature.outputs().iter().map(|it| Tensor::zeroed(it.ty().clone()));
-        let mut outputs = results.collect::<Result<Vec<_>, _>>()?;
+        let results = signature.outputs().iter().map(|result| Tensor::zeroed(result.ty().clone()));
+        let outputs = results.collect::<Result<_, _>>()?;
+        Ok(Self { native: Lowered::new(timed.module, target)?.load(options)?, inputs, outputs })
+    }
 
-        let native = Lowered::new(timed.module, target)?.load(options)?;
-        let mut run = || -> Result<Vec<[u64; 2]>> {
-            outputs.push(Tensor::from_slice([steps + 1, 2], &vec![0u64; 2 * (steps + 1)])?);
-            native.run_tensors(inputs, &mut outputs, &[])?;
-            let counters = outputs.pop().expect("it was pushed above");
-            Ok(counters.as_slice().expect("it holds u64").as_chunks().0[1..].to_vec())
-        };
+    pub fn measure(&mut self, threads: usize) -> Result<Profile> {
+        self.native.use_threads(threads);
         // The first run also plans the routines and touches fresh memory.
-        let calls = run()?.iter().map(|&[_, calls]| calls).collect();
+        let calls = Vec::from_iter(self.run()?.iter().map(|&[_, calls]| calls));
         let (mut runs, deadline) = (Vec::new(), Instant::now() + MEASURE);
         while runs.len() < LEAST_RUNS || (runs.len() < MOST_RUNS && Instant::now() < deadline) {
-            runs.push(run()?);
+            runs.push(self.run()?);
         }
         let median = |step: usize| {
             let mut times: Vec<u64> = runs.iter().map(|run| run[step][0]).collect();
             *times.select_nth_unstable(runs.len() / 2).1
         };
-        let nanoseconds = (0..steps).map(median).collect();
-        Ok(Self { nanoseconds, calls, scratch_bytes: native.scratch_bytes() })
+        let nanoseconds = (0..calls.len()).map(median).collect();
+        Ok(Profile { nanoseconds, calls, scratch_bytes: self.native.scratch_bytes() })
     }
 
+    /// The nanoseconds and the calls of each step.
+    fn run(&mut self) -> Result<Vec<[u64; 2]>> {
+        let counters = self.outputs.len() - 1;
+        self.outputs[counters].bytes_mut().fill(0);
+        self.native.run_tensors(self.inputs, &mut self.outputs, &[])?;
+        Ok(self.outputs[counters].as_slice().expect("it holds u64").as_chunks().0[1..].to_vec())
+    }
+}
+
+impl Profile {
     /// In nanoseconds.
     pub fn total(&self) -> f64 {
         self.nanoseconds.iter().sum::<u64>() as f64

@@ -7,9 +7,9 @@ use super::Report;
 const MOST_NAMED_OPS: usize = 5;
 
 pub fn render(report: &Report) -> String {
-    let measured = report.profile.iter().flat_map(|_| ["time", "share", "GFLOP/s", "GB/s"]);
-    let headings = ["#", "core", "kernel", "calls", "bytes"].into_iter().chain(measured);
-    let mut lines = vec![Vec::from_iter(headings.chain(["lines", "source ops"]).map(String::from))];
+    let [before, after] = [&["#", "core", "kernel"][..], &["lines", "source ops"]]
+        .map(|names| Vec::from_iter(names.iter().copied().map(String::from)));
+    let mut lines = vec![[before, report.headings(), after].concat()];
     let rows = report.program.rows.iter().enumerate();
     lines.extend(rows.map(|(number, row)| cells(report, number, row)));
 
@@ -31,7 +31,9 @@ pub fn render(report: &Report) -> String {
         text += &format!("#{rows}: {} rounds; the lines are those of the first\n", repeat.rounds);
     }
     let totals = report.totals().into_iter().map(|(value, name)| format!("{name}: {value}"));
-    text + &Vec::from_iter(totals).join(", ") + "\n"
+    text += &(Vec::from_iter(totals).join(", ") + "\n");
+    text.extend(report.bound.as_ref().map(|bound| bound.caveat() + "\n"));
+    text
 }
 
 fn cells(report: &Report, number: usize, row: &Row) -> Vec<String> {
@@ -42,6 +44,7 @@ fn cells(report: &Report, number: usize, row: &Row) -> Vec<String> {
     let mut cells = vec![number.to_string(), row.cores.join(">"), name + &row.name];
     cells.extend([figures.calls.to_string(), figures.bytes]);
     cells.extend(figures.measured.into_iter().flatten());
+    cells.extend(figures.divided.into_iter().flatten());
     cells.extend([lines.unwrap_or_default(), ops(&row.sources)]);
     cells
 }
