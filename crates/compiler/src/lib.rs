@@ -12,6 +12,7 @@ pub mod explain;
 mod formula;
 mod fuse;
 mod generate;
+pub mod hoist;
 pub mod internal;
 mod legalize;
 pub mod lower;

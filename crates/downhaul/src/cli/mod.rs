@@ -9,7 +9,6 @@ mod check;
 mod compile;
 mod data;
 mod explain;
-mod hoist;
 mod import;
 mod job;
 mod opt;

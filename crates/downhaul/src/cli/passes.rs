@@ -1,7 +1,7 @@
 //! The passes that `opt --pass` can name. A new pass is one more row of [`PASSES`].
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
-use downhaul_compiler::{classify, specialize};
+use downhaul_compiler::{classify, hoist, specialize};
 use downhaul_ir::{Diagnostics, Module, rewrite};
 
 pub struct Pass {
@@ -38,6 +38,11 @@ const PASSES: &[Pass] = &[
         name: "refine-shapes",
         summary: "Propagate static shapes, and turn dynamic ops into their static forms",
         run: specialize::refine_shapes,
+    },
+    Pass {
+        name: "hoist-constants",
+        summary: "Turn a test's constants into arguments, and what it asserts into results",
+        run: hoist::hoist_constants,
     },
     Pass {
         name: "remove-dead-ops",

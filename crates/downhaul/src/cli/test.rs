@@ -2,20 +2,19 @@
 
 use std::path::PathBuf;
 
-use downhaul_compiler::specialize::{Known, functions, specialize};
-use downhaul_dialects::func::Func;
+use downhaul_compiler::hoist::{hoist, tests};
+use downhaul_compiler::specialize::specialize;
 
 use super::data::Data;
-use super::hoist::Hoisted;
 use super::job::Execution;
 use super::{load, terminal};
-use crate::{Error, Module, Options, Result};
+use crate::{Engine, Error, Module, Options, Result};
 
 /// Run a program's assertions
 ///
 /// Runs @main, or else every function without arguments. The ops of the `check` dialect and custom
-/// calls to @check.* are assertions. Constants reach the engine as data, so that it cannot compute
-/// the results while it compiles.
+/// calls to @check.* are assertions. Each test is compiled twice: with its constants passed as
+/// data, so that the compiler cannot compute the results itself, and as written, as `run` does.
 #[derive(clap::Args)]
 pub struct Test {
     /// The program; `-` is standard input
@@ -30,8 +29,8 @@ impl Test {
         let options = self.execution.options();
         let module = load(&self.file, &mut Data::default())?;
         let mut failures = Vec::new();
-        for function in tests(&module)? {
-            let outcome = test(&module, function.sym_name(), &options);
+        for function in tests(&module.ir)? {
+            let outcome = test(&module, &options.clone().entry(function.sym_name()));
             let verdict = if outcome.is_ok() { "ok" } else { "FAILED" };
             terminal::print(&format!("@{}: {verdict}\n", function.sym_name()))?;
             failures.extend(outcome.err());
@@ -40,26 +39,21 @@ impl Test {
     }
 }
 
-fn tests(module: &Module) -> Result<Vec<Func<'_>>> {
-    let all = functions(&module.ir);
-    match all.clone().find(|function| function.sym_name() == "main") {
-        Some(main) if main.inputs().is_empty() => Ok(vec![main]),
-        Some(main) => Err(main.error("entry", "a test cannot take arguments").into()),
-        None => {
-            let tests: Vec<Func> = all.filter(|function| function.inputs().is_empty()).collect();
-            let nothing =
-                format!("{} has no function without arguments", module.ir.source().name());
-            if tests.is_empty() { Err(Error::new("entry", nothing)) } else { Ok(tests) }
-        }
-    }
-}
-
-fn test(module: &Module, name: &str, options: &Options) -> Result<()> {
+fn test(module: &Module, options: &Options) -> Result<()> {
     // Shapes may depend on constants, so they are fixed before those become arguments.
-    let entry = specialize(&module.ir, Known { entry: Some(name), ..options.known() })?;
-    let hoisted = Hoisted::new(entry.function())?;
+    let entry = specialize(&module.ir, options.known())?;
+    let mut copy = entry.module().successor();
+    let hoisted = hoist(entry.function(), &mut copy)?;
     // The copy lacks some of the attributes that say where the program came from.
-    let options = options.clone().scatter_whole_windows(options.drops_whole_windows(module));
-    let executable = hoisted.module.compile(&options.entry(&hoisted.entry))?;
-    hoisted.judge(&executable.run(&hoisted.inputs)?)
+    let for_copy = options.clone().scatter_whole_windows(options.drops_whole_windows(module));
+    let executable = Module::verify(copy)?.compile(&for_copy.entry(&hoisted.entry))?;
+    hoisted.judge(&executable.run(&hoisted.inputs)?)?;
+
+    // The reference engine rewrites nothing, so to it the two are one program.
+    if hoisted.inputs.is_empty() || options.engine == Engine::Reference {
+        return Ok(());
+    }
+    let as_written = module.compile(options).and_then(|executable| executable.run(&[]));
+    let note = "the test passes with its constants passed as data, and fails only as it is written";
+    as_written.map(drop).map_err(|error| error.with_note(note))
 }

@@ -35,6 +35,12 @@ impl Error {
         ir::Diagnostic::error(code, message).note(note).into()
     }
 
+    #[cfg(feature = "cli")]
+    pub(crate) fn with_note(mut self, note: &str) -> Self {
+        self.0.iter_mut().for_each(|diagnostic| diagnostic.0.notes.push(note.into()));
+        self
+    }
+
     /// All of `errors` as one, unless there are none.
     pub(crate) fn gather(errors: impl IntoIterator<Item = Self>) -> Result<()> {
         let all: Vec<Diagnostic> = errors.into_iter().flat_map(|error| error.0).collect();

@@ -1,84 +1,51 @@
-//! Rewrites a test into an ordinary function that any engine can run.
-//!
-//! Calls are inlined. Constants become arguments, so that nothing can be folded, and the operands
-//! of assertions become results, which the host judges afterwards. An assertion inside a loop or a
-//! branch stays there, and so does all that lies in the region of any other op.
+//! Copies a test, with its calls inlined and its constants and assertions taken out.
 
 use std::collections::{HashMap, HashSet};
 
-use downhaul_compiler::specialize::unused_name;
 use downhaul_dialects::func::{Call, Func, Return};
 use downhaul_dialects::stablehlo::{self as hlo, BitcastConvert, Constant};
+use downhaul_ir::attr::{AttrKind, Str};
 use downhaul_ir::{
-    Attr, Block, BlockId, Builder, Dense, Mapping, Op, OpState, Type, ValueId, Values,
+    Attr, Block, BlockId, Builder, Dense, Diagnostics, Mapping, Module, Op, OpId, OpState, Type,
+    Value, ValueId, Values,
 };
-use downhaul_reference::{Assertion, Criterion, Expected, constant, host_type};
+use downhaul_reference::{Assertion, Expected, constant, host_type};
 use downhaul_tensor::Tensor;
 
-use crate::{Error, Module, Result};
+use super::{Claim, Hoisted, Side};
+use crate::specialize::unused_name;
 
-pub struct Hoisted<'m> {
-    pub module: Module,
-    pub entry: String,
-    pub inputs: Vec<Tensor>,
-    claims: Vec<Claim<'m>>,
-}
-
-struct Claim<'m> {
-    op: Op<'m>,
-    criterion: Criterion,
-    actual: Side,
-    expected: Side,
-}
-
-enum Side {
-    Known(Tensor),
-    Output(usize),
-}
+type Result<T> = std::result::Result<T, Diagnostics>;
 
 /// Calls beyond these bounds stay calls, which keeps recursion finite.
 const MAX_INLINE_DEPTH: usize = 64;
 const MAX_INLINED_OPS: usize = 1 << 18;
 
-impl<'m> Hoisted<'m> {
-    pub fn new(test: Func<'m>) -> Result<Self> {
-        let mut ir = test.module.successor();
-        let mut builder = Builder::at_top(&mut ir);
-        let top = builder.block;
-        let (region, body) = builder.open_region(&[]);
-        builder.block = body;
-        let (inputs, known, outputs, claims, calls) = Default::default();
-        let mut hoister = Hoister { builder, entry: body, inputs, known, outputs, claims, calls };
-        // The test's own results are computed too, although nothing judges them.
-        for result in hoister.inline(test.body().entry(), &[], &mut Mapping::default(), 0)? {
-            if hoister.builder.ty(result).host_tensor().is_some() {
-                hoister.outputs.push(result);
-            }
+/// Adds the hoisted form of `test` to `module`, with all that it still calls.
+pub fn hoist<'m>(test: Func<'m>, module: &mut Module) -> Result<Hoisted<'m>> {
+    let mut builder = Builder::at_top(module);
+    let top = builder.block;
+    let (region, body) = builder.open_region(&[]);
+    builder.block = body;
+    let (inputs, known, outputs, claims, calls) = Default::default();
+    let mut hoister = Hoister { builder, entry: body, inputs, known, outputs, claims, calls };
+    // The test's own results are computed too, although nothing judges them.
+    for result in hoister.inline(test.body().entry(), &[], &mut Mapping::default(), 0)? {
+        if hoister.builder.ty(result).host_tensor().is_some() {
+            hoister.outputs.push(result);
         }
-
-        let Hoister { mut builder, inputs, outputs, claims, .. } = hoister;
-        builder.location = test.location();
-        Return::build(&mut builder, &outputs);
-        let signature =
-            Type::function(&builder.types(&builder.arguments(body)), &builder.types(&outputs));
-        let entry = unused_name(test);
-        builder.block = top;
-        let function = Func::build(&mut builder, &entry, signature, None, region);
-        import_callees(&mut builder, function, test.module);
-        Ok(Self { module: Module::verify(ir)?, entry, inputs, claims })
     }
 
-    /// Fails with every assertion that does not hold for these outputs.
-    pub fn judge(&self, outputs: &[Tensor]) -> Result<()> {
-        let verdicts = self.claims.iter().map(|claim| {
-            let [actual, expected] = [&claim.actual, &claim.expected].map(|side| match side {
-                Side::Known(tensor) => tensor,
-                Side::Output(number) => &outputs[*number],
-            });
-            claim.criterion.judge(claim.op, actual, expected)
-        });
-        Error::gather(verdicts.filter_map(Result::err).map(Error::from))
-    }
+    let Hoister { mut builder, inputs, outputs, claims, .. } = hoister;
+    builder.location = test.location();
+    Return::build(&mut builder, &outputs);
+    let signature =
+        Type::function(&builder.types(&builder.arguments(body)), &builder.types(&outputs));
+    let entry = unused_name(test);
+    builder.block = top;
+    let function = Func::build(&mut builder, &entry, signature, None, region);
+    import_callees(&mut builder, function, test.module);
+    Ok(Hoisted { entry, inputs, claims })
 }
 
 struct Hoister<'b, 'm> {
@@ -153,8 +120,7 @@ impl<'m> Hoister<'_, 'm> {
         };
         self.claims.push(Claim { op, criterion, actual, expected });
         // An assertion that has a result returns true: otherwise the test has failed anyway.
-        let truth =
-            |result: downhaul_ir::Value| constant(op, &Dense::splat(result.ty(), 1.0).into());
+        let truth = |result: Value| constant(op, &Dense::splat(result.ty(), 1.0).into());
         op.results()
             .iter()
             .map(|result| Ok(self.argument(result.ty(), truth(result)?)))
@@ -199,12 +165,10 @@ impl<'m> Hoister<'_, 'm> {
 }
 
 /// Copies from `source` every symbol that `user` refers to, directly or through others.
-fn import_callees(
-    builder: &mut Builder<'_>,
-    user: downhaul_ir::OpId,
-    source: &downhaul_ir::Module,
-) {
-    let (mut pending, mut imported) = (vec![user], HashSet::new());
+fn import_callees(builder: &mut Builder<'_>, user: OpId, source: &Module) {
+    let original = |op: Op<'_>| Some(source.symbol(Str::read(op.attr("sym_name")?)?)?.id);
+    let mut imported: HashSet<OpId> = builder.body().ops().filter_map(original).collect();
+    let mut pending = vec![user];
     while let Some(user) = pending.pop() {
         let mut attrs: Vec<&Attr> = Vec::new();
         builder.op(user).walk(&mut |op| attrs.extend(op.attrs().iter().map(|attr| &attr.value)));
@@ -219,56 +183,5 @@ fn import_callees(
         for symbol in symbols.into_iter().filter(|symbol| imported.insert(symbol.id)) {
             pending.push(builder.import(symbol, &mut Mapping::default()));
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use downhaul_compiler::specialize::{Known, find_entry};
-    use downhaul_compiler::{Options, Stage, compile};
-    use downhaul_ir::lower::Watch;
-
-    use super::*;
-
-    /// The compiler's constant folder is its only use of the interpreter.
-    #[test]
-    fn no_op_under_test_is_left_to_the_interpreter() {
-        let test = Module::parse(
-            r#"func.func @main() {
-              %x = call @number() : () -> tensor<f32>
-              %0 = stablehlo.cosine %x : tensor<f32>
-              check.expect_almost_eq_const %0, dense<1.0> : tensor<f32>
-              %q = stablehlo.constant() {value = dense<3> : tensor<i8>} : () -> tensor<!quant.uniform<i8:f32, 0.5>>
-              %1 = stablehlo.tanh %q : tensor<!quant.uniform<i8:f32, 0.5>>
-              check.expect_eq %1, %q : tensor<!quant.uniform<i8:f32, 0.5>>
-              %yes = stablehlo.constant dense<true> : tensor<i1>
-              %2 = "stablehlo.if"(%yes) ({
-                %y = func.call @number() : () -> tensor<f32>
-                %sine = stablehlo.sine %y : tensor<f32>
-                stablehlo.return %sine : tensor<f32>
-              }, {
-                stablehlo.return %x : tensor<f32>
-              }) : (tensor<i1>) -> tensor<f32>
-              check.expect_almost_eq_const %2, dense<0.0> : tensor<f32>
-              return
-            }
-            func.func @number() -> tensor<f32> {
-              %0 = stablehlo.constant dense<0.0> : tensor<f32>
-              return %0 : tensor<f32>
-            }"#,
-        )
-        .unwrap();
-        let compiled = |module: &Module, name| {
-            let known = Known { entry: Some(name), ..Known::NOTHING };
-            let options = Options::new(downhaul_target::Target::host());
-            let prepared = compile(&module.ir, known, Stage::Tune, &options, Watch::default());
-            let mut names = HashSet::new();
-            prepared.unwrap().module.root().walk(&mut |op| _ = names.insert(op.name()));
-            ["stablehlo.cosine", "stablehlo.tanh", "stablehlo.if", "stablehlo.sine"]
-                .map(|it| names.contains(it))
-        };
-        let hoisted = Hoisted::new(find_entry(&test.ir, None).unwrap()).unwrap();
-        assert_eq!(compiled(&test, "main"), [false; 4]);
-        assert_eq!(compiled(&hoisted.module, &hoisted.entry), [true; 4]);
     }
 }
