@@ -15,6 +15,7 @@ use crate::analysis::constants::{dense_of, int_of};
 use crate::analysis::core_of;
 use crate::analysis::holder;
 use crate::cost::element_bytes;
+use crate::cost::elements;
 use crate::cost::tiles::Matrices;
 use crate::formula::{Formulas, Index, can_inline, is_view, strides};
 
@@ -65,7 +66,19 @@ impl<'m> Products<'m> {
                 None => is_view(source) && products.of(source).is_none(),
             };
             let operands = [0, 1].map(|side| View::of(op.operand(side), &mut formulas, folds));
-            let product = describe(op, numbers, operands, transpose);
+            let mut product = describe(op, numbers, operands, transpose);
+            if product.plan.batch.iter().any(|axis| [axis.lhs, axis.out] == [1; 2] && axis.rhs > 1)
+                && elements(op.operand(1).ty()) <= elements(product.rhs.ty())
+            {
+                // A depthwise convolution is ten times as fast if its kernel, too, has the channels
+                // innermost, so a transpose that puts them there is carried out.
+                let lhs = View::of(op.operand(0), &mut formulas, folds);
+                let rhs = View::of(op.operand(1), &mut formulas, |_| false);
+                let stored = describe(op, numbers, [lhs, rhs], transpose);
+                if stored.plan.batch.iter().any(|axis| [axis.lhs, axis.rhs, axis.out] == [1; 3]) {
+                    product = stored;
+                }
+            }
             products.0.extend(transpose.map(|transpose| (transpose.id, product.clone())));
             products.0.insert(op.id, product);
         });

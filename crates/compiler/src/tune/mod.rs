@@ -8,6 +8,7 @@ mod barriers;
 mod extremes;
 mod histograms;
 mod integers;
+mod layouts;
 mod loops;
 mod pairs;
 mod pieces;
@@ -20,6 +21,7 @@ mod streaming;
 use downhaul_ir::rewrite::{self, Rewrite};
 use downhaul_ir::{Builder, Mapping, Module, Op};
 
+use self::layouts::CHANNELS_LAST;
 use crate::analysis::entry_of;
 use crate::rules::Finder::{Costed, Local, Surveying};
 use crate::rules::{self, Rule, Survey};
@@ -72,7 +74,15 @@ pub fn tune(
     clean_up: &mut dyn FnMut(Op<'_>) -> Option<Rewrite>,
 ) -> Module {
     let function = entry_of(&module).id;
-    let survey = Survey::of(module.op(function), options.target);
+    let mut survey = Survey::of(module.op(function), options.target);
+    // The other choices depend on which axis is innermost.
+    if options.allows(&CHANNELS_LAST)
+        && let Some(mut reordered) = layouts::channels_last(&survey)
+    {
+        rewrite::apply(&mut module, function, &mut reordered);
+        rewrite::apply(&mut module, function, clean_up);
+        survey = Survey::of(module.op(function), options.target);
+    }
     let mut tuned =
         rules::first_of(rules::enabled(RULES, options).filter_map(|finder| match finder {
             Surveying(find) => find(&survey),
@@ -93,5 +103,6 @@ pub fn tune(
 }
 
 pub fn optimizations() -> Vec<Optimization> {
-    RULES.iter().map(|rule| rule.optimization).chain([WINOGRAD, MULTIPLY_ADD]).collect()
+    let rules = RULES.iter().map(|rule| rule.optimization);
+    [CHANNELS_LAST].into_iter().chain(rules).chain([WINOGRAD, MULTIPLY_ADD]).collect()
 }

@@ -129,17 +129,9 @@ fn zip<'e, const N: usize>(
     mut operands: [Term<'e>; N],
     state: impl FnOnce([ValueId; N], &[i64]) -> OpState,
 ) -> Outcome<Term<'e>> {
-    let mut shape = broadcast_shapes(&operands.map(Term::shape))?;
-    let is_stored = operands.iter().any(|it| it.rank() == shape.len() && it.stored().is_some());
-    if is_stored {
-        for operand in operands.iter_mut().filter(|operand| operand.rank() > 0) {
-            *operand = operand.with_rank(shape.len())?.channels_last()?;
-        }
-        shape[1..].rotate_left(1);
-    }
+    let shape = broadcast_shapes(&operands.map(Term::shape))?;
     for operand in &mut operands {
         *operand = operand.broadcast(&shape)?;
     }
-    let result = operands[0].e.one(state(operands.map(|operand| operand.id), &shape))?;
-    if is_stored { result.channels_first() } else { Ok(result) }
+    operands[0].e.one(state(operands.map(|operand| operand.id), &shape))
 }

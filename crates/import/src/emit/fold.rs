@@ -5,7 +5,7 @@
 
 use downhaul_dialects::stablehlo as hlo;
 use downhaul_ir::{Attr, Dense, Op, Traits, ValueId};
-use downhaul_tensor::{BytesMut, Tensor};
+use downhaul_tensor::{Strided, Tensor};
 use foldhash::HashMap;
 
 use super::{MAX_TABLE, Term};
@@ -62,35 +62,12 @@ impl Term<'_> {
 
 fn evaluate(op: Op<'_>, operands: &[Tensor]) -> Outcome<Vec<Tensor>> {
     match (op.get::<hlo::Transpose>(), op.result(0).ty().host_tensor()) {
-        (Some(transpose), Some(ty)) if operands[0].element_type().size() == 4 => {
-            let data = transpose_words(&operands[0], transpose.permutation())?;
+        // Transposing a model's weights is too much work for the interpreter.
+        (Some(transpose), Some(ty)) => {
+            let view = Strided::whole(op.operand(0).shape()).transposed(transpose.permutation());
+            let data = view.copy(operands[0].bytes(), ty.element.size()).map_err(Fault::invalid)?;
             Ok(vec![Tensor::new(ty, data.into()).map_err(Fault::invalid)?])
         }
         _ => downhaul_reference::evaluate(op, operands).map_err(|it| Fault::Invalid(it.message)),
     }
-}
-
-/// Every convolution's weights are transposed, which is too much work for the interpreter.
-fn transpose_words(source: &Tensor, permutation: &[i64]) -> Outcome<BytesMut> {
-    /// `axes` has the size of each axis of the target, and its stride in the source.
-    fn copy(source: &[[u8; 4]], target: &mut [[u8; 4]], axes: &[(usize, usize)]) {
-        match *axes {
-            [] => target[0] = source[0],
-            [(_, stride)] => {
-                target.iter_mut().zip(0..).for_each(|(to, at)| *to = source[at * stride])
-            }
-            [(size, stride), ref inner @ ..] => {
-                let parts = target.chunks_exact_mut(target.len() / size);
-                parts.zip(0..).for_each(|(part, at)| copy(&source[at * stride..], part, inner));
-            }
-        }
-    }
-    let shape = source.shape();
-    let axis = |&axis: &i64| (shape[axis as usize], shape[axis as usize + 1..].iter().product());
-    let mut target = BytesMut::zeroed(source.bytes().len()).map_err(Fault::invalid)?;
-    if !target.is_empty() {
-        let axes = Vec::from_iter(permutation.iter().map(axis));
-        copy(source.bytes().as_chunks().0, target.as_chunks_mut().0, &axes);
-    }
-    Ok(target)
 }

@@ -87,20 +87,18 @@ impl<'e> Term<'e> {
 
     /// The same, of indices that lie within the axis by construction.
     pub fn take_within(self, axis: i64, indices: Self) -> Outcome<Self> {
-        let gather = |x: Self, axis: usize| {
-            let mut sizes = x.shape().to_vec();
-            sizes[axis] = sizes[axis].min(1);
-            let (axis, rank) = (axis as i64, indices.rank() as i64);
-            let numbers = GatherDimensionNumbers {
-                offset_dims: (0..axis).chain(axis + rank..x.rank() as i64 - 1 + rank).collect(),
-                collapsed_slice_dims: vec![axis],
-                start_index_map: vec![axis],
-                index_vector_dim: rank,
-                ..Default::default()
-            };
-            x.e.one(hlo::Gather::state(x.id, indices.unsqueeze(&[-1])?.id, &numbers, &sizes))
+        let axis = self.axis(axis)?;
+        let mut sizes = self.shape().to_vec();
+        sizes[axis] = sizes[axis].min(1);
+        let (axis, rank) = (axis as i64, indices.rank() as i64);
+        let numbers = GatherDimensionNumbers {
+            offset_dims: (0..axis).chain(axis + rank..self.rank() as i64 - 1 + rank).collect(),
+            collapsed_slice_dims: vec![axis],
+            start_index_map: vec![axis],
+            index_vector_dim: rank,
+            ..Default::default()
         };
-        if indices.rank() == 1 { self.along(axis, gather) } else { gather(self, self.axis(axis)?) }
+        self.e.one(hlo::Gather::state(self.id, indices.unsqueeze(&[-1])?.id, &numbers, &sizes))
     }
 
     /// NumPy's `take_along_axis`, without broadcasting.

@@ -173,12 +173,11 @@ impl<'e> Term<'e> {
         if (start, limit, stride) == (0, size, 1) {
             return Ok(self);
         }
-        self.along(axis, |x, axis| {
-            let (mut starts, mut limits) = (vec![0; x.rank()], x.shape().to_vec());
-            let mut strides = vec![1; x.rank()];
-            (starts[axis], limits[axis], strides[axis]) = (start, limit, stride.min(size.max(1)));
-            x.e.one(hlo::Slice::state(x.id, &starts, &limits, &strides))
-        })
+        let axis = self.axis(axis)?;
+        let (mut starts, mut limits) = (vec![0; self.rank()], self.shape().to_vec());
+        let mut strides = vec![1; self.rank()];
+        (starts[axis], limits[axis], strides[axis]) = (start, limit, stride.min(size.max(1)));
+        self.e.one(hlo::Slice::state(self.id, &starts, &limits, &strides))
     }
 
     pub fn narrow(self, axis: i64, start: i64, length: i64) -> Outcome<Self> {
@@ -203,15 +202,11 @@ impl<'e> Term<'e> {
 
     pub fn concat(parts: &[Self], axis: i64) -> Outcome<Self> {
         let Some(&first) = parts.first() else { refuse!("there is nothing to concatenate") };
-        let join = |parts: &[Self], axis| match parts {
+        let axis = first.axis(axis)? as i64;
+        match parts {
             [only] => Ok(*only),
             _ => first.e.one(hlo::Concatenate::state(&ids(parts), axis)),
-        };
-        if parts.iter().all(|part| part.stored().is_none()) {
-            return join(parts, first.axis(axis)? as i64);
         }
-        let stored = parts.iter().map(|part| part.channels_last()).collect::<Outcome<Vec<_>>>()?;
-        join(&stored, first.stored_axis(axis)?)?.channels_first()
     }
 
     /// Adds elements before and after along `axis`, or removes them where a count is negative.
@@ -219,11 +214,10 @@ impl<'e> Term<'e> {
         if [before, after] == [0, 0] {
             return Ok(self);
         }
-        self.along(axis, |x, axis| {
-            let [mut low, mut high, interior] = [(); 3].map(|()| vec![0; x.rank()]);
-            (low[axis], high[axis]) = (before, after);
-            x.e.one(hlo::Pad::state(x.id, fill.reshape(&[])?.id, &low, &high, &interior))
-        })
+        let axis = self.axis(axis)?;
+        let [mut low, mut high, interior] = [(); 3].map(|()| vec![0; self.rank()]);
+        (low[axis], high[axis]) = (before, after);
+        self.e.one(hlo::Pad::state(self.id, fill.reshape(&[])?.id, &low, &high, &interior))
     }
 
     /// Zeroes what lies above, or else below, the diagonal with this offset.

@@ -3,7 +3,6 @@
 //! Every op is checked against its constraints as it is built, so a converter cannot make an
 //! invalid one, and every shape is static and below [`MAX_ELEMENTS`]. Axes may count from the end.
 
-mod channels;
 mod control;
 mod elementwise;
 mod external;
@@ -45,8 +44,6 @@ pub struct Emitter {
     subject: RefCell<String>,
     /// The values that depend on no argument, with their contents once someone has asked.
     fixed: RefCell<HashMap<ValueId, Option<Dense>>>,
-    /// For a channels-first value, the channels-last one of which it is a transposition.
-    stored: RefCell<HashMap<ValueId, ValueId>>,
     globals: RefCell<HashSet<String>>,
 }
 
@@ -61,7 +58,7 @@ impl Emitter {
     pub fn new(name: &str) -> Self {
         let mut module = Module::new(Source::new(name, String::new()));
         let main = Builder::at_top(&mut module).open_region(&[]);
-        let (location, subject, fixed, stored, globals) = Default::default();
+        let (location, subject, fixed, globals) = Default::default();
         Self {
             module: module.into(),
             main,
@@ -69,7 +66,6 @@ impl Emitter {
             location,
             subject,
             fixed,
-            stored,
             globals,
         }
     }

@@ -14,10 +14,6 @@ impl<'e> Term<'e> {
         if axes.is_empty() {
             return Ok(self);
         }
-        if let Some(stored) = self.stored() {
-            let moved = axes.iter().map(|&it| self.stored_axis(it)).collect::<Outcome<Vec<_>>>()?;
-            return stored.reduce(def, &moved)?.channels_first();
-        }
         self.precisely(|x| {
             let (init, body) = (x.neutral(def)?, x.combiner(def)?);
             x.e.one(hlo::Reduce::state(&[x.id], &[init.id], &axes, body))?.unsqueeze(&axes)

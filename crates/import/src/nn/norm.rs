@@ -52,12 +52,8 @@ pub fn group<'e>(x: Term<'e>, groups: i64, epsilon: f64, affine: Affine<'e>) -> 
     );
     let affine = affine.lined_up(x, 1)?;
     x.precisely(|x| {
-        affine.apply(x.along(1, |x, axis| {
-            let grouped = x.regroup(axis..axis + 1, &[groups, channels / groups])?;
-            let mut axes = grouped.axes_from(1);
-            axes.remove(axis - 1);
-            standardize(grouped, &axes, epsilon)?[0].reshape(x.shape())
-        })?)
+        let grouped = x.regroup(1..2, &[groups, channels / groups])?;
+        affine.apply(standardize(grouped, &grouped.axes_from(2), epsilon)?[0].reshape(x.shape())?)
     })
 }
 

@@ -87,7 +87,7 @@ fn select(x: Term<'_>, axis: i64, sources: impl Iterator<Item = i64>) -> Outcome
     let sources: Vec<i64> = sources.map(|at| at.clamp(0, size - 1)).collect();
     let (count, times) = (sources.len() as i64, sources.len() as i64 / size);
     if count % size == 0 && sources.iter().zip(0..).all(|(&source, at)| source == at / times) {
-        return x.along(axis, |x, axis| x.stretch(axis, times));
+        return x.stretch(x.axis(axis)?, times);
     }
     let ty = Type::tensor(&[count], if size < 1 << 31 { Type::I32 } else { Type::I64 });
     x.take_within(axis, x.e.dense(Dense::from_ints(ty, sources))?)

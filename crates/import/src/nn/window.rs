@@ -1,4 +1,4 @@
-//! Convolution and pooling. They take and return channels-first values, and work channels-last.
+//! Convolution and pooling. Images are `[batch, channels, ...]`.
 
 use downhaul_dialects::stablehlo::{self as hlo, ConvDimensionNumbers};
 use downhaul_ir::OpDef;
@@ -72,7 +72,6 @@ pub fn convolve<'e>(
     groups: i64,
 ) -> Outcome<Term<'e>> {
     check_fit(x, slides)?;
-    let kernel = kernel.transpose(&[kernel.axes_from(2), vec![1, 0]].concat())?;
     convolution(x, kernel, slides, None, groups)
 }
 
@@ -86,8 +85,8 @@ pub fn spread<'e>(
 ) -> Outcome<Term<'e>> {
     ensure!(groups > 0, "there must be at least one group");
     let grouped = kernel.reverse(&kernel.axes_from(2))?.regroup(0..1, &[groups, -1])?;
-    let ordered = grouped.transpose(&[grouped.axes_from(3), vec![1, 0, 2]].concat())?;
-    let kernel = ordered.regroup(ordered.rank() - 2..ordered.rank(), &[-1])?;
+    let ordered = grouped.transpose(&[vec![0, 2, 1], grouped.axes_from(3)].concat())?;
+    let kernel = ordered.regroup(0..2, &[-1])?;
     let backwards =
         |it: &Slide| Slide { stride: 1, padding: it.padding.map(|cut| it.span() - 1 - cut), ..*it };
     let gaps = Vec::from_iter(slides.iter().map(|it| it.stride));
@@ -102,12 +101,22 @@ pub fn biased<'e>(x: Term<'e>, bias: Option<Term<'e>>) -> Outcome<Term<'e>> {
 /// Reduces each window with `def`. Padding never changes the outcome.
 pub fn pool<'e>(x: Term<'e>, def: &'static OpDef, slides: &[Slide]) -> Outcome<Term<'e>> {
     check_fit(x, slides)?;
-    let framed =
-        |get: fn(&Slide) -> i64| [vec![1], slides.iter().map(get).collect(), vec![1]].concat();
-    let (sizes, strides, dilations) =
-        (framed(|it| it.size), framed(|it| it.stride), framed(|it| it.dilation));
-    let padding = Some([vec![[0, 0]], paddings(slides), vec![[0, 0]]].concat());
-    let x = x.channels_last()?;
+    reduce(x, def, 2, slides)
+}
+
+/// The same, with `slides` along the axes from `first` on.
+pub fn reduce<'e>(
+    x: Term<'e>,
+    def: &'static OpDef,
+    first: usize,
+    slides: &[Slide],
+) -> Outcome<Term<'e>> {
+    let still = Slide { size: 1, stride: 1, dilation: 1, padding: [0; 2], overhang: 0 };
+    let mut all = vec![still; x.rank()];
+    all[first..first + slides.len()].copy_from_slice(slides);
+    let each = |get: fn(&Slide) -> i64| Vec::from_iter(all.iter().map(get));
+    let (sizes, strides) = (each(|slide| slide.size), each(|slide| slide.stride));
+    let (dilations, padding) = (each(|slide| slide.dilation), Some(paddings(&all)));
     let (init, body) = ([x.neutral(def)?.id], x.combiner(def)?);
     let (strides, dilations) = (Some(&strides[..]), Some(&dilations[..]));
     x.e.one(hlo::ReduceWindow::state(
@@ -119,8 +128,7 @@ pub fn pool<'e>(x: Term<'e>, def: &'static OpDef, slides: &[Slide]) -> Outcome<T
         dilations,
         padding,
         body,
-    ))?
-    .channels_first()
+    ))
 }
 
 pub fn average_pool<'e>(x: Term<'e>, slides: &[Slide], counts_padding: bool) -> Outcome<Term<'e>> {
@@ -144,7 +152,7 @@ pub fn average_pool<'e>(x: Term<'e>, slides: &[Slide], counts_padding: bool) -> 
     })
 }
 
-/// The kernel is `[..., inputs / groups, outputs]`.
+/// `gaps` are the distances at which the input is spread out.
 fn convolution<'e>(
     x: Term<'e>,
     kernel: Term<'e>,
@@ -152,26 +160,25 @@ fn convolution<'e>(
     gaps: Option<&[i64]>,
     groups: i64,
 ) -> Outcome<Term<'e>> {
-    let rank = slides.len() as i64;
+    let spatial = Vec::from_iter(2..2 + slides.len() as i64);
     let numbers = ConvDimensionNumbers {
         input_batch_dimension: 0,
-        input_feature_dimension: rank + 1,
-        input_spatial_dimensions: (1..=rank).collect(),
-        kernel_input_feature_dimension: rank,
-        kernel_output_feature_dimension: rank + 1,
-        kernel_spatial_dimensions: (0..rank).collect(),
+        input_feature_dimension: 1,
+        input_spatial_dimensions: spatial.clone(),
+        kernel_output_feature_dimension: 0,
+        kernel_input_feature_dimension: 1,
+        kernel_spatial_dimensions: spatial.clone(),
         output_batch_dimension: 0,
-        output_feature_dimension: rank + 1,
-        output_spatial_dimensions: (1..=rank).collect(),
+        output_feature_dimension: 1,
+        output_spatial_dimensions: spatial,
     };
     let (strides, dilations): (Vec<i64>, Vec<i64>) =
         slides.iter().map(|it| (it.stride, it.dilation)).unzip();
-    let (x, kernel, padding) = (x.channels_last()?, kernel.precomputed()?, Some(paddings(slides)));
+    let (kernel, padding) = (kernel.precomputed()?, Some(paddings(slides)));
     let (strides, dilations) = (Some(&strides[..]), Some(&dilations[..]));
     x.e.one(hlo::Convolution::state(
         x.id, kernel.id, strides, padding, gaps, dilations, None, &numbers, groups, 1,
-    ))?
-    .channels_first()
+    ))
 }
 
 fn paddings(slides: &[Slide]) -> Vec<[i64; 2]> {

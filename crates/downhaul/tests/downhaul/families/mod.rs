@@ -2,6 +2,7 @@
 
 mod arrays;
 mod elements;
+mod layouts;
 mod pieces;
 mod recent;
 mod regions;

@@ -147,7 +147,7 @@ fn padding_continues_past_its_period_and_makes_no_table() {
 }
 
 #[test]
-fn images_stay_channels_last_between_convolutions() {
+fn images_keep_the_order_of_their_axes() {
     let mut graph = Graph::new();
     let mut x = graph.input("x", f32s(&[1, 2, 4, 4]));
     let kernel = graph.constant(tensor(&[2, 2, 1, 1], &[1.0, 2.0, 3.0, 4.0]));
@@ -159,7 +159,7 @@ fn images_stay_channels_last_between_convolutions() {
         x = graph.add(Node::new("maxPool2d", [&y]));
     }
     let text = Importer::new().import(&graph).unwrap().to_string();
-    assert_eq!(text.matches("stablehlo.transpose").count(), 2, "{text}");
+    assert_eq!(text.matches("stablehlo.transpose").count(), 0, "{text}");
 }
 
 #[test]

@@ -142,7 +142,7 @@ fn continuation<'e>(
     let last = x.size(axis)? - 1;
     if mode == "edge" || last == 0 {
         let edge = x.narrow(axis, start.clamp(0, last), 1)?;
-        return edge.along(axis, |edge, axis| edge.stretch(axis, count));
+        return edge.stretch(edge.axis(axis)?, count);
     }
     let period = if mode == "wrap" { last + 1 } else { 2 * last };
     let at = x.e.iota(&[count], 0, Type::I64)?.plus(start.rem_euclid(period) as f64)?;

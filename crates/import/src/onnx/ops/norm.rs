@@ -101,9 +101,7 @@ fn local_response(c: Site<'_>) -> Outcome<Term<'_>> {
     let (alpha, beta) = (c.float_or("alpha", 1e-4)?, c.float_or("beta", 0.75)?);
     let slides = Slide::all(&[size], [None, None, Some(vec![(size - 1) / 2, size / 2])])?;
     c.x()?.precisely(|x| {
-        let x = x.channels_last()?;
-        let rows = x.squared()?.reshape(&[-1, 1, x.size(-1)?])?;
-        let sums = window::pool(rows, hlo::Add::DEF, &slides)?.reshape(x.shape())?;
-        x.over(sums.times(alpha / size as f64)?.plus(bias)?.pow(beta)?)?.channels_first()
+        let sums = window::reduce(x.squared()?, hlo::Add::DEF, x.axis(1)?, &slides)?;
+        x.over(sums.times(alpha / size as f64)?.plus(bias)?.pow(beta)?)
     })
 }

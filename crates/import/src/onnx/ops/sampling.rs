@@ -34,7 +34,7 @@ fn sample(c: Site<'_>) -> Outcome<Term<'_>> {
         }
         corners = extended;
     }
-    let image = x.channels_last()?.widened()?;
+    let image = x.move_axis(1, -1)?.widened()?;
     let mut sum = image.number(0.0)?;
     for (indices, weight) in corners {
         let batch = x.e.iota(indices[0].shape(), 0, Type::I32)?;
@@ -42,7 +42,7 @@ fn sample(c: Site<'_>) -> Outcome<Term<'_>> {
         let weight = weight.cast(image.element())?;
         sum = sum.plus(values.times(weight)?.when(weight.differs(0.0)?, 0.0)?)?;
     }
-    sum.cast(x.element())?.channels_first()
+    sum.cast(x.element())?.move_axis(-1, 1)
 }
 
 /// The index and the weight of each neighbour of a coordinate along an axis of `size`.
