@@ -82,8 +82,9 @@ impl Direct {
     ) {
         let kernels = operands.kernels;
         let lanes = kernels.lanes;
-        let (whole, ragged) =
-            (columns.len() >> lanes.trailing_zeros(), columns.len() & (lanes - 1));
+        // The lanes are a power of two, and a division would show in so short a sweep.
+        let whole_vectors = |columns: usize| columns >> lanes.trailing_zeros();
+        let vectors = |columns: usize| whole_vectors(columns + lanes - 1);
         for rows in row_tiles(block.rows.clone()) {
             let height = rows.len() - 1;
             for (index, row) in rows.enumerate() {
@@ -92,9 +93,16 @@ impl Direct {
             }
             strip.rhs = operands.rhs_element(block.rhs, depth, columns.start);
             (strip.column, strip.last_lanes) = (columns.start - block.columns.start, lanes);
-            let widest = self.vectors[height];
-            let (panels, rest) =
-                if whole < widest { (0, whole) } else { (whole / widest, whole % widest) };
+            let (widest, ragged) = (self.vectors[height], kernels.ragged[height]);
+            let width = widest * lanes;
+            let mut panels = if columns.len() < width { 0 } else { columns.len() / width };
+            let mut left = columns.len() - panels * width;
+            if left > 0 && panels > 0 && widest + vectors(left) <= ragged.len() {
+                (panels, left) = (panels - 1, left + width);
+            }
+            let is_whole = left & (lanes - 1) == 0 && left < width;
+            let rest =
+                if is_whole || vectors(left) > ragged.len() { whole_vectors(left) } else { 0 };
             for (vectors, panels) in [(widest, panels), (rest, 1)] {
                 if vectors * panels > 0 {
                     (strip.rhs_panel, strip.panels) = (vectors * lanes, panels);
@@ -103,10 +111,11 @@ impl Direct {
                     strip.advance(vectors * lanes);
                 }
             }
-            if ragged > 0 {
-                (strip.panels, strip.last_lanes) = (1, ragged);
+            left -= rest * lanes;
+            if left > 0 {
+                (strip.panels, strip.last_lanes) = (1, left - (vectors(left) - 1) * lanes);
                 // SAFETY: these are the block's last columns.
-                unsafe { kernels.ragged[height](strip) };
+                unsafe { ragged[vectors(left) - 1](strip) };
             }
         }
         strip.accumulate = true;

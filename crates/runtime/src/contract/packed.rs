@@ -2,7 +2,7 @@
 //! fraction of the second-level cache, then runs every strip of rows across them.
 //!
 //! If a thread's next block has the same columns, and all their panels fit in scratch memory, they
-//! are kept. The left operand is read in place, unless each step of depth is on another page.
+//! are kept. The left operand is read in place, unless its steps of depth are far apart.
 
 use std::ops::Range;
 
@@ -18,6 +18,7 @@ use crate::simd::{Scalar, prefetch_far};
 
 /// The most panels that a thread keeps from one block to the next.
 const RESIDENT_BYTES: usize = 4 << 20;
+const NEARLY_A_PAGE: usize = 4000;
 /// How many rows of the left operand are copied at a time: whole tiles and whole cache lines.
 const LHS_ROWS: usize = 48;
 
@@ -64,9 +65,11 @@ impl<T: Scalar> Packed<T> {
         let keeps_panels = repeats_rhs && all * size_of::<T>() <= RESIDENT_BYTES;
         let panels = scratch.reserve(if keeps_panels { all } else { pass.columns * pass.depth });
 
-        let copies_lhs = operands.lhs_depth.run.stride.unsigned_abs() >= FAR_STEP
+        // A copy pays if several tiles read it, or if each step would be on another page.
+        let step = operands.lhs_depth.run.stride.unsigned_abs();
+        let copies_lhs = step >= FAR_STEP
             && operands.lhs_rows.run.has_stretches_of(lanes)
-            && pass.columns >= 4 * width;
+            && (pass.columns >= 4 * width || step * size_of::<T>() >= NEARLY_A_PAGE);
         let lhs_copy = copies_lhs
             .then(|| (scratch.reserve(LHS_ROWS * pass.depth), ramp(pass.depth, lanes as isize)));
 

@@ -63,7 +63,7 @@ impl<T: Scalar> Small<T> {
                 add(kernels.direct[rows.len() - 1][panel.len() / lanes - 1], panel.start, lanes);
             }
             if whole < columns {
-                add(kernels.ragged[rows.len() - 1], whole, columns - whole);
+                add(kernels.ragged[rows.len() - 1][0], whole, columns - whole);
             }
         }
         let size = Extents { rows, columns, depth };

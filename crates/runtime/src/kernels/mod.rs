@@ -60,13 +60,14 @@ pub struct Transforms {
 pub type Kernel<Arguments> = unsafe fn(&Arguments);
 
 /// The kernels for one element type. Tables are indexed by rows less one, then vectors less one.
-pub struct Kernels<T> {
+pub struct Kernels<T: 'static> {
     pub lanes: usize,
     pub registers: usize,
     pub packed: [[Kernel<Strip<T>>; MAX_VECTORS]; MAX_ROWS],
     pub direct: [[Kernel<Strip<T>>; MAX_VECTORS]; MAX_ROWS],
-    /// Like `direct`, for the last columns when they do not fill a vector.
-    pub ragged: [Kernel<Strip<T>>; MAX_ROWS],
+    /// Like `direct`, for the last columns, whose last vector need not be full. One or two rows wait
+    /// as long for a narrow tile as for a full one, so theirs can also be wider than any other.
+    pub ragged: [&'static [Kernel<Strip<T>>]; MAX_ROWS],
     pub dots: [Kernel<Dots<T>>; DOT_ROWS],
     pub lanewise: Kernel<Lanewise<T>>,
     pub pack: Kernel<Pack<T>>,
@@ -154,12 +155,26 @@ macro_rules! instantiate {
                 packed: strips::<V, PACKED>(),
                 direct: strips::<V, DIRECT>(),
                 ragged: [
-                    strip::<V, 1, 1, RAGGED>,
-                    strip::<V, 2, 1, RAGGED>,
-                    strip::<V, 3, 1, RAGGED>,
-                    strip::<V, 4, 1, RAGGED>,
-                    strip::<V, 5, 1, RAGGED>,
-                    strip::<V, 6, 1, RAGGED>,
+                    &[
+                        strip::<V, 1, 1, RAGGED>,
+                        strip::<V, 1, 2, RAGGED>,
+                        strip::<V, 1, 3, RAGGED>,
+                        strip::<V, 1, 4, RAGGED>,
+                        strip::<V, 1, 5, RAGGED>,
+                        strip::<V, 1, 6, RAGGED>,
+                        strip::<V, 1, 7, RAGGED>,
+                    ],
+                    &[
+                        strip::<V, 2, 1, RAGGED>,
+                        strip::<V, 2, 2, RAGGED>,
+                        strip::<V, 2, 3, RAGGED>,
+                        strip::<V, 2, 4, RAGGED>,
+                        strip::<V, 2, 5, RAGGED>,
+                    ],
+                    &[strip::<V, 3, 1, RAGGED>],
+                    &[strip::<V, 4, 1, RAGGED>],
+                    &[strip::<V, 5, 1, RAGGED>],
+                    &[strip::<V, 6, 1, RAGGED>],
                 ],
                 dots: [dots::<V, 1>, dots::<V, 2>, dots::<V, 3>],
                 lanewise: lanewise::<V>,

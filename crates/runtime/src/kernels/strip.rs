@@ -17,7 +17,7 @@ pub const MAX_VECTORS: usize = 4;
 pub const PACKED: u8 = 0;
 /// The right operand is read where it lies, and prefetched `ahead` elements further on.
 pub const DIRECT: u8 = 1;
-/// As `DIRECT`, but only `last_lanes` of the one vector exist.
+/// As `DIRECT`, but only `last_lanes` of the last vector exist.
 pub const RAGGED: u8 = 2;
 
 /// The most vectors across a tile of `rows`, leaving registers for a step's operands.
@@ -99,8 +99,10 @@ impl<T: Scalar> Strip<T> {
         &self,
     ) {
         // Shapes that no driver asks for are not worth compiling.
-        if const { VECTORS > widest_tile(V::REGISTERS, if MODE == PACKED { MAX_ROWS } else { ROWS }) }
-        {
+        if const {
+            let rows = if MODE == PACKED { MAX_ROWS } else { ROWS };
+            MODE != RAGGED && VECTORS > widest_tile(V::REGISTERS, rows)
+        } {
             unreachable!("the tile does not fit in registers");
         }
         let mut schedule = self.schedule;
@@ -161,7 +163,9 @@ impl<T: Scalar> Strip<T> {
             let mut right = [V::splat(T::ZERO); VECTORS];
             for vector in 0..VECTORS {
                 right[vector] = match MODE {
-                    RAGGED => V::load_first(*rhs, self.last_lanes),
+                    RAGGED if vector == VECTORS - 1 => {
+                        V::load_first(rhs.add(vector * V::LANES), self.last_lanes)
+                    }
                     _ => V::load(rhs.add(vector * V::LANES)),
                 };
             }

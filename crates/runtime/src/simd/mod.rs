@@ -42,7 +42,7 @@ pub trait Vector: Copy {
 
     unsafe fn splat(value: Self::Lane) -> Self;
     unsafe fn load(from: *const Self::Lane) -> Self;
-    /// Loads the first `count` lanes, and zeroes the others.
+    /// Loads the first `count` lanes, which may be all, and zeroes the others.
     unsafe fn load_first(from: *const Self::Lane, count: usize) -> Self;
     /// Loads group `i` from `base + offsets[i * GROUP]`.
     unsafe fn load_groups(base: *const Self::Lane, offsets: *const isize) -> Self;

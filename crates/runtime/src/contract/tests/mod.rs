@@ -87,7 +87,7 @@ fn pairs_of_bf16_keep_a_subnormal_difference_of_normal_products() {
 fn every_tile_shape() {
     let (mut random, pools) = (Random::new(4), pools());
     for rows in (1..=14).chain([19, 49, 55]) {
-        for columns in [1, 3, 8, 13, 16, 24, 31, 32, 40, 48, 50, 64, 70, 130] {
+        for columns in [1, 3, 8, 13, 16, 24, 31, 32, 40, 48, 50, 56, 64, 70, 97, 112, 130] {
             for deepest in [10, 40, 400] {
                 let sizes = [vec![], vec![rows], vec![columns], vec![1 + random.below(deepest)]];
                 check(&Routine::Contract(laid_out(&mut random, sizes, false)), &pools, &mut random);
