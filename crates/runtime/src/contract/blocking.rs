@@ -144,7 +144,7 @@ impl Shape {
     fn direct_pass(&self, depth: usize) -> [usize; 2] {
         /// Whole tiles of any width.
         const COLUMN_UNIT: usize = 192;
-        // The sums of a sweep stay in the second-level cache, and a band of short rows in the first.
+        // A sweep's sums stay in the second-level cache, and a band of short rows in the first.
         let columns = (self.core.in_l2(8) / self.rows).max(1).next_multiple_of(COLUMN_UNIT);
         let band = match self.banding() {
             Banding::Short => self.core.in_l1(3) / Run::of(&self.axes.columns, RHS).length,
@@ -181,6 +181,8 @@ impl Shape {
     /// The parts of the depth that get sums of their own: to keep the passes few, and to give
     /// threads a share of a product whose result is small.
     pub fn depth_parts(&self) -> Parts {
+        /// With less work in a part, starting it would show.
+        const TASK_CYCLES: f64 = 30_000.0;
         let columns_per_block = match self.method {
             Method::Packed | Method::Prepacked => 128,
             Method::Direct => usize::MAX,
@@ -192,9 +194,9 @@ impl Shape {
             (self.depth / steps).min((self.cycles / cycles) as usize).max(1)
         };
         // Adding up parts this deep takes about 1% of the time, so there may be any number.
-        let free = with_at_least(8 * (self.rows + self.columns), 100_000.0 * blocks as f64);
+        let free = with_at_least(8 * (self.rows + self.columns), TASK_CYCLES * blocks as f64);
         // Shallower parts cost more, and are worth it only until a few cores have work.
-        let needed = if blocks < 4 { with_at_least(256, 30_000.0).min(16 / blocks) } else { 1 };
+        let needed = if blocks < 4 { with_at_least(256, TASK_CYCLES).min(16 / blocks) } else { 1 };
         let for_accuracy = self.depth.div_ceil(self.pass(self.depth).depth).div_ceil(MOST_PASSES);
         Parts::aligned(self.depth, for_accuracy.max(1 << free.max(needed).ilog2()), 16)
     }

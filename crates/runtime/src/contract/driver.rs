@@ -205,7 +205,7 @@ impl<T: Scalar> Driver<T> {
         // SAFETY: the first round filled this block, and no other task of this one has it.
         unsafe {
             for row in place.rows.clone() {
-                // Going down, each part has received the later ones of its group before it is added.
+                // Going down, a part has received the later ones of its group before it is added.
                 for split in (1..self.grid.depth.count).rev() {
                     let total = slice::from_raw_parts_mut(sums(split & (split - 1), row), columns);
                     let more = slice::from_raw_parts(sums(split, row), columns);

@@ -5,10 +5,10 @@
 //! caches, and [`grid`] divides the result for the threads. [`driver`] runs the blocks, [`product`]
 //! computes one, and [`output`] delivers it.
 //!
-//! [`winograd`] and [`lanewise`] take over the two kinds of convolution that are faster done another
-//! way, and [`small`] the tiniest products. [`pipeline`] joins two products, [`prepacked`] serves an
-//! operand that stays the same from call to call, and [`bf16`] chooses for each call whether to
-//! multiply in pairs.
+//! [`winograd`] and [`lanewise`] take over the two kinds of convolution that are faster done
+//! another way, and [`small`] the tiniest products. [`pipeline`] joins two products, [`prepacked`]
+//! serves an operand that stays the same from call to call, and [`bf16`] chooses for each call
+//! whether to multiply in pairs.
 //!
 //! The order of every sum follows from the shape and the processor, and for [`bf16`] from that
 //! choice. The number of threads only decides how rows and columns are divided.

@@ -73,16 +73,16 @@ fn radixes(mut length: usize) -> Vec<usize> {
 }
 
 pub fn plan(
-    it: &Fourier,
+    shape: &Fourier,
     Processor { set, caches }: Processor,
     threads: usize,
     needs: &mut Needs,
 ) -> Box<dyn RoutinePlan> {
-    if it.element == Element::F64 {
-        Box::new(Transforms::new(it, (&set.f64, &set.fourier.1), |x| x, caches, threads, needs))
+    if shape.element == Element::F64 {
+        Box::new(Transforms::new(shape, (&set.f64, &set.fourier.1), |x| x, caches, threads, needs))
     } else {
         Box::new(Transforms::new(
-            it,
+            shape,
             (&set.f32, &set.fourier.0),
             |x| x as f32,
             caches,
@@ -133,7 +133,9 @@ impl<T: Scalar> Transforms<T> {
             kernels,
             radixes: radixes(length),
             roots: (0..length).map(|k| Fourier::root(k, length).map(round)).collect(),
-            weights: (0..blended).map(|k| shape.weights(k).map(|it| it.map(round))).collect(),
+            weights: (0..blended)
+                .map(|k| shape.weights(k).map(|weight| weight.map(round)))
+                .collect(),
             buffers: [(); 2].map(|()| needs.private.reserve(2 * plane)),
             plane,
             cycles,
@@ -165,7 +167,7 @@ impl<T: Scalar> Transforms<T> {
                 (Signal::FromReal, true) => {
                     load(0, re);
                     self.passes(&mut buffers, width, true);
-                    buffers[0].iter().for_each(|&it| row(it, n).copy_from_slice(row(it, 0)));
+                    buffers[0].iter().for_each(|&part| row(part, n).copy_from_slice(row(part, 0)));
                     self.blend(buffers[0], buffers[1], width);
                     buffers.swap(0, 1);
                 }

@@ -65,8 +65,8 @@ pub struct Kernels<T: 'static> {
     pub registers: usize,
     pub packed: [[Kernel<Strip<T>>; MAX_VECTORS]; MAX_ROWS],
     pub direct: [[Kernel<Strip<T>>; MAX_VECTORS]; MAX_ROWS],
-    /// Like `direct`, for the last columns, whose last vector need not be full. One or two rows wait
-    /// as long for a narrow tile as for a full one, so theirs can also be wider than any other.
+    /// Like `direct`, for the last columns, whose last vector need not be full. One or two rows
+    /// wait as long for a narrow tile as for a full one, so theirs can be wider than any other.
     pub ragged: [&'static [Kernel<Strip<T>>]; MAX_ROWS],
     pub dots: [Kernel<Dots<T>>; DOT_ROWS],
     pub lanewise: Kernel<Lanewise<T>>,

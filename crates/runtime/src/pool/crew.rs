@@ -46,7 +46,7 @@ impl Crew {
         crew
     }
 
-    /// A board that is free: if possible the one this thread had last, and with it the same workers.
+    /// A free board: if possible the one this thread had last, and with it the same workers.
     pub fn hold_board(&self) -> Option<HeldBoard<'_>> {
         thread_local!(static LAST: Cell<usize> = const { Cell::new(0) });
         let last = LAST.get().min(self.opened.load(Relaxed) - 1);

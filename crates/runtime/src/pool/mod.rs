@@ -7,7 +7,7 @@
 //! - [`board`] starts and ends a job through a tree of offers. An offer is withdrawn if the tasks
 //!   run out first, so nobody waits for a worker that is asleep, busy or without a processor.
 //! - [`tasks`] lets a thread that has finished its share steal from a few others.
-//! - [`crew`] is the workers. Each caller has a board of its own, and they serve all boards in turn.
+//! - [`crew`] is the workers. Each caller has a board of its own, and they serve all in turn.
 //!
 //! Apart from the tasks themselves, a job takes time logarithmic in its threads.
 

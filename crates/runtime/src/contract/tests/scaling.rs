@@ -41,6 +41,7 @@ fn large_routines_have_work_for_64_threads() {
         [1, 1024, 1536, 384],
         [1, 333, 517, 771],
         [1, 4, 4_000_000, 4],
+        [1, 1, 16_000_000, 1],
         [5, 512, 64, 512],
     ];
     let epilogues = [Epilogue::None, Epilogue::Tiles, Epilogue::Rows];
