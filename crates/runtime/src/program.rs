@@ -134,7 +134,7 @@ unsafe extern "C" fn parallel(
     grain: i64,
 ) {
     let table = table.expose_provenance();
-    context.pool.for_ranges(items.max(0) as usize, grain.max(1) as usize, move |range| {
+    context.pool.for_ranges(items.max(0) as usize, grain.max(0) as usize, move |range| {
         let table = std::ptr::with_exposed_provenance(table);
         // SAFETY: generated code passes a kernel that may run on disjoint ranges at once.
         unsafe { kernel(table, range.start as i64, range.end as i64) }

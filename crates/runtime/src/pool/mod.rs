@@ -98,7 +98,8 @@ impl Pool {
         }
     }
 
-    /// Calls `work` on disjoint ranges, of `grain` items or more, that cover `0..items`.
+    /// Calls `work` on disjoint ranges, of `grain` items or more, that cover `0..items`. A grain
+    /// of 0 asks for one range for each thread, where each range has a cost of its own.
     pub fn for_ranges(&self, items: usize, grain: usize, work: impl Fn(Range<usize>) + Sync) {
         let threads = self.threads();
         if threads > 1 && items / 2 >= grain.max(1) {
@@ -116,7 +117,8 @@ impl Pool {
         /// Enough to even out a slow thread, and few enough that claiming them costs nothing.
         const RANGES_PER_THREAD: usize = 16;
         let most = items / grain.max(1);
-        let even = (most / threads.max(1)).min(RANGES_PER_THREAD) * threads;
+        let each = if grain == 0 { 1 } else { RANGES_PER_THREAD };
+        let even = (most / threads.max(1)).min(each) * threads;
         Parts::new(items, if even == 0 { most } else { even })
     }
 
