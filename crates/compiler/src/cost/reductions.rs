@@ -73,7 +73,7 @@ impl Reduction {
         self.length == self.terms
             && self.length >= 4 * STREAMS
             && self.columns * self.element_bytes >= STREAM_BYTES
-            && bytes >= 4 * target.caches.l2
+            && bytes > target.caches.l3 / 2
     }
 }
 

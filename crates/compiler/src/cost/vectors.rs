@@ -2,11 +2,32 @@
 
 use downhaul_target::Target;
 
-use super::{element_bytes, of_element};
-use crate::formula::{Formula, Formulas, Index, LoopKind, Nest, Node, ON_TRIP};
+use super::{CACHE_LINE, element_bytes, of_element};
+use crate::formula::{Formula, Formulas, Index, Loop, LoopKind, Nest, Node, ON_TRIP};
 
 /// What finishing a fold across lanes costs, in the time of one vector op.
 const HORIZONTAL_COST: f64 = 8.0;
+
+/// The work from which twice the code, and four times, repays compiling it.
+const HOT_WORK: f64 = 5e5;
+const VERY_HOT_WORK: f64 = 1e8;
+
+/// How much a nest matters to its program.
+#[derive(Clone, Copy)]
+pub struct Warmth {
+    /// How often it is expected to run.
+    pub runs: f64,
+    pub program_work: f64,
+}
+
+impl Warmth {
+    /// A nest that is a large part of a small program is what its user waits for, however little
+    /// that is, unless the call itself takes longer.
+    fn repays(self, work: i64) -> bool {
+        const WORK_OF_A_CALL: f64 = 1e4;
+        work as f64 * self.runs >= (self.program_work / 4.0).clamp(WORK_OF_A_CALL, HOT_WORK)
+    }
+}
 
 /// The loop whose vectorisation is estimated to be fastest, if any beats scalar code.
 pub fn best_loop(nest: &Nest, lanes: i64, formulas: &Formulas<'_>) -> Option<usize> {
@@ -41,23 +62,25 @@ fn trip_cost(
     lanes: i64,
     formulas: &Formulas<'_>,
 ) -> f64 {
-    let access = |address: &Index| match formulas.stride(address, number) {
+    // A lane on its own is inserted from memory, but extracted and then stored.
+    let access = |address: &Index, per_lane: f64| match formulas.stride(address, number) {
         Some(0 | 1) => 1.0,
         _ if lanes == 1 => 1.0,
         Some(-1..=4) => lanes as f64 / 2.0,
-        _ => lanes as f64 * 1.5,
+        _ => lanes as f64 * per_lane,
     };
     let varies = |node: &&Node| formulas.dependencies(**node) & (1 << number | ON_TRIP) != 0;
     let computed = nodes.iter().filter(varies).map(|&node| match formulas.formula(node) {
-        Formula::Load(_, address) | Formula::Current(_, address) => access(address),
+        Formula::Load(_, address) | Formula::Current(_, address) => access(address, 1.5),
         Formula::Apply(op, _) => of_element(formulas.module.op(*op)) as f64,
         Formula::Quotient(..) | Formula::Remainder(..) => 4.0,
         _ => 0.5,
     });
     let folded = nest.trips_of(LoopKind::Folded) as f64;
-    let finished =
-        nest.folds().map(|fold| access(&fold.address) / if fold.is_scan { 1.0 } else { folded });
-    computed.chain(nest.stores().map(|store| access(&store.address))).chain(finished).sum()
+    let finished = nest
+        .folds()
+        .map(|fold| access(&fold.address, 2.5) / if fold.is_scan { 1.0 } else { folded });
+    computed.chain(nest.stores().map(|store| access(&store.address, 2.5))).chain(finished).sum()
 }
 
 /// The lanes of one register, for the widest element that the nest moves.
@@ -73,10 +96,13 @@ pub fn lanes(nest: &Nest, formulas: &Formulas<'_>, target: &Target) -> i64 {
 /// How many registers' worth to process at once. A sum of floats, or a long chain of dependent ops,
 /// is bound by latency unless there are several side by side. Each costs compile time, though, and
 /// accumulators that no longer fit the registers would go through memory on every trip.
-pub fn interleaving(nest: &Nest, runs: f64, formulas: &Formulas<'_>, target: &Target) -> i64 {
-    /// The work from which twice the code, and four times, repays compiling it.
-    const HOT_WORK: f64 = 5e5;
-    const VERY_HOT_WORK: f64 = 1e8;
+pub fn interleaving(
+    nest: &Nest,
+    along: usize,
+    warmth: Warmth,
+    formulas: &Formulas<'_>,
+    target: &Target,
+) -> i64 {
     /// A processor overlaps shorter chains by itself, from one trip to the next.
     const LONG_CHAIN: i64 = 24;
     let work = formulas.work(nest);
@@ -84,13 +110,17 @@ pub fn interleaving(nest: &Nest, runs: f64, formulas: &Formulas<'_>, target: &Ta
     let folds_floats = accumulators.iter().any(|&&next| formulas.ty(next).is_float());
     // A short body that runs on data in L1 would spend half its time counting.
     let is_long_row = nest.loops.len() == 1 && (256..=target.caches.l1 / 4).contains(&nest.trips());
+    // A fold down the columns reads a line too many of each row, unless its strip is aligned.
+    let Loop { extent, kind } = nest.loops[along];
+    let columns = if kind == LoopKind::Free { extent / lanes(nest, formulas, target) } else { 1 };
+    let strip = (4 * CACHE_LINE / target.vector_bytes()).min(1 << columns.max(1).ilog2());
     let wanted = match work / nest.trips() {
-        _ if work as f64 * runs < HOT_WORK => 1,
-        0..=8 if folds_floats && nest.trips() >= 256 => 4,
+        _ if !warmth.repays(work) => 1,
+        0..=8 if folds_floats && nest.trips() >= 256 => strip.max(4),
         0..=32 if folds_floats => 2,
         0..=8 if is_long_row => 4,
         _ if formulas.longest_chain(nest) < LONG_CHAIN => 1,
-        _ if work as f64 * runs < VERY_HOT_WORK => 2,
+        _ if (work as f64 * warmth.runs) < VERY_HOT_WORK => 2,
         _ => 4,
     };
     let room = (target.registers() * 3 / 4 / accumulators.len().max(1) as i64).max(1);

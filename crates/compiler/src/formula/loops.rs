@@ -7,7 +7,8 @@ use downhaul_ir::ValueId;
 use foldhash::HashMap;
 
 use super::{
-    Fold, Formula, Formulas, Guard, Index, Loop, LoopKind, Nest, Node, ROW, Statement, Store,
+    Access, Fold, Formula, Formulas, Guard, Index, Loop, LoopKind, Nest, Node, ROW, Statement,
+    Store,
 };
 
 /// Replaces counters, and optionally accumulators.
@@ -99,6 +100,33 @@ impl<'m> Formulas<'m> {
         let ahead = counters[number].clone() + trips;
         counters[number] = self.divide(&ahead, nest.loops[number].extent).1;
         Substitution::new(self, &counters).index(index)
+    }
+
+    /// Makes each trip of the innermost loop, which is free, do the work of `factor`. Also gives
+    /// the copies of some other accesses.
+    pub fn unroll_innermost(
+        &mut self,
+        nest: &Nest,
+        factor: i64,
+        accesses: &[Access],
+    ) -> (Nest, Vec<Access>) {
+        let (mut loops, last) = (nest.loops.clone(), nest.loops.len() - 1);
+        loops[last].extent /= factor;
+        let (mut statements, mut copies) = (vec![Vec::new(); nest.statements.len()], Vec::new());
+        for offset in 0..factor {
+            let mut counters = self.counters(&loops);
+            counters[last] = counters[last].clone() * factor + offset;
+            let mut substitution = Substitution::new(self, &counters);
+            for (old, new) in nest.statements.iter().zip(&mut statements) {
+                new.push(substitution.statement(old));
+            }
+            copies.extend(
+                accesses
+                    .iter()
+                    .map(|old| Access { address: substitution.index(&old.address), ..*old }),
+            );
+        }
+        (Nest { loops, statements: statements.concat(), ..nest.clone() }, copies)
     }
 
     /// Turns the folds of a nest into stores of the whole chain of their steps.

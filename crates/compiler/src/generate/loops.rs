@@ -39,6 +39,9 @@ struct Level<'a> {
 impl Emitter<'_, '_, '_> {
     pub(super) fn nest(&mut self, scheduled: &Scheduled, part: Part) {
         self.vector_loop = scheduled.vector.map(|vector| vector.0);
+        let loads = self.formulas.loads(&scheduled.nest).into_iter();
+        self.argument_loads =
+            loads.filter(|load| self.formulas.module.value(load.value).op().is_none()).collect();
         let blocks = Blocks::of(scheduled, self.formulas);
         self.free_loops(Level {
             scheduled,
@@ -132,14 +135,20 @@ impl Emitter<'_, '_, '_> {
                 body(this, inner(step), state)
             });
         }
+        // A vector of an odd length is slow to load, and inside a fold that is paid on every trip.
+        // Its results may be computed twice, so it reaches back instead.
+        let (rest, even) = (extent - whole, ((extent - whole) as u64).next_power_of_two() as i64);
+        let encloses_fold =
+            nest.loops[number].kind == LoopKind::Free && nest.folds().next().is_some();
+        let rest = if encloses_fold && even <= extent { even } else { rest };
         match part {
             _ if whole == extent => state,
-            None => once(self, whole, extent - whole, state),
+            None => once(self, extent - rest, rest, state),
             Some([begin, end]) => {
                 let starts_before = arith::CmpI::build(self.b, begin, last, CmpIPredicate::Sle);
                 let ends_after = arith::CmpI::build(self.b, end, last, CmpIPredicate::Sgt);
                 let has_rest = arith::AndI::build(self.b, starts_before, ends_after);
-                self.when(has_rest, |this| drop(once(this, whole, extent - whole, Values::new())));
+                self.when(has_rest, |this| drop(once(this, extent - rest, rest, Values::new())));
                 state
             }
         }

@@ -43,6 +43,11 @@ impl Emitter<'_, '_, '_> {
                 let picked: Vec<i64> = (0..lanes).map(|lane| lane * stride - lowest).collect();
                 if stride == 1 { span } else { vector::Shuffle::build(self.b, span, span, &picked) }
             }
+            Some(stride)
+                if let Some(value) = self.load_with_neighbours(source, address, stride, lanes) =>
+            {
+                return value;
+            }
             Some(stride) => {
                 let mut lane = |lane: i64| {
                     let at = self.locate(memory, &(address.clone() + lane * stride));
@@ -119,7 +124,7 @@ impl Emitter<'_, '_, '_> {
     }
 
     /// The position in the memref of the first lane's element.
-    fn locate(&mut self, memory: Memory, address: &Index) -> ValueId {
+    pub(super) fn locate(&mut self, memory: Memory, address: &Index) -> ValueId {
         let at = self.index(&(address.clone() - self.row.clone() * memory.row_size), 1);
         memory.offset.map_or(at, |offset| arith::AddI::build(self.b, offset, at))
     }

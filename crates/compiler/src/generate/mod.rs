@@ -9,6 +9,7 @@ mod kernel;
 mod loops;
 mod memory;
 mod scalar;
+mod transposing;
 mod values;
 
 use downhaul_dialects::arith;

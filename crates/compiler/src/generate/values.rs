@@ -8,11 +8,11 @@ use downhaul_dialects::downhaul::UNROUNDED;
 use downhaul_dialects::kernel::Kernel;
 use downhaul_dialects::{arith, math, scf, stablehlo as hlo, vector};
 use downhaul_ir::{BlockId, Builder, Dense, OpId, RegionId, Type, ValueId, Values};
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::memory::Memory;
 use super::scalar::{self, Operand, with_lanes};
-use crate::formula::{Dependencies, Formula, Formulas, Index, Node, ON_TRIP, ROW};
+use crate::formula::{Access, Dependencies, Formula, Formulas, Index, Node, ON_TRIP, ROW};
 use crate::nests::{Registers, Scheduled};
 
 pub struct Emitter<'a, 'b, 'm> {
@@ -23,6 +23,8 @@ pub struct Emitter<'a, 'b, 'm> {
     /// The current row of a kernel that has rows.
     pub row: Index,
     pub vector_loop: Option<usize>,
+    /// What the current nest loads of the kernel's arguments.
+    pub argument_loads: HashSet<Access>,
     /// The type of each lane of a vector of indices: `i32` unless an index is too large.
     pub lane_index: Type,
     /// Outermost first.
@@ -51,6 +53,7 @@ impl<'a, 'b, 'm> Emitter<'a, 'b, 'm> {
             registers: Registers::of(nests, formulas),
             row: formulas.variable(ROW, kernel.rows().unwrap_or(1)),
             vector_loop: None,
+            argument_loads: HashSet::default(),
             lane_index: if is_small { Type::I32 } else { Type::I64 },
             b,
             formulas,

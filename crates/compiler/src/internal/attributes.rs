@@ -36,11 +36,6 @@ const DECLARED: &[Declaration] = &[
     }),
 ];
 
-/// Whether an attribute holds what a stage has found, which an edit or a rewrite can make false.
-pub fn is_promise(name: &str) -> bool {
-    name.starts_with(PREFIX) && name != NAME
-}
-
 pub fn check(op: Op<'_>) -> Result<(), Box<Diagnostic>> {
     for given in op.attrs().iter().filter(|attr| attr.name.starts_with(PREFIX)) {
         let name = given.name;

@@ -15,7 +15,6 @@ mod signature;
 use downhaul_dialects::downhaul::Checkpoint;
 use downhaul_ir::{Diagnostic, Diagnostics, Module, Op, Verified};
 
-pub(crate) use self::attributes::is_promise;
 use crate::{Stage, nests};
 
 const PREFIX: &str = "downhaul.";

@@ -35,6 +35,9 @@ pub struct Owner {
 /// The columns of a tile start at multiples of this.
 pub const TILE_ALIGNMENT: i64 = 16;
 
+/// So many neighbouring loads of lanes that lie far apart are transposed in registers.
+pub const TRANSPOSED_TOGETHER: i64 = 4;
+
 impl From<Nest> for Scheduled {
     fn from(nest: Nest) -> Self {
         Self { nest, ..Self::default() }

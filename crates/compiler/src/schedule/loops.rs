@@ -4,9 +4,11 @@ use downhaul_dialects::kernel::Role;
 
 use super::{BLOCK_TRANSPOSES, INTERLEAVE, VECTORIZE};
 use crate::Options;
-use crate::cost::{CACHE_LINE, vectors};
+use crate::cost::caches::rows_side_by_side;
+use crate::cost::vectors::{self, Warmth};
+use crate::cost::{CACHE_LINE, element_bytes};
 use crate::formula::{Formulas, LoopKind, Nest};
-use crate::nests::{Scheduled, TILE_ALIGNMENT};
+use crate::nests::{Scheduled, TILE_ALIGNMENT, TRANSPOSED_TOGETHER};
 
 /// The lines of this many rows stay in L1, and their pages in the TLB.
 const TRANSPOSE_BLOCK: i64 = 32;
@@ -17,8 +19,7 @@ const LONG_STRETCH: i64 = 512;
 
 pub struct Arranger<'a, 'm> {
     pub formulas: &'a mut Formulas<'m>,
-    /// How often each nest is expected to run.
-    pub runs: f64,
+    pub warmth: Warmth,
     pub options: &'a Options,
 }
 
@@ -30,7 +31,7 @@ impl Arranger<'_, '_> {
         }
         if role == Role::TileEpilogue {
             let lanes = vectors::lanes(&nest, self.formulas, &self.options.target);
-            let vector = Some((0, TILE_ALIGNMENT.min(lanes * self.interleaving(&nest))));
+            let vector = Some((0, TILE_ALIGNMENT.min(lanes * self.interleaving(&nest, 0))));
             return vec![Scheduled { vector, ..nest.into() }];
         }
         let (mut nest, target) = (self.formulas.normalize(nest), &self.options.target);
@@ -38,23 +39,25 @@ impl Arranger<'_, '_> {
         let Some(mut chosen) = vectors::best_loop(&nest, native, self.formulas) else {
             return vec![nest.into()];
         };
-        let (mut width, mut nests) = (native * self.interleaving(&nest), Vec::new());
+        let (mut width, mut nests) = (native * self.interleaving(&nest, chosen), Vec::new());
         let blocked = transposed_loop(&nest, chosen, self.formulas);
         let blocked = blocked.filter(|_| self.options.allows(&BLOCK_TRANSPOSES));
         if let Some(number) = blocked {
             let extent = nest.loops[number].extent;
-            let whole = extent - extent % TRANSPOSE_BLOCK;
+            // The edge is slower, and stays a small part of the whole.
+            let block =
+                if extent < 4 * TRANSPOSE_BLOCK { TRANSPOSE_BLOCK / 2 } else { TRANSPOSE_BLOCK };
+            let block = self.side_by_side(&nest, number, block);
+            // Whole cache lines are written at once, if the lines that are read allow it.
+            width = self.side_by_side(&nest, chosen, native * CACHE_LINE / target.vector_bytes());
+            let whole = extent - extent % block;
             if whole < extent {
                 let edge = self.formulas.restrict(&nest, number, whole..extent);
                 nests = self.arrange(edge, role);
             }
             nest = self.formulas.restrict(&nest, number, 0..whole);
-            nest = self.formulas.split(&nest, number, TRANSPOSE_BLOCK);
-            // Whole cache lines are written at once.
-            (chosen, width) = (
-                chosen + usize::from(chosen > number),
-                native * CACHE_LINE / target.vector_bytes(),
-            );
+            nest = self.formulas.split(&nest, number, block);
+            chosen += usize::from(chosen > number);
         }
         // The vector loop goes last among those of its kind, but for the block of a transpose.
         let mut order = Vec::from_iter(0..nest.loops.len());
@@ -69,11 +72,25 @@ impl Arranger<'_, '_> {
         nests
     }
 
-    fn interleaving(&self, nest: &Nest) -> i64 {
+    fn interleaving(&self, nest: &Nest, along: usize) -> i64 {
         match self.options.allows(&INTERLEAVE) {
-            true => vectors::interleaving(nest, self.runs, self.formulas, &self.options.target),
+            true => {
+                vectors::interleaving(nest, along, self.warmth, self.formulas, &self.options.target)
+            }
             false => 1,
         }
+    }
+
+    /// How many trips of a loop, up to `most`, can have their lines in the cache together.
+    fn side_by_side(&self, nest: &Nest, number: usize, most: i64) -> i64 {
+        let accesses = self.formulas.loads(nest).into_iter().chain(nest.writes());
+        let strides = accesses.filter_map(|access| {
+            let size = element_bytes(self.formulas.module.value(access.value).ty());
+            Some(self.formulas.stride(&access.address, number)? * size)
+        });
+        strides
+            .filter(|stride| stride.abs() >= CACHE_LINE)
+            .fold(most, |most, stride| rows_side_by_side(stride, most))
     }
 
     /// Threads share one loop. Short outer ones join, so that each thread gets long stretches.
@@ -86,6 +103,22 @@ impl Arranger<'_, '_> {
             (nest, vector) = (self.formulas.join_outermost(&nest), vector - 1);
         }
         Scheduled { vector: Some((vector, lanes)), ..nest.into() }
+    }
+}
+
+/// Lets the block of a transpose load several neighbours at once, unless its work is mostly
+/// arithmetic, of which that would only make more code.
+pub fn unroll_block(scheduled: &mut Scheduled, formulas: &mut Formulas<'_>) {
+    const LIGHT_WORK: i64 = 8;
+    /// Of 32 bits, these take half of AVX2's registers.
+    const TILE_ELEMENTS: i64 = 64;
+    let (Some((along, lanes)), nest) = (scheduled.vector, &scheduled.nest) else { return };
+    let is_block = nest.free_prefix() == nest.loops.len() && along + 2 == nest.loops.len();
+    if is_block && formulas.work(nest) <= LIGHT_WORK * nest.trips() {
+        let factor = (TILE_ELEMENTS / lanes).min(nest.loops[along + 1].extent / 2);
+        let factor = factor.clamp(TRANSPOSED_TOGETHER, 2 * TRANSPOSED_TOGETHER);
+        (scheduled.nest, scheduled.prefetches) =
+            formulas.unroll_innermost(nest, factor, &scheduled.prefetches);
     }
 }
 

@@ -11,11 +11,13 @@ mod sharing;
 mod tasks;
 
 use downhaul_dialects::kernel::{Kernel, Role};
-use downhaul_ir::{Attr, Builder, Mapping, Module, OpId};
+use downhaul_ir::attr::{AttrKind, I64};
+use downhaul_ir::{Attr, Builder, Mapping, Module, Op, OpId};
 use downhaul_runtime::Routine;
 use foldhash::HashMap;
 
 use self::heat::Heat;
+use self::sharing::Summary;
 use crate::analysis::entry_of;
 use crate::cost::threads;
 use crate::formula::Formulas;
@@ -42,92 +44,82 @@ const PREFETCH: Optimization =
 const SHARE_KERNELS: Optimization =
     Optimization { name: "share-kernels", summary: "Divide a kernel among the threads" };
 
-/// A kernel that has been scheduled.
-#[derive(Clone, Copy)]
-struct Summary {
-    op: OpId,
-    /// Of one whole call.
-    work: i64,
-    /// The fewest items that a thread should take, if threads should share it.
-    grain: Option<i64>,
-}
-
 pub fn schedule(module: &Module, options: &Options) -> Module {
-    let (mut scheduled, heat) = (module.successor(), Heat::of(module));
-    let mut b = Builder::at_top(&mut scheduled);
-    let (mut summaries, mut works) = (HashMap::default(), Vec::new());
+    let drafts = Vec::from_iter(module.body().ops().filter_map(Op::get).map(Draft::of));
+    let heat = Heat::of(module, drafts.iter().map(|draft| (draft.kernel.sym_name(), draft.work)));
+    let (mut scheduled, mut drafts) = (module.successor(), drafts.into_iter().peekable());
+    let (mut b, mut summaries) = (Builder::at_top(&mut scheduled), HashMap::default());
     for op in module.body().ops() {
-        let Some(kernel) = op.get::<Kernel>() else {
+        let Some(mut draft) = drafts.next_if(|draft| *draft.kernel == op) else {
             b.import(op, &mut Mapping::default());
             continue;
         };
-        let name = kernel.sym_name();
-        let summary = schedule_kernel(&mut b, kernel, heat.calls(name), options);
-        summaries.insert(name, summary);
-        works.push((name, summary.work));
+        let name = draft.kernel.sym_name();
+        let (items, grain) = draft.schedule(&heat, options);
+        let kernel = draft.write(&mut b, items);
+        b.set_attr(kernel, "cold", heat.is_cold(name).then_some(Attr::Unit));
+        summaries.insert(name, Summary { work: draft.work, grain });
     }
-    for name in heat.cold(works) {
-        b.set_attr(summaries[name].op, "cold", Some(Attr::Unit));
-    }
-    if options.allows(&SHARE_KERNELS) {
-        let grains = sharing::grains(entry_of(&scheduled), &summaries, &options.target);
-        sharing::set_grains(&mut scheduled, grains);
+    for (launch, grain) in sharing::grains(entry_of(&scheduled), &summaries, options) {
+        scheduled.set_attr(launch, "grain", grain.map(I64::write));
     }
     scheduled
 }
 
-/// `calls` estimates how often the kernel runs.
-fn schedule_kernel(
-    b: &mut Builder<'_>,
-    kernel: Kernel<'_>,
-    calls: f64,
-    options: &Options,
-) -> Summary {
-    let (mut formulas, mut nests) = nests::read(kernel);
-    if kernel.role() == Role::Comparator {
-        // A comparator is as busy as the sort around it.
-        let work = nests[0].nest.loops[0].extent.saturating_mul(Routine::WORK_PER_SORTED_KEY);
-        return Summary { op: write(b, kernel, None, &nests, &formulas), work, grain: None };
-    }
-    let rows = kernel.rows().unwrap_or(1);
-    let mut arranger =
-        loops::Arranger { formulas: &mut formulas, runs: calls * rows as f64, options };
-    nests = nests
-        .into_iter()
-        .flat_map(|unscheduled| arranger.arrange(unscheduled.nest, kernel.role()))
-        .collect();
-    let works = nests.iter().map(|scheduled| formulas.work(&scheduled.nest));
-    let work = works.fold(0, i64::saturating_add).saturating_mul(rows);
-
-    let is_divisible =
-        kernel.role() == Role::Loops && kernel.rows().is_none() && threads::tasks(work) > 1;
-    let owners = is_divisible.then(|| tasks::among_owners(&mut nests, work, &formulas)).flatten();
-    if options.allows(&PREFETCH) {
-        prefetch::plan(kernel, &mut nests, &mut formulas, &options.target);
-    }
-    let items = owners.or_else(|| is_divisible.then(|| tasks::by_loops(&mut nests)));
-    let grain = match owners {
-        Some(_) => Some(tasks::ONE_SHARE_EACH),
-        None => threads::grain(items.unwrap_or(rows), work),
-    };
-    Summary { op: write(b, kernel, items, &nests, &formulas), work, grain }
+/// A kernel that is being scheduled.
+struct Draft<'m> {
+    kernel: Kernel<'m>,
+    formulas: Formulas<'m>,
+    nests: Vec<Scheduled>,
+    /// Of one whole call.
+    work: i64,
 }
 
-/// A kernel with the signature of `old`.
-fn write(
-    b: &mut Builder<'_>,
-    old: Kernel<'_>,
-    items: Option<i64>,
-    nests: &[Scheduled],
-    formulas: &Formulas<'_>,
-) -> OpId {
-    b.location = old.location();
-    let body = b.build_region(&[], |b, _| {
-        let mut writer = Writer::new(formulas, b.block);
-        old.arguments().iter().for_each(|argument| writer.argument(b, argument.id));
-        old.tensors().for_each(|tensor| writer.tensor(b, tensor.id, tensor.ty()));
-        nests.iter().for_each(|nest| writer.nest(b, nest));
-        writer.finish(b, old.results().ids);
-    });
-    Kernel::build(b, old.sym_name(), old.role(), old.rows(), items, body)
+impl<'m> Draft<'m> {
+    fn of(kernel: Kernel<'m>) -> Self {
+        let (formulas, nests) = nests::read(kernel);
+        let works = nests.iter().map(|Scheduled { nest, .. }| match kernel.role() {
+            // A comparator is as busy as the sort around it.
+            Role::Comparator => nest.loops[0].extent.saturating_mul(Routine::WORK_PER_SORTED_KEY),
+            _ => formulas.work(nest).saturating_mul(kernel.rows().unwrap_or(1)),
+        });
+        Self { kernel, work: works.fold(0, i64::saturating_add), formulas, nests }
+    }
+
+    /// Returns the kernel's items if it needs any, and its grain if threads should share it.
+    fn schedule(&mut self, heat: &Heat<'_>, options: &Options) -> (Option<i64>, Option<i64>) {
+        let Self { kernel, ref mut formulas, ref mut nests, work } = *self;
+        if kernel.role() == Role::Comparator {
+            return (None, None);
+        }
+        let mut arranger = loops::Arranger { formulas, warmth: heat.warmth(kernel), options };
+        *nests =
+            nests.drain(..).flat_map(|old| arranger.arrange(old.nest, kernel.role())).collect();
+
+        let is_divisible =
+            kernel.role() == Role::Loops && kernel.rows().is_none() && threads::tasks(work) > 1;
+        let owners = is_divisible.then(|| tasks::among_owners(nests, work, formulas)).flatten();
+        if options.allows(&PREFETCH) {
+            prefetch::plan(kernel, nests, formulas, &options.target);
+        }
+        nests.iter_mut().for_each(|nest| loops::unroll_block(nest, formulas));
+        if owners.is_some() {
+            return (owners, Some(tasks::ONE_SHARE_EACH));
+        }
+        let items = is_divisible.then(|| tasks::by_loops(nests));
+        (items, threads::grain(items.or(kernel.rows()).unwrap_or(1), work))
+    }
+
+    fn write(&self, b: &mut Builder<'_>, items: Option<i64>) -> OpId {
+        let old = self.kernel;
+        b.location = old.location();
+        let body = b.build_region(&[], |b, _| {
+            let mut writer = Writer::new(&self.formulas, b.block);
+            old.arguments().iter().for_each(|argument| writer.argument(b, argument.id));
+            old.tensors().for_each(|tensor| writer.tensor(b, tensor.id, tensor.ty()));
+            self.nests.iter().for_each(|nest| writer.nest(b, nest));
+            writer.finish(b, old.results().ids);
+        });
+        Kernel::build(b, old.sym_name(), old.role(), old.rows(), items, body)
+    }
 }

@@ -3,7 +3,7 @@
 use downhaul_dialects::kernel::Kernel;
 use downhaul_target::Target;
 
-use crate::cost::caches::{is_streamed, most_prefetched_row_bytes};
+use crate::cost::caches::{is_streamed, most_prefetched_row_bytes, rows_side_by_side};
 use crate::cost::{CACHE_LINE, bytes, element_bytes, elements};
 use crate::formula::{Access, Formula, Formulas, Index, Loop, LoopKind, ON_NEST, ON_TRIP, ROW};
 use crate::nests::Scheduled;
@@ -81,11 +81,14 @@ fn transpose_ahead(scheduled: &mut Scheduled, formulas: &mut Formulas<'_>, targe
     let trip = Index::atom(formulas.counter(nest, along + 1));
     let (row, line) = formulas.divide(&trip, (block / lanes).max(1));
     for Access { value, address } in formulas.loads(nest).into_iter().chain(nest.writes()) {
-        let is_streamed = is_streamed(target, bytes(formulas.module.value(value).ty()))
-            && formulas.index_dependencies(&address) >> ROW == 0;
+        let ty = formulas.module.value(value).ty();
+        let is_streamed =
+            is_streamed(target, bytes(ty)) && formulas.index_dependencies(&address) >> ROW == 0;
+        // Lines that are fetched into a crowded set would only evict those in use.
+        let has_room = |far: i64| rows_side_by_side(far * element_bytes(ty), 2 * lanes) > lanes;
         let ahead = match [along, along + 1].map(|number| formulas.stride(&address, number)) {
             [Some(1), Some(2..)] if is_streamed => Index::from(2 * lanes),
-            [Some(far @ 2..), Some(1)] if is_streamed => {
+            [Some(far @ 2..), Some(1)] if is_streamed && has_room(far) => {
                 (row.clone() + 2 * lanes) * far + line.clone() * lanes - trip.clone()
             }
             _ => continue,

@@ -7,21 +7,28 @@
 use downhaul_dialects::downhaul::Launch;
 use downhaul_dialects::func::Func;
 use downhaul_dialects::stablehlo::While;
-use downhaul_ir::attr::{AttrKind, I64};
-use downhaul_ir::{Module, Op, OpId, Value, ValueId};
-use downhaul_target::Target;
+use downhaul_ir::{Op, OpId, Value, ValueId};
 use foldhash::HashMap;
 
-use super::Summary;
+use super::SHARE_KERNELS;
+use crate::Options;
 use crate::analysis::holder;
 use crate::cost::{bytes, threads};
 
-/// Each launch that is shared, with its grain.
+#[derive(Clone, Copy)]
+pub struct Summary {
+    /// Of one whole call of a kernel.
+    pub work: i64,
+    /// The fewest items that a thread should take, if the kernel is worth sharing.
+    pub grain: Option<i64>,
+}
+
+/// Each launch of a kernel alone, with its grain if it is shared.
 pub fn grains(
     entry: Func<'_>,
     kernels: &HashMap<&str, Summary>,
-    target: &Target,
-) -> Vec<(OpId, i64)> {
+    options: &Options,
+) -> Vec<(OpId, Option<i64>)> {
     let (mut launches, mut carries) = (Vec::new(), HashMap::<ValueId, ValueId>::default());
     entry.walk(&mut |op| {
         let launch = op.get::<Launch>().filter(|launch| launch.routine().is_none());
@@ -47,19 +54,16 @@ pub fn grains(
         for tensor in launch.arguments() {
             let Some(place) = place(launch, tensor) else { continue };
             let most = fetched.entry(place).or_default();
-            *most = threads::fetched_bytes(target, bytes(tensor.ty()), kernel.work).max(*most);
+            *most =
+                threads::fetched_bytes(&options.target, bytes(tensor.ty()), kernel.work).max(*most);
         }
     }
-    let shared = launches.into_iter().filter_map(|(launch, kernel)| {
+    let grains = launches.into_iter().map(|(launch, kernel)| {
         let moved =
             launch.outputs().iter().filter_map(|result| fetched.get(&place(launch, result)?));
-        Some((launch.id, kernel.grain.filter(|_| threads::sharing_pays(kernel.work, moved.sum()))?))
+        let is_shared =
+            options.allows(&SHARE_KERNELS) && threads::sharing_pays(kernel.work, moved.sum());
+        (launch.id, kernel.grain.filter(|_| is_shared))
     });
-    shared.collect()
-}
-
-pub fn set_grains(module: &mut Module, grains: Vec<(OpId, i64)>) {
-    grains
-        .into_iter()
-        .for_each(|(launch, grain)| module.set_attr(launch, "grain", Some(I64::write(grain))));
+    grains.collect()
 }

@@ -1,11 +1,9 @@
 //! Drops what a stage has promised, since a user may have edited it or written it by hand.
 
-use downhaul_dialects::downhaul::{ExpNonpositive, Greater};
+use downhaul_dialects::downhaul::{ExpNonpositive, Greater, NAME};
 use downhaul_dialects::stablehlo as hlo;
 use downhaul_ir::rewrite::{self, Rewrite};
 use downhaul_ir::{Module, Op};
-
-use crate::internal::is_promise;
 
 /// The same program without the ops and marks that are right only if some fact about the data or
 /// the plan holds. The compiler makes them again where it can prove it. `None` if there are none.
@@ -33,4 +31,9 @@ fn general_form(op: Op<'_>) -> Option<Rewrite> {
     }
     let (lhs, rhs) = op.get::<Greater>().map(|greater| (greater.lhs().id, greater.rhs().id))?;
     Rewrite::with(move |b| hlo::Maximum::build(b, lhs, rhs))
+}
+
+/// Whether an attribute holds what a stage has found, which an edit or a rewrite can make false.
+fn is_promise(name: &str) -> bool {
+    name.starts_with("downhaul.") && name != NAME
 }

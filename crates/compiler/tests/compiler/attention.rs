@@ -60,3 +60,17 @@ fn attention_in_bf16_is_a_pipeline_although_its_result_is_rounded() {
     let widened = 4 * (8 * 4096 * 64 * 4);
     assert!(bytes < 64_000_000 + widened, "{bytes} bytes");
 }
+
+#[test]
+fn the_memory_of_attention_is_linear_in_its_length_at_any_head_size() {
+    for (length, head) in [(16384, 257), (32768, 64), (131072, 64), (8192, 512)] {
+        let source = ATTENTION.replace("x64x", &format!("x{head}x"));
+        let source = source.replace("8x4096", "1x4096").replace("4096", &length.to_string());
+        let (bytes, scores) = (planned_bytes(&source, Isa::host(), true), 4 * length * length);
+        // Each of the 16 threads has a block of rows, and the keys and values are packed.
+        assert!(
+            bytes < 4 * length * (16 * 128 + 4 * head) && bytes < scores / 2,
+            "{bytes} at {length}"
+        );
+    }
+}

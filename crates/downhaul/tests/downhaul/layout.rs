@@ -4,6 +4,10 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use downhaul_compiler::Stage;
+
+use crate::command::{downhaul, finish, transcript};
+
 fn root() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
 }
@@ -26,15 +30,26 @@ fn sources(directory: &Path) -> Vec<(PathBuf, String)> {
     }))
 }
 
+/// The cells of each row of the architecture's table whose heading starts so.
+fn table_rows(heading: &str) -> Vec<Vec<String>> {
+    let page = read("docs/architecture.md");
+    let rows = page.lines().skip_while(|line| !line.starts_with(heading)).skip(2);
+    let cells = |row: &str| Vec::from_iter(row.split('|').map(String::from));
+    Vec::from_iter(rows.take_while(|row| row.starts_with('|')).map(cells))
+}
+
+fn quoted(cell: &str) -> Vec<String> {
+    Vec::from_iter(cell.split('`').skip(1).step_by(2).map(String::from))
+}
+
+fn squeezed(text: &str) -> String {
+    String::from_iter(text.split_whitespace())
+}
+
 /// Each crate in the architecture's table, and the crates that it may use.
 fn documented_crates() -> BTreeMap<String, Vec<String>> {
-    let page = read("docs/architecture.md");
-    let rows = page.lines().skip_while(|line| !line.starts_with("| Crate |")).skip(2);
-    let quoted = |cell: &str| Vec::from_iter(cell.split('`').skip(1).step_by(2).map(String::from));
-    BTreeMap::from_iter(rows.take_while(|row| row.starts_with('|')).map(|row| {
-        let cells = Vec::from_iter(row.split('|'));
-        (quoted(cells[1]).remove(0), quoted(cells[3]))
-    }))
+    let rows = table_rows("| Crate |");
+    BTreeMap::from_iter(rows.iter().map(|cells| (quoted(&cells[1]).remove(0), quoted(&cells[3]))))
 }
 
 #[test]
@@ -76,6 +91,71 @@ fn no_crate_names_what_it_must_not_know() {
     }
 }
 
+/// The compiler's modules as the architecture's table has them, a list for each layer, lowest first.
+fn documented_layers() -> Vec<Vec<String>> {
+    let rows = table_rows("| Layer |");
+    Vec::from_iter(rows.iter().rev().map(|cells| quoted(&cells[2])))
+}
+
+/// The names that follow `crate::`, and those in a `use crate::{...}`.
+fn imports(code: &str) -> impl Iterator<Item = &str> {
+    let is_separator = |c: char| !c.is_alphanumeric() && c != '_';
+    code.split("crate::").skip(1).flat_map(move |rest| match rest.strip_prefix('{') {
+        Some(list) => Vec::from_iter(list[..list.find(';').unwrap()].split(is_separator)),
+        None => Vec::from_iter(rest.split(is_separator).take(1)),
+    })
+}
+
+#[test]
+fn no_stage_imports_another_and_nothing_below_them_imports_one() {
+    let [below, stages, above] = &documented_layers()[..] else { panic!("there are three layers") };
+    assert!(Stage::ALL.iter().all(|stage| stages.iter().any(|name| name == stage.name())));
+    let source = root().join("crates/compiler/src");
+    for (path, code) in sources(&source) {
+        let relative = path.strip_prefix(&source).unwrap().with_extension("");
+        let own = relative.iter().next().unwrap().to_str().unwrap().to_owned();
+        if own == "lib" || above.contains(&own) {
+            continue;
+        }
+        assert!(below.contains(&own) || stages.contains(&own), "`{own}` is in no layer");
+        let is_upward = |name: &&str| {
+            let is_reexport = ["Stage", "compile", "Compiled"].contains(name);
+            *name != own && (is_reexport || stages.iter().chain(above).any(|higher| higher == name))
+        };
+        assert_eq!(imports(&code).find(is_upward), None, "in {}", path.display());
+        // The other way out of a module.
+        let depth = relative.iter().filter(|part| *part != "mod").count();
+        assert!(!code.contains(&"super::".repeat(depth)), "in {}", path.display());
+    }
+}
+
+/// Each block of IR follows a heading that names its stage. `...` stands for what
+/// is left out.
+#[test]
+fn the_architecture_shows_what_each_stage_really_prints() {
+    let page = read("docs/architecture.md");
+    let blocks = page.split("\n### ").filter_map(|section| {
+        Some((section.lines().next()?, section.split("```mlir\n").nth(1)?.split("```").next()?))
+    });
+    let blocks = Vec::from_iter(blocks);
+    let ((_, program), shown) = blocks.split_first().unwrap();
+    assert!(
+        shown.iter().map(|block| block.0).take(Stage::ALL.len()).eq(Stage::ALL.map(Stage::name))
+    );
+    for &(stage, excerpts) in shown {
+        let arguments = if stage == "lower" { ["--to", "llvm"] } else { ["--stop-after", stage] };
+        let mut command = downhaul(&root(), &[&["opt", "-"][..], &arguments].concat());
+        let printed = transcript(&finish(command.env("DOWNHAUL_ISA", "avx2"), program.as_bytes()));
+        excerpts.split("...").map(squeezed).fold(squeezed(&printed), |rest, excerpt| {
+            let found = rest.split_once(&excerpt);
+            found
+                .unwrap_or_else(|| panic!("{stage} does not print\n{excerpt}\nbut\n{printed}"))
+                .1
+                .into()
+        });
+    }
+}
+
 #[test]
 fn unsafe_code_stays_where_the_architecture_says() {
     let allowed = [
@@ -100,7 +180,6 @@ fn unsafe_code_stays_where_the_architecture_says() {
 
 #[test]
 fn the_recipes_quote_the_source() {
-    let squeezed = |text: &str| String::from_iter(text.split_whitespace());
     let page = read("docs/extending.md");
     let parts = Vec::from_iter(page.split(")\n```rust\n"));
     assert!(parts.len() > 1 && parts.len() - 1 == page.matches("```rust").count());

@@ -1,5 +1,8 @@
 //! The output of every stage runs as its source does, and an edit of it is verified.
 
+mod cores;
+mod kernels;
+
 use std::fs;
 use std::path::Path;
 
