@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use downhaul_builder::Invalid;
 use downhaul_ir::{Diagnostic, Diagnostics};
 
 /// Everything that is wrong with a graph. Nodes that only depend on a faulty node are just counted.
@@ -129,6 +130,16 @@ macro_rules! ensure {
 }
 
 pub(crate) use {ensure, refuse};
+
+#[doc(hidden)]
+impl From<Invalid> for Fault {
+    fn from(invalid: Invalid) -> Self {
+        match invalid {
+            Invalid::Axis { axis, rank } => Self::AxisOutOfRange { axis, rank },
+            Invalid::Other(message) => Self::Invalid(message),
+        }
+    }
+}
 
 fn hint(suggestion: &Option<String>) -> String {
     suggestion.as_ref().map(|near| format!("; did you mean `{near}`?")).unwrap_or_default()

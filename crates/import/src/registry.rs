@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use crate::emit::Term;
+use crate::emit::Array;
 use crate::error::Outcome;
 use crate::{Call, Fault, Graph, onnx, vocabulary};
 
@@ -30,8 +30,8 @@ pub(crate) type Table = &'static [(&'static str, Builtin)];
 
 #[derive(Clone, Copy)]
 pub(crate) enum Builtin {
-    One(fn(Site<'_>) -> Outcome<Term<'_>>),
-    Many(fn(Site<'_>) -> Outcome<Vec<Term<'_>>>),
+    One(fn(Site<'_>) -> Outcome<Array<'_>>),
+    Many(fn(Site<'_>) -> Outcome<Vec<Array<'_>>>),
 }
 
 type Expansion = dyn Fn(&Call<'_>) -> Result<Graph, Fault> + Send + Sync;

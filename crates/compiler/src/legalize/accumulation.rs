@@ -4,6 +4,7 @@
 //! These rules give accumulators a wider type or shorter runs. Plain sums and running sums of `f32`
 //! and `f64` need neither, because their loops are generated in blocks.
 
+use downhaul_builder::expr::{Expr, formula, ids, resized};
 use downhaul_dialects::downhaul::{MOST_REPEATS, Scan, WIDENED};
 use downhaul_dialects::stablehlo as hlo;
 use downhaul_ir::rewrite::Rewrite;
@@ -13,8 +14,6 @@ use downhaul_reference::{MOST_PLAIN_TERMS, most_repeats};
 
 use crate::analysis::reductions::{reduced_count, window_sizes};
 use crate::build;
-use crate::build::arrays::resized;
-use crate::build::term::{Term, formula, ids};
 use crate::cost::{SUM_BLOCK, elements};
 use crate::formula::commutative_op;
 
@@ -143,13 +142,13 @@ pub fn scan_in_blocks(op: Op<'_>) -> Option<Rewrite> {
     let (blocks, block, body) = ((length - 1) / SUM_BLOCK + 1, body.entry().id, body.id);
     formula(*op, move |operands| {
         let (input, init) = (operands[0], operands[1].id);
-        let scan = |x: Term<'_>, axis: usize| {
+        let scan = |x: Expr<'_>, axis: usize| {
             x.with_builder(|b| {
                 let body = build::copy_region(b, body);
                 Scan::build(b, x.id, init, axis as i64, reverse, body)
             })
         };
-        let pad = |x: Term<'_>, ends: [i64; 2]| {
+        let pad = |x: Expr<'_>, ends: [i64; 2]| {
             let none = vec![0; x.rank()];
             let [low, high] = ends.map(|amount| resized(&none, axis, amount));
             x.with_builder(|b| hlo::Pad::build(b, x.id, init, &low, &high, &none))

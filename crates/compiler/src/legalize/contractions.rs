@@ -1,13 +1,13 @@
 //! Brings every dot to one of two forms: a `dot_general` of `f32` or `f64`, or a sum of products of
 //! integers.
 
+use downhaul_builder::expr::common_float;
 use downhaul_dialects::stablehlo::{self as hlo, DotDimensionNumbers};
 use downhaul_ir::rewrite::Rewrite;
 use downhaul_ir::{Op, Type};
 
 use crate::build;
 use crate::build::dot::sum_of_products;
-use crate::build::term::common_float;
 
 pub fn dot(op: Op<'_>) -> Option<Rewrite> {
     let op = op.get::<hlo::Dot>()?;

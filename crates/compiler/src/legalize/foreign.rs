@@ -2,6 +2,7 @@
 //!
 //! Every such call is an effect, so it runs exactly when the reference engine would run it.
 
+use downhaul_builder::expr::{Expr, ids, with_exprs};
 use downhaul_calls::{CallSite, Config, Keys};
 use downhaul_dialects::{downhaul, stablehlo as hlo};
 use downhaul_ir::attr::{AttrKind, Str};
@@ -13,7 +14,6 @@ use downhaul_runtime::REQUIRE;
 use super::compound;
 use crate::analysis::compounds::plain_type;
 use crate::build;
-use crate::build::term::{Term, ids, with_terms};
 use crate::routines;
 
 /// `targets` are the names that have handlers.
@@ -38,29 +38,22 @@ fn handled(op: Op<'_>, site: CallSite) -> Option<Rewrite> {
     Rewrite::with_all(move |b| invoke(b, site, &operands, &types))
 }
 
-impl Term<'_> {
-    /// Fails the run unless every one of these Booleans is true. In `message`, `{0}`, `{1}`, ...
-    /// stand for `values`.
-    pub fn require(self, code: &str, message: &str, values: &[Self]) {
-        let widened = values.iter().map(|value| match value.element() {
-            element if element.is_float() => value.to(Type::F64),
-            element if element.is_unsigned() => value.to(Type::unsigned(64)),
-            _ => value.to(Type::I64),
-        });
-        let operands = ids(&Vec::from_iter([self].into_iter().chain(widened)));
-        let entries = [("code", code), ("message", message)];
-        let entries = entries.map(|(name, text)| (name.into(), Config::String(text.into())));
-        self.with_builder(|b| {
-            let site = plain_site(b.location, REQUIRE, &b.types(&operands), &[]);
-            let site = site.expect("terms are static tensors");
-            invoke(
-                b,
-                CallSite { config: Config::Dictionary(entries.into()), ..site },
-                &operands,
-                &[],
-            );
-        });
-    }
+/// Fails the run unless every one of `truths` is true. In `message`, `{0}`, `{1}`, ...
+/// stand for `values`.
+pub fn require<'t>(truths: Expr<'t>, code: &str, message: &str, values: &[Expr<'t>]) {
+    let widened = values.iter().map(|value| match value.element() {
+        element if element.is_float() => value.to(Type::F64),
+        element if element.is_unsigned() => value.to(Type::unsigned(64)),
+        _ => value.to(Type::I64),
+    });
+    let operands = ids(&Vec::from_iter([truths].into_iter().chain(widened)));
+    let entries = [("code", code), ("message", message)];
+    let entries = entries.map(|(name, text)| (name.into(), Config::String(text.into())));
+    truths.with_builder(|b| {
+        let site = plain_site(b.location, REQUIRE, &b.types(&operands), &[]);
+        let site = site.expect("they are static tensors");
+        invoke(b, CallSite { config: Config::Dictionary(entries.into()), ..site }, &operands, &[]);
+    });
 }
 
 /// Asks for the key from which this run draws its random numbers.
@@ -79,9 +72,9 @@ fn shape_assertion(op: Op<'_>) -> Option<Rewrite> {
     let message = message.unwrap_or("a shape assertion failed").to_owned();
     let operands = is_well_formed.then(|| op.operands().to_ids())?;
     Rewrite::with_all(move |b| {
-        with_terms(b, &operands, |x| {
+        with_exprs(b, &operands, |x| {
             let values = Vec::from_iter(x[1..].iter().map(|it| it.reshape(&[])));
-            x[0].to(Type::I1).require("shape-assertion", &message, &values);
+            require(x[0].to(Type::I1), "shape-assertion", &message, &values);
             Vec::new()
         })
     })

@@ -1,5 +1,6 @@
 //! Makes a scatter drop the whole of a window that is partly out of bounds.
 
+use downhaul_builder::expr::with_exprs;
 use downhaul_dialects::downhaul::WHOLE_WINDOWS;
 use downhaul_dialects::stablehlo as hlo;
 use downhaul_ir::rewrite::Rewrite;
@@ -7,7 +8,6 @@ use downhaul_ir::{Attr, Dense, Op, OpState, Type};
 
 use crate::analysis::reductions::window_sizes;
 use crate::build;
-use crate::build::term::with_terms;
 
 /// A start that does not fit moves to the end of its axis, where every element is dropped.
 pub fn whole_windows(op: Op<'_>) -> Option<Rewrite> {
@@ -24,7 +24,7 @@ pub fn whole_windows(op: Op<'_>) -> Option<Rewrite> {
     let mut state = OpState::like(*op, op.operands().ids).with_attr(WHOLE_WINDOWS, Attr::Unit);
     let body = op.update_computation().id;
     Rewrite::with_all(move |b| {
-        state.operands[position] = with_terms(b, &[state.operands[position]], |x| {
+        state.operands[position] = with_exprs(b, &[state.operands[position]], |x| {
             let starts = x[0].to(Type::I64);
             // An implicit axis of index vectors has one entry.
             let axes = Vec::from_iter(Some(vector_axis).filter(|&it| it < starts.rank() as i64));

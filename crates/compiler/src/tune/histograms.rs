@@ -1,5 +1,6 @@
 //! Shares out a scatter that adds many updates into few places, such as a histogram.
 
+use downhaul_builder::expr::{Expr, formula, ids, resized};
 use downhaul_dialects::downhaul::WIDENED;
 use downhaul_dialects::stablehlo::{self as hlo, ScatterDimensionNumbers};
 use downhaul_ir::attr::AttrKind;
@@ -7,8 +8,6 @@ use downhaul_ir::rewrite::Rewrite;
 use downhaul_ir::{Op, OpState, Type};
 
 use crate::build;
-use crate::build::arrays::resized;
-use crate::build::term::{Term, formula, ids};
 use crate::cost::elements;
 use crate::cost::reductions::histogram_pieces;
 use crate::formula::commutative_op;
@@ -36,7 +35,7 @@ pub fn split_sums(op: Op<'_>) -> Option<Rewrite> {
     let element = if op.attr(WIDENED).is_some() { Type::F32 } else { updates.ty().element() };
     state.attrs.retain(|attr| attr.name != WIDENED);
     formula(*op, move |operands| {
-        let scatter = |state: OpState, operands: [Term<'_>; 3]| {
+        let scatter = |state: OpState, operands: [Expr<'_>; 3]| {
             let mut state = state.with_results(&[operands[0].ty()]);
             operands[0].with_builder(|b| {
                 state.operands = ids(&operands);

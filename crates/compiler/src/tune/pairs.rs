@@ -1,6 +1,7 @@
 //! Packs narrow integers and `bf16` in pairs. Two steps of a sum share each 32-bit word, which lets
 //! the matrix library make twice as many products as it does of `f32`, exactly and at any depth.
 
+use downhaul_builder::expr::{resized, with_exprs};
 use downhaul_dialects::downhaul::Windows;
 use downhaul_dialects::stablehlo::{self as hlo, DotDimensionNumbers};
 use downhaul_ir::{Builder, Op, OpState, Type, Value, ValueId};
@@ -8,8 +9,6 @@ use downhaul_tensor::FloatFormat;
 
 use crate::analysis::constants::int_of;
 use crate::build;
-use crate::build::arrays::resized;
-use crate::build::term::with_terms;
 use crate::formula::is_view;
 
 /// The longest of the summed axes, in each operand, that can be paired without writing out the
@@ -33,7 +32,7 @@ pub fn paired(b: &mut Builder<'_>, x: ValueId, axis: usize) -> ValueId {
         steps.push(OpState::like(op, &[]).with_results(&[ty]));
     });
     let source = source.id;
-    let words = with_terms(b, &[source], |x| {
+    let words = with_exprs(b, &[source], |x| {
         let bits = if is_bf16(x[0].ty()) { x[0].bitcast(Type::I16) } else { x[0] };
         let [low, mut high] =
             [0, length - half].map(|start| bits.slice(axis, start..start + half).to(Type::I32));

@@ -3,13 +3,13 @@
 //!
 //! Every element meets its terms in the program's order and grouping, so no bit changes.
 
+use downhaul_builder::expr::{Expr, Operand, ids, with_exprs};
 use downhaul_dialects::stablehlo as hlo;
 use downhaul_ir::rewrite::Rewrite;
 use downhaul_ir::{Type, Value, ValueId, Values};
 use foldhash::{HashMap, HashSet};
 
 use crate::analysis::constants::{int_of, number_of};
-use crate::build::term::{Operand, Term, ids, with_terms};
 use crate::cost::{self, elements};
 use crate::rules::{self, Matcher, Survey};
 
@@ -153,7 +153,7 @@ impl Piece {
         Some((starts[axis], starts[axis] + self.sizes[axis]))
     }
 
-    fn starts<'t>(&self, like: Term<'t>) -> Vec<Term<'t>> {
+    fn starts<'t>(&self, like: Expr<'t>) -> Vec<Expr<'t>> {
         match &self.starts {
             Starts::Known(starts) => {
                 Vec::from_iter(starts.iter().map(|&start| like.full(&[], Type::I64, start as f64)))
@@ -162,18 +162,18 @@ impl Piece {
         }
     }
 
-    fn contents<'t>(&self, like: Term<'t>) -> Term<'t> {
+    fn contents<'t>(&self, like: Expr<'t>) -> Expr<'t> {
         let (zero, edges) = (like.full(&[], like.element(), 0.0).id, vec![0; self.gaps.len()]);
         like.build(|b| hlo::Pad::build(b, self.source, zero, &edges, &edges, &self.gaps))
     }
 
     /// The elements of `whole` in this piece's place.
-    fn read<'t>(&self, whole: Term<'t>) -> Term<'t> {
+    fn read<'t>(&self, whole: Expr<'t>) -> Expr<'t> {
         let starts = ids(&self.starts(whole));
         whole.build(|b| hlo::DynamicSlice::build(b, whole.id, &starts, &self.sizes))
     }
 
-    fn write<'t>(&self, whole: Term<'t>, elements: Term<'t>) -> Term<'t> {
+    fn write<'t>(&self, whole: Expr<'t>, elements: Expr<'t>) -> Expr<'t> {
         let starts = ids(&self.starts(whole));
         whole.build(|b| hlo::DynamicUpdateSlice::build(b, whole.id, elements.id, &starts))
     }
@@ -208,7 +208,7 @@ fn are_apart(addends: &[Addend]) -> bool {
 
 fn rewrite(addends: Vec<Addend>, ty: Type) -> Option<Rewrite> {
     Rewrite::with_all(move |b| {
-        with_terms(b, &[pieces(&addends)[0].source], |operands| {
+        with_exprs(b, &[pieces(&addends)[0].source], |operands| {
             let (zeros, all) = (operands[0].full(ty.shape(), ty.element(), 0.0), pieces(&addends));
             vec![if are_apart(&addends) {
                 // The zeros of the other pieces turn a negative zero into a positive one.
@@ -222,7 +222,7 @@ fn rewrite(addends: Vec<Addend>, ty: Type) -> Option<Rewrite> {
 
 /// `spare` holds tensors of negative zeros, which leave as it is whatever is added to them. A group
 /// borrows one, and clears just the places of its pieces again.
-fn add<'t>(sum: Term<'t>, addends: &[Addend], spare: &mut Vec<Term<'t>>) -> Term<'t> {
+fn add<'t>(sum: Expr<'t>, addends: &[Addend], spare: &mut Vec<Expr<'t>>) -> Expr<'t> {
     addends.iter().fold(sum, |mut sum, addend| match addend {
         Addend::Piece(piece) => piece.write(sum, piece.read(sum) + piece.contents(sum)),
         Addend::Whole(value) => sum + sum.sibling(*value),
@@ -242,7 +242,7 @@ fn add<'t>(sum: Term<'t>, addends: &[Addend], spare: &mut Vec<Term<'t>>) -> Term
 
 /// The sum of the zeros around the pieces. Where all of them overlap there is no such zero, and so
 /// nothing that would turn a negative zero into a positive one.
-fn background<'t>(zeros: Term<'t>, pieces: &[&Piece]) -> Term<'t> {
+fn background<'t>(zeros: Expr<'t>, pieces: &[&Piece]) -> Expr<'t> {
     let misses = |spans: Vec<(i64, i64)>| {
         spans.last().is_some_and(|last| spans.iter().any(|span| span.1 <= last.0))
     };

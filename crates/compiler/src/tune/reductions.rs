@@ -1,5 +1,6 @@
 //! Cuts a long reduction into pieces that threads can share.
 
+use downhaul_builder::expr::{Expr, formulas, ids};
 use downhaul_dialects::stablehlo as hlo;
 use downhaul_ir::rewrite::Rewrite;
 use downhaul_ir::{Op, OpDef};
@@ -9,7 +10,6 @@ use foldhash::HashSet;
 use crate::analysis::other_axes;
 use crate::analysis::reductions::{combiners, is_repeatable, reduced_count};
 use crate::build;
-use crate::build::term::{Term, formulas, ids};
 use crate::cost::reductions::Reduction;
 use crate::cost::{element_bytes, elements};
 use crate::rules::{Matcher, Survey};
@@ -36,7 +36,7 @@ fn split(op: Op<'_>, spreads: &Spreads, target: &Target) -> Option<Rewrite> {
     let axes = op.dimensions().to_vec();
     formulas(*op, move |operands| {
         let (inputs, inits) = operands.split_at(operands.len() / 2);
-        let neutral = |init: &Term<'_>| {
+        let neutral = |init: &Expr<'_>| {
             let number = if def == hlo::Multiply::DEF { 1.0 } else { -0.0 };
             if repeats { init.id } else { init.full(&[], init.element(), number).id }
         };
@@ -62,10 +62,10 @@ fn split(op: Op<'_>, spreads: &Spreads, target: &Target) -> Option<Rewrite> {
 
 fn reduce<'t>(
     def: &'static OpDef,
-    inputs: &[Term<'t>],
-    inits: &[Term<'t>],
+    inputs: &[Expr<'t>],
+    inits: &[Expr<'t>],
     axes: &[i64],
-) -> Vec<Term<'t>> {
+) -> Vec<Expr<'t>> {
     let results =
         inputs[0].with_builder(|b| build::reduce_each(b, def, &ids(inputs), &ids(inits), axes));
     inputs[0].siblings(&results)

@@ -4,6 +4,7 @@
 
 use std::iter::successors;
 
+use downhaul_builder::expr::with_exprs;
 use downhaul_dialects::downhaul::{ExpNonpositive, Greater};
 use downhaul_dialects::stablehlo as hlo;
 use downhaul_ir::rewrite::Rewrite;
@@ -12,7 +13,6 @@ use downhaul_ir::{Op, OpDef, Type, Uses, Value};
 use crate::analysis::constants::number_of;
 use crate::analysis::{holder, other_axes};
 use crate::build;
-use crate::build::term::with_terms;
 use crate::formula::{commutative_op, is_view};
 use crate::rules::{Matcher, Survey};
 
@@ -70,7 +70,7 @@ fn divide_by_reciprocal(op: Op<'_>) -> Option<Rewrite> {
     let (operands, axes) =
         ([op.lhs().id, spread.operand().id], spread.broadcast_dimensions().to_vec());
     Rewrite::with_all(move |b| {
-        with_terms(b, &operands, |x| {
+        with_exprs(b, &operands, |x| {
             let (power, sum) = (x[0], x[1]);
             let [reciprocal, negated] =
                 [1.0 / sum, -sum].map(|it| it.broadcast(power.shape(), &axes));

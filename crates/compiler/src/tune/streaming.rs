@@ -2,6 +2,7 @@
 //! Writing it out would take several times as long as the product, so generated loops read each
 //! element once, widen it in a register and add it to a sum for every row.
 
+use downhaul_builder::expr::{Expr, ids, with_exprs};
 use downhaul_dialects::downhaul::Windows;
 use downhaul_dialects::stablehlo::{self as hlo, DotDimensionNumbers};
 use downhaul_ir::rewrite::Rewrite;
@@ -12,7 +13,6 @@ use super::products::Product;
 use crate::analysis::constants::splat_of;
 use crate::analysis::other_axes;
 use crate::build;
-use crate::build::term::{Term, ids, with_terms};
 use crate::cost::products::Widening;
 use crate::cost::{element_bytes, elements};
 use crate::formula::{is_pointwise, is_view};
@@ -87,7 +87,7 @@ fn along_matrix(
     let mut shared = Vec::from_iter(theirs.into_iter().zip(ours));
     shared.sort_unstable();
     let (theirs, axes): (Vec<i64>, Vec<i64>) = shared.into_iter().unzip();
-    with_terms(b, &[operands[side], operands[1 - side]], |terms| {
+    with_exprs(b, &[operands[side], operands[1 - side]], |terms| {
         let (matrix, shape) = (terms[0], terms[0].shape());
         let row_shape = Vec::from_iter(axes.iter().map(|&axis| shape[axis as usize]));
         let length: i64 = row_shape.iter().product();
@@ -106,6 +106,6 @@ fn along_matrix(
         let position = |axis: &i64| kept.partition_point(|other| other < axis) as i64;
         let order = Vec::from_iter(batches[side].iter().chain(&free).map(position));
         let sums = Vec::from_iter(matrix.siblings(&sums).iter().map(|sums| sums.transpose(&order)));
-        vec![Term::stack(&sums, if side == 0 { order.len() } else { batches[side].len() })]
+        vec![Expr::stack(&sums, if side == 0 { order.len() } else { batches[side].len() })]
     })[0]
 }

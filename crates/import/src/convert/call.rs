@@ -3,11 +3,12 @@
 
 use std::cell::{Cell, RefCell};
 
+use downhaul_builder::Emitter;
 use downhaul_ir::{Type, ValueId};
 use downhaul_tensor::{Tensor, TensorType};
 
 use super::{Conversion, Scope};
-use crate::emit::{Emitter, Term};
+use crate::emit::Array;
 use crate::error::{Outcome, ensure, refuse};
 use crate::graph::Function;
 use crate::registry::{Builtin, Converter, same_name};
@@ -72,7 +73,7 @@ impl<'a> Call<'a> {
         Ok(results.iter().map(|result| result.id).collect())
     }
 
-    fn run(&'a self, converter: &Converter) -> Outcome<Vec<Term<'a>>> {
+    fn run(&'a self, converter: &Converter) -> Outcome<Vec<Array<'a>>> {
         match converter {
             Converter::Builtin(Builtin::One(convert)) => Ok(vec![convert(self)?]),
             Converter::Builtin(Builtin::Many(convert)) => convert(self),
@@ -87,7 +88,7 @@ impl<'a> Call<'a> {
         }
     }
 
-    fn inline(&self, function: &Function) -> Outcome<Vec<Term<'a>>> {
+    fn inline(&self, function: &Function) -> Outcome<Vec<Array<'a>>> {
         let defaults = function.defaults.iter().map(|(name, value)| (&**name, value));
         let params: Vec<_> = self.params.iter().copied().chain(defaults).collect();
         let inputs = &function.body.inputs;
@@ -117,8 +118,8 @@ impl<'a> Call<'a> {
         }
     }
 
-    pub(crate) fn emitter(&self) -> &'a Emitter {
-        &self.conversion.emitter
+    pub(crate) fn emitter(&self) -> Emitter<'a, Fault> {
+        self.conversion.output.emitter()
     }
 
     pub(crate) fn version(&self) -> i64 {
@@ -147,34 +148,36 @@ impl<'a> Call<'a> {
         }
     }
 
-    pub(crate) fn operand(&self, port: usize) -> Outcome<Term<'a>> {
+    pub(crate) fn operand(&self, port: usize) -> Outcome<Array<'a>> {
         self.optional(port).ok_or(Fault::MissingOperand { port, producer: None })
     }
 
-    pub(crate) fn optional(&self, port: usize) -> Option<Term<'a>> {
+    pub(crate) fn optional(&self, port: usize) -> Option<Array<'a>> {
         self.used.get(port)?.set(true);
-        Some(self.emitter().term(self.operands[port]?))
+        Some(self.emitter().array(self.operands[port]?))
     }
 
     /// The first operand.
-    pub(crate) fn x(&self) -> Outcome<Term<'a>> {
+    pub(crate) fn x(&self) -> Outcome<Array<'a>> {
         self.operand(0)
     }
 
-    pub(crate) fn operands_from(&self, first: usize) -> Outcome<Vec<Term<'a>>> {
+    pub(crate) fn operands_from(&self, first: usize) -> Outcome<Vec<Array<'a>>> {
         (first..self.operands.len()).map(|port| self.operand(port)).collect()
     }
 
     /// The value of an operand that decides a shape, if it is given.
     pub(crate) fn known(&self, port: usize) -> Outcome<Option<downhaul_ir::Dense>> {
-        let value = |operand: Term<'_>| operand.known()?.ok_or(Fault::DataDependent(port));
+        let value = |operand: Array<'_>| operand.known()?.ok_or(Fault::DataDependent(port));
         self.optional(port).map(value).transpose()
     }
 
     /// The value of a weight, or a reference to it.
-    pub(crate) fn weight(&self, name: &str, ty: Type) -> Outcome<Term<'a>> {
+    pub(crate) fn weight(&self, name: &str, ty: Type) -> Outcome<Array<'a>> {
         let settings = self.conversion.settings;
-        let Some(weights) = settings.weights else { return self.emitter().external(name, ty) };
+        let Some(weights) = settings.weights else {
+            return self.conversion.output.external(name, ty);
+        };
         let Some(given) = weights.get(name) else {
             let suggestion = downhaul_ir::closest(name, weights.keys().map(String::as_str));
             let suggestion = suggestion.map(String::from);
@@ -189,25 +192,30 @@ impl<'a> Call<'a> {
             refuse!("weight `{name}`: expected {ty}, found {}", given.ty())
         };
         match value.bytes().len() >= settings.external_from {
-            true => self.emitter().external(name, ty),
-            false => self.emitter().inline_weight(name, &value),
+            true => self.conversion.output.external(name, ty),
+            false => self.conversion.output.inline_weight(name, &value),
         }
     }
 
     /// Converts a branch or a loop body, which sees the values around the node.
-    pub(crate) fn subgraph(&self, graph: &Graph, given: &[Term<'_>]) -> Outcome<Vec<Term<'a>>> {
+    pub(crate) fn subgraph(&self, graph: &Graph, given: &[Array<'_>]) -> Outcome<Vec<Array<'a>>> {
         self.enter(graph, given, self.scope.nested())
     }
 
-    fn enter(&self, graph: &Graph, given: &[Term<'_>], scope: Scope<'_>) -> Outcome<Vec<Term<'a>>> {
+    fn enter(
+        &self,
+        graph: &Graph,
+        given: &[Array<'_>],
+        scope: Scope<'_>,
+    ) -> Outcome<Vec<Array<'a>>> {
         let (wanted, found) = (graph.inputs.len(), given.len());
         ensure!(found == wanted, "its graph has {wanted} inputs, but is given {found}");
         let given: Vec<ValueId> = given.iter().map(|term| term.id).collect();
         Ok(self.terms(self.conversion.graph(graph, &given, scope)?))
     }
 
-    fn terms(&self, values: Vec<ValueId>) -> Vec<Term<'a>> {
-        values.into_iter().map(|value| self.emitter().term(value)).collect()
+    fn terms(&self, values: Vec<ValueId>) -> Vec<Array<'a>> {
+        values.into_iter().map(|value| self.emitter().array(value)).collect()
     }
 }
 

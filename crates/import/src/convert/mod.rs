@@ -18,7 +18,7 @@ use foldhash::{HashMap, HashSet};
 
 pub use self::call::Call;
 use self::scope::Scope;
-use crate::emit::Emitter;
+use crate::emit::Output;
 use crate::error::{Outcome, refuse};
 use crate::graph::Function;
 use crate::registry::same_name;
@@ -53,7 +53,7 @@ pub fn convert(graph: &Graph, settings: Settings<'_>) -> Result<Converted, Impor
     let conversion = Conversion {
         settings,
         functions: &graph.functions,
-        emitter: Emitter::new(settings.name),
+        output: Output::new(settings.name),
         findings: RefCell::default(),
         nodes_left: Cell::new(Some(MAX_NODES)),
     };
@@ -65,13 +65,13 @@ pub fn convert(graph: &Graph, settings: Settings<'_>) -> Result<Converted, Impor
     if !is_usable {
         return Err(unconverted);
     }
-    Ok(Converted { module: conversion.emitter.finish()?, unconverted })
+    Ok(Converted { module: conversion.output.finish()?, unconverted })
 }
 
 struct Conversion<'a> {
     settings: Settings<'a>,
     functions: &'a HashMap<String, Function>,
-    emitter: Emitter,
+    output: Output,
     findings: RefCell<Findings>,
     nodes_left: Cell<Option<usize>>,
 }
@@ -92,7 +92,7 @@ impl Conversion<'_> {
                 graph.problems.iter().for_each(|problem| self.report(problem.clone()));
                 refuse!("input `{}` needs a `tensor_shape`", input.name)
             };
-            arguments.push(self.emitter.argument(Type::from(ty))?);
+            arguments.push(self.output.argument(Type::from(ty))?);
         }
         let results = self.graph(graph, &arguments, Scope::default())?;
         let inputs: Vec<&str> = graph.inputs.iter().map(|input| &*input.name).collect();
@@ -103,11 +103,11 @@ impl Conversion<'_> {
                 return Err(Fault::DuplicateName(name.into()));
             }
         }
-        self.emitter.define_main(&inputs, &outputs, &results);
+        self.output.define_main(&inputs, &outputs, &results);
         Ok(())
     }
 
-    /// Converts the nodes of `graph` at the emitter's position, and returns its results.
+    /// Converts the nodes of `graph` at the output's position, and returns its results.
     fn graph(
         &self,
         graph: &Graph,
@@ -128,7 +128,7 @@ impl Conversion<'_> {
         for (position, is_reachable) in order {
             let node = &graph.nodes[position];
             self.check_limits(node, scope.depth)?;
-            let outer = self.emitter.attribute_to(node);
+            let outer = self.output.attribute_to(node);
             let mut results = match is_reachable && !faulty.contains(&*node.id) {
                 true => self.node(node, &scope),
                 false => {
@@ -138,9 +138,9 @@ impl Conversion<'_> {
             };
             if results.is_none() && self.settings.lenient && scope.depth == 0 {
                 let used = consumed.get(&*node.id).and_then(|ports| ports.iter().max().copied());
-                results = Some(placeholder::stand_in(&self.emitter, node, used, &scope)?);
+                results = Some(placeholder::stand_in(self.output.emitter(), node, used, &scope)?);
             }
-            self.emitter.restore(outer);
+            self.output.restore(outer);
             all_converted &= results.is_some();
             counts[position] = results.as_ref().map_or(0, Vec::len);
             scope.define(node, results);
@@ -178,7 +178,9 @@ impl Conversion<'_> {
         for (position, port) in node.operands.iter().enumerate() {
             let value = port.as_ref().and_then(|port| scope.get(port));
             match (port, value) {
-                (_, Some(value)) => is_blocked |= !self.emitter.term(value).ty.is_tensor(),
+                (_, Some(value)) => {
+                    is_blocked |= !self.output.emitter().array(value).ty.is_tensor()
+                }
                 (Some(port), None) if scope.has_failed(port) => is_blocked = true,
                 (Some(_), None) if scope.may_omit(port) => {}
                 (Some(_), None) => {

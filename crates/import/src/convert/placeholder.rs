@@ -3,19 +3,19 @@
 //! A placeholder is a `stablehlo.custom_call` with each operand in its position. A value whose type
 //! is unknown, and an operand that is absent, is a token.
 
+use downhaul_builder::Emitter;
 use downhaul_dialects::downhaul::UNCONVERTED;
 use downhaul_dialects::stablehlo::{self as hlo, Token};
 use downhaul_ir::{Attr, Type, ValueId};
 
 use super::Scope;
-use crate::Node;
-use crate::emit::Emitter;
 use crate::error::Outcome;
 use crate::json::MAX_PORTS;
+use crate::{Fault, Node};
 
 /// `last_used` is the last output that another node takes.
 pub fn stand_in(
-    emitter: &Emitter,
+    emitter: Emitter<'_, Fault>,
     node: &Node,
     last_used: Option<usize>,
     scope: &Scope<'_>,

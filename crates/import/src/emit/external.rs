@@ -8,28 +8,25 @@ use downhaul_ir::{Attr, Builder, Dense, Mapping, Module, OpState, Origin, Type};
 use downhaul_tensor::Tensor;
 use foldhash::HashSet;
 
-use super::{Emitter, Term};
+use super::{Array, Output};
 use crate::error::Outcome;
 
-impl Emitter {
+impl Output {
     /// The weight called `name`, whose value is given when the module is compiled.
-    pub fn external(&self, name: &str, ty: Type) -> Outcome<Term<'_>> {
+    pub fn external(&self, name: &str, ty: Type) -> Outcome<Array<'_>> {
         super::check_size(ty)?;
         let is_new = self.globals.borrow_mut().insert(name.into());
-        let module = &mut *self.module.borrow_mut();
-        let state = load(module, name, ty, is_new);
+        let state = load(&mut self.module.borrow_mut(), name, ty, is_new);
         // The function is not in the module yet, so its symbols are checked at the end.
-        let mut builder = Builder::new(module, self.block.get());
-        builder.location = self.location.get();
-        Ok(Term { e: self, id: builder.create_value(state), ty })
+        Ok(self.emitter().array(self.emitter().edit(|b| b.create_value(state))))
     }
 
     /// A weight that stays in the module. It keeps its name, so that a run which is given another
     /// value for it can refuse.
-    pub fn inline_weight(&self, name: &str, value: &Tensor) -> Outcome<Term<'_>> {
+    pub fn inline_weight(&self, name: &str, value: &Tensor) -> Outcome<Array<'_>> {
         super::check_size(value.ty().into())?;
         let state = Constant::state(&Dense::from_tensor(value).into());
-        self.one(state.with_attr(NAME, Attr::string(name)))
+        self.emitter().one(state.with_attr(NAME, Attr::string(name)))
     }
 }
 

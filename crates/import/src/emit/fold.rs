@@ -4,11 +4,11 @@
 //! that were only asked about are dead afterwards, and are removed at the end.
 
 use downhaul_dialects::stablehlo as hlo;
-use downhaul_ir::{Attr, Dense, Op, Traits, ValueId};
+use downhaul_ir::{Attr, Dense, Op, Traits, Value, ValueId};
 use downhaul_tensor::{Strided, Tensor};
 use foldhash::HashMap;
 
-use super::{MAX_TABLE, Term};
+use super::MAX_TABLE;
 use crate::Fault;
 use crate::error::Outcome;
 
@@ -25,39 +25,31 @@ pub fn note(op: Op<'_>, fixed: &mut HashMap<ValueId, Option<Dense>>) {
     }
 }
 
-impl Term<'_> {
-    /// The contents, unless they depend on an argument.
-    pub fn known(self) -> Outcome<Option<Dense>> {
-        let (module, mut fixed) = (self.e.module.borrow(), self.e.fixed.borrow_mut());
-        let mut pending = vec![self.id];
-        while let Some(&value) = pending.last() {
-            let (Some(None), Some(op)) = (fixed.get(&value), module.value(value).op()) else {
-                pending.pop();
-                continue;
-            };
-            let operands = || op.operands().iter().map(|operand| operand.id);
-            let Some(given) = operands().map(|it| fixed[&it].as_ref()).collect::<Option<Vec<_>>>()
-            else {
-                pending.extend(operands());
-                continue;
-            };
-            let given: Result<Vec<Tensor>, _> = given.into_iter().map(Dense::to_tensor).collect();
-            for (result, contents) in
-                op.results().iter().zip(evaluate(op, &given.map_err(Fault::Invalid)?)?)
-            {
-                fixed.insert(result.id, Some(Dense::from_tensor(&contents)));
-            }
+/// The contents of `wanted`, unless they depend on an argument.
+pub fn contents(
+    wanted: Value<'_>,
+    fixed: &mut HashMap<ValueId, Option<Dense>>,
+) -> Outcome<Option<Dense>> {
+    let (module, mut pending) = (wanted.module, vec![wanted.id]);
+    while let Some(&value) = pending.last() {
+        let (Some(None), Some(op)) = (fixed.get(&value), module.value(value).op()) else {
+            pending.pop();
+            continue;
+        };
+        let operands = || op.operands().iter().map(|operand| operand.id);
+        let Some(given) = operands().map(|it| fixed[&it].as_ref()).collect::<Option<Vec<_>>>()
+        else {
+            pending.extend(operands());
+            continue;
+        };
+        let given: Result<Vec<Tensor>, _> = given.into_iter().map(Dense::to_tensor).collect();
+        for (result, contents) in
+            op.results().iter().zip(evaluate(op, &given.map_err(Fault::Invalid)?)?)
+        {
+            fixed.insert(result.id, Some(Dense::from_tensor(&contents)));
         }
-        Ok(fixed.get(&self.id).cloned().flatten())
     }
-
-    /// A constant in place of this value, if it depends on no argument.
-    pub fn precomputed(self) -> Outcome<Self> {
-        if self.e.module.borrow().value(self.id).producer::<hlo::Constant>().is_some() {
-            return Ok(self);
-        }
-        self.known()?.map_or(Ok(self), |value| self.e.dense(value))
-    }
+    Ok(fixed.get(&wanted.id).cloned().flatten())
 }
 
 fn evaluate(op: Op<'_>, operands: &[Tensor]) -> Outcome<Vec<Tensor>> {

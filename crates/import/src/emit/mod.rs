@@ -1,32 +1,23 @@
-//! Builds StableHLO in the manner of NumPy: a [`Term`] is a value with methods that append ops.
+//! The module that an import makes. Converters append to it through `downhaul_builder`.
 //!
 //! Every op is checked against its constraints as it is built, so a converter cannot make an
-//! invalid one, and every shape is static and below [`MAX_ELEMENTS`]. Axes may count from the end.
+//! invalid one, and every shape is static and below [`MAX_ELEMENTS`].
 
-mod control;
-mod elementwise;
 mod external;
 mod fold;
-mod indexing;
-mod layout;
-mod reduction;
 
 use std::cell::{Cell, RefCell};
 
+use downhaul_builder::{Emitter, Sink};
 use downhaul_dialects::downhaul::NAME;
 use downhaul_dialects::func::{self, Func};
-use downhaul_dialects::stablehlo as hlo;
 use downhaul_ir::{
     Attr, BlockId, Builder, Dense, Location, Module, NamedAttr, OpState, Origin, RegionId, Source,
-    Type, ValueId, Verified, rewrite,
+    Type, ValueId, Values, Verified, rewrite,
 };
-use downhaul_tensor::Tensor;
 use foldhash::{HashMap, HashSet};
 
-pub use self::control::Trip;
-pub use self::elementwise::Operand;
 pub use self::external::externalize;
-pub use self::layout::{broadcast_shapes, distinct_axes, normalize_axis, product};
 use crate::error::{Outcome, ensure};
 use crate::{Fault, Node};
 
@@ -35,7 +26,9 @@ const MAX_RANK: usize = 32;
 /// The most entries of a table that is computed during the import.
 pub const MAX_TABLE: i64 = 1 << 24;
 
-pub struct Emitter {
+pub type Array<'e> = downhaul_builder::Array<'e, Fault>;
+
+pub struct Output {
     module: RefCell<Module>,
     main: (RegionId, BlockId),
     block: Cell<BlockId>,
@@ -47,14 +40,7 @@ pub struct Emitter {
     globals: RefCell<HashSet<String>>,
 }
 
-#[derive(Clone, Copy)]
-pub struct Term<'e> {
-    pub e: &'e Emitter,
-    pub id: ValueId,
-    pub ty: Type,
-}
-
-impl Emitter {
+impl Output {
     pub fn new(name: &str) -> Self {
         let mut module = Module::new(Source::new(name, String::new()));
         let main = Builder::at_top(&mut module).open_region(&[]);
@@ -68,6 +54,10 @@ impl Emitter {
             fixed,
             globals,
         }
+    }
+
+    pub fn emitter(&self) -> Emitter<'_, Fault> {
+        Emitter(self)
     }
 
     pub fn argument(&self, ty: Type) -> Outcome<ValueId> {
@@ -108,131 +98,37 @@ impl Emitter {
         self.location.set(location);
         self.subject.replace(subject);
     }
+}
 
-    pub fn term(&self, id: ValueId) -> Term<'_> {
-        Term { e: self, id, ty: self.module.borrow().value(id).ty() }
-    }
-
-    /// Appends an op, unless it breaks one of its constraints.
-    pub fn many(&self, state: OpState) -> Outcome<Vec<Term<'_>>> {
+impl Sink<Fault> for Output {
+    fn edit(&self, work: &mut dyn FnMut(&mut Builder<'_>)) {
         let module = &mut *self.module.borrow_mut();
         let mut builder = Builder::new(module, self.block.get());
         builder.location = self.location.get();
-        let op = builder.try_create(state).map_err(|broken| Fault::Invalid(broken.message))?;
-        let op = module.op(op);
-        op.results().iter().try_for_each(|result| check_size(result.ty()))?;
-        fold::note(op, &mut self.fixed.borrow_mut());
-        Ok(op.results().iter().map(|it| Term { e: self, id: it.id, ty: it.ty() }).collect())
+        work(&mut builder);
+        self.block.set(builder.block);
     }
 
-    pub fn one(&self, state: OpState) -> Outcome<Term<'_>> {
-        Ok(self.many(state)?[0])
+    fn append(&self, state: OpState) -> Outcome<Values> {
+        self.emitter().edit(|b| {
+            let op = b.try_create(state).map_err(|broken| Fault::Invalid(broken.message))?;
+            b.op(op).results().iter().try_for_each(|result| check_size(result.ty()))?;
+            fold::note(b.op(op), &mut self.fixed.borrow_mut());
+            Ok(b.results(op))
+        })
     }
 
-    /// A region that returns what `fill` makes of its arguments.
-    pub fn region<'e>(
-        &'e self,
-        arguments: &[Type],
-        fill: impl FnOnce(&[Term<'e>]) -> Outcome<Vec<Term<'e>>>,
-    ) -> Outcome<RegionId> {
-        let (region, entry) = Builder::at_top(&mut self.module.borrow_mut()).open_region(arguments);
-        let arguments = self.module.borrow().block(entry).arguments().to_ids();
-        let outer = self.block.replace(entry);
-        let results = fill(&Vec::from_iter(arguments.iter().map(|&id| self.term(id))));
-        self.block.set(outer);
-        let mut module = self.module.borrow_mut();
-        let mut builder = Builder::new(&mut module, entry);
-        builder.location = self.location.get();
-        hlo::Return::build(&mut builder, &ids(&results?));
-        Ok(region)
+    fn check_shape(&self, shape: &[i64]) -> Outcome<()> {
+        check_shape(shape)
     }
 
-    pub fn dense(&self, value: Dense) -> Outcome<Term<'_>> {
-        self.one(hlo::Constant::state(&value.into()))
+    fn known(&self, value: ValueId) -> Outcome<Option<Dense>> {
+        fold::contents(self.module.borrow().value(value), &mut self.fixed.borrow_mut())
     }
 
-    pub fn tensor(&self, value: &Tensor) -> Outcome<Term<'_>> {
-        check_size(value.ty().into())?;
-        self.dense(Dense::from_tensor(value))
+    fn describe(&self, problem: &str) -> String {
+        format!("{}: {problem}", self.subject.borrow())
     }
-
-    pub fn scalar(&self, value: f64, element: Type) -> Outcome<Term<'_>> {
-        ensure!(!element.is_complex(), "complex numbers are not supported");
-        self.dense(Dense::splat(Type::tensor(&[], element), value))
-    }
-
-    pub fn full(&self, shape: &[i64], value: f64, element: Type) -> Outcome<Term<'_>> {
-        self.scalar(value, element)?.broadcast(shape)
-    }
-
-    /// A vector of i64.
-    pub fn ints(&self, values: &[i64]) -> Outcome<Term<'_>> {
-        let ty = Type::tensor(&[values.len() as i64], Type::I64);
-        self.dense(Dense::from_ints(ty, values.iter().copied()))
-    }
-
-    /// A vector of `values`, converted to `element`.
-    pub fn vector(&self, values: &[f64], element: Type) -> Outcome<Term<'_>> {
-        // Rounding here spares the usual type a trip through the interpreter.
-        let (direct, bits): (_, fn(&f64) -> u64) = match element == Type::F32 {
-            true => (Type::F32, |&value| (value as f32).to_bits().into()),
-            false => (Type::F64, |value| value.to_bits()),
-        };
-        let ty = Type::tensor(&[values.len() as i64], direct);
-        self.dense(Dense::from_bits(ty, values.iter().map(bits)))?.cast(element)?.precomputed()
-    }
-
-    /// The position of each element along `axis`.
-    pub fn iota(&self, shape: &[i64], axis: i64, element: Type) -> Outcome<Term<'_>> {
-        let axis = normalize_axis(axis, shape.len())? as i64;
-        self.one(hlo::Iota::state(axis, tensor_type(shape, element)?))
-    }
-}
-
-impl Term<'_> {
-    pub fn shape(self) -> &'static [i64] {
-        self.ty.shape()
-    }
-
-    pub fn rank(self) -> usize {
-        self.ty.rank()
-    }
-
-    pub fn element(self) -> Type {
-        self.ty.element()
-    }
-
-    pub fn count(self) -> i64 {
-        self.ty.element_count().unwrap_or(0)
-    }
-
-    pub fn axis(self, axis: i64) -> Outcome<usize> {
-        normalize_axis(axis, self.rank())
-    }
-
-    pub fn size(self, axis: i64) -> Outcome<i64> {
-        Ok(self.shape()[self.axis(axis)?])
-    }
-
-    /// The shape, which must have rank `N`.
-    pub fn sizes<const N: usize>(self) -> Outcome<[i64; N]> {
-        let wrong = |_| Fault::Invalid(format!("expected a tensor of rank {N}, found {}", self.ty));
-        self.shape().try_into().map_err(wrong)
-    }
-
-    /// The axes from `first` on.
-    pub fn axes_from(self, first: usize) -> Vec<i64> {
-        (first as i64..self.rank() as i64).collect()
-    }
-}
-
-pub fn ids(terms: &[Term<'_>]) -> Vec<ValueId> {
-    terms.iter().map(|term| term.id).collect()
-}
-
-pub fn tensor_type(shape: &[i64], element: Type) -> Outcome<Type> {
-    check_shape(shape)?;
-    Ok(Type::tensor(shape, element))
 }
 
 fn check_size(ty: Type) -> Outcome<()> {

@@ -7,23 +7,23 @@
 use downhaul_ir::Type;
 
 use super::product::{matmul, matmul_transposed};
-use crate::emit::Term;
+use crate::emit::Array;
 use crate::error::{Outcome, ensure};
 
 /// The scaled products of each query with each key. The scale defaults to `1 / sqrt(features)`.
-pub fn scores<'e>(q: Term<'e>, k: Term<'e>, scale: Option<f64>) -> Outcome<Term<'e>> {
+pub fn scores<'e>(q: Array<'e>, k: Array<'e>, scale: Option<f64>) -> Outcome<Array<'e>> {
     let scale = scale.unwrap_or(1.0 / (q.size(-1)? as f64).sqrt());
     by_shared_head(q.widened()?, k.widened()?, matmul_transposed)?.times(scale)
 }
 
 /// The values, averaged with `weights`.
-pub fn mix<'e>(weights: Term<'e>, v: Term<'e>) -> Outcome<Term<'e>> {
+pub fn mix<'e>(weights: Array<'e>, v: Array<'e>) -> Outcome<Array<'e>> {
     let wide = v.widened()?;
     by_shared_head(weights.cast(wide.element())?, wide, matmul)?.cast(v.element())
 }
 
 /// Hides the scores where a Boolean `mask` is false, or adds any other mask.
-pub fn masked<'e>(scores: Term<'e>, mask: Term<'e>) -> Outcome<Term<'e>> {
+pub fn masked<'e>(scores: Array<'e>, mask: Array<'e>) -> Outcome<Array<'e>> {
     let masked = match mask.element() == Type::I1 {
         true => scores.when(mask, f64::NEG_INFINITY)?,
         false => scores.plus(mask.cast(scores.element())?)?,
@@ -33,16 +33,16 @@ pub fn masked<'e>(scores: Term<'e>, mask: Term<'e>) -> Outcome<Term<'e>> {
 }
 
 /// How far each key lies before each query, as a matrix of i32, if the first of both coincide.
-pub fn distances(scores: Term<'_>) -> Outcome<Term<'_>> {
+pub fn distances(scores: Array<'_>) -> Outcome<Array<'_>> {
     let shape = [scores.size(-2)?, scores.size(-1)?];
     scores.e.iota(&shape, 0, Type::I32)?.minus(scores.e.iota(&shape, 1, Type::I32)?)
 }
 
 fn by_shared_head<'e>(
-    rows: Term<'e>,
-    shared: Term<'e>,
-    multiply: fn(Term<'e>, Term<'e>) -> Outcome<Term<'e>>,
-) -> Outcome<Term<'e>> {
+    rows: Array<'e>,
+    shared: Array<'e>,
+    multiply: fn(Array<'e>, Array<'e>) -> Outcome<Array<'e>>,
+) -> Outcome<Array<'e>> {
     let positions = rows.size(-2)?;
     shared.axis(-2)?;
     let (heads, fewer) = (rows.size(-3).unwrap_or(1), shared.size(-3).unwrap_or(1));
@@ -51,7 +51,7 @@ fn by_shared_head<'e>(
     }
     let fits = fewer > 0 && heads % fewer == 0;
     ensure!(fits, "{heads} query heads cannot share {fewer} key and value heads");
-    let head_axes = |x: Term<'_>| x.rank() - 3..x.rank() - 1;
+    let head_axes = |x: Array<'_>| x.rank() - 3..x.rank() - 1;
     let stacked = rows.regroup(head_axes(rows), &[fewer, heads / fewer * positions])?;
     let product = multiply(stacked, shared)?;
     product.regroup(head_axes(product), &[heads, positions])

@@ -1,33 +1,33 @@
 //! Normalisation layers. Statistics are taken in at least f32, around the mean.
 
-use crate::emit::Term;
+use crate::emit::Array;
 use crate::error::{Outcome, ensure};
 
 /// The scale and offset that follow a normalisation.
 #[derive(Clone, Copy)]
 pub struct Affine<'e> {
-    pub scale: Option<Term<'e>>,
-    pub offset: Option<Term<'e>>,
+    pub scale: Option<Array<'e>>,
+    pub offset: Option<Array<'e>>,
 }
 
 impl<'e> Affine<'e> {
     /// Both broadcast from the right, and neither may enlarge `x`.
-    pub fn apply(self, x: Term<'e>) -> Outcome<Term<'e>> {
-        let cast = |it: Option<Term<'e>>| it.map(|it| it.cast(x.element())).transpose();
-        let y = x.maybe(Term::times, cast(self.scale)?)?.maybe(Term::plus, cast(self.offset)?)?;
+    pub fn apply(self, x: Array<'e>) -> Outcome<Array<'e>> {
+        let cast = |it: Option<Array<'e>>| it.map(|it| it.cast(x.element())).transpose();
+        let y = x.maybe(Array::times, cast(self.scale)?)?.maybe(Array::plus, cast(self.offset)?)?;
         ensure!(y.ty == x.ty, "the scale or the offset does not broadcast to {}", x.ty);
         Ok(y)
     }
 
     /// For vectors that run along `axis` of `x`.
-    pub fn lined_up(self, x: Term<'e>, axis: i64) -> Outcome<Self> {
-        let line_up = |it: Option<Term<'e>>| it.map(|it| it.lined_up(x, axis)).transpose();
+    pub fn lined_up(self, x: Array<'e>, axis: i64) -> Outcome<Self> {
+        let line_up = |it: Option<Array<'e>>| it.map(|it| it.lined_up(x, axis)).transpose();
         Ok(Self { scale: line_up(self.scale)?, offset: line_up(self.offset)? })
     }
 }
 
 /// The normalised value, the mean and the reciprocal of the standard deviation, all widened.
-pub fn standardize<'e>(x: Term<'e>, axes: &[i64], epsilon: f64) -> Outcome<[Term<'e>; 3]> {
+pub fn standardize<'e>(x: Array<'e>, axes: &[i64], epsilon: f64) -> Outcome<[Array<'e>; 3]> {
     let x = x.widened()?;
     let mean = x.mean(axes)?;
     let centred = x.minus(mean)?;
@@ -35,16 +35,26 @@ pub fn standardize<'e>(x: Term<'e>, axes: &[i64], epsilon: f64) -> Outcome<[Term
     Ok([centred.times(factor)?, mean, factor])
 }
 
-pub fn layer<'e>(x: Term<'e>, axes: &[i64], epsilon: f64, affine: Affine<'e>) -> Outcome<Term<'e>> {
+pub fn layer<'e>(
+    x: Array<'e>,
+    axes: &[i64],
+    epsilon: f64,
+    affine: Affine<'e>,
+) -> Outcome<Array<'e>> {
     x.precisely(|x| affine.apply(standardize(x, axes, epsilon)?[0]))
 }
 
-pub fn rms<'e>(x: Term<'e>, axes: &[i64], epsilon: f64, affine: Affine<'e>) -> Outcome<Term<'e>> {
+pub fn rms<'e>(x: Array<'e>, axes: &[i64], epsilon: f64, affine: Affine<'e>) -> Outcome<Array<'e>> {
     x.precisely(|x| affine.apply(x.times(x.squared()?.mean(axes)?.plus(epsilon)?.rsqrt()?)?))
 }
 
 /// Normalises each of `groups` runs of channels, which are on axis 1.
-pub fn group<'e>(x: Term<'e>, groups: i64, epsilon: f64, affine: Affine<'e>) -> Outcome<Term<'e>> {
+pub fn group<'e>(
+    x: Array<'e>,
+    groups: i64,
+    epsilon: f64,
+    affine: Affine<'e>,
+) -> Outcome<Array<'e>> {
     let channels = x.size(1)?;
     ensure!(
         groups > 0 && channels % groups == 0,
@@ -58,19 +68,19 @@ pub fn group<'e>(x: Term<'e>, groups: i64, epsilon: f64, affine: Affine<'e>) -> 
 }
 
 /// The mean and the variance of each feature along `axis`, as vectors.
-pub fn batch_statistics(x: Term<'_>, axis: i64) -> Outcome<[Term<'_>; 2]> {
+pub fn batch_statistics(x: Array<'_>, axis: i64) -> Outcome<[Array<'_>; 2]> {
     let (x, mut others) = (x.widened()?, x.axes_from(0));
     others.remove(x.axis(axis)?);
     Ok([x.mean(&others)?.reshape(&[-1])?, x.variance(&others)?.reshape(&[-1])?])
 }
 
 pub fn batch<'e>(
-    x: Term<'e>,
+    x: Array<'e>,
     axis: i64,
-    [mean, variance]: [Term<'e>; 2],
+    [mean, variance]: [Array<'e>; 2],
     epsilon: f64,
     affine: Affine<'e>,
-) -> Outcome<Term<'e>> {
+) -> Outcome<Array<'e>> {
     x.precisely(|x| {
         let factor = variance.cast(x.element())?.plus(epsilon)?.rsqrt()?.lined_up(x, axis)?;
         let affine = affine.lined_up(x, axis)?;

@@ -1,21 +1,22 @@
 //! Matrix products.
 
+use downhaul_builder::broadcast_shapes;
 use downhaul_dialects::stablehlo::{self as hlo, DotDimensionNumbers};
 
-use crate::emit::{Term, broadcast_shapes};
+use crate::emit::Array;
 use crate::error::{Outcome, ensure};
 
 /// NumPy's `matmul`.
-pub fn matmul<'e>(lhs: Term<'e>, rhs: Term<'e>) -> Outcome<Term<'e>> {
+pub fn matmul<'e>(lhs: Array<'e>, rhs: Array<'e>) -> Outcome<Array<'e>> {
     contract_batched(lhs, rhs, if rhs.rank() == 1 { -1 } else { -2 })
 }
 
 /// `matmul` with the last two axes of `rhs` exchanged.
-pub fn matmul_transposed<'e>(lhs: Term<'e>, rhs: Term<'e>) -> Outcome<Term<'e>> {
+pub fn matmul_transposed<'e>(lhs: Array<'e>, rhs: Array<'e>) -> Outcome<Array<'e>> {
     contract_batched(lhs, rhs, -1)
 }
 
-fn contract_batched<'e>(lhs: Term<'e>, rhs: Term<'e>, inner: i64) -> Outcome<Term<'e>> {
+fn contract_batched<'e>(lhs: Array<'e>, rhs: Array<'e>, inner: i64) -> Outcome<Array<'e>> {
     let fits = lhs.size(-1)? == rhs.size(inner)? && lhs.element() == rhs.element();
     ensure!(fits, "cannot multiply {} by {}", lhs.ty, rhs.ty);
     if rhs.rank() <= 2 || lhs.rank() == 1 {
@@ -36,11 +37,11 @@ fn contract_batched<'e>(lhs: Term<'e>, rhs: Term<'e>, inner: i64) -> Outcome<Ter
 
 /// The result has the batch axes, then the other axes of `lhs`, then those of `rhs`.
 pub fn contract<'e>(
-    lhs: Term<'e>,
-    rhs: Term<'e>,
+    lhs: Array<'e>,
+    rhs: Array<'e>,
     batch: [&[i64]; 2],
     summed: [&[i64]; 2],
-) -> Outcome<Term<'e>> {
+) -> Outcome<Array<'e>> {
     let numbers = DotDimensionNumbers {
         lhs_batching_dimensions: batch[0].into(),
         rhs_batching_dimensions: batch[1].into(),

@@ -3,7 +3,7 @@
 
 use downhaul_ir::{Dense, Type};
 
-use crate::emit::{MAX_TABLE, Term, tensor_type};
+use crate::emit::{Array, MAX_TABLE};
 use crate::error::{Outcome, ensure};
 
 #[derive(Clone, Copy)]
@@ -34,17 +34,17 @@ pub fn positions(count: i64, place: impl Fn(f64) -> f64) -> Outcome<Vec<f64>> {
 
 /// Samples `x` at `positions` along `axis`.
 pub fn resample<'e>(
-    x: Term<'e>,
+    x: Array<'e>,
     axis: i64,
     positions: &[f64],
     filter: Filter,
-) -> Outcome<Term<'e>> {
+) -> Outcome<Array<'e>> {
     let last = x.size(axis)? - 1;
     ensure!(last >= 0, "cannot resize the empty axis {axis}");
     // A result that is empty, or too large to exist, is not worth the tables.
     let mut shape = x.shape().to_vec();
     shape[x.axis(axis)?] = positions.len() as i64;
-    if tensor_type(&shape, x.element())?.element_count() == Some(0) {
+    if x.e.tensor_type(&shape, x.element())?.element_count() == Some(0) {
         return x.e.full(&shape, 0.0, x.element());
     }
     let radius = match filter.kernel {
@@ -74,14 +74,14 @@ pub fn resample<'e>(
         if weights.iter().any(|&weight| weight != 0.0) || tap == 0 {
             let taken = select(x, axis, positions.iter().map(|&it| source(it, tap)))?;
             let weights = x.e.vector(&weights, x.element())?.lined_up(taken, axis)?;
-            sum = Some(taken.times(weights)?.maybe(Term::plus, sum)?);
+            sum = Some(taken.times(weights)?.maybe(Array::plus, sum)?);
         }
     }
     Ok(sum.unwrap_or(x))
 }
 
 /// The elements at `sources` along `axis`, each clamped to the edge.
-fn select(x: Term<'_>, axis: i64, sources: impl Iterator<Item = i64>) -> Outcome<Term<'_>> {
+fn select(x: Array<'_>, axis: i64, sources: impl Iterator<Item = i64>) -> Outcome<Array<'_>> {
     let size = x.size(axis)?;
     ensure!(size > 0, "axis {axis} of {} is empty", x.ty);
     let sources: Vec<i64> = sources.map(|at| at.clamp(0, size - 1)).collect();

@@ -3,7 +3,7 @@
 use downhaul_dialects::stablehlo::{self as hlo, ConvDimensionNumbers};
 use downhaul_ir::OpDef;
 
-use crate::emit::{MAX_TABLE, Term};
+use crate::emit::{Array, MAX_TABLE};
 use crate::error::{Outcome, ensure, refuse};
 
 /// How a window moves along one spatial axis.
@@ -59,18 +59,18 @@ pub fn each(values: Option<Vec<i64>>, rank: usize, default: i64) -> Outcome<Vec<
 }
 
 /// The sizes of the axes after the first two.
-pub fn spatial(x: Term<'_>) -> Outcome<&'static [i64]> {
+pub fn spatial(x: Array<'_>) -> Outcome<&'static [i64]> {
     ensure!(x.rank() >= 3, "expected a batch, channels and spatial axes, found {}", x.ty);
     Ok(&x.shape()[2..])
 }
 
 /// The kernel is `[outputs, inputs / groups, ...]`.
 pub fn convolve<'e>(
-    x: Term<'e>,
-    kernel: Term<'e>,
+    x: Array<'e>,
+    kernel: Array<'e>,
     slides: &[Slide],
     groups: i64,
-) -> Outcome<Term<'e>> {
+) -> Outcome<Array<'e>> {
     check_fit(x, slides)?;
     convolution(x, kernel, slides, None, groups)
 }
@@ -78,11 +78,11 @@ pub fn convolve<'e>(
 /// The transpose of [`convolve`]. The kernel is `[inputs, outputs / groups, ...]`, and a slide's
 /// overhang lengthens the result.
 pub fn spread<'e>(
-    x: Term<'e>,
-    kernel: Term<'e>,
+    x: Array<'e>,
+    kernel: Array<'e>,
     slides: &[Slide],
     groups: i64,
-) -> Outcome<Term<'e>> {
+) -> Outcome<Array<'e>> {
     ensure!(groups > 0, "there must be at least one group");
     let grouped = kernel.reverse(&kernel.axes_from(2))?.regroup(0..1, &[groups, -1])?;
     let ordered = grouped.transpose(&[vec![0, 2, 1], grouped.axes_from(3)].concat())?;
@@ -94,23 +94,23 @@ pub fn spread<'e>(
 }
 
 /// Adds a value to each channel.
-pub fn biased<'e>(x: Term<'e>, bias: Option<Term<'e>>) -> Outcome<Term<'e>> {
+pub fn biased<'e>(x: Array<'e>, bias: Option<Array<'e>>) -> Outcome<Array<'e>> {
     x.maybe(|x, bias| x.plus(bias.lined_up(x, 1)?), bias)
 }
 
 /// Reduces each window with `def`. Padding never changes the outcome.
-pub fn pool<'e>(x: Term<'e>, def: &'static OpDef, slides: &[Slide]) -> Outcome<Term<'e>> {
+pub fn pool<'e>(x: Array<'e>, def: &'static OpDef, slides: &[Slide]) -> Outcome<Array<'e>> {
     check_fit(x, slides)?;
     reduce(x, def, 2, slides)
 }
 
 /// The same, with `slides` along the axes from `first` on.
 pub fn reduce<'e>(
-    x: Term<'e>,
+    x: Array<'e>,
     def: &'static OpDef,
     first: usize,
     slides: &[Slide],
-) -> Outcome<Term<'e>> {
+) -> Outcome<Array<'e>> {
     let still = Slide { size: 1, stride: 1, dilation: 1, padding: [0; 2], overhang: 0 };
     let mut all = vec![still; x.rank()];
     all[first..first + slides.len()].copy_from_slice(slides);
@@ -131,7 +131,11 @@ pub fn reduce<'e>(
     ))
 }
 
-pub fn average_pool<'e>(x: Term<'e>, slides: &[Slide], counts_padding: bool) -> Outcome<Term<'e>> {
+pub fn average_pool<'e>(
+    x: Array<'e>,
+    slides: &[Slide],
+    counts_padding: bool,
+) -> Outcome<Array<'e>> {
     x.precisely(|x| {
         let sums = pool(x, hlo::Add::DEF, slides)?;
         let mut divisor = x.number(1.0)?;
@@ -154,12 +158,12 @@ pub fn average_pool<'e>(x: Term<'e>, slides: &[Slide], counts_padding: bool) -> 
 
 /// `gaps` are the distances at which the input is spread out.
 fn convolution<'e>(
-    x: Term<'e>,
-    kernel: Term<'e>,
+    x: Array<'e>,
+    kernel: Array<'e>,
     slides: &[Slide],
     gaps: Option<&[i64]>,
     groups: i64,
-) -> Outcome<Term<'e>> {
+) -> Outcome<Array<'e>> {
     let spatial = Vec::from_iter(2..2 + slides.len() as i64);
     let numbers = ConvDimensionNumbers {
         input_batch_dimension: 0,
@@ -185,7 +189,7 @@ fn paddings(slides: &[Slide]) -> Vec<[i64; 2]> {
     slides.iter().map(|it| [it.padding[0], it.padding[1] + it.overhang]).collect()
 }
 
-fn check_fit(x: Term<'_>, slides: &[Slide]) -> Outcome<()> {
+fn check_fit(x: Array<'_>, slides: &[Slide]) -> Outcome<()> {
     let (lengths, rank) = (spatial(x)?, slides.len());
     ensure!(lengths.len() == rank, "the window has {rank} axes, but the operand is {}", x.ty);
     for ((slide, length), [before, after]) in slides.iter().zip(lengths).zip(paddings(slides)) {

@@ -3,7 +3,7 @@
 use downhaul_dialects::stablehlo as hlo;
 
 use crate::Call;
-use crate::emit::Term;
+use crate::emit::Array;
 use crate::error::{Outcome, ensure};
 use crate::nn::norm::{self, Affine};
 use crate::nn::resize::{self, Filter, Kernel};
@@ -42,7 +42,7 @@ fn pooling(c: Site<'_>) -> Outcome<Vec<Slide>> {
     slides(c, &window::each(c.ints("kernelSize/kernel_shape")?, 2, 2)?)
 }
 
-fn convolve(c: Site<'_>, rank: usize) -> Outcome<Term<'_>> {
+fn convolve(c: Site<'_>, rank: usize) -> Outcome<Array<'_>> {
     let (x, kernel) = (c.x()?, c.operand(1)?);
     ensure!(
         kernel.rank() == rank + 2,
@@ -57,7 +57,7 @@ fn convolve(c: Site<'_>, rank: usize) -> Outcome<Term<'_>> {
     )
 }
 
-fn upsample(c: Site<'_>) -> Outcome<Term<'_>> {
+fn upsample(c: Site<'_>) -> Outcome<Array<'_>> {
     let (mut x, scales) = (c.x()?, window::each(Some(c.required("scale", Call::ints)?), 2, 1)?);
     let is_nearest = c.choice("mode", &["nearest", "bilinear"])? == "nearest";
     let aligns_corners = c.flag("alignCorners", false)? && !is_nearest;
@@ -87,15 +87,15 @@ fn affine(c: Site<'_>) -> Affine<'_> {
 
 fn along_axis<'a>(
     c: Site<'a>,
-    normalize: fn(Term<'a>, &[i64], f64, Affine<'a>) -> Outcome<Term<'a>>,
+    normalize: fn(Array<'a>, &[i64], f64, Affine<'a>) -> Outcome<Array<'a>>,
     default_epsilon: f64,
-) -> Outcome<Term<'a>> {
+) -> Outcome<Array<'a>> {
     let (x, axis) = (c.x()?, c.int_or("axis", -1)?);
     normalize(x, &[axis], epsilon(c, default_epsilon)?, affine(c).lined_up(x, axis)?)
 }
 
 /// Without a mean and a variance, uses those of the batch.
-fn batch_norm(c: Site<'_>) -> Outcome<Term<'_>> {
+fn batch_norm(c: Site<'_>) -> Outcome<Array<'_>> {
     let (x, axis) = (c.x()?, c.int_or("axis", 1)?);
     let statistics = match (c.optional(3), c.optional(4)) {
         (None, None) => norm::batch_statistics(x, axis)?,
@@ -105,7 +105,7 @@ fn batch_norm(c: Site<'_>) -> Outcome<Term<'_>> {
 }
 
 /// The queries are the last positions of the sequence, as they are when decoding with a cache.
-fn attend(c: Site<'_>) -> Outcome<Term<'_>> {
+fn attend(c: Site<'_>) -> Outcome<Array<'_>> {
     let (q, k, v) = (c.x()?, c.operand(1)?, c.operand(2)?);
     let scores = attention::scores(q, k, c.float("scale")?.filter(|&scale| scale != 0.0))?;
     let mut scores = scores.maybe(attention::masked, c.optional(3))?;

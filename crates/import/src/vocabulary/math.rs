@@ -4,7 +4,7 @@ use downhaul_dialects::stablehlo::ComparisonDirection;
 
 use super::tensors::element_type;
 use crate::Call;
-use crate::emit::Term;
+use crate::emit::Array;
 use crate::error::{Outcome, ensure, refuse};
 use crate::nn::{activation, product};
 use crate::registry::Builtin::One;
@@ -52,39 +52,39 @@ pub const OPS: Table = &[
     ("softmax", One(|c| activation::softmax(c.x()?, &[c.int_or("axis/dim", -1)?]))),
     ("logSoftmax", One(|c| activation::log_softmax(c.x()?, &[c.int_or("axis/dim", -1)?]))),
     ("matmul/dot/mm/bmm/batch_matmul", One(|c| product::matmul(c.x()?, c.operand(1)?))),
-    ("sum", One(|c| reduce(c, c.x()?, Term::sum))),
-    ("mean", One(|c| reduce(c, real(c)?, Term::mean))),
-    ("variance", One(|c| reduce(c, real(c)?, Term::variance))),
+    ("sum", One(|c| reduce(c, c.x()?, Array::sum))),
+    ("mean", One(|c| reduce(c, real(c)?, Array::mean))),
+    ("variance", One(|c| reduce(c, real(c)?, Array::variance))),
     ("argMax", One(|c| c.x()?.position_of(ComparisonDirection::Gt, c.int_or("dim/axis", -1)?))),
 ];
 
 /// The operand of an op that would lose its meaning on integers.
-fn real(c: Site<'_>) -> Outcome<Term<'_>> {
+fn real(c: Site<'_>) -> Outcome<Array<'_>> {
     let x = c.x()?;
     ensure!(x.element().is_float(), "expected floating-point numbers, found {}", x.ty);
     Ok(x)
 }
 
-fn scalar(c: Site<'_>) -> Outcome<Term<'_>> {
+fn scalar(c: Site<'_>) -> Outcome<Array<'_>> {
     number(c, "b/scalar")
 }
 
 /// A parameter as a scalar of the operand's type.
-fn number<'a>(c: Site<'a>, names: &'static str) -> Outcome<Term<'a>> {
+fn number<'a>(c: Site<'a>, names: &'static str) -> Outcome<Array<'a>> {
     c.required(names, Call::float)?;
     super::tensors::literal(c, names, c.x()?.element())?.reshape(&[])
 }
 
-fn convert(c: Site<'_>) -> Outcome<Term<'_>> {
+fn convert(c: Site<'_>) -> Outcome<Array<'_>> {
     let Some(element) = element_type(c)? else { refuse!("it needs a `dtype` or a `tensor_shape`") };
     c.x()?.cast(element)
 }
 
 fn reduce<'a>(
     c: Site<'a>,
-    x: Term<'a>,
-    reduce: fn(Term<'a>, &[i64]) -> Outcome<Term<'a>>,
-) -> Outcome<Term<'a>> {
+    x: Array<'a>,
+    reduce: fn(Array<'a>, &[i64]) -> Outcome<Array<'a>>,
+) -> Outcome<Array<'a>> {
     let axes = c.ints("dim/axis")?.unwrap_or_else(|| x.axes_from(0));
     reduce(x, &axes)?.squeeze(Some(&axes))
 }

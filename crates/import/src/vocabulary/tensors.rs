@@ -2,7 +2,7 @@
 
 use downhaul_ir::Type;
 
-use crate::emit::Term;
+use crate::emit::Array;
 use crate::error::{Outcome, ensure, refuse};
 use crate::json::{self, MAX_PORTS};
 use crate::registry::Builtin::{Many, One};
@@ -21,7 +21,7 @@ pub const OPS: Table = &[
     ("flatten", One(flatten)),
     ("squeeze", One(|c| c.x()?.squeeze(c.ints("dim/axes")?.as_deref()))),
     ("unsqueeze", One(|c| c.x()?.unsqueeze(&c.required("dim/axes", Call::ints)?))),
-    ("concat/concatenate/cat", One(|c| Term::concat(&c.operands_from(0)?, axis(c)?))),
+    ("concat/concatenate/cat", One(|c| Array::concat(&c.operands_from(0)?, axis(c)?))),
     ("slice", One(slice)),
     ("narrow", One(narrow)),
     ("split/chunk", Many(split)),
@@ -33,7 +33,7 @@ fn axis(c: Site<'_>) -> Outcome<i64> {
     c.int_or("axis/dim", 0)
 }
 
-fn weight(c: Site<'_>) -> Outcome<Term<'_>> {
+fn weight(c: Site<'_>) -> Outcome<Array<'_>> {
     let Some(ty) = c.declared(0) else { refuse!("a weight needs a `tensor_shape`") };
     c.weight(c.text("name")?.unwrap_or(c.id()), ty)
 }
@@ -55,7 +55,7 @@ fn shape(c: Site<'_>) -> Outcome<Vec<i64>> {
 }
 
 /// The numbers in a parameter, as a vector. Integers must fit `element` exactly.
-pub fn literal<'a>(c: Site<'a>, names: &'static str, element: Type) -> Outcome<Term<'a>> {
+pub fn literal<'a>(c: Site<'a>, names: &'static str, element: Type) -> Outcome<Array<'a>> {
     if element == Type::I1
         && let Ok(truth) =
             c.required(names, |c, it| c.text(it)?.map(|_| c.flag(it, false)).transpose())
@@ -75,7 +75,7 @@ pub fn literal<'a>(c: Site<'a>, names: &'static str, element: Type) -> Outcome<T
     Ok(vector)
 }
 
-fn constant(c: Site<'_>) -> Outcome<Term<'_>> {
+fn constant(c: Site<'_>) -> Outcome<Array<'_>> {
     let values = literal(c, "value/values", element_type(c)?.unwrap_or(Type::F32))?;
     let has_shape = c.declared(0).is_some() || c.ints("shape/newShape")?.is_some();
     let shape = if has_shape { shape(c)? } else { values.squeeze(None)?.shape().to_vec() };
@@ -86,11 +86,11 @@ fn constant(c: Site<'_>) -> Outcome<Term<'_>> {
     }
 }
 
-fn filled(c: Site<'_>, value: f64) -> Outcome<Term<'_>> {
+fn filled(c: Site<'_>, value: f64) -> Outcome<Array<'_>> {
     c.emitter().full(&shape(c)?, value, element_type(c)?.unwrap_or(Type::F32))
 }
 
-fn flatten(c: Site<'_>) -> Outcome<Term<'_>> {
+fn flatten(c: Site<'_>) -> Outcome<Array<'_>> {
     let x = c.x()?.with_rank(1)?;
     let (first, last) = (x.axis(c.int_or("start_dim", 0)?)?, x.axis(c.int_or("end_dim", -1)?)?);
     ensure!(first <= last, "`start_dim` is axis {first}, after `end_dim`, which is axis {last}");
@@ -98,7 +98,7 @@ fn flatten(c: Site<'_>) -> Outcome<Term<'_>> {
 }
 
 /// The lists cover every axis, or only the one that `axis` names.
-fn slice(c: Site<'_>) -> Outcome<Term<'_>> {
+fn slice(c: Site<'_>) -> Outcome<Array<'_>> {
     let (starts, limits) = (c.required("starts", Call::ints)?, c.required("limits", Call::ints)?);
     let (mut x, strides) = (c.x()?, c.ints("strides")?.unwrap_or(vec![1; starts.len()]));
     let axes = if starts.len() == 1 { vec![axis(c)?] } else { x.axes_from(0) };
@@ -110,12 +110,12 @@ fn slice(c: Site<'_>) -> Outcome<Term<'_>> {
     Ok(x)
 }
 
-fn narrow(c: Site<'_>) -> Outcome<Term<'_>> {
+fn narrow(c: Site<'_>) -> Outcome<Array<'_>> {
     c.x()?.narrow(axis(c)?, c.required("start", Call::int)?, c.required("length", Call::int)?)
 }
 
 /// The last piece is shorter if the size does not divide the axis.
-fn split(c: Site<'_>) -> Outcome<Vec<Term<'_>>> {
+fn split(c: Site<'_>) -> Outcome<Vec<Array<'_>>> {
     let (x, axis, mut sizes) = (c.x()?, axis(c)?, c.required("splitSize", Call::ints)?);
     if let ([size], length) = (&sizes[..], x.size(axis)?) {
         let size = *size;

@@ -1,13 +1,13 @@
 //! Complex and quantized tensors where their bytes show: as the function's arguments and results,
 //! in a custom call and in a bitcast. There each is the one plain tensor that has the same bytes.
 
+use downhaul_builder::expr::{Expr, with_exprs};
 use downhaul_dialects::func::{Func, Return};
 use downhaul_ir::rewrite::Rewrite;
 use downhaul_ir::{Builder, Module, Op, OpId, Type, Types, ValueId, Values};
 
 use super::{join, split};
 use crate::analysis::compounds::{parts, plain_type};
-use crate::build::term::{Term, with_terms};
 use crate::legalize::decompose::reinterpret;
 
 /// Adds a function that does what `function` does, on the plain forms of its tensors.
@@ -33,7 +33,7 @@ pub fn bitcast(op: Op<'_>) -> Option<Rewrite> {
     let (operand, ty) = (op.operand(0).id, op.result(0).ty());
     Rewrite::with(move |b| {
         let plain = to_plain(b, operand);
-        let reread = with_terms(b, &[plain], |x| vec![reinterpret(x[0], plain_type(ty))])[0];
+        let reread = with_exprs(b, &[plain], |x| vec![reinterpret(x[0], plain_type(ty))])[0];
         from_plain(b, reread, ty)
     })
 }
@@ -81,7 +81,7 @@ pub fn to_plain(b: &mut Builder<'_>, value: ValueId) -> ValueId {
     }
     match split(b, value)[..] {
         [only] => only,
-        ref halves => with_terms(b, halves, |x| vec![Term::stack(x, x[0].rank())])[0],
+        ref halves => with_exprs(b, halves, |x| vec![Expr::stack(x, x[0].rank())])[0],
     }
 }
 
@@ -89,7 +89,7 @@ pub fn from_plain(b: &mut Builder<'_>, plain: ValueId, ty: Type) -> ValueId {
     if b.ty(plain) == ty {
         return plain;
     }
-    let parts = with_terms(b, &[plain], |x| match ty.element().is_complex() {
+    let parts = with_exprs(b, &[plain], |x| match ty.element().is_complex() {
         true => [0, 1].map(|at| x[0].slice(ty.rank(), at..at + 1).reshape(ty.shape())).into(),
         false => x.into(),
     });

@@ -1,5 +1,7 @@
 //! Arithmetic on complex tensors, in terms of their real and imaginary parts.
 
+use downhaul_builder::expr::{Expr, formula, ids};
+use downhaul_builder::shorthands::part_type;
 use downhaul_dialects::chlo;
 use downhaul_dialects::stablehlo::{self as hlo, ComparisonDirection};
 use downhaul_ir::rewrite::Rewrite;
@@ -7,7 +9,6 @@ use downhaul_ir::{Op, OpState, Traits};
 
 use super::{complex_functions, part_by_part};
 use crate::build;
-use crate::build::term::{Term, formula, ids, part_type};
 use crate::legalize::contractions;
 
 pub fn compute(op: Op<'_>) -> Option<Rewrite> {
@@ -52,13 +53,13 @@ fn iota(op: hlo::Iota<'_>) -> Option<Rewrite> {
 }
 
 /// By real part, and then by imaginary part.
-fn compare<'t>(x: Term<'t>, direction: ComparisonDirection, y: Term<'t>) -> Term<'t> {
-    let holds = |x: Term<'t>, y: Term<'t>| x.build(|b| build::compare(b, x.id, direction, y.id));
+fn compare<'t>(x: Expr<'t>, direction: ComparisonDirection, y: Expr<'t>) -> Expr<'t> {
+    let holds = |x: Expr<'t>, y: Expr<'t>| x.build(|b| build::compare(b, x.id, direction, y.id));
     holds(x.re(), y.re()).except(x.re().eq(y.re()), holds(x.im(), y.im()))
 }
 
 /// Where the two have no order, the one with a NaN wins.
-fn extreme<'t>(x: Term<'t>, y: Term<'t>, x_wins: Term<'t>) -> Term<'t> {
+fn extreme<'t>(x: Expr<'t>, y: Expr<'t>, x_wins: Expr<'t>) -> Expr<'t> {
     y.except(x_wins | x.is_nan() & !(x.lt(y) | x.ge(y)), x)
 }
 

@@ -5,14 +5,13 @@
 
 use std::f64::consts::{FRAC_PI_2, LN_2};
 
+use downhaul_builder::expr::{Expr, Operand, formula};
 use downhaul_dialects::{chlo, stablehlo as hlo};
 use downhaul_ir::rewrite::Rewrite;
 use downhaul_ir::{Op, OpDef, Type};
 
-use crate::build::term::{Operand, Term, formula};
-
 /// A function of one operand gets it twice.
-type Function = for<'t> fn(Term<'t>, Term<'t>) -> Term<'t>;
+type Function = for<'t> fn(Expr<'t>, Expr<'t>) -> Expr<'t>;
 
 const FUNCTIONS: &[(&OpDef, Function)] = &[
     (hlo::Multiply::DEF, |z, w| {
@@ -65,7 +64,7 @@ pub fn compute(op: Op<'_>) -> Option<Rewrite> {
 }
 
 /// Scaling by a power of two keeps the squares in range.
-fn magnitude(z: Term<'_>) -> Term<'_> {
+fn magnitude(z: Expr<'_>) -> Expr<'_> {
     let larger = z.re().abs().max(z.im().abs());
     let factor = |exponent: i32| {
         let unscaled = 1.0.like(larger);
@@ -77,7 +76,7 @@ fn magnitude(z: Term<'_>) -> Term<'_> {
 }
 
 /// Smith's algorithm. Turning both by a right angle makes the divisor's real part the larger.
-fn divide<'t>(z: Term<'t>, w: Term<'t>) -> Term<'t> {
+fn divide<'t>(z: Expr<'t>, w: Expr<'t>) -> Expr<'t> {
     let is_steep = w.re().abs().lt(w.im().abs());
     let [top, bottom] = [z, w].map(|it| it.except(is_steep, -times_i(it)));
     let ratio = bottom.im() / bottom.re();
@@ -88,7 +87,7 @@ fn divide<'t>(z: Term<'t>, w: Term<'t>) -> Term<'t> {
         .except(w.eq(0.0), over(z, w.re()))
 }
 
-fn power<'t>(base: Term<'t>, exponent: Term<'t>) -> Term<'t> {
+fn power<'t>(base: Expr<'t>, exponent: Expr<'t>) -> Expr<'t> {
     let (radius, turn) = (base.abs(), angle(base));
     let size = radius.pow(exponent.re()) * (-exponent.im() * turn).exp();
     polar(size, exponent.re() * turn + exponent.im() * radius.ln())
@@ -96,7 +95,7 @@ fn power<'t>(base: Term<'t>, exponent: Term<'t>) -> Term<'t> {
         .except(exponent.eq(0.0) | base.eq(1.0), 1.0)
 }
 
-fn sqrt(z: Term<'_>) -> Term<'_> {
+fn sqrt(z: Expr<'_>) -> Expr<'_> {
     let (x, y) = (z.re(), z.im());
     // The sum below must stay away from both ends of the range.
     let root_of_scale = 2f64.powi(30).like(x).except((x.abs() + y.abs()).gt(1.0), 0.5);
@@ -109,13 +108,13 @@ fn sqrt(z: Term<'_>) -> Term<'_> {
         .except(y.is_infinite(), y.abs().complex(y))
 }
 
-fn exp_m1(z: Term<'_>) -> Term<'_> {
+fn exp_m1(z: Expr<'_>) -> Expr<'_> {
     let half_sine = (z.im() * 0.5).sin();
     let near_zero = z.re().exp_m1() * z.im().cos() - 2.0 * half_sine * half_sine;
     (z.exp().re() - 1.0).except(z.re().abs().lt(1.0), near_zero).complex(z.exp().im())
 }
 
-fn ln(z: Term<'_>) -> Term<'_> {
+fn ln(z: Expr<'_>) -> Expr<'_> {
     let (radius, x, y) = (z.abs(), z.re().abs(), z.im().abs());
     let (larger, smaller) = (x.max(y), x.min(y));
     let near_one = (smaller * smaller + (larger - 1.0) * (larger + 1.0)).ln_1p() * 0.5;
@@ -126,19 +125,19 @@ fn ln(z: Term<'_>) -> Term<'_> {
 }
 
 /// On an axis, a power of two gives a whole number.
-fn log2(z: Term<'_>) -> Term<'_> {
+fn log2(z: Expr<'_>) -> Expr<'_> {
     let (general, is_on_axis) = (over(z.ln(), LN_2.like(z.re())), z.re().eq(0.0) | z.im().eq(0.0));
     let on_axis = (z.re() + z.im()).abs().unary(hlo::Log2::DEF);
     general.re().except(is_on_axis, on_axis).complex(general.im())
 }
 
-fn ln_1p(z: Term<'_>) -> Term<'_> {
+fn ln_1p(z: Expr<'_>) -> Expr<'_> {
     let (far, x, y) = (plus(z, 1.0).ln(), z.re(), z.im());
     far.re().except(z.abs().lt(0.5), (y * y + x * (2.0 + x)).ln_1p() * 0.5).complex(far.im())
 }
 
 /// Kahan's form, which has no difference of large terms.
-fn tanh(z: Term<'_>) -> Term<'_> {
+fn tanh(z: Expr<'_>) -> Expr<'_> {
     let (x, tangent) = (z.re(), z.im().unary(hlo::Tan::DEF));
     let secant_squared = 1.0 + tangent * tangent;
     let top = (secant_squared * cosh(x) * sinh(x)).complex(tangent);
@@ -149,20 +148,20 @@ fn tanh(z: Term<'_>) -> Term<'_> {
 }
 
 /// This and the next two are Kahan's products of `sqrt(1 - z)` and `sqrt(1 + z)`.
-fn cosine_part(z: Term<'_>) -> Term<'_> {
+fn cosine_part(z: Expr<'_>) -> Expr<'_> {
     (plus(-z, 1.0).sqrt() * plus(z, 1.0).sqrt()).re()
 }
 
-fn asin_im(z: Term<'_>) -> Term<'_> {
+fn asin_im(z: Expr<'_>) -> Expr<'_> {
     (plus(-z, 1.0).sqrt().conj() * plus(z, 1.0).sqrt()).im().unary(chlo::Asinh::DEF)
 }
 
-fn acosh(z: Term<'_>) -> Term<'_> {
+fn acosh(z: Expr<'_>) -> Expr<'_> {
     let (below, above) = (plus(z, -1.0).sqrt(), plus(z, 1.0).sqrt());
     (below.conj() * above).re().unary(chlo::Asinh::DEF).complex(2.0 * below.im().atan2(above.re()))
 }
 
-fn atanh(z: Term<'_>) -> Term<'_> {
+fn atanh(z: Expr<'_>) -> Expr<'_> {
     let (x, y) = (z.re().abs(), z.im());
     let re = (4.0 * x / ((1.0 - x) * (1.0 - x) + y * y)).ln_1p() * 0.25;
     let im = (2.0 * y).atan2((1.0 - x) * (1.0 + x) - y * y) * 0.5;
@@ -171,39 +170,39 @@ fn atanh(z: Term<'_>) -> Term<'_> {
 }
 
 /// `f(iz) / i`, which turns a circular function into a hyperbolic one, and back.
-fn rotated<'t>(z: Term<'t>, function: &'static OpDef) -> Term<'t> {
+fn rotated<'t>(z: Expr<'t>, function: &'static OpDef) -> Expr<'t> {
     -times_i(times_i(z).unary(function))
 }
 
-fn times_i(z: Term<'_>) -> Term<'_> {
+fn times_i(z: Expr<'_>) -> Expr<'_> {
     (-z.im()).complex(z.re())
 }
 
 /// Adding a complex number would lose the sign of an imaginary zero.
-fn plus(z: Term<'_>, real: f64) -> Term<'_> {
+fn plus(z: Expr<'_>, real: f64) -> Expr<'_> {
     (z.re() + real).complex(z.im())
 }
 
-fn over<'t>(z: Term<'t>, real: Term<'t>) -> Term<'t> {
+fn over<'t>(z: Expr<'t>, real: Expr<'t>) -> Expr<'t> {
     (z.re() / real).complex(z.im() / real)
 }
 
-fn polar<'t>(radius: Term<'t>, angle: Term<'t>) -> Term<'t> {
+fn polar<'t>(radius: Expr<'t>, angle: Expr<'t>) -> Expr<'t> {
     (radius * angle.cos()).complex(radius * angle.sin())
 }
 
-fn angle(z: Term<'_>) -> Term<'_> {
+fn angle(z: Expr<'_>) -> Expr<'_> {
     z.im().atan2(z.re())
 }
 
-fn has_infinity(z: Term<'_>) -> Term<'_> {
+fn has_infinity(z: Expr<'_>) -> Expr<'_> {
     z.re().is_infinite() | z.im().is_infinite()
 }
 
-fn sinh(x: Term<'_>) -> Term<'_> {
+fn sinh(x: Expr<'_>) -> Expr<'_> {
     x.unary(chlo::Sinh::DEF)
 }
 
-fn cosh(x: Term<'_>) -> Term<'_> {
+fn cosh(x: Expr<'_>) -> Expr<'_> {
     x.unary(chlo::Cosh::DEF)
 }

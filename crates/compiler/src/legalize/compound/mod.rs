@@ -10,6 +10,7 @@ mod complex_functions;
 mod quantized;
 mod regions;
 
+use downhaul_builder::shorthands::part_type;
 use downhaul_dialects::stablehlo as hlo;
 use downhaul_ir::rewrite::Rewrite;
 use downhaul_ir::{Builder, Dense, Op, OpState, Traits, Type, TypeKind, Value, ValueId, Values};
@@ -21,7 +22,6 @@ pub use self::regions::separate;
 use super::{calls, constants, decompose, reductions, windows};
 use crate::analysis::compounds::{is_compound, parts};
 use crate::build;
-use crate::build::term::part_type;
 use crate::formula::is_view;
 
 pub fn touches(op: Op<'_>) -> bool {

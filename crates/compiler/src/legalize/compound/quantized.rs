@@ -1,13 +1,13 @@
 //! Arithmetic on quantized tensors, as the specification defines it: dequantize the operands,
 //! compute with floats, and quantize the results.
 
+use downhaul_builder::expr::{Expr, with_exprs};
 use downhaul_dialects::quant::{Parameters, Quantized};
 use downhaul_dialects::stablehlo as hlo;
 use downhaul_ir::rewrite::Rewrite;
 use downhaul_ir::{Builder, Dense, Op, OpState, Traits, Type, Types, Value, ValueId};
 
 use crate::analysis::compounds::storage;
-use crate::build::term::{Term, with_terms};
 
 pub fn is_quantized(value: Value<'_>) -> bool {
     Quantized::of(value.ty()).is_some()
@@ -40,7 +40,7 @@ pub fn compute(op: Op<'_>) -> Option<Rewrite> {
 
 fn dequantize(b: &mut Builder<'_>, value: ValueId) -> ValueId {
     let Some(quantized) = Quantized::of(b.ty(value)) else { return value };
-    with_terms(b, &[value], |x| {
+    with_exprs(b, &[value], |x| {
         let wide = if quantized.storage.bits() < Some(32) { Type::I32 } else { Type::I64 };
         let stored = x[0].bitcast(storage(quantized)).to(wide);
         let centred = stored - parameter(stored, quantized, |it| it.zero_point as f64);
@@ -51,7 +51,7 @@ fn dequantize(b: &mut Builder<'_>, value: ValueId) -> ValueId {
 
 fn quantize(b: &mut Builder<'_>, value: ValueId, ty: Type) -> ValueId {
     let Some(quantized) = Quantized::of(ty) else { return value };
-    with_terms(b, &[value], |x| {
+    with_exprs(b, &[value], |x| {
         let scaled = x[0] / parameter(x[0], quantized, Parameters::scale);
         let shifted = scaled + parameter(scaled, quantized, |it| it.zero_point as f64);
         let exact = shifted.widened(if quantized.storage.bits() < Some(32) {
@@ -65,7 +65,7 @@ fn quantize(b: &mut Builder<'_>, value: ValueId, ty: Type) -> ValueId {
 }
 
 /// For each element of `like`, and in its type, one of the parameters that apply there.
-fn parameter<'t>(like: Term<'t>, quantized: &Quantized, field: fn(Parameters) -> f64) -> Term<'t> {
+fn parameter<'t>(like: Expr<'t>, quantized: &Quantized, field: fn(Parameters) -> f64) -> Expr<'t> {
     let format = like.element().float_format();
     let bits = (quantized.parameters.iter())
         .map(|&it| format.map_or(field(it) as i64 as u64, |format| format.encode(field(it))));

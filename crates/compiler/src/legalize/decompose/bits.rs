@@ -1,11 +1,11 @@
 //! Ops that are defined on the bits of their elements.
 
+use downhaul_builder::expr::{Expr, Operand, formula};
 use downhaul_dialects::{chlo, stablehlo as hlo};
 use downhaul_ir::rewrite::Rewrite;
 use downhaul_ir::{Op, Type};
 
 use super::Rules;
-use crate::build::term::{Operand, Term, formula};
 
 pub const RULES: Rules = &[
     (hlo::BitcastConvert::DEF, bitcast),
@@ -34,7 +34,7 @@ fn bitcast(op: Op<'_>) -> Option<Rewrite> {
 }
 
 /// The same bits as another plain tensor. The low bits of a wide element come first.
-pub fn reinterpret(x: Term<'_>, ty: Type) -> Term<'_> {
+pub fn reinterpret(x: Expr<'_>, ty: Type) -> Expr<'_> {
     let (Some(from), Some(to)) = (unsigned(x.element()), unsigned(ty.element())) else {
         return x.build(|b| hlo::BitcastConvert::build(b, x.id, ty));
     };
@@ -81,7 +81,7 @@ fn reduce_precision(op: Op<'_>) -> Option<Rewrite> {
     })
 }
 
-fn next_after<'t>(from: Term<'t>, toward: Term<'t>, bits: Type) -> Term<'t> {
+fn next_after<'t>(from: Expr<'t>, toward: Expr<'t>, bits: Type) -> Expr<'t> {
     let (x, y) = (from.widened(Type::F32), toward.widened(Type::F32));
     let (magnitude, is_zero) = (from.abs().bitcast(bits), x.eq(0.0));
     let grows = is_zero | x.lt(y).eq(x.gt(0.0));
@@ -91,7 +91,7 @@ fn next_after<'t>(from: Term<'t>, toward: Term<'t>, bits: Type) -> Term<'t> {
         .except(x.is_nan() | y.is_nan(), f64::NAN)
 }
 
-fn high_product<'t>(x: Term<'t>, y: Term<'t>) -> Term<'t> {
+fn high_product<'t>(x: Expr<'t>, y: Expr<'t>) -> Expr<'t> {
     let (width, is_signed) = (x.element().bits().unwrap_or(64), !x.element().is_unsigned());
     if width < 64 {
         let wide = Type::int(2 * width);
@@ -101,6 +101,6 @@ fn high_product<'t>(x: Term<'t>, y: Term<'t>) -> Term<'t> {
     let middle = x1 * y0 + ((x0 * y0) >> 32);
     let high = x1 * y1 + (middle >> 32) + ((x0 * y1 + (middle & 0xFFFF_FFFF)) >> 32);
     // Read as unsigned, a negative factor is 2^64 too great.
-    let excess = |factor: Term<'t>, other| 0.like(factor).except(factor.lt(0), other);
+    let excess = |factor: Expr<'t>, other| 0.like(factor).except(factor.lt(0), other);
     if is_signed { high - excess(x, y) - excess(y, x) } else { high }
 }

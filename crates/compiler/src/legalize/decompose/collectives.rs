@@ -1,5 +1,6 @@
 //! Collectives on a grid of one process, and other ops that matter only with several devices.
 
+use downhaul_builder::expr::{Operand, formula, formulas};
 use downhaul_dialects::stablehlo::{self as hlo, Matrix};
 use downhaul_ir::attr::AttrKind;
 use downhaul_ir::rewrite::Rewrite;
@@ -7,7 +8,6 @@ use downhaul_ir::{Op, OpDef};
 
 use super::Rules;
 use crate::build;
-use crate::build::term::{Operand, formula, formulas};
 
 pub const RULES: Rules = &[
     (hlo::ReplicaId::DEF, first_process),

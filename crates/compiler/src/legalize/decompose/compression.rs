@@ -1,6 +1,7 @@
 //! A `dot_general` whose operands are scaled in blocks or sparse, as a plain one of what they stand
 //! for.
 
+use downhaul_builder::expr::{Expr, Operand, formula, ids, resized};
 use downhaul_dialects::stablehlo::{
     self as hlo, Blocks, TensorBlockScalingConfig, TensorSparsityConfig,
 };
@@ -8,8 +9,6 @@ use downhaul_ir::rewrite::Rewrite;
 use downhaul_ir::{Op, OpState, Type};
 
 use super::Rules;
-use crate::build::arrays::resized;
-use crate::build::term::{Operand, Term, formula, ids};
 
 pub const RULES: Rules = &[(hlo::DotGeneral::DEF, dot_general)];
 
@@ -32,7 +31,7 @@ fn dot_general(op: Op<'_>) -> Option<Rewrite> {
     })
 }
 
-fn scaled<'t>(stored: Term<'t>, scaling: &TensorBlockScalingConfig, all: &[Term<'t>]) -> Term<'t> {
+fn scaled<'t>(stored: Expr<'t>, scaling: &TensorBlockScalingConfig, all: &[Expr<'t>]) -> Expr<'t> {
     let for_each_element = |number: i64| {
         (0..stored.rank()).fold(all[number as usize].to(stored.element()), |per_block, axis| {
             let length = stored.shape()[axis];
@@ -44,7 +43,7 @@ fn scaled<'t>(stored: Term<'t>, scaling: &TensorBlockScalingConfig, all: &[Term<
 }
 
 /// Each block's value, for each of `length` elements along one axis.
-fn repeated(per_block: Term<'_>, axis: usize, length: i64, blocks: Blocks) -> Term<'_> {
+fn repeated(per_block: Expr<'_>, axis: usize, length: i64, blocks: Blocks) -> Expr<'_> {
     let Blocks { size, step, stride } = blocks;
     let (period, interleaved) = (size / step * stride, stride / step);
     let periods = (length + period - 1) / period;
@@ -56,7 +55,7 @@ fn repeated(per_block: Term<'_>, axis: usize, length: i64, blocks: Blocks) -> Te
 }
 
 /// Each stored element in its slot of a group of zeros.
-fn scattered<'t>(stored: Term<'t>, sparsity: &TensorSparsityConfig, slots: Term<'t>) -> Term<'t> {
+fn scattered<'t>(stored: Expr<'t>, sparsity: &TensorSparsityConfig, slots: Expr<'t>) -> Expr<'t> {
     let &TensorSparsityConfig { block_size, dimension, stride, .. } = sparsity;
     let (axis, length) = (dimension as usize, stored.shape()[dimension as usize]);
     let shape = |slots: i64| split(stored.shape(), axis, &[length / stride, slots, stride]);

@@ -3,14 +3,14 @@
 //! The result's type decides the sizes. Operands that contradict it, which the specification leaves
 //! undefined, fail the run; if they are constants, that check costs nothing.
 
+use downhaul_builder::expr::{Expr, formula, ids, resized};
 use downhaul_dialects::stablehlo as hlo;
 use downhaul_ir::rewrite::Rewrite;
 use downhaul_ir::{Dense, Op, OpState, Type};
 
 use super::Rules;
 use crate::analysis::other_axes;
-use crate::build::arrays::resized;
-use crate::build::term::{Term, formula, ids};
+use crate::legalize::foreign::require;
 
 pub const RULES: Rules = &[
     (hlo::DynamicReshape::DEF, |op| {
@@ -32,7 +32,7 @@ pub const RULES: Rules = &[
         let size = op.result(0).shape()[axis];
         (size <= op.operand(0).shape()[axis]).then(|| {
             formula(op, move |x| {
-                x[1].flatten().gives(&[size]);
+                require_sizes(x[1].flatten(), &[size]);
                 x[0].slice(axis, 0..size)
             })
         })?
@@ -43,28 +43,27 @@ pub const RULES: Rules = &[
     (hlo::DynamicConv::DEF, dynamic_conv),
 ];
 
-impl Term<'_> {
-    /// Fails the run unless this list of sizes is `declared`.
-    pub fn gives(self, declared: &[i64]) {
-        let message = format!("the operands give the sizes {{0}}, but the result has {declared:?}");
-        self.to(Type::I64).eq(self.list(declared)).require("run", &message, &[self]);
-    }
+/// Fails the run unless the list `sizes` is `declared`.
+pub fn require_sizes(sizes: Expr<'_>, declared: &[i64]) {
+    let message = format!("the operands give the sizes {{0}}, but the result has {declared:?}");
+    require(sizes.to(Type::I64).eq(list(sizes, declared)), "run", &message, &[sizes]);
+}
 
-    fn list(self, numbers: &[i64]) -> Self {
-        let ty = Type::tensor(&[numbers.len() as i64], Type::I64);
-        self.constant(Dense::from_ints(ty, numbers.iter().copied()))
-    }
+/// A constant in the function of `like`.
+fn list<'t>(like: Expr<'t>, numbers: &[i64]) -> Expr<'t> {
+    let ty = Type::tensor(&[numbers.len() as i64], Type::I64);
+    like.constant(Dense::from_ints(ty, numbers.iter().copied()))
 }
 
 /// Like [`formula`], for an op whose operand number `sizes` is the shape of its result.
 fn sized(
     op: Op<'_>,
     sizes: usize,
-    compute: impl for<'t> FnOnce(&[Term<'t>]) -> Term<'t> + 'static,
+    compute: impl for<'t> FnOnce(&[Expr<'t>]) -> Expr<'t> + 'static,
 ) -> Option<Rewrite> {
     let shape = op.result(0).shape();
     formula(op, move |x| {
-        x[sizes].gives(shape);
+        require_sizes(x[sizes], shape);
         compute(x)
     })
 }
@@ -73,9 +72,9 @@ fn dynamic_pad(op: Op<'_>) -> Option<Rewrite> {
     let shape = op.result(0).shape();
     formula(op, move |x| {
         let [low, high, interior] = [2, 3, 4].map(|number| x[number].to(Type::I64));
-        interior.ge(0).require("run", "the interior padding {0} is negative", &[interior]);
-        let sizes = low.list(x[0].shape());
-        (low + sizes + (sizes - 1).max(0) * interior + high).gives(shape);
+        require(interior.ge(0), "run", "the interior padding {0} is negative", &[interior]);
+        let sizes = list(low, x[0].shape());
+        require_sizes(low + sizes + (sizes - 1).max(0) * interior + high, shape);
         shape.iter().enumerate().fold(x[0], |padded, (axis, &size)| {
             pad_along(padded, x[1], axis, size, [low.at(axis), interior.at(axis) + 1])
         })
@@ -84,12 +83,12 @@ fn dynamic_pad(op: Op<'_>) -> Option<Rewrite> {
 
 /// Puts element `i` along `axis` at `start + i * step`, among `size` places.
 fn pad_along<'t>(
-    x: Term<'t>,
-    filler: Term<'t>,
+    x: Expr<'t>,
+    filler: Expr<'t>,
     axis: usize,
     size: i64,
-    start_and_step: [Term<'t>; 2],
-) -> Term<'t> {
+    start_and_step: [Expr<'t>; 2],
+) -> Expr<'t> {
     let (shape, length) = (resized(x.shape(), axis, size), x.shape()[axis]);
     if length == 0 {
         return filler.spread(&shape);
@@ -108,10 +107,10 @@ fn dynamic_slice(op: Op<'_>) -> Option<Rewrite> {
     }
     formula(op, move |x| {
         let [start, limit, step] = [1, 2, 3].map(|number| x[number].to(Type::I64));
-        let fits = start.ge(0) & start.le(limit) & limit.le(limit.list(x[0].shape())) & step.gt(0);
+        let fits = start.ge(0) & start.le(limit) & limit.le(list(limit, x[0].shape())) & step.gt(0);
         let message = format!("{{0}} to {{1}} by {{2}} is no slice of {}", x[0].ty());
-        fits.require("run", &message, &[start, limit, step]);
-        ((limit - start - 1) / step + 1).except(limit.eq(start), 0).gives(shape);
+        require(fits, "run", &message, &[start, limit, step]);
+        require_sizes(((limit - start - 1) / step + 1).except(limit.eq(start), 0), shape);
         shape.iter().enumerate().fold(x[0], |sliced, (axis, &size)| {
             let [start, step] = [start, step].map(|it| it.at(axis).spread(&[size]));
             sliced.take(axis, 0, start + start.positions(0) * step)
@@ -134,7 +133,7 @@ fn dynamic_gather(op: Op<'_>) -> Option<Rewrite> {
         formula(*op, move |x| {
             // An axis that the result lacks may have the size 0 too.
             let given = x[2].to(Type::I64);
-            given.except(given.eq(0), given.list(&is_dropped)).gives(&sizes);
+            require_sizes(given.except(given.eq(0), list(given, &is_dropped)), &sizes);
             x[0].build(|b| hlo::Gather::build(b, x[0].id, x[1].id, &numbers, &sizes))
         })
     })?
@@ -158,7 +157,7 @@ fn dynamic_conv(op: Op<'_>) -> Option<Rewrite> {
             let dilated = ((input.shape()[axis] - 1) * it.base_dilation + 1).max(0);
             let padded = padding.at(2 * number) + padding.at(2 * number + 1) + dilated;
             let given = ((padded - extent) / it.stride + 1).except(padded.lt(extent.max(1)), 0);
-            given.flatten().gives(&[places]);
+            require_sizes(given.flatten(), &[places]);
             pad_along(input, zero, axis, size, [padding.at(2 * number), step])
         });
         input.build(|b| b.create_value(OpState { operands: ids(&[input, x[1]]), ..state }))

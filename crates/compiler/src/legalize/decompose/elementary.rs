@@ -2,12 +2,12 @@
 
 use std::f64::consts::LN_2;
 
+use downhaul_builder::expr::{Expr, Operand, formula};
 use downhaul_dialects::{chlo, stablehlo as hlo};
 use downhaul_ir::rewrite::Rewrite;
 use downhaul_ir::{Op, Type};
 
 use super::Rules;
-use crate::build::term::{Operand, Term, formula};
 
 pub const RULES: Rules = &[
     (chlo::Square::DEF, |op| formula(op, |x| x[0] * x[0])),
@@ -28,7 +28,7 @@ pub const RULES: Rules = &[
 ];
 
 /// A function of one operand, with at least the precision of `least` until its result is rounded.
-pub fn computed_in(least: Type, op: Op<'_>, function: fn(Term<'_>) -> Term<'_>) -> Option<Rewrite> {
+pub fn computed_in(least: Type, op: Op<'_>, function: fn(Expr<'_>) -> Expr<'_>) -> Option<Rewrite> {
     formula(op, move |x| function(x[0].widened(least)))
 }
 
@@ -38,43 +38,43 @@ const NEARLY_OVERFLOWS: f64 = 709.0;
 const DWARFS_ONE: f64 = 1e9;
 
 /// `sqrt(1 - x * x)`
-fn other_side(x: Term<'_>) -> Term<'_> {
+fn other_side(x: Expr<'_>) -> Expr<'_> {
     ((1.0 - x) * (1.0 + x)).sqrt()
 }
 
-fn half_exp(x: Term<'_>) -> Term<'_> {
+fn half_exp(x: Expr<'_>) -> Expr<'_> {
     let root = (x * 0.5).exp();
     0.5 * root * root
 }
 
-fn sinh(x: Term<'_>) -> Term<'_> {
+fn sinh(x: Expr<'_>) -> Expr<'_> {
     let (size, excess) = (x.abs(), x.abs().exp_m1());
     let moderate = 0.5 * (excess + excess / (excess + 1.0));
     moderate.except(size.gt(NEARLY_OVERFLOWS), half_exp(size)).copysign(x)
 }
 
-fn cosh(x: Term<'_>) -> Term<'_> {
+fn cosh(x: Expr<'_>) -> Expr<'_> {
     let (size, power) = (x.abs(), x.abs().exp());
     (0.5 * power + 0.5 / power).except(size.gt(NEARLY_OVERFLOWS), half_exp(size))
 }
 
-fn asinh(x: Term<'_>) -> Term<'_> {
+fn asinh(x: Expr<'_>) -> Expr<'_> {
     let (size, square) = (x.abs(), x * x);
     log_of_sum(size, size + square / (1.0 + (1.0 + square).sqrt())).copysign(x)
 }
 
-fn acosh(x: Term<'_>) -> Term<'_> {
+fn acosh(x: Expr<'_>) -> Expr<'_> {
     let excess = x - 1.0;
     log_of_sum(x, excess + (excess * (x + 1.0)).sqrt()).except(x.lt(1.0), f64::NAN)
 }
 
 /// `log(1 + excess)`, where that sum tends to `2 * x` and may overflow.
-fn log_of_sum<'t>(x: Term<'t>, excess: Term<'t>) -> Term<'t> {
+fn log_of_sum<'t>(x: Expr<'t>, excess: Expr<'t>) -> Expr<'t> {
     let is_large = x.gt(DWARFS_ONE);
     let logarithm = excess.except(is_large, x - 1.0).ln_1p();
     logarithm.except(is_large, logarithm + LN_2)
 }
 
-fn atanh(x: Term<'_>) -> Term<'_> {
+fn atanh(x: Expr<'_>) -> Expr<'_> {
     (0.5 * (2.0 * x.abs() / (1.0 - x.abs())).ln_1p()).copysign(x)
 }

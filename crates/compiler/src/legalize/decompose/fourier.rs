@@ -3,6 +3,8 @@
 //! That takes lengths that fit the cache and have only small factors. Cooley and Tukey's split
 //! reduces a longer transform to those, and Bluestein's convolution one with a large factor.
 
+use downhaul_builder::expr::{Expr, formula, ids, resized};
+use downhaul_builder::shorthands::part_type;
 use downhaul_dialects::downhaul;
 use downhaul_dialects::stablehlo::{self as hlo, FftType};
 use downhaul_ir::rewrite::Rewrite;
@@ -10,8 +12,6 @@ use downhaul_ir::{Dense, Op, Type};
 use downhaul_runtime::Fourier;
 
 use super::Rules;
-use crate::build::arrays::resized;
-use crate::build::term::{Term, formula, ids, part_type};
 
 pub const RULES: Rules = &[(hlo::Fft::DEF, fft)];
 
@@ -40,13 +40,13 @@ fn fft(op: Op<'_>) -> Option<Rewrite> {
 
 /// Whether one routine should transform signals of length `n` along `axis`. It gives each a lane
 /// of a vector, so a few long ones are better split.
-fn is_direct(z: Term<'_>, axis: usize, n: i64) -> bool {
+fn is_direct(z: Expr<'_>, axis: usize, n: i64) -> bool {
     let signals: i64 = resized(z.shape(), axis, 1).iter().product();
     Fourier::suits(n as usize) && (signals >= 4 || n < 256)
 }
 
 /// The `count` parts of the result of a `downhaul.fourier`, which are `length` long.
-fn routine<'t>(parts: &[Term<'t>], axis: usize, count: usize, length: i64) -> Vec<Term<'t>> {
+fn routine<'t>(parts: &[Expr<'t>], axis: usize, count: usize, length: i64) -> Vec<Expr<'t>> {
     let ty = Type::tensor(&resized(parts[0].shape(), axis, length), parts[0].element());
     parts[0].siblings(&parts[0].with_builder(|b| {
         let op = downhaul::Fourier::build(b, &ids(parts), axis as i64, &vec![ty; count]);
@@ -55,7 +55,7 @@ fn routine<'t>(parts: &[Term<'t>], axis: usize, count: usize, length: i64) -> Ve
 }
 
 /// The first half of the spectrum of a real signal.
-fn from_real(x: Term<'_>, axis: usize) -> Term<'_> {
+fn from_real(x: Expr<'_>, axis: usize) -> Expr<'_> {
     let n = x.shape()[axis];
     if is_direct(x, axis, n) {
         let parts = routine(&[x], axis, 2, n / 2 + 1);
@@ -65,23 +65,23 @@ fn from_real(x: Term<'_>, axis: usize) -> Term<'_> {
 }
 
 /// `n` times the real signal of that length whose spectrum starts with `z`.
-fn to_real(mut z: Term<'_>, axis: usize, n: i64) -> Term<'_> {
+fn to_real(mut z: Expr<'_>, axis: usize, n: i64) -> Expr<'_> {
     if is_direct(z, axis, n) {
         return routine(&[z.re(), z.im()], axis, 1, n)[0];
     }
     // The spectrum of a real signal is its own mirror image, conjugated.
     let mirror = z.slice(axis, 1..n - z.shape()[axis] + 1).reverse(&[axis as i64]).conj();
-    z = Term::concatenate(&[z, mirror], axis);
+    z = Expr::concatenate(&[z, mirror], axis);
     back_along(z, axis).re()
 }
 
 /// The inverse transform, unscaled: the forward one, with the parts exchanged before and after.
-fn back_along(z: Term<'_>, axis: usize) -> Term<'_> {
+fn back_along(z: Expr<'_>, axis: usize) -> Expr<'_> {
     let exchanged = along(z.im().complex(z.re()), axis);
     exchanged.im().complex(exchanged.re())
 }
 
-fn along(z: Term<'_>, axis: usize) -> Term<'_> {
+fn along(z: Expr<'_>, axis: usize) -> Expr<'_> {
     let (shape, n) = (z.shape(), z.shape()[axis]);
     if is_direct(z, axis, n) {
         let parts = routine(&[z.re(), z.im()], axis, 2, n);
@@ -102,7 +102,7 @@ fn nearest_factor(n: i64, wanted: impl Fn(i64) -> bool) -> i64 {
 }
 
 /// Transforms the middle axis as a matrix: down its `rows`, and then along each of them.
-fn split(z: Term<'_>, rows: i64) -> Term<'_> {
+fn split(z: Expr<'_>, rows: i64) -> Expr<'_> {
     let &[outer, n, inner] = z.shape() else { unreachable!("`along` leaves three axes") };
     let columns = n / rows;
     let halfway = along(z.reshape(&[outer, rows, columns, inner]), 1).swap_axes(1, 2);
@@ -121,30 +121,30 @@ fn split(z: Term<'_>, rows: i64) -> Term<'_> {
 
 /// `j * k` is `(j^2 + k^2 - (k - j)^2) / 2`, so the transform of the middle axis is a convolution
 /// with a chirp.
-fn bluestein<'t>(z: Term<'t>) -> Term<'t> {
+fn bluestein<'t>(z: Expr<'t>) -> Expr<'t> {
     let n = z.shape()[1];
     let size = (2 * n as u64).next_power_of_two() as i64;
     let chirp = roots(z, &[1, n, 1], 2 * n, |k| k * k);
-    let zeros = |like: Term<'t>, count| z.full(&resized(like.shape(), 1, count), z.element(), 0.0);
-    let signal = Term::concatenate(&[times(z, chirp.spread(z.shape())), zeros(z, size - n)], 1);
+    let zeros = |like: Expr<'t>, count| z.full(&resized(like.shape(), 1, count), z.element(), 0.0);
+    let signal = Expr::concatenate(&[times(z, chirp.spread(z.shape())), zeros(z, size - n)], 1);
     let around = [chirp, zeros(chirp, size - 2 * n + 1), chirp.slice(1, 1..n).reverse(&[1])];
-    let filter = along(Term::concatenate(&around, 1).conj(), 1).spread(signal.shape());
+    let filter = along(Expr::concatenate(&around, 1).conj(), 1).spread(signal.shape());
     let sums = back_along(times(along(signal, 1), filter), 1).slice(1, 0..n);
     times(scaled(sums, size as f64), chirp.spread(z.shape()))
 }
 
-fn scaled(z: Term<'_>, divisor: f64) -> Term<'_> {
+fn scaled(z: Expr<'_>, divisor: f64) -> Expr<'_> {
     (z.re() / divisor).complex(z.im() / divisor)
 }
 
 /// In the precision of the operands: `multiply` would go through f64.
-fn times<'t>(z: Term<'t>, w: Term<'t>) -> Term<'t> {
+fn times<'t>(z: Expr<'t>, w: Expr<'t>) -> Expr<'t> {
     let [(a, b), (c, d)] = [z, w].map(|it| (it.re(), it.im()));
     (a * c - b * d).complex(a * d + b * c)
 }
 
 /// The constant `exp(-2 pi i k / n)`, where `k` is a function of the row-major position.
-fn roots<'t>(like: Term<'t>, shape: &[i64], n: i64, k: impl Fn(i64) -> i64) -> Term<'t> {
+fn roots<'t>(like: Expr<'t>, shape: &[i64], n: i64, k: impl Fn(i64) -> i64) -> Expr<'t> {
     let is_double = part_type(like.element()) == Type::F64;
     let bits = |part: f64| if is_double { part.to_bits() } else { (part as f32).to_bits().into() };
     let root = |at| Fourier::root(k(at) as usize, n as usize);

@@ -5,13 +5,13 @@
 
 use std::f64::consts::{PI, TAU};
 
+use downhaul_builder::expr::{Expr, Operand};
 use downhaul_dialects::chlo;
 use downhaul_dialects::stablehlo::{CustomCall, NamedFunction};
 use downhaul_ir::Type;
 
 use super::Rules;
 use super::elementary::computed_in;
-use crate::build::term::{Operand, Term};
 
 pub const RULES: Rules = &[
     (chlo::Lgamma::DEF, |op| computed_in(Type::F64, op, lgamma)),
@@ -43,7 +43,7 @@ const SLOPE_AT_TWO: f64 = 0.42278433509846713;
 /// Two floats whose sum is the positive zero of `digamma`.
 const ROOT: [f64; 2] = [1.4616321449683622, 9.549995429965697e-17];
 
-pub fn lgamma(x: Term<'_>) -> Term<'_> {
+pub fn lgamma(x: Expr<'_>) -> Expr<'_> {
     let y = x.abs();
     let (whole, t) = (y.round(), y - y.round());
     let taylor = (2..=27).rev().map(|k| alternating_zeta(k, 2.0) / f64::from(k));
@@ -58,12 +58,12 @@ pub fn lgamma(x: Term<'_>) -> Term<'_> {
     let large = (y - 0.5) * (logarithm - 1.0) + ((TAU.ln() - 1.0) / 2.0 + series);
     let direct = small.except(is_large(y), large);
     // The product of a tiny argument and its sine would underflow.
-    let [sine, size] = [(PI * t).sin().abs() / PI, y].map(Term::ln);
+    let [sine, size] = [(PI * t).sin().abs() / PI, y].map(Expr::ln);
     (direct.except(x.lt(0.0), -sine - size - direct)).except(x.is_infinite(), f64::INFINITY)
 }
 
 /// It is NaN at the poles.
-pub fn digamma(x: Term<'_>) -> Term<'_> {
+pub fn digamma(x: Expr<'_>) -> Expr<'_> {
     let (y, turn) = (x.except(x.le(0.0), 1.0 - x), PI * (x - x.round()));
     let steps = (y - ROOT[0]).round();
     let t = y - steps.max(0.0) - (ROOT[0] + steps.min(0.0)) - ROOT[1];
@@ -79,7 +79,7 @@ pub fn digamma(x: Term<'_>) -> Term<'_> {
     direct.except(x.le(0.0), reflected)
 }
 
-fn is_large(y: Term<'_>) -> Term<'_> {
+fn is_large(y: Expr<'_>) -> Expr<'_> {
     y.ge(f64::from(ASYMPTOTIC))
 }
 

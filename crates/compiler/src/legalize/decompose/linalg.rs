@@ -3,12 +3,12 @@
 //!
 //! In here a tensor has one batch axis, then rows, then columns.
 
+use downhaul_builder::expr::{Expr, Operand, formula};
 use downhaul_dialects::stablehlo::{self as hlo, Transposition};
 use downhaul_ir::rewrite::Rewrite;
 use downhaul_ir::{Op, Type};
 
 use super::Rules;
-use crate::build::term::{Operand, Term, formula};
 
 pub const RULES: Rules =
     &[(hlo::Cholesky::DEF, cholesky), (hlo::TriangularSolve::DEF, triangular_solve)];
@@ -49,15 +49,15 @@ fn triangular_solve(op: Op<'_>) -> Option<Rewrite> {
 }
 
 /// The most rows that one loop takes. It grows with the matrix, so that the code does not.
-fn leaf_size(a: Term<'_>) -> i64 {
+fn leaf_size(a: Expr<'_>) -> i64 {
     (a.shape()[1] / 16 + 1).max(64)
 }
 
 /// The lower factor, from the lower triangle.
-fn factorize(a: Term<'_>, leaf: i64) -> Term<'_> {
+fn factorize(a: Expr<'_>, leaf: i64) -> Expr<'_> {
     let n = a.shape()[1];
     if n <= leaf {
-        return Term::repeat(n, &[0.0.like(a)], |j, state| {
+        return Expr::repeat(n, &[0.0.like(a)], |j, state| {
             let factor = state[0];
             let rest = a.pick(2, j) - factor.contract(2, factor.pick(1, j).conj(), 2, 1);
             let pivot = rest.pick(1, j).re().sqrt().to(a.element()).spread(rest.shape());
@@ -71,16 +71,16 @@ fn factorize(a: Term<'_>, leaf: i64) -> Term<'_> {
     let first = factorize(first, leaf);
     let below = solve(first.conj(), below.swap_axes(1, 2), leaf).swap_axes(1, 2);
     let second = factorize(second - below.contract(2, below.conj(), 2, 1), leaf);
-    let rows = [[first, 0.0.like(above)], [below, second]].map(|it| Term::concatenate(&it, 2));
-    Term::concatenate(&rows, 1)
+    let rows = [[first, 0.0.like(above)], [below, second]].map(|it| Expr::concatenate(&it, 2));
+    Expr::concatenate(&rows, 1)
 }
 
 /// The `x` of `a * x = b`, from the lower triangle of `a`.
-fn solve<'t>(a: Term<'t>, b: Term<'t>, leaf: i64) -> Term<'t> {
+fn solve<'t>(a: Expr<'t>, b: Expr<'t>, leaf: i64) -> Expr<'t> {
     let n = a.shape()[1];
     if n <= leaf {
         let strict = a.except(a.positions(1).le(a.positions(2)), 0.0);
-        return Term::repeat(n, &[0.0.like(b)], |i, state| {
+        return Expr::repeat(n, &[0.0.like(b)], |i, state| {
             let rest = b.pick(1, i) - strict.pick(1, i).contract(2, state[0], 1, 1);
             vec![state[0].put(1, i, rest / a.pick(1, i).pick(2, i).spread(rest.shape()))]
         })[0];
@@ -88,23 +88,23 @@ fn solve<'t>(a: Term<'t>, b: Term<'t>, leaf: i64) -> Term<'t> {
     let [[first, _], [below, second]] = quarters(a);
     let [top, bottom] = halves(b, 1);
     let top = solve(first, top, leaf);
-    Term::concatenate(&[top, solve(second, bottom - below.contract(2, top, 1, 1), leaf)], 1)
+    Expr::concatenate(&[top, solve(second, bottom - below.contract(2, top, 1, 1), leaf)], 1)
 }
 
-fn matrices(x: Term<'_>) -> Term<'_> {
+fn matrices(x: Expr<'_>) -> Expr<'_> {
     let (batch, matrix) = x.shape().split_at(x.rank() - 2);
     x.widened(Type::F32).reshape(&[batch.iter().product(), matrix[0], matrix[1]])
 }
 
-fn transposed_if(condition: bool, x: Term<'_>) -> Term<'_> {
+fn transposed_if(condition: bool, x: Expr<'_>) -> Expr<'_> {
     if condition { x.swap_axes(1, 2) } else { x }
 }
 
-fn quarters(a: Term<'_>) -> [[Term<'_>; 2]; 2] {
+fn quarters(a: Expr<'_>) -> [[Expr<'_>; 2]; 2] {
     halves(a, 1).map(|rows| halves(rows, 2))
 }
 
-fn halves(x: Term<'_>, axis: usize) -> [Term<'_>; 2] {
+fn halves(x: Expr<'_>, axis: usize) -> [Expr<'_>; 2] {
     let size = x.shape()[axis];
     [0..size / 2, size / 2..size].map(|range| x.slice(axis, range))
 }

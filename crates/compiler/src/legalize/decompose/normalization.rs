@@ -1,11 +1,11 @@
 //! Batch normalisation, with its statistics in at least f32.
 
+use downhaul_builder::expr::{Expr, formula, formulas};
 use downhaul_dialects::stablehlo as hlo;
 use downhaul_ir::Type;
 
 use super::Rules;
 use crate::analysis::other_axes;
-use crate::build::term::{Term, formula, formulas};
 
 pub const RULES: Rules = &[
     (hlo::BatchNormInference::DEF, |op| {
@@ -42,7 +42,7 @@ pub const RULES: Rules = &[
     }),
 ];
 
-fn widened<'t, const N: usize>(operands: &[Term<'t>]) -> [Term<'t>; N] {
+fn widened<'t, const N: usize>(operands: &[Expr<'t>]) -> [Expr<'t>; N] {
     std::array::from_fn(|number| operands[number].widened(Type::F32))
 }
 
@@ -68,15 +68,15 @@ impl Batch {
         self.other_axes.iter().map(|&axis| self.shape[axis as usize] as f64).product()
     }
 
-    fn sum<'t>(&self, x: Term<'t>) -> Term<'t> {
+    fn sum<'t>(&self, x: Expr<'t>) -> Expr<'t> {
         x.sum(&self.other_axes)
     }
 
-    fn spread<'t>(&self, per_feature: Term<'t>) -> Term<'t> {
+    fn spread<'t>(&self, per_feature: Expr<'t>) -> Expr<'t> {
         per_feature.broadcast(self.shape, &[self.feature_axis])
     }
 
-    fn normalize<'t>(&self, x: Term<'t>, mean: Term<'t>, variance: Term<'t>) -> Term<'t> {
+    fn normalize<'t>(&self, x: Expr<'t>, mean: Expr<'t>, variance: Expr<'t>) -> Expr<'t> {
         (x - self.spread(mean)) * self.spread(1.0 / (variance + self.epsilon).sqrt())
     }
 }

@@ -1,5 +1,6 @@
 //! Einsums and ragged products, as one `dot_general` each.
 
+use downhaul_builder::expr::{Expr, common_float, formula};
 use downhaul_dialects::chlo;
 use downhaul_dialects::stablehlo::{self as hlo, DotDimensionNumbers};
 use downhaul_ir::rewrite::Rewrite;
@@ -8,7 +9,6 @@ use foldhash::HashMap;
 
 use super::Rules;
 use crate::analysis::other_axes;
-use crate::build::term::{Term, common_float, formula};
 
 pub const RULES: Rules = &[
     (hlo::Einsum::DEF, |op| einsum(op, op.get::<hlo::Einsum>()?.einsum_config())),
@@ -23,7 +23,7 @@ fn working_type(op: Op<'_>) -> Type {
 }
 
 /// A tensor with a letter for each axis.
-type Labelled<'t> = (Term<'t>, Vec<u8>);
+type Labelled<'t> = (Expr<'t>, Vec<u8>);
 
 fn einsum(op: Op<'_>, config: &str) -> Option<Rewrite> {
     let (inputs, output) = config.split_once("->")?;
@@ -49,7 +49,7 @@ fn einsum(op: Op<'_>, config: &str) -> Option<Rewrite> {
 }
 
 /// Takes the diagonal where a letter repeats, and sums over the letters that are not `needed`.
-fn sum_all_but<'t>(mut x: Term<'t>, word: &[u8], needed: &[u8]) -> Labelled<'t> {
+fn sum_all_but<'t>(mut x: Expr<'t>, word: &[u8], needed: &[u8]) -> Labelled<'t> {
     let (mut summed, mut kept) = (Vec::new(), Vec::new());
     for (axis, last) in axes_of(word, word).into_iter().map(|it| it as usize).enumerate() {
         if axis != last {
@@ -123,7 +123,7 @@ fn ragged_dot(op: Op<'_>) -> Option<Rewrite> {
 
 /// Zeroes `x` where the position along `ragged` is outside the group that axis `group` names.
 /// The leading axes of `sizes` are the first of `outer`.
-fn mask<'t>(x: Term<'t>, sizes: Term<'t>, outer: &[i64], ragged: i64, group: i64) -> Term<'t> {
+fn mask<'t>(x: Expr<'t>, sizes: Expr<'t>, outer: &[i64], ragged: i64, group: i64) -> Expr<'t> {
     let last = sizes.rank() - 1;
     let pairs = [sizes.shape(), &sizes.shape()[last..]].concat();
     let pairs = sizes.broadcast(&pairs, &Vec::from_iter(0..=last as i64));

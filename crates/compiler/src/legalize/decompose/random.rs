@@ -3,17 +3,18 @@
 
 use std::f64::consts::TAU;
 
+use downhaul_builder::expr::{Expr, Operand, formulas, resized, with_exprs};
 use downhaul_dialects::stablehlo::{self as hlo, RngAlgorithm, RngDistribution};
 use downhaul_ir::rewrite::Rewrite;
 use downhaul_ir::{BlockId, Builder, Mapping, Module, Op, OpId, OpState, Type, ValueId, Values};
 
 use super::Rules;
 use super::bits::unsigned;
+use super::dynamic::require_sizes;
 use crate::build;
-use crate::build::arrays::resized;
-use crate::build::term::{Operand, Term, formulas, with_terms};
 use crate::cost::elements;
 use crate::legalize::foreign;
+use crate::legalize::foreign::require;
 
 pub const RULES: Rules = &[(hlo::RngBitGenerator::DEF, bit_generator)];
 
@@ -33,14 +34,14 @@ fn bit_generator(op: Op<'_>) -> Option<Rewrite> {
             false => philox_bits(key, counter, ty),
         };
         let [low, high] = advanced(counter, blocks.like(key));
-        let next = Term::stack(&[key, low, high][..words as usize], 0);
+        let next = Expr::stack(&[key, low, high][..words as usize], 0);
         vec![next.bitcast(state.element()), output.to(bits).bitcast(ty.element())]
     })
 }
 
 /// A block makes one element of 64 bits, or two narrower ones that are neighbours along the first
 /// axis of even size, or else along the longest.
-fn threefry_bits<'t>(key: Term<'t>, counter: Term<'t>, ty: Type) -> (Term<'t>, i64) {
+fn threefry_bits<'t>(key: Expr<'t>, counter: Expr<'t>, ty: Type) -> (Expr<'t>, i64) {
     let (shape, axes) = (ty.shape(), 0..ty.rank());
     let blocks = |shape: &[i64]| {
         let numbers = numbered(counter, shape);
@@ -54,25 +55,25 @@ fn threefry_bits<'t>(key: Term<'t>, counter: Term<'t>, ty: Type) -> (Term<'t>, i
     };
     let half = (shape[axis] + 1) / 2;
     let (words, count) = blocks(&resized(shape, axis, half));
-    let pairs = Term::stack(&words, axis + 1).reshape(&resized(shape, axis, 2 * half));
+    let pairs = Expr::stack(&words, axis + 1).reshape(&resized(shape, axis, 2 * half));
     (pairs.slice(axis, 0..shape[axis]), count)
 }
 
 /// An element narrower than 32 bits takes the low bits of a whole word.
-fn philox_bits<'t>(key: Term<'t>, counter: [Term<'t>; 2], ty: Type) -> (Term<'t>, i64) {
+fn philox_bits<'t>(key: Expr<'t>, counter: [Expr<'t>; 2], ty: Type) -> (Expr<'t>, i64) {
     let (count, per_block) = (elements(ty), if ty.element().bits() == Some(64) { 2 } else { 4 });
     let blocks = (count + per_block - 1) / per_block;
     let counters = advanced(counter.map(|it| it.spread(&[blocks])), numbered(key, &[blocks]));
     let words = philox(key.spread(&[blocks]), counters);
     let all = match per_block {
-        2 => Term::stack(&words.map(joined), 1),
-        _ => Term::stack(words.as_flattened(), 1),
+        2 => Expr::stack(&words.map(joined), 1),
+        _ => Expr::stack(words.as_flattened(), 1),
     };
     (all.flatten().slice(0, 0..count).reshape(ty.shape()), blocks)
 }
 
 /// Threefry-2x32 with 20 rounds.
-fn threefry<'t>(key: Term<'t>, counter: Term<'t>) -> [Term<'t>; 2] {
+fn threefry<'t>(key: Expr<'t>, counter: Expr<'t>) -> [Expr<'t>; 2] {
     let ([k0, k1], [c0, c1]) = (words(key), words(counter));
     let schedule = [k0, k1, k0 ^ k1 ^ 0x1BD1_1BDA];
     (1..=5).fold([c0 + k0, c1 + k1], |state, injection| {
@@ -85,7 +86,7 @@ fn threefry<'t>(key: Term<'t>, counter: Term<'t>) -> [Term<'t>; 2] {
 }
 
 /// Philox-4x32 with 10 rounds.
-fn philox<'t>(key: Term<'t>, counter: [Term<'t>; 2]) -> [[Term<'t>; 2]; 2] {
+fn philox<'t>(key: Expr<'t>, counter: [Expr<'t>; 2]) -> [[Expr<'t>; 2]; 2] {
     let [k0, k1] = words(key);
     (0..10i64).fold(counter.map(words), |[[a, b], [c, d]], round| {
         let [p, q] = [(a, 0xD251_1F53), (c, 0xCD9E_8D57)]
@@ -96,22 +97,22 @@ fn philox<'t>(key: Term<'t>, counter: [Term<'t>; 2]) -> [[Term<'t>; 2]; 2] {
 }
 
 /// The low and the high 32 bits.
-fn words(x: Term<'_>) -> [Term<'_>; 2] {
+fn words(x: Expr<'_>) -> [Expr<'_>; 2] {
     [x, x >> 32].map(|it| it.to(Type::unsigned(32)))
 }
 
-fn joined(words: [Term<'_>; 2]) -> Term<'_> {
+fn joined(words: [Expr<'_>; 2]) -> Expr<'_> {
     let [low, high] = words.map(|it| it.to(Type::unsigned(64)));
     low | high << 32
 }
 
 /// Adds to a counter of 128 bits.
-fn advanced<'t>([low, high]: [Term<'t>; 2], by: Term<'t>) -> [Term<'t>; 2] {
+fn advanced<'t>([low, high]: [Expr<'t>; 2], by: Expr<'t>) -> [Expr<'t>; 2] {
     [low + by, high + (low + by).lt(low).to(low.element())]
 }
 
 /// The row-major positions of a shape.
-fn numbered<'t>(like: Term<'t>, shape: &[i64]) -> Term<'t> {
+fn numbered<'t>(like: Expr<'t>, shape: &[i64]) -> Expr<'t> {
     like.iota(&[shape.iter().product()], 0, like.element()).reshape(shape)
 }
 
@@ -168,11 +169,11 @@ fn copy_counting(
             let is_normal = rng.rng_distribution() == RngDistribution::Normal;
             b.location = location;
             let [first, second, sizes] = [0, 1, 2].map(|number| state.operands[number]);
-            with_terms(b, &[first, second, drawn, key, sizes], |x| {
-                x[4].gives(ty.shape());
+            with_exprs(b, &[first, second, drawn, key, sizes], |x| {
+                require_sizes(x[4], ty.shape());
                 let message = "there is no such distribution for a = {0} and b = {1}";
                 let has_values = if is_normal { x[1].ge(0.0) } else { x[0].lt(x[1]) };
-                has_values.require("run", message, &x[..2]);
+                require(has_values, "run", message, &x[..2]);
                 vec![draw(x, is_normal, ty), x[2] + elements(ty)]
             })
         } else if !op.is_pure() && (is_loop || op.is::<hlo::If>() || op.is::<hlo::Case>()) {
@@ -205,7 +206,7 @@ fn copy_counting(
 }
 
 /// Takes the two parameters of the distribution, the count of earlier draws, and the key.
-fn draw<'t>(operands: &[Term<'t>], is_normal: bool, ty: Type) -> Term<'t> {
+fn draw<'t>(operands: &[Expr<'t>], is_normal: bool, ty: Type) -> Expr<'t> {
     let [a, b, drawn, key] = [0, 1, 2, 3].map(|number| operands[number].spread(ty.shape()));
     let zero = 0.like(drawn);
     let [low, high] = philox(key, [drawn + numbered(drawn, ty.shape()) + 1, zero]).map(joined);
@@ -225,8 +226,8 @@ fn draw<'t>(operands: &[Term<'t>], is_normal: bool, ty: Type) -> Term<'t> {
 }
 
 /// Of a number of 128 bits, by long division.
-fn remainder<'t>([low, high]: [Term<'t>; 2], divisor: Term<'t>) -> Term<'t> {
-    Term::repeat(64, &[high % divisor, low], |_, state| {
+fn remainder<'t>([low, high]: [Expr<'t>; 2], divisor: Expr<'t>) -> Expr<'t> {
+    Expr::repeat(64, &[high % divisor, low], |_, state| {
         let doubled = state[0] << 1 | state[1] >> 63;
         let exceeds = (state[0] >> 63).ne(0) | doubled.ge(divisor);
         vec![doubled.except(exceeds, doubled - divisor), state[1] << 1]

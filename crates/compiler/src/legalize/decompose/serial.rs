@@ -1,6 +1,7 @@
 //! Ops whose regions may hold anything at all, as loops that run the region for one element or one
 //! slice at a time.
 
+use downhaul_builder::expr::{Expr, Operand, formula, formulas};
 use downhaul_dialects::{chlo, downhaul, stablehlo as hlo};
 use downhaul_ir::rewrite::Rewrite;
 use downhaul_ir::{Op, Type};
@@ -8,7 +9,6 @@ use downhaul_ir::{Op, Type};
 use super::Rules;
 use crate::analysis::other_axes;
 use crate::build;
-use crate::build::term::{Operand, Term, formula, formulas};
 use crate::cost::elements;
 
 pub const RULES: Rules = &[(hlo::Map::DEF, map), (chlo::Scan::DEF, scan)];
@@ -21,7 +21,7 @@ fn map(op: Op<'_>) -> Option<Rewrite> {
     }
     formula(op, move |inputs| {
         let blank = inputs[0].full(&[elements(ty)], ty.element(), 0.0);
-        let mapped = Term::repeat(elements(ty), &[blank], |at, state| {
+        let mapped = Expr::repeat(elements(ty), &[blank], |at, state| {
             let arguments = Vec::from_iter(inputs.iter().map(|&input| element(input, at)));
             vec![state[0].put(0, at, at.inline(body, &arguments)[0])]
         });
@@ -44,7 +44,7 @@ fn reduce(op: Op<'_>) -> Option<Rewrite> {
         let (inputs, inits) = operands.split_at(operands.len() / 2);
         let mut sums = Vec::from_iter(inits.iter().map(|init| init.spread(&[elements(ty)])));
         if elements(input) > 0 {
-            sums = Term::repeat(elements(input), &sums, |at, sums| {
+            sums = Expr::repeat(elements(input), &sums, |at, sums| {
                 let target = at / (elements(input) / elements(ty));
                 let held = sums.iter().map(|&sum| element(sum, target));
                 let offered = inputs.iter().map(|input| element(input.transpose(&order), at));
@@ -67,9 +67,9 @@ fn scatter(op: Op<'_>) -> Option<Rewrite> {
         }
         let targets = destinations(&numbers, shape, x[count], updates[0]);
         let inputs = Vec::from_iter(x[..count].iter().map(|input| input.flatten()));
-        let results = Term::repeat(elements(targets.ty()), &inputs, |at, held| {
+        let results = Expr::repeat(elements(targets.ty()), &inputs, |at, held| {
             let target = element(targets, at);
-            Term::when(target.ge(0), held, || {
+            Expr::when(target.ge(0), held, || {
                 let old = held.iter().map(|&all| element(all, target));
                 let new = updates.iter().map(|&update| element(update, at));
                 let combined = at.inline(body, &Vec::from_iter(old.chain(new)));
@@ -84,9 +84,9 @@ fn scatter(op: Op<'_>) -> Option<Rewrite> {
 fn destinations<'t>(
     numbers: &hlo::ScatterDimensionNumbers,
     shape: &[i64],
-    indices: Term<'t>,
-    update: Term<'t>,
-) -> Term<'t> {
+    indices: Expr<'t>,
+    update: Expr<'t>,
+) -> Expr<'t> {
     let batch = other_axes(update.rank(), &[&numbers.update_window_dims]);
     let batch_shape = Vec::from_iter(batch.iter().map(|&axis| update.shape()[axis as usize]));
     let vector_axis = numbers.index_vector_dim as usize;
@@ -125,16 +125,16 @@ fn sort(op: Op<'_>) -> Option<Rewrite> {
     let passes = (length as u64).next_power_of_two().ilog2().into();
     formula(*op, move |inputs| {
         let unsorted = inputs[0].iota(&[count], 0, Type::I64);
-        let sorted = Term::repeat(passes, &[unsorted], |pass, order| {
+        let sorted = Expr::repeat(passes, &[unsorted], |pass, order| {
             let (order, run) = (order[0], 1.like(pass) << pass);
-            let merged = Term::repeat(count, &[order, run, run], |at, state| {
+            let merged = Expr::repeat(count, &[order, run, run], |at, state| {
                 let (start, row_end) = (at - at % length % (run + run), at - at % length + length);
                 let (middle, end) = ((start + run).min(row_end), (start + run + run).min(row_end));
                 let (left, right) =
                     (state[1].except(at.eq(start), start), state[2].except(at.eq(start), middle));
                 let [first, second] = [left, right].map(|it| element(order, it));
                 let takes_right =
-                    Term::when(left.lt(middle) & right.lt(end), &[left.ge(middle)], || {
+                    Expr::when(left.lt(middle) & right.lt(end), &[left.ge(middle)], || {
                         let pairs =
                             inputs.iter().flat_map(|&it| [element(it, second), element(it, first)]);
                         at.inline(comparator, &Vec::from_iter(pairs))
@@ -148,7 +148,7 @@ fn sort(op: Op<'_>) -> Option<Rewrite> {
     })
 }
 
-fn element<'t>(x: Term<'t>, position: Term<'t>) -> Term<'t> {
+fn element<'t>(x: Expr<'t>, position: Expr<'t>) -> Expr<'t> {
     x.flatten().pick(0, position).reshape(&[])
 }
 
@@ -165,7 +165,7 @@ fn scan(op: Op<'_>) -> Option<Rewrite> {
         if length == 0 || state.is_empty() {
             return state;
         }
-        Term::repeat(length, &state, |trip, state| {
+        Expr::repeat(length, &state, |trip, state| {
             let at = if is_reverse { -trip + (length - 1) } else { trip };
             let slices = inputs.iter().map(|input| {
                 input

@@ -1,6 +1,8 @@
 //! Ops that are others in disguise once shapes are static: CHLO's broadcasting ops and constants,
 //! and StableHLO's older ways to move data.
 
+use downhaul_builder::expr::{formula, ids};
+use downhaul_builder::shorthands::part_type;
 use downhaul_dialects::complex::Number;
 use downhaul_dialects::{chlo, stablehlo as hlo, tensor};
 use downhaul_ir::rewrite::Rewrite;
@@ -8,7 +10,6 @@ use downhaul_ir::{Dense, Op, OpState, Type};
 
 use super::Rules;
 use crate::build;
-use crate::build::term::{formula, ids, part_type};
 use crate::legalize::constants;
 
 macro_rules! stretching {

@@ -3,13 +3,13 @@
 
 use std::f64::consts::{FRAC_2_SQRT_PI, PI, TAU};
 
+use downhaul_builder::expr::{Expr, Operand, formula};
 use downhaul_dialects::chlo;
 use downhaul_ir::Type;
 
 use super::Rules;
 use super::elementary::computed_in;
 use super::gamma::{BERNOULLI, digamma, lgamma};
-use crate::build::term::{Operand, Term, formula};
 
 pub const RULES: Rules = &[
     (chlo::ErfInv::DEF, |op| computed_in(Type::F32, op, erf_inv)),
@@ -19,7 +19,7 @@ pub const RULES: Rules = &[
 ];
 
 /// Halley's iteration from Winitzki's estimate, which has three digits.
-fn erf_inv(y: Term<'_>) -> Term<'_> {
+fn erf_inv(y: Expr<'_>) -> Expr<'_> {
     if y.element() != Type::F64 {
         return single_erf_inv(y);
     }
@@ -36,7 +36,7 @@ fn erf_inv(y: Term<'_>) -> Term<'_> {
 
 /// Giles' single-precision approximation ("Approximating the erfinv function", 2011). JAX draws
 /// normal samples with it, so the same coefficients give the same samples.
-fn single_erf_inv(x: Term<'_>) -> Term<'_> {
+fn single_erf_inv(x: Expr<'_>) -> Expr<'_> {
     const CENTRE: [f64; 9] = [
         2.81022636e-08,
         3.43273939e-07,
@@ -66,10 +66,10 @@ fn single_erf_inv(x: Term<'_>) -> Term<'_> {
 
 /// Hurwitz's zeta function. For a negative `q`, the terms left of zero are, up to sign, a
 /// difference of two sums over positive numbers.
-fn zeta<'t>(s: Term<'t>, q: Term<'t>) -> Term<'t> {
+fn zeta<'t>(s: Expr<'t>, q: Expr<'t>) -> Expr<'t> {
     let (fraction, is_even) = (q - q.floor(), is_whole(s * 0.5));
-    let starts = Term::stack(&[q.except(q.lt(0.0), fraction), 1.0 - fraction, 1.0 - q], 0);
-    let sums = positive_zeta(Term::stack(&[s; 3], 0), starts);
+    let starts = Expr::stack(&[q.except(q.lt(0.0), fraction), 1.0 - fraction, 1.0 - q], 0);
+    let sums = positive_zeta(Expr::stack(&[s; 3], 0), starts);
     let [right, near, far] = [0, 1, 2].map(|at| sums.slice(0, at..at + 1).reshape(q.shape()));
     let left = (far - near).except(is_even, near - far);
     (right.except(q.lt(0.0), right + left))
@@ -79,8 +79,8 @@ fn zeta<'t>(s: Term<'t>, q: Term<'t>) -> Term<'t> {
 }
 
 /// The first terms, and Euler and Maclaurin's formula for the rest.
-fn positive_zeta<'t>(s: Term<'t>, q: Term<'t>) -> Term<'t> {
-    let state = Term::repeat(16, &[0.0.like(q), q], |_, state| {
+fn positive_zeta<'t>(s: Expr<'t>, q: Expr<'t>) -> Expr<'t> {
+    let state = Expr::repeat(16, &[0.0.like(q), q], |_, state| {
         vec![state[0] + state[1].pow(-s), state[1] + 1.0]
     });
     let (sum, q) = (state[0], state[1]);
@@ -92,7 +92,7 @@ fn positive_zeta<'t>(s: Term<'t>, q: Term<'t>) -> Term<'t> {
     sum + (q.pow(1.0 - s) / (s - 1.0) + corrections)
 }
 
-fn polygamma<'t>(n: Term<'t>, x: Term<'t>) -> Term<'t> {
+fn polygamma<'t>(n: Expr<'t>, x: Expr<'t>) -> Expr<'t> {
     let factorial = lgamma(n + 1.0).exp().round();
     (factorial.except(is_whole(n * 0.5), -factorial) * zeta(n + 1.0, x))
         .except(n.lt(0.0) | !is_whole(n), f64::NAN)
@@ -100,7 +100,7 @@ fn polygamma<'t>(n: Term<'t>, x: Term<'t>) -> Term<'t> {
 }
 
 /// The power series, or the asymptotic one from where that reaches the precision of f64.
-fn bessel_i1e(x: Term<'_>) -> Term<'_> {
+fn bessel_i1e(x: Expr<'_>) -> Expr<'_> {
     // Coefficients that start at 1, each `ratio(k)` times the one before, the last first.
     let series = |terms: u32, ratio: fn(f64) -> f64| {
         (1..terms).fold(vec![1.0], |all, k| [vec![all[0] * ratio(k.into())], all].concat())
@@ -111,6 +111,6 @@ fn bessel_i1e(x: Term<'_>) -> Term<'_> {
     (far / (TAU * size).sqrt()).except(size.lt(20.0), 0.5 * size * near * (-size).exp()).copysign(x)
 }
 
-fn is_whole(x: Term<'_>) -> Term<'_> {
+fn is_whole(x: Expr<'_>) -> Expr<'_> {
     x.eq(x.floor())
 }

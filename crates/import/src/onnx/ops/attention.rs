@@ -1,9 +1,10 @@
 //! Attention, in its softmax and its linear form, and rotary embeddings.
 
+use downhaul_builder::Trip;
 use downhaul_ir::Type;
 
 use crate::Call;
-use crate::emit::{Term, Trip};
+use crate::emit::Array;
 use crate::error::{Outcome, ensure, refuse};
 use crate::nn::activation::softmax;
 use crate::nn::attention::{self, masked};
@@ -18,7 +19,7 @@ pub const OPS: Table = &[
 ];
 
 /// From `[batch, positions, heads * features]` to `[batch, heads, positions, features]`.
-fn split_heads(x: Term<'_>, heads: Option<i64>) -> Outcome<Term<'_>> {
+fn split_heads(x: Array<'_>, heads: Option<i64>) -> Outcome<Array<'_>> {
     match (x.shape(), heads) {
         (&[_, _, width], Some(heads @ 1..)) => {
             x.regroup(2..3, &[heads, width / heads])?.move_axis(2, 1)
@@ -28,17 +29,17 @@ fn split_heads(x: Term<'_>, heads: Option<i64>) -> Outcome<Term<'_>> {
     }
 }
 
-fn merge_heads(x: Term<'_>) -> Outcome<Term<'_>> {
+fn merge_heads(x: Array<'_>) -> Outcome<Array<'_>> {
     x.move_axis(1, 2)?.regroup(2..4, &[-1])
 }
 
-fn attend(c: Site<'_>) -> Outcome<Vec<Term<'_>>> {
+fn attend(c: Site<'_>) -> Outcome<Vec<Array<'_>>> {
     // The softmax is always taken in at least f32.
     c.allow("softmax_precision");
     let (q, shared) = (split_heads(c.x()?, c.int("q_num_heads")?)?, c.int("kv_num_heads")?);
     let cached = |port, past| {
         let new = split_heads(c.operand(port)?, shared)?;
-        new.maybe(|new, past| Term::concat(&[past, new], 2), c.optional(past))
+        new.maybe(|new, past| Array::concat(&[past, new], 2), c.optional(past))
     };
     let (k, v) = (cached(1, 4)?, cached(2, 5)?);
     let scores = attention::scores(q, k, c.float("scale")?)?;
@@ -61,7 +62,7 @@ fn attend(c: Site<'_>) -> Outcome<Vec<Term<'_>>> {
     Ok(vec![if c.x()?.rank() == 3 { merge_heads(y)? } else { y }, k, v, shown.cast(q.element())?])
 }
 
-fn masks<'a>(c: Site<'a>, scores: Term<'a>) -> Outcome<Vec<Term<'a>>> {
+fn masks<'a>(c: Site<'a>, scores: Array<'a>) -> Outcome<Vec<Array<'a>>> {
     let ([_, _, queries, keys], mut masks) = (scores.sizes()?, Vec::new());
     if let Some(mask) = c.optional(3) {
         let hidden =
@@ -94,7 +95,7 @@ fn masks<'a>(c: Site<'a>, scores: Term<'a>) -> Outcome<Vec<Term<'a>>> {
 }
 
 /// Each position decays a matrix of state, adds the product of its key and value, and reads it.
-fn linear(c: Site<'_>) -> Outcome<Vec<Term<'_>>> {
+fn linear(c: Site<'_>) -> Outcome<Vec<Array<'_>>> {
     // This only advises on how to schedule the work.
     c.allow("chunk_size");
     let rule = c.choice("update_rule", &["gated_delta", "linear", "gated", "delta"])?;
@@ -110,7 +111,7 @@ fn linear(c: Site<'_>) -> Outcome<Vec<Term<'_>>> {
     let rate = rule.ends_with("delta").then(|| by_step(5, c.operand(5)?.size(-1)?)).transpose()?;
     let scale = c.float("scale")?.filter(|&it| it != 0.0).unwrap_or(1.0 / (width as f64).sqrt());
     let (element, past) = (c.x()?.element(), c.optional(3));
-    let initial = past.map_or_else(|| v.number(0.0), Term::widened)?.broadcast(&[
+    let initial = past.map_or_else(|| v.number(0.0), Array::widened)?.broadcast(&[
         batch,
         heads,
         width,
@@ -129,12 +130,12 @@ fn linear(c: Site<'_>) -> Outcome<Vec<Term<'_>>> {
         let read = matmul(q.row(step)?.regroup(1..2, &[heads, -1])?, state)?.times(scale)?;
         Ok(Trip { state: vec![state], rows: vec![read.regroup(1..4, &[-1])?, state] })
     })?;
-    let kept = past.map_or(element, Term::element);
+    let kept = past.map_or(element, Array::element);
     let [output, states] = [0, 1].map(|it| done.rows[it].move_axis(0, 1));
     Ok(vec![output?.cast(element)?, done.state[0].cast(kept)?, states?.cast(kept)?])
 }
 
-fn rotate(c: Site<'_>) -> Outcome<Term<'_>> {
+fn rotate(c: Site<'_>) -> Outcome<Array<'_>> {
     let x = split_heads(c.x()?, c.int("num_heads")?)?.widened()?;
     let width = x.size(3)?;
     let turned = c.int("rotary_embedding_dim")?.filter(|&it| it != 0).unwrap_or(width);
@@ -155,9 +156,9 @@ fn rotate(c: Site<'_>) -> Outcome<Term<'_>> {
         real.times(cos)?.minus(imaginary.times(sin)?)?.unsqueeze(&[side])?,
         real.times(sin)?.plus(imaginary.times(cos)?)?.unsqueeze(&[side])?,
     ];
-    let mut y = Term::concat(&rotated, side)?.regroup(3..5, &[-1])?;
+    let mut y = Array::concat(&rotated, side)?.regroup(3..5, &[-1])?;
     if turned < width {
-        y = Term::concat(&[y, x.strided(3, turned, width, 1)?], 3)?;
+        y = Array::concat(&[y, x.strided(3, turned, width, 1)?], 3)?;
     }
     if c.x()?.rank() == 3 { merge_heads(y)? } else { y }.cast(c.x()?.element())
 }

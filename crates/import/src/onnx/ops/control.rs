@@ -1,36 +1,37 @@
 //! `If`, `Loop` and `Scan`, wherever shapes do not depend on the way that they go.
 
+use downhaul_builder::Trip;
 use downhaul_ir::Type;
 
-use crate::Call;
-use crate::emit::{Term, Trip};
+use crate::emit::Array;
 use crate::error::{Outcome, ensure};
 use crate::registry::Builtin::Many;
 use crate::registry::{Site, Table};
+use crate::{Call, Fault};
 
 pub const OPS: Table = &[("If", Many(branch)), ("Loop", Many(repeat)), ("Scan", Many(scan))];
 
-fn branch(c: Site<'_>) -> Outcome<Vec<Term<'_>>> {
+fn branch(c: Site<'_>) -> Outcome<Vec<Array<'_>>> {
     let (yes, no) =
         (c.required("then_branch", Call::graph)?, c.required("else_branch", Call::graph)?);
     c.emitter().choose(c.x()?, |truth| c.subgraph(if truth { yes } else { no }, &[]))
 }
 
 /// Parts the results of a body into the next state and the rows to collect.
-fn trip(mut results: Vec<Term<'_>>, carried: usize) -> Outcome<Trip<'_>> {
+fn trip(mut results: Vec<Array<'_>>, carried: usize) -> Outcome<Trip<'_, Fault>> {
     ensure!(results.len() >= carried, "its body has fewer results than the {carried} it carries");
     let rows = results.split_off(carried);
     Ok(Trip { state: results, rows })
 }
 
 /// The condition is carried first, before the loop's own state.
-fn repeat(c: Site<'_>) -> Outcome<Vec<Term<'_>>> {
+fn repeat(c: Site<'_>) -> Outcome<Vec<Array<'_>>> {
     let (body, e) = (c.required("body", Call::graph)?, c.emitter());
     let scalar = |port| c.optional(port).map(|it| it.reshape(&[])).transpose();
     let (limit, condition, yes) = (scalar(0)?, scalar(1)?, e.scalar(1.0, Type::I1)?);
     ensure!(limit.is_some() || condition.is_some(), "it has neither a trip count nor a condition");
     let state = [vec![condition.unwrap_or(yes)], c.operands_from(2)?].concat();
-    let known_limit = limit.map(Term::known).transpose()?.flatten();
+    let known_limit = limit.map(Array::known).transpose()?.flatten();
     let starts = state[0].truth()?;
     let trips = known_limit
         .zip(starts)
@@ -38,7 +39,7 @@ fn repeat(c: Site<'_>) -> Outcome<Vec<Term<'_>>> {
     let done = e.iterate(
         trips,
         &state,
-        |step, state| state[0].maybe(Term::and, limit.map(|limit| step.below(limit)).transpose()?),
+        |step, state| state[0].maybe(Array::and, limit.map(|limit| step.below(limit)).transpose()?),
         |step, carried| {
             // Inside the body, the condition is known to hold.
             let given = [&[step, yes], &carried[1..state.len()]].concat();
@@ -52,15 +53,16 @@ fn repeat(c: Site<'_>) -> Outcome<Vec<Term<'_>>> {
     Ok([&done.state[1..], &done.rows].concat())
 }
 
-fn scan(c: Site<'_>) -> Outcome<Vec<Term<'_>>> {
+fn scan(c: Site<'_>) -> Outcome<Vec<Array<'_>>> {
     ensure!(c.version() >= 9, "the form that it had in opset 8 is not supported");
     let (body, count) =
         (c.required("body", Call::graph)?, c.required("num_scan_inputs", Call::int)?);
     let mut state = c.operands_from(0)?;
     ensure!((1..=state.len() as i64).contains(&count), "it has no {count} operands to scan");
     let mut inputs = state.split_off(state.len() - count as usize);
-    let setting =
-        |names, at: usize| Ok(c.ints(names)?.and_then(|it| it.get(at).copied()).unwrap_or(0));
+    let setting = |names, at: usize| {
+        Outcome::Ok(c.ints(names)?.and_then(|it| it.get(at).copied()).unwrap_or(0))
+    };
     for (at, input) in inputs.iter_mut().enumerate() {
         *input = input.move_axis(setting("scan_input_axes", at)?, 0)?;
         if setting("scan_input_directions", at)? != 0 {

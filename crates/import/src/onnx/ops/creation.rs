@@ -4,7 +4,7 @@ use downhaul_ir::Type;
 
 use super::element;
 use crate::Call;
-use crate::emit::Term;
+use crate::emit::Array;
 use crate::error::{Outcome, ensure, refuse};
 use crate::registry::Builtin::One;
 use crate::registry::{Site, Table};
@@ -19,7 +19,7 @@ pub const OPS: Table = &[
     ("OneHot", One(one_hot)),
 ];
 
-fn constant(c: Site<'_>) -> Outcome<Term<'_>> {
+fn constant(c: Site<'_>) -> Outcome<Array<'_>> {
     let e = c.emitter();
     if let Some(value) = c.tensor("value")? {
         e.tensor(value)
@@ -36,22 +36,22 @@ fn constant(c: Site<'_>) -> Outcome<Term<'_>> {
     }
 }
 
-fn constant_of_shape(c: Site<'_>) -> Outcome<Term<'_>> {
+fn constant_of_shape(c: Site<'_>) -> Outcome<Array<'_>> {
     let e = c.emitter();
     let value = c.tensor("value")?.map_or_else(|| e.scalar(0.0, Type::F32), |it| e.tensor(it))?;
     value.reshape(&[])?.broadcast(&c.given(0, Call::known_ints)?)
 }
 
-fn shape(c: Site<'_>) -> Outcome<Term<'_>> {
+fn shape(c: Site<'_>) -> Outcome<Array<'_>> {
     let (shape, rank) = (c.x()?.shape(), c.x()?.rank() as i64);
     let bound = |names, default| {
         let at = c.wide_ints(names)?.and_then(|it| it.first().copied()).unwrap_or(default);
-        Ok((if at < 0 { at + rank } else { at }).clamp(0, rank) as usize)
+        Outcome::Ok((if at < 0 { at + rank } else { at }).clamp(0, rank) as usize)
     };
     c.emitter().ints(shape.get(bound("start", 0)?..bound("end", rank)?).unwrap_or_default())
 }
 
-fn range(c: Site<'_>) -> Outcome<Term<'_>> {
+fn range(c: Site<'_>) -> Outcome<Array<'_>> {
     c.allow("stash_type");
     let (start, delta) = (c.x()?.reshape(&[])?, c.operand(2)?.reshape(&[])?);
     c.operand(1)?.reshape(&[])?;
@@ -71,7 +71,7 @@ fn range(c: Site<'_>) -> Outcome<Term<'_>> {
     })
 }
 
-fn eye(c: Site<'_>) -> Outcome<Term<'_>> {
+fn eye(c: Site<'_>) -> Outcome<Array<'_>> {
     let (x, e) = (c.x()?, c.emitter());
     let shape: [i64; 2] = x.sizes()?;
     let diagonal = e.iota(&shape, 0, Type::I64)?.plus(c.int_or("k", 0)? as f64)?;
@@ -80,7 +80,7 @@ fn eye(c: Site<'_>) -> Outcome<Term<'_>> {
         .cast(element(c, "dtype")?.unwrap_or(x.element()))
 }
 
-fn one_hot(c: Site<'_>) -> Outcome<Term<'_>> {
+fn one_hot(c: Site<'_>) -> Outcome<Array<'_>> {
     let (depth, values, axis) =
         (c.given(1, Call::known_floats)?, c.operand(2)?, c.int_or("axis", -1)?);
     ensure!(depth.len() == 1 && values.shape() == [2], "expected one depth and two values");

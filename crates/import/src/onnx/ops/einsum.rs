@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 
 use crate::Call;
-use crate::emit::Term;
+use crate::emit::Array;
 use crate::error::{Outcome, ensure, refuse};
 use crate::nn::product::{contract, matmul};
 use crate::registry::Builtin::One;
@@ -15,7 +15,7 @@ pub const OPS: Table = &[
     ("Einsum", One(einsum)),
 ];
 
-fn gemm(c: Site<'_>) -> Outcome<Term<'_>> {
+fn gemm(c: Site<'_>) -> Outcome<Array<'_>> {
     let (lhs, rhs) = (c.x()?, c.operand(1)?.precomputed()?);
     ensure!(rhs.rank() == 2, "expected a matrix as operand 1, found {}", rhs.ty);
     let inner = lhs.axis(if c.flag("transA", false)? && lhs.rank() > 1 { -2 } else { -1 })?;
@@ -37,12 +37,12 @@ type Label = i64;
 
 /// A value with a label for each axis.
 struct Factor<'e> {
-    term: Term<'e>,
+    term: Array<'e>,
     labels: Vec<Label>,
 }
 
 /// Multiplies the operands from left to right, and sums over each label as soon as possible.
-fn einsum(c: Site<'_>) -> Outcome<Term<'_>> {
+fn einsum(c: Site<'_>) -> Outcome<Array<'_>> {
     let equation: String = c.required("equation", Call::text)?.split_whitespace().collect();
     let (inputs, output) =
         equation.split_once("->").map_or((&*equation, None), |it| (it.0, Some(it.1)));

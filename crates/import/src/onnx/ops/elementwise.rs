@@ -5,7 +5,7 @@ use downhaul_ir::{OpDef, Type};
 
 use super::element;
 use crate::Call;
-use crate::emit::Term;
+use crate::emit::Array;
 use crate::error::{Outcome, ensure};
 use crate::nn::activation::{self, elu, hard_sigmoid, leaky_relu, softplus};
 use crate::registry::Builtin::{Many, One};
@@ -93,12 +93,12 @@ fn alpha(c: Site<'_>) -> Outcome<f64> {
     c.float_or("alpha", 1.0)
 }
 
-fn fold<'a>(c: Site<'a>, def: &'static OpDef) -> Outcome<Term<'a>> {
+fn fold<'a>(c: Site<'a>, def: &'static OpDef) -> Outcome<Array<'a>> {
     c.operands_from(1)?.into_iter().try_fold(c.x()?, |so_far, next| so_far.binary(def, next))
 }
 
 /// Without `fmod`, the result has the sign of the divisor, even if it is zero.
-fn modulo(c: Site<'_>) -> Outcome<Term<'_>> {
+fn modulo(c: Site<'_>) -> Outcome<Array<'_>> {
     let (x, divisor) = (c.x()?, c.operand(1)?);
     let rest = x.modulo(divisor)?;
     if c.flag("fmod", false)? || x.element().is_unsigned() {
@@ -109,16 +109,16 @@ fn modulo(c: Site<'_>) -> Outcome<Term<'_>> {
     floored.when(rest.differs(0.0)?, x.number(-0.0)?.when(is_negative, 0.0)?)
 }
 
-fn clip(c: Site<'_>) -> Outcome<Term<'_>> {
+fn clip(c: Site<'_>) -> Outcome<Array<'_>> {
     let x = c.x()?;
     let bound = |names, port| match c.version() {
         ..11 => c.float(names)?.map(|bound| x.number(bound)).transpose(),
         _ => c.optional(port).map(|bound| bound.reshape(&[])).transpose(),
     };
-    x.maybe(Term::max, bound("min", 1)?)?.maybe(Term::min, bound("max", 2)?)
+    x.maybe(Array::max, bound("min", 1)?)?.maybe(Array::min, bound("max", 2)?)
 }
 
-fn shift(c: Site<'_>) -> Outcome<Term<'_>> {
+fn shift(c: Site<'_>) -> Outcome<Array<'_>> {
     c.required("direction", Call::text)?;
     let def = match (c.choice("direction", &["LEFT", "RIGHT"])?, c.x()?.element().is_unsigned()) {
         ("LEFT", _) => hlo::ShiftLeft::DEF,
@@ -128,18 +128,18 @@ fn shift(c: Site<'_>) -> Outcome<Term<'_>> {
     c.x()?.binary(def, c.operand(1)?)
 }
 
-fn is_infinite(c: Site<'_>) -> Outcome<Term<'_>> {
+fn is_infinite(c: Site<'_>) -> Outcome<Array<'_>> {
     let x = c.x()?.widened()?;
     // Nothing equals a NaN.
-    let sought = |names, value| Ok(if c.flag(names, true)? { value } else { f64::NAN });
+    let sought = |names, value| Outcome::Ok(if c.flag(names, true)? { value } else { f64::NAN });
     let positive = x.equals(sought("detect_positive", f64::INFINITY)?)?;
     positive.or(x.equals(sought("detect_negative", f64::NEG_INFINITY)?)?)
 }
 
-fn dropout(c: Site<'_>) -> Outcome<Vec<Term<'_>>> {
+fn dropout(c: Site<'_>) -> Outcome<Vec<Array<'_>>> {
     c.allow("seed/ratio");
     let (x, _ratio) = (c.x()?, c.optional(1));
-    let is_training = c.optional(2).map(Term::truth).transpose()?.unwrap_or(Some(false));
+    let is_training = c.optional(2).map(Array::truth).transpose()?.unwrap_or(Some(false));
     ensure!(
         is_training == Some(false),
         "training mode draws random numbers, which is not supported"
@@ -148,7 +148,7 @@ fn dropout(c: Site<'_>) -> Outcome<Vec<Term<'_>>> {
     Ok(vec![x, x.e.full(x.shape(), 1.0, mask)?])
 }
 
-fn cast(c: Site<'_>, element: Type) -> Outcome<Term<'_>> {
+fn cast(c: Site<'_>, element: Type) -> Outcome<Array<'_>> {
     // This concerns only a type that is not supported.
     c.allow("round_mode");
     let (x, saturates) = (c.x()?, c.flag("saturate", true)?);
@@ -160,28 +160,28 @@ fn cast(c: Site<'_>, element: Type) -> Outcome<Term<'_>> {
     }
 }
 
-fn bit_cast(c: Site<'_>) -> Outcome<Term<'_>> {
+fn bit_cast(c: Site<'_>) -> Outcome<Array<'_>> {
     let (x, to) = (c.x()?, c.required("to", |c, names| element(c, names))?);
     x.e.one(hlo::BitcastConvert::state(x.id, x.ty.with_element(to)))
 }
 
-fn selu(c: Site<'_>) -> Outcome<Term<'_>> {
+fn selu(c: Site<'_>) -> Outcome<Array<'_>> {
     let (alpha, gamma) = (c.float_or("alpha", 1.673_263_192)?, c.float_or("gamma", 1.050_701_022)?);
     c.x()?.precisely(|x| elu(x, alpha)?.times(gamma))
 }
 
-fn gelu(c: Site<'_>) -> Outcome<Term<'_>> {
+fn gelu(c: Site<'_>) -> Outcome<Array<'_>> {
     match c.choice("approximate", &["none", "tanh"])? {
         "none" => activation::gelu(c.x()?),
         _ => activation::gelu_tanh(c.x()?),
     }
 }
 
-fn swish(c: Site<'_>) -> Outcome<Term<'_>> {
+fn swish(c: Site<'_>) -> Outcome<Array<'_>> {
     c.x()?.precisely(|x| x.times(x.times(alpha(c)?)?.sigmoid()?))
 }
 
-fn shrink(c: Site<'_>) -> Outcome<Term<'_>> {
+fn shrink(c: Site<'_>) -> Outcome<Array<'_>> {
     let (bias, limit) = (c.float_or("bias", 0.0)?, c.float_or("lambd", 0.5)?);
     let x = if c.x()?.element().is_float() { c.x()? } else { c.x()?.cast(Type::F64)? };
     let high = x.minus(bias)?.when(x.above(limit)?, 0.0)?;

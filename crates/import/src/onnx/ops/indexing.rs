@@ -3,7 +3,7 @@
 use downhaul_dialects::stablehlo as hlo;
 use downhaul_ir::Type;
 
-use crate::emit::Term;
+use crate::emit::Array;
 use crate::error::{Outcome, ensure};
 use crate::registry::Builtin::One;
 use crate::registry::{Site, Table};
@@ -18,18 +18,18 @@ pub const OPS: Table = &[
     ("ReverseSequence", One(reverse_sequences)),
 ];
 
-fn gather_points(c: Site<'_>) -> Outcome<Term<'_>> {
+fn gather_points(c: Site<'_>) -> Outcome<Array<'_>> {
     let (x, batch) = (c.x()?, c.int_or("batch_dims", 0)?);
     ensure!(batch >= 0, "`batch_dims` is negative");
     x.gather_points(x.points(c.operand(1)?, batch as usize)?)
 }
 
-fn scatter_elements(c: Site<'_>) -> Outcome<Term<'_>> {
+fn scatter_elements(c: Site<'_>) -> Outcome<Array<'_>> {
     let (x, axis) = (c.x()?, c.int_or("axis", 0)?);
     scatter(c, x.coordinates(axis, c.operand(1)?.wrapped(x.size(axis)?)?)?)
 }
 
-fn scatter<'a>(c: Site<'a>, points: Term<'a>) -> Outcome<Term<'a>> {
+fn scatter<'a>(c: Site<'a>, points: Array<'a>) -> Outcome<Array<'a>> {
     let combiner = match c.choice("reduction", &["none", "add", "mul", "max", "min"])? {
         "add" => Some(hlo::Add::DEF),
         "mul" => Some(hlo::Multiply::DEF),
@@ -41,7 +41,7 @@ fn scatter<'a>(c: Site<'a>, points: Term<'a>) -> Outcome<Term<'a>> {
 }
 
 /// Writes a run of positions into a cache, from a start that each batch entry has for itself.
-fn update_cache(c: Site<'_>) -> Outcome<Term<'_>> {
+fn update_cache(c: Site<'_>) -> Outcome<Array<'_>> {
     let (cache, update, e) = (c.x()?, c.operand(1)?, c.emitter());
     let axis = cache.axis(c.int_or("axis", -2)?)?;
     let mut sizes = update.shape().iter().zip(cache.shape()).enumerate();
@@ -70,10 +70,10 @@ fn update_cache(c: Site<'_>) -> Outcome<Term<'_>> {
     if is_circular {
         columns[axis] = columns[axis].modulo(room as f64)?;
     }
-    cache.scatter(Term::concat(&columns, -1)?, update, None)
+    cache.scatter(Array::concat(&columns, -1)?, update, None)
 }
 
-fn reverse_sequences(c: Site<'_>) -> Outcome<Term<'_>> {
+fn reverse_sequences(c: Site<'_>) -> Outcome<Array<'_>> {
     let (x, time) = (c.x()?, c.int_or("time_axis", 0)?);
     let lengths = c.operand(1)?.lengths(x.size(time)?)?.lined_up(x, c.int_or("batch_axis", 1)?)?;
     let steps = x.e.iota(x.shape(), time, Type::I64)?;

@@ -1,10 +1,11 @@
 //! Ops that rearrange elements in a way that shapes alone decide.
 
+use downhaul_builder::{broadcast_shapes, product};
 use downhaul_ir::Type;
 
 use super::moved_ints;
 use crate::Call;
-use crate::emit::{MAX_TABLE, Term, broadcast_shapes, product};
+use crate::emit::{Array, MAX_TABLE};
 use crate::error::{Outcome, ensure, refuse};
 use crate::registry::Builtin::{Many, One};
 use crate::registry::{Site, Table};
@@ -25,7 +26,7 @@ pub const OPS: Table = &[
         }),
     ),
     ("Tile", One(tile)),
-    ("Concat", One(|c| Term::concat(&c.operands_from(0)?, c.required("axis", Call::int)?))),
+    ("Concat", One(|c| Array::concat(&c.operands_from(0)?, c.required("axis", Call::int)?))),
     ("Split", Many(split)),
     ("Slice", One(slice)),
     ("Pad", One(pad)),
@@ -35,7 +36,7 @@ pub const OPS: Table = &[
     ("SpaceToDepth", One(space_to_depth)),
 ];
 
-fn reshape(c: Site<'_>) -> Outcome<Term<'_>> {
+fn reshape(c: Site<'_>) -> Outcome<Array<'_>> {
     let (x, mut shape) = (c.x()?, c.given(1, Call::known_wide_ints)?);
     if !c.flag("allowzero", false)? {
         for (size, axis) in shape.iter_mut().zip(0..).filter(|(size, _)| **size == 0) {
@@ -45,20 +46,20 @@ fn reshape(c: Site<'_>) -> Outcome<Term<'_>> {
     x.reshape(&shape)
 }
 
-fn flatten(c: Site<'_>) -> Outcome<Term<'_>> {
+fn flatten(c: Site<'_>) -> Outcome<Array<'_>> {
     let (x, axis) = (c.x()?, c.int_or("axis", 1)?);
     let (rows, columns) =
         x.shape().split_at(if axis == x.rank() as i64 { x.rank() } else { x.axis(axis)? });
     x.reshape(&[product(rows), product(columns)])
 }
 
-fn tile(c: Site<'_>) -> Outcome<Term<'_>> {
+fn tile(c: Site<'_>) -> Outcome<Array<'_>> {
     let (x, repeats) = (c.x()?, c.given(1, Call::known_ints)?);
     ensure!(repeats.len() == x.rank(), "{repeats:?} is not a count for each axis of {}", x.ty);
     repeats.into_iter().enumerate().try_fold(x, |x, (axis, times)| x.tile(axis, times))
 }
 
-fn split(c: Site<'_>) -> Outcome<Vec<Term<'_>>> {
+fn split(c: Site<'_>) -> Outcome<Vec<Array<'_>>> {
     let (x, axis, count) = (c.x()?, c.int_or("axis", 0)?, c.result_count() as i64);
     let (length, asked) = (x.size(axis)?, c.int_or("num_outputs", count)?);
     let count = if count == 0 { asked } else { count };
@@ -72,14 +73,14 @@ fn split(c: Site<'_>) -> Outcome<Vec<Term<'_>>> {
 }
 
 /// The axes that an op names, which default to the first `count`.
-fn named_axes(x: Term<'_>, axes: Option<Vec<i64>>, count: usize) -> Outcome<Vec<i64>> {
+fn named_axes(x: Array<'_>, axes: Option<Vec<i64>>, count: usize) -> Outcome<Vec<i64>> {
     let axes = axes.unwrap_or_else(|| (0..count as i64).collect());
     ensure!(axes.len() == count, "expected {count} axes, found {axes:?}");
-    crate::emit::distinct_axes(&axes, x.rank())?;
+    downhaul_builder::distinct_axes(&axes, x.rank())?;
     Ok(axes)
 }
 
-fn slice(c: Site<'_>) -> Outcome<Term<'_>> {
+fn slice(c: Site<'_>) -> Outcome<Array<'_>> {
     let list =
         |names, port| if c.version() < 10 { c.wide_ints(names) } else { c.known_wide_ints(port) };
     let (starts, ends) =
@@ -101,7 +102,7 @@ fn slice(c: Site<'_>) -> Outcome<Term<'_>> {
     Ok(x)
 }
 
-fn pad(c: Site<'_>) -> Outcome<Term<'_>> {
+fn pad(c: Site<'_>) -> Outcome<Array<'_>> {
     let (mut x, pads) = (c.x()?, c.required("pads", |c, it| moved_ints(c, it, 11, 1))?);
     let mode = c.choice("mode", &["constant", "reflect", "edge", "wrap"])?;
     let fill = c.optional(2).map_or_else(|| x.number(c.float_or("value", 0.0)?), Ok)?;
@@ -126,19 +127,19 @@ fn pad(c: Site<'_>) -> Outcome<Term<'_>> {
         if after > 0 {
             parts.push(continuation(x, axis, mode, size, after)?);
         }
-        x = Term::concat(&parts, axis)?;
+        x = Array::concat(&parts, axis)?;
     }
     Ok(x)
 }
 
 /// What a padding `mode` puts at `count` positions from `start` on, all of which lie outside `x`.
 fn continuation<'e>(
-    x: Term<'e>,
+    x: Array<'e>,
     axis: i64,
     mode: &str,
     start: i64,
     count: i64,
-) -> Outcome<Term<'e>> {
+) -> Outcome<Array<'e>> {
     let last = x.size(axis)? - 1;
     if mode == "edge" || last == 0 {
         let edge = x.narrow(axis, start.clamp(0, last), 1)?;
@@ -153,7 +154,7 @@ fn continuation<'e>(
     x.take_within(axis, at)
 }
 
-fn center(c: Site<'_>) -> Outcome<Term<'_>> {
+fn center(c: Site<'_>) -> Outcome<Array<'_>> {
     let (mut x, shape) = (c.x()?, c.given(1, Call::known_ints)?);
     for (axis, size) in named_axes(x, c.ints("axes")?, shape.len())?.into_iter().zip(shape) {
         let growth = size - x.size(axis)?;
@@ -162,7 +163,7 @@ fn center(c: Site<'_>) -> Outcome<Term<'_>> {
     Ok(x)
 }
 
-fn triangle(c: Site<'_>) -> Outcome<Term<'_>> {
+fn triangle(c: Site<'_>) -> Outcome<Array<'_>> {
     let offset = c.optional(1).map_or_else(|| c.emitter().ints(&[0]), Ok)?;
     c.x()?.triangle(!c.flag("upper", true)?, offset)
 }
@@ -175,7 +176,7 @@ fn blocks(c: Site<'_>) -> Outcome<(i64, bool)> {
     }
 }
 
-fn depth_to_space(c: Site<'_>) -> Outcome<Term<'_>> {
+fn depth_to_space(c: Site<'_>) -> Outcome<Array<'_>> {
     let (x, (block, is_channel_last), [n, _, height, width]) =
         (c.x()?, blocks(c)?, c.x()?.sizes()?);
     let moved = match is_channel_last {
@@ -185,7 +186,7 @@ fn depth_to_space(c: Site<'_>) -> Outcome<Term<'_>> {
     moved.reshape(&[n, -1, height * block, width * block])
 }
 
-fn space_to_depth(c: Site<'_>) -> Outcome<Term<'_>> {
+fn space_to_depth(c: Site<'_>) -> Outcome<Array<'_>> {
     let ((block, is_channel_last), [_, _, height, width]) = (blocks(c)?, c.x()?.sizes()?);
     let order = if is_channel_last { [0, 3, 5, 1, 2, 4] } else { [0, 1, 3, 5, 2, 4] };
     let blocked = c.x()?.regroup(2..4, &[height / block, block, width / block, block])?;

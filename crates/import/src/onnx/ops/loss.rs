@@ -1,6 +1,6 @@
 //! Losses for classification. The classes are on axis 1.
 
-use crate::emit::Term;
+use crate::emit::Array;
 use crate::error::{Outcome, ensure};
 use crate::nn::activation::log_softmax;
 use crate::registry::Builtin::{Many, One};
@@ -11,12 +11,12 @@ pub const OPS: Table = &[
     ("SoftmaxCrossEntropyLoss", Many(cross_entropy)),
 ];
 
-fn cross_entropy(c: Site<'_>) -> Outcome<Vec<Term<'_>>> {
+fn cross_entropy(c: Site<'_>) -> Outcome<Vec<Array<'_>>> {
     let logarithms = log_softmax(c.x()?, &[1])?;
     Ok(vec![likelihood(c, logarithms)?, logarithms])
 }
 
-fn likelihood<'a>(c: Site<'a>, logarithms: Term<'a>) -> Outcome<Term<'a>> {
+fn likelihood<'a>(c: Site<'a>, logarithms: Array<'a>) -> Outcome<Array<'a>> {
     let (x, labels) = (logarithms.widened()?, c.operand(1)?);
     let counts = match c.int("ignore_index")? {
         Some(ignored) => labels.differs(ignored as f64)?,
@@ -34,7 +34,7 @@ fn likelihood<'a>(c: Site<'a>, logarithms: Term<'a>) -> Outcome<Term<'a>> {
     };
     let picked = x.take_along_within(1, labels.unsqueeze(&[1])?)?.squeeze(Some(&[1]))?;
     let losses = picked.negated()?.times(weights)?.when(counts, 0.0)?;
-    let total = |x: Term<'a>| x.sum(&x.axes_from(0))?.reshape(&[]);
+    let total = |x: Array<'a>| x.sum(&x.axes_from(0))?.reshape(&[]);
     let loss = match c.choice("reduction", &["mean", "sum", "none"])? {
         "mean" => total(losses)?.over(total(weights.when(counts, 0.0)?)?)?,
         "sum" => total(losses)?,

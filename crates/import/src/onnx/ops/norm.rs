@@ -5,7 +5,7 @@ use downhaul_ir::Type;
 
 use super::element;
 use crate::Call;
-use crate::emit::Term;
+use crate::emit::Array;
 use crate::error::{Outcome, ensure};
 use crate::nn::norm::{self, Affine};
 use crate::nn::window::{self, Slide};
@@ -39,19 +39,19 @@ fn trailing_axes(c: Site<'_>) -> Outcome<Vec<i64>> {
     Ok(c.x()?.axes_from(c.x()?.axis(c.int_or("axis", -1)?)?))
 }
 
-fn layer(c: Site<'_>) -> Outcome<Vec<Term<'_>>> {
+fn layer(c: Site<'_>) -> Outcome<Vec<Array<'_>>> {
     let (x, stash) = (c.x()?, element(c, "stash_type")?.unwrap_or(Type::F32));
     let [standard, mean, factor] = norm::standardize(x, &trailing_axes(c)?, epsilon(c)?)?;
     Ok(vec![affine(c)?.apply(standard)?.cast(x.element())?, mean.cast(stash)?, factor.cast(stash)?])
 }
 
-fn rms(c: Site<'_>) -> Outcome<Term<'_>> {
+fn rms(c: Site<'_>) -> Outcome<Array<'_>> {
     let (scale, axes) = (c.operand(1)?, trailing_axes(c)?);
     norm::rms(c.x()?.widened()?, &axes, epsilon(c)?, Affine { scale: Some(scale), offset: None })?
         .cast(scale.element())
 }
 
-fn batch(c: Site<'_>) -> Outcome<Vec<Term<'_>>> {
+fn batch(c: Site<'_>) -> Outcome<Vec<Array<'_>>> {
     let (x, running, momentum) =
         (c.x()?, [c.operand(3)?, c.operand(4)?], c.float_or("momentum", 0.9)?);
     ensure!(c.flag("spatial", true)?, "statistics for each position are not supported");
@@ -67,7 +67,7 @@ fn batch(c: Site<'_>) -> Outcome<Vec<Term<'_>>> {
     Ok(results)
 }
 
-fn group(c: Site<'_>) -> Outcome<Term<'_>> {
+fn group(c: Site<'_>) -> Outcome<Array<'_>> {
     let (x, groups, mut affine) = (c.x()?, c.required("num_groups", Call::int)?, affine(c)?);
     if c.version() < 21 {
         // The scale and the offset were given for each group.
@@ -78,7 +78,7 @@ fn group(c: Site<'_>) -> Outcome<Term<'_>> {
     norm::group(x, groups, epsilon(c)?, affine)
 }
 
-fn mean_variance(c: Site<'_>) -> Outcome<Term<'_>> {
+fn mean_variance(c: Site<'_>) -> Outcome<Array<'_>> {
     let (axes, epsilon) = (c.ints("axes")?.unwrap_or(vec![0, 2, 3]), c.float_or("epsilon", 1e-9)?);
     c.x()?.precisely(|x| {
         let axes = if axes.is_empty() { x.axes_from(0) } else { axes };
@@ -86,7 +86,7 @@ fn mean_variance(c: Site<'_>) -> Outcome<Term<'_>> {
     })
 }
 
-fn unit_length(c: Site<'_>) -> Outcome<Term<'_>> {
+fn unit_length(c: Site<'_>) -> Outcome<Array<'_>> {
     let (axes, order) = ([c.int_or("axis", -1)?], c.int_or("p", 2)?);
     ensure!(order == 1 || order == 2, "`p` must be 1 or 2");
     c.x()?.precisely(|x| {
@@ -96,7 +96,7 @@ fn unit_length(c: Site<'_>) -> Outcome<Term<'_>> {
     })
 }
 
-fn local_response(c: Site<'_>) -> Outcome<Term<'_>> {
+fn local_response(c: Site<'_>) -> Outcome<Array<'_>> {
     let (size, bias) = (c.required("size", Call::int)?, c.float_or("bias", 1.0)?);
     let (alpha, beta) = (c.float_or("alpha", 1e-4)?, c.float_or("beta", 0.75)?);
     let slides = Slide::all(&[size], [None, None, Some(vec![(size - 1) / 2, size / 2])])?;

@@ -1,9 +1,10 @@
 //! `RNN`, `GRU` and `LSTM`. The inputs of all steps go through their weights in one product, so the
 //! loop holds only what depends on the state.
 
+use downhaul_builder::Trip;
 use downhaul_ir::Type;
 
-use crate::emit::{Term, Trip};
+use crate::emit::Array;
 use crate::error::{Outcome, ensure, refuse};
 use crate::nn::activation;
 use crate::nn::product::matmul_transposed;
@@ -33,7 +34,7 @@ struct Kind {
     gates: i64,
     states: usize,
     activations: &'static [&'static str],
-    step: for<'a> fn(&Cell<'a>, Term<'a>, &[Term<'a>]) -> Outcome<Vec<Term<'a>>>,
+    step: for<'a> fn(&Cell<'a>, Array<'a>, &[Array<'a>]) -> Outcome<Vec<Array<'a>>>,
 }
 
 /// What one direction of a layer uses in each step.
@@ -41,13 +42,13 @@ struct Cell<'a> {
     c: Site<'a>,
     size: i64,
     /// The recurrent weights and their bias.
-    weights: Term<'a>,
-    bias: Option<Term<'a>>,
-    peepholes: Option<Term<'a>>,
+    weights: Array<'a>,
+    bias: Option<Array<'a>>,
+    peepholes: Option<Array<'a>>,
     activations: Vec<&'a str>,
 }
 
-fn recur(c: Site<'_>, kind: Kind) -> Outcome<Vec<Term<'_>>> {
+fn recur(c: Site<'_>, kind: Kind) -> Outcome<Vec<Array<'_>>> {
     let directions: &[bool] =
         match c.choice("direction", &["forward", "reverse", "bidirectional"])? {
             "forward" => &[false],
@@ -91,7 +92,7 @@ fn recur(c: Site<'_>, kind: Kind) -> Outcome<Vec<Term<'_>>> {
             activations: activations.into(),
         };
         let inputs =
-            matmul_transposed(x, c.given(1, |_, port| own(port))?)?.maybe(Term::plus, bias(0)?)?;
+            matmul_transposed(x, c.given(1, |_, port| own(port))?)?.maybe(Array::plus, bias(0)?)?;
         ensure!(inputs.size(2)? == width, "the input weights do not fit the recurrent ones");
         let initial = |port| match c.optional(port) {
             Some(given) => given.pick(1 - batch_axis, direction)?.broadcast(&[batch, size]),
@@ -117,17 +118,17 @@ fn recur(c: Site<'_>, kind: Kind) -> Outcome<Vec<Term<'_>>> {
         }
     }
     let laid_out = |parts: &Vec<_>| {
-        let joined = Term::concat(parts, -3)?;
+        let joined = Array::concat(parts, -3)?;
         if batch_axis == 0 { joined.move_axis(-2, 0) } else { Ok(joined) }
     };
     results.iter().map(laid_out).collect()
 }
 
-fn plain<'a>(cell: &Cell<'a>, input: Term<'a>, state: &[Term<'a>]) -> Outcome<Vec<Term<'a>>> {
+fn plain<'a>(cell: &Cell<'a>, input: Array<'a>, state: &[Array<'a>]) -> Outcome<Vec<Array<'a>>> {
     Ok(vec![cell.gate(0, input.plus(cell.recall(state[0], 0, 1)?)?)?])
 }
 
-fn gru<'a>(cell: &Cell<'a>, input: Term<'a>, state: &[Term<'a>]) -> Outcome<Vec<Term<'a>>> {
+fn gru<'a>(cell: &Cell<'a>, input: Array<'a>, state: &[Array<'a>]) -> Outcome<Vec<Array<'a>>> {
     let (hidden, resets_late) = (state[0], cell.c.flag("linear_before_reset", false)?);
     let recalled = cell.recall(hidden, 0, if resets_late { 3 } else { 2 })?;
     let gate = |number| cell.gate(0, cell.part(input, number)?.plus(cell.part(recalled, number)?)?);
@@ -141,11 +142,11 @@ fn gru<'a>(cell: &Cell<'a>, input: Term<'a>, state: &[Term<'a>]) -> Outcome<Vec<
 }
 
 /// The gates are in the order input, output, forget, candidate.
-fn lstm<'a>(cell: &Cell<'a>, input: Term<'a>, state: &[Term<'a>]) -> Outcome<Vec<Term<'a>>> {
+fn lstm<'a>(cell: &Cell<'a>, input: Array<'a>, state: &[Array<'a>]) -> Outcome<Vec<Array<'a>>> {
     let sums = input.plus(cell.recall(state[0], 0, 4)?)?;
-    let gate = |number, memory: Term<'a>| {
+    let gate = |number, memory: Array<'a>| {
         let peek = cell.peepholes.map(|it| cell.part(it, number)?.times(memory)).transpose()?;
-        cell.gate(0, cell.part(sums, number)?.maybe(Term::plus, peek)?)
+        cell.gate(0, cell.part(sums, number)?.maybe(Array::plus, peek)?)
     };
     let (admit, candidate) = (gate(0, state[1])?, cell.gate(1, cell.part(sums, 3)?)?);
     let keep = if cell.c.flag("input_forget", false)? {
@@ -159,24 +160,24 @@ fn lstm<'a>(cell: &Cell<'a>, input: Term<'a>, state: &[Term<'a>]) -> Outcome<Vec
 
 impl<'a> Cell<'a> {
     /// The recurrent term of `count` gates, from gate `first` on.
-    fn recall(&self, hidden: Term<'a>, first: i64, count: i64) -> Outcome<Term<'a>> {
+    fn recall(&self, hidden: Array<'a>, first: i64, count: i64) -> Outcome<Array<'a>> {
         let rows =
-            |all: Term<'a>| all.narrow(0, first * self.size, count * self.size)?.precomputed();
+            |all: Array<'a>| all.narrow(0, first * self.size, count * self.size)?.precomputed();
         matmul_transposed(hidden, rows(self.weights)?)?
-            .maybe(Term::plus, self.bias.map(rows).transpose()?)
+            .maybe(Array::plus, self.bias.map(rows).transpose()?)
     }
 
-    fn part(&self, gates: Term<'a>, number: i64) -> Outcome<Term<'a>> {
+    fn part(&self, gates: Array<'a>, number: i64) -> Outcome<Array<'a>> {
         gates.narrow(-1, number * self.size, self.size)
     }
 
     /// Clips, then applies the activation with this number.
-    fn gate(&self, number: usize, x: Term<'a>) -> Outcome<Term<'a>> {
+    fn gate(&self, number: usize, x: Array<'a>) -> Outcome<Array<'a>> {
         let clipped = self.c.float("clip")?.map_or(Ok(x), |limit| x.min(limit)?.max(-limit));
         self.activate(number, clipped?)
     }
 
-    fn activate(&self, number: usize, x: Term<'a>) -> Outcome<Term<'a>> {
+    fn activate(&self, number: usize, x: Array<'a>) -> Outcome<Array<'a>> {
         match &*self.activations[number].to_ascii_lowercase() {
             "sigmoid" => x.sigmoid(),
             "tanh" => x.tanh(),

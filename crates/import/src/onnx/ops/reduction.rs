@@ -6,16 +6,16 @@ use downhaul_ir::{OpDef, Type};
 
 use super::moved_ints;
 use crate::Call;
-use crate::emit::Term;
+use crate::emit::Array;
 use crate::error::{Outcome, ensure};
 use crate::nn::activation::{log_softmax, softmax};
 use crate::registry::Builtin::{Many, One};
 use crate::registry::{Site, Table};
 
 pub const OPS: Table = &[
-    ("ReduceSum", One(|c| reduce_since(c, 13, Term::sum))),
-    ("ReduceMean", One(|c| reduce(c, Term::mean))),
-    ("ReduceMax", One(|c| reduce(c, Term::largest))),
+    ("ReduceSum", One(|c| reduce_since(c, 13, Array::sum))),
+    ("ReduceMean", One(|c| reduce(c, Array::mean))),
+    ("ReduceMax", One(|c| reduce(c, Array::largest))),
     ("ReduceMin", One(|c| reduce(c, |x, axes| x.reduce(hlo::Minimum::DEF, axes)))),
     ("ReduceProd", One(|c| reduce(c, |x, axes| x.reduce(hlo::Multiply::DEF, axes)))),
     ("ReduceL1", One(|c| reduce(c, |x, axes| x.abs()?.sum(axes)))),
@@ -33,14 +33,14 @@ pub const OPS: Table = &[
     ("TopK", Many(top)),
 ];
 
-type Reduction<'a> = fn(Term<'a>, &[i64]) -> Outcome<Term<'a>>;
+type Reduction<'a> = fn(Array<'a>, &[i64]) -> Outcome<Array<'a>>;
 
-fn reduce<'a>(c: Site<'a>, reduction: Reduction<'a>) -> Outcome<Term<'a>> {
+fn reduce<'a>(c: Site<'a>, reduction: Reduction<'a>) -> Outcome<Array<'a>> {
     reduce_since(c, 18, reduction)
 }
 
 /// The axes are an operand from opset `since` on.
-fn reduce_since<'a>(c: Site<'a>, since: i64, reduction: Reduction<'a>) -> Outcome<Term<'a>> {
+fn reduce_since<'a>(c: Site<'a>, since: i64, reduction: Reduction<'a>) -> Outcome<Array<'a>> {
     let (x, mut axes) = (c.x()?, moved_ints(c, "axes", since, 1)?.unwrap_or_default());
     if !c.flag("noop_with_empty_axes", false)? && axes.is_empty() {
         axes = x.axes_from(0);
@@ -50,12 +50,15 @@ fn reduce_since<'a>(c: Site<'a>, since: i64, reduction: Reduction<'a>) -> Outcom
 }
 
 /// Applies a formula in floating point, even to integers.
-fn real<'a>(x: Term<'a>, formula: impl FnOnce(Term<'a>) -> Outcome<Term<'a>>) -> Outcome<Term<'a>> {
+fn real<'a>(
+    x: Array<'a>,
+    formula: impl FnOnce(Array<'a>) -> Outcome<Array<'a>>,
+) -> Outcome<Array<'a>> {
     let real = if x.element().is_float() { x.widened() } else { x.cast(Type::F64) };
     formula(real?)?.cast(x.element())
 }
 
-fn log_sum_exp<'a>(x: Term<'a>, axes: &[i64]) -> Outcome<Term<'a>> {
+fn log_sum_exp<'a>(x: Array<'a>, axes: &[i64]) -> Outcome<Array<'a>> {
     real(x, |x| {
         let largest = x.largest(axes)?;
         let shift = largest.when(largest.abs()?.below(f64::INFINITY)?, 0.0)?;
@@ -63,7 +66,7 @@ fn log_sum_exp<'a>(x: Term<'a>, axes: &[i64]) -> Outcome<Term<'a>> {
     })
 }
 
-fn position(c: Site<'_>, better: Direction) -> Outcome<Term<'_>> {
+fn position(c: Site<'_>, better: Direction) -> Outcome<Array<'_>> {
     let (x, axis) = (c.x()?, c.int_or("axis", 0)?);
     let found = match c.flag("select_last_index", false)? {
         true => x
@@ -76,7 +79,7 @@ fn position(c: Site<'_>, better: Direction) -> Outcome<Term<'_>> {
     if c.flag("keepdims", true)? { found.unsqueeze(&[axis])? } else { found }.cast(Type::I64)
 }
 
-fn running<'a>(c: Site<'a>, def: &'static OpDef) -> Outcome<Term<'a>> {
+fn running<'a>(c: Site<'a>, def: &'static OpDef) -> Outcome<Array<'a>> {
     let (x, axis, is_reversed) = (c.x()?, c.given(1, Call::known_int)?, c.flag("reverse", false)?);
     let shift = i64::from(c.flag("exclusive", false)?) * if is_reversed { -1 } else { 1 };
     x.pad(axis, [shift, -shift], x.neutral(def)?)?.running(def, axis, is_reversed)
@@ -90,7 +93,7 @@ fn softmax_axes(c: Site<'_>) -> Outcome<Vec<i64>> {
     }
 }
 
-fn hardmax(c: Site<'_>) -> Outcome<Term<'_>> {
+fn hardmax(c: Site<'_>) -> Outcome<Array<'_>> {
     let (x, axes) = (c.x()?, softmax_axes(c)?);
     let (axis, first) = (axes[0], x.axis(axes[0])?);
     let merged = x.regroup(first..first + axes.len(), &[-1])?;
@@ -101,7 +104,7 @@ fn hardmax(c: Site<'_>) -> Outcome<Term<'_>> {
         .reshape(x.shape())
 }
 
-fn top(c: Site<'_>) -> Outcome<Vec<Term<'_>>> {
+fn top(c: Site<'_>) -> Outcome<Vec<Array<'_>>> {
     c.allow("sorted");
     let count =
         if c.version() < 10 { c.required("k", Call::int) } else { c.given(1, Call::known_int) }?;

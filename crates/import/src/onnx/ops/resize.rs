@@ -1,9 +1,10 @@
 //! `Resize`, and `Upsample` before it.
 
+use downhaul_builder::distinct_axes;
 use downhaul_ir::Type;
 
 use crate::Call;
-use crate::emit::{Term, distinct_axes};
+use crate::emit::Array;
 use crate::error::{Outcome, ensure, refuse};
 use crate::nn::resize::{self, Filter, Kernel};
 use crate::registry::Builtin::One;
@@ -32,7 +33,7 @@ struct Stretch {
     region: [f64; 2],
 }
 
-fn resize(c: Site<'_>) -> Outcome<Term<'_>> {
+fn resize(c: Site<'_>) -> Outcome<Array<'_>> {
     let is_early = c.version() < 11;
     let mapping =
         if is_early { "asymmetric" } else { c.choice("coordinate_transformation_mode", MAPPINGS)? };

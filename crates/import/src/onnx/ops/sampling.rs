@@ -1,10 +1,11 @@
 //! `GridSample` and `AffineGrid`. A grid has a point for each result, with coordinates from -1 to
 //! 1 that start with the innermost axis.
 
+use downhaul_builder::product;
 use downhaul_ir::Type;
 
 use crate::Call;
-use crate::emit::{Term, product};
+use crate::emit::Array;
 use crate::error::{Outcome, ensure};
 use crate::nn::product::matmul_transposed;
 use crate::nn::resize::positions;
@@ -18,7 +19,7 @@ pub const OPS: Table = &[("GridSample", One(sample)), ("AffineGrid", One(affine_
 const CUBIC: f64 = -0.75;
 
 /// Each point is a weighted sum of the corners around it.
-fn sample(c: Site<'_>) -> Outcome<Term<'_>> {
+fn sample(c: Site<'_>) -> Outcome<Array<'_>> {
     let (x, grid, sizes) = (c.x()?, c.operand(1)?.widened()?, spatial(c.x()?)?);
     let fits = grid.rank() == x.rank() && grid.size(-1)? == sizes.len() as i64 && sizes.len() <= 3;
     let fits = fits && grid.size(0)? == x.size(0)?;
@@ -38,7 +39,7 @@ fn sample(c: Site<'_>) -> Outcome<Term<'_>> {
     let mut sum = image.number(0.0)?;
     for (indices, weight) in corners {
         let batch = x.e.iota(indices[0].shape(), 0, Type::I32)?;
-        let values = image.gather_points(Term::concat(&[&[batch], &indices[..]].concat(), -1)?)?;
+        let values = image.gather_points(Array::concat(&[&[batch], &indices[..]].concat(), -1)?)?;
         let weight = weight.cast(image.element())?;
         sum = sum.plus(values.times(weight)?.when(weight.differs(0.0)?, 0.0)?)?;
     }
@@ -46,13 +47,13 @@ fn sample(c: Site<'_>) -> Outcome<Term<'_>> {
 }
 
 /// The index and the weight of each neighbour of a coordinate along an axis of `size`.
-fn taps<'a>(c: Site<'a>, coordinate: Term<'a>, size: f64) -> Outcome<Vec<[Term<'a>; 2]>> {
+fn taps<'a>(c: Site<'a>, coordinate: Array<'a>, size: f64) -> Outcome<Vec<[Array<'a>; 2]>> {
     let mode = c.choice("mode", &["linear", "bilinear", "nearest", "cubic", "bicubic"])?;
     let padding = c.choice("padding_mode", &["zeros", "border", "reflection"])?;
     let (low, span) =
         if c.flag("align_corners", false)? { (0.0, size - 1.0) } else { (-0.5, size) };
     let at = coordinate.plus(1.0)?.times(span / 2.0)?.plus(low)?;
-    let inside = |at: Term<'a>| {
+    let inside = |at: Array<'a>| {
         let at = match padding == "reflection" && span > 0.0 {
             true => at
                 .minus(low)?
@@ -96,7 +97,7 @@ fn taps<'a>(c: Site<'a>, coordinate: Term<'a>, size: f64) -> Outcome<Vec<[Term<'
     if is_cubic { -1..=2 } else { 0..=i64::from(mode != "nearest") }.map(tap).collect()
 }
 
-fn affine_grid(c: Site<'_>) -> Outcome<Term<'_>> {
+fn affine_grid(c: Site<'_>) -> Outcome<Array<'_>> {
     let (theta, shape) = (c.x()?, c.given(1, Call::known_ints)?);
     let ([batch, rank, _], sizes) = (theta.sizes()?, shape.get(2..).unwrap_or_default());
     ensure!(
@@ -114,6 +115,6 @@ fn affine_grid(c: Site<'_>) -> Outcome<Term<'_>> {
             .vector(&positions(size, |at| 2.0 * (at + inset) / span - 1.0)?, theta.element())?;
         columns.insert(0, steps.lined_up(ones, axis)?.broadcast(ones.shape())?);
     }
-    let points = Term::concat(&columns, -1)?.reshape(&[product(sizes), rank + 1])?;
+    let points = Array::concat(&columns, -1)?.reshape(&[product(sizes), rank + 1])?;
     matmul_transposed(points, theta)?.regroup(1..2, sizes)
 }

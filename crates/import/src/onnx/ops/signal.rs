@@ -7,7 +7,7 @@ use downhaul_ir::Type;
 
 use super::element;
 use crate::Call;
-use crate::emit::{MAX_TABLE, Term};
+use crate::emit::{Array, MAX_TABLE};
 use crate::error::{Outcome, ensure, refuse};
 use crate::nn::product::matmul;
 use crate::registry::Builtin::One;
@@ -24,7 +24,7 @@ pub const OPS: Table = &[
 /// The matrix grows with the square of this.
 const MAX_LENGTH: i64 = 2048;
 
-fn cosine_window(c: Site<'_>, [level, first, second]: [f64; 3]) -> Outcome<Term<'_>> {
+fn cosine_window(c: Site<'_>, [level, first, second]: [f64; 3]) -> Outcome<Array<'_>> {
     let size = c.given(0, Call::known_int)?;
     ensure!((0..=MAX_TABLE).contains(&size), "{size} is not the size of a window");
     let step = TAU / (size - i64::from(!c.flag("periodic", true)?)) as f64;
@@ -33,12 +33,12 @@ fn cosine_window(c: Site<'_>, [level, first, second]: [f64; 3]) -> Outcome<Term<
     c.emitter().vector(&heights, element(c, "output_datatype")?.unwrap_or(Type::F32))
 }
 
-fn hamming(c: Site<'_>) -> Outcome<Term<'_>> {
+fn hamming(c: Site<'_>) -> Outcome<Array<'_>> {
     let level = if c.version() < 29 { 25.0 / 46.0 } else { 0.54 };
     cosine_window(c, [c.float_or("alpha", level)?, c.float_or("beta", 1.0 - level)?, 0.0])
 }
 
-fn dft(c: Site<'_>) -> Outcome<Term<'_>> {
+fn dft(c: Site<'_>) -> Outcome<Array<'_>> {
     let axis = if c.version() < 20 { c.int_or("axis", 1)? } else { c.known_int(2)?.unwrap_or(-2) };
     let (x, is_inverse, is_half) = (c.x()?, c.flag("inverse", false)?, c.flag("onesided", false)?);
     ensure!(!(is_inverse && is_half), "the inverse of a one-sided transform is not supported");
@@ -48,9 +48,9 @@ fn dft(c: Site<'_>) -> Outcome<Term<'_>> {
     transform(frames, is_inverse, is_half)?.move_axis(-2, axis)
 }
 
-fn short_time(c: Site<'_>) -> Outcome<Term<'_>> {
+fn short_time(c: Site<'_>) -> Outcome<Array<'_>> {
     let (x, step, window) = (c.x()?, c.given(1, Call::known_int)?, c.optional(2));
-    let ([_, samples, _], length) = (x.sizes()?, c.known_int(3)?.or(window.map(Term::count)));
+    let ([_, samples, _], length) = (x.sizes()?, c.known_int(3)?.or(window.map(Array::count)));
     let Some(length) = length.filter(|it| (1..=samples).contains(it) && step > 0) else {
         refuse!("it needs a positive step, and a window or frame length that fits the signal")
     };
@@ -63,7 +63,7 @@ fn short_time(c: Site<'_>) -> Outcome<Term<'_>> {
 }
 
 /// From `[..., length, 1 or 2]` to `[..., frequencies, 2]`.
-fn transform(x: Term<'_>, is_inverse: bool, is_half: bool) -> Outcome<Term<'_>> {
+fn transform(x: Array<'_>, is_inverse: bool, is_half: bool) -> Outcome<Array<'_>> {
     let (length, parts, rank) = (x.size(-2)?, x.size(-1)?, x.rank());
     ensure!(
         (1..=MAX_LENGTH).contains(&length),

@@ -3,7 +3,7 @@
 use downhaul_dialects::stablehlo as hlo;
 
 use crate::Call;
-use crate::emit::Term;
+use crate::emit::Array;
 use crate::error::{Outcome, ensure, refuse};
 use crate::nn::activation;
 use crate::nn::window::{self, Slide, biased, each, spatial};
@@ -22,7 +22,7 @@ pub const OPS: Table = &[
     ("GlobalLpPool", One(|c| p_norm(c, |x| x.sum(&x.axes_from(2))))),
 ];
 
-pub fn convolve<'a>(c: Site<'a>, x: Term<'a>, kernel: Term<'a>) -> Outcome<Term<'a>> {
+pub fn convolve<'a>(c: Site<'a>, x: Array<'a>, kernel: Array<'a>) -> Outcome<Array<'a>> {
     let slides = padded(c, x, kernel_slides(c, kernel)?)?;
     window::convolve(x, kernel, &slides, c.int_or("group", 1)?)
 }
@@ -31,7 +31,7 @@ fn slides(c: Site<'_>, sizes: &[i64]) -> Outcome<Vec<Slide>> {
     Slide::all(sizes, [c.ints("strides")?, c.ints("dilations")?, c.ints("pads")?])
 }
 
-fn kernel_slides(c: Site<'_>, kernel: Term<'_>) -> Outcome<Vec<Slide>> {
+fn kernel_slides(c: Site<'_>, kernel: Array<'_>) -> Outcome<Vec<Slide>> {
     let sizes = spatial(kernel)?;
     let agrees = c.ints("kernel_shape")?.is_none_or(|given| given == sizes);
     ensure!(agrees, "`kernel_shape` is not that of {}", kernel.ty);
@@ -49,7 +49,7 @@ fn halves(total: i64, favours_upper: bool) -> [i64; 2] {
 }
 
 /// Applies `auto_pad`.
-fn padded(c: Site<'_>, x: Term<'_>, mut slides: Vec<Slide>) -> Outcome<Vec<Slide>> {
+fn padded(c: Site<'_>, x: Array<'_>, mut slides: Vec<Slide>) -> Outcome<Vec<Slide>> {
     let mode = auto_pad(c)?;
     for (slide, &length) in slides.iter_mut().zip(spatial(x)?) {
         let total =
@@ -78,13 +78,13 @@ fn pooling(c: Site<'_>) -> Outcome<Vec<Slide>> {
     Ok(slides)
 }
 
-fn max_pool(c: Site<'_>) -> Outcome<Term<'_>> {
+fn max_pool(c: Site<'_>) -> Outcome<Array<'_>> {
     // This concerns only the indices, which are not supported.
     c.allow("storage_order");
     window::pool(c.x()?, hlo::Maximum::DEF, &pooling(c)?)
 }
 
-fn average_pool(c: Site<'_>) -> Outcome<Term<'_>> {
+fn average_pool(c: Site<'_>) -> Outcome<Array<'_>> {
     let (slides, counts_padding) = (pooling(c)?, c.flag("count_include_pad", false)?);
     // ONNX's reference divides such a window by its whole size, and ONNX Runtime by what is inside.
     let is_ambiguous = counts_padding && slides.iter().any(|slide| slide.overhang > 0);
@@ -92,12 +92,15 @@ fn average_pool(c: Site<'_>) -> Outcome<Term<'_>> {
     window::average_pool(c.x()?, &slides, counts_padding)
 }
 
-fn p_norm<'a>(c: Site<'a>, sum: impl FnOnce(Term<'a>) -> Outcome<Term<'a>>) -> Outcome<Term<'a>> {
+fn p_norm<'a>(
+    c: Site<'a>,
+    sum: impl FnOnce(Array<'a>) -> Outcome<Array<'a>>,
+) -> Outcome<Array<'a>> {
     let order = c.float_or("p", 2.0)?;
     c.x()?.precisely(|x| sum(x.abs()?.power(x.number(order)?)?)?.pow(1.0 / order))
 }
 
-fn transposed(c: Site<'_>) -> Outcome<Term<'_>> {
+fn transposed(c: Site<'_>) -> Outcome<Array<'_>> {
     let (x, kernel, mode) = (c.x()?, c.operand(1)?, auto_pad(c)?);
     let (mut slides, lengths) = (kernel_slides(c, kernel)?, spatial(x)?);
     ensure!(lengths.len() == slides.len(), "the kernel {} does not fit {}", kernel.ty, x.ty);
@@ -123,14 +126,14 @@ fn transposed(c: Site<'_>) -> Outcome<Term<'_>> {
 }
 
 /// A depthwise convolution over the past, which also returns the past that the next call needs.
-fn causal(c: Site<'_>) -> Outcome<Vec<Term<'_>>> {
+fn causal(c: Site<'_>) -> Outcome<Vec<Array<'_>>> {
     let (x, kernel, bias, [_, channels, length]) =
         (c.x()?, c.operand(1)?, c.optional(2), c.x()?.sizes()?);
     let slides = Slide::all(spatial(kernel)?, [None, c.ints("dilation")?, None])?;
     let (history, activation) =
         (slides[0].span() - 1, c.choice("activation", &["none", "silu", "swish"])?);
     let whole = match c.optional(3) {
-        Some(past) => Term::concat(&[past, x], 2)?,
+        Some(past) => Array::concat(&[past, x], 2)?,
         None => x.pad(2, [history, 0], x.number(0.0)?)?,
     };
     ensure!(whole.size(2)? == history + length, "the past must hold {history} positions");

@@ -1,25 +1,25 @@
-//! What a [`Term`] can do with whole axes: move, index, sum and loop.
+//! What an [`Expr`] can do with whole axes: move, index, sum and loop.
 
 use std::ops::Range;
 
-use downhaul_dialects::stablehlo::{self as hlo, DotDimensionNumbers, GatherDimensionNumbers};
-use downhaul_ir::{BlockId, OpDef, RegionId, Type};
+use downhaul_dialects::stablehlo::{self as hlo, DotDimensionNumbers};
+use downhaul_ir::{BlockId, OpDef, Type};
 
-use super::term::{Term, ids};
-use crate::build;
+use super::{Expr, ids, surely};
+use crate::{Array, Invalid, Trip};
 
 /// `shape` with another size along one axis.
 pub fn resized(shape: &[i64], axis: usize, size: i64) -> Vec<i64> {
     [&shape[..axis], &[size], &shape[axis + 1..]].concat()
 }
 
-impl Term<'_> {
+impl Expr<'_> {
     pub fn rank(self) -> usize {
         self.shape().len()
     }
 
     pub fn reshape(self, shape: &[i64]) -> Self {
-        self.build(|b| build::reshape(b, self.id, shape))
+        self.through(|x| x.reshape(shape))
     }
 
     pub fn flatten(self) -> Self {
@@ -28,7 +28,7 @@ impl Term<'_> {
 
     /// Axis i becomes axis `axes[i]` of `shape`.
     pub fn broadcast(self, shape: &[i64], axes: &[i64]) -> Self {
-        self.build(|b| build::broadcast(b, self.id, shape, axes))
+        self.through(|x| x.broadcast_along(shape, axes))
     }
 
     /// Repeats a scalar, or the axes of size 1 of a tensor that has the rank of `shape`.
@@ -37,7 +37,7 @@ impl Term<'_> {
     }
 
     pub fn transpose(self, order: &[i64]) -> Self {
-        self.build(|b| hlo::Transpose::build(b, self.id, order))
+        self.through(|x| x.transpose(order))
     }
 
     pub fn swap_axes(self, first: usize, second: usize) -> Self {
@@ -47,13 +47,11 @@ impl Term<'_> {
     }
 
     pub fn reverse(self, axes: &[i64]) -> Self {
-        self.build(|b| hlo::Reverse::build(b, self.id, axes))
+        self.through(|x| x.reverse(axes))
     }
 
     pub fn slice(self, axis: usize, range: Range<i64>) -> Self {
-        let starts = resized(&vec![0; self.rank()], axis, range.start);
-        let (limits, strides) = (resized(self.shape(), axis, range.end), vec![1; self.rank()]);
-        self.build(|b| hlo::Slice::build(b, self.id, &starts, &limits, &strides))
+        self.through(|x| x.strided(axis as i64, range.start, range.end, 1))
     }
 
     /// One element of a vector, as a scalar.
@@ -62,18 +60,18 @@ impl Term<'_> {
     }
 
     pub fn concatenate(pieces: &[Self], axis: usize) -> Self {
-        pieces[0].build(|b| hlo::Concatenate::build(b, &ids(pieces), axis as i64))
+        surely(Array::concat(&arrays(pieces), axis as i64)).into()
     }
 
     /// Joins tensors of one shape along a new axis.
     pub fn stack(pieces: &[Self], axis: usize) -> Self {
         let (before, after) = pieces[0].shape().split_at(axis);
         let shape = [before, &[1], after].concat();
-        Self::concatenate(&Vec::from_iter(pieces.iter().map(|it| it.reshape(&shape))), axis)
+        Self::concatenate(&Vec::from_iter(pieces.iter().map(|piece| piece.reshape(&shape))), axis)
     }
 
     pub fn iota(self, shape: &[i64], axis: usize, element: Type) -> Self {
-        self.build(|b| hlo::Iota::build(b, axis as i64, Type::tensor(shape, element)))
+        self.through(|x| x.e.iota(shape, axis as i64, element))
     }
 
     /// Each element's position along `axis`.
@@ -83,45 +81,23 @@ impl Term<'_> {
 
     /// The slice of size 1 at a position that is known when the program runs.
     pub fn pick(self, axis: usize, position: Self) -> Self {
-        let (starts, sizes) = (ids(&self.starts(axis, position)), resized(self.shape(), axis, 1));
-        self.build(|b| hlo::DynamicSlice::build(b, self.id, &starts, &sizes))
+        self.through(|x| x.slice_at(axis, position.array()))
     }
 
     /// Replaces what [`Self::pick`] would give.
     pub fn put(self, axis: usize, position: Self, slice: Self) -> Self {
-        let starts = ids(&self.starts(axis, position));
         let slice = slice.reshape(&resized(self.shape(), axis, 1));
-        self.build(|b| hlo::DynamicUpdateSlice::build(b, self.id, slice.id, &starts))
-    }
-
-    fn starts(self, axis: usize, position: Self) -> Vec<Self> {
-        let mut starts = vec![self.full(&[], position.element(), 0.0); self.rank()];
-        starts[axis] = position;
-        starts
+        self.through(|x| x.with_slice_at(axis, position.array(), slice.array()))
     }
 
     /// Replaces `axis` by the axes of `indices`, but for the first `batch`, which both share.
     pub fn take(self, axis: usize, batch: usize, indices: Self) -> Self {
-        let mut sizes = resized(self.shape(), axis, 1);
-        sizes[..batch].fill(1);
-        let [axis, batch, own, theirs] =
-            [axis, batch, self.rank(), indices.rank()].map(|it| it as i64);
-        let inner = axis + theirs - batch;
-        let numbers = GatherDimensionNumbers {
-            offset_dims: (batch..axis).chain(inner..inner + own - axis - 1).collect(),
-            collapsed_slice_dims: vec![axis],
-            operand_batching_dims: (0..batch).collect(),
-            start_indices_batching_dims: (0..batch).collect(),
-            start_index_map: vec![axis],
-            index_vector_dim: theirs,
-        };
-        self.build(|b| hlo::Gather::build(b, self.id, indices.id, &numbers, &sizes))
+        self.through(|x| x.take_batched(axis, batch, indices.array()))
     }
 
     /// Reduces with a binary op, starting from zero.
     pub fn reduce(self, def: &'static OpDef, axes: &[i64]) -> Self {
-        let zero = self.full(&[], self.element(), 0.0);
-        self.build(|b| build::reduce(b, def, self.id, zero.id, axes))
+        self.through(|x| x.fold(def, self.full(&[], self.element(), 0.0).array(), axes))
     }
 
     pub fn sum(self, axes: &[i64]) -> Self {
@@ -154,17 +130,11 @@ impl Term<'_> {
         state: &[Self],
         step: impl FnOnce(Self, &[Self]) -> Vec<Self>,
     ) -> Vec<Self> {
-        let first = state[0].full(&[], Type::I64, 0.0);
-        let carried = [&[first], state].concat();
-        let cond = first.region(&carried, |carried| vec![carried[0].lt(trips)]);
-        let body = first.region(&carried, |carried| {
-            [vec![carried[0] + 1], step(carried[0], &carried[1..])].concat()
+        let done = state[0].e.repeat(trips, &arrays(state), |trip, state| {
+            let state = arrays(&step(trip.into(), &exprs(state)));
+            Ok(Trip { state, rows: Vec::new() })
         });
-        let results = first.with_builder(|b| {
-            let op = hlo::While::build(b, &ids(&carried), cond, body);
-            b.results(op)
-        });
-        first.siblings(&results[1..])
+        exprs(&surely(done).state)
     }
 
     /// What `compute` gives, which runs only if `condition` holds.
@@ -173,26 +143,15 @@ impl Term<'_> {
         otherwise: &[Self],
         compute: impl FnOnce() -> Vec<Self>,
     ) -> Vec<Self> {
-        let taken = condition.region(&[], |_| compute());
-        let skipped = condition.region(&[], |_| otherwise.to_vec());
-        condition.siblings(&condition.with_builder(|b| {
-            let op = hlo::If::build(b, condition.id, taken, skipped);
-            b.results(op)
-        }))
+        let (taken, skipped) = (|| Ok(arrays(&compute())), || Ok(arrays(otherwise)));
+        exprs(&surely(condition.e.branch(condition.array(), taken, skipped)))
     }
+}
 
-    /// A region whose arguments have the types of `like`.
-    fn region(self, like: &[Self], fill: impl FnOnce(&[Self]) -> Vec<Self>) -> RegionId {
-        let (region, outer, arguments) = self.with_builder(|b| {
-            let types = b.types(&ids(like));
-            let (region, entry) = b.open_region(&types);
-            (region, std::mem::replace(&mut b.block, entry), b.arguments(entry))
-        });
-        let yielded = ids(&fill(&self.siblings(&arguments)));
-        self.with_builder(|b| {
-            hlo::Return::build(b, &yielded);
-            b.block = outer;
-        });
-        region
-    }
+fn arrays<'t>(exprs: &[Expr<'t>]) -> Vec<Array<'t, Invalid>> {
+    exprs.iter().map(|expr| expr.array()).collect()
+}
+
+fn exprs<'t>(arrays: &[Array<'t, Invalid>]) -> Vec<Expr<'t>> {
+    arrays.iter().copied().map(Expr::from).collect()
 }

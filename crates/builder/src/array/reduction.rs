@@ -4,42 +4,45 @@ use downhaul_dialects::stablehlo::{self as hlo, ComparisonDirection as Direction
 use downhaul_ir::{Dense, OpDef, RegionId, Type};
 
 use super::layout::distinct_axes;
-use super::{Term, product};
-use crate::error::{Outcome, ensure};
+use super::{Array, product};
+use crate::Invalid;
+use crate::invalid::ensure;
 
-impl<'e> Term<'e> {
+impl<'e, E: From<Invalid>> Array<'e, E> {
     /// Reduces with `add`, `multiply`, `maximum` or `minimum`. The axes stay, with size 1.
-    pub fn reduce(self, def: &'static OpDef, axes: &[i64]) -> Outcome<Self> {
+    pub fn reduce(self, def: &'static OpDef, axes: &[i64]) -> Result<Self, E> {
         let axes = distinct_axes(axes, self.rank())?;
         if axes.is_empty() {
             return Ok(self);
         }
-        self.precisely(|x| {
-            let (init, body) = (x.neutral(def)?, x.combiner(def)?);
-            x.e.one(hlo::Reduce::state(&[x.id], &[init.id], &axes, body))?.unsqueeze(&axes)
-        })
+        self.precisely(|x| x.fold(def, x.neutral(def)?, &axes)?.unsqueeze(&axes))
     }
 
-    pub fn sum(self, axes: &[i64]) -> Outcome<Self> {
+    /// Reduces with any binary op, from `init` and in this element type. The axes are dropped.
+    pub fn fold(self, def: &'static OpDef, init: Self, axes: &[i64]) -> Result<Self, E> {
+        self.e.one(hlo::Reduce::state(&[self.id], &[init.id], axes, self.combiner(def)?))
+    }
+
+    pub fn sum(self, axes: &[i64]) -> Result<Self, E> {
         self.reduce(hlo::Add::DEF, axes)
     }
 
-    pub fn largest(self, axes: &[i64]) -> Outcome<Self> {
+    pub fn largest(self, axes: &[i64]) -> Result<Self, E> {
         self.reduce(hlo::Maximum::DEF, axes)
     }
 
-    pub fn mean(self, axes: &[i64]) -> Outcome<Self> {
-        let sizes = axes.iter().map(|&axis| self.size(axis)).collect::<Outcome<Vec<_>>>()?;
+    pub fn mean(self, axes: &[i64]) -> Result<Self, E> {
+        let sizes = axes.iter().map(|&axis| self.size(axis)).collect::<Result<Vec<_>, E>>()?;
         self.precisely(|x| x.sum(axes)?.over(product(&sizes) as f64))
     }
 
     /// The mean squared distance from the mean.
-    pub fn variance(self, axes: &[i64]) -> Outcome<Self> {
+    pub fn variance(self, axes: &[i64]) -> Result<Self, E> {
         self.precisely(|x| x.minus(x.mean(axes)?)?.squared()?.mean(axes))
     }
 
     /// The scalar that `def` leaves every value unchanged with.
-    pub fn neutral(self, def: &'static OpDef) -> Outcome<Self> {
+    pub fn neutral(self, def: &'static OpDef) -> Result<Self, E> {
         let (element, is_maximum) = (self.element(), def == hlo::Maximum::DEF);
         if !is_maximum && def != hlo::Minimum::DEF {
             return self.number(if def == hlo::Multiply::DEF { 1.0 } else { 0.0 });
@@ -54,7 +57,7 @@ impl<'e> Term<'e> {
     }
 
     /// A region that applies `def` to two scalars of this element type.
-    pub fn combiner(self, def: &'static OpDef) -> Outcome<RegionId> {
+    pub fn combiner(self, def: &'static OpDef) -> Result<RegionId, E> {
         self.e.region(&[self.scalar_type(); 2], |pair| Ok(vec![pair[0].binary(def, pair[1])?]))
     }
 
@@ -64,15 +67,15 @@ impl<'e> Term<'e> {
 
     /// The first position of the greatest (`Gt`) or least (`Lt`) element along `axis`, as an i32.
     /// A NaN wins. The axis is dropped.
-    pub fn position_of(self, better: Direction, axis: i64) -> Outcome<Self> {
+    pub fn position_of(self, better: Direction, axis: i64) -> Result<Self, E> {
         let fits = (1..=i32::MAX.into()).contains(&self.size(axis)?);
         ensure!(fits, "axis {axis} of {} is empty or too long", self.ty);
         let positions = self.e.iota(self.shape(), axis, Type::I32)?;
         let worst = if better == Direction::Gt { hlo::Maximum::DEF } else { hlo::Minimum::DEF };
         let inits = [self.neutral(worst)?.id, positions.number(0.0)?.id];
         let pair = [self.scalar_type(), positions.scalar_type()];
-        let body = self.e.region(&[pair, pair].concat(), |it| {
-            let (value, position, rival, rival_position) = (it[0], it[1], it[2], it[3]);
+        let body = self.e.region(&[pair, pair].concat(), |pairs| {
+            let [value, position, rival, rival_position] = [0, 1, 2, 3].map(|at| pairs[at]);
             let wins = value.compare(better, rival)?.or(value.differs(value)?)?;
             let is_first = wins.or(value.equals(rival)?.and(position.below(rival_position)?)?)?;
             Ok(vec![value.when(wins, rival)?, position.when(is_first, rival_position)?])
@@ -82,7 +85,7 @@ impl<'e> Term<'e> {
     }
 
     /// The reduction of each element with those before it along `axis`, or else those after it.
-    pub fn running(self, def: &'static OpDef, axis: i64, is_reversed: bool) -> Outcome<Self> {
+    pub fn running(self, def: &'static OpDef, axis: i64, is_reversed: bool) -> Result<Self, E> {
         let (length, axis) = (self.size(axis)?, self.axis(axis)?);
         if length <= 1 {
             return Ok(self);
@@ -107,7 +110,7 @@ impl<'e> Term<'e> {
     }
 
     /// Stand-ins whose total order ties the two zeros, and puts every NaN above all numbers.
-    pub fn ranks(self) -> Outcome<Self> {
+    pub fn ranks(self) -> Result<Self, E> {
         if !self.element().is_float() {
             return Ok(self);
         }
@@ -115,13 +118,13 @@ impl<'e> Term<'e> {
     }
 
     /// The i32 positions that sort the [`ranks`](Self::ranks) stably along `axis`.
-    pub fn ascending_order(self, axis: i64) -> Outcome<Self> {
+    pub fn ascending_order(self, axis: i64) -> Result<Self, E> {
         ensure!(self.size(axis)? <= i32::MAX.into(), "axis {axis} of {} is too long", self.ty);
         let positions = self.e.iota(self.shape(), axis, Type::I32)?;
         let types = [[self.scalar_type(); 2], [positions.scalar_type(); 2]].concat();
         let order = self.element().is_float().then_some(hlo::ComparisonType::TotalOrder);
-        let before = self.e.region(&types, |it| {
-            self.e.many(hlo::Compare::state(it[0].id, it[1].id, Direction::Lt, order))
+        let before = self.e.region(&types, |keys| {
+            self.e.many(hlo::Compare::state(keys[0].id, keys[1].id, Direction::Lt, order))
         })?;
         let (inputs, axis) = ([self.ranks()?.id, positions.id], Some(self.axis(axis)? as i64));
         Ok(self.e.many(hlo::Sort::state(&inputs, axis, Some(true), before))?[1])

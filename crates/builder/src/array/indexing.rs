@@ -6,17 +6,18 @@
 use std::ops::Range;
 
 use downhaul_dialects::stablehlo::{self as hlo, GatherDimensionNumbers, ScatterDimensionNumbers};
-use downhaul_ir::{Attr, Dense, NamedAttr, OpDef, OpState, Type};
+use downhaul_ir::{Attr, Dense, NamedAttr, OpDef, OpState, Type, ValueId};
 
-use super::Term;
-use crate::error::{Outcome, ensure, refuse};
+use super::Array;
+use crate::Invalid;
+use crate::invalid::{ensure, refuse};
 
 /// The custom call that fails a run unless its first operand is true. Every runtime has it.
 const REQUIRE: &str = "downhaul.require";
 
-impl<'e> Term<'e> {
+impl<'e, E: From<Invalid>> Array<'e, E> {
     /// These indices into an axis of `size`, counted from its start.
-    pub fn wrapped(self, size: i64) -> Outcome<Self> {
+    pub fn wrapped(self, size: i64) -> Result<Self, E> {
         let problem = format!("the index {{0}} is out of range for an axis of size {size}");
         self.within(-size..size, &problem)?;
         if self.known()?.is_some_and(|known| known.ints().all(|index| index >= 0)) {
@@ -31,12 +32,12 @@ impl<'e> Term<'e> {
     }
 
     /// These lengths of sequences that have room for `most` elements.
-    pub fn lengths(self, most: i64) -> Outcome<Self> {
+    pub fn lengths(self, most: i64) -> Result<Self, E> {
         self.within(0..most + 1, &format!("the length {{0}} is not between 0 and {most}"))
     }
 
     /// These integers, which must all lie in `range`. In `problem`, `{0}` is one that does not.
-    pub fn within(self, range: Range<i64>, problem: &str) -> Outcome<Self> {
+    pub fn within(self, range: Range<i64>, problem: &str) -> Result<Self, E> {
         let is_index = self.element().is_integer() && self.element() != Type::I1;
         ensure!(is_index, "expected integers as indices, found {}", self.ty);
         let (wide, start) = match self.element().is_unsigned() {
@@ -61,8 +62,8 @@ impl<'e> Term<'e> {
     }
 
     /// Fails the run unless this Boolean is true.
-    fn require(self, problem: &str, culprit: Self) -> Outcome<()> {
-        let message = format!("{}: {problem}", self.e.subject.borrow());
+    fn require(self, problem: &str, culprit: Self) -> Result<(), E> {
+        let message = self.e.0.describe(problem);
         let config = [("code", "index"), ("message", &message)];
         let config = config.map(|(name, text)| NamedAttr { name, value: Attr::string(text) });
         let operands = [self.id, culprit.id][..].into();
@@ -75,7 +76,7 @@ impl<'e> Term<'e> {
     }
 
     /// NumPy's `take`.
-    pub fn take(self, axis: i64, indices: Self) -> Outcome<Self> {
+    pub fn take(self, axis: i64, indices: Self) -> Result<Self, E> {
         let indices = indices.wrapped(self.size(axis)?)?;
         if indices.rank() == 0
             && let Some(known) = indices.known()?
@@ -86,34 +87,41 @@ impl<'e> Term<'e> {
     }
 
     /// The same, of indices that lie within the axis by construction.
-    pub fn take_within(self, axis: i64, indices: Self) -> Outcome<Self> {
-        let axis = self.axis(axis)?;
+    pub fn take_within(self, axis: i64, indices: Self) -> Result<Self, E> {
+        self.take_batched(self.axis(axis)?, 0, indices)
+    }
+
+    /// Replaces `axis` by the axes of `indices`, but for the first `batch`, which both share.
+    pub fn take_batched(self, axis: usize, batch: usize, indices: Self) -> Result<Self, E> {
         let mut sizes = self.shape().to_vec();
-        sizes[axis] = sizes[axis].min(1);
-        let (axis, rank) = (axis as i64, indices.rank() as i64);
+        (0..batch).chain([axis]).for_each(|taken| sizes[taken] = sizes[taken].min(1));
+        let [axis, batch, own, theirs] =
+            [axis, batch, self.rank(), indices.rank()].map(|count| count as i64);
+        let inner = axis + theirs - batch;
         let numbers = GatherDimensionNumbers {
-            offset_dims: (0..axis).chain(axis + rank..self.rank() as i64 - 1 + rank).collect(),
+            offset_dims: (batch..axis).chain(inner..inner + own - axis - 1).collect(),
             collapsed_slice_dims: vec![axis],
+            operand_batching_dims: (0..batch).collect(),
+            start_indices_batching_dims: (0..batch).collect(),
             start_index_map: vec![axis],
-            index_vector_dim: rank,
-            ..Default::default()
+            index_vector_dim: theirs,
         };
-        self.e.one(hlo::Gather::state(self.id, indices.unsqueeze(&[-1])?.id, &numbers, &sizes))
+        self.e.one(hlo::Gather::state(self.id, indices.id, &numbers, &sizes))
     }
 
     /// NumPy's `take_along_axis`, without broadcasting.
-    pub fn take_along(self, axis: i64, indices: Self) -> Outcome<Self> {
+    pub fn take_along(self, axis: i64, indices: Self) -> Result<Self, E> {
         self.take_along_within(axis, indices.wrapped(self.size(axis)?)?)
     }
 
     /// The same, of indices that are known to lie within the axis.
-    pub fn take_along_within(self, axis: i64, indices: Self) -> Outcome<Self> {
+    pub fn take_along_within(self, axis: i64, indices: Self) -> Result<Self, E> {
         self.gather_points(self.coordinates(axis, indices)?)
     }
 
     /// The whole coordinates of the elements that `indices` pick along `axis`, on a new last axis.
     /// The indices must lie within the axis.
-    pub fn coordinates(self, axis: i64, indices: Self) -> Outcome<Self> {
+    pub fn coordinates(self, axis: i64, indices: Self) -> Result<Self, E> {
         let axis = self.axis(axis)?;
         let sizes = self.shape().iter().zip(indices.shape()).enumerate();
         let fits =
@@ -124,12 +132,12 @@ impl<'e> Term<'e> {
             true => Ok(column),
             false => self.e.iota(column.shape(), at as i64, Type::I64),
         };
-        Self::concat(&(0..self.rank()).map(coordinate).collect::<Outcome<Vec<_>>>()?, -1)
+        Self::concat(&(0..self.rank()).map(coordinate).collect::<Result<Vec<_>, E>>()?, -1)
     }
 
     /// `indices`, whose last axis holds coordinates along the axes after the first `batch`, with
     /// the coordinates along those put in front.
-    pub fn points(self, indices: Self, batch: usize) -> Outcome<Self> {
+    pub fn points(self, indices: Self, batch: usize) -> Result<Self, E> {
         let depth = indices.size(-1)? as usize;
         let fits = batch < indices.rank() && batch + depth <= self.rank();
         let fits = fits && self.shape()[..batch] == indices.shape()[..batch];
@@ -141,11 +149,11 @@ impl<'e> Term<'e> {
                 indices.narrow(-1, at as i64, 1)?.wrapped(self.shape()[axis])?.cast(Type::I64)
             }
         };
-        Self::concat(&(0..batch + depth).map(coordinate).collect::<Outcome<Vec<_>>>()?, -1)
+        Self::concat(&(0..batch + depth).map(coordinate).collect::<Result<Vec<_>, E>>()?, -1)
     }
 
     /// The slices at `points`, whose last axis holds coordinates along the leading axes.
-    pub fn gather_points(self, points: Self) -> Outcome<Self> {
+    pub fn gather_points(self, points: Self) -> Result<Self, E> {
         let (depth, lead) = (points.size(-1)?, points.rank() as i64 - 1);
         let size = |(&size, axis): (&i64, i64)| if axis < depth { size.min(1) } else { size };
         let sizes: Vec<i64> = self.shape().iter().zip(0..).map(size).collect();
@@ -165,7 +173,7 @@ impl<'e> Term<'e> {
         points: Self,
         updates: Self,
         def: Option<&'static OpDef>,
-    ) -> Outcome<Self> {
+    ) -> Result<Self, E> {
         let (depth, lead) = (points.size(-1)?, points.rank() - 1);
         let shape = [&points.shape()[..lead], &self.shape()[depth as usize..]].concat();
         ensure!(
@@ -188,24 +196,35 @@ impl<'e> Term<'e> {
     }
 
     /// The slice at `step` along the first axis, which is dropped.
-    pub fn row(self, step: Self) -> Outcome<Self> {
+    pub fn row(self, step: Self) -> Result<Self, E> {
         if self.size(0)? == 0 {
             // A loop over these rows never runs, but its body still needs the type.
             return self.e.full(&self.shape()[1..], 0.0, self.element());
         }
-        let sizes = [&[1], &self.shape()[1..]].concat();
-        let starts = self.row_start(step)?;
-        self.e.one(hlo::DynamicSlice::state(self.id, &starts, &sizes))?.squeeze(Some(&[0]))
+        self.slice_at(0, step)?.squeeze(Some(&[0]))
     }
 
-    /// This term with the slice at `step` along the first axis replaced.
-    pub fn with_row(self, step: Self, row: Self) -> Outcome<Self> {
-        let (row, starts) = (row.unsqueeze(&[0])?, self.row_start(step)?);
-        self.e.one(hlo::DynamicUpdateSlice::state(self.id, row.id, &starts))
+    /// This array with the slice at `step` along the first axis replaced.
+    pub fn with_row(self, step: Self, row: Self) -> Result<Self, E> {
+        self.with_slice_at(0, step, row.unsqueeze(&[0])?)
     }
 
-    fn row_start(self, step: Self) -> Outcome<Vec<downhaul_ir::ValueId>> {
-        let zero = step.number(0.0)?.id;
-        Ok((0..self.rank()).map(|axis| if axis == 0 { step.id } else { zero }).collect())
+    /// The slice of size 1 at a position that is known when the program runs.
+    pub fn slice_at(self, axis: usize, position: Self) -> Result<Self, E> {
+        let (mut sizes, starts) = (self.shape().to_vec(), self.starts(axis, position)?);
+        sizes[axis] = 1;
+        self.e.one(hlo::DynamicSlice::state(self.id, &starts, &sizes))
+    }
+
+    /// Replaces what [`Self::slice_at`] would give.
+    pub fn with_slice_at(self, axis: usize, position: Self, slice: Self) -> Result<Self, E> {
+        let starts = self.starts(axis, position)?;
+        self.e.one(hlo::DynamicUpdateSlice::state(self.id, slice.id, &starts))
+    }
+
+    fn starts(self, axis: usize, position: Self) -> Result<Vec<ValueId>, E> {
+        let mut starts = vec![position.number(0.0)?.id; self.rank()];
+        starts[axis] = position.id;
+        Ok(starts)
     }
 }

@@ -1,7 +1,9 @@
-//! Tensors under construction, with operators, so that a decomposition reads like its formula.
+//! Arrays that cannot fail, with operators, so that a decomposition reads like its formula.
 //!
 //! Every method appends ordinary StableHLO, which the rules then visit in turn. A formula may thus
 //! use complex numbers, or an op that has a decomposition of its own.
+
+mod axes;
 
 use std::cell::RefCell;
 use std::ops;
@@ -11,18 +13,45 @@ use downhaul_dialects::stablehlo::{self as hlo, ComparisonDirection};
 use downhaul_ir::rewrite::Rewrite;
 use downhaul_ir::{Builder, Dense, Op, OpDef, OpState, Type, TypeKind, ValueId, Values};
 
-use crate::build;
+pub use self::axes::resized;
+use crate::shorthands::{self, part_type};
+use crate::{Array, Emitter, Invalid, Sink};
 
 #[derive(Clone, Copy)]
-pub struct Term<'t> {
-    builder: &'t RefCell<Builder<'t>>,
+pub struct Expr<'t> {
+    e: Emitter<'t, Invalid>,
     pub id: ValueId,
+}
+
+/// Takes every op on trust. Only builds with assertions check it.
+impl Sink<Invalid> for RefCell<&mut Builder<'_>> {
+    fn edit(&self, work: &mut dyn FnMut(&mut Builder<'_>)) {
+        work(&mut self.borrow_mut());
+    }
+
+    fn append(&self, state: OpState) -> Result<Values, Invalid> {
+        let mut builder = self.borrow_mut();
+        let op = builder.create(state);
+        Ok(builder.results(op))
+    }
+}
+
+/// A rewrite builds only what is valid, so a refusal is its own bug.
+#[track_caller]
+fn surely<T>(built: Result<T, Invalid>) -> T {
+    built.expect("a rewrite builds valid ops")
+}
+
+impl<'t> From<Array<'t, Invalid>> for Expr<'t> {
+    fn from(Array { e, id, .. }: Array<'t, Invalid>) -> Self {
+        Self { e, id }
+    }
 }
 
 /// Replaces the only result of `op` by a formula of its operands, converted to the result's type.
 pub fn formula(
     op: Op<'_>,
-    compute: impl for<'t> FnOnce(&[Term<'t>]) -> Term<'t> + 'static,
+    compute: impl for<'t> FnOnce(&[Expr<'t>]) -> Expr<'t> + 'static,
 ) -> Option<Rewrite> {
     formulas(op, |operands| vec![compute(operands)])
 }
@@ -30,33 +59,26 @@ pub fn formula(
 /// Like [`formula`], for any number of results.
 pub fn formulas(
     op: Op<'_>,
-    compute: impl for<'t> FnOnce(&[Term<'t>]) -> Vec<Term<'t>> + 'static,
+    compute: impl for<'t> FnOnce(&[Expr<'t>]) -> Vec<Expr<'t>> + 'static,
 ) -> Option<Rewrite> {
     let (operands, types) = (op.operands().to_ids(), op.results().types());
     Rewrite::with_all(move |b| {
-        let results = with_terms(b, &operands, compute).into_iter().zip(types);
-        results.map(|(result, ty)| build::convert(b, result, ty.element())).collect()
+        let results = with_exprs(b, &operands, compute).into_iter().zip(types);
+        results.map(|(result, ty)| shorthands::convert(b, result, ty.element())).collect()
     })
 }
 
-pub fn with_terms(
+pub fn with_exprs(
     b: &mut Builder<'_>,
     values: &[ValueId],
-    compute: impl for<'t> FnOnce(&[Term<'t>]) -> Vec<Term<'t>>,
+    compute: impl for<'t> FnOnce(&[Expr<'t>]) -> Vec<Expr<'t>>,
 ) -> Values {
-    let (block, location) = (b.block, b.location);
-    let builder = &RefCell::new(Builder::new(b, block));
-    builder.borrow_mut().location = location;
-    ids(&compute(&Vec::from_iter(values.iter().map(|&id| Term { builder, id }))))
+    let sink = RefCell::new(b);
+    ids(&compute(&Vec::from_iter(values.iter().map(|&id| Expr { e: Emitter(&sink), id }))))
 }
 
-pub fn ids(terms: &[Term<'_>]) -> Values {
-    terms.iter().map(|term| term.id).collect()
-}
-
-/// The type of each half of a complex number; any other type itself.
-pub fn part_type(element: Type) -> Type {
-    if let TypeKind::Complex(part) = *element.kind() { part } else { element }
+pub fn ids(exprs: &[Expr<'_>]) -> Values {
+    exprs.iter().map(|expr| expr.id).collect()
 }
 
 /// Real or complex, as `element` is, with parts no narrower than the float `least`.
@@ -68,30 +90,30 @@ fn at_least(least: Type, element: Type) -> Type {
 /// The narrowest of f32, f64 and their complex types that holds all of `elements`, unless they are
 /// all integers.
 pub fn common_float(elements: &[Type]) -> Option<Type> {
-    let part = elements.iter().fold(Type::F32, |least, &it| at_least(least, part_type(it)));
-    let inexact = elements.iter().filter(|it| !it.is_integer()).max_by_key(|it| it.is_complex());
+    let part = elements.iter().fold(Type::F32, |least, &ty| at_least(least, part_type(ty)));
+    let inexact = elements.iter().filter(|ty| !ty.is_integer()).max_by_key(|ty| ty.is_complex());
     Some(at_least(part, *inexact?))
 }
 
-/// A term, or a number that stands for a tensor full of it.
+/// An expression, or a number that stands for a tensor full of it.
 pub trait Operand<'t>: Copy {
-    fn like(self, other: Term<'t>) -> Term<'t>;
+    fn like(self, other: Expr<'t>) -> Expr<'t>;
 }
 
-impl<'t> Operand<'t> for Term<'t> {
+impl<'t> Operand<'t> for Expr<'t> {
     fn like(self, _: Self) -> Self {
         self
     }
 }
 
 impl<'t> Operand<'t> for f64 {
-    fn like(self, other: Term<'t>) -> Term<'t> {
+    fn like(self, other: Expr<'t>) -> Expr<'t> {
         other.full(other.shape(), other.element(), self)
     }
 }
 
 impl<'t> Operand<'t> for i64 {
-    fn like(self, other: Term<'t>) -> Term<'t> {
+    fn like(self, other: Expr<'t>) -> Expr<'t> {
         debug_assert!(other.element().is_integer());
         other.constant(Dense::from_ints(other.ty(), [self]))
     }
@@ -99,7 +121,7 @@ impl<'t> Operand<'t> for i64 {
 
 macro_rules! operators {
     ($($trait:ident $method:ident $op:ident,)*) => {$(
-        impl<'t, T: Operand<'t>> ops::$trait<T> for Term<'t> {
+        impl<'t, T: Operand<'t>> ops::$trait<T> for Expr<'t> {
             type Output = Self;
 
             fn $method(self, other: T) -> Self {
@@ -107,10 +129,10 @@ macro_rules! operators {
             }
         }
 
-        impl<'t> ops::$trait<Term<'t>> for f64 {
-            type Output = Term<'t>;
+        impl<'t> ops::$trait<Expr<'t>> for f64 {
+            type Output = Expr<'t>;
 
-            fn $method(self, other: Term<'t>) -> Term<'t> {
+            fn $method(self, other: Expr<'t>) -> Expr<'t> {
                 self.like(other).binary(hlo::$op::DEF, other)
             }
         }
@@ -123,7 +145,7 @@ operators! {
     Shl shl ShiftLeft, Shr shr ShiftRightLogical,
 }
 
-impl ops::Neg for Term<'_> {
+impl ops::Neg for Expr<'_> {
     type Output = Self;
 
     fn neg(self) -> Self {
@@ -131,7 +153,7 @@ impl ops::Neg for Term<'_> {
     }
 }
 
-impl ops::Not for Term<'_> {
+impl ops::Not for Expr<'_> {
     type Output = Self;
 
     fn not(self) -> Self {
@@ -150,13 +172,13 @@ macro_rules! methods {
             self.binary(hlo::$pair::DEF, other)
         })*
         $(pub fn $compare(self, other: impl Operand<'t>) -> Self {
-            let other = other.like(self).id;
-            self.build(|b| build::compare(b, self.id, ComparisonDirection::$direction, other))
+            let other = other.like(self).array();
+            self.through(|x| x.compare(ComparisonDirection::$direction, other))
         })*
     };
 }
 
-impl<'t> Term<'t> {
+impl<'t> Expr<'t> {
     methods! {
         unary: abs Abs, sqrt Sqrt, exp Exponential, exp_m1 ExponentialMinusOne, ln Log,
             ln_1p LogPlusOne, sin Sine, cos Cosine, floor Floor, round RoundNearestEven,
@@ -165,8 +187,21 @@ impl<'t> Term<'t> {
         compare: lt Lt, le Le, gt Gt, ge Ge, eq Eq, ne Ne;
     }
 
-    pub fn with_builder<T>(self, work: impl FnOnce(&mut Builder<'t>) -> T) -> T {
-        work(&mut self.builder.borrow_mut())
+    pub fn with_builder<T>(self, work: impl FnOnce(&mut Builder<'_>) -> T) -> T {
+        self.e.edit(work)
+    }
+
+    fn array(self) -> Array<'t, Invalid> {
+        self.e.array(self.id)
+    }
+
+    /// What a method of [`Array`] makes of this.
+    #[track_caller]
+    fn through(
+        self,
+        method: impl FnOnce(Array<'t, Invalid>) -> Result<Array<'t, Invalid>, Invalid>,
+    ) -> Self {
+        surely(method(self.array())).into()
     }
 
     /// Another value of the same function.
@@ -178,13 +213,13 @@ impl<'t> Term<'t> {
         ids.iter().map(|&id| self.sibling(id)).collect()
     }
 
-    /// `create` must not use any term's methods.
-    pub fn build(self, create: impl FnOnce(&mut Builder<'t>) -> ValueId) -> Self {
+    /// `create` must not use any expression's methods.
+    pub fn build(self, create: impl FnOnce(&mut Builder<'_>) -> ValueId) -> Self {
         self.sibling(self.with_builder(create))
     }
 
     pub fn ty(self) -> Type {
-        self.builder.borrow().ty(self.id)
+        self.array().ty
     }
 
     pub fn shape(self) -> &'static [i64] {
@@ -196,17 +231,18 @@ impl<'t> Term<'t> {
     }
 
     pub fn constant(self, dense: Dense) -> Self {
-        self.build(|b| build::constant(b, dense))
+        self.through(|x| x.e.dense(dense))
     }
 
     pub fn full(self, shape: &[i64], element: Type, number: f64) -> Self {
-        let real = Quantized::of(element).map_or(part_type(element), |it| it.expressed);
+        let real =
+            Quantized::of(element).map_or(part_type(element), |quantized| quantized.expressed);
         self.constant(Dense::splat(Type::tensor(shape, real), number)).to(element)
     }
 
     /// An op that infers its result's type.
     pub fn apply(self, def: &'static OpDef, operands: &[Self]) -> Self {
-        self.build(|b| b.create_value(OpState { operands: ids(operands), ..OpState::new(def) }))
+        self.through(|x| x.e.one(OpState { operands: ids(operands), ..OpState::new(def) }))
     }
 
     pub fn unary(self, def: &'static OpDef) -> Self {
@@ -223,7 +259,7 @@ impl<'t> Term<'t> {
     }
 
     pub fn to(self, element: Type) -> Self {
-        self.build(|b| build::convert(b, self.id, element))
+        self.through(|x| x.cast(element))
     }
 
     /// In a float type, real or complex, that is no narrower than `least`.
@@ -248,7 +284,7 @@ impl<'t> Term<'t> {
     /// For f32 and f64.
     pub fn copysign(self, sign: Self) -> Self {
         let width = if self.element() == Type::F64 { 64 } else { 32 };
-        let [magnitude, sign] = [self.abs(), sign].map(|it| it.bitcast(Type::int(width)));
+        let [magnitude, sign] = [self.abs(), sign].map(|part| part.bitcast(Type::int(width)));
         (magnitude | sign & (-1i64 << (width - 1))).bitcast(self.element())
     }
 

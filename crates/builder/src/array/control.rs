@@ -3,36 +3,37 @@
 use downhaul_dialects::stablehlo as hlo;
 use downhaul_ir::Type;
 
-use super::{Emitter, Term, ids, tensor_type};
-use crate::error::{Outcome, ensure, refuse};
+use super::{Array, ids};
+use crate::invalid::{ensure, refuse};
+use crate::{Emitter, Invalid};
 
 /// What one trip of a loop hands on.
-pub struct Trip<'e> {
-    pub state: Vec<Term<'e>>,
+pub struct Trip<'e, E> {
+    pub state: Vec<Array<'e, E>>,
     /// Values that are collected from every trip, along a new first axis.
-    pub rows: Vec<Term<'e>>,
+    pub rows: Vec<Array<'e, E>>,
 }
 
-impl Emitter {
+impl<'e, E: From<Invalid>> Emitter<'e, E> {
     /// Runs `body` `trips` times, and gives it the trip's number, an i64, and the state.
-    pub fn repeat<'e>(
-        &'e self,
+    pub fn repeat(
+        self,
         trips: i64,
-        state: &[Term<'e>],
-        body: impl FnOnce(Term<'e>, &[Term<'e>]) -> Outcome<Trip<'e>>,
-    ) -> Outcome<Trip<'e>> {
+        state: &[Array<'e, E>],
+        body: impl FnOnce(Array<'e, E>, &[Array<'e, E>]) -> Result<Trip<'e, E>, E>,
+    ) -> Result<Trip<'e, E>, E> {
         self.iterate(Some(trips), state, |step, _| step.below(trips as f64), body)
     }
 
     /// Runs `body` while `goes_on`. Rows can be collected only if the number of `trips` is known.
-    pub fn iterate<'e>(
-        &'e self,
+    pub fn iterate(
+        self,
         trips: Option<i64>,
-        state: &[Term<'e>],
-        goes_on: impl FnOnce(Term<'e>, &[Term<'e>]) -> Outcome<Term<'e>>,
-        body: impl FnOnce(Term<'e>, &[Term<'e>]) -> Outcome<Trip<'e>>,
-    ) -> Outcome<Trip<'e>> {
-        let types = |terms: &[Term<'_>]| Vec::from_iter(terms.iter().map(|term| term.ty));
+        state: &[Array<'e, E>],
+        goes_on: impl FnOnce(Array<'e, E>, &[Array<'e, E>]) -> Result<Array<'e, E>, E>,
+        body: impl FnOnce(Array<'e, E>, &[Array<'e, E>]) -> Result<Trip<'e, E>, E>,
+    ) -> Result<Trip<'e, E>, E> {
+        let types = |arrays: &[Array<'e, E>]| Vec::from_iter(arrays.iter().map(|array| array.ty));
         let mut initial = [&[self.scalar(0.0, Type::I64)?], state].concat();
         let mut stacks = Vec::new();
         let body = self.region(&types(&initial), |carried| {
@@ -44,9 +45,12 @@ impl Emitter {
                 let Some(trips) = trips else {
                     refuse!("the shape of its result depends on how often it runs")
                 };
-                let ty = tensor_type(&[&[trips], row.shape()].concat(), row.element())?;
-                let stack = self.module.borrow_mut().add_argument(self.block.get(), ty);
-                let stack = self.term(stack);
+                let ty = self.tensor_type(&[&[trips], row.shape()].concat(), row.element())?;
+                let stack = self.edit(|b| {
+                    let body = b.block;
+                    b.add_argument(body, ty)
+                });
+                let stack = self.array(stack);
                 yielded.push(if trips == 0 { stack } else { stack.with_row(step, row)? });
                 stacks.push(ty);
             }
@@ -55,7 +59,7 @@ impl Emitter {
         for ty in stacks {
             initial.push(self.full(ty.shape(), 0.0, ty.element())?);
         }
-        let test = |carried: &[Term<'e>]| Ok(vec![goes_on(carried[0], &carried[1..])?]);
+        let test = |carried: &[Array<'e, E>]| Ok(vec![goes_on(carried[0], &carried[1..])?]);
         let test = self.region(&types(&initial), test)?;
         let finals = self.many(hlo::While::state(&ids(&initial), test, body))?;
         let (state, rows) = finals[1..].split_at(state.len());
@@ -63,23 +67,33 @@ impl Emitter {
     }
 
     /// The results of `branch(truth)`, for the truth of a Boolean with one element.
-    pub fn choose<'e>(
-        &'e self,
-        condition: Term<'e>,
-        branch: impl Fn(bool) -> Outcome<Vec<Term<'e>>>,
-    ) -> Outcome<Vec<Term<'e>>> {
+    pub fn choose(
+        self,
+        condition: Array<'e, E>,
+        branch: impl Fn(bool) -> Result<Vec<Array<'e, E>>, E>,
+    ) -> Result<Vec<Array<'e, E>>, E> {
         let condition = condition.reshape(&[])?;
         if let Some(truth) = condition.truth()? {
             return branch(truth);
         }
-        let [yes, no] = [true, false].map(|truth| self.region(&[], |_| branch(truth)));
+        self.branch(condition, || branch(true), || branch(false))
+    }
+
+    /// The results of `yes` if a scalar `condition` holds when the program runs, or else of `no`.
+    pub fn branch(
+        self,
+        condition: Array<'e, E>,
+        yes: impl FnOnce() -> Result<Vec<Array<'e, E>>, E>,
+        no: impl FnOnce() -> Result<Vec<Array<'e, E>>, E>,
+    ) -> Result<Vec<Array<'e, E>>, E> {
+        let (yes, no) = (self.region(&[], |_| yes()), self.region(&[], |_| no()));
         self.many(hlo::If::state(condition.id, yes?, no?))
     }
 }
 
-impl Term<'_> {
+impl<E: From<Invalid>> Array<'_, E> {
     /// The value of a Boolean with one element, unless it depends on an argument.
-    pub fn truth(self) -> Outcome<Option<bool>> {
+    pub fn truth(self) -> Result<Option<bool>, E> {
         let is_flag = self.element() == Type::I1 && self.count() == 1;
         ensure!(is_flag, "expected one Boolean, found {}", self.ty);
         Ok(self.known()?.map(|value| value.bits(0) != 0))

@@ -1,0 +1,129 @@
+//! Where ops go, and the values that need no operand.
+
+use downhaul_dialects::stablehlo as hlo;
+use downhaul_ir::{Builder, Dense, OpState, RegionId, Type, ValueId, Values};
+use downhaul_tensor::Tensor;
+
+use crate::array::normalize_axis;
+use crate::invalid::ensure;
+use crate::{Array, Invalid, ids};
+
+/// A position in a module, and its owner's say in what may be built there.
+pub trait Sink<E> {
+    /// Lends the builder, which keeps any change of its position.
+    fn edit(&self, work: &mut dyn FnMut(&mut Builder<'_>));
+
+    /// Appends an op, and gives its results.
+    fn append(&self, state: OpState) -> Result<Values, E>;
+
+    /// Is asked before a tensor type is made.
+    fn check_shape(&self, _: &[i64]) -> Result<(), E> {
+        Ok(())
+    }
+
+    /// The contents of a value, if they can be had now.
+    fn known(&self, _: ValueId) -> Result<Option<Dense>, E> {
+        Ok(None)
+    }
+
+    /// The message with which a run fails, because of `problem` with what is being built.
+    fn describe(&self, problem: &str) -> String {
+        problem.into()
+    }
+}
+
+/// Makes arrays in a sink.
+pub struct Emitter<'e, E>(pub &'e dyn Sink<E>);
+
+impl<E> Clone for Emitter<'_, E> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<E> Copy for Emitter<'_, E> {}
+
+impl<'e, E: From<Invalid>> Emitter<'e, E> {
+    /// `work` must not use any array's methods.
+    pub fn edit<T>(self, work: impl FnOnce(&mut Builder<'_>) -> T) -> T {
+        let (mut work, mut outcome) = (Some(work), None);
+        self.0.edit(&mut |b| outcome = work.take().map(|work| work(b)));
+        outcome.expect("a sink lends its builder once")
+    }
+
+    pub fn array(self, id: ValueId) -> Array<'e, E> {
+        Array { e: self, id, ty: self.edit(|b| b.ty(id)) }
+    }
+
+    pub fn many(self, state: OpState) -> Result<Vec<Array<'e, E>>, E> {
+        Ok(self.0.append(state)?.into_iter().map(|id| self.array(id)).collect())
+    }
+
+    pub fn one(self, state: OpState) -> Result<Array<'e, E>, E> {
+        Ok(self.array(self.0.append(state)?[0]))
+    }
+
+    /// A region that returns what `fill` makes of its arguments.
+    pub fn region(
+        self,
+        arguments: &[Type],
+        fill: impl FnOnce(&[Array<'e, E>]) -> Result<Vec<Array<'e, E>>, E>,
+    ) -> Result<RegionId, E> {
+        let (region, outer, arguments) = self.edit(|b| {
+            let (region, entry) = b.open_region(arguments);
+            (region, std::mem::replace(&mut b.block, entry), b.arguments(entry))
+        });
+        let results = fill(&Vec::from_iter(arguments.iter().map(|&id| self.array(id))));
+        self.edit(|b| {
+            let returned = results.map(|results| hlo::Return::build(b, &ids(&results)));
+            b.block = outer;
+            returned.map(|_| region)
+        })
+    }
+
+    pub fn tensor_type(self, shape: &[i64], element: Type) -> Result<Type, E> {
+        self.0.check_shape(shape)?;
+        Ok(Type::tensor(shape, element))
+    }
+
+    pub fn dense(self, value: Dense) -> Result<Array<'e, E>, E> {
+        self.one(hlo::Constant::state(&value.into()))
+    }
+
+    pub fn tensor(self, value: &Tensor) -> Result<Array<'e, E>, E> {
+        self.0.check_shape(Type::from(value.ty()).shape())?;
+        self.dense(Dense::from_tensor(value))
+    }
+
+    pub fn scalar(self, value: f64, element: Type) -> Result<Array<'e, E>, E> {
+        ensure!(!element.is_complex(), "complex numbers are not supported");
+        self.dense(Dense::splat(Type::tensor(&[], element), value))
+    }
+
+    pub fn full(self, shape: &[i64], value: f64, element: Type) -> Result<Array<'e, E>, E> {
+        self.scalar(value, element)?.broadcast(shape)
+    }
+
+    /// A vector of i64.
+    pub fn ints(self, values: &[i64]) -> Result<Array<'e, E>, E> {
+        let ty = Type::tensor(&[values.len() as i64], Type::I64);
+        self.dense(Dense::from_ints(ty, values.iter().copied()))
+    }
+
+    /// A vector of `values`, converted to `element`.
+    pub fn vector(self, values: &[f64], element: Type) -> Result<Array<'e, E>, E> {
+        // Rounding here spares the usual type a trip through the interpreter.
+        let (direct, bits): (_, fn(&f64) -> u64) = match element == Type::F32 {
+            true => (Type::F32, |&value| (value as f32).to_bits().into()),
+            false => (Type::F64, |value| value.to_bits()),
+        };
+        let ty = Type::tensor(&[values.len() as i64], direct);
+        self.dense(Dense::from_bits(ty, values.iter().map(bits)))?.cast(element)?.precomputed()
+    }
+
+    /// The position of each element along `axis`.
+    pub fn iota(self, shape: &[i64], axis: i64, element: Type) -> Result<Array<'e, E>, E> {
+        let axis = normalize_axis(axis, shape.len())? as i64;
+        self.one(hlo::Iota::state(axis, self.tensor_type(shape, element)?))
+    }
+}
