@@ -1,9 +1,9 @@
 //! Converts operator graphs and ONNX models to StableHLO. Internal to downhaul: there is no stable
 //! API, apart from what the `downhaul` crate exports again.
 //!
-//! Three front ends make a [`Graph`]: its own methods, [`json`] and [`onnx`]. [`convert`] orders the
-//! nodes and hands each to its converter in the [`Registry`]. Converters are written with the arrays
-//! of `downhaul_builder`, whose every op `emit` checks, and share the layers in `nn`.
+//! Three front ends make a [`Graph`]: its own methods, [`json`] and [`onnx`]. [`convert`] orders
+//! the nodes and hands each to its converter in the [`Registry`]. Converters are written with the
+//! arrays of `downhaul_builder`, whose every op `emit` checks, and share the layers in `nn`.
 //!
 //! Nothing is ever skipped: a node, operand or parameter that no converter used is an error.
 

@@ -14,7 +14,7 @@ use num_complex::Complex64;
 use crate::elements::{Elements, Output, from_positions};
 use crate::fault::Outcome;
 use crate::index::{other_axes, pick};
-use crate::machine::Machine;
+use crate::interpreter::Interpreter;
 use crate::scalar::Scalar;
 use crate::subnormals::flushed;
 
@@ -37,14 +37,14 @@ pub fn count(sizes: impl IntoIterator<Item = i64>) -> i64 {
 
 /// Combines `initial` and then `elements`, of which there are `terms`, by `body`, in order.
 pub fn fold(
-    machine: &mut Machine,
+    interpreter: &mut Interpreter,
     body: Region,
     terms: i64,
     initial: Vec<Tensor>,
     elements: impl Iterator<Item = Outcome<Vec<Tensor>>>,
 ) -> Outcome<Vec<Tensor>> {
     if let Some(arithmetic) = Arithmetic::of(body, terms) {
-        let mut total = Total::new(arithmetic, &initial[0], machine);
+        let mut total = Total::new(arithmetic, &initial[0], interpreter);
         for element in elements {
             total.take(&element?[0]);
         }
@@ -55,7 +55,7 @@ pub fn fold(
     let run = if initial.iter().any(|it| is_narrow(it.element_type())) { 16 } else { 4096 };
     let mut combine = |mut left: Vec<Tensor>, right: Vec<Tensor>| {
         left.extend(right);
-        machine.apply(body, &left)
+        interpreter.apply(body, &left)
     };
     let (mut stretches, mut current) = (Vec::new(), initial);
     for (taken, element) in (1usize..).zip(elements) {
@@ -89,7 +89,7 @@ impl<'m> Updated<'m> {
     /// `updates` has a tensor of rank 0 for each result.
     pub fn update(
         &mut self,
-        machine: &mut Machine,
+        interpreter: &mut Interpreter,
         at: usize,
         updates: Vec<Tensor>,
     ) -> Outcome<()> {
@@ -97,7 +97,7 @@ impl<'m> Updated<'m> {
             let total = match self.totals.entry(at) {
                 Entry::Occupied(known) => known.into_mut(),
                 Entry::Vacant(new) => {
-                    new.insert(Total::new(arithmetic, &self.results[0].extract(at)?, machine))
+                    new.insert(Total::new(arithmetic, &self.results[0].extract(at)?, interpreter))
                 }
             };
             total.take(&updates[0]);
@@ -106,7 +106,7 @@ impl<'m> Updated<'m> {
         }
         let current = self.results.iter().map(|result| result.extract(at));
         let arguments = current.chain(updates.into_iter().map(Ok)).collect::<Outcome<Vec<_>>>()?;
-        Output::set_each(&mut self.results, at, &machine.apply(self.body, &arguments)?);
+        Output::set_each(&mut self.results, at, &interpreter.apply(self.body, &arguments)?);
         Ok(())
     }
 
@@ -155,8 +155,8 @@ struct Total {
 }
 
 impl Total {
-    fn new(arithmetic: Arithmetic, first: &Tensor, machine: &Machine) -> Self {
-        let (element, flushes) = (first.element_type(), machine.settings.flush_subnormals);
+    fn new(arithmetic: Arithmetic, first: &Tensor, interpreter: &Interpreter) -> Self {
+        let (element, flushes) = (first.element_type(), interpreter.settings.flush_subnormals);
         let (rounded, error) = (first.get(0).complex(), Complex64::ZERO);
         let total = Self { arithmetic, element, flushes, rounded, error };
         Self { rounded: total.as_seen(rounded), ..total }

@@ -1,4 +1,4 @@
-//! Why an op failed. An op states the cause, and the machine adds the place.
+//! Why an op failed. An op states the cause, and the interpreter adds the place.
 
 use downhaul_ir::{Diagnostic, Op};
 use downhaul_tensor::TensorError;

@@ -12,7 +12,7 @@ mod elements;
 mod fault;
 mod grid;
 mod index;
-mod machine;
+mod interpreter;
 mod math;
 mod nan;
 mod ops;
@@ -31,7 +31,7 @@ pub use crate::assertion::{Assertion, Criterion, EXPECT, Expected};
 pub use crate::call_site::{call_site, config_of, plain_site};
 pub use crate::difference::Difference;
 use crate::grid::Grid;
-use crate::machine::Machine;
+use crate::interpreter::Interpreter;
 pub use crate::ops::{OUTFEED, check_supported, constant, host_targets};
 pub use crate::value::host_type;
 use crate::value::{tensors, values};
@@ -59,8 +59,8 @@ pub fn run(
     let outcome = std::thread::scope(|scope| {
         let key = settings.keys.draw()?;
         let (process, inputs) = (grid.process(0), values(inputs));
-        let run = move || Machine::new(process, settings, key).call(function, inputs);
-        machine::join(machine::spawn(scope, run)?)
+        let run = move || Interpreter::new(process, settings, key).call(function, inputs);
+        interpreter::join(interpreter::spawn(scope, run)?)
     });
     outcome.and_then(tensors).map_err(|fault| fault.at(*function))
 }
@@ -69,6 +69,6 @@ pub fn run(
 pub fn evaluate(op: Op<'_>, operands: &[Tensor]) -> Result<Vec<Tensor>, Diagnostic> {
     let grid = Grid::new(1, 1, Vec::new());
     let settings = Settings::default();
-    let mut machine = Machine::on_callers_stack(grid.process(0), &settings);
-    machine.execute(op, values(operands)).and_then(tensors).map_err(|fault| fault.at(op))
+    let mut interpreter = Interpreter::on_callers_stack(grid.process(0), &settings);
+    interpreter.execute(op, values(operands)).and_then(tensors).map_err(|fault| fault.at(op))
 }

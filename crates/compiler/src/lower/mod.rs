@@ -6,12 +6,12 @@ mod math;
 mod scf_to_cf;
 pub mod to_llvm;
 
-use downhaul_ir::lower::{Catalog, Plan, Watch};
+use downhaul_ir::lower::{Catalog, LoweringPlan, Watch};
 use downhaul_ir::{Diagnostics, Module};
 
 /// Lowers a valid module until it holds only ops of the `target` dialects.
 pub fn to(module: &Module, target: &[&str]) -> Result<Module, Diagnostics> {
-    Plan::new(&conversions(), module, target)?.run(module, Watch::default())
+    LoweringPlan::new(&conversions(), module, target)?.run(module, Watch::default())
 }
 
 /// Every conversion and all folds, in alphabetical order.

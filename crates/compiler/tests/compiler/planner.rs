@@ -3,7 +3,7 @@
 use downhaul_compiler::lower;
 use downhaul_dialects::{arith, math, registry};
 use downhaul_ir::decl::one;
-use downhaul_ir::lower::{Catalog, Conversion, Ops, Pattern, Plan, TypeConverter, Watch};
+use downhaul_ir::lower::{Catalog, Conversion, LoweringPlan, Ops, Pattern, TypeConverter, Watch};
 use downhaul_ir::text::{self, Form};
 use downhaul_ir::{Diagnostics, Dialect, Module, OpState, Source, Type, TypeRule, op, patterns};
 use expect_test::expect;
@@ -60,9 +60,9 @@ fn program() -> Module {
     text::parse(&Source::new("toy.mlir", PROGRAM.into()), &registry).unwrap()
 }
 
-fn plan(extra: &[&'static Conversion], target: &[&str]) -> Result<Plan, Diagnostics> {
+fn plan(extra: &[&'static Conversion], target: &[&str]) -> Result<LoweringPlan, Diagnostics> {
     let catalog = extra.iter().copied().fold(lower::conversions(), Catalog::with);
-    Plan::new(&catalog, &program(), target)
+    LoweringPlan::new(&catalog, &program(), target)
 }
 
 /// The lowered program, or each error with its line and its notes.
@@ -108,9 +108,9 @@ fn a_new_dialect_is_routed_with_no_other_edit() {
 #[test]
 fn the_order_of_the_catalog_does_not_matter() {
     let mut catalog = lower::conversions().with(&TWICE_TO_ECHO).with(&ALL_TO_ARITH);
-    let forwards = Plan::new(&catalog, &program(), &["llvm"]).unwrap().to_string();
+    let forwards = LoweringPlan::new(&catalog, &program(), &["llvm"]).unwrap().to_string();
     catalog.conversions.reverse();
-    assert_eq!(Plan::new(&catalog, &program(), &["llvm"]).unwrap().to_string(), forwards);
+    assert_eq!(LoweringPlan::new(&catalog, &program(), &["llvm"]).unwrap().to_string(), forwards);
     expect![[r#"
         sweep 1
           twice-to-echo: the module holds toy

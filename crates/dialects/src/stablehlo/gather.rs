@@ -18,48 +18,48 @@ op! {
         indices_are_sorted: Bool = false,
     } -> (result: TENSOR)
     traits(PURE)
-    infer(|op| Plan::of(*op).result(op.slice_sizes()))
+    infer(|op| Gathering::of(*op).result(op.slice_sizes()))
     requires {
         C1 "Each axis of the operand is an offset, collapsed or batching axis."
-            => |op| Plan::of(*op).accounts_for_operand(),
+            => |op| Gathering::of(*op).accounts_for_operand(),
         C2 "`index_vector_dim` is an axis of the indices, or one past their last."
-            => |op| Plan::of(*op).has_index_vector(),
+            => |op| Gathering::of(*op).has_index_vector(),
         C3 "`start_index_map` has an entry for each component of an index."
-            => |op| Plan::of(*op).maps_each_component(),
+            => |op| Gathering::of(*op).maps_each_component(),
         C4 "`offset_dims` is strictly increasing."
             => |op| increasing("offset_dims", &op.dimension_numbers().offset_dims),
-        C5 "`offset_dims` names axes of the result." => |op| Plan::of(*op).offsets_exist(),
+        C5 "`offset_dims` names axes of the result." => |op| Gathering::of(*op).offsets_exist(),
         C6 "No axis is collapsed or batching twice."
-            => |op| disjoint(Plan::of(*op).collapsed(), Plan::of(*op).batching()),
+            => |op| disjoint(Gathering::of(*op).collapsed(), Gathering::of(*op).batching()),
         C7 "`collapsed_slice_dims` is sorted."
             => |op| sorted("collapsed_slice_dims", &op.dimension_numbers().collapsed_slice_dims),
         C8 "`collapsed_slice_dims` names axes of the operand."
-            => |op| exist(Plan::of(*op).collapsed(), op.operand().ty()),
+            => |op| exist(Gathering::of(*op).collapsed(), op.operand().ty()),
         C10 "`operand_batching_dims` is sorted."
             => |op| sorted("operand_batching_dims", &op.dimension_numbers().operand_batching_dims),
         C11 "`operand_batching_dims` names axes of the operand."
-            => |op| exist(Plan::of(*op).batching(), op.operand().ty()),
+            => |op| exist(Gathering::of(*op).batching(), op.operand().ty()),
         C13 "`start_indices_batching_dims` names no axis twice." => |op| {
             distinct("start_indices_batching_dims", &op.dimension_numbers().start_indices_batching_dims)
         },
         C14 "`start_indices_batching_dims` names axes of the indices."
-            => |op| exist(Plan::of(*op).index_batching(), op.start_indices().ty()),
+            => |op| exist(Gathering::of(*op).index_batching(), op.start_indices().ty()),
         C15 "`index_vector_dim` is not a batching axis." => |op| {
-            leaves_out_vector(Plan::of(*op).index_batching(), op.dimension_numbers().index_vector_dim)
+            leaves_out_vector(Gathering::of(*op).index_batching(), op.dimension_numbers().index_vector_dim)
         },
         C16 "Operand and indices have the same number of batching axes."
-            => |op| same_length(Plan::of(*op).batching(), Plan::of(*op).index_batching()),
-        C17 "Paired batching axes have the same size." => |op| Plan::of(*op).batches_pair_up(),
+            => |op| same_length(Gathering::of(*op).batching(), Gathering::of(*op).index_batching()),
+        C17 "Paired batching axes have the same size." => |op| Gathering::of(*op).batches_pair_up(),
         C18 "No axis is indexed or batching twice."
-            => |op| disjoint(Plan::of(*op).indexed(), Plan::of(*op).batching()),
+            => |op| disjoint(Gathering::of(*op).indexed(), Gathering::of(*op).batching()),
         C19 "`start_index_map` names axes of the operand."
-            => |op| exist(Plan::of(*op).indexed(), op.operand().ty()),
+            => |op| exist(Gathering::of(*op).indexed(), op.operand().ty()),
         C20 "There is a slice size for each axis of the operand."
             => |op| has_length("slice_sizes", op.slice_sizes(), op.operand().rank()),
         C9 "The slice has at most one element along a collapsed axis."
-            => |op| at_most_one(op.slice_sizes(), Plan::of(*op).collapsed()),
+            => |op| at_most_one(op.slice_sizes(), Gathering::of(*op).collapsed()),
         C12 "The slice has at most one element along a batching axis."
-            => |op| at_most_one(op.slice_sizes(), Plan::of(*op).batching()),
+            => |op| at_most_one(op.slice_sizes(), Gathering::of(*op).batching()),
         C21 "Each slice size lies between 0 and the operand's size."
             => |op| fits_inside("slice_sizes", op.slice_sizes(), op.operand().ty()),
     }
@@ -77,32 +77,32 @@ op! {
     traits(PURE)
     infer(|op| {
         let unknown = || vec![DYNAMIC; op.operand().rank()].into();
-        Plan::of(*op).result(&constant_ints(op.slice_sizes()).unwrap_or_else(unknown))
+        Gathering::of(*op).result(&constant_ints(op.slice_sizes()).unwrap_or_else(unknown))
     })
     requires {
         C1 "Each axis of the operand is an offset, collapsed or batching axis."
-            => |op| Plan::of(*op).accounts_for_operand(),
+            => |op| Gathering::of(*op).accounts_for_operand(),
         C2 "`index_vector_dim` is an axis of the indices, or one past their last."
-            => |op| Plan::of(*op).has_index_vector(),
+            => |op| Gathering::of(*op).has_index_vector(),
         C3 "`start_index_map` has an entry for each component of an index."
-            => |op| Plan::of(*op).maps_each_component(),
+            => |op| Gathering::of(*op).maps_each_component(),
         C4 "`offset_dims` is strictly increasing."
             => |op| increasing("offset_dims", &op.dimension_numbers().offset_dims),
-        C5 "`offset_dims` names axes of the result." => |op| Plan::of(*op).offsets_exist(),
+        C5 "`offset_dims` names axes of the result." => |op| Gathering::of(*op).offsets_exist(),
         C6 "`collapsed_slice_dims` is strictly increasing."
             => |op| increasing("collapsed_slice_dims", &op.dimension_numbers().collapsed_slice_dims),
         C7 "`collapsed_slice_dims` names axes of the operand."
-            => |op| exist(Plan::of(*op).collapsed(), op.operand().ty()),
+            => |op| exist(Gathering::of(*op).collapsed(), op.operand().ty()),
         C9 "`start_index_map` names no axis twice."
             => |op| distinct("start_index_map", &op.dimension_numbers().start_index_map),
         C10 "`start_index_map` names axes of the operand."
-            => |op| exist(Plan::of(*op).indexed(), op.operand().ty()),
+            => |op| exist(Gathering::of(*op).indexed(), op.operand().ty()),
         C11 "There is a slice size for each axis of the operand."
             => |op| one_for_each_axis_of(op.slice_sizes(), op.operand().ty()),
         batching "The batching axes obey the rules of `gather`."
-            => |op| Plan::of(*op).batching_is_sound(constant_ints(op.slice_sizes()).as_deref()),
+            => |op| Gathering::of(*op).batching_is_sound(constant_ints(op.slice_sizes()).as_deref()),
         C8 "The slice has at most one element along a collapsed axis." => |op| {
-            constant_ints(op.slice_sizes()).map_or(Ok(()), |it| at_most_one(&it, Plan::of(*op).collapsed()))
+            constant_ints(op.slice_sizes()).map_or(Ok(()), |it| at_most_one(&it, Gathering::of(*op).collapsed()))
         },
         C12 "Each slice size lies between 0 and the operand's size." => |op| {
             let sizes = constant_ints(op.slice_sizes()).unwrap_or_default();
@@ -125,13 +125,13 @@ op! {
 
 /// What both kinds of gather have.
 #[derive(Clone, Copy)]
-struct Plan<'m> {
+struct Gathering<'m> {
     operand: Type,
     indices: Type,
     numbers: &'m GatherDimensionNumbers,
 }
 
-impl<'m> Plan<'m> {
+impl<'m> Gathering<'m> {
     fn of(op: Op<'m>) -> Self {
         let numbers = op.attr("dimension_numbers").and_then(|attr| attr.get());
         let numbers = numbers.expect("the op's structure is verified");

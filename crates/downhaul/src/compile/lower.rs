@@ -3,7 +3,7 @@
 use downhaul_compiler::specialize::{Known, without_promises};
 use downhaul_compiler::{Compiled, Stage, checkpoint, compile, lower};
 use downhaul_ir as ir;
-use downhaul_ir::lower::{Plan, Watch};
+use downhaul_ir::lower::{LoweringPlan, Watch};
 
 use crate::{Module, Options, Result, cpu};
 
@@ -84,6 +84,6 @@ impl Module {
     }
 }
 
-fn plan(module: &ir::Module, target: &[&str]) -> Result<Plan> {
-    Ok(Plan::new(&lower::conversions(), module, target)?)
+fn plan(module: &ir::Module, target: &[&str]) -> Result<LoweringPlan> {
+    Ok(LoweringPlan::new(&lower::conversions(), module, target)?)
 }

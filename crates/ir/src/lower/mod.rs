@@ -1,9 +1,10 @@
 //! Lowers a module to a set of dialects, in an order that nobody writes down.
 //!
-//! Each [`Conversion`] and each dialect's [`Folds`] declares what it may produce. [`Plan::new`]
-//! looks at the ops that a module holds, closes over what can appear on the way, and groups the
-//! steps into sweeps. A sweep reads one module and builds the next, so a failure changes nothing
-//! and types convert without casts. Whatever a step emits is checked against its declaration.
+//! Each [`Conversion`] and each dialect's [`Folds`] declares what it may produce.
+//! [`LoweringPlan::new`] looks at the ops that a module holds, closes over what can appear on the
+//! way, and groups the steps into sweeps. A sweep reads one module and builds the next, so a
+//! failure changes nothing and types convert without casts. Whatever a step emits is checked
+//! against its declaration.
 
 mod plan;
 mod routes;
@@ -11,7 +12,7 @@ mod run;
 mod sweep;
 mod tidy;
 
-pub use plan::Plan;
+pub use plan::LoweringPlan;
 pub use run::Watch;
 pub use sweep::Sweep;
 

@@ -13,7 +13,7 @@ use super::{Catalog, Step, is_in};
 use crate::text::separated;
 use crate::{Diagnostic, Diagnostics, Module, OpDef};
 
-pub struct Plan {
+pub struct LoweringPlan {
     pub(super) routes: Routes,
     pub(super) sweeps: Vec<Vec<Step>>,
     entries: Vec<Entry>,
@@ -29,7 +29,7 @@ struct Entry {
     after: Vec<Step>,
 }
 
-impl Plan {
+impl LoweringPlan {
     /// Fails with one error for each op that cannot reach the dialects in `target`.
     pub fn new(catalog: &Catalog, module: &Module, target: &[&str]) -> Result<Self, Diagnostics> {
         let routes = Routes::new(catalog, target);
@@ -158,7 +158,7 @@ fn cycle(waiting: &[&Entry]) -> Diagnostic {
         .note("each may produce ops that it or another of them consumes")
 }
 
-impl fmt::Display for Plan {
+impl fmt::Display for LoweringPlan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if self.sweeps.is_empty() {
             writeln!(f, "nothing to do: the module holds only {}", separated(&self.routes.target))?;

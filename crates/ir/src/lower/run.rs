@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use foldhash::HashMap;
 
 use super::sweep::{Authors, Rule, Rules, Sweep};
-use super::{Plan, Step, tidy};
+use super::{LoweringPlan, Step, tidy};
 use crate::text::separated;
 use crate::{Diagnostics, Module, Op, verify};
 
@@ -29,7 +29,7 @@ impl Watch<'_> {
     }
 }
 
-impl Plan {
+impl LoweringPlan {
     /// Lowers the valid module that the plan was made for.
     pub fn run(&self, module: &Module, watch: Watch<'_>) -> Result<Module, Diagnostics> {
         let mut current = Cow::Borrowed(module);

@@ -3,7 +3,7 @@
 #![allow(unsafe_code)]
 
 use downhaul_compiler::lower;
-use downhaul_ir::lower::{Plan, Watch};
+use downhaul_ir::lower::{LoweringPlan, Watch};
 use downhaul_ir::{Source, text, verify};
 use downhaul_llvm::Llvm;
 use downhaul_runtime::{Loaded, Pool, Program};
@@ -112,7 +112,7 @@ impl<T: Real> Kernel<T> {
         let module = verify(module.unwrap()).unwrap();
         let mut catalog = lower::conversions();
         catalog.conversions.retain(|conversion| inline || conversion.name != "math-expand");
-        let plan = Plan::new(&catalog, &module, &["llvm"]).unwrap();
+        let plan = LoweringPlan::new(&catalog, &module, &["llvm"]).unwrap();
         let lowered = verify(plan.run(&module, Watch::default()).unwrap()).unwrap();
         let objects = Llvm::load().unwrap().objects(&lowered, &Target::host(), 1).unwrap();
         let program = Program {

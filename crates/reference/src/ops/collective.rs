@@ -19,8 +19,8 @@ use crate::scalar::Scalar;
 use crate::value::held_as;
 
 pub const RULES: Rules = rules! {
-    Stored ReplicaId => |_: ReplicaId, step: &Step| number(step, step.machine.process.replica()),
-    Stored PartitionId => |_: PartitionId, step: &Step| number(step, step.machine.process.partition()),
+    Stored ReplicaId => |_: ReplicaId, step: &Step| number(step, step.interpreter.process.replica()),
+    Stored PartitionId => |_: PartitionId, step: &Step| number(step, step.interpreter.process.partition()),
     Stored AllGather => all_gather,
     Stored AllReduce => all_reduce,
     Stored AllToAll => all_to_all,
@@ -80,7 +80,7 @@ fn collective_reduce(op: CollectiveReduce, step: &mut Step) -> Outcome<Vec<Tenso
 }
 
 fn collective_permute(op: CollectivePermute, step: &Step) -> Outcome<Vec<Tensor>> {
-    let (process, channel) = (&step.machine.process, channel(*op));
+    let (process, channel) = (&step.interpreter.process, channel(*op));
     let pairs = Ids::along_one_axis(*op).groups(process, op.source_target_pairs())?;
     for pair in pairs.iter().filter(|pair| pair[0] == process.id) {
         process.post(
@@ -176,12 +176,12 @@ struct Group {
 
 impl Group {
     fn join(step: &Step, ids: Ids) -> Outcome<Self> {
-        let id = step.machine.process.id;
+        let id = step.interpreter.process.id;
         Ok(Self::join_if_named(step, ids)?.ok_or_else(|| format!("process {id} is in no group"))?)
     }
 
     fn join_if_named(step: &Step, ids: Ids) -> Outcome<Option<Self>> {
-        let (process, channel) = (&step.machine.process, channel(step.op));
+        let (process, channel) = (&step.interpreter.process, channel(step.op));
         let listed = step.op.attr("replica_groups").and_then(Matrix::read);
         let mut rows = listed.ok_or("groups that are given as axes of a mesh are not supported")?;
         if rows.iter().all(Vec::is_empty) {
@@ -212,7 +212,7 @@ impl Group {
         let mut reduced = from_scalars(&[all[0].ty().clone()], |index| {
             let element = |x: &Tensor| Ok(vec![x.extract(position(x.shape(), index))?]);
             fold(
-                step.machine,
+                step.interpreter,
                 body,
                 all.len() as i64,
                 element(&all[0])?,
@@ -247,7 +247,7 @@ pub fn channel(op: Op) -> i64 {
 
 /// Takes another process's operands, which must be like this one's.
 fn receive(step: &Step, queue: Queue) -> Outcome<Vec<Tensor>> {
-    let brought = step.machine.process.take(queue)?;
+    let brought = step.interpreter.process.take(queue)?;
     match brought.iter().map(Tensor::ty).eq(step.operands.iter().map(Tensor::ty)) {
         true => Ok(brought),
         false => Err("another process has brought operands of other types".into()),

@@ -8,16 +8,16 @@ use downhaul_ir::Op;
 use super::Rules;
 use crate::elements::Elements;
 use crate::fault::Outcome;
-use crate::machine::Machine;
+use crate::interpreter::Interpreter;
 use crate::value::Value;
 
 pub const RULES: Rules = rules! {
-    Values Call => |op: Call, arguments, machine| call(*op, op.callee(), arguments, machine),
-    Values Composite => |op: Composite, arguments, machine| {
-        call(*op, op.decomposition(), arguments, machine)
+    Values Call => |op: Call, arguments, interpreter| call(*op, op.callee(), arguments, interpreter),
+    Values Composite => |op: Composite, arguments, interpreter| {
+        call(*op, op.decomposition(), arguments, interpreter)
     },
-    Values AsyncStart => |op: AsyncStart, operands, machine: &mut Machine| {
-        Ok(vec![Value::Tuple(machine.run(op.body(), operands)?.into())])
+    Values AsyncStart => |op: AsyncStart, operands, interpreter: &mut Interpreter| {
+        Ok(vec![Value::Tuple(interpreter.run(op.body(), operands)?.into())])
     },
     Values AsyncDone => |_: AsyncDone, operands: Vec<Value>, _| Ok(members(&operands[0])?.to_vec()),
     Values If => branch_if,
@@ -35,9 +35,9 @@ pub fn call(
     op: Op,
     name: &str,
     arguments: Vec<Value>,
-    machine: &mut Machine,
+    interpreter: &mut Interpreter,
 ) -> Outcome<Vec<Value>> {
-    let results = machine.call(function(op, name)?, arguments);
+    let results = interpreter.call(function(op, name)?, arguments);
     results.map_err(|fault| fault.within(op, || format!("in the call of @{name}")))
 }
 
@@ -48,22 +48,26 @@ pub fn function<'m>(user: Op<'m>, name: &str) -> Outcome<Func<'m>> {
         .ok_or_else(|| format!("there is no function @{name}"))?)
 }
 
-fn branch_if(op: If, operands: Vec<Value>, machine: &mut Machine) -> Outcome<Vec<Value>> {
+fn branch_if(op: If, operands: Vec<Value>, interpreter: &mut Interpreter) -> Outcome<Vec<Value>> {
     let taken = if integer(&operands)? != 0 { op.true_branch() } else { op.false_branch() };
-    machine.run(taken, Vec::new())
+    interpreter.run(taken, Vec::new())
 }
 
 /// An index out of range selects the last branch.
-fn case(op: Case, operands: Vec<Value>, machine: &mut Machine) -> Outcome<Vec<Value>> {
+fn case(op: Case, operands: Vec<Value>, interpreter: &mut Interpreter) -> Outcome<Vec<Value>> {
     let last = op.regions().len() - 1;
     let taken = usize::try_from(integer(&operands)?).map_or(last, |index| index.min(last));
-    machine.run(op.region(taken), Vec::new())
+    interpreter.run(op.region(taken), Vec::new())
 }
 
-fn loop_while(op: While, mut carried: Vec<Value>, machine: &mut Machine) -> Outcome<Vec<Value>> {
+fn loop_while(
+    op: While,
+    mut carried: Vec<Value>,
+    interpreter: &mut Interpreter,
+) -> Outcome<Vec<Value>> {
     for iteration in 0u64.. {
         let mut run = |region, arguments| {
-            let results = machine.run(region, arguments);
+            let results = interpreter.run(region, arguments);
             results.map_err(|fault| {
                 fault.within(*op, || format!("in iteration {iteration} of the loop"))
             })

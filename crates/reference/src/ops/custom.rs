@@ -17,7 +17,7 @@ use crate::assertion::{Assertion, Criterion, EXPECT, Expected, expect};
 use crate::call_site;
 use crate::elements::{Elements, from_positions};
 use crate::fault::Outcome;
-use crate::machine::Machine;
+use crate::interpreter::Interpreter;
 use crate::value::Value;
 
 pub const RULES: Rules = rules! {
@@ -63,13 +63,15 @@ pub fn check_target(op: Op, handlers: &Handlers) -> Outcome<()> {
 fn custom_call(
     call: CustomCall,
     operands: Vec<Value>,
-    machine: &mut Machine,
+    interpreter: &mut Interpreter,
 ) -> Outcome<Vec<Value>> {
-    let (handler, site) = match target(call, &machine.settings.handlers)? {
-        Target::Known(run) => return on_tensors(*call, operands, machine, false, &|it| run(it)),
+    let (handler, site) = match target(call, &interpreter.settings.handlers)? {
+        Target::Known(run) => {
+            return on_tensors(*call, operands, interpreter, false, &|it| run(it));
+        }
         Target::Function(kernel) => {
             let run = |step: &mut Step| Ok(vec![kernel.apply(step.operands, step.result())?]);
-            return on_tensors(*call, operands, machine, true, &run);
+            return on_tensors(*call, operands, interpreter, true, &run);
         }
         Target::Handled(handler, site) => (handler, site),
     };
@@ -131,13 +133,13 @@ fn shape_assertion(step: &Step) -> Outcome<Vec<Tensor>> {
 
 fn probe(op: Probe, step: &mut Step) -> Outcome<Tensor> {
     let seen = step.operand(0);
-    step.machine.probes.entry(op.probe_id().into()).or_default().push(seen.clone());
+    step.interpreter.probes.entry(op.probe_id().into()).or_default().push(seen.clone());
     Ok(seen.clone())
 }
 
 fn expect_serialized_eq(op: ExpectSerializedEq, step: &Step) -> Outcome<Vec<Tensor>> {
     let (id, iteration) = (op.probe_id(), op.iteration());
-    let recorded = step.machine.probes.get(id).and_then(|seen| seen.get(iteration as usize));
+    let recorded = step.interpreter.probes.get(id).and_then(|seen| seen.get(iteration as usize));
     let recorded = recorded.ok_or_else(|| format!("probe {id:?} has no iteration {iteration}"))?;
     Criterion::Equal.judge(*op, recorded, step.operand(0))?;
     Ok(Vec::new())

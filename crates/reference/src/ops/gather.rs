@@ -107,10 +107,14 @@ fn scatter(op: Scatter, step: &mut Step) -> Outcome<Vec<Tensor>> {
             in_bounds(shape, &addressing.locate(&corner, |_, start| start))
         };
         let is_whole = || corner(&vec![0; last.len()]) && corner(&last);
-        if !in_bounds(shape, &target) || (step.machine.settings.whole_windows && !is_whole()) {
+        if !in_bounds(shape, &target) || (step.interpreter.settings.whole_windows && !is_whole()) {
             continue;
         }
-        results.update(step.machine, position(shape, &target), extract_each(&updates, source)?)?;
+        results.update(
+            step.interpreter,
+            position(shape, &target),
+            extract_each(&updates, source)?,
+        )?;
     }
     results.finish()
 }

@@ -7,8 +7,8 @@ macro_rules! rules {
         &[$((<$view>::DEF, rules!(@rule $kind $function))),*]
     };
     (@rule Values $function:expr) => {
-        super::Rule::Values(|op, operands, machine| {
-            $function(downhaul_ir::OpView::wrap(op), operands, machine)
+        super::Rule::Values(|op, operands, interpreter| {
+            $function(downhaul_ir::OpView::wrap(op), operands, interpreter)
         })
     };
     (@rule $kind:ident $function:expr) => {
@@ -57,7 +57,7 @@ pub use self::creation::constant;
 pub use self::custom::{OUTFEED, host_targets};
 use self::elementwise::Kernel;
 use crate::fault::{Fault, Outcome};
-use crate::machine::Machine;
+use crate::interpreter::Interpreter;
 use crate::quantization::{dequantize, expressed_type, quantize};
 use crate::subnormals;
 use crate::value::{Value, held_as, tensors};
@@ -100,7 +100,7 @@ enum Rule {
     /// Like `Numeric`, one element at a time.
     Elementwise(Kernel),
     /// Values of any kind, tokens and tuples included.
-    Values(fn(Op<'_>, Vec<Value>, &mut Machine<'_>) -> Outcome<Vec<Value>>),
+    Values(fn(Op<'_>, Vec<Value>, &mut Interpreter<'_>) -> Outcome<Vec<Value>>),
 }
 
 type OnTensors = fn(&mut Step<'_, '_>) -> Outcome<Vec<Tensor>>;
@@ -110,7 +110,7 @@ struct Step<'a, 'g> {
     op: Op<'a>,
     operands: &'a [Tensor],
     results: &'a [TensorType],
-    machine: &'a mut Machine<'g>,
+    interpreter: &'a mut Interpreter<'g>,
 }
 
 impl<'a> Step<'a, '_> {
@@ -147,10 +147,14 @@ fn rule(def: &'static OpDef) -> Outcome<&'static Rule> {
     TABLE.get(def).copied().ok_or_else(|| "the reference engine cannot run this op".into())
 }
 
-pub fn execute(op: Op<'_>, operands: Vec<Value>, machine: &mut Machine<'_>) -> Outcome<Vec<Value>> {
+pub fn execute(
+    op: Op<'_>,
+    operands: Vec<Value>,
+    interpreter: &mut Interpreter<'_>,
+) -> Outcome<Vec<Value>> {
     match rule(op.def())? {
         Rule::Values(run) => {
-            let results = run(op, operands, machine)?;
+            let results = run(op, operands, interpreter)?;
             // A region may have yielded a tensor under a dynamic type, where the op's is static.
             for (result, declared) in results.iter().zip(op.results()) {
                 if let (Value::Tensor(tensor), true) = (result, declared.ty().is_static()) {
@@ -159,9 +163,9 @@ pub fn execute(op: Op<'_>, operands: Vec<Value>, machine: &mut Machine<'_>) -> O
             }
             Ok(results)
         }
-        Rule::Stored(run) => on_tensors(op, operands, machine, false, run),
-        Rule::Numeric(run) => on_tensors(op, operands, machine, true, run),
-        Rule::Elementwise(kernel) => on_tensors(op, operands, machine, true, &|step| {
+        Rule::Stored(run) => on_tensors(op, operands, interpreter, false, run),
+        Rule::Numeric(run) => on_tensors(op, operands, interpreter, true, run),
+        Rule::Elementwise(kernel) => on_tensors(op, operands, interpreter, true, &|step| {
             kernel.apply(step.operands, step.result()).map(Results::into_vec)
         }),
     }
@@ -170,13 +174,13 @@ pub fn execute(op: Op<'_>, operands: Vec<Value>, machine: &mut Machine<'_>) -> O
 fn on_tensors(
     op: Op<'_>,
     operands: Vec<Value>,
-    machine: &mut Machine<'_>,
+    interpreter: &mut Interpreter<'_>,
     is_numeric: bool,
     run: &dyn Fn(&mut Step<'_, '_>) -> Outcome<Vec<Tensor>>,
 ) -> Outcome<Vec<Value>> {
     // A type that is not quantized stands for "leave this tensor alone".
     let scheme = |ty: Type| if is_numeric { ty } else { Type::NONE };
-    let flushes = machine.settings.flush_subnormals && is_numeric && is_arithmetic(op);
+    let flushes = interpreter.settings.flush_subnormals && is_numeric && is_arithmetic(op);
     let flush = |tensor| if flushes { subnormals::flush(tensor) } else { Ok(tensor) };
     let operands = (tensors(operands)?.into_iter().zip(op.operands()))
         .map(|(tensor, operand)| {
@@ -191,9 +195,9 @@ fn on_tensors(
     let results = if op.has(Traits::PURE) && types.iter().all(|ty| ty.shape.contains(&0)) {
         types.into_iter().map(Tensor::zeroed).collect::<Result<_, _>>()?
     } else {
-        run(&mut Step { op, operands: &operands, results: &types, machine })?
+        run(&mut Step { op, operands: &operands, results: &types, interpreter })?
     };
-    if machine.settings.find_nan {
+    if interpreter.settings.find_nan {
         crate::nan::check(op, &operands, &results)?;
     }
     (results.into_iter().zip(op.results()))

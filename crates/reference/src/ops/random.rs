@@ -86,9 +86,9 @@ fn rng(op: Rng, step: &mut Step) -> Outcome<Tensor> {
         return Err(format!("there is no such distribution for a = {a} and b = {b}").into());
     }
     from_positions(ty, |_| {
-        step.machine.draws += 1;
-        let stream = (step.machine.process.id as u128) << 64;
-        let bits = philox(step.machine.key, stream | step.machine.draws);
+        step.interpreter.draws += 1;
+        let stream = (step.interpreter.process.id as u128) << 64;
+        let bits = philox(step.interpreter.key, stream | step.interpreter.draws);
         let [u, v] =
             [bits as u64, (bits >> 64) as u64].map(|word| (word >> 11) as f64 / 2f64.powi(53));
         match (a, b) {

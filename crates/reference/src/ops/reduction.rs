@@ -29,7 +29,7 @@ fn reduce(op: Reduce, step: &mut Step) -> Outcome<Vec<Tensor>> {
             assign(&mut source, &reduced, &within);
             extract_each(&inputs, position(shape, &source))
         });
-        fold(step.machine, op.body(), terms, initial.clone(), elements)
+        fold(step.interpreter, op.body(), terms, initial.clone(), elements)
     })
 }
 
@@ -55,6 +55,7 @@ pub fn promote_all(tensors: &[Tensor], values: ValueList, body: Region) -> Outco
 fn map(op: Map, step: &mut Step) -> Outcome<Vec<Tensor>> {
     let shape = &step.result().shape;
     from_scalars(step.results, |index| {
-        step.machine.apply(op.computation(), &extract_each(step.operands, position(shape, index))?)
+        step.interpreter
+            .apply(op.computation(), &extract_each(step.operands, position(shape, index))?)
     })
 }

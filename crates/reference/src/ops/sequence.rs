@@ -27,7 +27,7 @@ fn scan(op: Scan, step: &mut Step) -> Outcome<Vec<Tensor>> {
             inputs.iter().map(|input| without_axis(&slice_along(input, axis, at, 1)?, axis));
         let arguments =
             arguments.chain(carries.into_iter().map(Ok)).collect::<Outcome<Vec<_>>>()?;
-        let mut yielded = step.machine.apply(op.body(), &arguments)?;
+        let mut yielded = step.interpreter.apply(op.body(), &arguments)?;
         carries = yielded.split_off(slices.len());
         for ((all, slice), ty) in slices.iter_mut().zip(yielded).zip(step.results) {
             all.push(slice.reshape(&with(&dims(ty), axis, 1))?);

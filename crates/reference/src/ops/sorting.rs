@@ -23,7 +23,8 @@ fn sort(op: Sort, step: &mut Step) -> Outcome<Vec<Tensor>> {
     let mut results = step.results.iter().map(Output::new).collect::<Outcome<Vec<_>>>()?;
     let mut is_before = |a: usize, b: usize| {
         let pairs = inputs.iter().flat_map(|input| [input.extract(a), input.extract(b)]);
-        let verdict = step.machine.apply(op.comparator(), &pairs.collect::<Outcome<Vec<_>>>()?)?;
+        let verdict =
+            step.interpreter.apply(op.comparator(), &pairs.collect::<Outcome<Vec<_>>>()?)?;
         Ok(verdict[0].get(0).is_true())
     };
     for line in lines(&inputs[0], op.axis()) {

@@ -16,31 +16,31 @@ use super::control::{call, function};
 use super::custom::show;
 use crate::fault::Outcome;
 use crate::grid::{Grid, Process, Queue};
-use crate::machine::{Machine, join, spawn};
+use crate::interpreter::{Interpreter, join, spawn};
 use crate::value::{Value, host_type, tensors, values};
 
 pub const RULES: Rules = rules! {
     Values CreateToken => |_: CreateToken, _, _| Ok(vec![Value::Token]),
     Values AfterAll => |_: AfterAll, _, _| Ok(vec![Value::Token]),
-    Values Infeed => |op: Infeed, _, machine: &mut Machine| received(*op, machine.process.take(Queue::Infeed)?),
+    Values Infeed => |op: Infeed, _, interpreter: &mut Interpreter| received(*op, interpreter.process.take(Queue::Infeed)?),
     Values Outfeed => |_: Outfeed, operands, _| Ok(show("outfeed", &payload(operands)?).map(|()| vec![Value::Token])?),
     Values Send => send,
     Values Recv => recv,
     Values RunParallel => run_parallel,
 };
 
-fn send(op: Send, operands: Vec<Value>, machine: &mut Machine) -> Outcome<Vec<Value>> {
+fn send(op: Send, operands: Vec<Value>, interpreter: &mut Interpreter) -> Outcome<Vec<Value>> {
     let message = payload(operands)?;
-    for queue in queues(*op, &machine.process, 0)? {
-        machine.process.post(queue, message.clone());
+    for queue in queues(*op, &interpreter.process, 0)? {
+        interpreter.process.post(queue, message.clone());
     }
     Ok(vec![Value::Token])
 }
 
 /// A process that is the target of no pair receives zeros.
-fn recv(op: Recv, _: Vec<Value>, machine: &mut Machine) -> Outcome<Vec<Value>> {
-    let message = match queues(*op, &machine.process, 1)?.first() {
-        Some(&queue) => machine.process.take(queue)?,
+fn recv(op: Recv, _: Vec<Value>, interpreter: &mut Interpreter) -> Outcome<Vec<Value>> {
+    let message = match queues(*op, &interpreter.process, 1)?.first() {
+        Some(&queue) => interpreter.process.take(queue)?,
         None => {
             let types = op.outputs().iter().filter_map(|output| host_type(output.ty()));
             types.map(Tensor::zeroed).collect::<Result<_, _>>()?
@@ -83,25 +83,27 @@ const MAX_PROCESSES: usize = 1024;
 fn run_parallel(
     op: RunParallel,
     operands: Vec<Value>,
-    machine: &mut Machine,
+    interpreter: &mut Interpreter,
 ) -> Outcome<Vec<Value>> {
     let rows = op.programs();
     let programs = rows.concat().into_iter().map(|name| function(*op, name));
     let programs = programs.collect::<Outcome<Vec<Func>>>()?;
-    if machine.is_on_grid || programs.len() > MAX_PROCESSES {
+    if interpreter.is_on_grid || programs.len() > MAX_PROCESSES {
         return Err(format!(
             "a grid has at most {MAX_PROCESSES} processes, and none starts another"
         )
         .into());
     }
-    let infeed = op.infeed().into_iter().map(|name| tensors(call(*op, name, Vec::new(), machine)?));
+    let infeed =
+        op.infeed().into_iter().map(|name| tensors(call(*op, name, Vec::new(), interpreter)?));
     let grid = Grid::new(rows.len(), rows[0].len(), infeed.collect::<Outcome<_>>()?);
 
     let mut operands = operands.into_iter();
     let outcomes = thread::scope(|scope| {
         let start = |(id, &program)| {
             let arguments = operands.by_ref().take(Func::inputs(program).len()).collect();
-            let mut member = Machine::new(grid.process(id), machine.settings, machine.key);
+            let mut member =
+                Interpreter::new(grid.process(id), interpreter.settings, interpreter.key);
             member.is_on_grid = true;
             spawn(scope, move || {
                 let results = member.call(program, arguments);

@@ -49,7 +49,7 @@ fn reduce_window(op: ReduceWindow, step: &mut Step) -> Outcome<Vec<Tensor>> {
             Some(source) => extract_each(&inputs, position(inputs[0].shape(), &source)),
             None => Ok(initial.clone()),
         });
-        fold(step.machine, op.body(), terms(&window), initial.clone(), elements)
+        fold(step.interpreter, op.body(), terms(&window), initial.clone(), elements)
     })
 }
 
@@ -68,11 +68,11 @@ fn select_and_scatter(op: SelectAndScatter, step: &mut Step) -> Outcome<Tensor> 
         let Some(mut selected) = candidates.next() else { continue };
         for candidate in candidates {
             let pair = [operand.extract(selected)?, operand.extract(candidate)?];
-            if !step.machine.apply(op.select(), &pair)?[0].get(0).is_true() {
+            if !step.interpreter.apply(op.select(), &pair)?[0].get(0).is_true() {
                 selected = candidate;
             }
         }
-        result.update(step.machine, selected, vec![source.extract(from)?])?;
+        result.update(step.interpreter, selected, vec![source.extract(from)?])?;
     }
     Ok(result.finish()?.remove(0))
 }

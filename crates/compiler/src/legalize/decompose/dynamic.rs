@@ -1,4 +1,5 @@
-//! Ops whose result has a static shape, although their sizes and offsets are known only at run time.
+//! Ops whose result has a static shape, although their sizes and offsets are known only at run
+//! time.
 //!
 //! The result's type decides the sizes. Operands that contradict it, which the specification leaves
 //! undefined, fail the run; if they are constants, that check costs nothing.

@@ -8,7 +8,7 @@ use std::f64::consts::{FRAC_2_PI, FRAC_PI_2, PI};
 use downhaul_dialects::arith::CmpFPredicate::{Oeq, Ogt, Olt};
 
 use super::coefficients::{ATAN_F32, COS_F32, COS_F64, SIN_F32, SIN_F64, TAN_F32};
-use super::term::{Bits, Float, Mask};
+use super::quantity::{Bits, Float, Mask};
 use super::to_llvm::call_cold;
 
 pub fn sin(x: Float<'_>) -> Float<'_> {

@@ -8,7 +8,7 @@ use std::f64::consts::{LN_2, LOG2_E};
 use downhaul_dialects::arith::CmpFPredicate::Olt;
 
 use super::coefficients::{ERF_F32, ERFC_F32, EXP_F32, EXP_F64};
-use super::term::{Bits, Float};
+use super::quantity::{Bits, Float};
 
 pub fn exp(x: Float<'_>) -> Float<'_> {
     let (bias, spare) = (x.bias(), x.mantissa() + 1);

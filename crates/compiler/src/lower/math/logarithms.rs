@@ -10,7 +10,7 @@ use downhaul_ir::Type;
 
 use super::coefficients::{ATANH_F64, ATANH_FOR_POWER, LOG_F32};
 use super::exponentials::exp_for_f32;
-use super::term::{Bits, Float};
+use super::quantity::{Bits, Float};
 
 pub fn log(x: Float<'_>) -> Float<'_> {
     let (r, minus_n) = taken_apart(x);

@@ -8,14 +8,14 @@ mod angles;
 mod coefficients;
 mod exponentials;
 mod logarithms;
-mod term;
+mod quantity;
 pub(super) mod to_llvm;
 
 use downhaul_dialects::{arith, downhaul, llvm, math, scf, vector};
 use downhaul_ir::lower::{Conversion, Ops, Pattern, Sweep};
 use downhaul_ir::{Op, Type, ValueId, patterns};
 
-use self::term::{Float, Terms};
+use self::quantity::{Float, SweepWorkshop};
 
 pub static EXPAND: Conversion = Conversion {
     name: "math-expand",
@@ -78,8 +78,8 @@ fn expand<const N: usize>(
     let flat = lanes.map_or(ty, |lanes| Type::vector(&[lanes], ty.element()));
     let operands = std::array::from_fn(|index| reshape(cx, operands[index], flat));
     let result = {
-        let terms = Terms::new(cx);
-        formula(operands.map(|it| Float::new(&terms, it).to(element))).to(ty.element()).id
+        let workshop = SweepWorkshop::new(cx);
+        formula(operands.map(|it| Float::new(&workshop, it).to(element))).to(ty.element()).id
     };
     reshape(cx, result, ty)
 }

@@ -21,7 +21,7 @@ const MAX_DEPTH_ON_CALLERS_STACK: usize = 32;
 /// Several times what one level takes in an unoptimised build.
 const STACK_PER_LEVEL: usize = 32 << 10;
 
-pub struct Machine<'g> {
+pub struct Interpreter<'g> {
     pub process: Process<'g>,
     pub settings: &'g Settings,
     /// What `interpreter.probe` has seen, by id and then by iteration.
@@ -36,8 +36,8 @@ pub struct Machine<'g> {
     max_depth: usize,
 }
 
-impl<'g> Machine<'g> {
-    /// A machine for a thread from [`spawn`].
+impl<'g> Interpreter<'g> {
+    /// An interpreter for a thread from [`spawn`].
     pub fn new(process: Process<'g>, settings: &'g Settings, key: u64) -> Self {
         let (probes, draws, is_on_grid, frame) = Default::default();
         Self {
@@ -53,7 +53,7 @@ impl<'g> Machine<'g> {
         }
     }
 
-    /// A machine for ops without effects.
+    /// An interpreter for ops without effects.
     pub fn on_callers_stack(process: Process<'g>, settings: &'g Settings) -> Self {
         Self { max_depth: MAX_DEPTH_ON_CALLERS_STACK, ..Self::new(process, settings, 0) }
     }
@@ -122,7 +122,7 @@ fn last_uses(body: Block<'_>) -> HashMap<OpId, Vec<ValueId>> {
     dead_after
 }
 
-/// Starts a thread whose stack holds the deepest nesting that a machine allows.
+/// Starts a thread whose stack holds the deepest nesting that an interpreter allows.
 pub fn spawn<'s, T: Send + 's>(
     scope: &'s Scope<'s, '_>,
     run: impl FnOnce() -> T + Send + 's,

@@ -1,7 +1,7 @@
 //! Lets a formula be written as arithmetic: each operator appends one op.
 //!
-//! A term is a scalar or a vector, and a literal stands for itself in every lane. No op carries a
-//! fast-math flag, so each rounds exactly as written.
+//! A quantity is a scalar or a vector, and a literal stands for itself in every lane. No op carries
+//! a fast-math flag, so each rounds exactly as written.
 
 use std::cell::RefCell;
 use std::ops::{Add, BitAnd, BitOr, Div, Mul, Neg, Shl, Shr, Sub};
@@ -11,20 +11,21 @@ use downhaul_dialects::{math, scf, vector};
 use downhaul_ir::lower::Sweep;
 use downhaul_ir::{Builder, Type, ValueId};
 
-/// Where terms append their ops. It is a trait object so that a term has a single lifetime.
+/// Where quantities append their ops. It is a trait object so that a quantity has a single
+/// lifetime.
 pub trait Workshop {
     fn with(&self, build: &mut dyn FnMut(&mut Sweep<'_>) -> ValueId) -> ValueId;
 }
 
-pub struct Terms<'c, 's>(RefCell<&'c mut Sweep<'s>>);
+pub struct SweepWorkshop<'c, 's>(RefCell<&'c mut Sweep<'s>>);
 
-impl<'c, 's> Terms<'c, 's> {
+impl<'c, 's> SweepWorkshop<'c, 's> {
     pub fn new(cx: &'c mut Sweep<'s>) -> Self {
         Self(RefCell::new(cx))
     }
 }
 
-impl Workshop for Terms<'_, '_> {
+impl Workshop for SweepWorkshop<'_, '_> {
     fn with(&self, build: &mut dyn FnMut(&mut Sweep<'_>) -> ValueId) -> ValueId {
         build(&mut self.0.borrow_mut())
     }
@@ -32,22 +33,22 @@ impl Workshop for Terms<'_, '_> {
 
 /// `KIND` keeps floats, their bits and conditions apart.
 #[derive(Clone, Copy)]
-pub struct Term<'t, const KIND: char> {
+pub struct Quantity<'t, const KIND: char> {
     workshop: &'t dyn Workshop,
     pub id: ValueId,
     ty: Type,
 }
 
-pub type Float<'t> = Term<'t, 'f'>;
-pub type Bits<'t> = Term<'t, 'i'>;
-pub type Mask<'t> = Term<'t, 'b'>;
+pub type Float<'t> = Quantity<'t, 'f'>;
+pub type Bits<'t> = Quantity<'t, 'i'>;
+pub type Mask<'t> = Quantity<'t, 'b'>;
 
-/// A term, or a literal that can take a term's type.
+/// A quantity, or a literal that can take a quantity's type.
 pub trait Operand<'t, const KIND: char>: Copy {
-    fn like(self, other: Term<'t, KIND>) -> Term<'t, KIND>;
+    fn like(self, other: Quantity<'t, KIND>) -> Quantity<'t, KIND>;
 }
 
-impl<'t, const KIND: char> Operand<'t, KIND> for Term<'t, KIND> {
+impl<'t, const KIND: char> Operand<'t, KIND> for Quantity<'t, KIND> {
     fn like(self, _: Self) -> Self {
         self
     }
@@ -65,53 +66,53 @@ impl<'t> Operand<'t, 'i'> for i64 {
     }
 }
 
-impl<'t, const KIND: char> Term<'t, KIND> {
+impl<'t, const KIND: char> Quantity<'t, KIND> {
     pub fn new(workshop: &'t dyn Workshop, id: ValueId) -> Self {
         Self { workshop, id, ty: Type::NONE }.then(|_| id)
     }
 
-    /// The term that `build` appends.
+    /// The quantity that `build` appends.
     pub fn then<const NEXT: char>(
         self,
         mut build: impl FnMut(&mut Sweep<'_>) -> ValueId,
-    ) -> Term<'t, NEXT> {
+    ) -> Quantity<'t, NEXT> {
         let mut ty = self.ty;
         let id = self.workshop.with(&mut |cx| {
             let id = build(cx);
             ty = cx.ty(id);
             id
         });
-        Term { workshop: self.workshop, id, ty }
+        Quantity { workshop: self.workshop, id, ty }
     }
 
     fn binary<const NEXT: char>(
         self,
         other: impl Operand<'t, KIND>,
         build: impl Fn(&mut Builder<'_>, ValueId, ValueId) -> ValueId,
-    ) -> Term<'t, NEXT> {
+    ) -> Quantity<'t, NEXT> {
         let other = other.like(self);
         self.then(|b| build(b, self.id, other.id))
     }
 
-    /// `other` where the condition holds, and this term elsewhere.
+    /// `other` where the condition holds, and this quantity elsewhere.
     pub fn unless(self, condition: Mask<'t>, other: impl Operand<'t, KIND>) -> Self {
         let other = other.like(self);
         self.then(|b| arith::Select::build(b, condition.id, other.id, self.id))
     }
 
-    /// A literal of this term's type.
+    /// A literal of this quantity's type.
     pub fn literal(self, value: impl Operand<'t, KIND>) -> Self {
         value.like(self)
     }
 
     pub fn width(self) -> u32 {
-        self.ty.element().bits().expect("terms are numbers")
+        self.ty.element().bits().expect("quantities are numbers")
     }
 }
 
 macro_rules! operators {
     ($($kind:literal: $($operator:ident $method:ident $op:ident),*;)*) => {$($(
-        impl<'t, Other: Operand<'t, $kind>> $operator<Other> for Term<'t, $kind> {
+        impl<'t, Other: Operand<'t, $kind>> $operator<Other> for Quantity<'t, $kind> {
             type Output = Self;
 
             fn $method(self, other: Other) -> Self {
@@ -208,7 +209,7 @@ impl<'t> Float<'t> {
         self.then(|b| arith::FPToSI::build(b, self.id, ty))
     }
 
-    /// Of two values, the one for this term's precision.
+    /// Of two values, the one for this quantity's precision.
     pub fn choose<T>(self, single: T, double: T) -> T {
         if self.width() == 32 { single } else { double }
     }
@@ -222,7 +223,7 @@ impl<'t> Float<'t> {
         self.choose(127, 1023)
     }
 
-    /// The bits of the nearest float of this term's precision.
+    /// The bits of the nearest float of this quantity's precision.
     pub fn bits_of(self, value: f64) -> i64 {
         self.choose((value as f32).to_bits().into(), value.to_bits() as i64)
     }
