@@ -98,7 +98,7 @@ fn continuation<'m>(
         [false, true] => second.clone().exchanged(),
         _ => return None,
     };
-    if !second.shifts[0].is_empty() {
+    if !second.slice_starts[0].is_empty() {
         return None;
     }
     let plan = &mut second.plan;

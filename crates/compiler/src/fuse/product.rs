@@ -30,12 +30,12 @@ pub struct Product<'m> {
     pub result: Value<'m>,
     pub plan: Contraction,
     /// What moves `lhs`, and `rhs`, when the program runs.
-    pub shifts: [Vec<Shift<'m>>; 2],
+    pub slice_starts: [Vec<SliceStart<'m>>; 2],
 }
 
 /// A start index of a dynamic slice that is read where it lies.
 #[derive(Clone)]
-pub struct Shift<'m> {
+pub struct SliceStart<'m> {
     pub start: Value<'m>,
     /// The greatest start that fits, and the elements from one start to the next.
     pub last: i64,
@@ -95,15 +95,15 @@ struct View<'m> {
     base: Value<'m>,
     strides: Vec<i64>,
     offset: i64,
-    shifts: Vec<Shift<'m>>,
+    slice_starts: Vec<SliceStart<'m>>,
 }
 
 impl<'m> View<'m> {
     /// Looks through as many of the ops that `folds` accepts as strides can express.
     fn of(value: Value<'m>, formulas: &mut Formulas<'m>, folds: impl Fn(Op<'_>) -> bool) -> Self {
-        let mut shifts = Vec::new();
+        let mut slice_starts = Vec::new();
         let own = strides(value.shape()).to_vec();
-        let mut deepest = Self { base: value, strides: own, offset: 0, shifts: Vec::new() };
+        let mut deepest = Self { base: value, strides: own, offset: 0, slice_starts: Vec::new() };
         let mut numbers = 0..;
         let counter = |&size| match size {
             1 => Index::default(),
@@ -111,10 +111,10 @@ impl<'m> View<'m> {
         };
         let counters: Vec<Index> = value.shape().iter().map(counter).collect();
         let (mut base, mut point) = (value, counters.clone());
-        while let Some(op) = base.op().filter(|&op| shifts.is_empty() && folds(op)) {
+        while let Some(op) = base.op().filter(|&op| slice_starts.is_empty() && folds(op)) {
             base = op.operand(0);
             match op.get() {
-                Some(slice) => shifts = enter_slice(slice, &mut point),
+                Some(slice) => slice_starts = enter_slice(slice, &mut point),
                 None => point = viewed(formulas, op, &point),
             }
             let address = formulas.linearize(&point, base.shape());
@@ -122,7 +122,12 @@ impl<'m> View<'m> {
                 |counter: &Index| counter.terms().map(|term| address.coefficient(term.0)).sum();
             let strides: Vec<i64> = counters.iter().map(stride).collect();
             if strides.iter().filter(|&&stride| stride != 0).count() == address.terms().count() {
-                deepest = Self { base, strides, offset: address.constant, shifts: shifts.clone() };
+                deepest = Self {
+                    base,
+                    strides,
+                    offset: address.constant,
+                    slice_starts: slice_starts.clone(),
+                };
             }
         }
         deepest
@@ -145,17 +150,17 @@ fn is_readable_in_place(op: DynamicSlice<'_>) -> bool {
 }
 
 /// Adds the known starts to `point`, and returns the others.
-fn enter_slice<'m>(op: DynamicSlice<'m>, point: &mut [Index]) -> Vec<Shift<'m>> {
-    let (shape, mut shifts) = (op.operand().shape(), Vec::new());
+fn enter_slice<'m>(op: DynamicSlice<'m>, point: &mut [Index]) -> Vec<SliceStart<'m>> {
+    let (shape, mut slice_starts) = (op.operand().shape(), Vec::new());
     for (axis, (start, stride)) in op.start_indices().iter().zip(strides(shape)).enumerate() {
         let last = shape[axis] - op.slice_sizes()[axis];
         match int_of(start) {
             Some(start) => point[axis] = point[axis].clone() + start.clamp(0, last),
             None if last == 0 => {}
-            None => shifts.push(Shift { start: holder(start), last, stride }),
+            None => slice_starts.push(SliceStart { start: holder(start), last, stride }),
         }
     }
-    shifts
+    slice_starts
 }
 
 fn describe<'m>(
@@ -215,7 +220,7 @@ fn describe<'m>(
         arrivals: [lhs.base, rhs.base],
         result,
         plan,
-        shifts: [lhs.shifts, rhs.shifts],
+        slice_starts: [lhs.slice_starts, rhs.slice_starts],
     };
     let rows_are_contiguous = product.plan.rows.last().is_some_and(|axis| axis.out == 1);
     if rows_are_contiguous { product.exchanged() } else { product }
@@ -228,14 +233,16 @@ fn asks_for_highest_precision(dot: DotGeneral<'_>) -> bool {
 impl<'m> Product<'m> {
     /// The values that it reads from memory.
     pub fn inputs(&self) -> impl Iterator<Item = Value<'m>> {
-        [self.lhs, self.rhs].into_iter().chain(self.shifts.iter().flatten().map(|it| it.start))
+        [self.lhs, self.rhs]
+            .into_iter()
+            .chain(self.slice_starts.iter().flatten().map(|it| it.start))
     }
 
     /// The same product with the roles of its operands exchanged.
     pub fn exchanged(mut self) -> Self {
         let plan = &mut self.plan;
         std::mem::swap(&mut self.lhs, &mut self.rhs);
-        self.shifts.reverse();
+        self.slice_starts.reverse();
         self.arrivals.reverse();
         std::mem::swap(&mut plan.rows, &mut plan.columns);
         std::mem::swap(&mut plan.lhs_offset, &mut plan.rhs_offset);

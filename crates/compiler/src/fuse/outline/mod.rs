@@ -23,7 +23,7 @@ use self::kernel::{Call, Kernels};
 use self::packing::Packings;
 use super::Fusion;
 use super::group::{Group, Unit};
-use super::product::{Product, Shift};
+use super::product::{Product, SliceStart};
 use crate::analysis::constants::splat_of;
 use crate::analysis::holder;
 use crate::cost::bytes;
@@ -155,7 +155,7 @@ impl<'m> Outliner<'m> {
         let (routine, inputs) = self.contraction(b, product);
         let result = call.is_none().then_some(product.result);
         let library = Library::new(routine, inputs, result);
-        let library = self.sliced(b, library, &product.shifts);
+        let library = self.sliced(b, library, &product.slice_starts);
         self.launch(b, Some(library), call.unwrap_or_default());
     }
 
@@ -175,7 +175,8 @@ impl<'m> Outliner<'m> {
         });
         let inputs = self.in_memory(b, [first.lhs, first.rhs, second.rhs]);
         let library = Library::new(routine, inputs, Some(second.result));
-        let library = self.sliced(b, library, first.shifts.iter().chain(&second.shifts[1..]));
+        let library =
+            self.sliced(b, library, first.slice_starts.iter().chain(&second.slice_starts[1..]));
         self.launch(b, Some(library), call);
     }
 
@@ -184,13 +185,13 @@ impl<'m> Outliner<'m> {
         &mut self,
         b: &mut Builder<'_>,
         mut library: Library<'m>,
-        starts: impl IntoIterator<Item = &'a Vec<Shift<'m>>>,
+        starts: impl IntoIterator<Item = &'a Vec<SliceStart<'m>>>,
     ) -> Library<'m>
     where
         'm: 'a,
     {
         for (starts, input) in starts.into_iter().zip(0..) {
-            for &Shift { start, last, stride } in starts {
+            for &SliceStart { start, last, stride } in starts {
                 library.starts.extend(self.in_memory(b, [start]));
                 library.slices.push(DynamicStart { input, last, stride });
             }

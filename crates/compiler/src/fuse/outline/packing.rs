@@ -43,7 +43,7 @@ impl<'m> Outliner<'m> {
             let target = self.fusion.options.target;
             if trips.fold(1, i64::saturating_mul) >= FEWEST_TRIPS
                 && self.fusion.options.allows(&PACK_BEFORE_LOOPS)
-                && product.shifts[operand as usize].is_empty()
+                && product.slice_starts[operand as usize].is_empty()
                 && let Some(outermost) = loops.last()
                 && let Some(prepacked) = Prepacked::if_faster(&product.plan, operand, target)
                 && prepacked.elements() as i64 <= MOST_GROWTH * elements(source.ty())

@@ -42,7 +42,7 @@ fn integer_products_in_pairs() {
             .input_bits("x", &lhs, |at, _| noise(at))
             .input_bits("y", &rhs, |at, _| noise(at + 7))
             .op(dot, &[&lhs, &rhs], &[&format!("19x21x{sum}")])
-            .becomes("I16Pair")
+            .becomes("element = i16_pairs")
             .agrees(0.0, 0.0);
     }
 }
@@ -59,14 +59,14 @@ fn bf16_products_in_pairs_where_the_processor_gains() {
             .input("x", &lhs, |at| small(at) * scale)
             .input("y", &rhs, |at| small(at + 7))
             .op(dot, &[&lhs, &rhs], &["2x19x21xbf16"])
-            .becomes(if pairs { "Bf16Pair" } else { "F32" })
+            .becomes(if pairs { "element = bf16_pairs" } else { "element = f32" })
             .agrees(0.0, 0.0);
     }
 }
 
 #[test]
 fn widened_operands_less_their_zero_points_are_paired_only_if_they_fit() {
-    for (element, form) in [("ui8", "I16Pair"), ("i16", "F64")] {
+    for (element, form) in [("ui8", "element = i16_pairs"), ("i16", "element = f64")] {
         let narrow = format!("20x33x{element}");
         Function::default()
             .input_bits("x", &narrow, |at, _| noise(at))
@@ -93,7 +93,7 @@ fn an_integer_convolution_with_an_odd_number_of_features() {
         .input_bits("x", "2x5x11xi8", |at, _| noise(at))
         .input_bits("w", "7x5x3xi8", |at, _| noise(at + 1))
         .op(convolution, &["2x5x11xi8", "7x5x3xi8"], &["2x7x22xi32"])
-        .becomes("I16Pair")
+        .becomes("element = i16_pairs")
         .agrees(0.0, 0.0);
 }
 
@@ -133,7 +133,7 @@ fn a_product_reads_a_slice_in_place_and_clamps_its_starts() {
                 }) : (tensor<i1>) -> tensor<9x20xf32>"#,
             )
             .returns("%y", "9x20xf32")
-            .becomes("shifts")
+            .becomes(") from(")
             .agrees(0.0, 0.0);
     }
 }
