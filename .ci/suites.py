@@ -1,5 +1,6 @@
 """Runs the shared suites against a binary. Usage: suites.py BINARY SHARED"""
 
+import os
 import re
 import subprocess
 import sys
@@ -9,13 +10,14 @@ from pathlib import Path
 
 KNOWN = ["--known", str(Path(__file__).with_name("known-rounding.txt"))]
 NATIVE_SUITES = ["interpret", "interpret/chlo", "interpret/quantized", "testdata*"]
+NATIVE = ["conformance/run.py", *NATIVE_SUITES, "--engine", "native", *KNOWN]
 # Each is a script of the shared folder, and its arguments after the binary.
 CONFORMANCE = [
     ["conformance/run.py", "verify*", "infer*", "testdata/dynamic", "bytecode", "--no-skip"],
     ["conformance/roundtrip.py"],
     ["conformance/run.py", "llvm", "llvm-strict", "lower", "--no-skip"],
     ["conformance/run.py", "interpret*", "testdata*", "--engine", "reference", *KNOWN],
-    ["conformance/run.py", *NATIVE_SUITES, "--engine", "native", *KNOWN],
+    NATIVE,
     ["onnx/node_tests.py", "--least", "75"],
 ]
 
@@ -29,11 +31,16 @@ def run(*command: object) -> subprocess.CompletedProcess[str]:
 
 
 def conformance(binary: Path, shared: Path) -> Iterator[Verdict]:
-    for script, *arguments in CONFORMANCE:
+    runs = [*((command, "") for command in CONFORMANCE), (NATIVE, "simplify,tune")]
+    for (script, *arguments), disabled in runs:
         start = time.monotonic()
-        done = subprocess.run([sys.executable, shared / script, binary, *arguments], check=False)
+        done = subprocess.run(
+            [sys.executable, shared / script, binary, *arguments],
+            env={**os.environ, "DOWNHAUL_DISABLE": disabled},
+            check=False,
+        )
         print(f"{script} took {time.monotonic() - start:.0f} s", flush=True)
-        yield " ".join([script, *arguments]), done.returncode == 0
+        yield " ".join([f"DOWNHAUL_DISABLE={disabled}", script, *arguments]), done.returncode == 0
 
 
 def cases(binary: Path, shared: Path) -> Iterator[Verdict]:

@@ -19,7 +19,7 @@ mod softmax;
 mod streaming;
 
 use downhaul_ir::rewrite::{self, Rewrite};
-use downhaul_ir::{Builder, Mapping, Module, Op};
+use downhaul_ir::{Builder, Id, Mapping, Module, Op, Value};
 
 use self::layouts::CHANNELS_LAST;
 use crate::analysis::entry_of;
@@ -88,7 +88,14 @@ pub fn tune(
             Surveying(find) => find(&survey),
             _ => finder.without_survey(options.target),
         }));
-    rewrite::apply(&mut module, function, &mut |op| clean_up(op).or_else(|| tuned(op)));
+    let known = module.ops_created();
+    let is_new = |op: Op<'_>| op.id.index() >= known;
+    rewrite::apply(&mut module, function, &mut |op| {
+        let may_have_changed = is_new(op)
+            || op.regions().len() > 0
+            || op.operands().iter().filter_map(Value::op).any(is_new);
+        may_have_changed.then(|| clean_up(op)).flatten().or_else(|| tuned(op))
+    });
     if !options.allows(&WINOGRAD) {
         products::keep_as_written(&mut module, function);
     }

@@ -4,7 +4,7 @@
 //! A [`Recipe`] of random numbers decides a program. When one fails, its recipe is shrunk for as
 //! long as the failure stays, and the program is written to a folder with its inputs. The seeds take
 //! turns on each instruction set of this processor, and with guard pages after and before buffers.
-//! Each program runs with `simplify` and `tune` on, and with both off.
+//! Every third program runs again with `simplify` and `tune` off, and in a long run each one does.
 //!
 //! `cargo test` tries a few. For a long run, set these and add `--release`:
 //!
@@ -82,7 +82,8 @@ fn try_programs(seeds: &str, largest: &str, recipe: fn(u64, i64) -> Recipe) {
     let mut workers = Vec::from_iter(["end", "end", "start"].into_iter().flat_map(on_each_isa));
     let mut causes: BTreeMap<String, usize> = BTreeMap::new();
     let seeds = first.parse::<u64>().unwrap()..end.parse().unwrap();
-    for (seed, way) in seeds.flat_map(|seed| [(seed, 0), (seed, 1)]) {
+    let ways = |seed| if seed % 3 == 0 || env::var_os("SEEDS").is_some() { 2 } else { 1 };
+    for (seed, way) in seeds.flat_map(|seed| (0..ways(seed)).map(move |way| (seed, way))) {
         let turn = Random(!seed).below(1 << 16) as usize % workers.len();
         let worker = &mut workers[turn][way];
         if seed % 1000 == 0 && way == 0 {
