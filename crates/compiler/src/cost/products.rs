@@ -16,7 +16,7 @@ const IN_A_SHORT_LOOP: f64 = 4.0;
 const WIDENING_OP: f64 = 0.5;
 
 /// Each row of a streamed product is written out, which limits their number.
-const MOST_STREAMED_ROWS: i64 = 1;
+const MOST_STREAMED_ROWS: i64 = 16;
 
 #[derive(Clone, Copy)]
 pub struct Sizes {

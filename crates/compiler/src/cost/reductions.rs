@@ -7,8 +7,8 @@
 
 use downhaul_target::Target;
 
-use super::CACHE_LINE;
 use super::cycles::{CALL, SHARED_LAUNCH};
+use super::{CACHE_LINE, SUM_BLOCK};
 
 /// With this many tasks, even the largest machines are evenly busy.
 const ENOUGH_TASKS: i64 = 512;
@@ -24,6 +24,8 @@ const JOIN_DOWN_COLUMNS: f64 = 4.0;
 const JOIN_ALONG_ROWS: f64 = 64.0;
 
 pub struct Reduction {
+    /// How many tensors it reduces side by side, and how many results each gives.
+    pub inputs: usize,
     pub results: i64,
     /// The terms of each result.
     pub terms: i64,
@@ -39,8 +41,10 @@ pub struct Reduction {
 impl Reduction {
     /// The length of a piece along the axis, if cutting pays.
     pub fn piece(&self, target: &Target) -> Option<i64> {
-        if self.outruns_the_prefetcher(target) {
-            return Some(STREAMS);
+        // Several partial results for each piece cost more than the streams that go unfollowed.
+        let rows = if self.inputs > 1 { SUM_BLOCK } else { STREAMS };
+        if self.outruns_the_prefetcher(target) && self.length >= 4 * rows {
+            return Some(rows);
         }
         let row_bytes = self.terms.saturating_mul(self.element_bytes);
         if self.fuses_by_rows && self.results >= FEWEST_FUSED_ROWS && row_bytes <= target.caches.l2
@@ -71,7 +75,6 @@ impl Reduction {
     fn outruns_the_prefetcher(&self, target: &Target) -> bool {
         let bytes = self.results.saturating_mul(self.terms).saturating_mul(self.element_bytes);
         self.length == self.terms
-            && self.length >= 4 * STREAMS
             && self.columns * self.element_bytes >= STREAM_BYTES
             && bytes > target.caches.l3 / 2
     }

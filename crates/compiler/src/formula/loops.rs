@@ -131,23 +131,27 @@ impl<'m> Formulas<'m> {
 
     /// Turns the folds of a nest into stores of the whole chain of their steps.
     pub fn unroll_folds(&mut self, nest: &Nest) -> Nest {
-        let Some(fold) = nest.folds().next() else { return nest.clone() };
-        debug_assert_eq!(nest.statements.len(), 1, "folds are unrolled before nests are merged");
+        if nest.folds().next().is_none() {
+            return nest.clone();
+        }
+        debug_assert_eq!(nest.stores().count(), 0, "folds are unrolled before nests are merged");
         let (kept, folded) = nest.loops.split_at(nest.free_prefix());
-        let (mut state, mut statements) = (fold.inits.clone(), Vec::new());
-        let trips = nest.trips_of(LoopKind::Folded);
-        for trip in 0..trips {
-            let mut counters = self.counters(kept);
-            counters.extend(self.counters_at(folded, trip));
-            let mut step = Substitution::new(self, &counters);
-            for (&target, &value) in fold.targets.iter().zip(&state) {
-                step.elements.insert(step.formulas.node(Formula::Accumulator(target)), value);
-            }
-            state = step.elements(&fold.next);
-            if fold.is_scan || trip == trips - 1 {
-                let writes = fold.targets.iter().copied().zip(state.iter().copied()).collect();
-                let address = step.index(&fold.address);
-                statements.push(Statement::Store(Store { address, writes }));
+        let (trips, mut statements) = (nest.trips_of(LoopKind::Folded), Vec::new());
+        for fold in nest.folds() {
+            let mut state = fold.inits.clone();
+            for trip in 0..trips {
+                let mut counters = self.counters(kept);
+                counters.extend(self.counters_at(folded, trip));
+                let mut step = Substitution::new(self, &counters);
+                for (&target, &value) in fold.targets.iter().zip(&state) {
+                    step.elements.insert(step.formulas.node(Formula::Accumulator(target)), value);
+                }
+                state = step.elements(&fold.next);
+                if fold.is_scan || trip == trips - 1 {
+                    let writes = fold.targets.iter().copied().zip(state.iter().copied()).collect();
+                    let address = step.index(&fold.address);
+                    statements.push(Statement::Store(Store { address, writes }));
+                }
             }
         }
         Nest { loops: kept.to_vec(), statements, guards: Vec::new(), overlays: nest.overlays }

@@ -6,7 +6,7 @@
 
 use std::hash::BuildHasher;
 
-use downhaul_dialects::stablehlo::{BroadcastInDim, DynamicUpdateSlice, Scatter, While};
+use downhaul_dialects::stablehlo::{BroadcastInDim, DynamicUpdateSlice, Reduce, Scatter, While};
 use downhaul_ir::{Block, IdMap, Op, OpId, Traits, Value, ValueId};
 use foldhash::fast::FixedState;
 
@@ -155,7 +155,8 @@ impl<'m> Analysis<'_, 'm> {
         for (position, operand) in read.filter(|(_, operand)| dense_of(*operand).is_none()) {
             let follows_sites = is_pointwise(op) || (is_inlinable && position == 0);
             self.sites[operand.id].extend(sites.iter().map(|site| Site {
-                key: match is_pointwise(op) {
+                // A reduction takes the same element of each of its inputs at a time.
+                key: match is_pointwise(op) || op.is::<Reduce>() {
                     true => site.key,
                     false => FixedState::default().hash_one((site.key, op.id, position)),
                 },

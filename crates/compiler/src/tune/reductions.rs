@@ -45,19 +45,33 @@ fn split(op: Op<'_>, spreads: &Spreads, target: &Target) -> Option<Rewrite> {
         let (pieces, length) = (shape[axis] / piece, shape[axis]);
 
         let cut = [&shape[..axis], &[pieces, piece], &shape[axis + 1..]].concat();
-        let most = inputs.iter().map(|input| input.slice(axis, 0..pieces * piece).reshape(&cut));
+        let most = viewed(inputs, |input| input.slice(axis, 0..pieces * piece).reshape(&cut));
         let within = Vec::from_iter(axes.iter().map(|&at| at + i64::from(at >= axis as i64)));
-        let partial = reduce(def, &Vec::from_iter(most), &neutrals, &within);
+        let partial = reduce(def, &most, &neutrals, &within);
         let across = [other_axes(axis, &[&axes]).len() as i64];
         let join = |(&partial, &init)| reduce(def, &[partial], &[init], &across)[0];
         let totals = Vec::from_iter(partial.iter().zip(inits).map(join));
         if pieces * piece == length {
             return totals;
         }
-        let rest = inputs.iter().map(|input| input.slice(axis, pieces * piece..length));
-        let rest = reduce(def, &Vec::from_iter(rest), &neutrals, &axes);
+        let rest = viewed(inputs, |input| input.slice(axis, pieces * piece..length));
+        let rest = reduce(def, &rest, &neutrals, &axes);
         totals.into_iter().zip(rest).map(|(total, rest)| total.binary(def, rest)).collect()
     })
+}
+
+/// Several products may share a factor. Viewing the factors keeps it one value, computed once.
+fn viewed<'t>(inputs: &[Term<'t>], view: impl Fn(Term<'t>) -> Term<'t>) -> Vec<Term<'t>> {
+    let one = |&input: &Term<'t>| {
+        let factors = input.with_builder(|b| {
+            Some(b.value(input.id).producer::<hlo::Multiply>()?.operands().to_ids())
+        });
+        match factors.filter(|_| inputs.len() > 1) {
+            Some(factors) => view(input.sibling(factors[0])) * view(input.sibling(factors[1])),
+            None => view(input),
+        }
+    };
+    inputs.iter().map(one).collect()
 }
 
 fn reduce<'t>(
@@ -82,6 +96,7 @@ fn long_axis(op: hlo::Reduce<'_>, spreads: &Spreads, target: &Target) -> Option<
     let axis = reduced.clone().rev().max_by_key(|&axis| shape[axis].min(LONG_ENOUGH))?;
     let columns = shape[reduced.max()? + 1..].iter().product();
     let reduction = Reduction {
+        inputs: op.inputs().len(),
         results,
         terms: reduced_count(op),
         element_bytes: element_bytes(input),

@@ -7,7 +7,7 @@ use downhaul_dialects::downhaul::UNROUNDED;
 use downhaul_dialects::stablehlo as hlo;
 use downhaul_ir::{Attr, Module, Op, OpId, Type, Uses, Value};
 
-use crate::formula::commutative_op;
+use crate::analysis::reductions::combiners;
 
 /// Marks the products that a fused multiply-add may take, and no others.
 pub fn contract_products(module: &mut Module, function: OpId, may_contract: bool) {
@@ -31,8 +31,8 @@ fn only_enters_a_sum(product: Value<'_>, uses: &Uses) -> bool {
     let Some(user) = uses.only_user(term) else { return false };
     let is_sum = match user.get::<hlo::Reduce>() {
         Some(reduce) => {
-            commutative_op(reduce.body().entry()).is_some_and(Op::is::<hlo::Add>)
-                && reduce.inputs().at(0) == term
+            combiners(reduce.body().entry()).is_some_and(|ops| ops[0].is::<hlo::Add>())
+                && reduce.inputs().ids.contains(&term.id)
         }
         // Two products are treated alike, so that `a * b - b * a` is zero.
         None => {

@@ -10,6 +10,7 @@ use downhaul_ir::{Block, Op, Value, ValueList};
 use super::Deriver;
 use super::elements::Indexing;
 use crate::analysis::Bounds;
+use crate::analysis::reductions::combiners;
 use crate::cost::elements;
 use crate::formula::{
     Fold, Formula, Guard, Index, Loop, LoopKind, Nest, Node, Statement, Store, strides,
@@ -208,7 +209,17 @@ impl<'m> Deriver<'m> {
         let inputs: Vec<Node> =
             op.inputs().iter().map(|input| self.element(input, &point)).collect();
         let fold = self.fold(op.results(), op.init_values(), op.body().entry(), &inputs, false);
-        nest.statements.push(Statement::Fold(Fold { address, ..fold }));
+        // Results that do not depend on each other are folds of their own, which may commute.
+        let together = if combiners(op.body().entry()).is_some() { 1 } else { inputs.len() };
+        for own in (0..inputs.len()).step_by(together).map(|first| first..first + together) {
+            nest.statements.push(Statement::Fold(Fold {
+                address: address.clone(),
+                targets: fold.targets[own.clone()].to_vec(),
+                inits: fold.inits[own.clone()].to_vec(),
+                next: fold.next[own].to_vec(),
+                is_scan: false,
+            }));
+        }
         nest
     }
 

@@ -63,8 +63,11 @@ fn extreme<'t>(x: Expr<'t>, y: Expr<'t>, x_wins: Expr<'t>) -> Expr<'t> {
     y.except(x_wins | x.is_nan() & !(x.lt(y) | x.ge(y)), x)
 }
 
-/// Four real contractions.
+/// Four real contractions, unless one loop over complex products is less code.
 fn contraction(op: Op<'_>) -> Option<Rewrite> {
+    if op.get().is_some_and(is_one_loop) {
+        return contractions::dot_general(op);
+    }
     let summed = contractions::sum_type(op);
     let part = part_type(summed);
     let state = OpState::like(op, &[]).with_results(&[op.result(0).ty().with_element(part)]);
@@ -76,4 +79,14 @@ fn contraction(op: Op<'_>) -> Option<Rewrite> {
         let re = product(x.re(), y.re()) - product(x.im(), y.im());
         re.complex(product(x.re(), y.im()) + product(x.im(), y.re()))
     })
+}
+
+/// Whether a dot has few terms in each batch, or uses none of them twice.
+fn is_one_loop(op: hlo::DotGeneral<'_>) -> bool {
+    const FEW_TERMS: i64 = 512;
+    let numbers = op.dot_dimension_numbers();
+    let depth: i64 =
+        numbers.depths()[0].iter().map(|&axis| op.lhs().shape()[axis as usize]).product();
+    let outputs: i64 = op.result().shape()[numbers.batches()[0].len()..].iter().product();
+    depth <= 1 || outputs == 1 || depth.saturating_mul(outputs) <= FEW_TERMS
 }

@@ -6,6 +6,7 @@ use downhaul_ir::{BlockId, Builder, Op, OpState, RegionId, Type, Types, ValueId,
 
 use super::{join, split};
 use crate::analysis::compounds::parts;
+use crate::analysis::reductions::combiners;
 use crate::formula::is_pointwise;
 
 pub fn flatten(op: Op<'_>) -> Option<Rewrite> {
@@ -35,14 +36,18 @@ pub fn flatten(op: Op<'_>) -> Option<Rewrite> {
     })
 }
 
-/// A reduction whose results do not depend on each other, as the halves of a complex sum do not,
-/// becomes one for each. Those can be vectorised, and recognised as running sums.
+/// A reduction whose results do not depend on each other, as the halves of a complex running sum
+/// do not, becomes one for each. Those can be vectorised, and recognised as running sums.
 pub fn separate(op: Op<'_>) -> Option<Rewrite> {
     let count = op.results().len();
     if count < 2 || !(op.is::<hlo::Reduce>() || op.is::<hlo::ReduceWindow>()) {
         return None;
     }
     let (body, whole) = (op.region(0).entry(), OpState::like(op, op.operands().ids));
+    // Sums side by side vectorise as they are, and read what their terms share only once.
+    if op.is::<hlo::Reduce>() && combiners(body).is_some_and(|ops| ops[0].is::<hlo::Add>()) {
+        return None;
+    }
     let combiners = body.yielded().iter().enumerate().map(|(number, yielded)| {
         let own = [number, count + number].map(|it| body.arguments().ids[it]);
         let combiner = yielded.op().filter(|it| it.operands().ids == own && is_pointwise(*it))?;

@@ -8,6 +8,7 @@ mod recent;
 mod regions;
 mod shortcuts;
 mod splits;
+mod streaming;
 
 use downhaul::{ElementType, Engine, FloatFormat, Module, Options, Tensor, TensorType};
 
