@@ -7,15 +7,17 @@ use super::cycles::moving;
 
 /// Finding a batch's operands and starting a microkernel on them.
 const LIBRARY_BATCH: f64 = 224.0;
-/// A vector of products: the library starts two in a cycle. A generated loop loads an operand for
-/// each, and one over a tiny matrix spends most of its time on edges.
+/// A vector of products. The library starts two in a cycle, but one if it has only a few rows to use
+/// each element for. A generated loop loads an operand for each, and one over a tiny matrix spends
+/// most of its time on edges.
 const IN_LIBRARY: f64 = 0.5;
-const IN_A_LONG_LOOP: f64 = 1.0;
+const IN_A_THIN_TILE: f64 = 1.0;
+const IN_A_LONG_LOOP: f64 = 0.75;
 const IN_A_SHORT_LOOP: f64 = 4.0;
 /// A vector's worth of one op that converts or scales.
 const WIDENING_OP: f64 = 0.5;
 
-/// Each row of a streamed product is written out, which limits their number.
+/// A streamed product has code of its own for each row.
 const MOST_STREAMED_ROWS: i64 = 16;
 
 #[derive(Clone, Copy)]
@@ -58,21 +60,24 @@ impl Sizes {
         let count = self.batch as f64 * self.free[side] as f64 * self.depth as f64;
         let [stored, wide] =
             [widening.stored_bytes, self.element_bytes].map(|size| count * size as f64);
-        // A small matrix is widened within the cache, and the library is better at edges.
-        if rows > MOST_STREAMED_ROWS || wide < (target.caches.l2 / 2) as f64 {
+        // The code for each row is not worth compiling for what a cache makes cheap to write out.
+        let cheap = if stored < wide { target.caches.l1 } else { target.caches.l2 / 2 };
+        if rows > MOST_STREAMED_ROWS || wide < cheap as f64 {
             return false;
         }
         let vectors = wide / target.vector_bytes() as f64;
         let (products, converting) =
             (vectors * rows as f64, vectors * widening.ops as f64 * WIDENING_OP);
         // Each row has an accumulator and a total.
-        let spills = if 2 * rows + 4 > target.registers() { 2.0 } else { 1.0 };
+        let spills = if 2 * rows + 4 > target.registers() { 1.25 } else { 1.0 };
         let streamed =
             moving(stored, stored, target).max(converting + products * IN_A_LONG_LOOP * spills);
 
         let footprint = stored + wide;
         let writing = moving(footprint, footprint, target).max(converting);
-        let multiplying = moving(wide, footprint, target).max(products * IN_LIBRARY);
+        // For several rows, the library first packs the matrix.
+        let passes = if rows > 1 { 2.0 } else { 1.0 };
+        let multiplying = moving(passes * wide, footprint, target) + products * IN_A_THIN_TILE;
         streamed <= multiplying + if widening.is_hoisted { 0.0 } else { writing }
     }
 
