@@ -22,6 +22,8 @@ const STREAM_BYTES: i64 = 1 << 10;
 /// lanes of a vector must be joined first.
 const JOIN_DOWN_COLUMNS: f64 = 4.0;
 const JOIN_ALONG_ROWS: f64 = 64.0;
+/// On one core nothing is gained, so a piece should take this many times as long as joining it.
+const PIECE_PER_JOIN: f64 = 16.0;
 
 pub struct Reduction {
     /// How many tensors it reduces side by side, and how many results each gives.
@@ -32,6 +34,8 @@ pub struct Reduction {
     pub element_bytes: i64,
     /// The axis that would be cut.
     pub length: i64,
+    /// How many results lie along the axes outside that one.
+    pub outer: i64,
     /// How many neighbouring elements belong to different results: 1 along rows.
     pub columns: i64,
     /// Whether its results are spread back over its rows, as those of a softmax are.
@@ -54,14 +58,18 @@ impl Reduction {
         let per_task = self.columns.min(self.strip_bytes(target) / self.element_bytes);
         let task_terms = self.terms as f64 * per_task as f64;
         let join = if self.columns > 1 { JOIN_DOWN_COLUMNS } else { JOIN_ALONG_ROWS };
-        let best = (self.terms as f64 / join).sqrt() as i64;
+        // A task takes its piece of all the outer results, and those are joined side by side.
+        let joins = self.terms as f64 / join;
+        let best =
+            (joins * self.outer as f64).sqrt().min(joins / PIECE_PER_JOIN).max(joins.sqrt()) as i64;
         let lanes = (target.vector_bytes() / self.element_bytes.max(4)) as f64;
         let pays = self.results / per_task < ENOUGH_TASKS && task_terms / lanes > SHARED_LAUNCH;
         let most = best.min(self.length);
         // Equal pieces spare a kernel for the rest.
-        let equal =
-            || (most / 4..=most).rev().find(|&pieces| pieces > 1 && self.length % pieces == 0);
-        (pays && most > 1).then(|| self.length / equal().unwrap_or(most))
+        let equal = || {
+            (most / 4..=most).rev().find(|&pieces| pieces > self.outer && self.length % pieces == 0)
+        };
+        (pays && most > self.outer).then(|| self.length / equal().unwrap_or(most))
     }
 
     /// The width of the columns that one task can take down all rows at full speed. Once a strip

@@ -21,7 +21,7 @@ const SUMS: [&OpDef; 2] = [hlo::Add::DEF, hlo::Subtract::DEF];
 
 /// Many floats narrower than `f32` are added and multiplied up in `f32`, and rounded at the end.
 pub fn widen_narrow(op: Op<'_>) -> Option<Rewrite> {
-    let is_narrow = |ty: Type| ty.float_format().is_some_and(|it| it.bits() < 32);
+    let is_narrow = |ty: Type| ty.float_format().is_some_and(|format| format.bits() < 32);
     let body = (terms(op)? > MOST_PLAIN_TERMS).then(|| op.region(0).entry())?;
     let rounds =
         computes(body, &SUMS, is_narrow) || computes(body, &[hlo::Multiply::DEF], is_narrow);
@@ -36,7 +36,8 @@ pub fn widen_long_scatter(op: Op<'_>) -> Option<Rewrite> {
     const MOST_SPREAD_ROWS: i64 = 1 << 16;
     const SHORTEST_ROW: i64 = 8;
     let op = op.get::<hlo::Scatter>()?;
-    let [places, updates] = [op.result(0), op.updates().at(0)].map(|it| elements(it.ty()).max(1));
+    let [places, updates] =
+        [op.result(0), op.updates().at(0)].map(|value| elements(value.ty()).max(1));
     let has_rows = window_sizes(op).iter().product::<i64>() >= SHORTEST_ROW;
     let most = if has_rows && updates / places < SUM_BLOCK { MOST_SPREAD_ROWS } else { MOST_TERMS };
     // Widening takes a pass over the operand, which few updates do not repay.

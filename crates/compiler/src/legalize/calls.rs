@@ -17,9 +17,9 @@ pub fn inline(op: Op<'_>) -> Option<Rewrite> {
 
 /// The functions that `entry` needs, itself included, provided that they can all be inlined.
 pub fn reachable(entry: Func<'_>) -> Result<Vec<Func<'_>>, Box<Diagnostic>> {
-    let mut survey = Survey { functions: Vec::new(), extents: HashMap::default() };
-    survey.function(entry, *entry, 0)?;
-    Ok(survey.functions)
+    let mut graph = CallGraph { functions: Vec::new(), inlined: HashMap::default() };
+    graph.function(entry, *entry, 0)?;
+    Ok(graph.functions)
 }
 
 fn callee(op: Op<'_>) -> Option<Func<'_>> {
@@ -31,26 +31,26 @@ fn callee(op: Op<'_>) -> Option<Func<'_>> {
 
 /// What something amounts to after inlining. Calls and regions both count as nesting.
 #[derive(Clone, Copy, Default)]
-struct Extent {
+struct Inlined {
     ops: usize,
     nesting: usize,
 }
 
-struct Survey<'m> {
+struct CallGraph<'m> {
     functions: Vec<Func<'m>>,
     /// `None` while the function is being surveyed.
-    extents: HashMap<OpId, Option<Extent>>,
+    inlined: HashMap<OpId, Option<Inlined>>,
 }
 
-impl<'m> Survey<'m> {
+impl<'m> CallGraph<'m> {
     fn function(
         &mut self,
         function: Func<'m>,
         caller: Op<'m>,
         depth: usize,
-    ) -> Result<Extent, Box<Diagnostic>> {
+    ) -> Result<Inlined, Box<Diagnostic>> {
         let refuse = |problem| Box::new(caller.error("unsupported", problem));
-        match self.extents.get(&function.id) {
+        match self.inlined.get(&function.id) {
             Some(Some(known)) => return Ok(*known),
             Some(None) => {
                 let name = function.sym_name();
@@ -58,27 +58,28 @@ impl<'m> Survey<'m> {
                     format!("@{name} is recursive, which the native engine cannot compile");
                 return Err(refuse(problem));
             }
-            None => self.extents.insert(function.id, None),
+            None => self.inlined.insert(function.id, None),
         };
         function.only_block().map_err(refuse)?;
-        let extent = self.op(*function, depth)?;
-        self.extents.insert(function.id, Some(extent));
+        let size = self.op(*function, depth)?;
+        self.inlined.insert(function.id, Some(size));
         self.functions.push(function);
-        Ok(extent)
+        Ok(size)
     }
 
-    fn op(&mut self, op: Op<'m>, depth: usize) -> Result<Extent, Box<Diagnostic>> {
+    fn op(&mut self, op: Op<'m>, depth: usize) -> Result<Inlined, Box<Diagnostic>> {
         let too_deep =
             || op.error("limit", format!("calls and regions nest more than {MAX_NESTING} deep"));
         if depth > MAX_NESTING {
             return Err(too_deep().into());
         }
-        let mut inner =
-            callee(op).map(|it| self.function(it, op, depth + 1)).transpose()?.unwrap_or_default();
+        let mut inner = callee(op)
+            .map(|called| self.function(called, op, depth + 1))
+            .transpose()?
+            .unwrap_or_default();
         for child in op.regions().flat_map(|region| region.blocks()).flat_map(|block| block.ops()) {
-            let extent = self.op(child, depth + 1)?;
-            inner =
-                Extent { ops: inner.ops + extent.ops, nesting: inner.nesting.max(extent.nesting) };
+            let size = self.op(child, depth + 1)?;
+            inner = Inlined { ops: inner.ops + size.ops, nesting: inner.nesting.max(size.nesting) };
             if inner.ops > MAX_INLINED_OPS {
                 let message = format!(
                     "with its calls inlined, the program has more than {MAX_INLINED_OPS} ops"
@@ -89,6 +90,6 @@ impl<'m> Survey<'m> {
         if depth + inner.nesting > MAX_NESTING {
             return Err(too_deep().into());
         }
-        Ok(Extent { ops: inner.ops + 1, nesting: inner.nesting + 1 })
+        Ok(Inlined { ops: inner.ops + 1, nesting: inner.nesting + 1 })
     }
 }

@@ -10,7 +10,7 @@ use crate::rules::folding::constants;
 pub fn empty_result(op: Op<'_>) -> Option<Rewrite> {
     let is_empty = |ty: Type| ty.is_tensor() && ty.shape().contains(&0);
     if op.results().is_empty()
-        || !op.results().iter().all(|it| is_empty(it.ty()))
+        || !op.results().iter().all(|result| is_empty(result.ty()))
         || op.has(Traits::CONSTANT)
         || !op.is_pure()
     {

@@ -39,7 +39,7 @@ pub fn decompose(op: Op<'_>) -> Option<Rewrite> {
     Rewrite::with(move |b| {
         let [input, kernel] = operands.map(|operand| build::convert(b, operand, summed));
         let axes = geometry.numbers.kernel_spatial_dimensions.iter().zip(&geometry.window);
-        let reversed: Vec<i64> = axes.filter(|it| it.1.reversed).map(|it| *it.0).collect();
+        let reversed: Vec<i64> = axes.filter(|pair| pair.1.reversed).map(|pair| *pair.0).collect();
         let kernel = hlo::Reverse::build(b, kernel, &reversed);
         let sums = convolve(b, input, kernel, &geometry);
         build::convert(b, sums, result.element())
@@ -49,10 +49,13 @@ pub fn decompose(op: Op<'_>) -> Option<Rewrite> {
 fn convolve(b: &mut Builder<'_>, input: ValueId, kernel: ValueId, geometry: &Geometry) -> ValueId {
     // Each phase is a product of its own.
     const MOST_PHASES: i64 = 64;
-    let phases =
-        geometry.window.iter().fold(1i64, |count, it| count.saturating_mul(it.base_dilation));
-    let is_transposed =
-        |it: &WindowAxis| it.base_dilation > 1 && it.stride == 1 && it.window_dilation == 1;
+    let phases = geometry
+        .window
+        .iter()
+        .fold(1i64, |count, window| count.saturating_mul(window.base_dilation));
+    let is_transposed = |window: &WindowAxis| {
+        window.base_dilation > 1 && window.stride == 1 && window.window_dilation == 1
+    };
     match geometry.window.iter().position(is_transposed).filter(|_| phases <= MOST_PHASES) {
         _ if b.ty(kernel).shape().contains(&0) => zeros(b, input, &geometry.result),
         Some(axis) if !b.ty(input).shape().contains(&0) => {
@@ -144,9 +147,9 @@ fn as_product(
     let view = Windows::build(
         b,
         padded,
-        &framed(|it| it.size),
-        &framed(|it| it.stride),
-        &framed(|it| it.window_dilation),
+        &framed(|window| window.size),
+        &framed(|window| window.stride),
+        &framed(|window| window.window_dilation),
     );
 
     // The view becomes [batch, position.., feature, window..], with the group before the batch or

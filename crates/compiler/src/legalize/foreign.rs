@@ -73,7 +73,7 @@ fn shape_assertion(op: Op<'_>) -> Option<Rewrite> {
     let operands = is_well_formed.then(|| op.operands().to_ids())?;
     Rewrite::with_all(move |b| {
         with_exprs(b, &operands, |x| {
-            let values = Vec::from_iter(x[1..].iter().map(|it| it.reshape(&[])));
+            let values = Vec::from_iter(x[1..].iter().map(|value| value.reshape(&[])));
             require(x[0].to(Type::I1), "shape-assertion", &message, &values);
             Vec::new()
         })

@@ -18,11 +18,9 @@ pub fn promote(op: Op<'_>) -> Option<Rewrite> {
         }
         _ => return None,
     };
-    let wanted = op
-        .operands()
-        .iter()
-        .zip(owners)
-        .map(|(operand, owner)| owner.map_or(operand, |it| op.result(it)).ty().element());
+    let wanted = op.operands().iter().zip(owners).map(|(operand, owner)| {
+        owner.map_or(operand, |position| op.result(position)).ty().element()
+    });
     let wanted: Vec<Type> = wanted.collect();
     if op
         .operands()
@@ -38,7 +36,7 @@ pub fn promote(op: Op<'_>) -> Option<Rewrite> {
             .operands
             .iter_mut()
             .zip(wanted)
-            .for_each(|(it, element)| *it = build::convert(b, *it, element));
+            .for_each(|(operand, element)| *operand = build::convert(b, *operand, element));
         state.regions.push(build::copy_region(b, body));
         let promoted = b.create(state);
         b.results(promoted)

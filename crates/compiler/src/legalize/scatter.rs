@@ -27,7 +27,8 @@ pub fn whole_windows(op: Op<'_>) -> Option<Rewrite> {
         state.operands[position] = with_exprs(b, &[state.operands[position]], |x| {
             let starts = x[0].to(Type::I64);
             // An implicit axis of index vectors has one entry.
-            let axes = Vec::from_iter(Some(vector_axis).filter(|&it| it < starts.rank() as i64));
+            let axes =
+                Vec::from_iter(Some(vector_axis).filter(|&axis| axis < starts.rank() as i64));
             let [end, last] = [ends, lasts].map(|list| {
                 let ty = Type::tensor(&[list.len() as i64][..axes.len()], Type::I64);
                 starts.constant(Dense::from_ints(ty, list)).broadcast(starts.shape(), &axes)

@@ -26,7 +26,7 @@ pub fn sort(op: Op<'_>) -> Option<Rewrite> {
     let axis = op.dimension().unwrap_or(-1).rem_euclid(shape.len() as i64);
     let length = Some(shape[axis as usize]).filter(|&length| length <= i32::MAX.into())?;
     let counts = |input: Value<'_>| {
-        input.producer::<hlo::Iota>().is_some_and(|it| it.iota_dimension() == axis)
+        input.producer::<hlo::Iota>().is_some_and(|iota| iota.iota_dimension() == axis)
     };
     let are_positions: Vec<bool> = op.inputs().iter().map(counts).collect();
     let (inputs, key, block, comparator) =
@@ -116,7 +116,7 @@ fn mirrors<'m>(comparator: Block<'m>, first: Value<'m>, second: Value<'m>) -> bo
 
 /// Unsigned integers of 32 or 64 bits that ascend in the given order of `keys`.
 fn unsigned_keys(b: &mut Builder<'_>, mut keys: ValueId, order: Order) -> ValueId {
-    if b.ty(keys).element().float_format().is_some_and(|it| it.bits() <= 8) {
+    if b.ty(keys).element().float_format().is_some_and(|format| format.bits() <= 8) {
         keys = build::convert(b, keys, Type::F32);
     }
     let element = b.ty(keys).element();

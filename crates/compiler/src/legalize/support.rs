@@ -146,7 +146,9 @@ fn op_problem(op: Op<'_>) -> Option<String> {
         Some(format!("the native engine does not support the type {ty}"))
     } else if types().any(|ty| ty.element_count().is_none_or(|count| count > MAX_TERMS)) {
         Some("it has more than 2^54 terms".into())
-    } else if !control.contains(&op.def()) && !op.regions().all(|it| is_scalar_block(it.entry())) {
+    } else if !control.contains(&op.def())
+        && !op.regions().all(|region| is_scalar_block(region.entry()))
+    {
         Some("its region holds more than elementwise ops on scalars".into())
     } else {
         None

@@ -16,16 +16,17 @@ use crate::formula::commutative_op;
 pub fn running_reduction(op: Op<'_>) -> Option<Rewrite> {
     let op = op.get::<hlo::ReduceWindow>().filter(|op| op.inputs().len() == 1)?;
     let (input, init, window) = (op.inputs().at(0), op.init_values().at(0), op.window());
-    let axis = window.iter().position(|it| it.size > 1)?;
+    let axis = window.iter().position(|along| along.size > 1)?;
     let (length, reverse) = (input.shape()[axis], window[axis].padding_low == 0);
-    let is_running = window.iter().enumerate().all(|(position, it)| {
+    let is_running = window.iter().enumerate().all(|(position, along)| {
         let size = if position == axis { length } else { 1 };
         let padding = if reverse { (0, size - 1) } else { (size - 1, 0) };
-        (it.size, (it.padding_low, it.padding_high)) == (size, padding)
-            && [it.stride, it.base_dilation, it.window_dilation] == [1; 3]
+        (along.size, (along.padding_low, along.padding_high)) == (size, padding)
+            && [along.stride, along.base_dilation, along.window_dilation] == [1; 3]
     });
     // The padding repeats the initial value, so that must not matter.
-    let is_neutral = commutative_op(op.body().entry()).is_none_or(|it| is_repeatable(it, init));
+    let is_neutral =
+        commutative_op(op.body().entry()).is_none_or(|combiner| is_repeatable(combiner, init));
     let is_formula = build::is_scalar_block(op.body().entry());
     if !is_running || !is_neutral || !is_formula || input.ty() != op.result(0).ty() {
         return None;
@@ -51,7 +52,8 @@ pub fn reduce_window(op: Op<'_>) -> Option<Rewrite> {
 pub fn select_and_scatter(op: Op<'_>) -> Option<Rewrite> {
     let op = op.get::<hlo::SelectAndScatter>()?;
     let (window, result, selected) = (op.window(), op.result().ty(), op.select().entry().id);
-    let [operand, source, init] = [op.operand(), op.source(), op.init_value()].map(|it| it.id);
+    let [operand, source, init] =
+        [op.operand(), op.source(), op.init_value()].map(|value| value.id);
     let (scatter, combine) = (op.scatter().id, op.scatter().entry());
     let tiles = |(axis, length): (&WindowAxis, &i64)| {
         axis.stride == axis.size
@@ -69,7 +71,7 @@ pub fn select_and_scatter(op: Op<'_>) -> Option<Rewrite> {
         let chooser = chooser(b, selected, [b.ty(init), b.ty(nowhere)]);
         let winners =
             reduce_windows(b, &[operand, positions], &[init, nowhere], &window, chooser)[1];
-        let [source, init] = [source, init].map(|it| build::convert(b, it, result.element()));
+        let [source, init] = [source, init].map(|value| build::convert(b, value, result.element()));
         let background = build::broadcast(b, init, result.shape(), &[]);
         if is_tiled {
             // Each element is in exactly one window, and can ask whether it has won.
@@ -78,11 +80,11 @@ pub fn select_and_scatter(op: Op<'_>) -> Option<Rewrite> {
                 .shape()
                 .iter()
                 .zip(&window)
-                .flat_map(|(&n, it)| [n, it.size])
+                .flat_map(|(&n, along)| [n, along.size])
                 .collect();
             let axes: Vec<i64> = (0..window.len() as i64).map(|axis| 2 * axis).collect();
-            let [winners, source] = [winners, source].map(|it| {
-                let spread = build::broadcast(b, it, &tiled, &axes);
+            let [winners, source] = [winners, source].map(|value| {
+                let spread = build::broadcast(b, value, &tiled, &axes);
                 build::reshape(b, spread, result.shape())
             });
             let has_won = build::compare(b, winners, ComparisonDirection::Eq, positions);
@@ -98,7 +100,7 @@ pub fn select_and_scatter(op: Op<'_>) -> Option<Rewrite> {
         let (flat, scatter) =
             (build::reshape(b, background, &[count]), build::copy_region(b, scatter));
         let state = hlo::Scatter::state(&[flat], winners, &[source], &numbers, scatter);
-        let covering = window.iter().fold(1, |count, it| it.size.saturating_mul(count));
+        let covering = window.iter().fold(1, |count, along| along.size.saturating_mul(count));
         let scattered = b.create(state.with_attr(MOST_REPEATS, Attr::int(covering, Type::I64)));
         let flat = b.results(scattered)[0];
         build::reshape(b, flat, result.shape())
@@ -133,9 +135,9 @@ fn reduce_windows(
         Windows::build(
             b,
             padded,
-            &field(|it| it.size),
-            &field(|it| it.stride),
-            &field(|it| it.window_dilation),
+            &field(|along| along.size),
+            &field(|along| along.stride),
+            &field(|along| along.window_dilation),
         )
     });
     let (views, rank): (Values, _) = (views.collect(), window.len() as i64);

@@ -24,7 +24,8 @@ pub fn fold_splats(op: Op<'_>) -> Option<Rewrite> {
         return None;
     }
     let scalar = |ty: Type| Type::tensor(&[], ty.element());
-    let operands = op.operands().iter().map(|it| splat_of(it)?.reshaped(scalar(it.ty())));
+    let operands =
+        op.operands().iter().map(|operand| splat_of(operand)?.reshaped(scalar(operand.ty())));
     let (operands, mut state) = (operands.collect::<Option<Vec<Dense>>>()?, OpState::like(op, &[]));
     Rewrite::with(move |b| {
         state.operands = operands.into_iter().map(|dense| build::constant(b, dense)).collect();
@@ -38,15 +39,15 @@ pub fn fold_small(op: Op<'_>) -> Option<Rewrite> {
     let is_small = |ty: Type| ty.is_tensor() && elements(ty) <= MOST_ELEMENTS;
     let is_plain =
         op.has(Traits::PURE) && op.regions().len() == 0 && op.def().dialect() != "downhaul";
-    if !is_plain || !op.operands().iter().chain(op.results()).all(|it| is_small(it.ty())) {
+    if !is_plain || !op.operands().iter().chain(op.results()).all(|value| is_small(value.ty())) {
         return None;
     }
-    let operands = op.operands().iter().map(|it| dense_of(it)?.to_tensor().ok());
+    let operands = op.operands().iter().map(|operand| dense_of(operand)?.to_tensor().ok());
     let results = downhaul_reference::evaluate(op, &operands.collect::<Option<Vec<_>>>()?).ok()?;
     let typed = results
         .iter()
         .zip(op.results())
-        .map(|(it, result)| Dense::new(result.ty(), it.data().clone()));
+        .map(|(tensor, result)| Dense::new(result.ty(), tensor.data().clone()));
     constants(typed.collect::<Option<_>>()?)
 }
 
@@ -54,7 +55,9 @@ pub fn known_branch(op: Op<'_>) -> Option<Rewrite> {
     let (selector, last) = (int_of(op.operands().first()?)?, op.regions().len().checked_sub(1)?);
     let taken = match op {
         _ if op.is::<hlo::If>() => usize::from(selector == 0),
-        _ if op.is::<hlo::Case>() => usize::try_from(selector).map_or(last, |it| it.min(last)),
+        _ if op.is::<hlo::Case>() => {
+            usize::try_from(selector).map_or(last, |index| index.min(last))
+        }
         _ => return None,
     };
     let block = op.region(taken).entry().id;

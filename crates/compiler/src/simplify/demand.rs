@@ -34,13 +34,16 @@ pub fn narrowed(survey: &Survey<'_>) -> Option<Matcher> {
             _ => None,
         };
         let plan = wanted.and_then(|wanted| narrow(op, wanted));
-        let sliced = op.get::<hlo::Slice>().map(|it| {
+        let sliced = op.get::<hlo::Slice>().map(|slice| {
             Vec::from_iter(
-                it.start_indices().iter().copied().zip(it.limit_indices().iter().copied()),
+                slice.start_indices().iter().copied().zip(slice.limit_indices().iter().copied()),
             )
         });
         for (position, &operand) in op.operands().ids.iter().enumerate() {
-            let read = plan.as_ref().map(|it| it.operands[position].clone()).or(sliced.clone());
+            let read = plan
+                .as_ref()
+                .map(|narrowed| narrowed.operands[position].clone())
+                .or(sliced.clone());
             let all = match demands.remove(&operand) {
                 None => read,
                 Some(others) => others.zip(read).map(|(others, read)| {
@@ -84,7 +87,7 @@ fn links(op: Op<'_>) -> Option<Vec<Vec<Option<usize>>>> {
     };
     let first = op.operands().first()?;
     Some(if is_pointwise(op) {
-        op.operands().iter().map(|it| (0..it.rank()).map(Some).collect()).collect()
+        op.operands().iter().map(|operand| (0..operand.rank()).map(Some).collect()).collect()
     } else if let Some(op) = op.get::<hlo::Transpose>() {
         vec![placed(first, &mut op.permutation().iter().copied().zip(0..))]
     } else if let Some(op) = op.get::<hlo::BroadcastInDim>() {
@@ -95,7 +98,7 @@ fn links(op: Op<'_>) -> Option<Vec<Vec<Option<usize>>>> {
         let place =
             |shape: &[i64], axis: usize| (shape[..axis].iter().product::<i64>(), shape[axis]);
         let link =
-            |axis| (0..to.len()).find(|&it| to[it] > 1 && place(to, it) == place(from, axis));
+            |axis| (0..to.len()).find(|&own| to[own] > 1 && place(to, own) == place(from, axis));
         vec![(0..from.len()).map(link).collect()]
     } else if let Some(op) = op.get::<hlo::Reduce>() {
         let kept = other_axes(first.rank(), &[op.dimensions()]);
@@ -128,7 +131,7 @@ impl Narrowed {
             state.regions.extend(body.map(|body| build::copy_region(b, body)));
             let (part, zero) = (b.create_value(state), build::scalar(b, 0.0, whole.element()));
             let margins =
-                self.result.iter().zip(whole.shape()).map(|(it, size)| (it.0, size - it.1));
+                self.result.iter().zip(whole.shape()).map(|(kept, size)| (kept.0, size - kept.1));
             let (low, high): (Vec<i64>, Vec<i64>) = margins.unzip();
             hlo::Pad::build(b, part, zero, &low, &high, &vec![0; low.len()])
         })

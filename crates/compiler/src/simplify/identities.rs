@@ -15,7 +15,7 @@ pub fn forward(op: Op<'_>) -> Option<Rewrite> {
         return Rewrite::to(if int_of(first)? != 0 { op.on_true().id } else { op.on_false().id });
     }
     if let Some(op) = op.get::<hlo::DynamicUpdateSlice>() {
-        return Rewrite::to(Some(op.update()).filter(|it| it.ty() == first.ty())?.id);
+        return Rewrite::to(Some(op.update()).filter(|update| update.ty() == first.ty())?.id);
     }
     let only_resizes = [
         hlo::Convert::DEF,
@@ -29,10 +29,10 @@ pub fn forward(op: Op<'_>) -> Option<Rewrite> {
         [op.edge_padding_low(), op.edge_padding_high(), op.interior_padding()]
             .concat()
             .iter()
-            .all(|&it| it == 0)
+            .all(|&amount| amount == 0)
     };
     let is_identity = only_resizes.contains(&op.def()) || op.get().is_some_and(pads_nothing);
-    Rewrite::to(Some(first).filter(|it| is_identity && it.ty() == op.result(0).ty())?.id)
+    Rewrite::to(Some(first).filter(|operand| is_identity && operand.ty() == op.result(0).ty())?.id)
 }
 
 /// A float that is converted to a wider one and back.
@@ -49,8 +49,9 @@ pub fn round_trip(op: Op<'_>) -> Option<Rewrite> {
 pub fn neutral_operand(op: Op<'_>) -> Option<Rewrite> {
     let &[lhs, rhs] = op.operands().ids else { return None };
     let commuted = number_of(op.operand(0)).filter(|_| op.has(downhaul_ir::Traits::COMMUTATIVE));
-    let (kept, number) =
-        number_of(op.operand(1)).map(|it| (lhs, it)).or(commuted.map(|it| (rhs, it)))?;
+    let (kept, number) = number_of(op.operand(1))
+        .map(|number| (lhs, number))
+        .or(commuted.map(|number| (rhs, number)))?;
     let is_float = op.operand(0).ty().element().is_float();
     let is_neutral = match op.def() {
         def if def == hlo::Multiply::DEF || def == hlo::Divide::DEF || def == hlo::Power::DEF => {
@@ -74,7 +75,7 @@ pub fn divide_by_power_of_two(op: Op<'_>) -> Option<Rewrite> {
     let (format, divisor) = (op.result().ty().element().float_format()?, number_of(op.rhs())?);
     let (dividend, reciprocal) = (op.lhs().id, 1.0 / divisor);
     // A subnormal might be taken for zero.
-    let is_exact = [divisor, reciprocal].iter().all(|&it| (it as f32).is_normal())
+    let is_exact = [divisor, reciprocal].iter().all(|&number| (number as f32).is_normal())
         && divisor.to_bits().trailing_zeros() >= f64::MANTISSA_DIGITS - 1
         && format.decode(format.encode(reciprocal)) == reciprocal;
     is_exact.then(|| {

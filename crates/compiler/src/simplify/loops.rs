@@ -22,8 +22,9 @@ pub fn hoist_invariants(op: Op<'_>) -> Option<Rewrite> {
         ![body.arguments().at(carry), op.operand().at(carry)].contains(&body.yielded().at(carry))
     };
     let kept: Vec<bool> = (0..op.operand().len()).map(changes).collect();
-    let has_invariant =
-        |block: Block<'_>| block.body().any(|op| is_invariant(op, |it| it.block() != Some(block)));
+    let has_invariant = |block: Block<'_>| {
+        block.body().any(|op| is_invariant(op, |value| value.block() != Some(block)))
+    };
     (kept.contains(&false) || has_invariant(body) || has_invariant(op.cond().entry()))
         .then(|| rebuild(op, kept))?
 }
@@ -35,7 +36,7 @@ pub fn drop_dead_carries(op: Op<'_>, uses: &Uses) -> Option<Rewrite> {
     let is_used =
         |carry: &usize| uses.count(op.result(*carry)) + uses.count(cond.arguments().at(*carry)) > 0;
     let mut pending: Vec<Value<'_>> =
-        (0..op.operand().len()).filter(is_used).map(|it| body.arguments().at(it)).collect();
+        (0..op.operand().len()).filter(is_used).map(|carry| body.arguments().at(carry)).collect();
     pending.extend(body.body().filter(|op| !op.is_pure()).flat_map(needs));
     let mut live = HashSet::default();
     while let Some(value) = pending.pop() {
@@ -70,7 +71,7 @@ fn rebuild(op: While<'_>, kept: Vec<bool>) -> Option<Rewrite> {
     let (inits, blocks) = (op.operand().to_ids(), [op.cond().entry().id, op.body().entry().id]);
     Rewrite::with_all(move |b| {
         let only_kept = |all: &[ValueId]| -> Values {
-            all.iter().zip(&kept).filter(|it| *it.1).map(|it| *it.0).collect()
+            all.iter().zip(&kept).filter(|pair| *pair.1).map(|pair| *pair.0).collect()
         };
         let with_others = |some: &[ValueId]| -> Values {
             let mut some = some.iter();
@@ -86,8 +87,8 @@ fn rebuild(op: While<'_>, kept: Vec<bool>) -> Option<Rewrite> {
                 let (inside, mut mapping) = (b.block, Mapping::default());
                 mapping.insert_all(&b.arguments(old), &with_others(arguments));
                 for op in b.block(old).body().map(|op| op.id).collect::<Vec<OpId>>() {
-                    let is_outside = |it: Value<'_>| {
-                        b.value(mapping.get(it.id)).block().is_none_or(|at| at.id != inside)
+                    let is_outside = |value: Value<'_>| {
+                        b.value(mapping.get(value.id)).block().is_none_or(|at| at.id != inside)
                     };
                     let place = if is_invariant(b.op(op), is_outside) { outside } else { inside };
                     Builder::new(b, place).duplicate(op, &mut mapping);

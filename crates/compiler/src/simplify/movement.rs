@@ -87,7 +87,7 @@ pub fn scatter_to_update(op: Op<'_>) -> Option<Rewrite> {
     let is_one_window = indices.len() == numbers.scatter_dims_to_operand_dims.len()
         && other_axes(update.rank(), &[&numbers.update_window_dims])
             .iter()
-            .all(|&it| update.shape()[it as usize] == 1);
+            .all(|&axis| update.shape()[axis as usize] == 1);
     if !is_one_window || input.ty() != op.result(0).ty() || !build::is_scalar_block(body) {
         return None;
     }

@@ -86,7 +86,7 @@ pub fn split_argmax(op: Op<'_>, uses: &Uses) -> Option<Rewrite> {
         return None;
     }
     let (shape, [input, positions, init]) =
-        (input.shape(), [input, positions, init].map(|it| it.id));
+        (input.shape(), [input, positions, init].map(|value| value.id));
     Rewrite::with_all(move |b| {
         let extreme = build::reduce(
             b,
@@ -128,10 +128,10 @@ fn selects_extreme(body: Block<'_>) -> Option<bool> {
     use ComparisonDirection::{Eq, Gt, Lt, Ne};
     let [a, i, b, j] = [0, 1, 2, 3].map(|position| body.arguments().at(position));
     let compares = |value: Value<'_>, lhs: Value<'_>, direction, rhs: Value<'_>| {
-        value.producer::<hlo::Compare>().is_some_and(|it| {
-            let is_total = it.compare_type() == Some(hlo::ComparisonType::TotalOrder);
-            it.operands().ids == [lhs.id, rhs.id]
-                && it.comparison_direction() == direction
+        value.producer::<hlo::Compare>().is_some_and(|test| {
+            let is_total = test.compare_type() == Some(hlo::ComparisonType::TotalOrder);
+            test.operands().ids == [lhs.id, rhs.id]
+                && test.comparison_direction() == direction
                 && !is_total
         })
     };
@@ -149,5 +149,5 @@ fn selects_extreme(body: Block<'_>) -> Option<bool> {
     [Gt, Lt]
         .into_iter()
         .find(|&direction| matches && compares(wins.lhs(), a, direction, b))
-        .map(|it| it == Gt)
+        .map(|direction| direction == Gt)
 }

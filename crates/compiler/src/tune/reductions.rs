@@ -33,7 +33,7 @@ fn split(op: Op<'_>, spreads: &Spreads, target: &Target) -> Option<Rewrite> {
     let combiners = combiners(op.body().entry())?;
     let def = combiners[0].def();
     let repeats = combiners.iter().zip(op.init_values()).all(|(&op, init)| is_repeatable(op, init));
-    let axes = op.dimensions().to_vec();
+    let (axes, outer) = (op.dimensions().to_vec(), results_outside(op, axis));
     formulas(*op, move |operands| {
         let (inputs, inits) = operands.split_at(operands.len() / 2);
         let neutral = |init: &Expr<'_>| {
@@ -45,10 +45,17 @@ fn split(op: Op<'_>, spreads: &Spreads, target: &Target) -> Option<Rewrite> {
         let (pieces, length) = (shape[axis] / piece, shape[axis]);
 
         let cut = [&shape[..axis], &[pieces, piece], &shape[axis + 1..]].concat();
-        let most = viewed(inputs, |input| input.slice(axis, 0..pieces * piece).reshape(&cut));
-        let within = Vec::from_iter(axes.iter().map(|&at| at + i64::from(at >= axis as i64)));
+        // Threads share the outermost axis, so the pieces go first if they are more. Nor can fusion
+        // then put both steps into a few rows again.
+        let first = if pieces > outer { 0 } else { axis };
+        let mut order = Vec::from_iter(0..cut.len() as i64);
+        order[first..=axis].rotate_right(1);
+        let most = viewed(inputs, |input| {
+            input.slice(axis, 0..pieces * piece).reshape(&cut).transpose(&order)
+        });
+        let within = Vec::from_iter(axes.iter().map(|&at| at + i64::from(at >= first as i64)));
         let partial = reduce(def, &most, &neutrals, &within);
-        let across = [other_axes(axis, &[&axes]).len() as i64];
+        let across = [other_axes(first, &[&axes]).len() as i64];
         let join = |(&partial, &init)| reduce(def, &[partial], &[init], &across)[0];
         let totals = Vec::from_iter(partial.iter().zip(inits).map(join));
         if pieces * piece == length {
@@ -61,8 +68,8 @@ fn split(op: Op<'_>, spreads: &Spreads, target: &Target) -> Option<Rewrite> {
 }
 
 /// Several products may share a factor. Viewing the factors keeps it one value, computed once.
-fn viewed<'t>(inputs: &[Term<'t>], view: impl Fn(Term<'t>) -> Term<'t>) -> Vec<Term<'t>> {
-    let one = |&input: &Term<'t>| {
+fn viewed<'t>(inputs: &[Expr<'t>], view: impl Fn(Expr<'t>) -> Expr<'t>) -> Vec<Expr<'t>> {
+    let one = |&input: &Expr<'t>| {
         let factors = input.with_builder(|b| {
             Some(b.value(input.id).producer::<hlo::Multiply>()?.operands().to_ids())
         });
@@ -101,8 +108,14 @@ fn long_axis(op: hlo::Reduce<'_>, spreads: &Spreads, target: &Target) -> Option<
         terms: reduced_count(op),
         element_bytes: element_bytes(input),
         length: shape[axis],
+        outer: results_outside(op, axis),
         columns,
         fuses_by_rows: columns == 1 && spreads.contains(&[results, elements(input)]),
     };
     Some((axis, reduction.piece(target)?))
+}
+
+/// How many results lie along the axes before `axis`.
+fn results_outside(op: hlo::Reduce<'_>, axis: usize) -> i64 {
+    op.result(0).shape()[..other_axes(axis, &[op.dimensions()]).len()].iter().product()
 }

@@ -37,7 +37,7 @@ fn only_enters_a_sum(product: Value<'_>, uses: &Uses) -> bool {
         // Two products are treated alike, so that `a * b - b * a` is zero.
         None => {
             (user.is::<hlo::Add>() || user.is::<hlo::Subtract>())
-                && user.operands().iter().all(|it| it == term || !is_product(it))
+                && user.operands().iter().all(|operand| operand == term || !is_product(operand))
         }
     };
     is_sum && [Type::F32, Type::F64].contains(&product.ty().element())

@@ -73,7 +73,7 @@ fn divide_by_reciprocal(op: Op<'_>) -> Option<Rewrite> {
         with_exprs(b, &operands, |x| {
             let (power, sum) = (x[0], x[1]);
             let [reciprocal, negated] =
-                [1.0 / sum, -sum].map(|it| it.broadcast(power.shape(), &axes));
+                [1.0 / sum, -sum].map(|factor| factor.broadcast(power.shape(), &axes));
             let estimate = power * reciprocal;
             let remainder = power.apply(hlo::Fma::DEF, &[estimate, negated, power]);
             vec![power.apply(hlo::Fma::DEF, &[remainder, reciprocal, estimate])]

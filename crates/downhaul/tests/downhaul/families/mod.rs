@@ -85,6 +85,13 @@ impl Function {
         Module::parse(self.source())?.compile(&options.seed(0))?.run(&self.inputs)
     }
 
+    /// The memory that a run needs beside its inputs and results.
+    fn arena_bytes(&self) -> usize {
+        let source = self.after("generate");
+        let (_, rest) = source.split_once("arena = ").expect("the table has the size");
+        rest.split(',').next().unwrap().parse().unwrap()
+    }
+
     /// Integers must be equal. Floats may differ by `epsilons` of their format, relative to the
     /// expected magnitude or to `floor`, whichever is greater. That must hold with `simplify` and
     /// `tune` on, and with both off.

@@ -93,9 +93,7 @@ fn pieces_are_added_in_place_in_any_order_and_keep_every_bit() {
 fn the_memory_for_a_sum_of_pieces_does_not_grow_with_their_number() {
     let arena = |count: usize| {
         let places = Vec::from_iter((0..count).map(|n| Placed::Padded(n * 7 % count, 0)));
-        let placed = sum(&places, |count| count / 2).after("place");
-        let (_, rest) = placed.split_once("arena = ").unwrap();
-        rest.split(',').next().unwrap().parse::<usize>().unwrap()
+        sum(&places, |count| count / 2).arena_bytes()
     };
     // One more tensor for each doubling of a balanced tree.
     assert!(arena(64) <= 6 * ROWS * 128 * 4, "{}", arena(64));

@@ -19,30 +19,30 @@ fn without_data(ty: &str) -> Function {
     Function { arguments: vec![format!("%x: tensor<{ty}>")], ..Function::default() }
 }
 
-/// The most results of any reduction after `tune`.
-fn most_results(f: &Function) -> u64 {
-    let tuned = f.after("tune");
-    let counts = tuned.lines().filter(|line| line.contains(".reduce(")).map(|line| {
-        let sizes = line.rsplit("tensor<").next().unwrap().split('x');
-        sizes.filter_map(|size| size.parse::<u64>().ok()).product()
+/// Into how many tasks the most divisible kernel can be cut.
+fn most_tasks(f: &Function) -> u64 {
+    let generated = f.after("generate");
+    let counts = generated.lines().filter_map(|line| {
+        let number = |label: &str| line.split_once(label)?.1.split(' ').next()?.parse::<u64>().ok();
+        Some(number(" items = ")? / number(" grain = ")?)
     });
-    counts.max().unwrap()
+    counts.max().unwrap_or(1)
 }
 
 #[test]
 fn few_long_sums_give_hundreds_of_tasks() {
     for (from, to, axes, fewest) in [
-        ("4x4000000xf32", "4xf32", "1", 400),
-        ("3x4000037xf32", "3xf32", "1", 400),
-        ("40x500000xf32", "40xf32", "1", 400),
-        ("100000000xf32", "f32", "0", 400),
+        ("4x4000000xf32", "4xf32", "1", 192),
+        ("3x4000037xf32", "3xf32", "1", 192),
+        ("40x500000xf32", "40xf32", "1", 192),
+        ("100000000xf32", "f32", "0", 192),
         ("2x2x2x2x1000000xf32", "f32", "0, 1, 2, 3, 4", 100),
-        ("4000000x3xf32", "3xf32", "0", 3 * 400),
-        ("4x200000x200xf32", "4x200xf32", "1", 200 * 400),
+        ("4000000x3xf32", "3xf32", "0", 192),
+        ("4x200000x200xf32", "4x200xf32", "1", 192),
     ] {
         let mut f = without_data(from);
         f.text(&reduce("s", "add", "0.0", [from, to], axes)).returns("%s", to);
-        assert!(most_results(&f) >= fewest, "{}", f.after("tune"));
+        assert!(most_tasks(&f) >= fewest, "{}", f.after("tune"));
     }
 }
 
@@ -53,7 +53,7 @@ fn rows_that_are_centred_stay_whole_if_they_fit_the_cache() {
         .text("%b = stablehlo.broadcast_in_dim %s, dims = [0] : (tensor<16xf32>) -> tensor<16x65536xf32>")
         .text("%y = stablehlo.subtract %x, %b : tensor<16x65536xf32>")
         .returns("%y", "16x65536xf32");
-    assert_eq!(most_results(&f), 16);
+    assert_eq!(f.after("tune").matches(".reduce(").count(), 1);
 }
 
 #[test]
@@ -70,13 +70,23 @@ fn pieces_take_the_initial_value_once_and_do_not_depend_on_the_threads() {
         f.returns("%s", "f32");
         f
     };
-    assert!(most_results(&function(small)) > 1);
+    assert_eq!(function(small).after("tune").matches(".reduce(").count(), 3);
     function(small).agrees(0.0, 0.0);
     let [one, many] = [1, 5].map(|threads| {
         let options = Options::new().threads(NonZeroUsize::new(threads).unwrap());
         function(wave).run_with(options).unwrap().remove(0)
     });
     assert_eq!(one.bytes(), many.bytes());
+}
+
+#[test]
+fn the_pieces_of_several_rows_go_to_their_own_results() {
+    let (from, to) = ("3x2x1030x70xf32", "3x70xf32");
+    let mut f = Function::default();
+    f.input("x", from, small)
+        .text(&reduce("s", "add", "0.0", [from, to], "1, 2"))
+        .returns("%s", to);
+    f.holds_after("tune", "stablehlo.transpose").agrees(0.0, 0.0);
 }
 
 #[test]

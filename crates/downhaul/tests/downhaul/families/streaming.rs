@@ -2,7 +2,7 @@
 
 use super::{Function, noise, small};
 
-const DEPTH: usize = 1031;
+const DEPTH: usize = 1039;
 const WIDTH: usize = 520;
 
 /// `rows` rows times weights of `i8` that lose a zero point and take a scale for each column.
@@ -33,10 +33,7 @@ fn product(rows: usize, is_transposed: bool) -> Function {
 fn few_rows_read_the_weights_once_and_never_write_them_out() {
     for (rows, is_transposed) in [(1, false), (2, false), (2, true), (4, false), (3, true)] {
         let f = product(rows, is_transposed);
-        let placed = f.after("place");
-        let (_, rest) = placed.split_once("arena_bytes = ").unwrap();
-        let arena: usize = rest.split(' ').next().unwrap().parse().unwrap();
-        assert!(arena < DEPTH * WIDTH, "{placed}");
+        assert!(f.arena_bytes() < DEPTH * WIDTH, "{}", f.after("tune"));
         // One reduction takes the first rows of the matrix, and at most one the rest.
         let fused = f.after("fuse");
         assert!((1..=2).contains(&fused.matches("stablehlo.convert").count()), "{fused}");
