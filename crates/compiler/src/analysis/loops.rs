@@ -19,8 +19,9 @@ pub fn trip_count(op: While<'_>) -> Option<i64> {
     }
     let [start, limit, step] = [op.operand().at(carry), test.rhs(), next.rhs()].map(int_of);
     // Within this range no integer type of 32 bits or more wraps, signed or not.
-    let is_modest =
-        |it: &i64| (0..1 << 30).contains(it) && next.lhs().ty().element().bits() >= Some(32);
+    let is_modest = |number: &i64| {
+        (0..1 << 30).contains(number) && next.lhs().ty().element().bits() >= Some(32)
+    };
     let (start, limit, step) =
         (start.filter(is_modest)?, limit.filter(is_modest)?, step.filter(is_modest)?);
     (step > 0).then(|| ((limit - start).max(0) + step - 1) / step)

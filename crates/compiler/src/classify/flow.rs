@@ -99,10 +99,11 @@ impl Flow {
                 self.pass(forwarded, op.region(1).entry().arguments().ids);
             }
             carries.iter().for_each(|to| self.pass(next, to));
-            let lasting: Vec<usize> =
-                (0..initial.len()).filter(|&it| self.reaches_itself(carries[0][it])).collect();
-            for it in lasting {
-                carries.iter().for_each(|to| self.pass(&[initial[it]], &[to[it]]));
+            let lasting: Vec<usize> = (0..initial.len())
+                .filter(|&carry| self.reaches_itself(carries[0][carry]))
+                .collect();
+            for carry in lasting {
+                carries.iter().for_each(|to| self.pass(&[initial[carry]], &[to[carry]]));
             }
         } else if is_branch(op) {
             blocks.for_each(|branch| self.pass(branch.yielded().ids, results));

@@ -49,7 +49,9 @@ pub fn into_blocks(module: &mut Module, mut cores: Cores, order: Order) -> Cores
 /// change the value. Later users in its scope share it.
 fn insert_transfers(module: &mut Module, cores: &mut Cores) {
     let mut crossings = Vec::new();
-    module.root().walk(&mut |op| crossings.extend(cores.crossings(op).map(|it| (op.id, it))));
+    module
+        .root()
+        .walk(&mut |op| crossings.extend(cores.crossings(op).map(|crossing| (op.id, crossing))));
     let mut made: HashMap<(ValueId, BlockId), ValueId> = HashMap::default();
     let (mut before, mut changed) = (IdMap::<OpId, Vec<OpId>>::default(), Vec::new());
     let scratch = module.new_block(&[]);
@@ -60,7 +62,7 @@ fn insert_transfers(module: &mut Module, cores: &mut Cores) {
         let scopes: Vec<BlockId> = [anchor]
             .into_iter()
             .chain(anchor.ancestors())
-            .filter_map(|it| Some(it.block()?.id))
+            .filter_map(|scope| Some(scope.block()?.id))
             .collect();
         let (value, anchor, location) = (value.id, anchor.id, op.location());
         let known = scopes.iter().find_map(|&scope| made.get(&(value, scope)).copied());

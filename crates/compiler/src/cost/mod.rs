@@ -2,6 +2,7 @@
 
 pub mod caches;
 pub mod cycles;
+pub mod fusion;
 pub mod layouts;
 pub mod pieces;
 pub mod products;

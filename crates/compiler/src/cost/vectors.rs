@@ -18,6 +18,8 @@ pub struct Warmth {
     /// How often it is expected to run.
     pub runs: f64,
     pub program_work: f64,
+    /// Whether its kernel is not worth optimising.
+    pub is_cold: bool,
 }
 
 impl Warmth {
@@ -112,7 +114,11 @@ pub fn interleaving(
     let is_long_row = nest.loops.len() == 1 && (256..=target.caches.l1 / 4).contains(&nest.trips());
     // A fold down the columns reads a line too many of each row, unless its strip is aligned.
     let Loop { extent, kind } = nest.loops[along];
-    let columns = if kind == LoopKind::Free { extent / lanes(nest, formulas, target) } else { 1 };
+    let columns = if kind == LoopKind::Free && !warmth.is_cold {
+        extent / lanes(nest, formulas, target)
+    } else {
+        1
+    };
     let strip = (4 * CACHE_LINE / target.vector_bytes()).min(1 << columns.max(1).ilog2());
     let wanted = match work / nest.trips() {
         _ if !warmth.repays(work) => 1,

@@ -106,10 +106,12 @@ impl Nest {
     }
 
     pub fn writes(&self) -> impl Iterator<Item = Access> {
-        let stored =
-            self.stores().flat_map(|it| it.writes.iter().map(|write| (write.0, &it.address)));
-        let folded =
-            self.folds().flat_map(|it| it.targets.iter().map(|&target| (target, &it.address)));
+        let stored = self
+            .stores()
+            .flat_map(|store| store.writes.iter().map(|write| (write.0, &store.address)));
+        let folded = self
+            .folds()
+            .flat_map(|fold| fold.targets.iter().map(|&target| (target, &fold.address)));
         stored.chain(folded).map(|(value, address)| Access { value, address: address.clone() })
     }
 
@@ -175,7 +177,8 @@ impl Formulas<'_> {
         nodes.sort_unstable();
         for node in nodes {
             if let Formula::Apply(op, operands) = self.formula(node) {
-                let before = operands.iter().filter_map(|it| chains.get(it)).max().unwrap_or(&0);
+                let before =
+                    operands.iter().filter_map(|operand| chains.get(operand)).max().unwrap_or(&0);
                 chains.insert(node, before + crate::cost::of_element(self.module.op(*op)));
             }
         }

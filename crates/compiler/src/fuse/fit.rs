@@ -5,19 +5,10 @@ use downhaul_ir::{Op, Value, ValueId};
 
 use super::product::Product;
 use super::{Fusion, updated};
-use crate::cost::{bytes, caches, elements, vectors};
+use crate::cost::{bytes, caches, elements, fusion, vectors};
 use crate::formula::{Access, Formulas, Index, LoopKind, Nest};
 use crate::nests::MOST_STACK_BYTES;
 
-/// The most elements, and the most steps, of a root that is unrolled into scalars. Inside a loop,
-/// latency matters more than the size of the code.
-const SCALAR_LIMITS: (i64, i64) = (4, 8);
-const SCALAR_LIMITS_IN_LOOP: (i64, i64) = (16, 64);
-/// A row of fewer elements is not worth a vector.
-const NARROW_ROW: i64 = 8;
-/// Work above this must have rows enough to share among threads.
-const MOST_SERIAL_WORK: i64 = 1 << 18;
-const FEWEST_PARALLEL_ROWS: i64 = 4;
 /// LLVM's time grows faster than the size of a function.
 const MOST_NODES: usize = 1500;
 
@@ -51,12 +42,10 @@ impl<'m> Fusion<'m> {
         let inputs = self.stored_inputs(op);
         let (formulas, in_place) = (&mut self.formulas, self.storage.is_in_place(op));
         let nests = formulas.nests(op, in_place);
-        let (most_elements, most_steps) =
-            if in_loop { SCALAR_LIMITS_IN_LOOP } else { SCALAR_LIMITS };
         let steps: i64 = nests.iter().map(Nest::trips).sum();
         let written: i64 =
             nests.iter().map(|nest| nest.trips() / nest.trips_of(LoopKind::Folded)).sum();
-        let is_scalar = written <= most_elements && steps <= most_steps;
+        let is_scalar = fusion::is_better_as_scalars(written, steps, in_loop);
         let is_plain = |nest: &Nest| {
             nest.statements.len() == 1 && nest.trips_of(LoopKind::Folded) == 1 && !in_place
         };
@@ -145,7 +134,7 @@ impl Fit {
 
     /// The most rows that leave the kernel vectorised, parallel and within the cache.
     pub fn best_rows(&self) -> Option<i64> {
-        let is_parallel = |rows| rows >= FEWEST_PARALLEL_ROWS || self.work <= MOST_SERIAL_WORK;
+        let is_parallel = |rows| fusion::has_rows_for_threads(rows, self.work);
         self.rows
             .iter()
             .map(|option| option.0)
@@ -157,7 +146,7 @@ impl Fit {
     }
 
     pub fn allows_rows(&self, rows: i64) -> bool {
-        let is_vectorised = |narrow: i64| rows == 1 || narrow <= self.work / 8;
+        let is_vectorised = |narrow: i64| rows == 1 || fusion::stays_vectorised(narrow, self.work);
         (self.has_room(rows) || self.product_rows == Some(rows))
             && self.rows.iter().any(|&(count, narrow)| count == rows && is_vectorised(narrow))
     }
@@ -176,7 +165,10 @@ fn own_rows(formulas: &mut Formulas<'_>, nests: &[Nest], lanes: i64) -> Vec<(i64
     let options = counts.filter_map(|rows| {
         let stays =
             |nest: &Nest| nest.writes().all(|write| stays_in_row(formulas, nest, &write, rows));
-        let narrow = nests.iter().zip(&works).filter(|(nest, _)| nest.trips() / rows < NARROW_ROW);
+        let narrow = nests
+            .iter()
+            .zip(&works)
+            .filter(|(nest, _)| nest.trips() / rows < fusion::FEWEST_IN_A_VECTOR);
         nests.iter().all(stays).then(|| (rows, narrow.map(|(_, work)| work).sum()))
     });
     options.collect()

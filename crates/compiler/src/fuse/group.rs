@@ -12,10 +12,7 @@ use super::product::Product;
 use super::{Fusion, GROUP_KERNELS, is_control_flow, is_routine, updated};
 use crate::analysis::constants::{dense_of, splat_of};
 use crate::analysis::holder;
-use crate::cost::{bytes, elements};
-
-/// Sharing an input of at least this many elements is a reason to share a kernel.
-const WORTH_SHARING: i64 = 1 << 10;
+use crate::cost::{bytes, elements, fusion};
 
 /// A larger splat is written out by each run instead of being kept with the program.
 const MOST_STORED_SPLAT_BYTES: i64 = 128;
@@ -137,8 +134,9 @@ impl<'m> Fusion<'m> {
 
         let earlier_readers = overwritten.iter().flat_map(|&value| sequence.readers(value));
         let earliest = producers.iter().copied().chain(earlier_readers).max().unwrap_or(0);
-        let large =
-            inputs.iter().filter(|&&input| elements(op.module.value(input).ty()) >= WORTH_SHARING);
+        let large = inputs
+            .iter()
+            .filter(|&&input| fusion::repays_common_kernel(elements(op.module.value(input).ty())));
         let siblings = large.filter_map(|&input| sequence.readers(input).next_back());
         let scalars = sequence
             .last_scalar_kernel

@@ -9,9 +9,7 @@ use super::fit::stays_in_row;
 use super::group::{Group, Sequence, Unit};
 use super::product::{Product, is_row_major, size};
 use crate::cost::elements;
-
-/// A narrower tile would leave most of a vector idle.
-const FEWEST_COLUMNS: i64 = 8;
+use crate::cost::fusion::FEWEST_IN_A_VECTOR;
 
 impl<'m> Fusion<'m> {
     pub(super) fn join_pipelines(&mut self, sequence: &mut Sequence<'m>) {
@@ -49,7 +47,7 @@ impl<'m> Fusion<'m> {
             else {
                 unreachable!("they were matched above");
             };
-            first.plan.epilogue = epilogue;
+            first.contraction.epilogue = epilogue;
             let (last, unit) = match second {
                 Some((last, second)) => (last, Unit::Pipeline(first, group, second.into())),
                 None => (reader, Unit::Epilogue(first, group)),
@@ -61,10 +59,11 @@ impl<'m> Fusion<'m> {
 
     /// In what tiles a kernel can take a product's result, if in any.
     fn epilogue(&mut self, product: &Product<'m>, group: &Group<'m>) -> Option<Epilogue> {
-        let (plan, rows) = (&product.plan, product.rows());
-        let columns = size(&plan.columns);
-        if !is_row_major([&plan.batch, &plan.rows, &plan.columns], |axis| axis.out)
-            || columns < FEWEST_COLUMNS
+        let (contraction, rows) = (&product.contraction, product.rows());
+        let columns = size(&contraction.columns);
+        if !is_row_major([&contraction.batch, &contraction.rows, &contraction.columns], |axis| {
+            axis.out
+        }) || columns < FEWEST_IN_A_VECTOR
             || group.fit.is_scalar
         {
             return None;
@@ -101,8 +100,8 @@ fn continuation<'m>(
     if !second.slice_starts[0].is_empty() {
         return None;
     }
-    let plan = &mut second.plan;
-    for axes in [&mut plan.batch, &mut plan.rows, &mut plan.depth] {
+    let contraction = &mut second.contraction;
+    for axes in [&mut contraction.batch, &mut contraction.rows, &mut contraction.depth] {
         axes.sort_by_key(|axis| -axis.lhs);
     }
     // The kernel rewrites the tile in place, which only its last root may do.
@@ -110,10 +109,13 @@ fn continuation<'m>(
     let is_safe = matches!(&rewriter.nests[..], [(nest, _)] if nest.folds().next().is_none())
         && rewriter.reads_in_step(first.result);
     let fits = transferred.ty().element() == first.result.ty().element()
-        && plan.element == first.plan.element
+        && contraction.element == first.contraction.element
         && elements(transferred.ty()) == elements(first.result.ty())
-        && is_row_major([&plan.batch, &plan.rows, &plan.depth], |axis| axis.lhs)
-        && [size(&plan.batch), size(&plan.rows), size(&plan.depth)]
-            == [&first.plan.batch, &first.plan.rows, &first.plan.columns].map(|axes| size(axes));
+        && is_row_major([&contraction.batch, &contraction.rows, &contraction.depth], |axis| {
+            axis.lhs
+        })
+        && [size(&contraction.batch), size(&contraction.rows), size(&contraction.depth)]
+            == [&first.contraction.batch, &first.contraction.rows, &first.contraction.columns]
+                .map(|axes| size(axes));
     (is_safe && fits && group.fit.allows_rows(first.rows())).then_some((last, second))
 }

@@ -28,7 +28,7 @@ pub struct Product<'m> {
     pub arrivals: [Value<'m>; 2],
     /// The dot's result, or that of the transpose which is its only user.
     pub result: Value<'m>,
-    pub plan: Contraction,
+    pub contraction: Contraction,
     /// What moves `lhs`, and `rhs`, when the program runs.
     pub slice_starts: [Vec<SliceStart<'m>>; 2],
 }
@@ -67,7 +67,11 @@ impl<'m> Products<'m> {
             };
             let operands = [0, 1].map(|side| View::of(op.operand(side), &mut formulas, folds));
             let mut product = describe(op, numbers, operands, transpose);
-            if product.plan.batch.iter().any(|axis| [axis.lhs, axis.out] == [1; 2] && axis.rhs > 1)
+            if product
+                .contraction
+                .batch
+                .iter()
+                .any(|axis| [axis.lhs, axis.out] == [1; 2] && axis.rhs > 1)
                 && elements(op.operand(1).ty()) <= elements(product.rhs.ty())
             {
                 // A depthwise convolution is ten times as fast if its kernel, too, has the channels
@@ -75,7 +79,12 @@ impl<'m> Products<'m> {
                 let lhs = View::of(op.operand(0), &mut formulas, folds);
                 let rhs = View::of(op.operand(1), &mut formulas, |_| false);
                 let stored = describe(op, numbers, [lhs, rhs], transpose);
-                if stored.plan.batch.iter().any(|axis| [axis.lhs, axis.rhs, axis.out] == [1; 3]) {
+                if stored
+                    .contraction
+                    .batch
+                    .iter()
+                    .any(|axis| [axis.lhs, axis.rhs, axis.out] == [1; 3])
+                {
                     product = stored;
                 }
             }
@@ -141,10 +150,10 @@ fn is_readable_in_place(op: DynamicSlice<'_>) -> bool {
     let stack = holder(op.operand());
     let is_outside = match stack.op() {
         Some(source) => {
-            let has_data = dense_of(stack).is_some_and(|it| !it.is_splat());
+            let has_data = dense_of(stack).is_some_and(|data| !data.is_splat());
             source.block() != op.block() && (has_data || !can_inline(source))
         }
-        None => op.block().is_some_and(|it| !it.arguments().ids.contains(&stack.id)),
+        None => op.block().is_some_and(|block| !block.arguments().ids.contains(&stack.id)),
     };
     is_outside && op.start_indices().iter().all(is_plain)
 }
@@ -193,11 +202,11 @@ fn describe<'m>(
             }
         };
         let mut axes: Vec<Axis> =
-            (0..left.len().max(right.len())).map(axis).filter(|it| it.size > 1).collect();
+            (0..left.len().max(right.len())).map(axis).filter(|axis| axis.size > 1).collect();
         axes.sort_by_key(|axis| -axis.out);
         axes
     };
-    let plan = Contraction {
+    let contraction = Contraction {
         element: match result.ty().element() {
             _ if dot.is::<PairedDot>() => Element::I16Pair,
             _ if dot.is::<PairedBf16Dot>() => Element::Bf16Pair,
@@ -219,10 +228,10 @@ fn describe<'m>(
         rhs: holder(rhs.base),
         arrivals: [lhs.base, rhs.base],
         result,
-        plan,
+        contraction,
         slice_starts: [lhs.slice_starts, rhs.slice_starts],
     };
-    let rows_are_contiguous = product.plan.rows.last().is_some_and(|axis| axis.out == 1);
+    let rows_are_contiguous = product.contraction.rows.last().is_some_and(|axis| axis.out == 1);
     if rows_are_contiguous { product.exchanged() } else { product }
 }
 
@@ -235,33 +244,39 @@ impl<'m> Product<'m> {
     pub fn inputs(&self) -> impl Iterator<Item = Value<'m>> {
         [self.lhs, self.rhs]
             .into_iter()
-            .chain(self.slice_starts.iter().flatten().map(|it| it.start))
+            .chain(self.slice_starts.iter().flatten().map(|slice| slice.start))
     }
 
     /// The same product with the roles of its operands exchanged.
     pub fn exchanged(mut self) -> Self {
-        let plan = &mut self.plan;
+        let contraction = &mut self.contraction;
         std::mem::swap(&mut self.lhs, &mut self.rhs);
         self.slice_starts.reverse();
         self.arrivals.reverse();
-        std::mem::swap(&mut plan.rows, &mut plan.columns);
-        std::mem::swap(&mut plan.lhs_offset, &mut plan.rhs_offset);
-        for axes in [&mut plan.batch, &mut plan.rows, &mut plan.columns, &mut plan.depth] {
+        std::mem::swap(&mut contraction.rows, &mut contraction.columns);
+        std::mem::swap(&mut contraction.lhs_offset, &mut contraction.rhs_offset);
+        for axes in [
+            &mut contraction.batch,
+            &mut contraction.rows,
+            &mut contraction.columns,
+            &mut contraction.depth,
+        ] {
             axes.iter_mut().for_each(|axis| std::mem::swap(&mut axis.lhs, &mut axis.rhs));
         }
         self
     }
 
     pub fn matrices(&self) -> Matrices {
-        let plan = &self.plan;
+        let contraction = &self.contraction;
         let [batches, rows, depth, columns] =
-            [&plan.batch, &plan.rows, &plan.depth, &plan.columns].map(|axes| size(axes));
+            [&contraction.batch, &contraction.rows, &contraction.depth, &contraction.columns]
+                .map(|axes| size(axes));
         Matrices { batches, rows, depth, columns, element_bytes: element_bytes(self.rhs.ty()) }
     }
 
     /// The rows of all batches.
     pub fn rows(&self) -> i64 {
-        size(&self.plan.batch) * size(&self.plan.rows)
+        size(&self.contraction.batch) * size(&self.contraction.rows)
     }
 }
 

@@ -14,18 +14,15 @@ use super::product::Products;
 use super::{is_control_flow, is_routine, updated};
 use crate::analysis::constants::{dense_of, splat_of};
 use crate::analysis::holder;
+use crate::cost::fusion::{STORE_AND_LOAD, is_better_in_place};
 use crate::cost::{self, elements};
 use crate::formula::{can_inline, is_pointwise, is_view};
 
-/// A formula of at most this cost is recomputed rather than stored.
-const TRIVIAL_COST: i64 = 2;
 /// Limits on copies of one formula, and on their total cost, which bound the size of the code.
 const MOST_SITES: usize = 16;
 const MOST_COPIED_COST: i64 = 256;
 /// Formulas are walked recursively, so a longer chain of ops is cut by a root.
 const MOST_DEPTH: u32 = 200;
-/// A tensor of at most this many elements is not worth updating in place.
-const FEW_ELEMENTS: i64 = 16;
 
 #[derive(Default)]
 pub struct Storage {
@@ -83,13 +80,13 @@ impl<'m> Analysis<'_, 'm> {
             .fold(0i64, |sum, operand| sum.saturating_add(self.costs[operand.id]));
         self.costs[result.id] = if self.products.of(op).is_some() {
             // Storing what follows a contraction lets it become the epilogue.
-            TRIVIAL_COST
+            STORE_AND_LOAD
         } else if !can_inline(op) {
             0
         } else if op.is::<BroadcastInDim>() && elements(result.ty()) > elements(op.operand(0).ty())
         {
             // A costlier operand is going to be stored.
-            if inherited > TRIVIAL_COST { 0 } else { inherited }
+            if inherited > STORE_AND_LOAD { 0 } else { inherited }
         } else if is_view(op) {
             inherited
         } else {
@@ -184,14 +181,12 @@ impl<'m> Analysis<'_, 'm> {
         let is_repeated = evaluations > size || sites.iter().any(|site| site.loops > loops);
         let copied_cost = cost.saturating_mul(sites.len() as i64 - 1);
         let is_wasteful = is_repeated || sites.len() > MOST_SITES || copied_cost > MOST_COPIED_COST;
-        !is_view(op) && (!self.may_inline || (cost > TRIVIAL_COST && is_wasteful))
+        !is_view(op) && (!self.may_inline || (cost > STORE_AND_LOAD && is_wasteful))
     }
 }
 
-/// An update of most of a tensor at a known place is better written beside it, with the border
-/// copied: it is then free to read any of the old elements, as a stencil does.
 fn pays_in_place(op: DynamicUpdateSlice<'_>) -> bool {
     let (size, changed) = (elements(op.operand().ty()), elements(op.update().ty()));
     let is_static = op.start_indices().iter().all(|start| dense_of(start).is_some());
-    size > FEW_ELEMENTS && !(is_static && changed > size / 2)
+    is_better_in_place(size, changed, is_static)
 }

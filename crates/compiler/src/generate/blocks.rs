@@ -8,6 +8,7 @@ use downhaul_dialects::arith::{self, CmpFPredicate};
 use downhaul_dialects::{scf, stablehlo as hlo};
 use downhaul_ir::{Builder, Type, ValueId, Values};
 
+use super::scalar;
 use super::values::Emitter;
 use crate::cost::SUM_BLOCK;
 use crate::formula::{Fold, Formula, Formulas, LoopKind, Node, ON_TRIP};
@@ -26,13 +27,15 @@ impl Blocks {
     pub fn of(scheduled: &Scheduled, formulas: &mut Formulas<'_>) -> Option<Self> {
         let (nest, mut inside) = (&scheduled.nest, 1);
         let folded = (0..nest.loops.len()).rev();
-        let number = folded.filter(|&it| nest.loops[it].kind == LoopKind::Folded).find(|&it| {
-            let fits = inside * scheduled.trips(it) <= SUM_BLOCK;
-            inside *= if fits { scheduled.trips(it) } else { 1 };
-            !fits
-        })?;
+        let number = folded.filter(|&number| nest.loops[number].kind == LoopKind::Folded).find(
+            |&number| {
+                let fits = inside * scheduled.trips(number) <= SUM_BLOCK;
+                inside *= if fits { scheduled.trips(number) } else { 1 };
+                !fits
+            },
+        )?;
         let accumulators =
-            nest.folds().flat_map(|it| (0..it.targets.len()).map(move |at| (it, at)));
+            nest.folds().flat_map(|fold| (0..fold.targets.len()).map(move |at| (fold, at)));
         let sums = accumulators.enumerate().filter(|&(_, (fold, at))| is_sum(fold, at, formulas));
         let sums = Vec::from_iter(sums.map(|(position, _)| position));
         (!sums.is_empty()).then_some(Self { number, trips: SUM_BLOCK / inside, sums })
@@ -54,7 +57,7 @@ impl Blocks {
         position: usize,
         value: ValueId,
     ) -> ValueId {
-        match self.sums.iter().position(|&it| it == position) {
+        match self.sums.iter().position(|&sum| sum == position) {
             Some(sum) => arith::AddF::build(b, state[state.len() - self.sums.len() + sum], value),
             None => value,
         }
@@ -72,23 +75,20 @@ impl Blocks {
 fn is_sum(fold: &Fold, at: usize, formulas: &mut Formulas<'_>) -> bool {
     let accumulator = formulas.node(Formula::Accumulator(fold.targets[at]));
     let Formula::Apply(op, operands) = formulas.formula(fold.next[at]) else { return false };
-    let mut varying = operands.iter().filter(|&&it| formulas.dependencies(it) & ON_TRIP != 0);
-    let others = fold.next.iter().enumerate().filter(|it| it.0 != at).map(|it| *it.1);
+    let mut varying =
+        operands.iter().filter(|&&operand| formulas.dependencies(operand) & ON_TRIP != 0);
+    let others = fold.next.iter().enumerate().filter(|other| other.0 != at).map(|other| *other.1);
     formulas.module.op(*op).is::<hlo::Add>()
         && [Type::F32, Type::F64].contains(&formulas.ty(accumulator))
         && (varying.next(), varying.next()) == (Some(&accumulator), None)
         && !formulas.reachable(others).contains(&accumulator)
 }
 
-/// A rounded sum and its error, by Knuth's method. Where that is zero or the sum is not finite,
+/// A rounded sum and its error. Where that is zero or the sum is not finite,
 /// the error is -0, which changes no number.
 fn two_sum(b: &mut Builder<'_>, x: ValueId, y: ValueId) -> (ValueId, ValueId) {
-    let (sum, ty) = (arith::AddF::build(b, x, y), b.ty(x));
-    let kept_of_y = arith::SubF::build(b, sum, x);
-    let kept_of_x = arith::SubF::build(b, sum, kept_of_y);
-    let lost = [(x, kept_of_x), (y, kept_of_y)].map(|(all, kept)| arith::SubF::build(b, all, kept));
-    let (error, none) =
-        (arith::AddF::build(b, lost[0], lost[1]), arith::Constant::float(b, -0.0, ty));
+    let ((sum, error), ty) = (scalar::sum_and_error(b, x, y), b.ty(x));
+    let none = arith::Constant::float(b, -0.0, ty);
     let counts = arith::CmpF::build(b, error, none, CmpFPredicate::One);
     (sum, arith::Select::build(b, counts, error, none))
 }
@@ -103,7 +103,7 @@ impl Emitter<'_, '_, '_> {
         state: &[ValueId],
         body: impl FnOnce(&mut Self, ValueId, Values) -> Values,
     ) -> Values {
-        let [zero, length] = [0, blocks.trips * step].map(|it| self.index_constant(it));
+        let [zero, length] = [0, blocks.trips * step].map(|bound| self.index_constant(bound));
         let mut types = self.b.types(state);
         types.insert(0, Type::INDEX);
         let region = self.region(&types, 0, |this, arguments| {

@@ -189,7 +189,8 @@ impl Emitter<'_, '_, '_> {
     fn folds(&mut self, level: Level<'_>) {
         let nest = &level.scheduled.nest;
         // Across the lanes of a folded loop, each lane folds its own elements, from the identity.
-        let across = level.scheduled.vector.filter(|vector| vector.0 >= level.depth).map(|it| it.1);
+        let across =
+            level.scheduled.vector.filter(|vector| vector.0 >= level.depth).map(|vector| vector.1);
         let mut state = Values::new();
         for fold in nest.folds() {
             match (across, self.formulas.commutative(fold)) {
@@ -285,7 +286,7 @@ impl Emitter<'_, '_, '_> {
 
     fn is_within(&mut self, index: &Index, [begin, end]: [ValueId; 2]) -> ValueId {
         let ends = [self.index(index, 1), end];
-        let [offset, length] = ends.map(|it| arith::SubI::build(self.b, it, begin));
+        let [offset, length] = ends.map(|end| arith::SubI::build(self.b, end, begin));
         arith::CmpI::build(self.b, offset, length, CmpIPredicate::Ult)
     }
 

@@ -164,9 +164,9 @@ impl<'a, 'b, 'm> Emitter<'a, 'b, 'm> {
                 sum
             }
             Formula::Apply(op, operands) => {
-                let operands = operands.iter().map(|&it| Operand {
-                    value: self.value(it, lanes),
-                    constant: self.formulas.constant(it),
+                let operands = operands.iter().map(|&operand| Operand {
+                    value: self.value(operand, lanes),
+                    constant: self.formulas.constant(operand),
                 });
                 let operands: Vec<Operand> = operands.collect();
                 scalar::apply(self.b, self.formulas.module.op(op), &operands)
@@ -186,7 +186,7 @@ impl<'a, 'b, 'm> Emitter<'a, 'b, 'm> {
             };
             module.op(*product).attr(UNROUNDED).map(|_| (side, [factors[0], factors[1]]))
         })?;
-        let mut values = [x, y, operands[1 - side]].map(|it| self.value(it, lanes));
+        let mut values = [x, y, operands[1 - side]].map(|node| self.value(node, lanes));
         if module.op(op).is::<hlo::Subtract>() {
             let subtracted = &mut values[if side == 0 { 2 } else { 0 }];
             *subtracted = arith::NegF::build(self.b, *subtracted);

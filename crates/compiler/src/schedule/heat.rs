@@ -51,7 +51,11 @@ impl<'m> Heat<'m> {
     /// Of each nest of a kernel.
     pub fn warmth(&self, kernel: Kernel<'_>) -> Warmth {
         let calls = self.calls.get(kernel.sym_name()).unwrap_or(&0.0);
-        Warmth { runs: calls * kernel.rows().unwrap_or(1) as f64, program_work: self.program_work }
+        Warmth {
+            runs: calls * kernel.rows().unwrap_or(1) as f64,
+            program_work: self.program_work,
+            is_cold: self.is_cold(kernel.sym_name()),
+        }
     }
 
     /// Whether a kernel is not worth optimising.

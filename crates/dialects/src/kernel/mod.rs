@@ -148,7 +148,7 @@ op! {
         loops "Each loop has a counter, an extent and a kind; folded loops come last." => |op| {
             let (counters, kinds) = (op.body().entry().arguments(), Vec::from_iter(op.loop_kinds()));
             let agree = [op.extents().len(), op.kinds().len(), kinds.len()] == [counters.len(); 3];
-            require!(agree && counters.iter().all(|it| it.ty() == Type::INDEX), "they do not agree")?;
+            require!(agree && counters.iter().all(|counter| counter.ty() == Type::INDEX), "they do not agree")?;
             let are_last = kinds.is_sorted_by_key(|&kind| kind == LoopKind::Folded);
             require!(are_last, "a folded loop encloses another kind")
         },

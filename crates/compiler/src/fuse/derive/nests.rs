@@ -11,7 +11,7 @@ use super::Deriver;
 use super::elements::Indexing;
 use crate::analysis::Bounds;
 use crate::analysis::reductions::combiners;
-use crate::cost::elements;
+use crate::cost::{elements, fusion};
 use crate::formula::{
     Fold, Formula, Guard, Index, Loop, LoopKind, Nest, Node, Statement, Store, strides,
 };
@@ -62,14 +62,9 @@ impl<'m> Deriver<'m> {
         Nest { loops: vec![each; 2], statements: vec![Statement::Store(store)], ..Nest::default() }
     }
 
-    /// A fold over a few elements, such as a 3x3 window or three coordinates, is better written
-    /// out: it then fuses and vectorises like any elementwise work.
     fn unroll_if_short(&mut self, nest: Nest) -> Nest {
-        const MOST_TRIPS: i64 = 9;
-        const MOST_NODES: i64 = 200;
-        let trips = nest.trips_of(LoopKind::Folded);
-        let is_short = trips <= MOST_TRIPS && trips * self.nodes(&nest).len() as i64 <= MOST_NODES;
-        if trips == 1 || is_short { self.unroll_folds(&nest) } else { nest }
+        let (trips, nodes) = (nest.trips_of(LoopKind::Folded), self.nodes(&nest).len() as i64);
+        if fusion::is_better_written_out(trips, nodes) { self.unroll_folds(&nest) } else { nest }
     }
 
     /// Adds a loop to `nest` for each of `axes` in turn, and sets their counters in `point`.

@@ -10,8 +10,9 @@ use crate::formula::Formulas;
 use crate::nests::{Writer, spare_bytes};
 
 /// The distinct kernels so far. They get their names last, so that they compare equal until then.
-#[derive(Default)]
 pub struct Kernels {
+    /// What their names start with.
+    prefix: &'static str,
     all: Vec<OpId>,
     by_fingerprint: HashMap<u64, Vec<usize>>,
 }
@@ -29,6 +30,13 @@ pub struct Call<'m> {
 }
 
 impl Kernels {
+    /// For a module whose function has this name.
+    pub fn beside(entry: &str) -> Self {
+        let number = entry.strip_prefix("kernel").and_then(|rest| rest.parse::<usize>().ok());
+        let prefix = if number.is_some() { "kernel_" } else { "kernel" };
+        Self { prefix, all: Vec::new(), by_fingerprint: HashMap::default() }
+    }
+
     pub fn define<'m>(
         &mut self,
         b: &mut Builder<'_>,
@@ -69,23 +77,24 @@ impl Kernels {
         let candidates = self.by_fingerprint.entry(b.op(kernel).fingerprint()).or_default();
         let known =
             candidates.iter().find(|&&number| b.op(self.all[number]).is_equivalent(b.op(kernel)));
-        name(known.copied().unwrap_or_else(|| {
+        let number = known.copied().unwrap_or_else(|| {
             candidates.push(self.all.len());
             self.all.push(kernel);
             self.all.len() - 1
-        }))
+        });
+        self.name(number)
+    }
+
+    fn name(&self, number: usize) -> String {
+        format!("{}{number}", self.prefix)
     }
 
     /// Names the kernels and appends them to the builder's block.
     pub fn name_all(&self, b: &mut Builder<'_>) {
         let block = b.block;
         for (number, &kernel) in self.all.iter().enumerate() {
-            b.set_attr(kernel, "sym_name", Some(Attr::string(&name(number))));
+            b.set_attr(kernel, "sym_name", Some(Attr::string(&self.name(number))));
             b.append(block, kernel);
         }
     }
-}
-
-fn name(number: usize) -> String {
-    format!("kernel{number}")
 }

@@ -60,7 +60,8 @@ impl<'m> Outliner<'m> {
         let mut module = function.module.successor();
         let mut b = Builder::at_top(&mut module);
         let (body, top) = b.open_region(function.inputs());
-        let (kernels, routines) = (Kernels::default(), Routines::beside(function.module));
+        let (kernels, routines) =
+            (Kernels::beside(function.sym_name()), Routines::beside(function.module));
         let (mapping, packings) = Default::default();
         let mut outliner = Self { fusion, mapping, kernels, routines, packings, top };
         outliner.block(&mut Builder::new(&mut b, top), function.body().entry(), false);
@@ -146,7 +147,7 @@ impl<'m> Outliner<'m> {
         epilogue: Option<(&Group<'m>, Vec<Value<'m>>)>,
     ) {
         b.location = product.dot.location();
-        let role = if product.plan.epilogue == Epilogue::Tiles {
+        let role = if product.contraction.epilogue == Epilogue::Tiles {
             Role::TileEpilogue
         } else {
             Role::RowEpilogue
@@ -169,8 +170,8 @@ impl<'m> Outliner<'m> {
         b.location = first.dot.location();
         let call = self.on_tiles(b, first, group, Role::Transfer, vec![second.lhs]);
         let routine = Routine::Pipeline(Pipeline {
-            first: first.plan.clone(),
-            second: second.plan.clone(),
+            first: first.contraction.clone(),
+            second: second.contraction.clone(),
             spare_bytes: call.spare_bytes as usize,
         });
         let inputs = self.in_memory(b, [first.lhs, first.rhs, second.rhs]);

@@ -11,11 +11,10 @@ use super::Outliner;
 use crate::analysis::loops::invariant_loops;
 use crate::analysis::loops::trip_count;
 use crate::cost::elements;
+use crate::cost::fusion::TRIPS_THAT_REPAY_PACKING;
 use crate::fuse::PACK_BEFORE_LOOPS;
 use crate::fuse::product::Product;
 
-/// Packing takes about as long as a few trips gain from it.
-const FEWEST_TRIPS: i64 = 8;
 /// The panels of a broadcast or a sliding window would be many times the size of their source.
 const MOST_GROWTH: i64 = 2;
 
@@ -39,13 +38,14 @@ impl<'m> Outliner<'m> {
                 invariant_loops(product.arrivals[operand as usize], product.dot)
                     .filter_map(|op| op.get())
                     .collect();
-            let trips = loops.iter().map(|&it| trip_count(it).unwrap_or(FEWEST_TRIPS));
+            let trips =
+                loops.iter().map(|&repeat| trip_count(repeat).unwrap_or(TRIPS_THAT_REPAY_PACKING));
             let target = self.fusion.options.target;
-            if trips.fold(1, i64::saturating_mul) >= FEWEST_TRIPS
+            if trips.fold(1, i64::saturating_mul) >= TRIPS_THAT_REPAY_PACKING
                 && self.fusion.options.allows(&PACK_BEFORE_LOOPS)
                 && product.slice_starts[operand as usize].is_empty()
                 && let Some(outermost) = loops.last()
-                && let Some(prepacked) = Prepacked::if_faster(&product.plan, operand, target)
+                && let Some(prepacked) = Prepacked::if_faster(&product.contraction, operand, target)
                 && prepacked.elements() as i64 <= MOST_GROWTH * elements(source.ty())
             {
                 let input = &mut inputs[operand as usize];
@@ -60,6 +60,6 @@ impl<'m> Outliner<'m> {
                 return (Routine::ContractPacked(prepacked), inputs);
             }
         }
-        (Routine::Contract(product.plan.clone()), inputs)
+        (Routine::Contract(product.contraction.clone()), inputs)
     }
 }

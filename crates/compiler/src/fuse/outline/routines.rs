@@ -36,5 +36,5 @@ fn fourier(op: downhaul::Fourier<'_>) -> Routine {
 /// The number of elements before an axis, along it and after it.
 fn around(ty: Type, axis: usize) -> [usize; 3] {
     let (before, after) = (&ty.shape()[..axis], &ty.shape()[axis + 1..]);
-    [before.iter().product(), ty.shape()[axis], after.iter().product()].map(|it| it as usize)
+    [before.iter().product(), ty.shape()[axis], after.iter().product()].map(|count| count as usize)
 }

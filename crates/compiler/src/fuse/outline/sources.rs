@@ -14,7 +14,8 @@ impl<'m> Outliner<'m> {
     /// The builder's last op must be the launch of `unit`, if that has one.
     pub(super) fn list_sources(&self, b: &mut Builder<'_>, unit: &Unit<'m>) {
         let roots = |group: &Group<'m>| group.roots.iter().map(|root| root.op).collect();
-        let cube = |it: &Product<'m>| [it.dot].into_iter().chain(it.result.op()).collect();
+        let cube =
+            |product: &Product<'m>| [product.dot].into_iter().chain(product.result.op()).collect();
         let lists: Vec<Vec<Op<'m>>> = match unit {
             Unit::Control(_) => return,
             Unit::Routine(op) | Unit::Fill(op) => vec![vec![*op]],
@@ -26,9 +27,12 @@ impl<'m> Outliner<'m> {
         let (mut pending, mut found) = (lists.concat(), HashSet::default());
         while let Some(op) = pending.pop() {
             if found.insert(op.id.index() as i64) {
-                let inlined = op.operands().iter().filter(|&it| !self.fusion.storage.is_stored(it));
+                let inlined =
+                    op.operands().iter().filter(|&operand| !self.fusion.storage.is_stored(operand));
                 pending.extend(
-                    inlined.filter_map(|it| it.op()).filter(|it| !it.has(Traits::CONSTANT)),
+                    inlined
+                        .filter_map(|source| source.op())
+                        .filter(|source| !source.has(Traits::CONSTANT)),
                 );
             }
         }

@@ -8,7 +8,7 @@ use downhaul_tensor::FloatFormat;
 
 use super::integers::{constant_then, is_signed};
 use super::narrow::{self, is_emulated};
-use super::{direct, float, int};
+use super::{direct, float, int, sum_and_error};
 
 pub fn storage_type(element: Type) -> Type {
     match element.float_format() {
@@ -155,7 +155,7 @@ fn saturate(b: &mut Builder<'_>, x: ValueId, to: Type) -> ValueId {
     let magnitude_bits = width(to) - u32::from(is_signed(to));
     let limit = 2f64.powi(magnitude_bits as i32);
     let [zero, least, beyond] =
-        [0.0, if is_signed(to) { -limit } else { 0.0 }, limit].map(|it| float(b, it, x));
+        [0.0, if is_signed(to) { -limit } else { 0.0 }, limit].map(|number| float(b, number, x));
     let is_low = arith::CmpF::build(b, x, least, CmpFPredicate::Olt);
     let fits = arith::CmpF::build(b, x, beyond, CmpFPredicate::Olt);
     let raised = arith::Select::build(b, is_low, least, x);
@@ -176,7 +176,8 @@ fn saturate(b: &mut Builder<'_>, x: ValueId, to: Type) -> ValueId {
 fn round_to_odd(b: &mut Builder<'_>, x: ValueId) -> ValueId {
     let nearest = cast(b, arith::TruncF::DEF, x, Type::F32);
     let back = cast(b, arith::ExtF::DEF, nearest, Type::F64);
-    let [exact, rounded] = [x, back].map(|it| direct(b, downhaul_dialects::math::AbsF::DEF, &[it]));
+    let [exact, rounded] =
+        [x, back].map(|value| direct(b, downhaul_dialects::math::AbsF::DEF, &[value]));
     let [went_outwards, is_inexact] = [CmpFPredicate::Ogt, CmpFPredicate::One]
         .map(|predicate| arith::CmpF::build(b, rounded, exact, predicate));
     make_odd(b, nearest, went_outwards, is_inexact)
@@ -187,12 +188,7 @@ fn round_to_odd(b: &mut Builder<'_>, x: ValueId) -> ValueId {
 pub(super) fn narrow_fma(b: &mut Builder<'_>, operands: [ValueId; 3], to: Type) -> ValueId {
     let [x, y, z] = operands.map(|operand| cast(b, arith::ExtF::DEF, operand, Type::F64));
     let product = arith::MulF::build(b, x, y);
-    let sum = arith::AddF::build(b, product, z);
-    let kept_z = arith::SubF::build(b, sum, product);
-    let kept_product = arith::SubF::build(b, sum, kept_z);
-    let [of_product, of_z] = [(product, kept_product), (z, kept_z)]
-        .map(|(term, kept)| arith::SubF::build(b, term, kept));
-    let error = arith::AddF::build(b, of_product, of_z);
+    let (sum, error) = sum_and_error(b, product, z);
     let (lean, zero) = (arith::MulF::build(b, error, sum), float(b, 0.0, sum));
     let [went_outwards, is_inexact] = [CmpFPredicate::Olt, CmpFPredicate::One]
         .map(|predicate| arith::CmpF::build(b, lean, zero, predicate));
@@ -204,7 +200,8 @@ pub(super) fn narrow_fma(b: &mut Builder<'_>, operands: [ValueId; 3], to: Type) 
 fn make_odd(b: &mut Builder<'_>, x: ValueId, went_outwards: ValueId, inexact: ValueId) -> ValueId {
     let element = b.ty(x).element();
     let integer = Type::int(width(element));
-    let [step, sticky] = [went_outwards, inexact].map(|it| cast(b, arith::ExtUI::DEF, it, integer));
+    let [step, sticky] =
+        [went_outwards, inexact].map(|flag| cast(b, arith::ExtUI::DEF, flag, integer));
     let bits = cast(b, arith::Bitcast::DEF, x, integer);
     let truncated = arith::SubI::build(b, bits, step);
     let odd = arith::OrI::build(b, truncated, sticky);

@@ -111,7 +111,12 @@ fn divide(
         [arith::DivUI::DEF, arith::RemUI::DEF]
     };
     let def = defs[usize::from(wants_remainder)];
-    if operands[1].constant.as_ref().and_then(Attr::as_int).is_some_and(|it| it != 0 && it != -1) {
+    if operands[1]
+        .constant
+        .as_ref()
+        .and_then(Attr::as_int)
+        .is_some_and(|divisor| divisor != 0 && divisor != -1)
+    {
         return direct(b, def, &[x, y]);
     }
     let by_zero = test(b, y, CmpIPredicate::Eq, 0);
@@ -137,7 +142,7 @@ fn shift(b: &mut Builder<'_>, def: &'static OpDef, element: Type, operands: &[Op
         .constant
         .as_ref()
         .and_then(Attr::as_int)
-        .is_some_and(|it| (0..width).contains(&it))
+        .is_some_and(|amount| (0..width).contains(&amount))
     {
         return direct(b, def, &[x, amount]);
     }
@@ -165,7 +170,7 @@ fn power(b: &mut Builder<'_>, element: Type, base: ValueId, exponent: ValueId) -
         scf::Yield::build(b, &next);
     });
     let [start, end, step] = [0, element.bits().unwrap_or(64).into(), 1]
-        .map(|it| arith::Constant::int(b, it, Type::INDEX));
+        .map(|bound| arith::Constant::int(b, bound, Type::INDEX));
     let squaring = scf::For::build(b, start, end, step, &[one, base, exponent], body);
     let product = b.results(squaring)[0];
     if !is_signed(element) {

@@ -84,6 +84,15 @@ pub fn identity(b: &mut Builder<'_>, op: Op<'_>, lanes: i64) -> ValueId {
     }
 }
 
+/// A rounded sum of floats and what the rounding has lost, by Knuth's method.
+pub fn sum_and_error(b: &mut Builder<'_>, x: ValueId, y: ValueId) -> (ValueId, ValueId) {
+    let sum = arith::AddF::build(b, x, y);
+    let kept_of_y = arith::SubF::build(b, sum, x);
+    let kept_of_x = arith::SubF::build(b, sum, kept_of_y);
+    let lost = [(x, kept_of_x), (y, kept_of_y)].map(|(all, kept)| arith::SubF::build(b, all, kept));
+    (sum, arith::AddF::build(b, lost[0], lost[1]))
+}
+
 /// A scalar type for one lane, and otherwise a vector.
 pub fn with_lanes(element: Type, lanes: i64) -> Type {
     if lanes == 1 { element } else { Type::vector(&[lanes], element) }

@@ -6,6 +6,7 @@ mod layouts;
 mod pieces;
 mod recent;
 mod regions;
+mod schedules;
 mod shortcuts;
 mod splits;
 mod streaming;

@@ -167,3 +167,12 @@ fn no_number_makes_a_kernel_panic() {
         }
     }
 }
+
+#[test]
+fn an_entry_may_have_the_name_of_a_kernel() {
+    let program = "func.func @kernel0(%x: tensor<1xf32>) -> tensor<1xf32> {
+      %y = stablehlo.negate %x : tensor<1xf32>
+      return %y : tensor<1xf32>
+    }";
+    assert_eq!(run(program, &[2.0]), [-2.0]);
+}
