@@ -5,14 +5,15 @@
 
 use std::cell::UnsafeCell;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64};
-use std::{mem, process, thread};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicU64};
+use std::{mem, process, ptr, thread};
 
 use super::crew::{Crew, poll};
 use super::tasks::{Deal, Share, Tasks};
 use crate::Subnormals;
+use crate::simd::prefetch;
 
-/// An offer takes about a quarter of the time in which a worker notices and accepts one.
+/// An offer moves one cache line, and accepting it several, so the tree is wider than binary.
 const CHILDREN: usize = 4;
 
 const IDLE: u8 = 0;
@@ -29,8 +30,8 @@ pub struct Board {
     holder: Holder,
 }
 
-/// What the caller writes for every job, away from what idle workers read.
-#[repr(align(128))]
+/// What the caller writes for every job, on a page of its own so that no worker prefetches it.
+#[repr(align(4096))]
 #[derive(Default)]
 struct Holder {
     is_present: AtomicBool,
@@ -46,6 +47,8 @@ pub struct HeldBoard<'a>(&'a Board);
 pub struct Seat {
     state: AtomicU8,
     offer: UnsafeCell<Option<Offer>>,
+    /// Where the offer's work lies. Unlike the offer, this may be read at any time.
+    captures: AtomicPtr<u8>,
     pub(super) share: Share,
 }
 
@@ -95,6 +98,8 @@ impl Board {
     pub fn accept(&self, crew: &Crew, worker: usize) {
         let rank = self.rank_of(worker);
         let seat = &self.seats[rank];
+        // This line and the seat's both come from another core, and can travel at once.
+        prefetch(seat.captures.load(Relaxed));
         if seat.state.compare_exchange(OFFERED, WORKING, Acquire, Relaxed).is_ok() {
             // SAFETY: nobody writes the offer while the seat is WORKING.
             let offer = unsafe { *seat.offer.get() }.expect("it is written before the state");
@@ -116,9 +121,11 @@ impl Board {
         let first_child = CHILDREN * rank + 1;
         let children = first_child..(first_child + CHILDREN).min(offer.deal.ranks as usize);
         for child in children.clone() {
+            let seat = &self.seats[child];
             // SAFETY: we are the parent, and the last job left the seat IDLE.
-            unsafe { *self.seats[child].offer.get() = Some(offer) };
-            self.seats[child].state.store(OFFERED, SeqCst);
+            unsafe { *seat.offer.get() = Some(offer) };
+            seat.captures.store(ptr::from_ref(offer.work).cast_mut().cast(), Relaxed);
+            seat.state.store(OFFERED, SeqCst);
             crew.wake(self.worker_of(child));
         }
         (offer.work)(Tasks::shared(offer.deal, &self.seats, rank));

@@ -131,7 +131,11 @@ impl Pool {
             && tasks <= tasks::MOST_TASKS
             && let Some(board) = self.crew.hold_board()
         {
-            board.run(&self.crew, tasks, threads, &work);
+            /// Workers read the closure, and must not share its lines with our busy stack.
+            #[repr(align(128))]
+            struct Apart<Work>(Work);
+            let apart = Apart(work);
+            board.run(&self.crew, tasks, threads, &apart.0);
         } else {
             work(Tasks::alone(tasks));
         }

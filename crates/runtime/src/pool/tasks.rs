@@ -35,20 +35,22 @@ impl Share {
     /// Marks a share that holds its first task in the low half and its end in the high half.
     const STARTED: u64 = 1 << 63;
 
-    fn take(&self, deal: Deal, rank: usize, from_front: bool) -> Option<usize> {
+    /// A task, and whether it was the last.
+    fn take(&self, deal: Deal, rank: usize, from_front: bool) -> Option<(usize, bool)> {
         let boundary = |rank: usize| rank as u64 * u64::from(deal.tasks) / u64::from(deal.ranks);
-        let mut taken = 0;
+        let mut taken = (0, false);
         let take = |word: u64| {
             let mut left = match word & Share::STARTED {
                 0 if word == deal.number => return None,
                 0 => boundary(rank)..boundary(rank + 1),
                 _ => word & u64::from(u32::MAX)..(word ^ Share::STARTED) >> 32,
             };
-            taken = if from_front { left.next() } else { left.next_back() }?;
+            let task = if from_front { left.next() } else { left.next_back() }?;
+            taken = (task as usize, left.is_empty());
             let started = Share::STARTED | left.end << 32 | left.start;
             Some(if left.is_empty() { deal.number } else { started })
         };
-        self.0.fetch_update(Relaxed, Relaxed, take).ok().map(|_| taken as usize)
+        self.0.fetch_update(Relaxed, Relaxed, take).ok().map(|_| taken)
     }
 }
 
@@ -85,9 +87,10 @@ impl Iterator for Tasks<'_> {
             let is_own = rank == self.thread;
             let has_emptied_it = is_own && self.distance > 0;
             if !has_emptied_it
-                && let Some(task) = self.seats[rank].share.take(self.deal, rank, is_own)
+                && let Some((task, was_last)) = self.seats[rank].share.take(self.deal, rank, is_own)
             {
-                (self.fruitful, self.distance) = (rank, 0);
+                // Reading an empty share again would fetch it back from a thief that looked at it.
+                (self.fruitful, self.distance) = (rank, usize::from(was_last));
                 return Some(task);
             }
             self.distance = (2 * self.distance).max(1);
