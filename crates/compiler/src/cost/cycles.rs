@@ -16,8 +16,14 @@ pub fn moving(bytes: f64, footprint: f64, target: &Target) -> f64 {
     let bytes_per_cycle = match target.caches {
         caches if fits(caches.l1) => 2 * target.vector_bytes(),
         caches if fits(caches.l2) => target.vector_bytes(),
-        caches if fits(caches.l3) => 16,
+        _ if fits(nearby_l3(target)) => 16,
         _ => 6,
     };
     bytes / bytes_per_cycle as f64
+}
+
+/// As much of L3 as one core can count on. A system may report that of a whole socket, most of
+/// which belongs to other groups of cores.
+pub fn nearby_l3(target: &Target) -> i64 {
+    target.caches.l3.min(32 * target.caches.l2)
 }

@@ -7,7 +7,7 @@
 
 use downhaul_target::Target;
 
-use super::cycles::{CALL, SHARED_LAUNCH};
+use super::cycles::{CALL, SHARED_LAUNCH, nearby_l3};
 use super::{CACHE_LINE, SUM_BLOCK};
 
 /// With this many tasks, even the largest machines are evenly busy.
@@ -84,7 +84,7 @@ impl Reduction {
         let bytes = self.results.saturating_mul(self.terms).saturating_mul(self.element_bytes);
         self.length == self.terms
             && self.columns * self.element_bytes >= STREAM_BYTES
-            && bytes > target.caches.l3 / 2
+            && bytes > nearby_l3(target) / 2
     }
 }
 
