@@ -1,7 +1,7 @@
 //! Notes on each launch which ops it stands for. A kernel's own locations cannot tell, since equal
 //! kernels share one definition.
 
-use downhaul_dialects::downhaul::SOURCES;
+use downhaul_dialects::downhaul::{SOURCES, Transfer};
 use downhaul_ir::attr::{AttrKind, I64s};
 use downhaul_ir::{Builder, Id, Op, Traits};
 use foldhash::HashSet;
@@ -26,7 +26,7 @@ impl<'m> Outliner<'m> {
         };
         let (mut pending, mut found) = (lists.concat(), HashSet::default());
         while let Some(op) = pending.pop() {
-            if found.insert(op.id.index() as i64) {
+            if found.insert(op.id) {
                 let inlined =
                     op.operands().iter().filter(|&operand| !self.fusion.storage.is_stored(operand));
                 pending.extend(
@@ -36,8 +36,11 @@ impl<'m> Outliner<'m> {
                 );
             }
         }
+        let module = self.fusion.formulas.module;
         let launch = b.block(b.block).ops().next_back().expect("the unit was launched").id;
-        let mut found = Vec::from_iter(found);
+        // A transfer stands for nothing in the source.
+        let found = found.into_iter().filter(|&id| !module.op(id).is::<Transfer>());
+        let mut found = Vec::from_iter(found.map(|id| id.index() as i64));
         found.sort_unstable();
         b.set_attr(launch, SOURCES, Some(I64s::write(&found)));
     }
