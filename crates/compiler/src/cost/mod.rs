@@ -17,9 +17,6 @@ use downhaul_ir::{Dense, Op, Type};
 
 pub const CACHE_LINE: i64 = 64;
 
-/// Products no deeper than this, as in attention, are likely to form a pipeline.
-pub const MOST_PIPELINE_WIDTH: i64 = 256;
-
 /// The most terms that generated code adds up one after the other.
 pub const SUM_BLOCK: i64 = 64;
 

@@ -2,8 +2,8 @@
 
 use downhaul_target::Target;
 
-use super::MOST_PIPELINE_WIDTH;
 use super::cycles::moving;
+use super::tiles::outgrows;
 
 /// Finding a batch's operands and starting a microkernel on them.
 const LIBRARY_BATCH: f64 = 224.0;
@@ -19,6 +19,8 @@ const WIDENING_OP: f64 = 0.5;
 
 /// A streamed product has code of its own for each row.
 const MOST_STREAMED_ROWS: i64 = 16;
+/// Products no wider than this, as in attention, are likely to form a pipeline.
+const MOST_PIPELINE_WIDTH: i64 = 256;
 
 #[derive(Clone, Copy)]
 pub struct Sizes {
@@ -84,9 +86,13 @@ impl Sizes {
     /// For operands of `bf16`. `is_computed` says which of them come from arithmetic.
     pub fn is_quicker_in_pairs(&self, is_computed: [bool; 2], target: &Target) -> bool {
         // Attention gains more from a pipeline, which pairs would break, and needs far less memory.
-        let may_end_pipeline =
-            |side: usize| is_computed[side] && self.free[1 - side] <= MOST_PIPELINE_WIDTH;
-        let may_be_pipelined = self.depth <= MOST_PIPELINE_WIDTH || (0..2).any(may_end_pipeline);
+        // The other product of that pipeline is taken to be as wide as this one.
+        let is_passed_on =
+            |matrix, width| width <= MOST_PIPELINE_WIDTH || outgrows(matrix, 2 * width);
+        let may_end_pipeline = |side: usize| {
+            is_computed[side] && is_passed_on([self.free[side], self.depth], self.free[1 - side])
+        };
+        let may_be_pipelined = is_passed_on(self.free, self.depth) || (0..2).any(may_end_pipeline);
         // With less than a vector of rows or columns, reading takes longer than multiplying.
         let is_bound_by_arithmetic = self.free.iter().all(|&size| size >= target.lanes());
         target.pairs_bf16 && !may_be_pipelined && is_bound_by_arithmetic

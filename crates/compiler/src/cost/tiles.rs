@@ -18,6 +18,12 @@ const LAUNCH_CYCLES: f64 = 1000.0;
 /// so that memory stays linear in the size of the inputs.
 const MOST_GROWTH: f64 = 4.0;
 
+/// Whether a matrix between two products is too large to keep. `widths` is the depth of the first
+/// plus the columns of the second.
+pub fn outgrows([rows, columns]: [i64; 2], widths: i64) -> bool {
+    rows as f64 * columns as f64 >= MOST_GROWTH * (rows + columns) as f64 * widths as f64
+}
+
 /// The sizes of a batch of matrix products.
 #[derive(Clone, Copy)]
 pub struct Matrices {
@@ -42,9 +48,7 @@ impl Matrices {
 
     /// The cycles saved if `second` takes the result in blocks of rows, unless that loses.
     pub fn pipeline_gain(&self, second: &Self, target: &Target) -> Option<f64> {
-        let widths = self.depth + second.columns;
-        let outside = self.bytes(self.rows + self.columns, widths);
-        if self.bytes(self.rows, self.columns) >= MOST_GROWTH * outside {
+        if outgrows([self.rows, self.columns], self.depth + second.columns) {
             return Some(f64::INFINITY);
         }
         // Apart, the matrix in between is written, read, and packed as an operand.

@@ -59,6 +59,10 @@ fn attention_in_bf16_is_a_pipeline_although_its_result_is_rounded() {
     // The three operands and the result are also held as f32.
     let widened = 4 * (8 * 4096 * 64 * 4);
     assert!(bytes < 64_000_000 + widened, "{bytes} bytes");
+
+    let wide = source.replace("x64x", "x320x").replace("8x4096", "1x4096").replace("4096", "16384");
+    let (bytes, scores) = (planned_bytes(&wide, Isa::host(), true), 2 * 16384 * 16384);
+    assert!(bytes < scores, "{bytes} bytes");
 }
 
 #[test]

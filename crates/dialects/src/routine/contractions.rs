@@ -121,8 +121,8 @@ op! {
         },
         sizes "The first one's result has the batches, rows and depth of the second." => |op| {
             let (first, second) = (op.first(), op.second());
-            let given = [&first.batch, &first.rows, &first.columns].map(|axes| trips(axes));
-            let taken = [&second.batch, &second.rows, &second.depth].map(|axes| trips(axes));
+            let given = [&first.batch, &first.rows, &first.columns].map(trips);
+            let taken = [&second.batch, &second.rows, &second.depth].map(trips);
             require!(given == taken, "they are {given:?} and {taken:?}")
         },
         spare "The spare bytes are between 0 and 2^48." => |op| {

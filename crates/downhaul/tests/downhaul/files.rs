@@ -58,7 +58,12 @@ fn run(directory: &Path, pipeline: &str) -> String {
     let (mut input, mut printed) = (Vec::new(), String::new());
     for stage in pipeline.split('|') {
         let arguments: Vec<&str> = stage.split_whitespace().collect();
-        let output = finish(&mut downhaul(directory, &arguments), &input);
+        let mut command = downhaul(directory, &arguments);
+        // What the stages print depends on the processor's vectors and caches.
+        if arguments.contains(&"--stop-after") {
+            command.env("DOWNHAUL_ISA", "avx2");
+        }
+        let output = finish(&mut command, &input);
         printed = transcript(&output);
         // No snapshot may bless a crash.
         assert!(matches!(output.status.code(), Some(0..=2)), "`{stage}` crashed:\n{printed}");

@@ -201,7 +201,9 @@ unsafe extern "C" fn receive(
         let columns = receiver.columns as i64;
         assert!(begin % 16 == 0 && (end % 16 == 0 || end == columns) && end <= columns);
         assert!(!receiver.whole_rows || (begin, end) == (0, columns));
-        assert!((*spare).is_null() == (receiver.spare_bytes == 0) && (*spare).addr() % 64 == 0);
+        assert!(
+            (*spare).is_null() == (receiver.spare_bytes == 0) && (*spare).addr().is_multiple_of(64)
+        );
         // If the spare bytes were anything else's too, these NaNs would spoil a result.
         (0..receiver.spare_bytes).for_each(|at| *(*spare).add(at) = 0xff);
         let mut received = receiver.received.lock().unwrap();
