@@ -6,20 +6,20 @@ use std::cell::RefCell;
 use std::ffi::{CString, c_int};
 use std::ptr::null_mut;
 use std::slice;
+use std::sync::OnceLock;
 
 use downhaul_target::Target;
 
 use crate::Error;
 use crate::api::{Api, Ref};
-use crate::target::{Backend, features};
+use crate::target::{Backend, Processor};
 
 pub struct Generator<'a> {
     api: &'a Api,
     raw: Ref,
     pub target: Target,
     pub effort: Effort,
-    pub cpu: String,
-    pub features: String,
+    pub processor: Processor,
 }
 
 // SAFETY: LLVM ties a target machine to no thread; it only must not be used by two at once.
@@ -50,13 +50,9 @@ impl<'a> Generator<'a> {
         let refused = |message| Error::Refused { step: "generate code for the target", message };
         let backend = Backend::of(&target);
         api.enable(backend).map_err(refused)?;
-        let (cpu, features) = match target.is_host {
-            false => (backend.baseline.into(), features(target.isa).into()),
-            // SAFETY: each message is taken once.
-            true => unsafe { (api.take((api.host_cpu)()), api.take((api.host_features)())) },
-        };
-        let [triple, c_cpu, c_features] =
-            [backend.triple, &cpu, &features].map(|text| CString::new(text).unwrap_or_default());
+        let processor = if target.is_host { host(api, &target) } else { Processor::any(&target) };
+        let [triple, cpu, features] = [backend.triple, &processor.cpu, &processor.features]
+            .map(|text| CString::new(text).unwrap_or_default());
         let (mut found, mut message) = (null_mut(), null_mut());
         // SAFETY: the strings outlive the calls, and `found` is used only if the search succeeded.
         let raw = unsafe {
@@ -66,8 +62,8 @@ impl<'a> Generator<'a> {
             (api.create_machine)(
                 found,
                 triple.as_ptr(),
-                c_cpu.as_ptr(),
-                c_features.as_ptr(),
+                cpu.as_ptr(),
+                features.as_ptr(),
                 effort as c_int,
                 POSITION_INDEPENDENT,
                 SMALL_CODE_MODEL,
@@ -75,7 +71,7 @@ impl<'a> Generator<'a> {
         };
         match raw.is_null() {
             true => Err(refused(format!("it has no machine for {}", backend.triple))),
-            false => Ok(Self { api, raw, target, effort, cpu, features }),
+            false => Ok(Self { api, raw, target, effort, processor }),
         }
     }
 
@@ -115,6 +111,16 @@ impl<'a> Generator<'a> {
         let errors = parsed.log.errors.take();
         if errors.is_empty() { Ok(bytes) } else { Err(refused(errors.join("\n"))) }
     }
+}
+
+/// Asked once, since a virtual machine is slow to answer.
+fn host(api: &Api, target: &Target) -> Processor {
+    static HOST: OnceLock<Processor> = OnceLock::new();
+    // SAFETY: each message is taken once.
+    let detect = || unsafe {
+        Processor::detected(target, api.take((api.host_cpu)()), api.take((api.host_features)()))
+    };
+    HOST.get_or_init(detect).clone()
 }
 
 impl Drop for Generator<'_> {

@@ -99,8 +99,13 @@ impl Llvm {
         })
     }
 
-    /// Compiles a trifle, so that the next compilation finds LLVM paged in and a generator ready.
-    pub fn warm_up(&'static self, target: &Target) -> Result<(), Error> {
+    /// While `has_time`, compiles trifles, so that the next compilation finds LLVM paged in and
+    /// generators ready for its first jobs.
+    pub fn warm_up(
+        &'static self,
+        target: &Target,
+        has_time: impl Fn() -> bool,
+    ) -> Result<(), Error> {
         const TRIFLE: &str = "define void @f(ptr %p, i64 %n) #0 {
             entry: br label %loop
             loop: %i = phi i64 [0, %entry], [%j, %loop]
@@ -113,11 +118,13 @@ impl Llvm {
               br i1 %more, label %loop, label %done
             done: ret void
         }";
-        reuse::with_generator(&self.api, *target, Effort::Full, |generator| {
-            generator
-                .compile(Unit::part(&[]).into_text(generator)? + TRIFLE, Output::Object)
-                .map(drop)
-        })
+        let efforts = [Effort::Full, Effort::Full, Effort::Least];
+        for effort in efforts.into_iter().take_while(|_| has_time()) {
+            let generator = Generator::new(&self.api, *target, effort)?;
+            generator.compile(Unit::part(&[]).into_text(&generator)? + TRIFLE, Output::Object)?;
+            reuse::keep(generator);
+        }
+        Ok(())
     }
 
     /// The whole module as one object, for the system's linker.

@@ -30,8 +30,12 @@ pub fn with_generator<T>(
     let idle = lock(&IDLE).extract_if(.., fits).next();
     let generator = idle.map_or_else(|| Generator::new(api, target, effort), Ok)?;
     let outcome = work(&generator)?;
-    lock(&IDLE).push(generator);
+    keep(generator);
     Ok(outcome)
+}
+
+pub fn keep(generator: Generator<'static>) {
+    lock(&IDLE).push(generator);
 }
 
 /// The object for `text`, compiled now unless it was recently.

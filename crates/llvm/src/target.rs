@@ -38,8 +38,40 @@ impl Backend {
     }
 }
 
+/// A processor, in LLVM's words.
+#[derive(Clone)]
+pub(crate) struct Processor {
+    pub cpu: String,
+    /// What it has beyond `cpu`, or lacks.
+    pub features: String,
+    /// The processor to tune for, if that is not `cpu`.
+    pub tuning: Option<String>,
+}
+
+impl Processor {
+    /// Any that has the target's instruction set.
+    pub fn any(target: &Target) -> Self {
+        let cpu = Backend::of(target).baseline.into();
+        Self { cpu, features: features(target.isa).into(), tuning: None }
+    }
+
+    /// The one that LLVM has detected.
+    pub fn detected(target: &Target, cpu: String, features: String) -> Self {
+        match target.architecture() {
+            Architecture::Aarch64 => Self { cpu, features, tuning: None },
+            // All features are listed, so the baseline with those present is the same processor.
+            // LLVM is slow to take the absent ones away, and does so three times for each generator.
+            Architecture::X86_64 => {
+                let present =
+                    Vec::from_iter(features.split(',').filter(|name| name.starts_with('+')));
+                Self { features: present.join(","), tuning: Some(cpu), ..Self::any(target) }
+            }
+        }
+    }
+}
+
 /// What an instruction set adds to the baseline.
-pub(crate) fn features(isa: Isa) -> &'static str {
+fn features(isa: Isa) -> &'static str {
     match isa {
         Isa::Portable => "",
         Isa::Avx2 => "+avx2,+fma,+f16c",

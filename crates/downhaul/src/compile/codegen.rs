@@ -38,10 +38,7 @@ pub(crate) fn with_lowered<T>(
         // Starting LLVM takes as long as all our own stages do on a small program. What fails
         // here fails again later, and is reported there.
         if options.thread_count() > 1 && IS_FIRST.swap(false, Relaxed) {
-            scope.spawn(|| match Llvm::load() {
-                Ok(llvm) if !is_lowered.load(Relaxed) => drop(llvm.warm_up(&target)),
-                _ => {}
-            });
+            scope.spawn(|| Llvm::load()?.warm_up(&target, || !is_lowered.load(Relaxed)));
         }
         let outcome = run_stages(program, known, &choices);
         is_lowered.store(true, Relaxed);

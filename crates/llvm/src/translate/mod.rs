@@ -18,7 +18,7 @@ use downhaul_ir::{Attr, BlockId, IdMap, Module, Op, ValueId};
 use self::spelling::{Name, Ty};
 use crate::Error;
 use crate::generator::Generator;
-use crate::target::Backend;
+use crate::target::{Backend, Processor};
 
 /// The functions and globals that the module defines. It must hold nothing but those and their
 /// declarations.
@@ -75,9 +75,12 @@ impl<'a, 'm> Unit<'a, 'm> {
         referred.filter(|op| !defined.contains(op)).try_for_each(|op| self.symbol(op, false))?;
         self.text.extend(std::mem::take(&mut self.intrinsics));
         write!(self, "\nattributes #0 = {{ nounwind {}", backend.attributes);
+        let Processor { cpu, features, tuning } = &generator.processor;
+        if let Some(tuning) = tuning {
+            write!(self, " \"tune-cpu\"=\"{tuning}\"");
+        }
         // The generator knows these already. They are for whoever else compiles the text.
         if !self.is_part {
-            let Generator { cpu, features, .. } = generator;
             write!(self, " \"target-cpu\"=\"{cpu}\" \"target-features\"=\"{features}\"");
         }
         self.put(" }\n");
