@@ -2,7 +2,8 @@
 
 use downhaul_target::Target;
 
-use super::CACHE_LINE;
+use super::{CACHE_LINE, element_bytes};
+use crate::formula::{Formulas, Nest};
 
 /// Whether a tensor is too large to be in the core's own caches when a kernel starts on it.
 pub fn is_streamed(target: &Target, bytes: i64) -> bool {
@@ -17,6 +18,18 @@ pub fn most_row_bytes(target: &Target) -> i64 {
 /// The longest row that is still in L1 when it is used, if it is fetched a row ahead.
 pub fn most_prefetched_row_bytes(target: &Target) -> i64 {
     target.caches.l1 / 4
+}
+
+/// How many trips of a loop, up to `most`, can have their lines in the cache together.
+pub fn side_by_side(nest: &Nest, number: usize, most: i64, formulas: &Formulas<'_>) -> i64 {
+    let accesses = formulas.loads(nest).into_iter().chain(nest.writes());
+    let strides = accesses.filter_map(|access| {
+        let size = element_bytes(formulas.module.value(access.value).ty());
+        Some(formulas.stride(&access.address, number)? * size)
+    });
+    strides
+        .filter(|stride| stride.abs() >= CACHE_LINE)
+        .fold(most, |most, stride| rows_side_by_side(stride, most))
 }
 
 /// How many rows to walk side by side, if they are `stride` bytes apart: `most`, unless so many

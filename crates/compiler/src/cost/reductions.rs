@@ -7,6 +7,7 @@
 
 use downhaul_target::Target;
 
+use super::caches::rows_side_by_side;
 use super::cycles::{CALL, SHARED_LAUNCH, nearby_l3};
 use super::{CACHE_LINE, SUM_BLOCK};
 
@@ -46,7 +47,8 @@ impl Reduction {
     /// The length of a piece along the axis, if cutting pays.
     pub fn piece(&self, target: &Target) -> Option<i64> {
         // Several partial results for each piece cost more than the streams that go unfollowed.
-        let rows = if self.inputs > 1 { SUM_BLOCK } else { STREAMS };
+        let stride = self.columns * self.element_bytes;
+        let rows = if self.inputs > 1 { SUM_BLOCK } else { rows_side_by_side(stride, STREAMS) };
         if self.outruns_the_prefetcher(target) && self.length >= 4 * rows {
             return Some(rows);
         }

@@ -2,6 +2,7 @@
 
 use downhaul_target::Target;
 
+use super::caches::side_by_side;
 use super::{CACHE_LINE, element_bytes, of_element};
 use crate::formula::{Formula, Formulas, Index, Loop, LoopKind, Nest, Node, ON_TRIP};
 
@@ -112,17 +113,19 @@ pub fn interleaving(
     let folds_floats = accumulators.iter().any(|&&next| formulas.ty(next).is_float());
     // A short body that runs on data in L1 would spend half its time counting.
     let is_long_row = nest.loops.len() == 1 && (256..=target.caches.l1 / 4).contains(&nest.trips());
-    // A fold down the columns reads a line too many of each row, unless its strip is aligned.
     let Loop { extent, kind } = nest.loops[along];
     let columns = if kind == LoopKind::Free && !warmth.is_cold {
         extent / lanes(nest, formulas, target)
     } else {
         1
     };
-    let strip = (4 * CACHE_LINE / target.vector_bytes()).min(1 << columns.max(1).ilog2());
+    let strip = || {
+        let wide = strip_lines(nest, formulas) * CACHE_LINE / target.vector_bytes();
+        wide.min(1 << columns.max(1).ilog2())
+    };
     let wanted = match work / nest.trips() {
         _ if !warmth.repays(work) => 1,
-        0..=8 if folds_floats && nest.trips() >= 256 => strip.max(4),
+        0..=8 if folds_floats && nest.trips() >= 256 => strip().max(4),
         0..=32 if folds_floats => 2,
         0..=8 if is_long_row => 4,
         _ if formulas.longest_chain(nest) < LONG_CHAIN => 1,
@@ -131,4 +134,12 @@ pub fn interleaving(
     };
     let room = (target.registers() * 3 / 4 / accumulators.len().max(1) as i64).max(1);
     wanted.min(1 << room.ilog2())
+}
+
+/// How many cache lines of each row a fold down the columns should take. It reads one too many
+/// unless they are aligned, and rows that crowd a few sets of the cache must spread over more.
+fn strip_lines(nest: &Nest, formulas: &Formulas<'_>) -> i64 {
+    const ROWS_IN_FLIGHT: i64 = 16;
+    let rows = side_by_side(nest, nest.loops.len() - 1, ROWS_IN_FLIGHT, formulas);
+    if rows < ROWS_IN_FLIGHT { 16 } else { 4 }
 }

@@ -4,9 +4,9 @@ use downhaul_dialects::kernel::Role;
 
 use super::{BLOCK_TRANSPOSES, INTERLEAVE, VECTORIZE};
 use crate::Options;
-use crate::cost::caches::rows_side_by_side;
+use crate::cost::CACHE_LINE;
+use crate::cost::caches::side_by_side;
 use crate::cost::vectors::{self, Warmth};
-use crate::cost::{CACHE_LINE, element_bytes};
 use crate::formula::{Formulas, LoopKind, Nest};
 use crate::nests::{Scheduled, TILE_ALIGNMENT, TRANSPOSED_TOGETHER};
 
@@ -47,9 +47,10 @@ impl Arranger<'_, '_> {
             // The edge is slower, and stays a small part of the whole.
             let block =
                 if extent < 4 * TRANSPOSE_BLOCK { TRANSPOSE_BLOCK / 2 } else { TRANSPOSE_BLOCK };
-            let block = self.side_by_side(&nest, number, block);
+            let block = side_by_side(&nest, number, block, self.formulas);
             // Whole cache lines are written at once, if the lines that are read allow it.
-            width = self.side_by_side(&nest, chosen, native * CACHE_LINE / target.vector_bytes());
+            let line = native * CACHE_LINE / target.vector_bytes();
+            width = side_by_side(&nest, chosen, line, self.formulas);
             let whole = extent - extent % block;
             if whole < extent {
                 let edge = self.formulas.restrict(&nest, number, whole..extent);
@@ -79,18 +80,6 @@ impl Arranger<'_, '_> {
             }
             false => 1,
         }
-    }
-
-    /// How many trips of a loop, up to `most`, can have their lines in the cache together.
-    fn side_by_side(&self, nest: &Nest, number: usize, most: i64) -> i64 {
-        let accesses = self.formulas.loads(nest).into_iter().chain(nest.writes());
-        let strides = accesses.filter_map(|access| {
-            let size = element_bytes(self.formulas.module.value(access.value).ty());
-            Some(self.formulas.stride(&access.address, number)? * size)
-        });
-        strides
-            .filter(|stride| stride.abs() >= CACHE_LINE)
-            .fold(most, |most, stride| rows_side_by_side(stride, most))
     }
 
     /// Threads share one loop. Short outer ones join, so that each thread gets long stretches.

@@ -128,13 +128,13 @@ impl Shape {
     }
 
     pub fn banding(&self) -> Banding {
-        /// Bands of neighbouring rows were measured to win up to this size.
-        const MOST_CACHED_BYTES: usize = 512 << 10;
+        // Most of an operand that is a little too large for the cache stays there too.
+        let most_cached = self.core.caches.l2 / 4 * 5;
         let row = Run::of(&self.axes.columns, RHS).length;
         let bytes = self.batches * self.depth * self.columns * self.core.element_bytes;
         if row * self.core.element_bytes <= 4 * CACHE_LINE {
             Banding::Short
-        } else if bytes <= self.core.caches.l2.min(MOST_CACHED_BYTES) {
+        } else if bytes <= most_cached {
             Banding::Cached
         } else {
             Banding::Interleaved
