@@ -54,8 +54,10 @@ def test_distributions(agrees: Agrees) -> None:
 @needs_newer_jax
 def test_exact_functions() -> None:
     whole = np.arange(-126, 128, dtype=np.float32)
-    np.testing.assert_array_equal(jnp.exp2(whole), np.exp2(whole))
-    np.testing.assert_array_equal(jnp.log2(np.exp2(whole)), whole)
+    # NumPy's own exp2 is not exact with AVX-512.
+    powers = np.ldexp(np.float32(1), whole.astype(int))
+    np.testing.assert_array_equal(jnp.exp2(whole), powers)
+    np.testing.assert_array_equal(jnp.log2(powers), whole)
     assert lax.fma(4097.0, 4097.0, -16785408.0) == 1
 
 
