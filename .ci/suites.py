@@ -1,11 +1,11 @@
 """Runs the shared suites against a binary. Usage: suites.py BINARY SHARED"""
 
-import os
 import re
 import subprocess
 import sys
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 KNOWN = ["--known", str(Path(__file__).with_name("known-rounding.txt"))]
@@ -31,16 +31,18 @@ def run(*command: object) -> subprocess.CompletedProcess[str]:
 
 
 def conformance(binary: Path, shared: Path) -> Iterator[Verdict]:
+    def judge(command: list[str], disabled: str) -> Verdict:
+        script, *arguments = command
+        start, setting = time.monotonic(), f"DOWNHAUL_DISABLE={disabled}"
+        done = run("env", setting, sys.executable, shared / script, binary, *arguments)
+        name = " ".join([setting, *command])
+        print(f"{done.stdout}{done.stderr}{name} took {time.monotonic() - start:.0f} s", flush=True)
+        return name, done.returncode == 0
+
     runs = [*((command, "") for command in CONFORMANCE), (NATIVE, "simplify,tune")]
-    for (script, *arguments), disabled in runs:
-        start = time.monotonic()
-        done = subprocess.run(
-            [sys.executable, shared / script, binary, *arguments],
-            env={**os.environ, "DOWNHAUL_DISABLE": disabled},
-            check=False,
-        )
-        print(f"{script} took {time.monotonic() - start:.0f} s", flush=True)
-        yield " ".join([f"DOWNHAUL_DISABLE={disabled}", script, *arguments]), done.returncode == 0
+    # Some of the scripts use only one core.
+    with ThreadPoolExecutor(2) as pool:
+        yield from pool.map(lambda given: judge(*given), runs)
 
 
 def cases(binary: Path, shared: Path) -> Iterator[Verdict]:
@@ -76,9 +78,8 @@ def differential(binary: Path, shared: Path) -> Iterator[Verdict]:
 
 def main() -> int:
     binary, shared = (Path(argument).resolve(strict=True) for argument in sys.argv[1:])
-    verdicts = [
-        it for suite in (cases, cores, differential, conformance) for it in suite(binary, shared)
-    ]
+    suites = cases, cores, differential, conformance
+    verdicts = [verdict for suite in suites for verdict in suite(binary, shared)]
     failed = [name for name, passed in verdicts if not passed]
     for name in failed:
         print(f"FAILED {name}")
