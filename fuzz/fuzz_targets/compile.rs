@@ -10,7 +10,7 @@ use libfuzzer_sys::{Corpus, fuzz_mutator, fuzz_target};
 fuzz_target!(|text: &str| -> Corpus {
     let Ok(module) = Module::parse(text) else { return Corpus::Reject };
     if let Err(error) = module.compile(&Options::new().threads(NonZeroUsize::MIN)) {
-        let is_ours = error.diagnostics().iter().any(|it| it.code().starts_with("internal"));
+        let is_ours = error.diagnostics().iter().any(|diagnostic| diagnostic.code().starts_with("internal"));
         assert!(!is_ours, "{error}");
     }
     Corpus::Keep

@@ -13,7 +13,7 @@ pub fn examine(outcome: downhaul::Result<downhaul::Module>) {
             let text = module.to_string();
             if let Err(error) = downhaul::Module::parse(&text) {
                 let is_limit = |code| matches!(code, "syntax.nesting" | "syntax.size");
-                let past_limit = error.diagnostics().iter().any(|it| is_limit(it.code()));
+                let past_limit = error.diagnostics().iter().any(|diagnostic| is_limit(diagnostic.code()));
                 assert!(past_limit, "a printed program is refused:\n{error}");
             }
         }

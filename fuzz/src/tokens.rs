@@ -30,11 +30,11 @@ pub fn mutate_tokens(data: &mut [u8], size: usize, max_size: usize, seed: u32) -
 fn split(mut text: &[u8]) -> Vec<&[u8]> {
     let mut tokens: Vec<&[u8]> = Vec::new();
     while let Some(&first) = text.first() {
-        let run = |belongs: fn(&u8) -> bool| text.iter().take_while(|it| belongs(it)).count();
+        let run = |belongs: fn(&u8) -> bool| text.iter().take_while(|byte| belongs(byte)).count();
         let length = match first {
             b'x' if tokens.last().is_some_and(|last| last[0].is_ascii_digit()) => 1,
             b'0'..=b'9' => run(u8::is_ascii_digit),
-            b'%' | b'@' => 1 + text[1..].iter().take_while(|it| it.is_ascii_alphanumeric()).count(),
+            b'%' | b'@' => 1 + text[1..].iter().take_while(|byte| byte.is_ascii_alphanumeric()).count(),
             _ => run(|byte| byte.is_ascii_alphanumeric() || *byte == b'_').max(1),
         };
         tokens.extend(text.split_off(..length));
@@ -57,7 +57,7 @@ fn replace(tokens: &[&[u8]], rng: &mut Rng) -> Option<Vec<u8>> {
 fn substitute<'a>(old: &[u8], tokens: &[&'a [u8]], rng: &mut Rng) -> Option<&'a [u8]> {
     let members = |family: &&'static str| family.split(' ').map(str::as_bytes).collect();
     let candidates: Vec<&[u8]> = match old[0] {
-        b'%' | b'@' => tokens.iter().copied().filter(|it| it[0] == old[0]).collect(),
+        b'%' | b'@' => tokens.iter().copied().filter(|token| token[0] == old[0]).collect(),
         b'0'..=b'9' if rng.u8(..8) == 0 => vec![b"-1"],
         b'0'..=b'9' => members(&FAMILIES[0]),
         _ if old.len() == 1 => return None,

@@ -25,7 +25,9 @@ impl Keys {
         const STEP: u64 = 0x9E37_79B9_7F4A_7C15;
         match &self.0 {
             Some(next) => Ok(next.fetch_add(STEP, Relaxed)),
-            None => getrandom::u64().map_err(|it| format!("the system has no random bits: {it}")),
+            None => {
+                getrandom::u64().map_err(|cause| format!("the system has no random bits: {cause}"))
+            }
         }
     }
 

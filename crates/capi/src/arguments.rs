@@ -64,7 +64,10 @@ pub unsafe fn path<'a>(text: *const c_char) -> Option<&'a Path> {
 
 /// Inputs may overlap each other, but compiled code assumes that an output overlaps nothing.
 pub fn refuse_overlap(inputs: &[Buffer], outputs: &[Buffer]) -> Outcome {
-    let all = inputs.iter().map(|it| (it, false)).chain(outputs.iter().map(|it| (it, true)));
+    let all = inputs
+        .iter()
+        .map(|input| (input, false))
+        .chain(outputs.iter().map(|output| (output, true)));
     let mut sorted: Few<_> = all.filter(|(it, _)| it.bytes > 0 && !it.data.is_null()).collect();
     sorted.sort_unstable_by_key(|(buffer, _)| buffer.data);
     let (mut end_of_any, mut end_of_outputs) = (0, 0);

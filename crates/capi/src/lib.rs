@@ -87,7 +87,7 @@ pub unsafe extern "C" fn downhaul_inputs(
     parameters: *mut *const Parameter,
 ) -> usize {
     // SAFETY: the header requires a place for the array.
-    unsafe { list(program.map_or(&[], |it| &it.inputs), parameters) }
+    unsafe { list(program.map_or(&[], |program| &program.inputs), parameters) }
 }
 
 #[unsafe(no_mangle)]
@@ -96,7 +96,7 @@ pub unsafe extern "C" fn downhaul_outputs(
     parameters: *mut *const Parameter,
 ) -> usize {
     // SAFETY: the header requires a place for the array.
-    unsafe { list(program.map_or(&[], |it| &it.outputs), parameters) }
+    unsafe { list(program.map_or(&[], |program| &program.outputs), parameters) }
 }
 
 unsafe fn list(parameters: &[Parameter], place: *mut *const Parameter) -> usize {
@@ -122,9 +122,9 @@ pub unsafe extern "C" fn downhaul_run(
         let inputs = array("inputs", inputs, input_count)?;
         let outputs = array("outputs", outputs, output_count)?;
         refuse_overlap(inputs, outputs)?;
-        let inputs: Few<_> = inputs.iter().map(|it| it.bytes()).collect::<Outcome<_>>()?;
+        let inputs: Few<_> = inputs.iter().map(|input| input.bytes()).collect::<Outcome<_>>()?;
         let mut outputs: Few<_> =
-            outputs.iter().map(|it| it.bytes_mut()).collect::<Outcome<_>>()?;
+            outputs.iter().map(|output| output.bytes_mut()).collect::<Outcome<_>>()?;
         Ok(executable.run_buffers(&inputs, &mut outputs)?)
     })
 }

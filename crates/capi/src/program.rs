@@ -36,7 +36,7 @@ impl Program {
         threads: usize,
     ) -> Outcome<Self> {
         let mut options =
-            weights.map_or(Ok(Options::new()), |it| Options::new().weights_from(it))?;
+            weights.map_or(Ok(Options::new()), |path| Options::new().weights_from(path))?;
         if let Some(threads) = NonZeroUsize::new(threads) {
             options = options.threads(threads);
         }

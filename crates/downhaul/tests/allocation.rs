@@ -26,7 +26,8 @@ fn runs_after_the_first_allocate_nothing() {
 
     for (module, options) in [(every_routine, handled), (Module::parse(text).unwrap(), options)] {
         let program = module.compile(&options).unwrap();
-        let zeros = program.signature().inputs().iter().map(|it| Tensor::zeroed(it.ty().clone()));
+        let zeros =
+            program.signature().inputs().iter().map(|input| Tensor::zeroed(input.ty().clone()));
         let mut inputs = zeros.collect::<Result<Vec<_>, _>>().unwrap();
         *inputs.last_mut().unwrap() = Tensor::from_slice([], &[3]).unwrap();
         let (mut outputs, mut memory) =

@@ -35,7 +35,7 @@ pub fn is_same_file(a: &Path, b: &Path) -> bool {
         }
         Err(_) => None,
     };
-    identity(a).is_some_and(|it| Some(it) == identity(b))
+    identity(a).is_some_and(|file| Some(file) == identity(b))
 }
 
 pub(super) fn write(

@@ -195,7 +195,8 @@ impl From<Vec<Problem>> for ImportError {
 #[doc(hidden)]
 impl From<&ImportError> for Diagnostics {
     fn from(error: &ImportError) -> Self {
-        let diagnose = |it: &Problem| Diagnostic::error(it.fault.code(), it.to_string());
+        let diagnose =
+            |problem: &Problem| Diagnostic::error(problem.fault.code(), problem.to_string());
         let mut found: Vec<Diagnostic> = error.problems.iter().map(diagnose).collect();
         if let (Some(last), blocked @ 1..) = (found.last_mut(), error.blocked) {
             last.notes.push(format!("nodes blocked behind the above: {blocked}"));

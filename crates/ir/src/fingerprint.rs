@@ -43,7 +43,8 @@ impl Digest {
         self.bytes(op.name().as_bytes());
         self.values(op.operands());
         self.values(op.results());
-        for attr in op.attrs().iter().filter(|it| it.name != "sym_name" || op.block().is_some()) {
+        for attr in op.attrs().iter().filter(|attr| attr.name != "sym_name" || op.block().is_some())
+        {
             self.number(1);
             self.bytes(attr.name.as_bytes());
             self.attr(&attr.value);

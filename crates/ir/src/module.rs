@@ -324,7 +324,7 @@ impl Module {
     /// Makes the only top-level op the root, if that is a module itself.
     pub(crate) fn without_wrapper(mut self) -> Self {
         let is_module = |op: &Op<'_>| {
-            op.is::<builtin::ModuleOp>() && op.regions().map(|it| it.blocks().len()).eq([1])
+            op.is::<builtin::ModuleOp>() && op.regions().map(|region| region.blocks().len()).eq([1])
         };
         let first = self.body().ops().next().filter(is_module).map(|op| op.id);
         if let Some(only) = first.filter(|_| self.body().ops().len() == 1) {

@@ -118,7 +118,7 @@ impl Sizes {
         match letter {
             'k' => Some(self.get('m')?.min(self.get('n')?)),
             'l' => Some(self.get('n')?.saturating_sub(1)),
-            _ => self.letters.iter().find(|it| it.0 == letter).map(|it| it.1),
+            _ => self.letters.iter().find(|entry| entry.0 == letter).map(|entry| entry.1),
         }
     }
 

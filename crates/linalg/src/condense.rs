@@ -93,7 +93,7 @@ pub fn to_bidiagonal<T: Scalar>(mut matrix: Mat<T>) -> Bidiagonal<T> {
             a.flush(j + 1..m, j + 1..n);
         }
     }
-    let [diagonal, above] = [&matrix, &right].map(|it| real_diagonal(it.as_ref()));
+    let [diagonal, above] = [&matrix, &right].map(|part| real_diagonal(part.as_ref()));
     Bidiagonal { diagonal, above, left: (matrix, left_taus), right: (right, right_taus) }
 }
 

@@ -55,7 +55,7 @@ fn eliminate_unblocked<T: Scalar>(mut a: MatMut<'_, T>, pivots: &mut [usize]) {
         let (&mut pivot, factors) =
             column_of(left.col_mut(0)).split_first_mut().expect("j is a row");
         if !pivot.is_zero() {
-            factors.iter_mut().for_each(|it| *it = it.over(pivot));
+            factors.iter_mut().for_each(|factor| *factor = factor.over(pivot));
         }
         for column in right.col_iter_mut().map(column_of) {
             let top = column[0];
@@ -129,7 +129,7 @@ pub fn trsm<T: Scalar>(site: &Site<'_>) -> Result<Plan, String> {
         let x = item.result::<T>(0);
         x.copy_from_slice(b);
         if let Some(alpha) = alpha.map(bytemuck::pod_read_unaligned::<T>) {
-            x.iter_mut().for_each(|it| *it *= alpha);
+            x.iter_mut().for_each(|entry| *entry *= alpha);
         }
         let x = match left {
             true => MatMut::from_column_major_slice_mut(x, p, q),

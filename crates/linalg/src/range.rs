@@ -23,7 +23,7 @@ impl Scale {
         let top = columns().map(largest).fold(0.0, f64::max);
         let scale = Self { root: power_of_two(top.max(f64::MIN_POSITIVE).sqrt()) / 2f64.powi(200) };
         for j in 0..a.ncols() {
-            a.col_as_slice_mut(j).iter_mut().for_each(|it| *it = scale.apply(*it));
+            a.col_as_slice_mut(j).iter_mut().for_each(|entry| *entry = scale.apply(*entry));
         }
         Some(scale)
     }
@@ -45,7 +45,10 @@ pub fn power_of_two(size: f64) -> f64 {
 
 /// The largest magnitude of any real or imaginary part.
 pub fn largest<T: Scalar>(values: &[T]) -> f64 {
-    values.iter().map(|it| it.widen()).fold(0.0, |top, it| top.max(it.re.abs()).max(it.im.abs()))
+    values
+        .iter()
+        .map(|value| value.widen())
+        .fold(0.0, |top, it| top.max(it.re.abs()).max(it.im.abs()))
 }
 
 /// The Euclidean norm. faer's is inexact for subnormal numbers, and overflows on a strided vector.
@@ -60,7 +63,7 @@ pub fn norm<T: Scalar>(values: &[T]) -> f64 {
 
 pub fn make_unit<T: Scalar>(vector: &mut [T]) {
     let inverse = norm(vector).recip();
-    vector.iter_mut().for_each(|it| *it = it.times(inverse));
+    vector.iter_mut().for_each(|entry| *entry = entry.times(inverse));
 }
 
 /// Sums in halves, so that the error hardly grows with the length.

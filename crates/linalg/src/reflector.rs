@@ -25,16 +25,18 @@ pub fn reflect<T: Scalar>(column: &mut [T]) -> T {
     let mut scale = 1.0;
     if !(1e-150..1e150).contains(&length) {
         scale = 2f64.powi(if length < 1.0 { 600 } else { -600 });
-        column.iter_mut().for_each(|it| *it = it.times(scale));
+        column.iter_mut().for_each(|entry| *entry = entry.times(scale));
         length = norm(column);
     }
     let head = column[0].widen();
     let beta = -length.copysign(head.re);
     if T::IS_REAL {
-        column[1..].iter_mut().for_each(|it| *it = T::of(it.widen().re / (head.re - beta)));
+        column[1..]
+            .iter_mut()
+            .for_each(|entry| *entry = T::of(entry.widen().re / (head.re - beta)));
     } else {
         let inverse = (head - beta).inv();
-        column[1..].iter_mut().for_each(|it| *it = T::narrow(it.widen() * inverse));
+        column[1..].iter_mut().for_each(|entry| *entry = T::narrow(entry.widen() * inverse));
     }
     column[0] = T::of(beta / scale);
     T::narrow((beta - head) / beta)
@@ -114,7 +116,7 @@ impl<T: Scalar> Reflectors<T> {
                 let overlap = factor(overlap.as_ref(), false);
                 subtract_product(this.rb_mut(), factor(before.rb(), false), overlap);
             }
-            this.col_mut(0).iter_mut().for_each(|it| *it *= tau);
+            this.col_mut(0).iter_mut().for_each(|entry| *entry *= tau);
         }
         Self { v, w }
     }

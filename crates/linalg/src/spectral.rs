@@ -49,7 +49,9 @@ pub fn gesdd<T: Scalar>(site: &Site<'_>) -> Result<Plan, String> {
         let Some((values, u, mut v)) = singular(a, columns) else {
             return item.fail(NO_CONVERGENCE);
         };
-        v.col_iter_mut().flat_map(|it| it.iter_mut()).for_each(|it| *it = it.conjugated());
+        v.col_iter_mut()
+            .flat_map(|column| column.iter_mut())
+            .for_each(|entry| *entry = entry.conjugated());
         let (left, right) = if m < n { (v, u) } else { (u, v) };
         item.put(0, item.elements::<T>(0).iter().copied());
         item.put(1, values.iter().map(|&value| T::Part::of(scale.restore(value))));

@@ -17,13 +17,13 @@ const BATCH: usize = 2048;
 
 fn main() {
     let mut arguments = std::env::args().skip(1).filter(|argument| !argument.starts_with("--"));
-    let stride = arguments.next().map_or(101, |it| it.parse().expect("the stride is a number"));
+    let stride = arguments.next().map_or(101, |text| text.parse().expect("the stride is a number"));
     let chosen: Vec<String> = arguments.collect();
     println!(
         "| Function | ULPs | Bound | Worst at | ns | C library, ns |\n|---|---|---|---|---|---|"
     );
     for &(op, single, double) in EXPANSIONS {
-        if chosen.is_empty() || chosen.iter().any(|it| it == op) {
+        if chosen.is_empty() || chosen.iter().any(|name| name == op) {
             report::<f32>(op, single, stride);
             double.into_iter().for_each(|bound| report::<f64>(op, bound, stride));
         }

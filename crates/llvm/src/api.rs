@@ -75,7 +75,7 @@ impl Api {
         let version = version_of(&library)?;
         let api = Self::bind(library)?;
         let options: Vec<Text> =
-            [c"downhaul"].iter().chain(OPTIONS).map(|it| it.as_ptr()).collect();
+            [c"downhaul"].iter().chain(OPTIONS).map(|option| option.as_ptr()).collect();
         // SAFETY: the strings are static, and no other thread has this LLVM yet.
         unsafe {
             (api.on_fatal_error)(report_fatal_error);

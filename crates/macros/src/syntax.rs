@@ -72,17 +72,25 @@ impl<'a> Compiler<'a> {
                 let directive = Ident::new(name, self.literal.span());
                 quote!(Directive(&#directive))
             }
-            _ => find(name, op.operands.iter().map(|it| &it.name), quote!(Operands))
-                .or(find(name, op.attrs.iter().map(|it| &it.name), quote!(Attr)))
-                .or(find(name, op.clauses.regions.iter().map(|it| &it.name), quote!(Region)))
-                .or(find(name, op.clauses.successors.iter().map(|it| &it.name), quote!(Successor)))
+            _ => find(name, op.operands.iter().map(|group| &group.name), quote!(Operands))
+                .or(find(name, op.attrs.iter().map(|attr| &attr.name), quote!(Attr)))
+                .or(find(
+                    name,
+                    op.clauses.regions.iter().map(|region| &region.name),
+                    quote!(Region),
+                ))
+                .or(find(
+                    name,
+                    op.clauses.successors.iter().map(|successor| &successor.name),
+                    quote!(Successor),
+                ))
                 .ok_or(format!("the op declares no `{name}`"))?,
         })
     }
 
     fn slot(&self, name: &str) -> Result<TokenStream, String> {
-        find(name, self.op.operands.iter().map(|it| &it.name), quote!(Operand))
-            .or(find(name, self.op.results.iter().map(|it| &it.name), quote!(Result)))
+        find(name, self.op.operands.iter().map(|group| &group.name), quote!(Operand))
+            .or(find(name, self.op.results.iter().map(|group| &group.name), quote!(Result)))
             .ok_or(format!("the op has no operand or result `{name}`"))
     }
 
@@ -111,5 +119,5 @@ fn find<'a>(
     mut declared: impl Iterator<Item = &'a Ident>,
     variant: TokenStream,
 ) -> Option<TokenStream> {
-    declared.position(|it| spelled(it) == name).map(|index| quote!(#variant(#index)))
+    declared.position(|ident| spelled(ident) == name).map(|index| quote!(#variant(#index)))
 }

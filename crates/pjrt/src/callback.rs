@@ -32,9 +32,11 @@ pub fn handle(call: CustomCall<'_, '_>) -> CallResult {
     /// What is left if Python is interrupted before it can say anything.
     const UNFINISHED: &[u8] = b"the callback did not finish";
     let dispatcher = DISPATCHER.get().ok_or("only the Python package can run callbacks")?;
-    let number = call.config.get("number").and_then(|it| it.as_int()).ok_or("it has no number")?;
+    let number =
+        call.config.get("number").and_then(|number| number.as_int()).ok_or("it has no number")?;
     let operands = call.operands.iter().map(|operand| operand.bytes().as_ptr());
-    let results = call.results.iter_mut().map(|it| it.bytes_mut().as_mut_ptr().cast_const());
+    let results =
+        call.results.iter_mut().map(|result| result.bytes_mut().as_mut_ptr().cast_const());
     let buffers: Vec<*const u8> = operands.chain(results).collect();
     let mut failure = [0; 8 << 10];
     failure[..UNFINISHED.len()].copy_from_slice(UNFINISHED);

@@ -212,11 +212,14 @@ struct MemoryMethods {
 const MEMORY_METHODS: MemoryMethods = {
     extern "C" fn attached(client: &Client, key: *const c_void) -> *mut c_void {
         let attachments = lock(&client.attachments);
-        attachments.iter().find(|it| it.key == key).map_or(ptr::null_mut(), |it| it.data)
+        attachments
+            .iter()
+            .find(|attachment| attachment.key == key)
+            .map_or(ptr::null_mut(), |attachment| attachment.data)
     }
     extern "C" fn attach(client: &Client, key: *const c_void, data: *mut c_void, free: Destructor) {
         let mut attachments = lock(&client.attachments);
-        attachments.retain(|it| it.key != key);
+        attachments.retain(|attachment| attachment.key != key);
         attachments.push(Attachment { key, data, destructor: free });
     }
     let header = Header::of::<MemoryMethods>();

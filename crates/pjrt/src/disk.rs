@@ -67,7 +67,7 @@ impl Disk {
 
     fn shrink_to(&self, bytes: u64) -> io::Result<()> {
         let entries = fs::read_dir(&self.folder)?.flatten();
-        let ours = entries.filter(|it| it.file_name().to_string_lossy().ends_with(SUFFIX));
+        let ours = entries.filter(|entry| entry.file_name().to_string_lossy().ends_with(SUFFIX));
         let measured = ours.filter_map(|entry| {
             let metadata = entry.metadata().ok()?;
             Some((metadata.modified().ok()?, metadata.len(), entry.path()))
@@ -94,7 +94,7 @@ fn unless_gone(outcome: io::Result<()>) -> io::Result<()> {
 fn origin() -> io::Result<u64> {
     let processors = fs::read_to_string("/proc/cpuinfo")?;
     let features =
-        processors.lines().find(|it| it.starts_with("flags") || it.starts_with("Features"));
+        processors.lines().find(|line| line.starts_with("flags") || line.starts_with("Features"));
     let choices = ["DOWNHAUL_ISA", "DOWNHAUL_DISABLE", "DOWNHAUL_PIPELINES"].map(env::var_os);
     let mut hasher = DefaultHasher::new();
     (notes_of_this_build(), features, choices).hash(&mut hasher);
@@ -115,7 +115,9 @@ fn notes_of_this_build() -> Vec<&'static [u8]> {
             slice::from_raw_parts(start.add(header.e_phoff as usize).cast(), header.e_phnum.into());
         let notes = segments.iter().filter(|segment| segment.p_type == libc::PT_NOTE);
         notes
-            .map(|it| slice::from_raw_parts(start.add(it.p_vaddr as usize), it.p_filesz as usize))
+            .map(|note| {
+                slice::from_raw_parts(start.add(note.p_vaddr as usize), note.p_filesz as usize)
+            })
             .collect()
     }
 }

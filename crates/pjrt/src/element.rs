@@ -41,13 +41,13 @@ const NUMBERS: [(i32, ElementType); 31] = [
 ];
 
 pub fn with_number(number: i32) -> Result<ElementType> {
-    NUMBERS.iter().find(|it| it.0 == number).map(|it| it.1).ok_or_else(|| {
+    NUMBERS.iter().find(|row| row.0 == number).map(|row| row.1).ok_or_else(|| {
         Error::new(Code::Unimplemented, format!("downhaul has no PJRT element type {number}"))
     })
 }
 
 pub fn number_of(element: ElementType) -> Result<i32> {
-    NUMBERS.iter().find(|it| it.1 == element).map(|it| it.0).ok_or_else(|| {
+    NUMBERS.iter().find(|row| row.1 == element).map(|row| row.0).ok_or_else(|| {
         Error::new(Code::Unimplemented, format!("PJRT has no buffers of {element} elements"))
     })
 }

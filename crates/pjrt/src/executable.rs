@@ -73,7 +73,8 @@ pub fn execute(
     if handle.is_deleted.load(Relaxed) {
         return Err(Error::invalid("the executable has been deleted"));
     }
-    let mut inputs: Vec<Tensor> = buffers.iter().map(|it| it.tensor()).collect::<Result<_>>()?;
+    let mut inputs: Vec<Tensor> =
+        buffers.iter().map(|buffer| buffer.tensor()).collect::<Result<_>>()?;
     let outputs = signature.outputs().iter().map(|output| recycle::allocate(output.ty()));
     let mut outputs: Vec<Tensor> = outputs.collect::<Result<_>>()?;
     // What is donated is now shared with nothing but views, so the run may write over it.

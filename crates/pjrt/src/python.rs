@@ -21,7 +21,10 @@ pub unsafe extern "C" fn downhaul_command(count: usize, arguments: *const *const
     const PANICKED: i32 = 101;
     // SAFETY: guaranteed by the caller.
     let arguments: Vec<&CStr> = unsafe {
-        slice::from_raw_parts(arguments, count).iter().map(|&it| CStr::from_ptr(it)).collect()
+        slice::from_raw_parts(arguments, count)
+            .iter()
+            .map(|&argument| CStr::from_ptr(argument))
+            .collect()
     };
     let arguments = arguments.iter().map(|argument| OsStr::from_bytes(argument.to_bytes()));
     let status = panic::catch_unwind(|| downhaul::cli::run(arguments));

@@ -47,7 +47,7 @@ impl Settings {
 
 fn disk() -> Result<Option<Disk>> {
     const DEFAULT_MEBIBYTES: u64 = 1024;
-    let Some(folder) = env::var_os("DOWNHAUL_CACHE").filter(|it| !it.is_empty()) else {
+    let Some(folder) = env::var_os("DOWNHAUL_CACHE").filter(|folder| !folder.is_empty()) else {
         return Ok(None);
     };
     let mebibytes = variable("DOWNHAUL_CACHE_MB", "a number of MiB")?.unwrap_or(DEFAULT_MEBIBYTES);

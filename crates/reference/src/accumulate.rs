@@ -52,7 +52,7 @@ pub fn fold(
         return Ok(vec![from_positions(&ty, |_| total.value())?]);
     }
     // Any other region combines runs of elements, and then pairs of equally long stretches.
-    let run = if initial.iter().any(|it| is_narrow(it.element_type())) { 16 } else { 4096 };
+    let run = if initial.iter().any(|tensor| is_narrow(tensor.element_type())) { 16 } else { 4096 };
     let mut combine = |mut left: Vec<Tensor>, right: Vec<Tensor>| {
         left.extend(right);
         interpreter.apply(body, &left)

@@ -84,7 +84,10 @@ impl Criterion {
     /// Fails at `op`, with the first elements that are not alike and how many are not.
     pub fn judge(self, op: Op<'_>, actual: &Tensor, expected: &Tensor) -> Result<(), Diagnostic> {
         let verdict = self.verdict(actual, expected);
-        verdict.map_err(|it| Diagnostic { notes: it.notes, ..op.error(&it.code, it.message) })
+        verdict.map_err(|error| Diagnostic {
+            notes: error.notes,
+            ..op.error(&error.code, error.message)
+        })
     }
 
     fn verdict(self, actual: &Tensor, expected: &Tensor) -> Result<(), CallError> {
@@ -147,7 +150,7 @@ impl From<Criterion> for Config {
             Criterion::Equal => Self::None,
             Criterion::Within(tolerance) => tolerance.into(),
             Criterion::Ulps { min, max } => {
-                Self::List([min, max].map(|it| Self::Int(it as i64)).into())
+                Self::List([min, max].map(|bound| Self::Int(bound as i64)).into())
             }
         }
     }

@@ -107,7 +107,7 @@ pub fn config_of(attr: &Attr) -> Config {
             Config::List((0..parts).map(|at| config_of(&dense.scalar(at))).collect())
         }
         Attr::Dict(entries) => Config::Dictionary(
-            entries.iter().map(|it| (it.name.to_owned(), config_of(&it.value))).collect(),
+            entries.iter().map(|entry| (entry.name.to_owned(), config_of(&entry.value))).collect(),
         ),
         _ => Config::String(attr.to_string()),
     }

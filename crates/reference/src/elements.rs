@@ -181,7 +181,7 @@ pub fn collect<T>(items: impl ExactSizeIterator<Item = T>) -> Outcome<Vec<T>> {
     let bytes = items.len().saturating_mul(size_of::<T>());
     all.try_reserve_exact(items.len())
         .map_err(|_| format!("cannot allocate {bytes} bytes of memory"))?;
-    let _until_touched = downhaul_tensor::Claim::new(bytes).map_err(|it| it.to_string())?;
+    let _until_touched = downhaul_tensor::Claim::new(bytes).map_err(|error| error.to_string())?;
     all.extend(items);
     Ok(all)
 }

@@ -23,7 +23,7 @@ impl Value {
         match self {
             Self::Tensor(tensor) => found.push(tensor.clone()),
             Self::Token => {}
-            Self::Tuple(members) => members.iter().for_each(|it| it.collect_tensors(found)),
+            Self::Tuple(members) => members.iter().for_each(|member| member.collect_tensors(found)),
         }
     }
 

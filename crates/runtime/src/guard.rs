@@ -22,8 +22,8 @@ impl Guard {
     pub fn chosen() -> Option<Self> {
         static CHOSEN: LazyLock<Option<Guard>> = LazyLock::new(|| {
             env::var_os(VARIABLE)
-                .filter(|it| !it.is_empty())
-                .map(|it| if it == "start" { Guard::Start } else { Guard::End })
+                .filter(|side| !side.is_empty())
+                .map(|side| if side == "start" { Guard::Start } else { Guard::End })
         });
         *CHOSEN
     }

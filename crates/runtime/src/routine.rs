@@ -212,15 +212,15 @@ impl Routine {
     pub fn work(&self) -> f64 {
         match self {
             Routine::Contract(_) | Routine::ContractPacked(_) | Routine::Pipeline(_) => {
-                self.contractions().iter().map(|it| it.products()).sum()
+                self.contractions().iter().map(|product| product.products()).sum()
             }
-            Routine::Pack(it) => it.elements() as f64,
+            Routine::Pack(packed) => packed.elements() as f64,
             Routine::Lap { .. } | Routine::Custom(_) => 0.0,
             Routine::Argsort(Argsort { rows, length, .. })
             | Routine::SortBy(SortBy { rows, length }) => {
                 *rows as f64 * *length as f64 * Self::WORK_PER_SORTED_KEY as f64
             }
-            Routine::Fourier(it) => it.work(),
+            Routine::Fourier(fourier) => fourier.work(),
             Routine::Copy { bytes } | Routine::Fill { bytes, .. } => *bytes as f64,
         }
     }
@@ -243,9 +243,9 @@ impl Routine {
     /// The contractions that it computes.
     pub fn contractions(&self) -> Vec<&Contraction> {
         match self {
-            Routine::Contract(it) => vec![it],
-            Routine::ContractPacked(it) => vec![&it.contraction],
-            Routine::Pipeline(it) => vec![&it.first, &it.second],
+            Routine::Contract(dot) => vec![dot],
+            Routine::ContractPacked(packed) => vec![&packed.contraction],
+            Routine::Pipeline(pipeline) => vec![&pipeline.first, &pipeline.second],
             _ => Vec::new(),
         }
     }
@@ -253,14 +253,14 @@ impl Routine {
     /// Checks the rules stated on the types above.
     pub(crate) fn validate(&self) -> Verdict {
         let sortable = |length| require(i32::try_from(length).is_ok(), "a row is too long to sort");
-        let not_bf16 = |it: &Contraction| {
-            require(it.element != Element::Bf16Pair, "pairs of bf16 need a plain contraction")
+        let not_bf16 = |product: &Contraction| {
+            require(product.element != Element::Bf16Pair, "pairs of bf16 need a plain contraction")
         };
         match self {
             Routine::Contract(contraction) => contraction.validate(),
-            Routine::Pack(it) | Routine::ContractPacked(it) => {
-                it.contraction.validate().and(not_bf16(&it.contraction))?;
-                require(it.contraction.allows_right(it.operand), "its epilogue is too wide")
+            Routine::Pack(packed) | Routine::ContractPacked(packed) => {
+                packed.contraction.validate().and(not_bf16(&packed.contraction))?;
+                require(packed.contraction.allows_right(packed.operand), "its epilogue is too wide")
             }
             Routine::Pipeline(Pipeline { first, second, .. }) => {
                 first.validate().and(not_bf16(first))?;
@@ -278,11 +278,14 @@ impl Routine {
                 sortable(sort.length)
             }
             Routine::SortBy(sort) => sortable(sort.length),
-            Routine::Fourier(it) => {
-                let is_float = matches!(it.element, Element::F32 | Element::F64);
+            Routine::Fourier(fourier) => {
+                let is_float = matches!(fourier.element, Element::F32 | Element::F64);
                 require(is_float, "its elements are not floats")?;
-                require(Fourier::suits(it.length), "it cannot transform signals of that length")?;
-                let signals = it.outer.saturating_mul(it.inner);
+                require(
+                    Fourier::suits(fourier.length),
+                    "it cannot transform signals of that length",
+                )?;
+                let signals = fourier.outer.saturating_mul(fourier.inner);
                 require((1..=1 << 48).contains(&signals), "it has no signals, or more than 2^48")
             }
             Routine::Copy { .. } | Routine::Fill { .. } | Routine::Lap { .. } => Ok(()),
@@ -302,7 +305,7 @@ impl Element {
 
 impl Fourier {
     pub(crate) fn work(&self) -> f64 {
-        let [outer, length, inner] = [self.outer, self.length, self.inner].map(|it| it as f64);
+        let [outer, length, inner] = [self.outer, self.length, self.inner].map(|size| size as f64);
         4.0 * outer * inner * length * length.log2()
     }
 }

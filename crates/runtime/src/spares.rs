@@ -24,7 +24,9 @@ impl Spares {
     /// At least `bytes` that nothing else is using. They hold whatever was left there.
     pub fn borrow(&self, bytes: usize, purpose: &'static str) -> Result<Loan<'_>, RunError> {
         // A guard page must touch the end of what was asked for.
-        let fits = |it: &Block| it.bytes == bytes || it.bytes > bytes && Guard::chosen().is_none();
+        let fits = |block: &Block| {
+            block.bytes == bytes || block.bytes > bytes && Guard::chosen().is_none()
+        };
         let idle = self.idle().pop();
         let fresh = || Pages::for_data(bytes).map(|pages| Block { pages, bytes });
         match idle.filter(fits).map_or_else(fresh, Ok) {

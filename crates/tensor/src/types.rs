@@ -68,7 +68,7 @@ impl ElementType {
         let mut others = [Self::Bool].into_iter().chain(integers.into_iter().flatten());
         (FloatFormat::from_name(name).map(Self::Float))
             .or_else(|| FloatFormat::from_name(part?).map(Self::Complex))
-            .or_else(|| others.find(|it| it.to_string() == name))
+            .or_else(|| others.find(|ty| ty.to_string() == name))
     }
 
     /// The type of each part of a complex number. Any other type is its own part.

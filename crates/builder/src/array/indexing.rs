@@ -45,11 +45,11 @@ impl<'e, E: From<Invalid>> Array<'e, E> {
             false => (Type::I64, range.start),
         };
         if let Some(known) = self.known()? {
-            if let Some(outside) = known.ints().find(|it| !(start..range.end).contains(it)) {
+            if let Some(outside) = known.ints().find(|index| !(start..range.end).contains(index)) {
                 refuse!("{}", problem.replace("{0}", &outside.to_string()));
             }
         } else if self.count() > 0 {
-            let number = |it, ty| self.e.dense(Dense::from_ints(Type::tensor(&[], ty), [it]));
+            let number = |value, ty| self.e.dense(Dense::from_ints(Type::tensor(&[], ty), [value]));
             // As an unsigned number, a distance from the start is huge if it is negative. So one
             // reduction serves both ends, and finds the culprit too.
             let distances =
@@ -124,8 +124,8 @@ impl<'e, E: From<Invalid>> Array<'e, E> {
     pub fn coordinates(self, axis: i64, indices: Self) -> Result<Self, E> {
         let axis = self.axis(axis)?;
         let sizes = self.shape().iter().zip(indices.shape()).enumerate();
-        let fits =
-            indices.rank() == self.rank() && { sizes }.all(|(at, (x, it))| at == axis || it <= x);
+        let fits = indices.rank() == self.rank() && { sizes }
+            .all(|(at, (x, count))| at == axis || count <= x);
         ensure!(fits, "the indices {} do not fit {}", indices.ty, self.ty);
         let column = indices.cast(Type::I64)?.unsqueeze(&[-1])?;
         let coordinate = |at| match at == axis {

@@ -13,7 +13,7 @@ use crate::formula::{is_pointwise, is_view};
 pub fn is_scalar_block(block: Block<'_>) -> bool {
     block.body().all(|op| {
         let is_single =
-            || op.operands().iter().chain(op.results()).all(|it| elements(it.ty()) == 1);
+            || op.operands().iter().chain(op.results()).all(|value| elements(value.ty()) == 1);
         (is_pointwise(op) || is_view(op) || op.has(Traits::CONSTANT)) && is_single()
     })
 }
@@ -38,7 +38,8 @@ pub fn lift(
     let ops: Vec<OpId> = b.block(block).body().map(|op| op.id).collect();
     for op in ops {
         let (operands, result) = (b.op(op).operands().to_ids(), b.op(op).result(0).id);
-        let operands: Values = operands.into_iter().map(|it| spread(b, &lifted, it)).collect();
+        let operands: Values =
+            operands.into_iter().map(|operand| spread(b, &lifted, operand)).collect();
         let value = if is_pointwise(b.op(op)) {
             let ty = Type::tensor(shape, b.ty(result).element());
             let state = OpState::like(b.op(op), &operands).with_results(&[ty]);

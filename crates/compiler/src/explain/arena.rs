@@ -23,14 +23,16 @@ pub fn lifetimes(steps: &[Step<'_>]) -> Vec<Lifetime> {
         let read = [op.inputs(), op.starts(), op.arguments()].into_iter().flatten();
         // A loop's own operands are the buffers that it alternates between.
         let alternating = loops_around(step).filter(|op| loops[&op.id][0] == now);
-        let read = read.map(|it| (it, now));
+        let read = read.map(|buffer| (buffer, now));
         let held = alternating
             .flat_map(|op| op.operands().iter().zip(std::iter::repeat(loops[&op.id][1])));
-        for (part, until) in read.chain(held).filter_map(|(it, until)| Some((part(it)?, until))) {
+        for (part, until) in
+            read.chain(held).filter_map(|(buffer, until)| Some((part(buffer)?, until)))
+        {
             let spans = spans.entry(part).or_default();
             let [first, last] = spans.pop().unwrap_or([now; 2]);
-            let entered = loops_around(step).map(|op| loops[&op.id]).filter(|it| it[0] > first);
-            spans.push([first, entered.map(|it| it[1]).fold(last.max(until), usize::max)]);
+            let entered = loops_around(step).map(|op| loops[&op.id]).filter(|span| span[0] > first);
+            spans.push([first, entered.map(|span| span[1]).fold(last.max(until), usize::max)]);
         }
         let written = op.outputs().iter().chain(op.kernel_outputs());
         for part in written.filter_map(part) {

@@ -34,7 +34,7 @@ mod tests {
         let (rows, repeats) = super::fold(&[9, 1, 1, 2, 1, 1, 2, 1, 1, 2, 1, 8]);
         assert_eq!(rows, [&[0][..], &[1, 4, 7], &[2, 5, 8], &[3, 6, 9], &[10], &[11]]);
         assert_eq!(
-            Vec::from_iter(repeats.iter().map(|it| (it.first, it.rows, it.rounds))),
+            Vec::from_iter(repeats.iter().map(|repeat| (repeat.first, repeat.rows, repeat.rounds))),
             [(1, 3, 3)]
         );
     }

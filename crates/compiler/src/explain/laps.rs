@@ -38,13 +38,13 @@ fn insert(placed: &mut Module, slot: i64) {
     let (context, pointers) = (first.context().id, first.table().id);
     let table = entry.body().entry().arguments().at(1).id;
     // The clock starts as soon as there is room to pass pointers in.
-    let marks = first.table().op().into_iter().chain(dispatches.iter().map(|&it| *it));
+    let marks = first.table().op().into_iter().chain(dispatches.iter().map(|&dispatch| *dispatch));
     let counters: HashMap<OpId, usize> = marks.map(|op| op.id).zip(0..).collect();
     let (mut constants, mut blocks, mut seen) = (Vec::new(), Vec::new(), HashSet::default());
     entry.walk(&mut |op| {
-        let constant = op.get::<Buffer>().filter(|it| it.slot() >= slot);
-        constants.extend(constant.map(|it| (op.id, it.slot())));
-        let block = op.block().map(|it| it.id).filter(|_| counters.contains_key(&op.id));
+        let constant = op.get::<Buffer>().filter(|buffer| buffer.slot() >= slot);
+        constants.extend(constant.map(|buffer| (op.id, buffer.slot())));
+        let block = op.block().map(|block| block.id).filter(|_| counters.contains_key(&op.id));
         blocks.extend(block.filter(|&block| seen.insert(block)));
     });
     for (buffer, slot) in constants {

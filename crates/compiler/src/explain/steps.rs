@@ -34,17 +34,18 @@ impl<'m> Steps<'m> {
     pub fn of(classified: &'m Module, fused: &'m Module, placed: &'m Module) -> Self {
         let mut launches: HashMap<_, VecDeque<Launch<'m>>> = HashMap::default();
         entry_of(fused).walk(&mut |op| {
-            if let Some(it) = op.get::<Launch>() {
+            if let Some(launch) = op.get::<Launch>() {
                 launches
-                    .entry((op.location(), it.routine(), it.kernel()))
+                    .entry((op.location(), launch.routine(), launch.kernel()))
                     .or_default()
-                    .push_back(it);
+                    .push_back(launch);
             }
         });
-        let steps = dispatches(placed).into_iter().map(|it| {
-            let alike = launches.get_mut(&(it.location(), it.routine(), it.kernel()));
-            let routine = routines::called_by(*it);
-            Step { dispatch: it, launch: alike.and_then(VecDeque::pop_front), routine }
+        let steps = dispatches(placed).into_iter().map(|dispatch| {
+            let alike =
+                launches.get_mut(&(dispatch.location(), dispatch.routine(), dispatch.kernel()));
+            let routine = routines::called_by(*dispatch);
+            Step { dispatch, launch: alike.and_then(VecDeque::pop_front), routine }
         });
         Self { all: steps.collect(), classified }
     }
@@ -65,14 +66,16 @@ impl<'m> Steps<'m> {
         for (row, steps) in folded.iter().enumerate() {
             for step in steps.iter().map(|&step| &self.all[step]) {
                 let results = step.launch.into_iter().flat_map(|launch| launch.outputs());
-                let written = results.enumerate().map(|(at, it)| (it.id, (row, step.writer(at))));
+                let written =
+                    results.enumerate().map(|(at, result)| (result.id, (row, step.writer(at))));
                 writers.extend(written);
             }
         }
         let row = |steps: Vec<usize>| {
             let operands = steps.iter().flat_map(|&step| self.all[step].operands());
             let reads = operands.flat_map(|(operand, reader)| {
-                let known = origins(operand).into_iter().filter_map(|it| writers.get(&it.id));
+                let known =
+                    origins(operand).into_iter().filter_map(|origin| writers.get(&origin.id));
                 known.map(move |&(from, writer)| Edge { from, is_transfer: writer != reader })
             });
             let reads = Vec::from_iter(BTreeSet::from_iter(reads));
@@ -95,9 +98,10 @@ impl<'m> Steps<'m> {
     fn sources(&self, step: &Step<'m>) -> Vec<Source> {
         let listed = step.launch.and_then(|launch| launch.attr(SOURCES)).and_then(I64s::read);
         let mut ops: Vec<Op<'m>> = match listed {
-            Some(numbers) => {
-                numbers.iter().map(|&it| self.classified.op(OpId::new(it as usize))).collect()
-            }
+            Some(numbers) => numbers
+                .iter()
+                .map(|&number| self.classified.op(OpId::new(number as usize)))
+                .collect(),
             None => step.launch.into_iter().map(|launch| *launch).collect(),
         };
         ops.sort_by_key(|op| op.location().offset);
@@ -115,9 +119,12 @@ pub fn dispatches(placed: &Module) -> Vec<Dispatch<'_>> {
 impl<'m> Step<'m> {
     /// The core of the library routine, if there is one.
     fn library_core(&self) -> Option<Core> {
-        let is_cube =
-            |it: &Routine| matches!(it, Routine::Pack(_)) || !it.contractions().is_empty();
-        self.routine.as_ref().map(|it| if is_cube(it) { Core::Cube } else { Core::Vector })
+        let is_cube = |routine: &Routine| {
+            matches!(routine, Routine::Pack(_)) || !routine.contractions().is_empty()
+        };
+        self.routine
+            .as_ref()
+            .map(|routine| if is_cube(routine) { Core::Cube } else { Core::Vector })
     }
 
     fn cores(&self) -> Vec<Core> {
@@ -144,8 +151,8 @@ impl<'m> Step<'m> {
             .inputs()
             .iter()
             .chain(launch.starts())
-            .map(|it| (it, self.library_core().unwrap_or_default()));
-        inputs.chain(launch.arguments().iter().map(|it| (it, Core::Vector))).collect()
+            .map(|input| (input, self.library_core().unwrap_or_default()));
+        inputs.chain(launch.arguments().iter().map(|argument| (argument, Core::Vector))).collect()
     }
 
     fn within(&self) -> Vec<&'static str> {
@@ -160,10 +167,14 @@ impl<'m> Step<'m> {
         let kernel = self.dispatch.kernel().map(String::from);
         let mut parts = match &self.routine {
             None => Vec::new(),
-            Some(Routine::Contract(it)) => vec![product("dot", it)],
-            Some(Routine::ContractPacked(it)) => vec![product("packed dot", &it.contraction)],
-            Some(Routine::Pipeline(it)) => vec![product("dot", &it.first), "dot".into()],
-            Some(Routine::Custom(it)) => vec![format!("call @{}", it.target)],
+            Some(Routine::Contract(dot)) => vec![product("dot", dot)],
+            Some(Routine::ContractPacked(packed)) => {
+                vec![product("packed dot", &packed.contraction)]
+            }
+            Some(Routine::Pipeline(pipeline)) => {
+                vec![product("dot", &pipeline.first), "dot".into()]
+            }
+            Some(Routine::Custom(call)) => vec![format!("call @{}", call.target)],
             Some(other) => vec![other.name().into()],
         };
         parts.splice(parts.len().min(1)..parts.len().min(1), kernel);
@@ -180,11 +191,11 @@ impl<'m> Step<'m> {
 }
 
 /// Rows, depth and columns, after the batches if there are several.
-fn product(name: &str, it: &Contraction) -> String {
+fn product(name: &str, dot: &Contraction) -> String {
     let size = |axes: &[Axis]| axes.iter().map(|axis| axis.size).product::<usize>();
     let batches =
-        if size(&it.batch) > 1 { format!("{} of ", size(&it.batch)) } else { String::new() };
-    format!("{name} {batches}{}x{}x{}", size(&it.rows), size(&it.depth), size(&it.columns))
+        if size(&dot.batch) > 1 { format!("{} of ", size(&dot.batch)) } else { String::new() };
+    format!("{name} {batches}{}x{}x{}", size(&dot.rows), size(&dot.depth), size(&dot.columns))
 }
 
 /// The values that `value` may be, seen through control flow.
@@ -198,7 +209,7 @@ fn origins(value: Value<'_>) -> Vec<Value<'_>> {
                 pending.extend([op.operand(position), op.region(1).entry().yielded().at(position)]);
             }
             Some(op) if op.is::<hlo::If>() || op.is::<hlo::Case>() => {
-                pending.extend(op.regions().map(|it| it.entry().yielded().at(position)));
+                pending.extend(op.regions().map(|region| region.entry().yielded().at(position)));
             }
             _ => found.push(value),
         }
@@ -208,7 +219,7 @@ fn origins(value: Value<'_>) -> Vec<Value<'_>> {
 
 /// What stands at an op's location, which need not be the op that it has become.
 fn source(op: Op<'_>) -> Source {
-    let (file, offset) = (op.module.source(), op.location().offset.map(|it| it as usize));
+    let (file, offset) = (op.module.source(), op.location().offset.map(|offset| offset as usize));
     let rest = offset.and_then(|offset| file.text().get(offset..)).unwrap_or(op.name());
     let text: String = rest.chars().take_while(|c| !c.is_control()).take(MOST_CHARACTERS).collect();
     let in_name = |c: &char| c.is_ascii_alphanumeric() || "_.".contains(*c);

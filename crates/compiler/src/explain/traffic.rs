@@ -18,7 +18,9 @@ pub fn bytes(step: &Step<'_>) -> i64 {
         return ends.map(|memory| elements(memory.ty())).sum();
     };
     let reaches = match &step.routine {
-        Some(Routine::Pipeline(it)) => [&reach(&it.first)[..], &reach(&it.second)[1..]].concat(),
+        Some(Routine::Pipeline(pipeline)) => {
+            [&reach(&pipeline.first)[..], &reach(&pipeline.second)[1..]].concat()
+        }
         other => other.iter().flat_map(Routine::contractions).flat_map(reach).collect(),
     };
     let inputs = launch.inputs().iter().enumerate().map(|(position, input)| {
@@ -50,8 +52,8 @@ pub fn kernel_operations(kernel: Kernel<'_>) -> f64 {
 }
 
 /// The most elements that a contraction reads of each operand.
-fn reach(it: &Contraction) -> [i64; 2] {
-    let axes = || [&it.batch, &it.rows, &it.columns, &it.depth].into_iter().flatten();
+fn reach(dot: &Contraction) -> [i64; 2] {
+    let axes = || [&dot.batch, &dot.rows, &dot.columns, &dot.depth].into_iter().flatten();
     let sides: [fn(&Axis) -> i64; 2] = [|axis| axis.lhs, |axis| axis.rhs];
     sides.map(|side| axes().filter(|axis| side(axis) != 0).map(|axis| axis.size as i64).product())
 }

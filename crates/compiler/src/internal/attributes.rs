@@ -22,25 +22,27 @@ const DECLARED: &[Declaration] = &[
     }),
     (CORE, "a list of \"cube\" or \"vector\" for each result", |op, value| {
         let cores = [Core::Cube, Core::Vector].map(Core::keyword);
-        let is_core = |it: &Attr| Str::read(it).is_some_and(|name| cores.contains(&name));
+        let is_core = |entry: &Attr| Str::read(entry).is_some_and(|name| cores.contains(&name));
         is_list(value, is_core) && Array::read(value).map(<[_]>::len) == Some(op.results().len())
     }),
     (BLOCK, "a number that is not negative", |_, value| is_count(value)),
-    (NONPOSITIVE, "a mark on a `math.exp`", |op, it| op.is::<math::Exp>() && *it == Attr::Unit),
-    (UNROUNDED, "a mark on a product", |op, it| op.is::<hlo::Multiply>() && *it == Attr::Unit),
-    (MOST_REPEATS, "a count on a scatter", |op, it| op.is::<hlo::Scatter>() && is_count(it)),
-    (WHOLE_WINDOWS, "a mark on a scatter", |op, it| op.is::<hlo::Scatter>() && *it == Attr::Unit),
-    (WIDENED, "a mark on a scatter", |op, it| op.is::<hlo::Scatter>() && *it == Attr::Unit),
-    (SOURCES, "an array of i64 on a launch", |op, it| {
-        op.is::<Launch>() && I64s::read(it).is_some()
+    (NONPOSITIVE, "a mark on a `math.exp`", |op, attr| op.is::<math::Exp>() && *attr == Attr::Unit),
+    (UNROUNDED, "a mark on a product", |op, attr| op.is::<hlo::Multiply>() && *attr == Attr::Unit),
+    (MOST_REPEATS, "a count on a scatter", |op, attr| op.is::<hlo::Scatter>() && is_count(attr)),
+    (WHOLE_WINDOWS, "a mark on a scatter", |op, attr| {
+        op.is::<hlo::Scatter>() && *attr == Attr::Unit
+    }),
+    (WIDENED, "a mark on a scatter", |op, attr| op.is::<hlo::Scatter>() && *attr == Attr::Unit),
+    (SOURCES, "an array of i64 on a launch", |op, attr| {
+        op.is::<Launch>() && I64s::read(attr).is_some()
     }),
 ];
 
 pub fn check(op: Op<'_>) -> Result<(), Box<Diagnostic>> {
     for given in op.attrs().iter().filter(|attr| attr.name.starts_with(PREFIX)) {
         let name = given.name;
-        let Some((_, meaning, accepts)) = DECLARED.iter().find(|it| it.0 == name) else {
-            return Err(unknown(op, name, DECLARED.iter().map(|it| it.0)));
+        let Some((_, meaning, accepts)) = DECLARED.iter().find(|row| row.0 == name) else {
+            return Err(unknown(op, name, DECLARED.iter().map(|row| row.0)));
         };
         if !accepts(op, &given.value) {
             let (value, owner) = (given.value.abridged(), op.name());

@@ -59,7 +59,9 @@ impl<'m> Checker<'m> {
         block.ops().try_for_each(|op| {
             let outside = self.borrowed.len();
             self.op(op).map_err(|problem| refusal(op, problem))?;
-            op.regions().flat_map(|region| region.blocks()).try_for_each(|it| self.block(it))?;
+            op.regions()
+                .flat_map(|region| region.blocks())
+                .try_for_each(|block| self.block(block))?;
             self.borrowed.truncate(outside);
             Ok(())
         })
@@ -81,7 +83,11 @@ impl<'m> Checker<'m> {
         // What an attribute promises, such as an alignment, nothing here checks.
         let needed = ["operandSegmentSizes", "cases", "value"];
         let promise = op.attrs().iter().find(|attr| !needed.contains(&attr.name));
-        require!(promise.is_none(), "it has the attribute `{}`", promise.map_or("", |it| it.name))?;
+        require!(
+            promise.is_none(),
+            "it has the attribute `{}`",
+            promise.map_or("", |attr| attr.name)
+        )?;
         if op.is::<memref::Alloca>() {
             let (ty, is_first) = (op.result(0).ty(), self.body.ops().next() == Some(op));
             let fits = ty.element_count().is_some_and(|count| count <= self.most_pointers);
@@ -114,7 +120,8 @@ impl<'m> Checker<'m> {
 
     fn dispatch(&mut self, op: Dispatch<'_>) -> Check {
         let callees = Callees::of(*op);
-        let alignments = |all: &[Operand]| Vec::from_iter(all.iter().map(|it| it.alignment()));
+        let alignments =
+            |all: &[Operand]| Vec::from_iter(all.iter().map(|operand| operand.alignment()));
         let of_tensors = |types: &[Type]| {
             alignments(&Vec::from_iter(types.iter().copied().filter_map(Operand::whole)))
         };
@@ -126,7 +133,8 @@ impl<'m> Checker<'m> {
             memories.collect::<Result<Vec<Memory>, String>>()
         };
         let inputs = aligned(op.inputs(), alignments(&callees.routine.inputs))?;
-        let starts = aligned(op.starts(), op.starts().iter().map(|it| it.shape()[0]).collect())?;
+        let starts =
+            aligned(op.starts(), op.starts().iter().map(|start| start.shape()[0]).collect())?;
         let outputs = aligned(op.outputs(), alignments(&callees.routine.outputs))?;
         let arguments = aligned(op.arguments(), of_tensors(&callees.arguments))?;
         let results = aligned(op.kernel_outputs(), of_tensors(&callees.results))?;

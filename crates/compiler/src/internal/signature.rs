@@ -30,7 +30,7 @@ fn agree(verb: &str, declared: &[Type], found: &[Type]) -> Check {
         let whole = Operand::whole(Type::from(&host_type(ty)?))?;
         Some((whole.element, whole.count))
     };
-    let is_alike = |(declared, found)| stored(declared).is_some_and(|it| Some(it) == stored(found));
+    let is_alike = |(declared, found)| stored(declared).is_some_and(|ty| Some(ty) == stored(found));
     let fits = declared.len() == found.len() && declared.iter().zip(found).all(is_alike);
     require!(
         fits,

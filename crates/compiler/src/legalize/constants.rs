@@ -27,7 +27,9 @@ pub fn load_resource(op: Op<'_>) -> Option<Rewrite> {
 /// The elements of a constant op, wherever the module keeps them.
 pub fn data_of(op: Op<'_>) -> Option<Dense> {
     match op.attr("value")? {
-        Attr::Resource(it) => Dense::new(it.1, op.module.resources.get(&it.0)?.clone()),
+        Attr::Resource(resource) => {
+            Dense::new(resource.1, op.module.resources.get(&resource.0)?.clone())
+        }
         Attr::Dense(dense) => Some(Dense::clone(dense)),
         _ => None,
     }

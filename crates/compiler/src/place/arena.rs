@@ -15,7 +15,7 @@ pub fn pack(plan: &mut Placement<'_>) -> i64 {
     let mut lives = Lives { plan, now: 0, spans: IdMap::default(), touched: Vec::new() };
     lives.steps(&plan.steps);
     let mut events = Vec::new();
-    for buffer in plan.buffers.ids().filter(|&it| matches!(plan.buffers[it].home, Home::Arena(_))) {
+    for buffer in plan.buffers.ids().filter(|&id| matches!(plan.buffers[id].home, Home::Arena(_))) {
         if let Some((first, last)) = lives.spans[buffer] {
             events.extend([(first, Event::Birth, buffer), (last, Event::Death, buffer)]);
         }
@@ -44,7 +44,7 @@ pub fn handovers(plan: &Placement<'_>, arguments: usize, results: usize) -> Vec<
         }
     }
     let position = |buffer: BufferId, first: usize, count: usize| match plan.buffers[buffer].home {
-        Home::Slot(slot) => (slot as usize).checked_sub(first).filter(|&it| it < count),
+        Home::Slot(slot) => (slot as usize).checked_sub(first).filter(|&position| position < count),
         _ => None,
     };
     let pairs = copies.into_iter().filter_map(|(time, from, to)| {
@@ -86,14 +86,16 @@ impl Lives<'_, '_> {
                 Step::Launch { operands, results, .. } => {
                     operands.iter().chain(results).for_each(|&buffer| self.touch(buffer));
                 }
-                Step::Copy { from, to } => [*from, *to].into_iter().for_each(|it| self.touch(it)),
+                Step::Copy { from, to } => {
+                    [*from, *to].into_iter().for_each(|buffer| self.touch(buffer))
+                }
                 Step::Branch { selector, branches, .. } => {
                     self.touch(*selector);
                     branches.iter().for_each(|branch| self.steps(branch));
                 }
                 Step::Loop(repeat) => {
                     let (start, first_access) = (self.now, self.touched.len());
-                    repeat.alternating.as_flattened().iter().for_each(|&it| self.touch(it));
+                    repeat.alternating.as_flattened().iter().for_each(|&buffer| self.touch(buffer));
                     self.steps(&repeat.test);
                     self.touch(repeat.condition);
                     self.steps(&repeat.body);

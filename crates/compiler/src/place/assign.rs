@@ -145,10 +145,11 @@ impl<'m> Assigner<'m> {
         let mut results = Vec::new();
         for (position, result) in op.outputs().iter().enumerate() {
             let in_step: Vec<usize> =
-                pairs(op.reuses()).filter(|it| it.0 == position).map(|it| it.1).collect();
+                pairs(op.reuses()).filter(|pair| pair.0 == position).map(|pair| pair.1).collect();
             // One value may be several arguments, and each of them has to allow the overwriting.
             let is_read_too = |own: usize| {
-                let mut twins = places[&arguments[own].id].iter().copied().filter(|&it| it != own);
+                let mut twins =
+                    places[&arguments[own].id].iter().copied().filter(|&place| place != own);
                 twins.any(|twin| is_updated(twin) || !in_step.contains(&twin))
                     || inputs.contains(&arguments[own])
             };
@@ -158,9 +159,9 @@ impl<'m> Assigner<'m> {
             }
             let replaceable = in_step
                 .iter()
-                .filter(|&&it| !is_read_too(it) && self.is_expiring(scope, arguments[it]));
+                .filter(|&&at| !is_read_too(at) && self.is_expiring(scope, arguments[at]));
             let may_replace: Vec<BufferId> =
-                replaceable.map(|&it| self.buffer(arguments[it])).collect();
+                replaceable.map(|&at| self.buffer(arguments[at])).collect();
             // A yielded value keeps a buffer of its own, which can then become its destination.
             let is_yielded = scope.last_use.get(&result.id) == Some(&scope.end);
             let is_temporary = |buffer: &BufferId| {

@@ -150,8 +150,12 @@ impl Emitter<'_, '_> {
     /// The loop carries each alternating pair, and then whether they have traded places.
     fn repeat(&mut self, b: &mut Builder<'_>, repeat: &Loop<'_>) {
         b.location = repeat.op.location();
-        let pairs: Vec<BufferId> =
-            repeat.alternating.as_flattened().iter().map(|&it| self.plan.resolve(it)).collect();
+        let pairs: Vec<BufferId> = repeat
+            .alternating
+            .as_flattened()
+            .iter()
+            .map(|&buffer| self.plan.resolve(buffer))
+            .collect();
         let outside: Vec<Option<ValueId>> =
             pairs.iter().map(|&buffer| self.moved[buffer]).collect();
         let mut inits = self.all(b, &pairs);

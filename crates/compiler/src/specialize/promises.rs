@@ -26,7 +26,7 @@ pub fn without_promises(module: &Module) -> Option<Module> {
 }
 
 fn general_form(op: Op<'_>) -> Option<Rewrite> {
-    if let Some(x) = op.get::<ExpNonpositive>().map(|decay| decay.operand().id) {
+    if let Some(x) = op.get::<ExpNonpositive>().map(|exp| exp.operand().id) {
         return Rewrite::with(move |b| hlo::Exponential::build(b, x));
     }
     let (lhs, rhs) = op.get::<Greater>().map(|greater| (greater.lhs().id, greater.rhs().id))?;

@@ -37,7 +37,7 @@ fn separating_leaves_no_crossing() {
         classify::separate(&mut module).stamp(&mut module);
         let separated = text::print(&module, Form::Custom);
         let mut module = parse(&separated);
-        classify::verify(&mut module).unwrap_or_else(|it| panic!("{it:?} in\n{separated}"));
+        classify::verify(&mut module).unwrap_or_else(|error| panic!("{error:?} in\n{separated}"));
         classify::separate(&mut module).stamp(&mut module);
         assert_eq!(text::print(&module, Form::Custom), separated, "a second time changes nothing");
     }
@@ -46,7 +46,7 @@ fn separating_leaves_no_crossing() {
 fn parse(text: &str) -> Module {
     let module = text::parse(&Source::new("nest", text.into()), registry());
     let verified = module.and_then(downhaul_ir::verify);
-    verified.unwrap_or_else(|it| panic!("{it:?} in\n{text}")).into_module()
+    verified.unwrap_or_else(|error| panic!("{error:?} in\n{text}")).into_module()
 }
 
 /// What the generator knows of the value `%vN`.
@@ -71,7 +71,8 @@ struct Nest {
 
 impl Nest {
     fn core(&self, value: usize) -> Core {
-        let is_vector = |&it: &usize| matches!(self.values[it], Value::Computed(Core::Vector));
+        let is_vector =
+            |&number: &usize| matches!(self.values[number], Value::Computed(Core::Vector));
         if self.trace(value, 0).iter().any(is_vector) { Core::Vector } else { Core::Cube }
     }
 
@@ -178,7 +179,8 @@ impl Nest {
         } else {
             vec![self.repeat(name, &initial, scope, depth, end)]
         };
-        let passed = (0..count).map(|at| Value::Passed(sources.iter().map(|it| it[at]).collect()));
+        let passed =
+            (0..count).map(|at| Value::Passed(sources.iter().map(|source| source[at]).collect()));
         let results = self.define(passed);
         self.text = format!(
             "{outer}{} = \"{name}\"({head}{}) ({{\n{}}}) {{test.first = {}}} : ({head_types}{}) -> ({})\n",
@@ -209,7 +211,8 @@ impl Nest {
         } else if name == "scf.while" {
             self.label("", &carries);
             let forwarded = self.block([scope, &carries].concat(), depth, count, "scf.condition");
-            arguments = self.define(forwarded.into_iter().map(|it| Value::Passed(vec![it])));
+            arguments =
+                self.define(forwarded.into_iter().map(|source| Value::Passed(vec![source])));
             self.text += "}, {\n";
         } else {
             self.label("", &carries);
@@ -224,13 +227,14 @@ impl Nest {
     }
 
     fn label(&mut self, counter: &str, arguments: &[usize]) {
-        let typed: Vec<String> = arguments.iter().map(|it| format!("%v{it}: {TYPE}")).collect();
+        let typed: Vec<String> =
+            arguments.iter().map(|number| format!("%v{number}: {TYPE}")).collect();
         self.text += &format!("^bb0({counter}{}):\n", typed.join(", "));
     }
 }
 
 fn names(values: &[usize]) -> String {
-    values.iter().map(|it| format!("%v{it}")).collect::<Vec<_>>().join(", ")
+    values.iter().map(|number| format!("%v{number}")).collect::<Vec<_>>().join(", ")
 }
 
 fn types(count: usize) -> String {

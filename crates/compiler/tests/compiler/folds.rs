@@ -92,9 +92,10 @@ fn fold(name: &str, pairs: impl Iterator<Item = [Option<i8>; 2]>) -> Vec<Folded>
     let classify = |value: downhaul_ir::Value<'_>| match value.op() {
         None => Folded::Argument,
         Some(op) if op.is::<ub::Poison>() => Folded::Poison,
-        Some(op) => {
-            op.attr("value").and_then(Attr::as_int).map_or(Folded::Not, |it| Folded::Byte(it as i8))
-        }
+        Some(op) => op
+            .attr("value")
+            .and_then(Attr::as_int)
+            .map_or(Folded::Not, |number| Folded::Byte(number as i8)),
     };
     returned.iter().map(classify).collect()
 }

@@ -71,10 +71,10 @@ fn outcome(extra: &[&'static Conversion], target: &[&str]) -> String {
     match plan(extra, target).and_then(|plan| plan.run(&program(), watch)) {
         Ok(module) => text::print(&module, Form::Custom),
         Err(Diagnostics(errors)) => (errors.iter())
-            .map(|it| {
-                let line = it.position().map_or(0, |position| position.1);
-                let notes: String = it.notes.iter().map(|note| format!("  {note}\n")).collect();
-                format!("{line}: {}: {}\n{notes}", it.code, it.message)
+            .map(|error| {
+                let line = error.position().map_or(0, |position| position.1);
+                let notes: String = error.notes.iter().map(|note| format!("  {note}\n")).collect();
+                format!("{line}: {}: {}\n{notes}", error.code, error.message)
             })
             .collect(),
     }

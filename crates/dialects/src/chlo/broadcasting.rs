@@ -118,7 +118,7 @@ fn complex(part: Type) -> Type {
 
 /// For each axis of an operand of a broadcasting op, the axis of the result that it becomes.
 pub fn broadcast_axes(op: Op<'_>, operand: usize) -> Vec<i64> {
-    let rank = op.operands().iter().map(|it| it.rank()).max().unwrap_or(0) as i64;
+    let rank = op.operands().iter().map(|operand| operand.rank()).max().unwrap_or(0) as i64;
     let own = op.operand(operand).rank() as i64;
     match spelled_axes(op) {
         Some((smaller, axes)) if smaller == operand => axes.to_vec(),
@@ -138,7 +138,7 @@ fn stretched(op: Op<'_>, element: Type) -> Inferred {
     if types_of(op.operands()).any(is_unranked) {
         return one(Type::new(TypeKind::UnrankedTensor(element)));
     }
-    let rank = op.operands().iter().map(|it| it.rank()).max().unwrap_or(0);
+    let rank = op.operands().iter().map(|operand| operand.rank()).max().unwrap_or(0);
     let mut all = Dims::from_elem(Dim::Static(1), rank);
     for (index, ty) in types_of(op.operands()).enumerate() {
         let (name, axes) = ("broadcast_dimensions", broadcast_axes(op, index));

@@ -74,7 +74,7 @@ fn sizes_fit(op: RaggedDot<'_>) -> Check {
     let (batching, contracting) =
         (numbers.lhs_batching_dimensions, numbers.lhs_contracting_dimensions);
     let free = (0..op.lhs().rank() as i64)
-        .filter(|it| !batching.contains(it) && !contracting.contains(it));
+        .filter(|axis| !batching.contains(axis) && !contracting.contains(axis));
     let inner: Vec<i64> =
         if contracting.contains(&ragged) { contracting.clone() } else { free.collect() };
     let before = batching.iter().chain(&inner).take_while(|&&axis| axis != ragged);

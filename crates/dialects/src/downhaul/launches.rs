@@ -260,7 +260,8 @@ impl<'m> Callees<'m> {
         require!(counts.0 == counts.1, "there are {} starts and {} slices", counts.0, counts.1)?;
         let mut reached = self.routine.inputs.clone();
         slices.iter().try_for_each(|&&DynamicStart { input, last, stride }| {
-            let moved = reached.get_mut(input as usize).filter(|it| it.access == Access::Strided);
+            let moved =
+                reached.get_mut(input as usize).filter(|operand| operand.access == Access::Strided);
             let moved = moved.ok_or(format!("input {input} is not read by strides"))?;
             require!(last >= 0 && stride >= 0, "a slice of input {input} moves backwards")?;
             moved.count = moved.count.saturating_add(last.saturating_mul(stride));
@@ -274,7 +275,8 @@ impl<'m> Callees<'m> {
 /// has become a function says nothing of its tensors.
 fn given<'m>(op: Op<'m>, check: impl FnOnce(&Callees<'m>) -> Check) -> Check {
     let is_readable = named(op, "routine").is_none_or(Op::is_valid)
-        && named(op, "kernel").is_none_or(|it| it.is::<Kernel>() && it.is_well_formed());
+        && named(op, "kernel")
+            .is_none_or(|kernel| kernel.is::<Kernel>() && kernel.is_well_formed());
     if is_readable { check(&Callees::of(op)) } else { Ok(()) }
 }
 

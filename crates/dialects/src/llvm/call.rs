@@ -116,8 +116,10 @@ impl CallIntrinsic<'_> {
     pub fn intrinsic(self) -> Option<&'static Intrinsic> {
         // The name may end in its overloaded types.
         SATURATING.iter().find(|known| {
-            let suffix =
-                self.intrin().strip_prefix("llvm.").and_then(|it| it.strip_prefix(known.stem()));
+            let suffix = self
+                .intrin()
+                .strip_prefix("llvm.")
+                .and_then(|rest| rest.strip_prefix(known.stem()));
             suffix.is_some_and(|suffix| suffix.is_empty() || suffix.starts_with('.'))
         })
     }
@@ -140,7 +142,10 @@ fn check_callee(op: Call<'_>) -> Check {
 fn check_variadic(op: Call<'_>) -> Check {
     let declared = op.function().map(Func::signature);
     if op.attr("var_callee_type").is_none() {
-        return require!(!declared.is_some_and(|it| it.is_variadic), "`vararg(...)` is missing");
+        return require!(
+            !declared.is_some_and(|function| function.is_variadic),
+            "`vararg(...)` is missing"
+        );
     }
     let (ty, given) = (op.var_callee_type(), signature_of(op.var_callee_type())?);
     require!(given.is_variadic, "{ty} is not variadic")?;

@@ -64,7 +64,7 @@ op! {
         },
         arguments "The entry block takes the function's inputs, and every block LLVM types." => |op| {
             header::check_entry(op.body(), &op.signature().inputs)?;
-            op.body().blocks().flat_map(|block| block.arguments()).try_for_each(|it| sized(it.ty()))
+            op.body().blocks().flat_map(|block| block.arguments()).try_for_each(|argument| sized(argument.ty()))
         },
         attributes "Each argument and result has one dictionary, of attributes that suit its \
             type and each other." => check_parameters,

@@ -42,7 +42,7 @@ op! {
             require!((0..1 << 24).contains(&op.addr_space()), "it is {}", op.addr_space())
         },
         linkage LINKAGE => |op| check_linkage(op.linkage(), op.visibility_(), op.is_defined()),
-        value CONTENT => |op| op.value().map_or(Ok(()), |it| check_content(it, op.global_type())),
+        value CONTENT => |op| op.value().map_or(Ok(()), |value| check_content(value, op.global_type())),
         initializer "An initializer stands in place of a value, and is one block of constants \
             and `llvm.insertvalue`." => check_initializer,
     }

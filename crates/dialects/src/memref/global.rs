@@ -62,7 +62,7 @@ const VISIBILITY: Directive = Directive::new(
         }
         Ok(())
     },
-    |op, p| op.attr("sym_visibility").into_iter().for_each(|it| write!(p, "{it}")),
+    |op, p| op.attr("sym_visibility").into_iter().for_each(|visibility| write!(p, "{visibility}")),
 )
 .spelling(&["sym_visibility"]);
 
@@ -87,6 +87,6 @@ fn print_contents(op: Op<'_>, p: &mut Printer) {
     match global.initial_value().map(|value| (value, value.to_string())) {
         None => {}
         Some((Attr::Unit, _)) => p.text(" = uninitialized"),
-        Some((_, text)) => write!(p, " = {}", text.rsplit_once(" : ").map_or("", |it| it.0)),
+        Some((_, text)) => write!(p, " = {}", text.rsplit_once(" : ").map_or("", |parts| parts.0)),
     }
 }

@@ -59,8 +59,8 @@ impl Quantized {
 
     /// Whether the two differ in nothing but the values of their parameters and their axis.
     pub fn has_baseline_of(&self, other: &Self) -> bool {
-        let baseline = |it: &Self| {
-            (it.storage, it.storage_min, it.storage_max, it.expressed, it.axis.is_some())
+        let baseline = |ty: &Self| {
+            (ty.storage, ty.storage_min, ty.storage_max, ty.expressed, ty.axis.is_some())
         };
         baseline(self) == baseline(other)
     }

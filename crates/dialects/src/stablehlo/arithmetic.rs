@@ -144,10 +144,10 @@ op! {
             quantized_alike(*op, "being quantized", |ty| Quantized::of(ty).is_some())
         },
         C3 "Quantized operands and results have one storage type." => |op| {
-            quantized_alike(*op, "storage type", |ty| Quantized::of(ty).map(|it| it.storage))
+            quantized_alike(*op, "storage type", |ty| Quantized::of(ty).map(|quantized| quantized.storage))
         },
         C4 "Quantized operands and results have one expressed type." => |op| {
-            quantized_alike(*op, "expressed type", |ty| Quantized::of(ty).map(|it| it.expressed))
+            quantized_alike(*op, "expressed type", |ty| Quantized::of(ty).map(|quantized| quantized.expressed))
         },
         C5 "The result is quantized per axis exactly when an operand is." => |op| {
             let per_axis = |ty| Quantized::axis_of(ty).is_some();

@@ -193,7 +193,8 @@ pub(crate) fn channel_handle<F: Fields>(fields: &mut F) -> Result<Attr, F::Error
 
 fn tensor_block_scaling(r: &mut Reader<'_>) -> Decoded<Attr> {
     let (scale_idx, zero_idx) = (r.signed()?, (r.byte()? != 0).then(|| r.signed()).transpose()?);
-    let mut list = || r.list(Reader::signed).map(|it: Vec<i64>| (!it.is_empty()).then_some(it));
+    let mut list =
+        || r.list(Reader::signed).map(|list: Vec<i64>| (!list.is_empty()).then_some(list));
     let (strides, steps, block_sizes) = (list()?, list()?, list()?);
     Ok(Attr::dialect(TensorBlockScalingConfig { scale_idx, zero_idx, strides, steps, block_sizes }))
 }
@@ -229,7 +230,8 @@ pub(crate) fn mesh_axes(r: &Reader<'_>, mesh: Attr, axes: Attr) -> Decoded<Attr>
 
 pub(crate) fn axes_of_mesh(r: &mut Reader<'_>) -> Decoded<Vec<MeshAxis>> {
     let axes = r.attr()?;
-    let axes = Array::read(&axes).and_then(|all| all.iter().map(|it| it.get().cloned()).collect());
+    let axes =
+        Array::read(&axes).and_then(|all| all.iter().map(|item| item.get().cloned()).collect());
     r.checked(axes.ok_or("a mesh needs an array of axes"))
 }
 

@@ -21,18 +21,18 @@ pub struct Blocks {
 impl<'m> DotGeneral<'m> {
     /// Side 0 is `lhs`, and side 1 `rhs`.
     pub fn scaling(self, side: usize) -> Option<&'m TensorBlockScalingConfig> {
-        self.block_scaling_config().and_then(|it| [&it.lhs, &it.rhs][side].as_ref())
+        self.block_scaling_config().and_then(|config| [&config.lhs, &config.rhs][side].as_ref())
     }
 
     pub fn sparsity(self, side: usize) -> Option<&'m TensorSparsityConfig> {
-        self.sparsity_config().and_then(|it| [&it.lhs, &it.rhs][side].as_ref())
+        self.sparsity_config().and_then(|config| [&config.lhs, &config.rhs][side].as_ref())
     }
 
     /// What scaled elements are held in. Unless all types are integers, it is a float of at least
     /// 32 bits.
     pub fn scaled_element(self) -> Type {
         let elements = || all_types(*self).map(Type::element);
-        if elements().any(|it| it == Type::F64) {
+        if elements().any(|element| element == Type::F64) {
             Type::F64
         } else if elements().any(Type::is_float) {
             Type::F32
@@ -70,8 +70,9 @@ impl TensorBlockScalingConfig {
 
 pub(super) fn each_extra_has_one_role(op: DotGeneral<'_>) -> Check {
     let scalings = [0, 1].into_iter().filter_map(|side| op.scaling(side));
-    let indices = [0, 1].map(|side| op.sparsity(side).map(|it| it.idx));
-    let named = scalings.flat_map(|it| [Some(it.scale_idx), it.zero_idx]).chain(indices);
+    let indices = [0, 1].map(|side| op.sparsity(side).map(|sparsity| sparsity.idx));
+    let named =
+        scalings.flat_map(|scaling| [Some(scaling.scale_idx), scaling.zero_idx]).chain(indices);
     let mut named = Vec::from_iter(named.flatten());
     named.sort_unstable();
     let count = op.operands().len();
@@ -87,7 +88,10 @@ pub(super) fn scales_cover(op: DotGeneral<'_>, side: usize) -> Check {
     let Some(scaling) = op.scaling(side) else { return Ok(()) };
     let (stored, scales) = (op.operand(side).ty(), op.operand(scaling.scale_idx as usize).ty());
     require!(scales.rank() == stored.rank(), "the scales of {stored} are {scales}")?;
-    same_shapes([scales, scaling.zero_idx.map_or(scales, |it| op.operand(it as usize).ty())])?;
+    same_shapes([
+        scales,
+        scaling.zero_idx.map_or(scales, |index| op.operand(index as usize).ty()),
+    ])?;
     for list in [&scaling.strides, &scaling.steps, &scaling.block_sizes].into_iter().flatten() {
         require!(list.len() == stored.rank(), "{list:?} is given for {stored}")?;
     }
@@ -101,7 +105,9 @@ pub(super) fn scales_cover(op: DotGeneral<'_>, side: usize) -> Check {
         let is_plain = step == size && stride == size;
         let interleaves = || {
             let period = (size / step).checked_mul(stride);
-            size % step == 0 && stride % step == 0 && period.is_some_and(|it| length % it == 0)
+            size % step == 0
+                && stride % step == 0
+                && period.is_some_and(|period| length % period == 0)
         };
         require!(
             is_plain || (step > 0 && stride > 0 && interleaves()),

@@ -214,7 +214,12 @@ const TUPLE_TYPE: Directive = Directive::new(
 
 /// Compares the operands with the results of the function that `op` ends, if the rule `applies`.
 fn ends_function(op: Return<'_>, applies: fn(&[Type]) -> bool) -> Check {
-    match op.parent().and_then(Op::get::<Func>).map(Func::outputs).filter(|it| applies(it)) {
+    match op
+        .parent()
+        .and_then(Op::get::<Func>)
+        .map(Func::outputs)
+        .filter(|outputs| applies(outputs))
+    {
         Some(results) => crate::rules::same_types("it returns", &op.values().types(), results),
         None => Ok(()),
     }

@@ -59,15 +59,15 @@ op! {
         C11 warning "`precision_config`, if it is given, has an entry for each operand."
             => |op| precisions_for_both(*op),
         C21 "With an algorithm, every precision is DEFAULT." => |op| {
-            let is_default = || op.precision_config().iter().all(|&it| it == Precision::Default);
+            let is_default = || op.precision_config().iter().all(|&precision| precision == Precision::Default);
             require!(op.algorithm().is_none() || is_default(), "there is another precision too")
         },
         C22 "An algorithm splits `lhs` into at least one component."
-            => |op| counts(op, "lhs_component_count", |it| it.lhs_component_count),
+            => |op| counts(op, "lhs_component_count", |algorithm| algorithm.lhs_component_count),
         C23 "An algorithm splits `rhs` into at least one component."
-            => |op| counts(op, "rhs_component_count", |it| it.rhs_component_count),
+            => |op| counts(op, "rhs_component_count", |algorithm| algorithm.rhs_component_count),
         C24 "An algorithm has at least one primitive operation."
-            => |op| counts(op, "num_primitive_operations", |it| it.num_primitive_operations),
+            => |op| counts(op, "num_primitive_operations", |algorithm| algorithm.num_primitive_operations),
         algorithm "The algorithm is one that some hardware is known to support."
             => |op| op.algorithm().map_or(Ok(()), is_known),
     }
@@ -79,11 +79,11 @@ op! {
         C14 "If anything is quantized, `rhs` is, and `lhs` is exactly when the result is."
             => |op| quantized_together(*op),
         C15 "The zero points of a quantized `rhs` are 0." => |op| {
-            let mut parameters = Quantized::of(op.rhs().ty()).into_iter().flat_map(|it| &it.parameters);
-            require!(parameters.all(|it| it.zero_point == 0), "`rhs` is {}", op.rhs().ty())
+            let mut parameters = Quantized::of(op.rhs().ty()).into_iter().flat_map(|quantized| &quantized.parameters);
+            require!(parameters.all(|parameter| parameter.zero_point == 0), "`rhs` is {}", op.rhs().ty())
         },
         C16 "`rhs` is not quantized along a contracting axis." => |op| {
-            let axis = Quantized::axis_of(op.rhs().ty()).filter(|it| op.contracting(1).1.contains(it));
+            let axis = Quantized::axis_of(op.rhs().ty()).filter(|axis| op.contracting(1).1.contains(axis));
             axis.map_or(Ok(()), |axis| Err(format!("`rhs` is quantized along axis {axis}")))
         },
         C17 "Quantized operands have one storage type." => |op| one_storage_type(*op),
@@ -237,7 +237,9 @@ impl AttrKind for Algorithm {
     }
 
     fn print(attr: &Attr, p: &mut Printer) {
-        attr.get::<DotAlgorithm>().into_iter().for_each(|it| write!(p, "{}", it.show()));
+        attr.get::<DotAlgorithm>()
+            .into_iter()
+            .for_each(|algorithm| write!(p, "{}", algorithm.show()));
     }
 }
 

@@ -83,7 +83,7 @@ op! {
     }
     ensures {
         C1 "Operand, padding value and result have one element type."
-            => |op| same_elements([op.operand(), op.padding_value(), op.result()].map(|it| it.ty())),
+            => |op| same_elements([op.operand(), op.padding_value(), op.result()].map(|value| value.ty())),
         C4 "Each size of the result is the operand's plus all the padding on that axis."
             => |op| inferred_shapes(*op),
     }

@@ -102,7 +102,7 @@ op! {
         batching "The batching axes obey the rules of `gather`."
             => |op| Gathering::of(*op).batching_is_sound(constant_ints(op.slice_sizes()).as_deref()),
         C8 "The slice has at most one element along a collapsed axis." => |op| {
-            constant_ints(op.slice_sizes()).map_or(Ok(()), |it| at_most_one(&it, Gathering::of(*op).collapsed()))
+            constant_ints(op.slice_sizes()).map_or(Ok(()), |sizes| at_most_one(&sizes, Gathering::of(*op).collapsed()))
         },
         C12 "Each slice size lies between 0 and the operand's size." => |op| {
             let sizes = constant_ints(op.slice_sizes()).unwrap_or_default();

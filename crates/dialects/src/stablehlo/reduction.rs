@@ -219,7 +219,7 @@ impl Reduce<'_> {
         let is_all = block.ops().len() == 2
             && only.operands().ids == block.arguments().ids
             && only.results().ids == end.operands().ids
-            && all_types(only).all(|it| it == ty)
+            && all_types(only).all(|other| other == ty)
             && only.attrs().is_empty()
             && end.is::<Return>();
         Some(only.def()).filter(|def| is_all && can_be_applied(def))

@@ -107,7 +107,7 @@ op! {
         C2 "All results but the last are tensors." => |op| starts_with_tensors(op.outputs()),
         C3 "The last result is a token." => |op| ends_in_token(op.outputs()),
         layout "`layout` holds a list of integers for each tensor." => |op| {
-            let is_list = |it| Array::read(it).is_some_and(|it| it.iter().all(|n| n.as_int().is_some()));
+            let is_list = |attr| Array::read(attr).is_some_and(|array| array.iter().all(|n| n.as_int().is_some()));
             let fits = op.layout().len() + 1 == op.outputs().len() && op.layout().iter().all(is_list);
             require!(fits || op.attr("layout").is_none(), "it is {}", Attr::abridged(&Array::write(op.layout())))
         },
@@ -129,7 +129,7 @@ op! {
             require!(count == 1, "it holds {count} ops before its return")
         },
         C2 "That op is a collective or a slice." => |op| {
-            op.body().entry().body().try_for_each(|it| require!(can_wait(it), "it is {}", it.name()))
+            op.body().entry().body().try_for_each(|inner| require!(can_wait(inner), "it is {}", inner.name()))
         },
         C3 "`body` takes the operands' types." => |op| {
             let (taken, given) = (arguments(op.body()), op.operands().types());

@@ -91,7 +91,7 @@ pub(crate) fn class_of(ty: Type) -> u8 {
 fn quantized_class(quantized: &Quantized, ty: Type) -> u8 {
     let range = quantized.storage_min..=quantized.storage_max;
     let is_sound = class_of(quantized.storage) & INTEGER != 0
-        && quantized.parameters.iter().all(|it| range.contains(&it.zero_point));
+        && quantized.parameters.iter().all(|parameter| range.contains(&parameter.zero_point));
     let Some(axis) = quantized.axis else { return if is_sound { PER_TENSOR } else { 0 } };
     let count = quantized.parameters.len() as i64;
     let size = ty.shape().get(axis as usize);

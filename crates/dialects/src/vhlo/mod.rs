@@ -26,7 +26,8 @@ pub static DIALECT: Dialect = Dialect {
 
 fn explain_producer(producer: &str) -> Option<String> {
     let written = producer.strip_prefix("StableHLO_v")?;
-    let numbers: Vec<u32> = written.split('.').map(|it| it.parse().ok()).collect::<Option<_>>()?;
+    let numbers: Vec<u32> =
+        written.split('.').map(|part| part.parse().ok()).collect::<Option<_>>()?;
     let [major, minor, patch] = VERSION;
     // A patch release adds nothing to the format.
     (numbers.get(..2)? > &VERSION[..2]).then(|| {

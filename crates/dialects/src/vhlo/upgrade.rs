@@ -65,7 +65,9 @@ fn gather_records(op: &mut OpState) -> Check {
             loose.0.retain(|attr| attr.value != Attr::Type(Type::NONE) || attr.name.contains('.'));
             for name in ["block_scaling_config", "sparsity_config"] {
                 if lookup(loose.0, name).is_some() {
-                    loose.gather(name, |it| it.take(name, |it| from_dictionary(name, it)))?;
+                    loose.gather(name, |loose| {
+                        loose.take(name, |attr| from_dictionary(name, attr))
+                    })?;
                 }
             }
             match lookup(loose.0, "accumulation_type") {

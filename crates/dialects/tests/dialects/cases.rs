@@ -23,7 +23,8 @@ pub struct Case {
 
 pub fn all() -> Vec<Case> {
     let directory = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/dialects/cases");
-    let mut files: Vec<_> = fs::read_dir(directory).unwrap().map(|it| it.unwrap().path()).collect();
+    let mut files: Vec<_> =
+        fs::read_dir(directory).unwrap().map(|entry| entry.unwrap().path()).collect();
     files.sort();
     let mut text: String = files.iter().map(|file| fs::read_to_string(file).unwrap()).collect();
     while let Some(definition) = text.lines().find(|line| line.starts_with("let ")) {

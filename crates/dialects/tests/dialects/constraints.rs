@@ -25,9 +25,9 @@ fn each_case_breaks_exactly_its_constraint() {
     let mut failures = String::new();
     for Case { op, verdict, program } in &*CASES {
         let found = parse(program).map_or_else(|errors| errors, |module| module.diagnose());
-        let codes = found.0.iter().map(|it| match it.severity {
-            Severity::Error => it.code.clone(),
-            Severity::Warning => format!("{} warning", it.code),
+        let codes = found.0.iter().map(|diagnostic| match diagnostic.severity {
+            Severity::Error => diagnostic.code.clone(),
+            Severity::Warning => format!("{} warning", diagnostic.code),
         });
         if !codes.eq((verdict != "ok").then(|| format!("{op}.{verdict}"))) {
             failures += &format!("{op} should be {verdict}, but:\n{found}\n");
@@ -59,7 +59,9 @@ fn every_op_of_the_specification_is_declared() {
 
 #[test]
 fn valid_cases_survive_printing_in_both_forms() {
-    for case in CASES.iter().filter(|it| it.verdict == "ok" || it.verdict.ends_with("warning")) {
+    for case in
+        CASES.iter().filter(|case| case.verdict == "ok" || case.verdict.ends_with("warning"))
+    {
         let Ok(module) = parse(&case.program) else { continue };
         for form in [Form::Custom, Form::Generic] {
             let printed = text::print(&module, form);
@@ -96,8 +98,9 @@ fn absurd_numbers_are_judged_without_a_panic() {
                         .replace(&program[from..=end], &format!("{}{absurd}x", &program[from..at])),
                     None => format!("{}{absurd}{}", &program[..at], &program[end..]),
                 };
-                let judged =
-                    std::panic::catch_unwind(|| parse(&edited).map(|it| it.diagnose()).is_ok());
+                let judged = std::panic::catch_unwind(|| {
+                    parse(&edited).map(|module| module.diagnose()).is_ok()
+                });
                 assert!(judged.is_ok(), "{edited}");
             }
         }

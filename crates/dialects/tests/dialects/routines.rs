@@ -80,7 +80,7 @@ fn absurd_numbers_are_judged_without_a_panic() {
         {
             let edited = format!("{}{absurd}{}", &program[..start], &program[start + digits..]);
             let judged =
-                std::panic::catch_unwind(|| parse(&edited).map(|it| it.diagnose()).is_ok());
+                std::panic::catch_unwind(|| parse(&edited).map(|module| module.diagnose()).is_ok());
             assert!(judged.is_ok(), "{edited}");
         }
     }

@@ -22,7 +22,8 @@ fn cases() -> impl Iterator<Item = (&'static str, &'static str)> {
 fn each_case_is_refused_under_its_code() {
     for (code, ops) in cases() {
         let source = Source::new("case.mlir", format!("{HEADER}\n{ops}\nreturn }}"));
-        let found = text::parse(&source, registry()).map_or_else(Into::into, |it| it.diagnose());
+        let found =
+            text::parse(&source, registry()).map_or_else(Into::into, |module| module.diagnose());
         let codes: Vec<&str> = found.0.iter().map(|error| &*error.code).collect();
         assert_eq!(codes, [code], "{found}");
     }
@@ -45,12 +46,17 @@ fn each_constraint_has_a_case() {
     for dialect in dialects {
         let rules: Vec<(String, &str)> = (dialect.ops())
             .flat_map(|def| {
-                def.constraints().map(move |it| (format!("{def:?}.{}", it.label), it.text))
+                def.constraints().map(move |constraint| {
+                    (format!("{def:?}.{}", constraint.label), constraint.text)
+                })
             })
             .collect();
         let has_case = |code: &str| cases().any(|case| case.0 == code);
         for (code, text) in &rules {
-            assert!(rules.iter().any(|it| it.1 == *text && has_case(&it.0)), "{code} has no case");
+            assert!(
+                rules.iter().any(|rule| rule.1 == *text && has_case(&rule.0)),
+                "{code} has no case"
+            );
         }
     }
 }

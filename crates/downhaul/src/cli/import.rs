@@ -87,8 +87,9 @@ impl Import {
         data.guard(self.output.as_deref(), None)?;
         let arguments = input_names(find_entry(&module.ir, None)?);
         data.assign("the model", arguments.iter().map(String::as_str))?;
-        let warning =
-            |it| Diagnostic(downhaul_ir::Diagnostic { severity: Severity::Warning, ..it });
+        let warning = |diagnostic| {
+            Diagnostic(downhaul_ir::Diagnostic { severity: Severity::Warning, ..diagnostic })
+        };
         terminal::report(&Vec::from_iter(
             Diagnostics::from(&unconverted).0.into_iter().map(warning),
         ));

@@ -125,7 +125,8 @@ fn stages() -> impl TypedValueParser<Value = Stage> {
 }
 
 fn steps() -> PossibleValuesParser {
-    let conversions: Vec<&str> = lower::conversions().names().map(|it| ir::intern(&it)).collect();
+    let conversions: Vec<&str> =
+        lower::conversions().names().map(|name| ir::intern(&name)).collect();
     ["all"]
         .into_iter()
         .chain(passes::names())

@@ -61,7 +61,7 @@ impl Run {
         if self.compare {
             // Both engines must draw the same numbers.
             options.seed =
-                Some(Keys::new(options.seed).draw().map_err(|it| Error::new("run", it))?);
+                Some(Keys::new(options.seed).draw().map_err(|cause| Error::new("run", cause))?);
         }
         let second = self.compare.then(|| (opened.clone(), options.clone()));
         let (executable, inputs) = self.program.start(opened, &data, options)?;

@@ -35,7 +35,7 @@ impl Spec {
             }
             (Format::Text, Some(_)) => rules(ops[0], label)
                 .iter()
-                .map(|it| format!("{}: {}\n", it.code, it.text()))
+                .map(|rule| format!("{}: {}\n", rule.code, rule.text()))
                 .collect(),
             (Format::Text, None) if self.name.is_none() => {
                 ops.iter().map(|def| format!("{:40} {}\n", def.name, def.doc)).collect()
@@ -54,7 +54,7 @@ fn select(name: Option<&str>) -> Result<(Vec<&'static OpDef>, Option<&str>)> {
     let Some(name) = name.filter(|_| ops.is_empty()) else { return Ok((ops, None)) };
     let code = name.rsplit_once('.').and_then(|(op, label)| Some((registry().op(op)?, label)));
     let error = match code {
-        Some((def, label)) if def.constraints().any(|it| it.label == label) => {
+        Some((def, label)) if def.constraints().any(|constraint| constraint.label == label) => {
             return Ok((vec![def], Some(label)));
         }
         Some((def, label)) if STRUCTURAL.contains(&label) => return Ok((vec![def], None)),
@@ -93,14 +93,16 @@ impl Rule {
 
 /// The op's rules, or only the one with this label: numbered ones first, in their order.
 fn rules(def: &OpDef, only: Option<&str>) -> Vec<Rule> {
-    let mut all: Vec<_> =
-        def.constraints().filter(|it| only.is_none_or(|label| label == it.label)).collect();
+    let mut all: Vec<_> = def
+        .constraints()
+        .filter(|constraint| only.is_none_or(|label| label == constraint.label))
+        .collect();
     let number = |label: &str| label.strip_prefix('C').and_then(|digits| digits.parse().ok());
-    all.sort_by_key(|it| {
+    all.sort_by_key(|constraint| {
         (
-            number(it.label).unwrap_or(u32::MAX),
-            it.label,
-            !matches!(it.enforcement, Enforcement::Error(_)),
+            number(constraint.label).unwrap_or(u32::MAX),
+            constraint.label,
+            !matches!(constraint.enforcement, Enforcement::Error(_)),
         )
     });
     let rule = |parts: &[&'static Constraint]| Rule {
@@ -126,7 +128,9 @@ fn page(def: &OpDef) -> String {
         let colon = if description.is_empty() { "" } else { ": " };
         lines.push(format!("- {role} `{name}`{count}{colon}{description}"));
     };
-    def.operands.iter().for_each(|it| item("Operand", it.name, it.arity, it.rule.description));
+    def.operands
+        .iter()
+        .for_each(|group| item("Operand", group.name, group.arity, group.rule.description));
     for attr in def.attrs {
         item(
             "Attribute",
@@ -137,16 +141,20 @@ fn page(def: &OpDef) -> String {
     }
     def.regions.iter().for_each(|&(name, arity)| item("Region", name, arity, ""));
     def.successors.iter().for_each(|&(name, arity)| item("Successor", name, arity, ""));
-    def.results.iter().for_each(|it| item("Result", it.name, it.arity, it.rule.description));
+    def.results
+        .iter()
+        .for_each(|group| item("Result", group.name, group.arity, group.rule.description));
     lines.extend(
-        rules(def, None).iter().map(|it| format!("- **{}**: {}", it.parts[0].label, it.text())),
+        rules(def, None)
+            .iter()
+            .map(|rule| format!("- **{}**: {}", rule.parts[0].label, rule.text())),
     );
     lines.join("\n") + "\n"
 }
 
 fn to_json(def: &OpDef, label: Option<&str>) -> Value {
     let groups = |groups: &[Group]| -> Value {
-        let group = |it: &Group| json!({ "name": it.name, "arity": arity_name(it.arity), "type": it.rule.description });
+        let group = |group: &Group| json!({ "name": group.name, "arity": arity_name(group.arity), "type": group.rule.description });
         groups.iter().map(group).collect()
     };
     let nested = |all: &[(&str, Arity)]| -> Value {
@@ -154,10 +162,9 @@ fn to_json(def: &OpDef, label: Option<&str>) -> Value {
             .map(|&(name, arity)| json!({ "name": name, "arity": arity_name(arity) }))
             .collect()
     };
-    let attributes = def
-        .attrs
-        .iter()
-        .map(|it| json!({ "name": it.name, "required": it.required, "type": it.description }));
+    let attributes = def.attrs.iter().map(
+        |attr| json!({ "name": attr.name, "required": attr.required, "type": attr.description }),
+    );
     let constraints = rules(def, label).into_iter().map(|rule| {
         let enforcement = rule.parts.iter().map(|part| match part.enforcement {
             Enforcement::Error(_) => "error",

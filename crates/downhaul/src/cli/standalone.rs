@@ -24,7 +24,8 @@ impl<'m> Standalone<'m> {
         let wanted = module.symbol(name.map_or("main", |name| name.trim_start_matches('@')));
         let (function, inputs, results) = match wanted.and_then(Op::get::<llvm::Func>) {
             Some(it) => (*it, &it.signature().inputs[..], it.signature().result.as_slice()),
-            None => find_entry(module, name).map(|it| (*it, it.inputs(), it.outputs()))?,
+            None => find_entry(module, name)
+                .map(|function| (*function, function.inputs(), function.outputs()))?,
         };
         let name = function.attr("sym_name").and_then(Str::read).unwrap_or_default();
         if !inputs.is_empty() {
@@ -97,7 +98,9 @@ pub fn is_standalone(module: &Verified) -> bool {
     let (mut has_code, mut has_tensors) = (false, false);
     module.root().walk(&mut |op| match op.def().dialect() {
         "builtin" | "func" => {
-            let signature = op.get::<func::Func>().map(|it| it.inputs().iter().chain(it.outputs()));
+            let signature = op
+                .get::<func::Func>()
+                .map(|function| function.inputs().iter().chain(function.outputs()));
             has_tensors |= signature.into_iter().flatten().any(|ty| ty.is_tensor());
         }
         "arith" | "cf" | "llvm" | "math" | "memref" | "scf" | "ub" | "vector" => has_code = true,

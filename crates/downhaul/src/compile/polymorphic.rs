@@ -60,7 +60,7 @@ impl Polymorphic {
         inputs: impl IntoIterator<Item = &'a TensorType, IntoIter: Clone>,
     ) -> Result<Arc<Executable>> {
         let (inputs, mut recent) = (inputs.into_iter(), self.recent());
-        let known = recent.iter().position(|it| it.inputs.iter().eq(inputs.clone()));
+        let known = recent.iter().position(|entry| entry.inputs.iter().eq(inputs.clone()));
         let wanted = known.and_then(|at| recent.remove(at)).unwrap_or_else(|| {
             Arc::new(Specialization { inputs: inputs.cloned().collect(), code: OnceLock::new() })
         });
@@ -73,7 +73,7 @@ impl Polymorphic {
         });
         // Only compiled code counts, so that a shape which fails displaces nothing.
         let mut kept = 0;
-        self.recent().retain(|it| match it.code.get() {
+        self.recent().retain(|entry| match entry.code.get() {
             None => true,
             Some(Err(_)) => false,
             Some(Ok(_)) => {

@@ -111,7 +111,7 @@ impl Native {
         handovers.retain(|&mut [input, output]| {
             inputs
                 .get_mut(input)
-                .is_some_and(|it| it.is_exclusive() && it.ty() == outputs[output].ty())
+                .is_some_and(|tensor| tensor.is_exclusive() && tensor.ty() == outputs[output].ty())
         });
         for &[input, output] in &handovers {
             mem::swap(&mut inputs[input], &mut outputs[output]);

@@ -65,7 +65,7 @@ pub fn read(file: &Bytes) -> Result<Sections, Refusal> {
         return Err(Refusal::Damaged(format!("it should have {expected} bytes, but has {found}")));
     }
     let [code_start, code_end, data_start] =
-        [code_start, code_end, data_start].map(|it| it as usize);
+        [code_start, code_end, data_start].map(|offset| offset as usize);
     if crc32fast::hash(&file[CHECKED_FROM..data_start]) != word(12) {
         return Err(Refusal::Damaged("its code does not match its checksum".into()));
     }

@@ -88,7 +88,7 @@ impl Description {
         let parsed = serde_ignored::deserialize(&mut reader, |field| {
             unknown.get_or_insert_with(|| format!("unknown field `{field}`"));
         });
-        let problem = match (parsed.and_then(|it| reader.end().map(|()| it)), unknown) {
+        let problem = match (parsed.and_then(|value| reader.end().map(|()| value)), unknown) {
             (Ok(description), None) => return Ok(description),
             (_, Some(field)) => field,
             (Err(error), None) => error.to_string(),
@@ -111,7 +111,8 @@ impl Description {
         let parameters = |named: Vec<Named>| named.into_iter().map(Parameter::try_from).collect();
         let [inputs, outputs, late]: [Result<Vec<_>, _>; 3] =
             [self.inputs, self.outputs, self.weights].map(parameters);
-        let objects = cut(&sections.code, &self.objects, 1)?.iter().map(|it| it.to_vec()).collect();
+        let objects =
+            cut(&sections.code, &self.objects, 1)?.iter().map(|object| object.to_vec()).collect();
         let constants = cut(&sections.data.bytes, &self.constants, ALIGNMENT)?;
         Ok(CompiledProgram {
             cpu: known.ok_or_else(unknown)?,

@@ -55,7 +55,7 @@ fn refusal(file: Vec<u8>) -> String {
 
 /// The file with `from` replaced in its description by text of the same length.
 fn edited(mut file: Vec<u8>, from: &str, to: &str) -> Vec<u8> {
-    let at = file.windows(from.len()).position(|it| it == from.as_bytes()).unwrap();
+    let at = file.windows(from.len()).position(|window| window == from.as_bytes()).unwrap();
     file[at..at + from.len()].copy_from_slice(to.as_bytes());
     let data_bytes = u64::from_le_bytes(file[32..40].try_into().unwrap()) as usize;
     let checksum = crc32fast::hash(&file[16..file.len() - data_bytes]);
@@ -137,7 +137,7 @@ fn what_a_later_version_adds_is_refused_as_too_new() {
     let variant = edited(file, "Kept", "Held");
     let first_lines = [newer, field, cpu, variant]
         .map(refusal)
-        .map(|it| it.lines().next().unwrap().split(" at line").next().unwrap().to_owned());
+        .map(|text| text.lines().next().unwrap().split(" at line").next().unwrap().to_owned());
     expect![[r#"
         error[format.version]: <bytes> is too new for downhaul V: its format has version 2, and the newest known is 1
         error[format.version]: <bytes> is too new for downhaul V: downhaul V wrote it (unknown field `wrights`)
@@ -209,7 +209,7 @@ fn a_released_file_still_gives_its_results() {
     let expected =
         source.compile(&options.engine(Engine::Reference)).unwrap().run(&inputs).unwrap();
     for (found, expected) in loaded.unwrap().run(&inputs).unwrap().iter().zip(&expected) {
-        let [a, b] = [found, expected].map(|it| it.as_slice::<f32>().unwrap());
+        let [a, b] = [found, expected].map(|tensor| tensor.as_slice::<f32>().unwrap());
         assert!(a.iter().zip(b).all(|(a, b)| (a - b).abs() < 1e-5), "{found:?}\n{expected:?}");
     }
 }

@@ -127,7 +127,7 @@ fn a_handler_sees_its_configuration() {
       return
     }"#;
     let dictionary = |entries: &[(&str, Config)]| {
-        Config::Dictionary(entries.iter().map(|it| (it.0.into(), it.1.clone())).collect())
+        Config::Dictionary(entries.iter().map(|entry| (entry.0.into(), entry.1.clone())).collect())
     };
     let expected = [
         Config::Bytes(vec![255, 0]),
@@ -141,7 +141,7 @@ fn a_handler_sees_its_configuration() {
     for engine in ENGINES {
         let (sender, seen) = std::sync::mpsc::channel();
         let options =
-            Options::new().custom_call("see", move |it| Ok(sender.send(it.config.clone())?));
+            Options::new().custom_call("see", move |call| Ok(sender.send(call.config.clone())?));
         run(text, &options, engine, &[]).unwrap();
         assert_eq!(Vec::from_iter(seen.try_iter()), expected);
     }

@@ -147,7 +147,8 @@ fn a_tensor_that_is_left_over_among_positional_inputs_is_an_error() {
     assert_eq!(folder.run("compile affine.mlir --weights w.safetensors -o affine.dhl"), "");
     let x = Tensor::from_slice([1, 2], &[3f32, 4.0]).unwrap();
     for (file, names) in [("in.npz", ["arr_0", "arr_1"]), ("in.safetensors", ["arg0", "arg1"])] {
-        write_tensors(folder.0.path().join(file), &names.map(|it| (it.into(), x.clone()))).unwrap();
+        write_tensors(folder.0.path().join(file), &names.map(|name| (name.into(), x.clone())))
+            .unwrap();
         for command in [
             "run affine.mlir",
             "run affine.dhl",

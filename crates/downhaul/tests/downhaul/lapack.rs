@@ -18,9 +18,9 @@ fn call(routine: &str, config: &str, operands: &[(&str, &str)], results: &[&str]
     };
     let inputs = Vec::from_iter(operands.iter().map(|operand| operand.1));
     let [input_types, types] =
-        [&inputs, results].map(|it| list(it, &|_, ty| format!("tensor<{ty}>")));
+        [&inputs, results].map(|types| list(types, &|_, ty| format!("tensor<{ty}>")));
     let [input_layouts, layouts] =
-        [&inputs, results].map(|it| list(it, &|_, ty| layout(ty).into()));
+        [&inputs, results].map(|types| list(types, &|_, ty| layout(ty).into()));
     let constants = String::from_iter(operands.iter().enumerate().map(|(at, (value, ty))| {
         format!("%x{at} = stablehlo.constant dense<{value}> : tensor<{ty}>\n")
     }));
@@ -40,10 +40,12 @@ fn call(routine: &str, config: &str, operands: &[(&str, &str)], results: &[&str]
         match module.compile(&Options::new().engine(engine)).unwrap().run(&[]) {
             Ok(outputs) => String::from_iter(outputs.iter().map(|output| {
                 let shown = match output.as_slice::<f64>() {
-                    Some(all) => format!("{:.4?}", Vec::from_iter(all.iter().map(|it| it + 0.0))),
-                    None => {
-                        output.as_slice::<i32>().map_or(output.summary(), |it| format!("{it:?}"))
+                    Some(all) => {
+                        format!("{:.4?}", Vec::from_iter(all.iter().map(|value| value + 0.0)))
                     }
+                    None => output
+                        .as_slice::<i32>()
+                        .map_or(output.summary(), |values| format!("{values:?}")),
                 };
                 shown + "\n"
             })),

@@ -92,7 +92,7 @@ fn an_input_is_updated_in_place_unless_something_still_needs_it() {
         executable.run_reusing(&mut inputs, &mut outputs).unwrap();
         let values = |tensor: &Tensor| tensor.as_slice::<i32>().unwrap()[2..6].to_vec();
         assert_eq!((values(&outputs[0]), values(&outputs[1])[1]), (vec![1, 7, -7, 1], second));
-        assert_eq!(outputs.iter().any(|it| it.bytes().as_ptr() == address), !is_shared);
+        assert_eq!(outputs.iter().any(|output| output.bytes().as_ptr() == address), !is_shared);
         assert!(clone.is_none_or(|clone| values(&clone) == [1; 4]));
     }
 }
@@ -102,7 +102,7 @@ fn a_polymorphic_program_is_compiled_once_for_each_recent_shape() {
     let double = Polymorphic::new(Module::parse(DOUBLE).unwrap(), Options::new()).capacity(2);
     let code = |length| double.specialize([&TensorType::new(ElementType::I32, [length])]).unwrap();
     let [two, same] = thread::scope(|scope| {
-        [(); 2].map(|()| scope.spawn(|| code(2))).map(|it| it.join().unwrap())
+        [(); 2].map(|()| scope.spawn(|| code(2))).map(|thread| thread.join().unwrap())
     });
     assert!(Arc::ptr_eq(&two, &same));
     let three = code(3);

@@ -35,7 +35,8 @@ fn the_example_matches_xla_on_every_instruction_set_and_thread_count() {
     for isa in Isa::supported() {
         let found = classify_digits(isa, "1");
         assert_eq!(found[0].as_slice::<i32>().unwrap(), [6, 6, 6, 2, 5, 6, 6, 2, 2, 1]);
-        let [ours, theirs] = [&found, &expected].map(|it| it[1].as_slice::<f32>().unwrap());
+        let [ours, theirs] =
+            [&found, &expected].map(|outputs| outputs[1].as_slice::<f32>().unwrap());
         assert_eq!(ours.len(), theirs.len());
         assert!(ours.iter().zip(theirs).all(|(a, b)| (a - b).abs() < 1e-5), "on {}", isa.name());
         assert_eq!(classify_digits(isa, "3")[1].bytes(), found[1].bytes());

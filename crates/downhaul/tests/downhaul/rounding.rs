@@ -118,10 +118,10 @@ fn blocks_of_a_sum_keep_infinities_and_negative_zeros() {
     for engine in BOTH {
         let mut terms = [-0.0; 200];
         let zeros = running(engine, "f32", (ADD, "-0.0"), &terms);
-        assert!(zeros.iter().all(|it| it.to_bits() == (-0f32).to_bits()));
+        assert!(zeros.iter().all(|sum| sum.to_bits() == (-0f32).to_bits()));
         (terms[3], terms[150]) = (f32::INFINITY, f32::NEG_INFINITY);
         let sums = running(engine, "f32", (ADD, "0.0"), &terms);
-        assert!(sums[3..150].iter().all(|&it| it == f32::INFINITY) && sums[199].is_nan());
+        assert!(sums[3..150].iter().all(|&sum| sum == f32::INFINITY) && sums[199].is_nan());
     }
 }
 
@@ -217,14 +217,14 @@ fn a_softmax_divides_as_exactly_as_any_division() {
 
 #[test]
 fn quotients_by_a_constant_are_correctly_rounded() {
-    let dividends = Vec::from_iter((1..2000).map(|it| it as f32 * 20.5));
+    let dividends = Vec::from_iter((1..2000).map(|number| number as f32 * 20.5));
     for divisor in [41.0f32, 0.1, 3.0, 0.25, 2f32.powi(127), 2f32.powi(-127)] {
         let ops = format!(
             "%k = stablehlo.constant dense<{:#X}> : tensor<$Nxf32>
             %y = stablehlo.divide %x, %k : tensor<$Nxf32>",
             divisor.to_bits()
         );
-        let expected = Vec::from_iter(dividends.iter().map(|it| it / divisor));
+        let expected = Vec::from_iter(dividends.iter().map(|dividend| dividend / divisor));
         assert!(run(Engine::Native, &ops, &dividends, 1999) == expected, "by {divisor}");
     }
 }

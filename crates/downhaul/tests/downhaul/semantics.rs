@@ -121,7 +121,8 @@ fn operands_that_contradict_a_static_shape_fail_the_run() {
         };
         let [native, reference] = run(good).map(Result::unwrap);
         assert_eq!(native, reference, "{op}");
-        let [native, reference] = run(bad).map(|it| it.unwrap_err().diagnostics()[0].clone());
+        let [native, reference] =
+            run(bad).map(|outcome| outcome.unwrap_err().diagnostics()[0].clone());
         assert!(reference.message().ends_with(native.message()), "{native}\n{reference}");
         assert_eq!(native.position(), reference.position());
     }
@@ -149,8 +150,8 @@ fn the_entry_takes_and_returns_tuples_and_tokens() {
       %0 = stablehlo.get_tuple_element %pair[0] : (tuple<tensor<?xi32>, tensor<i32>>) -> tensor<?xi32>
       return %0, %token : tensor<?xi32>, !stablehlo.token
     }";
-    let [x, y] =
-        [Tensor::from_slice([2], &[1, 2]), Tensor::from_slice([], &[3])].map(|it| it.unwrap());
+    let [x, y] = [Tensor::from_slice([2], &[1, 2]), Tensor::from_slice([], &[3])]
+        .map(|tensor| tensor.unwrap());
     let token = Tensor::from_slice::<bool>([0], &[]).unwrap();
     let cases = [
         (false, vec![x.clone(), y.clone()], vec![x.clone()]),

@@ -41,7 +41,7 @@ impl<'a> Call<'a> {
     ) -> Self {
         let resolve = |(name, value): &'a (String, Param)| match value {
             Param::Reference(outer) => {
-                scope.params.iter().find(|it| it.0 == outer).map(|it| (&**name, it.1))
+                scope.params.iter().find(|param| param.0 == outer).map(|param| (&**name, param.1))
             }
             _ => Some((&**name, value)),
         };
@@ -62,7 +62,7 @@ impl<'a> Call<'a> {
             (None, None) => refuse!("this op is not supported"),
         };
         let expected =
-            (0..self.result_count().max(self.node.declared.len())).rfind(|&it| self.wants(it));
+            (0..self.result_count().max(self.node.declared.len())).rfind(|&port| self.wants(port));
         let count = results.len();
         ensure!(expected < Some(count), "output {} is not supported", expected.unwrap_or(0));
         // In ONNX, a declared type is only a hint, and exporters leave stale ones behind.
@@ -109,7 +109,7 @@ impl<'a> Call<'a> {
         }
         let asked = self.asked.borrow();
         let known = || asked.iter().flat_map(|names| names.split('/'));
-        match self.params.iter().find(|(name, _)| !known().any(|it| same_name(it, name))) {
+        match self.params.iter().find(|(name, _)| !known().any(|known| same_name(known, name))) {
             Some(&(name, _)) => {
                 let suggestion = downhaul_ir::closest(name, known()).map(String::from);
                 Err(Fault::UnknownParameter { name: name.into(), suggestion })
@@ -221,7 +221,8 @@ impl<'a> Call<'a> {
 
 /// Whether two shapes have the same axes in another order, so that a reshape would scramble them.
 fn is_transposed(a: &[usize], b: &[usize]) -> bool {
-    let [mut a, mut b] = [a, b].map(|shape| Vec::from_iter(shape.iter().filter(|&&it| it != 1)));
+    let [mut a, mut b] =
+        [a, b].map(|shape| Vec::from_iter(shape.iter().filter(|&&size| size != 1)));
     let differ = a != b;
     a.sort();
     b.sort();

@@ -116,12 +116,12 @@ impl Conversion<'_> {
     ) -> Outcome<Vec<ValueId>> {
         scope
             .values
-            .extend(graph.inputs.iter().map(|it| it.port.clone()).zip(given.iter().copied()));
+            .extend(graph.inputs.iter().map(|input| input.port.clone()).zip(given.iter().copied()));
 
         let (order, malformed) = order::sort(graph);
         let is_malformed = !(malformed.is_empty() && graph.problems.is_empty());
         let faulty: HashSet<&str> =
-            graph.problems.iter().filter_map(|it| Some(&*it.node.as_ref()?.0)).collect();
+            graph.problems.iter().filter_map(|problem| Some(&*problem.node.as_ref()?.0)).collect();
         graph.problems.iter().cloned().chain(malformed).for_each(|problem| self.report(problem));
         let consumed = order::consumed(graph);
         let (mut counts, mut all_converted) = (vec![0; graph.nodes.len()], true);
@@ -155,8 +155,9 @@ impl Conversion<'_> {
             for (node, count) in
                 computing.filter(|(node, _)| node.names.is_none() && !same_name(&node.op, "weight"))
             {
-                let is_free =
-                    |port: &usize| consumed.get(&*node.id).is_none_or(|it| !it.contains(port));
+                let is_free = |port: &usize| {
+                    consumed.get(&*node.id).is_none_or(|ports| !ports.contains(port))
+                };
                 ports.extend((0..count).filter(is_free).filter_map(|port| node.port(port)));
             }
         }

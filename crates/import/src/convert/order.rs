@@ -53,10 +53,11 @@ pub fn sort(graph: &Graph) -> (Vec<(usize, bool)>, Vec<Problem>) {
                 Some(next) if marks[next] == Mark::New => path.push(pending(next)),
                 Some(next) if marks[next] == Mark::Open && *is_sound => {
                     *is_sound = false;
-                    let back = path.iter().rev().map(|step| step.0).take_while(|&it| it != next);
+                    let back =
+                        path.iter().rev().map(|step| step.0).take_while(|&node| node != next);
                     let mut cycle: Vec<usize> = back.take(SHOWN).chain([next]).collect();
                     cycle.reverse();
-                    let ids = cycle.iter().map(|&it| graph.nodes[it].id.to_string()).collect();
+                    let ids = cycle.iter().map(|&node| graph.nodes[node].id.to_string()).collect();
                     problems.push(graph.nodes[position].problem(Fault::Cycle(ids)));
                 }
                 Some(_) => {}

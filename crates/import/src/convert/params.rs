@@ -165,10 +165,12 @@ impl<'a> Call<'a> {
         parse: impl FnOnce(&'a Param) -> Option<T>,
     ) -> Outcome<Option<T>> {
         self.allow(names);
-        let is_named = |name| names.split('/').any(|it| same_name(it, name));
+        let is_named = |name| names.split('/').any(|spelling| same_name(spelling, name));
         let mut given = self.params.iter().filter(|(name, _)| is_named(name));
         let Some(&(name, value)) = given.next() else { return Ok(None) };
-        if let Some((other, differing)) = given.find(|it| it.1.to_string() != value.to_string()) {
+        if let Some((other, differing)) =
+            given.find(|param| param.1.to_string() != value.to_string())
+        {
             return Err(bad(other, &format!("{value}, as in `{name}`"), differing.to_string()));
         }
         parse(value).map(Some).ok_or_else(|| bad(name, expected, value.to_string()))

@@ -73,7 +73,9 @@ pub fn externalize(module: &mut Module, least_bytes: usize) -> Vec<(String, Tens
         }
     }
     for user in users {
-        for operand in module.operands_mut(user).iter_mut().filter(|it| mapping.contains(**it)) {
+        for operand in
+            module.operands_mut(user).iter_mut().filter(|operand| mapping.contains(**operand))
+        {
             *operand = mapping.get(*operand);
         }
     }
@@ -85,7 +87,8 @@ fn load(module: &mut Module, name: &str, ty: Type, is_new: bool) -> OpState {
     // A global is named after its weight, except where the function has that name.
     let symbol = if name == "main" { "main.weight" } else { name };
     if is_new {
-        let is_plain = name.chars().all(|it| it.is_ascii_graphic() && !"\"\\<>{}".contains(it));
+        let is_plain =
+            name.chars().all(|letter| letter.is_ascii_graphic() && !"\"\\<>{}".contains(letter));
         let parameter = format!("#flow.parameter.named<\"model\"::\"{name}\">");
         let value = is_plain.then(|| Attr::dialect(Opaque(parameter.into())));
         Global::build(&mut Builder::at_top(module), symbol, ty, Some("private"), value.as_ref());

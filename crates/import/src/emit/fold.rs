@@ -19,8 +19,9 @@ pub fn note(op: Op<'_>, fixed: &mut HashMap<ValueId, Option<Dense>>) {
         return;
     }
     let is_closed = op.has(Traits::PURE) && !op.is::<hlo::While>() && !op.is::<hlo::If>();
-    let is_small = op.results().iter().all(|it| it.ty().element_count() <= Some(MAX_TABLE));
-    if is_closed && is_small && op.operands().iter().all(|it| fixed.contains_key(&it.id)) {
+    let is_small = op.results().iter().all(|result| result.ty().element_count() <= Some(MAX_TABLE));
+    if is_closed && is_small && op.operands().iter().all(|operand| fixed.contains_key(&operand.id))
+    {
         fixed.extend(op.results().iter().map(|result| (result.id, None)));
     }
 }
@@ -37,7 +38,8 @@ pub fn contents(
             continue;
         };
         let operands = || op.operands().iter().map(|operand| operand.id);
-        let Some(given) = operands().map(|it| fixed[&it].as_ref()).collect::<Option<Vec<_>>>()
+        let Some(given) =
+            operands().map(|operand| fixed[&operand].as_ref()).collect::<Option<Vec<_>>>()
         else {
             pending.extend(operands());
             continue;
@@ -60,6 +62,7 @@ fn evaluate(op: Op<'_>, operands: &[Tensor]) -> Outcome<Vec<Tensor>> {
             let data = view.copy(operands[0].bytes(), ty.element.size()).map_err(Fault::invalid)?;
             Ok(vec![Tensor::new(ty, data.into()).map_err(Fault::invalid)?])
         }
-        _ => downhaul_reference::evaluate(op, operands).map_err(|it| Fault::Invalid(it.message)),
+        _ => downhaul_reference::evaluate(op, operands)
+            .map_err(|error| Fault::Invalid(error.message)),
     }
 }

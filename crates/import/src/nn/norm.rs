@@ -13,7 +13,8 @@ pub struct Affine<'e> {
 impl<'e> Affine<'e> {
     /// Both broadcast from the right, and neither may enlarge `x`.
     pub fn apply(self, x: Array<'e>) -> Outcome<Array<'e>> {
-        let cast = |it: Option<Array<'e>>| it.map(|it| it.cast(x.element())).transpose();
+        let cast =
+            |optional: Option<Array<'e>>| optional.map(|array| array.cast(x.element())).transpose();
         let y = x.maybe(Array::times, cast(self.scale)?)?.maybe(Array::plus, cast(self.offset)?)?;
         ensure!(y.ty == x.ty, "the scale or the offset does not broadcast to {}", x.ty);
         Ok(y)
@@ -21,7 +22,8 @@ impl<'e> Affine<'e> {
 
     /// For vectors that run along `axis` of `x`.
     pub fn lined_up(self, x: Array<'e>, axis: i64) -> Outcome<Self> {
-        let line_up = |it: Option<Array<'e>>| it.map(|it| it.lined_up(x, axis)).transpose();
+        let line_up =
+            |optional: Option<Array<'e>>| optional.map(|array| array.lined_up(x, axis)).transpose();
         Ok(Self { scale: line_up(self.scale)?, offset: line_up(self.offset)? })
     }
 }

@@ -27,7 +27,7 @@ fn contract_batched<'e>(lhs: Array<'e>, rhs: Array<'e>, inner: i64) -> Outcome<A
             [&[lhs.rank() as i64 - 1], &[rhs.axis(inner)? as i64]],
         );
     }
-    let [left, right] = [lhs, rhs].map(|it| it.shape().split_at(it.rank() - 2));
+    let [left, right] = [lhs, rhs].map(|operand| operand.shape().split_at(operand.rank() - 2));
     let batch = broadcast_shapes(&[left.0, right.0])?;
     let lhs = lhs.broadcast(&[&batch, left.1].concat())?;
     let rhs = rhs.broadcast(&[&batch, right.1].concat())?;

@@ -28,7 +28,10 @@ pub struct Filter {
 pub fn positions(count: i64, place: impl Fn(f64) -> f64) -> Outcome<Vec<f64>> {
     ensure!((0..=MAX_TABLE).contains(&count), "cannot resize an axis to {count}");
     let positions: Vec<f64> = (0..count).map(|at| place(at as f64)).collect();
-    ensure!(positions.iter().all(|it| it.abs() < 1e15), "the scale is not a positive number");
+    ensure!(
+        positions.iter().all(|position| position.abs() < 1e15),
+        "the scale is not a positive number"
+    );
     Ok(positions)
 }
 
@@ -49,7 +52,7 @@ pub fn resample<'e>(
     }
     let radius = match filter.kernel {
         Kernel::Nearest(round) => {
-            return select(x, axis, positions.iter().map(|&it| round(it) as i64));
+            return select(x, axis, positions.iter().map(|&position| round(position) as i64));
         }
         Kernel::Linear => filter.stretch.ceil(),
         Kernel::Cubic(_) => (2.0 * filter.stretch).ceil(),
@@ -72,7 +75,7 @@ pub fn resample<'e>(
             positions.iter().zip(&totals).map(|(&it, total)| weight(it, tap) / total),
         );
         if weights.iter().any(|&weight| weight != 0.0) || tap == 0 {
-            let taken = select(x, axis, positions.iter().map(|&it| source(it, tap)))?;
+            let taken = select(x, axis, positions.iter().map(|&position| source(position, tap)))?;
             let weights = x.e.vector(&weights, x.element())?.lined_up(taken, axis)?;
             sum = Some(taken.times(weights)?.maybe(Array::plus, sum)?);
         }

@@ -31,7 +31,7 @@ impl Slide {
             same => each(same, rank, 0)?.repeat(2),
         };
         let is_sound =
-            [sizes, &strides, &dilations].concat().iter().all(|it| (1..1 << 31).contains(it));
+            [sizes, &strides, &dilations].concat().iter().all(|size| (1..1 << 31).contains(size));
         ensure!(is_sound, "window sizes, strides and dilations must be positive");
         let slide = |axis: usize| Self {
             size: sizes[axis],
@@ -87,9 +87,12 @@ pub fn spread<'e>(
     let grouped = kernel.reverse(&kernel.axes_from(2))?.regroup(0..1, &[groups, -1])?;
     let ordered = grouped.transpose(&[vec![0, 2, 1], grouped.axes_from(3)].concat())?;
     let kernel = ordered.regroup(0..2, &[-1])?;
-    let backwards =
-        |it: &Slide| Slide { stride: 1, padding: it.padding.map(|cut| it.span() - 1 - cut), ..*it };
-    let gaps = Vec::from_iter(slides.iter().map(|it| it.stride));
+    let backwards = |slide: &Slide| Slide {
+        stride: 1,
+        padding: slide.padding.map(|cut| slide.span() - 1 - cut),
+        ..*slide
+    };
+    let gaps = Vec::from_iter(slides.iter().map(|slide| slide.stride));
     convolution(x, kernel, &Vec::from_iter(slides.iter().map(backwards)), Some(&gaps), groups)
 }
 
@@ -177,7 +180,7 @@ fn convolution<'e>(
         output_spatial_dimensions: spatial,
     };
     let (strides, dilations): (Vec<i64>, Vec<i64>) =
-        slides.iter().map(|it| (it.stride, it.dilation)).unzip();
+        slides.iter().map(|slide| (slide.stride, slide.dilation)).unzip();
     let (kernel, padding) = (kernel.precomputed()?, Some(paddings(slides)));
     let (strides, dilations) = (Some(&strides[..]), Some(&dilations[..]));
     x.e.one(hlo::Convolution::state(
@@ -186,7 +189,7 @@ fn convolution<'e>(
 }
 
 fn paddings(slides: &[Slide]) -> Vec<[i64; 2]> {
-    slides.iter().map(|it| [it.padding[0], it.padding[1] + it.overhang]).collect()
+    slides.iter().map(|slide| [slide.padding[0], slide.padding[1] + slide.overhang]).collect()
 }
 
 fn check_fit(x: Array<'_>, slides: &[Slide]) -> Outcome<()> {

@@ -62,10 +62,13 @@ struct Reader<'a> {
 impl Reader<'_> {
     fn graph(&mut self, raw: &proto::Graph, inputs: Vec<Input>) -> Graph {
         let given: HashSet<String> = inputs.iter().map(|input| input.name.clone()).collect();
-        let results =
-            raw.output.iter().map(|it| (it.name.clone(), Port::named(&it.name))).collect();
+        let results = raw
+            .output
+            .iter()
+            .map(|output| (output.name.clone(), Port::named(&output.name)))
+            .collect();
         let mut graph = Graph { inputs, results, ..Graph::new() };
-        for initializer in raw.initializer.iter().filter(|it| !given.contains(&it.name)) {
+        for initializer in raw.initializer.iter().filter(|tensor| !given.contains(&tensor.name)) {
             let mut node = Node::new("onnx.Constant", []).id(&initializer.name);
             node.names = Some(vec![Some(Port::named(&initializer.name))]);
             match self.tensors.read(initializer) {
@@ -79,8 +82,8 @@ impl Reader<'_> {
             graph.problems.push(Fault::invalid("sparse initializers are not supported").into());
         }
         let described = raw.value_info.iter().chain(&raw.output);
-        let types =
-            described.filter_map(|it| Some((&*it.name, sizes::static_type(it, &self.symbols)?)));
+        let types = described
+            .filter_map(|info| Some((&*info.name, sizes::static_type(info, &self.symbols)?)));
         self.add_nodes(&mut graph, &raw.node, &types.collect());
         graph
     }
@@ -122,7 +125,10 @@ impl Reader<'_> {
     }
 
     fn params(&mut self, attributes: &[proto::Attribute]) -> Outcome<Vec<(String, Param)>> {
-        attributes.iter().map(|it| Ok((it.name.clone(), self.param(it)?))).collect()
+        attributes
+            .iter()
+            .map(|attribute| Ok((attribute.name.clone(), self.param(attribute)?)))
+            .collect()
     }
 
     fn param(&mut self, raw: &proto::Attribute) -> Outcome<Param> {
@@ -136,13 +142,13 @@ impl Reader<'_> {
             (Ok(Kind::Int), ..) => Param::Int(raw.i),
             (Ok(Kind::String), ..) => Param::Text(text(&raw.s)),
             (Ok(Kind::Floats), ..) => {
-                Param::Floats(raw.floats.iter().map(|&it| it.into()).collect())
+                Param::Floats(raw.floats.iter().map(|&number| number.into()).collect())
             }
             (Ok(Kind::Ints), ..) => Param::Ints(raw.ints.clone()),
             (Ok(Kind::Strings), ..) => Param::Texts(raw.strings.iter().map(text).collect()),
             (Ok(Kind::Tensor), Some(tensor), _) => Param::Tensor(self.tensors.read(tensor)?),
             (Ok(Kind::Graph), _, Some(graph)) => {
-                let inputs = graph.input.iter().map(|it| input(&it.name, None)).collect();
+                let inputs = graph.input.iter().map(|info| input(&info.name, None)).collect();
                 Param::Graph(Arc::new(self.graph(graph, inputs)))
             }
             _ => refuse!("attribute `{}` is of a kind that is not supported", raw.name),
@@ -158,10 +164,10 @@ fn is_foreign(raw: &proto::Tensor) -> bool {
 /// Whether a graph, or one inside it, reads or returns the value `name`.
 fn uses(graph: &proto::Graph, name: &str) -> bool {
     let reads = |node: &proto::Node| {
-        let mut inner = node.attribute.iter().filter_map(|it| it.g.as_ref());
-        node.input.iter().any(|it| it == name) || inner.any(|graph| uses(graph, name))
+        let mut inner = node.attribute.iter().filter_map(|attribute| attribute.g.as_ref());
+        node.input.iter().any(|input| input == name) || inner.any(|graph| uses(graph, name))
     };
-    graph.output.iter().any(|it| it.name == name) || graph.node.iter().any(reads)
+    graph.output.iter().any(|output| output.name == name) || graph.node.iter().any(reads)
 }
 
 fn input(name: &str, ty: Option<TensorType>) -> Input {
@@ -180,7 +186,8 @@ fn op_name(domain: &str, op: &str, overload: &str) -> String {
 
 /// The version of the default domain.
 fn opset(imports: &[proto::Opset]) -> Outcome<Option<i64>> {
-    let version = imports.iter().find(|it| is_default(&it.domain)).map(|it| it.version);
+    let version =
+        imports.iter().find(|import| is_default(&import.domain)).map(|import| import.version);
     let found = version.unwrap_or(0);
     ensure!(
         found <= NEWEST_OPSET,

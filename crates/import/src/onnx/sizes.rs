@@ -26,17 +26,19 @@ impl Sizes<'_> {
         self,
         graph: &proto::Graph,
     ) -> Result<(Vec<Input>, Symbols), ImportError> {
-        let initialized: HashSet<&str> = graph.initializer.iter().map(|it| &*it.name).collect();
+        let initialized: HashSet<&str> =
+            graph.initializer.iter().map(|tensor| &*tensor.name).collect();
         let given: HashMap<&str, _> = self.inputs.iter().map(|(name, x)| (&**name, x)).collect();
-        let is_argument = |it: &&proto::ValueInfo| {
-            !initialized.contains(&*it.name) || given.contains_key(&*it.name)
+        let is_argument = |input: &&proto::ValueInfo| {
+            !initialized.contains(&*input.name) || given.contains_key(&*input.name)
         };
         let mut symbols: Symbols = self.dims.iter().cloned().collect();
         let (mut inputs, mut faults, mut names) = (Vec::new(), Vec::new(), HashSet::default());
         for (number, info) in graph.input.iter().filter(is_argument).enumerate() {
             let spellings = [info.name.clone(), format!("arg{number}"), format!("arr_{number}")];
             let given = spellings.iter().find_map(|name| given.get(&**name).copied());
-            let given = given.map(|it| it.as_ref().map_err(|why| Fault::Unreadable(why.clone())));
+            let given =
+                given.map(|offered| offered.as_ref().map_err(|why| Fault::Unreadable(why.clone())));
             match input_type(info, given.transpose()?.map(Tensor::ty), &mut symbols, &mut names) {
                 Ok(ty) => inputs.push(super::input(&info.name, Some(ty))),
                 Err(Fault::Invalid(cause)) => {
@@ -52,7 +54,7 @@ impl Sizes<'_> {
             }
         }
         let mut unknown: Vec<&String> =
-            names.iter().filter(|&it| !symbols.contains_key(it)).collect();
+            names.iter().filter(|&name| !symbols.contains_key(name)).collect();
         unknown.sort();
         if faults.is_empty() {
             faults.extend(unknown.into_iter().cloned().map(Fault::UnknownDimension));

@@ -54,7 +54,8 @@ impl<'a> Tensors<'a> {
     }
 
     fn external(&mut self, entries: &[proto::Entry], length: Option<usize>) -> Outcome<Bytes> {
-        let entry = |key: &str| entries.iter().find(|it| it.key == key).map(|it| &*it.value);
+        let entry =
+            |key: &str| entries.iter().find(|entry| entry.key == key).map(|entry| &*entry.value);
         let number = |key| {
             let parsed = entry(key).map(str::parse::<usize>).transpose();
             parsed.map_err(|_| {
@@ -69,7 +70,8 @@ impl<'a> Tensors<'a> {
             self.mapped.insert(path.clone(), map_file(&path).map_err(Fault::invalid)?);
         }
         let (file, start) = (&self.mapped[&path], number("offset")?.unwrap_or(0));
-        let end = number("length")?.or(length).map_or(file.len(), |it| start.saturating_add(it));
+        let end =
+            number("length")?.or(length).map_or(file.len(), |length| start.saturating_add(length));
         ensure!(
             start <= end && end <= file.len(),
             "`{location}` ends before bytes {start} to {end}"
@@ -95,13 +97,14 @@ impl<'a> Tensors<'a> {
 
 /// The bytes of elements that are held in one of the typed lists.
 fn listed(raw: &proto::Tensor, size: usize) -> Vec<u8> {
-    let floats = raw.float_data.iter().flat_map(|it| it.to_le_bytes());
-    let doubles = raw.double_data.iter().flat_map(|it| it.to_le_bytes());
-    let signed = raw.int32_data.iter().map(|&it| it.into()).chain(raw.int64_data.iter().copied());
-    let words = signed.map(|it| it as u64).chain(raw.uint64_data.iter().copied());
+    let floats = raw.float_data.iter().flat_map(|number| number.to_le_bytes());
+    let doubles = raw.double_data.iter().flat_map(|number| number.to_le_bytes());
+    let signed =
+        raw.int32_data.iter().map(|&number| number.into()).chain(raw.int64_data.iter().copied());
+    let words = signed.map(|number| number as u64).chain(raw.uint64_data.iter().copied());
     floats
         .chain(doubles)
-        .chain(words.flat_map(|it| it.to_le_bytes().into_iter().take(size)))
+        .chain(words.flat_map(|word| word.to_le_bytes().into_iter().take(size)))
         .collect()
 }
 

@@ -67,7 +67,7 @@ pub fn literal<'a>(c: Site<'a>, names: &'static str, element: Type) -> Outcome<A
         return c.emitter().vector(&reals, element);
     }
     let is_whole = |value: &f64| value.fract() == 0.0 && value.abs() < 2f64.powi(53);
-    let whole = reals.iter().all(is_whole).then(|| reals.iter().map(|&it| it as i64).collect());
+    let whole = reals.iter().all(is_whole).then(|| reals.iter().map(|&real| real as i64).collect());
     let values: Vec<i64> = whole.map_or_else(|| c.required(names, Call::wide_ints), Ok)?;
     let vector = c.emitter().ints(&values)?.cast(element)?.precomputed()?;
     let kept = vector.cast(Type::I64)?.known()?;

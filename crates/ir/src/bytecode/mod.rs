@@ -86,7 +86,9 @@ pub fn read(name: &str, file: &Bytes, registry: &Registry) -> Decoded<Module> {
         Err(mut error) => {
             error.message = format!("cannot read {name}: {}", error.message);
             let encodings = registry.dialects().iter().map(|dialect| &dialect.bytecode);
-            error.notes.extend(encodings.filter_map(|it| (it.explain_producer)(reader.producer)));
+            error.notes.extend(
+                encodings.filter_map(|encoding| (encoding.explain_producer)(reader.producer)),
+            );
             Err(error)
         }
     }

@@ -137,7 +137,8 @@ impl Reader<'_> {
     fn identity_cast(&mut self, parts: u8) -> Decoded<()> {
         let is_plain = parts & !has::USE_LIST_ORDERS == has::RESULTS | has::OPERANDS;
         let (results, operands) = self.results_and_operands(parts)?;
-        if !is_plain || !operands.iter().map(|&it| self.module.value(it).ty()).eq(results) {
+        if !is_plain || !operands.iter().map(|&operand| self.module.value(operand).ty()).eq(results)
+        {
             return Err(self.error("an unrealized_conversion_cast changes a type"));
         }
         if parts & has::USE_LIST_ORDERS != 0 {

@@ -134,7 +134,8 @@ fn is_segments(name: &str) -> bool {
 
 fn layouts(def: &OpDef, stored: Option<Stored>) -> Vec<Vec<Slot>> {
     let Some(Stored { layouts, .. }) = stored else {
-        let declared = def.attrs.iter().map(|it| Slot { name: it.name, is_optional: !it.required });
+        let declared =
+            def.attrs.iter().map(|attr| Slot { name: attr.name, is_optional: !attr.required });
         let mut layout: Vec<Slot> = declared.collect();
         layout.sort_by_key(|slot| slot.name);
         return vec![layout];

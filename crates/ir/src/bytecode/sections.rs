@@ -99,7 +99,10 @@ impl Reader<'_> {
                 reader.section()?;
             }
             let name = reader.name_at(name)?;
-            Ok((name, reader.registry.dialect(name).map_or(&Encoding::PLAIN, |it| &it.bytecode)))
+            Ok((
+                name,
+                reader.registry.dialect(name).map_or(&Encoding::PLAIN, |dialect| &dialect.bytecode),
+            ))
         })?;
         if self.version >= since::OPTIONAL_LOCATIONS {
             // The number of op names, which the groups give again.

@@ -34,7 +34,9 @@ impl Catalog {
     /// The names by which a [`Watch`] hears of the steps.
     pub fn names(&self) -> impl Iterator<Item = String> {
         let folds = self.folds.iter().map(|&folds| Step::Fold(folds));
-        folds.chain(self.conversions.iter().map(|&it| Step::Convert(it))).map(Step::name)
+        folds
+            .chain(self.conversions.iter().map(|&conversion| Step::Convert(conversion)))
+            .map(Step::name)
     }
 }
 

@@ -68,7 +68,8 @@ impl LoweringPlan {
                 settled.insert(def);
             }
             match self.routes.choices(def).find(|link| link.applies_to(op)) {
-                Some(link) if links.iter().any(|it| std::ptr::eq(it.pattern, link.pattern)) => {}
+                Some(link)
+                    if links.iter().any(|other| std::ptr::eq(other.pattern, link.pattern)) => {}
                 Some(link) => links.push(link),
                 None if self.routes.is_legal(def) => {}
                 None => {
@@ -114,7 +115,7 @@ impl LoweringPlan {
 
     fn add(&mut self, step: Step, producer: Option<Step>, what: &'static str) {
         match self.entries.iter_mut().find(|entry| entry.step == step) {
-            Some(entry) => entry.after.extend(producer.filter(|it| !entry.after.contains(it))),
+            Some(entry) => entry.after.extend(producer.filter(|step| !entry.after.contains(step))),
             None => {
                 let after = producer.into_iter().collect();
                 self.entries.push(Entry { step, reason: (producer, what), after });
@@ -125,13 +126,16 @@ impl LoweringPlan {
     fn schedule(&mut self) -> Result<(), Box<Diagnostic>> {
         let mut waiting: Vec<&Entry> = self.entries.iter().collect();
         while !waiting.is_empty() {
-            let is_free = |entry: &Entry| !waiting.iter().any(|it| entry.after.contains(&it.step));
-            let companions = |types| waiting.iter().filter(move |it| it.step.types() == types);
+            let is_free =
+                |entry: &Entry| !waiting.iter().any(|other| entry.after.contains(&other.step));
+            let companions =
+                |types| waiting.iter().filter(move |entry| entry.step.types() == types);
             let mut sweep: Vec<Step> =
                 companions(None).filter(|entry| is_free(entry)).map(|entry| entry.step).collect();
             if sweep.is_empty() {
                 let mut converters = waiting.iter().filter_map(|entry| entry.step.types());
-                let ready = converters.find(|&types| companions(Some(types)).all(|it| is_free(it)));
+                let ready =
+                    converters.find(|&types| companions(Some(types)).all(|entry| is_free(entry)));
                 let types = ready.ok_or_else(|| cycle(&waiting))?;
                 sweep = companions(Some(types)).map(|entry| entry.step).collect();
             }
@@ -166,7 +170,7 @@ impl fmt::Display for LoweringPlan {
         for (sweep, number) in self.sweeps.iter().zip(1..) {
             writeln!(f, "sweep {number}")?;
             for Entry { step, reason, .. } in
-                self.entries.iter().filter(|it| sweep.contains(&it.step))
+                self.entries.iter().filter(|entry| sweep.contains(&entry.step))
             {
                 match reason {
                     (None, what) => writeln!(f, "  {step}: the module holds {what}")?,

@@ -66,9 +66,9 @@ impl<'s> Draft<'s> {
         let operand = Operand { used, group, ty: None };
         match self.operands.last().is_none_or(|last| last.group <= group) {
             true => self.operands.push(operand),
-            false => {
-                self.operands.insert(self.operands.partition_point(|it| it.group <= group), operand)
-            }
+            false => self
+                .operands
+                .insert(self.operands.partition_point(|other| other.group <= group), operand),
         }
     }
 }

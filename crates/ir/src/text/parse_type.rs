@@ -131,7 +131,10 @@ impl<'s> Parser<'s> {
                     return Err(self.error_at(start, "the layout needs one stride a dimension"));
                 }
                 Attr::Strided(_) => layout = Some(attr),
-                _ if attr.get::<Opaque>().is_some_and(|it| it.0.starts_with("affine_map")) => {
+                _ if attr
+                    .get::<Opaque>()
+                    .is_some_and(|opaque| opaque.0.starts_with("affine_map")) =>
+                {
                     layout = Some(attr);
                 }
                 _ => space = Some(attr).filter(|space| space.as_int() != Some(0)),

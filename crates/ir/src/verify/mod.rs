@@ -88,7 +88,11 @@ impl Verifier {
                 Ok(()) => self.found.extend(structure::misspelled_attr(op)),
                 Err(error) => {
                     // The parser has reported an operand that it could give no type.
-                    if !op.operands().iter().any(|it| it.is_pending() && it.ty() == Type::NONE) {
+                    if !op
+                        .operands()
+                        .iter()
+                        .any(|operand| operand.is_pending() && operand.ty() == Type::NONE)
+                    {
                         self.found.push(*error);
                     }
                     self.malformed[op.id] = true;

@@ -93,7 +93,7 @@ pub fn misspelled_attr(op: Op<'_>) -> Option<Diagnostic> {
     let unknown = given.filter(|name| op.def().attr(name).is_none() && !name.contains('.'));
     // Each search goes through all attributes, and nobody misspells more than an op declares.
     unknown.take(declared.len()).find_map(|name| {
-        let absent = declared.iter().map(|attr| attr.name).filter(|&it| op.attr(it).is_none());
+        let absent = declared.iter().map(|attr| attr.name).filter(|&name| op.attr(name).is_none());
         let meant = closest(name, absent)?;
         let problem = format!("the attribute `{name}` has no effect; did you mean `{meant}`?");
         Some(Diagnostic { severity: Severity::Warning, ..*violation(op, "attribute", problem) })

@@ -124,7 +124,8 @@ fn text_past_a_limit_is_refused_at_once() {
 fn numbered_names_clash_only_with_themselves() {
     let define = |name: String| format!("%{name} = toy.number 1\n");
     let names = ["500", "07", "4000000000"].map(String::from).into_iter();
-    let program: String = names.chain((0..500).map(|it| it.to_string())).map(define).collect();
+    let program: String =
+        names.chain((0..500).map(|number| number.to_string())).map(define).collect();
     assert_eq!(complaints(&format!("{program}toy.use %500, %07, %7 : i64, i64, i64")), "");
     for name in ["500", "7", "07"] {
         let again = program.clone() + &define(name.into());

@@ -124,7 +124,12 @@ fn no_truncation_or_stray_character_causes_a_panic() {
             ["é", "}", "\"", "%", "<", "\0"].map(|stray| format!("{before}{stray}{after}"));
         for program in strays.iter().chain([&before.into(), &format!("{before}{}", &after[1..])]) {
             let found = parse(program).map_or_else(|errors| errors, |module| module.diagnose());
-            assert!(found.0.iter().all(|it| it.position().is_some() && !it.to_string().is_empty()));
+            assert!(
+                found
+                    .0
+                    .iter()
+                    .all(|error| error.position().is_some() && !error.to_string().is_empty())
+            );
         }
     }
 }

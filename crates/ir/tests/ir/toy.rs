@@ -69,8 +69,8 @@ pub fn printed(module: &Module) -> String {
 /// A line for each diagnostic: its line number, code and message.
 pub fn complaints(program: &str) -> String {
     let found = parse(program).map_or_else(|errors| errors, |module| module.diagnose());
-    let line = |it: &downhaul_ir::Diagnostic| {
-        format!("{} {}: {}\n", it.position().map_or(0, |at| at.1), it.code, it.message)
+    let line = |error: &downhaul_ir::Diagnostic| {
+        format!("{} {}: {}\n", error.position().map_or(0, |at| at.1), error.code, error.message)
     };
     found.0.iter().map(line).collect()
 }

@@ -62,7 +62,7 @@ fn iterate(
     }
     for (j, value) in d.iter_mut().enumerate().filter(|(_, value)| value.is_sign_negative()) {
         *value = -*value;
-        v.rb_mut().col_mut(j).iter_mut().for_each(|it| *it = -*it);
+        v.rb_mut().col_mut(j).iter_mut().for_each(|x| *x = -*x);
     }
     Some(())
 }
@@ -152,7 +152,8 @@ fn divide(
     let (row, next) = (n / 2, n / 2 + 1);
     let (first_u, first_v) = (u.rb_mut().get_mut(..row, ..row), v.rb_mut().get_mut(..next, ..next));
     divide(&mut d[..row], &mut e[..row], first_u, first_v)?;
-    let [second_u, second_v] = [u.rb_mut(), v.rb_mut()].map(|it| it.get_mut(next.., next..));
+    let [second_u, second_v] =
+        [u.rb_mut(), v.rb_mut()].map(|vectors| vectors.get_mut(next.., next..));
     divide(&mut d[next..], &mut e[next..], second_u, second_v)?;
     merge(d, row, e[row], u, v);
     Some(())
@@ -160,13 +161,13 @@ fn divide(
 
 fn merge(d: &mut [f64], row: usize, link: f64, mut u: MatMut<'_, f64>, mut v: MatMut<'_, f64>) {
     let scale = power_of_two(largest(d).max(link.abs()));
-    d.iter_mut().for_each(|it| *it /= scale);
+    d.iter_mut().for_each(|x| *x /= scale);
     // In the bases `u` and `v`, the matrix is `diag(d)` with `z` in the place of `row`.
     let couple = |j| d[row] * v[(row, j)] + link / scale * v[(row + 1, j)];
     let mut z = Vec::from_iter((0..v.ncols()).map(couple));
     d[row] = 0.0;
     // The columns that hold nothing but their element of `z` are gathered into one.
-    for j in (0..z.len()).filter(|&j| j != row && d.get(j).is_none_or(|&it| it <= NEGLIGIBLE)) {
+    for j in (0..z.len()).filter(|&j| j != row && d.get(j).is_none_or(|&x| x <= NEGLIGIBLE)) {
         let rotation;
         (rotation, z[row]) = Rotation::clearing(z[row], z[j]);
         rotation.turn(v.rb_mut(), row, j);
@@ -184,7 +185,7 @@ fn merge(d: &mut [f64], row: usize, link: f64, mut u: MatMut<'_, f64>, mut v: Ma
     for (&j, root) in kept.iter().zip(&secular.roots) {
         d[j] = (poles[root.pole].powi(2) + root.offset).sqrt();
     }
-    d.iter_mut().for_each(|it| *it *= scale);
+    d.iter_mut().for_each(|x| *x *= scale);
     let right = secular.vectors;
     let left = |i, j| if i == 0 { -1.0 } else { poles[i] * right[(i, j)] };
     combine(u, row + 1, &kept, Mat::from_fn(kept.len(), kept.len(), left));

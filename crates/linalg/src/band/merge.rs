@@ -46,7 +46,7 @@ pub fn combine(basis: MatMut<'_, f64>, split: usize, kept: &[usize], mut vectors
     (0..kept.len()).for_each(|j| make_unit(vectors.col_as_slice_mut(j)));
     let (upper, lower) = basis.split_at_row_mut(split);
     for mut half in [upper, lower] {
-        let is_used = |&k: &usize| half.rb().col(kept[k]).iter().any(|&it| it != 0.0);
+        let is_used = |&k: &usize| half.rb().col(kept[k]).iter().any(|&x| x != 0.0);
         let used = Vec::from_iter((0..kept.len()).filter(is_used));
         let lhs = Mat::from_fn(half.nrows(), used.len(), |i, k| half[(i, kept[used[k]])]);
         let rhs = Mat::from_fn(used.len(), kept.len(), |k, j| vectors[(used[k], j)]);

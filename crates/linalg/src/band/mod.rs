@@ -76,8 +76,8 @@ struct Block {
 impl Block {
     /// Moves on to the last block that has more than one row, if there is one.
     fn advance(&mut self, diagonal: &[f64], beside: &[f64]) -> Option<()> {
-        let last = beside.iter().rposition(|&it| it != 0.0)? + 1;
-        let first = beside[..last].iter().rposition(|&it| it == 0.0).map_or(0, |it| it + 1);
+        let last = beside.iter().rposition(|&link| link != 0.0)? + 1;
+        let first = beside[..last].iter().rposition(|&link| link == 0.0).map_or(0, |gap| gap + 1);
         if !self.rows.contains(&last) {
             self.is_reversed = diagonal[first].abs() < diagonal[last].abs();
         }

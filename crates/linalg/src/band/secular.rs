@@ -19,7 +19,7 @@ impl Secular {
     /// `gap(i, j)` is `pᵢ - pⱼ`. The poles must ascend strictly, and no weight may be zero.
     pub fn solve(weights: &[f64], gap: impl Fn(usize, usize) -> f64) -> Self {
         let n = weights.len();
-        let squares = Vec::from_iter(weights.iter().map(|it| it * it));
+        let squares = Vec::from_iter(weights.iter().map(|weight| weight * weight));
         let roots = Vec::from_iter((0..n).map(|j| root(j, &squares, &gap)));
         let mut vectors = Mat::from_fn(n, n, |i, j| gap(i, roots[j].pole) - roots[j].offset);
 

@@ -89,7 +89,7 @@ fn divide(d: &mut [f64], e: &mut [f64], mut q: MatMut<'_, f64>) -> Option<()> {
 
 fn merge(d: &mut [f64], link: f64, mut q: MatMut<'_, f64>, split: usize) {
     let scale = power_of_two(largest(d).max(link.abs()));
-    d.iter_mut().for_each(|it| *it /= scale);
+    d.iter_mut().for_each(|x| *x /= scale);
     let (link, strength) = (link / scale, link.abs() / scale);
     // In the basis `q`, the matrix is `diag(d) + z zᵀ / strength`.
     let couple = |j| strength * q[(split - 1, j)] + link * q[(split, j)];
@@ -102,6 +102,6 @@ fn merge(d: &mut [f64], link: f64, mut q: MatMut<'_, f64>, split: usize) {
     for (&j, root) in kept.iter().zip(&secular.roots) {
         d[j] = poles[root.pole] + root.offset;
     }
-    d.iter_mut().for_each(|it| *it *= scale);
+    d.iter_mut().for_each(|x| *x *= scale);
     combine(q, split, &kept, secular.vectors);
 }

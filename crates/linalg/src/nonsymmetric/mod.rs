@@ -43,7 +43,7 @@ pub fn geev<T: Scalar>(site: &Site<'_>) -> Result<Plan, String> {
     let wanted = [site.letter("compute_left", "VN")?, site.letter("compute_right", "VN")?];
     sizes.plan(move |item| {
         let a: Mat<T::Double> = converted(item.view::<T>(0, n, n));
-        match spectrum(a, wanted.map(|it| it == 'V'), T::EPSILON) {
+        match spectrum(a, wanted.map(|job| job == 'V'), T::EPSILON) {
             Err(info) => item.fail(info),
             Ok((values, [left, right])) => {
                 let next = put_eigenvalues::<T>(item, 0, &values);
@@ -70,7 +70,7 @@ fn spectrum<T: Scalar>(
     let values = eigenvalues(&schur, scale);
 
     let mut sides = [Mat::new(), Mat::new()];
-    for (side, is_left) in [(0, true), (1, false)].into_iter().filter(|it| wanted[it.0]) {
+    for (side, is_left) in [(0, true), (1, false)].into_iter().filter(|side| wanted[side.0]) {
         let mut found = if is_left { vectors::left(&schur) } else { vectors::right(&schur) };
         for j in 0..n {
             let vector = found.col_as_slice_mut(j);
@@ -81,8 +81,9 @@ fn spectrum<T: Scalar>(
         if scales.iter().any(|scale| !(0.5..=2.0).contains(scale)) {
             // A left vector is a right one of the adjoint.
             let turned = |i, j| if is_left { a[(j, i)].conjugated() } else { a[(i, j)] };
-            let values =
-                Vec::from_iter(values.iter().map(|&it| if is_left { it.conj() } else { it }));
+            let values = Vec::from_iter(
+                values.iter().map(|&value| if is_left { value.conj() } else { value }),
+            );
             vectors::mend(Mat::from_fn(n, n, turned), &values, &mut found, epsilon)
                 .ok_or(NO_CONVERGENCE)?;
         }
@@ -103,7 +104,7 @@ fn eigenvalues<T: Scalar>(schur: &Schur<T>, scale: Scale) -> Vec<c64> {
 fn put_eigenvalues<T: Scalar>(item: &mut Item<'_, '_>, result: usize, values: &[c64]) -> usize {
     item.put(result, values.iter().copied().map(T::narrow));
     if T::IS_REAL {
-        item.put(result + 1, values.iter().map(|it| T::of(it.im)));
+        item.put(result + 1, values.iter().map(|value| T::of(value.im)));
     }
     result + 1 + usize::from(T::IS_REAL)
 }
@@ -114,7 +115,7 @@ fn make_largest_real(vector: &mut [c64]) {
     let top = (0..vector.len()).fold(0, larger);
     if vector[top].im != 0.0 {
         let phase = vector[top].conj() / vector[top].norm();
-        vector.iter_mut().for_each(|it| *it *= phase);
+        vector.iter_mut().for_each(|entry| *entry *= phase);
         vector[top].im = 0.0;
     }
 }

@@ -163,7 +163,7 @@ impl<T: Scalar> Schur<T> {
             let tau = reflect(&mut v);
             schur.transform(row, &v, tau, row..row + 2);
         };
-        let [a, b, c, d] = self.block(row).map(|it| it.widen().re);
+        let [a, b, c, d] = self.block(row).map(|entry| entry.widen().re);
         if has_pair(self) && a != d {
             let angle = ((d - a) / (b + c)).atan() / 2.0;
             rotate(self, [T::of(angle.cos()), T::of(angle.sin())]);
@@ -215,7 +215,7 @@ impl<T: Scalar> Schur<T> {
 
     fn transform_by<const N: usize>(&mut self, row: usize, v: [T; N], tau: T, reach: Range<usize>) {
         let conjugate = v.map(T::conjugated);
-        let scaled = v.map(|it| it * tau.conjugated());
+        let scaled = v.map(|entry| entry * tau.conjugated());
         for column in self.t.get_mut(row..row + N, reach.start..).col_iter_mut().map(column_of) {
             let sum = (1..N).fold(column[0], |sum, k| sum + conjugate[k] * column[k]);
             (0..N).for_each(|k| column[k] -= sum * scaled[k]);

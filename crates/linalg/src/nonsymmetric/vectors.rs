@@ -103,7 +103,8 @@ fn solve<T: Scalar>(schur: &Schur<T>, block: Range<usize>) -> Vec<c64> {
     if block.len() == 2 {
         let (above, below) = (t[(first, first + 1)].widen().re, t[(first + 1, first)].widen().re);
         let (p, q) = (above.abs().sqrt(), below.abs().sqrt());
-        [x[first], x[first + 1]] = [p.into(), c64::I * q.copysign(above)].map(|it| it / p.max(q));
+        [x[first], x[first + 1]] =
+            [p.into(), c64::I * q.copysign(above)].map(|entry| entry / p.max(q));
     }
     substitute(t, &mut x, block);
     // A repeated eigenvalue makes a pivot zero. It is moved by no more than rounding would.
@@ -157,7 +158,7 @@ fn divide(x: &mut [c64], row: usize, pivot: c64) {
     if side_size <= 1e100 * pivot_size {
         x[row] = side.over(pivot);
     } else {
-        x.iter_mut().for_each(|it| *it *= pivot_size / side_size);
+        x.iter_mut().for_each(|entry| *entry *= pivot_size / side_size);
         x[row] = (side / side_size) / (pivot / pivot_size);
     }
 }

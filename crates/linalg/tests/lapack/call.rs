@@ -65,21 +65,22 @@ impl Kind {
         let (real, complex) = routine.split_once('/').unwrap_or((routine, routine));
         let routine = if self.is_real() { real } else { complex };
         let target = format!("lapack_{}{routine}_ffi", self.letter);
-        let (_, planner) = downhaul_linalg::targets().find(|it| it.0 == target).unwrap();
-        let inputs = Vec::from_iter(operands.iter().map(|it| self.shape(it.0)));
-        let outputs = Vec::from_iter(results.iter().map(|&it| self.shape(it)));
-        let attribute = |name: &str| Some(attributes.iter().find(|it| it.0 == name)?.1);
+        let (_, planner) = downhaul_linalg::targets().find(|entry| entry.0 == target).unwrap();
+        let inputs = Vec::from_iter(operands.iter().map(|operand| self.shape(operand.0)));
+        let outputs = Vec::from_iter(results.iter().map(|&result| self.shape(result)));
+        let attribute =
+            |name: &str| Some(attributes.iter().find(|attribute| attribute.0 == name)?.1);
         let plan = planner(&Site { operands: &inputs, results: &outputs, attribute: &attribute });
 
         // Every bit is set, so an element that the routine leaves alone is a NaN.
         let room = |shape: &Shape<'_>| vec![u64::MAX; bytes(shape).div_ceil(8)];
         let [mut given, mut found] =
-            [&inputs, &outputs].map(|it| Vec::from_iter(it.iter().map(room)));
+            [&inputs, &outputs].map(|shapes| Vec::from_iter(shapes.iter().map(room)));
         for ((words, shape), (_, a)) in given.iter_mut().zip(&inputs).zip(operands) {
             let elements = (0..a.ncols()).flat_map(|j| a.col_as_slice(j));
             elements.enumerate().for_each(|(at, &value)| write(shape.element, words, at, value));
         }
-        let given = Vec::from_iter(buffers(&mut given, &inputs).into_iter().map(|it| &*it));
+        let given = Vec::from_iter(buffers(&mut given, &inputs).into_iter().map(|buffer| &*buffer));
         plan.unwrap().run(&given, &mut buffers(&mut found, &outputs));
         let matrices = found.iter().zip(&outputs).map(|(words, shape)| {
             let [m, n] = [0, 1].map(|axis| *shape.sizes.get(axis).unwrap_or(&1));

@@ -22,7 +22,7 @@ fn potrf(case: &Case, uplo: char) -> Vec<Matrix> {
 
 fn trsm(case: &Case, letters: [char; 4], b: &Matrix) -> Matrix {
     let names = ["side", "uplo", "trans_x", "diag"];
-    let attributes = Vec::from_iter(names.into_iter().zip(letters.map(|it| it as i64)));
+    let attributes = Vec::from_iter(names.into_iter().zip(letters.map(|letter| letter as i64)));
     let x = ('T', &[b.nrows(), b.ncols()][..]);
     let operands = [(('T', &[case.a.nrows(); 2][..]), &case.a), (x, b)];
     case.kind.call("trsm", &attributes, &operands, &[x]).remove(0)
@@ -39,7 +39,7 @@ fn gtsv(case: &Case, b: &Matrix) -> Vec<Matrix> {
 
 /// Each element of `lhs * rhs` is judged against its own terms, however small they are.
 fn assert_product(case: &Case, lhs: &Matrix, rhs: &Matrix, expected: &Matrix) {
-    let sizes = |a| map(a, |it| it.l1_norm().into());
+    let sizes = |a| map(a, |x| x.l1_norm().into());
     let (errors, terms) = (lhs * rhs - expected, sizes(lhs) * sizes(rhs));
     for (i, j) in (0..errors.ncols()).flat_map(|j| (0..errors.nrows()).map(move |i| (i, j))) {
         case.assert_small("an element", errors[(i, j)].l1_norm(), terms[(i, j)].re);
@@ -65,9 +65,9 @@ fn cholesky_of_every_family_made_definite() {
     for (case, uplo) in square_cases().zip("LLU".chars().cycle()) {
         let (a, n) = (self_adjoint(&case.a), case.a.nrows());
         let shift = if norm(&a) == 0.0 { 1.0 } else { 1.01 * norm(&a) };
-        let a = map(&(a + map(&Mat::identity(n, n), |it| it * shift)), |it| case.kind.round(it));
+        let a = map(&(a + map(&Mat::identity(n, n), |x| x * shift)), |x| case.kind.round(x));
         // The imaginary part of the diagonal is not to be read.
-        let given = &a + map(&Mat::identity(n, n), |it| it * c64::I * shift);
+        let given = &a + map(&Mat::identity(n, n), |x| x * c64::I * shift);
         let found = potrf(&Case::new(&case.name, case.kind, &given), uplo);
         assert_eq!(info(&found), 0, "{}", case.name);
         let stored = if uplo == 'L' { found[0].clone() } else { adjoint(&found[0]) };
@@ -109,7 +109,7 @@ fn triangular_systems_whose_columns_differ_widely_in_scale() {
             };
             let whole = Mat::from_fn(n, n, |i, j| kind.round(element(i, j)));
             let given = if is_transposed { whole.transpose() } else { whole.as_ref() }.to_owned();
-            let given = if operation == 'C' { map(&given, |it| it.conj()) } else { given };
+            let given = if operation == 'C' { map(&given, |x| x.conj()) } else { given };
             let letters = [side, uplo, operation, diag];
             let case = Case::new(&String::from_iter(letters), kind, &given);
             let turned =
@@ -130,7 +130,7 @@ fn tridiagonal_systems_of_every_family() {
         let n = case.a.nrows();
         case.a = band(case.a.as_ref(), -1..2);
         let b =
-            map(&(&case.a * Source::new(case.kind, (n, 2), 0).random()), |it| case.kind.round(it));
+            map(&(&case.a * Source::new(case.kind, (n, 2), 0).random()), |x| case.kind.round(x));
         let found = gtsv(&case, &b);
         match info(&found) {
             0 => {

@@ -9,43 +9,48 @@ pub type Family = (&'static str, fn(&mut Source) -> Matrix);
 
 pub const FAMILIES: &[Family] = &[
     ("random", Source::random),
-    ("zero", |it| it.each(|_, _| 0.0)),
-    ("identity", |it| it.each(|i, j| (i == j).into())),
-    ("ones", |it| it.each(|_, _| 1.0)),
-    ("blocks of ones", |it| it.blocks_of_ones(4)),
-    ("repeated rows", |it| it.repeated_rows(5)),
-    ("sparse", |it| map(&it.random(), |x| if x.re.abs() > 0.9 { x } else { c64::ZERO })),
-    ("projector", |it| it.with_values(|at| (at < 0.5).into())),
-    ("reflection", |it| it.with_values(|at| (at - 0.3).signum())),
-    ("clusters", |it| it.with_values(|at| (3.0 * at).floor() + 1e-13 * at)),
-    ("falling values", |it| it.with_values(|at| 1e-20f64.powf(at))),
-    ("graded rows", |it| it.graded(1.0, 0.0)),
-    ("graded columns", |it| it.graded(0.0, -1.0)),
-    ("graded down", |it| it.graded(0.5, 0.5)),
-    ("graded up", |it| it.graded(-0.5, -0.5)),
-    ("upper triangle", |it| band(it.random().as_ref(), 0..isize::MAX)),
-    ("lower triangle", |it| band(it.random().as_ref(), isize::MIN..1)),
-    ("graded tridiagonal", |it| band(it.graded(-0.5, -0.5).as_ref(), -1..2)),
-    ("Jordan block", |it| it.jordan(2.0)),
-    ("hidden Jordan block", |it| {
-        let a = it.jordan(0.0);
-        it.disguise(&a)
+    ("zero", |source| source.each(|_, _| 0.0)),
+    ("identity", |source| source.each(|i, j| (i == j).into())),
+    ("ones", |source| source.each(|_, _| 1.0)),
+    ("blocks of ones", |source| source.blocks_of_ones(4)),
+    ("repeated rows", |source| source.repeated_rows(5)),
+    ("sparse", |source| map(&source.random(), |x| if x.re.abs() > 0.9 { x } else { c64::ZERO })),
+    ("projector", |source| source.with_values(|at| (at < 0.5).into())),
+    ("reflection", |source| source.with_values(|at| (at - 0.3).signum())),
+    ("clusters", |source| source.with_values(|at| (3.0 * at).floor() + 1e-13 * at)),
+    ("falling values", |source| source.with_values(|at| 1e-20f64.powf(at))),
+    ("graded rows", |source| source.graded(1.0, 0.0)),
+    ("graded columns", |source| source.graded(0.0, -1.0)),
+    ("graded down", |source| source.graded(0.5, 0.5)),
+    ("graded up", |source| source.graded(-0.5, -0.5)),
+    ("upper triangle", |source| band(source.random().as_ref(), 0..isize::MAX)),
+    ("lower triangle", |source| band(source.random().as_ref(), isize::MIN..1)),
+    ("graded tridiagonal", |source| band(source.graded(-0.5, -0.5).as_ref(), -1..2)),
+    ("Jordan block", |source| source.jordan(2.0)),
+    ("hidden Jordan block", |source| {
+        let a = source.jordan(0.0);
+        source.disguise(&a)
     }),
-    ("cycle", |it| it.each(|i, j| (i == (j + 1) % it.shape.0).into())),
-    ("second difference", |it| it.tridiagonal(|_| 2.0, |_| -1.0)),
-    ("zero diagonal", |it| it.tridiagonal(|_| 0.0, |i| if i % 2 == 0 { 1.0 } else { 1e-9 })),
-    ("glued Wilkinson", |it| {
-        it.tridiagonal(|i| (i % 21).abs_diff(10) as f64, |i| if i % 21 == 20 { 1e-12 } else { 1.0 })
+    ("cycle", |source| source.each(|i, j| (i == (j + 1) % source.shape.0).into())),
+    ("second difference", |source| source.tridiagonal(|_| 2.0, |_| -1.0)),
+    ("zero diagonal", |source| {
+        source.tridiagonal(|_| 0.0, |i| if i % 2 == 0 { 1.0 } else { 1e-9 })
     }),
-    ("equal rotations", |it| {
-        let a = it.each(|i, j| if i / 2 == j / 2 { i as f64 - j as f64 } else { 0.0 });
-        it.disguise(&a)
+    ("glued Wilkinson", |source| {
+        source.tridiagonal(
+            |i| (i % 21).abs_diff(10) as f64,
+            |i| if i % 21 == 20 { 1e-12 } else { 1.0 },
+        )
     }),
-    ("Hilbert", |it| it.each(|i, j| 1.0 / (i + j + 1) as f64)),
-    ("tiny", |it| map(&it.random(), |x| x / it.kind.huge)),
-    ("tiny ones", |it| it.each(|_, _| 1.0 / it.kind.huge)),
-    ("huge", |it| map(&it.random(), |x| x * it.kind.huge)),
-    ("huge repeated rows", |it| map(&it.repeated_rows(3), |x| x * it.kind.huge)),
+    ("equal rotations", |source| {
+        let a = source.each(|i, j| if i / 2 == j / 2 { i as f64 - j as f64 } else { 0.0 });
+        source.disguise(&a)
+    }),
+    ("Hilbert", |source| source.each(|i, j| 1.0 / (i + j + 1) as f64)),
+    ("tiny", |source| map(&source.random(), |x| x / source.kind.huge)),
+    ("tiny ones", |source| source.each(|_, _| 1.0 / source.kind.huge)),
+    ("huge", |source| map(&source.random(), |x| x * source.kind.huge)),
+    ("huge repeated rows", |source| map(&source.repeated_rows(3), |x| x * source.kind.huge)),
 ];
 
 /// Seeded numbers, and matrices of one shape.

@@ -120,7 +120,7 @@ fn tridiagonal_form_of_every_family() {
         let mut found = sytrd(&case, uplo);
         found.push(case.a.clone());
         if uplo == 'U' {
-            found.iter_mut().for_each(|it| *it = it.reverse_rows_and_cols().to_owned());
+            found.iter_mut().for_each(|matrix| *matrix = matrix.reverse_rows_and_cols().to_owned());
         }
         let (d, e, n) = (real_parts(&found[1]), real_parts(&found[2]), case.a.nrows());
         let form = Source::new(case.kind, (n, n), 0).tridiagonal(|i| d[i], |i| e[i]);

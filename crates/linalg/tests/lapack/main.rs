@@ -70,7 +70,7 @@ fn all_cases() -> impl Iterator<Item = Case> {
 impl Case {
     fn new(family: &str, kind: Kind, a: &Matrix) -> Self {
         let name = format!("{family}, {:?}, {:?}", kind.element, a.shape());
-        Self { name, kind, a: map(a, |it| kind.round(it)) }
+        Self { name, kind, a: map(a, |x| kind.round(x)) }
     }
 
     /// A few roundings for each row. LAPACK's own tests allow about ten times as many.
@@ -100,7 +100,7 @@ impl Case {
 fn norm(a: &Matrix) -> f64 {
     let elements = || (0..a.ncols()).flat_map(|j| a.col_as_slice(j));
     let scale = elements().fold(f64::MIN_POSITIVE, |top, it| top.max(it.l1_norm()));
-    elements().map(|it| (it / scale).norm_sqr()).sum::<f64>().sqrt() * scale
+    elements().map(|x| (x / scale).norm_sqr()).sum::<f64>().sqrt() * scale
 }
 
 fn map(a: &Matrix, each: impl Fn(c64) -> c64) -> Matrix {
@@ -125,11 +125,11 @@ fn scale_columns(a: MatRef<'_, c64>, values: &Matrix) -> Matrix {
 /// The self-adjoint matrix with the lower triangle of `a`.
 fn self_adjoint(a: &Matrix) -> Matrix {
     let below = band(a.as_ref(), isize::MIN..0);
-    adjoint(&below) + below + map(&band(a.as_ref(), 0..1), |it| it.re.into())
+    adjoint(&below) + below + map(&band(a.as_ref(), 0..1), |x| x.re.into())
 }
 
 fn real_parts(vector: &Matrix) -> Vec<f64> {
-    vector.col(0).iter().map(|it| it.re).collect()
+    vector.col(0).iter().map(|x| x.re).collect()
 }
 
 /// Matrices with a NaN or an infinity in their lower triangle, of orders that take each way.

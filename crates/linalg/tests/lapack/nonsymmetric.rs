@@ -21,7 +21,7 @@ fn call(
     let mut found = case.kind.call(routine, attributes, &[(('T', &[n, n]), &case.a)], &results);
     if case.kind.is_real() {
         let imaginary = found.remove(at + 1);
-        found[at] += map(&imaginary, |it| it * c64::I);
+        found[at] += map(&imaginary, |x| x * c64::I);
     }
     found
 }
@@ -45,12 +45,13 @@ fn check_eigenvectors(case: &Case) -> Matrix {
     assert_eq!(info(&found), 0, "{}", case.name);
     let (w, size) = (&found[0], norm(&case.a));
     for (side, a, v, w) in [
-        ("a left vector", adjoint(&case.a), &found[1], map(w, |it| it.conj())),
+        ("a left vector", adjoint(&case.a), &found[1], map(w, |x| x.conj())),
         ("a right vector", case.a.clone(), &found[2], w.clone()),
     ] {
         let residuals = a * v - scale_columns(v.as_ref(), &w);
         for j in 0..n {
-            let [residual, vector] = [&residuals, v].map(|it| it.get(.., j..j + 1).to_owned());
+            let [residual, vector] =
+                [&residuals, v].map(|matrix| matrix.get(.., j..j + 1).to_owned());
             case.assert_small(side, norm(&residual), size);
             case.assert_small("its length", (norm(&vector) - 1.0).abs(), 1.0);
         }

@@ -58,7 +58,7 @@ fn singular_values_of_large_matrices_of_low_rank() {
         if let Some(value) = value {
             values[..rank]
                 .iter()
-                .for_each(|it| case.assert_small("a value", (it - value).abs(), value));
+                .for_each(|found| case.assert_small("a value", (found - value).abs(), value));
         }
     }
 }
@@ -103,7 +103,7 @@ fn each_block_of_a_self_adjoint_matrix_keeps_its_own_scale() {
         let angle = |j| (j + 1) as f64 * std::f64::consts::PI / (small + 1) as f64;
         let expected = Mat::from_fn(small, 1, |j, _| c64::from(2.0 - 2.0 * angle(j).cos()));
         let found = syevd(&case, 'L', 'V')[1].get(..small, ..).to_owned();
-        case.assert_near("the small values", &map(&found, |it| it / scale(0)), &expected);
+        case.assert_near("the small values", &map(&found, |x| x / scale(0)), &expected);
     }
 }
 

@@ -79,8 +79,8 @@ impl<'m> Unit<'_, 'm> {
     fn regular(&mut self, op: Op<'m>, form: Instruction) {
         self.word_if(true, op.name().trim_start_matches("llvm."));
         self.flags(op);
-        let predicate = op.get::<ICmp>().map(|it| it.predicate().keyword());
-        let predicate = predicate.or(op.get::<FCmp>().map(|it| it.predicate().keyword()));
+        let predicate = op.get::<ICmp>().map(|compare| compare.predicate().keyword());
+        let predicate = predicate.or(op.get::<FCmp>().map(|compare| compare.predicate().keyword()));
         self.word_if(predicate.is_some(), predicate.unwrap_or("").trim_start_matches('_'));
         self.typed(op.operand(0));
         for operand in op.operands().iter().skip(1) {

@@ -152,7 +152,8 @@ impl<T: Real> Comparison<T> {
 
     pub fn add(&mut self, x: &[T], y: &[T]) {
         let (mut found, mut exact) = (vec![T::default(); x.len()], vec![0.0; x.len()]);
-        let [wide_x, wide_y] = [x, y].map(|all| all.iter().map(|it| it.wide()).collect::<Vec<_>>());
+        let [wide_x, wide_y] =
+            [x, y].map(|all| all.iter().map(|value| value.wide()).collect::<Vec<_>>());
         self.ours.run(x, y, &mut found);
         self.library.run(&wide_x, &wide_y, &mut exact);
         for (index, (found, exact)) in found.into_iter().zip(exact).enumerate() {

@@ -11,7 +11,7 @@ const EDGES: [f64; 24] = [
 
 fn check<T: Real>(op: &str, lanes: usize, bound: f64) {
     let mut comparison = Comparison::<T>::new(op, lanes);
-    let edges: Vec<T> = EDGES.iter().flat_map(|&it| [it, -it]).map(T::nearest).collect();
+    let edges: Vec<T> = EDGES.iter().flat_map(|&edge| [edge, -edge]).map(T::nearest).collect();
     for &y in &edges {
         comparison.add(&edges, &vec![y; edges.len()]);
     }

@@ -52,7 +52,7 @@ fn mutate(text: &str, random: &mut Random) -> String {
             !text[..at].ends_with(in_word) && !text[at + old.len()..].starts_with(in_word)
         };
         let mut places: Vec<_> =
-            text.match_indices(old).map(|it| it.0).filter(stands_alone).collect();
+            text.match_indices(old).map(|found| found.0).filter(stands_alone).collect();
         if places.is_empty() || old == new {
             continue;
         }
@@ -70,7 +70,7 @@ fn llvm_accepts_every_mutant_that_we_accept() {
     let rounds = std::env::var("MUTANTS").map_or(3000, |count| count.parse().unwrap());
     let chunks = EVERY_OP.split("// -----").skip(1).map(module);
     let seeds: Vec<_> =
-        chunks.flat_map(|it| [Form::Custom, Form::Generic].map(|f| print(&it, f))).collect();
+        chunks.flat_map(|chunk| [Form::Custom, Form::Generic].map(|f| print(&chunk, f))).collect();
     let (mut random, mut accepted) = (Random(1), 0);
     for round in 0..rounds {
         let mut text = seeds[round % seeds.len()].clone();

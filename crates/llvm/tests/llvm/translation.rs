@@ -38,7 +38,7 @@ fn every_op_compiles_for_every_target() {
     let kinds = [Isa::Portable, Isa::Avx2, Isa::Avx512, Isa::Neon].map(Target::any);
     for target in [Target::host()].into_iter().chain(kinds) {
         let objects = llvm().objects(&module(EVERY_OP), &target, 3).unwrap();
-        assert!(objects.len() > 1 && objects.iter().all(|it| it.starts_with(b"\x7fELF")));
+        assert!(objects.len() > 1 && objects.iter().all(|object| object.starts_with(b"\x7fELF")));
     }
 }
 

@@ -67,7 +67,7 @@ fn custom_call(
 ) -> Outcome<Vec<Value>> {
     let (handler, site) = match target(call, &interpreter.settings.handlers)? {
         Target::Known(run) => {
-            return on_tensors(*call, operands, interpreter, false, &|it| run(it));
+            return on_tensors(*call, operands, interpreter, false, &|call| run(call));
         }
         Target::Function(kernel) => {
             let run = |step: &mut Step| Ok(vec![kernel.apply(step.operands, step.result())?]);
@@ -83,8 +83,9 @@ fn custom_call(
     let mut outputs = outputs.collect::<Result<Vec<_>, _>>()?;
     let operands = site.operands.iter().zip(&inputs).map(|(ty, x)| ty.holding(x.bytes()));
     let results = site.results.iter().zip(&mut outputs).map(|(ty, x)| ty.holding(x.bytes_mut()));
-    site.invoke(handler, &Vec::from_iter(operands), &mut Vec::from_iter(results))
-        .map_err(|it| Diagnostic { notes: it.notes, ..call.error(&it.code, it.message) })?;
+    site.invoke(handler, &Vec::from_iter(operands), &mut Vec::from_iter(results)).map_err(
+        |error| Diagnostic { notes: error.notes, ..call.error(&error.code, error.message) },
+    )?;
     let mut tensors = outputs.iter().zip(&site.results).map(|(x, ty)| {
         let mut back = Vec::from_iter(0..ty.layout.len() as i64);
         back.sort_by_key(|&axis| ty.order()[axis as usize]);
@@ -96,9 +97,9 @@ fn custom_call(
 /// A value of type `ty`, of the next of `tensors`.
 fn assemble(ty: Type, tensors: &mut dyn Iterator<Item = Outcome<Tensor>>) -> Outcome<Value> {
     Ok(match ty.kind() {
-        TypeKind::Tuple(members) => {
-            Value::Tuple(members.iter().map(|&it| assemble(it, tensors)).collect::<Outcome<_>>()?)
-        }
+        TypeKind::Tuple(members) => Value::Tuple(
+            members.iter().map(|&member| assemble(member, tensors)).collect::<Outcome<_>>()?,
+        ),
         _ if ty.get::<Token>().is_some() => Value::Token,
         _ => Value::Tensor(tensors.next().ok_or("a result is missing")??),
     })
@@ -153,8 +154,11 @@ pub fn host_targets() -> Handlers {
     let mut handlers = Handlers::default();
     handlers.insert(EXPECT, expect);
     handlers.insert(OUTFEED, |call| {
-        let tensors =
-            call.operands.iter().map(|it| it.to_tensor()).collect::<Result<Vec<_>, _>>()?;
+        let tensors = call
+            .operands
+            .iter()
+            .map(|operand| operand.to_tensor())
+            .collect::<Result<Vec<_>, _>>()?;
         Ok(show("outfeed", &tensors)?)
     });
     handlers

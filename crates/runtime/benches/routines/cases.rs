@@ -118,7 +118,7 @@ pub fn all() -> Vec<Case> {
         let (name, forward) = convolution("bywc,ijcf->bywf", 32, layer);
         add("gradient", hot, contract((name.clone(), forward.clone())));
         let swap = |axes: &[Axis]| {
-            axes.iter().map(|&it| Axis { rhs: it.out, out: it.rhs, ..it }).collect()
+            axes.iter().map(|&axis| Axis { rhs: axis.out, out: axis.rhs, ..axis }).collect()
         };
         let (rows, columns, depth) =
             (swap(&forward.depth), swap(&forward.columns), swap(&forward.rows));
@@ -161,7 +161,7 @@ fn stride(labels: &str, label: char, size: impl Fn(char) -> usize) -> i64 {
 /// The contraction whose axes have these sizes and strides, each in the list its zeros imply.
 fn classify(axes: impl Iterator<Item = Axis> + Clone) -> Contraction {
     let list = |zeros| {
-        axes.clone().filter(|it| [it.lhs == 0, it.rhs == 0, it.out == 0] == zeros).collect()
+        axes.clone().filter(|axis| [axis.lhs == 0, axis.rhs == 0, axis.out == 0] == zeros).collect()
     };
     Contraction {
         element: Element::F32,
@@ -182,12 +182,12 @@ fn operands(formula: &str) -> [&str; 3] {
 }
 
 fn einsum(formula: &str, sizes: &[(char, usize)]) -> (String, Contraction) {
-    let size_of = |label| sizes.iter().find(|it| it.0 == label).expect("a size").1;
+    let size_of = |label| sizes.iter().find(|entry| entry.0 == label).expect("a size").1;
     let axes = sizes.iter().map(|&(label, size)| {
         let [lhs, rhs, out] = operands(formula).map(|labels| stride(labels, label, size_of));
         Axis { size, lhs, rhs, out }
     });
-    let shape: Vec<_> = sizes.iter().map(|it| it.1.to_string()).collect();
+    let shape: Vec<_> = sizes.iter().map(|entry| entry.1.to_string()).collect();
     (format!("{formula} {}", shape.join("x")), classify(axes))
 }
 
@@ -221,14 +221,16 @@ fn convolution(formula: &str, images: usize, layer: [usize; 5]) -> (String, Cont
 
 impl Case {
     fn new(name: String, routine: Routine, cold: Option<usize>) -> Case {
-        let axes = |it: &Contraction| [&it.batch[..], &it.rows, &it.columns, &it.depth].concat();
-        let count = |it| 2 * axes(it).iter().map(|axis| axis.size).product::<usize>();
-        let bytes = |it: &Contraction| {
-            let sides: [fn(&Axis) -> i64; 3] = [|it| it.lhs, |it| it.rhs, |it| it.out];
+        let axes = |product: &Contraction| {
+            [&product.batch[..], &product.rows, &product.columns, &product.depth].concat()
+        };
+        let count = |product| 2 * axes(product).iter().map(|axis| axis.size).product::<usize>();
+        let bytes = |product: &Contraction| {
+            let sides: [fn(&Axis) -> i64; 3] = [|axis| axis.lhs, |axis| axis.rhs, |axis| axis.out];
             sides.map(|side| {
                 let last: usize =
-                    axes(it).iter().map(|axis| side(axis) as usize * (axis.size - 1)).sum();
-                (last + 1) * if it.element == Element::F32 { 4 } else { 8 }
+                    axes(product).iter().map(|axis| side(axis) as usize * (axis.size - 1)).sum();
+                (last + 1) * if product.element == Element::F32 { 4 } else { 8 }
             })
         };
         let (operations, operand_bytes) = match &routine {

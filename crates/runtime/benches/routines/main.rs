@@ -37,7 +37,7 @@ fn main() {
     let (pool, mut memory) = (Pool::new(threads), Memory::new());
     println!("{}, {threads} threads{:>47}{:>12}", target.isa, "least µs", "median µs");
     if is_wanted("pool") {
-        let [least, median] = time(|_| pool.for_ranges(threads, 1, |it| _ = black_box(it)));
+        let [least, median] = time(|_| pool.for_ranges(threads, 1, |range| _ = black_box(range)));
         println!("{:<50}{least:>12.2}{median:>12.2}", "pool: an empty job");
     }
     for case in cases::all().iter().filter(|case| is_wanted(&case.name)) {
@@ -95,7 +95,8 @@ impl Memory {
             _: *const *mut u8,
         ) {
         }
-        let aligned = |start: *mut f32| start.cast::<u8>().map_addr(|it| it.next_multiple_of(64));
+        let aligned =
+            |start: *mut f32| start.cast::<u8>().map_addr(|address| address.next_multiple_of(64));
         let library =
             Library::new(std::slice::from_ref(&case.routine), target).expect("a valid case");
         let (result_bytes, input_bytes) = case.operand_bytes.split_last().expect("a result");
@@ -104,7 +105,9 @@ impl Memory {
             (aligned(self.inputs.as_mut_ptr()), aligned(self.result.as_mut_ptr()));
         time(|round| {
             let (mut operands, mut used) = ([result; 4], 0);
-            for (index, bytes) in input_bytes.iter().map(|it| it.next_multiple_of(64)).enumerate() {
+            for (index, bytes) in
+                input_bytes.iter().map(|bytes| bytes.next_multiple_of(64)).enumerate()
+            {
                 let cold = case.cold == Some(index);
                 let turn = if cold { round % (ROTATED_BYTES / bytes) } else { 0 };
                 let offset = if cold { ROTATED_BYTES - 48 + turn * bytes } else { used };

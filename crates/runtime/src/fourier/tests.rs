@@ -7,8 +7,9 @@ use crate::testing::{Fenced, Random};
 use crate::{Call, Element, Fourier, Library, Pool, Routine, Signal};
 
 /// Each result, from each operand.
-fn expected(it: &Fourier, inputs: &[Vec<f64>]) -> Vec<Vec<f64>> {
-    let (&Fourier { outer, length: n, inner, .. }, [read, written]) = (it, it.stored_lengths());
+fn expected(fourier: &Fourier, inputs: &[Vec<f64>]) -> Vec<Vec<f64>> {
+    let (&Fourier { outer, length: n, inner, .. }, [read, written]) =
+        (fourier, fourier.stored_lengths());
     let roots =
         Vec::from_iter((0..n).map(|k| (-std::f64::consts::TAU * k as f64 / n as f64).sin_cos()));
     let mut sums = vec![[0.0; 2]; outer * written * inner];
@@ -18,24 +19,29 @@ fn expected(it: &Fourier, inputs: &[Vec<f64>]) -> Vec<Vec<f64>> {
             let from = (before * read + if j < read { j } else { n - j }) * inner + after;
             let (re, im) = (inputs[0][from], inputs.get(1).map_or(0.0, |im| im[from]));
             // The real part of the inverse is that of the conjugate's transform.
-            let im = if it.signal == Signal::ToReal && j < read { -im } else { im };
+            let im = if fourier.signal == Signal::ToReal && j < read { -im } else { im };
             let (sin, cos) = roots[j * k % n];
             sum[0] += re * cos - im * sin;
             sum[1] += re * sin + im * cos;
         }
     }
-    let parts = if it.signal == Signal::ToReal { 1 } else { 2 };
+    let parts = if fourier.signal == Signal::ToReal { 1 } else { 2 };
     (0..parts).map(|part| sums.iter().map(|sum| sum[part]).collect()).collect()
 }
 
-fn check<T: Copy + Into<f64>>(it: Fourier, round: fn(f64) -> T, epsilon: f64, random: &mut Random) {
-    let count = it.outer * it.stored_lengths()[0] * it.inner;
+fn check<T: Copy + Into<f64>>(
+    fourier: Fourier,
+    round: fn(f64) -> T,
+    epsilon: f64,
+    random: &mut Random,
+) {
+    let count = fourier.outer * fourier.stored_lengths()[0] * fourier.inner;
     let mut part = || Vec::from_iter((0..count).map(|_| random.below(2001) as f64 / 1024.0 - 1.0));
     let inputs =
-        Vec::from_iter((0..1 + usize::from(it.signal != Signal::FromReal)).map(|_| part()));
-    let expected = expected(&it, &inputs);
+        Vec::from_iter((0..1 + usize::from(fourier.signal != Signal::FromReal)).map(|_| part()));
+    let expected = expected(&fourier, &inputs);
     for (name, processor) in Processor::under_test() {
-        let library = Library::for_processor(&[Routine::Fourier(it)], processor).unwrap();
+        let library = Library::for_processor(&[Routine::Fourier(fourier)], processor).unwrap();
         let [alone, shared] = [1, 3].map(|threads| {
             let unwritten = expected.iter().map(|sums| vec![f64::NAN; sums.len()]);
             let buffers = Vec::from_iter(inputs.iter().cloned().chain(unwritten).map(|values| {
@@ -48,10 +54,13 @@ fn check<T: Copy + Into<f64>>(it: Fourier, round: fn(f64) -> T, epsilon: f64, ra
             unsafe { library.call(&Pool::shared(threads), 0, &call) }.unwrap();
             Vec::from_iter(buffers[inputs.len()..].iter().flat_map(Fenced::to_vec).map(T::into))
         });
-        assert_eq!(alone, shared, "{name}: {it:?}");
-        let bound = 16.0 * epsilon * (it.length as f64).sqrt();
+        assert_eq!(alone, shared, "{name}: {fourier:?}");
+        let bound = 16.0 * epsilon * (fourier.length as f64).sqrt();
         for (found, wanted) in alone.iter().zip(expected.concat()) {
-            assert!((found - wanted).abs() <= bound, "{name}: {it:?}: {found} is not {wanted}");
+            assert!(
+                (found - wanted).abs() <= bound,
+                "{name}: {fourier:?}: {found} is not {wanted}"
+            );
         }
     }
 }
@@ -65,11 +74,11 @@ fn transforms_are_their_defining_sums() {
             (random.pick(&[1, 2, 9, 37]), random.pick(&[1, 1, 1, 2, 3, 8, 17, 35]));
         let outer = if length * inner > 500 { outer.min(2) } else { outer };
         let signal = random.pick(&[Signal::Complex, Signal::FromReal, Signal::ToReal]);
-        let it = Fourier { element: Element::F32, signal, outer, length, inner };
+        let fourier = Fourier { element: Element::F32, signal, outer, length, inner };
         match random.below(2) {
-            0 => check(it, |x| x as f32, f32::EPSILON.into(), &mut random),
+            0 => check(fourier, |x| x as f32, f32::EPSILON.into(), &mut random),
             _ => check(
-                Fourier { element: Element::F64, ..it },
+                Fourier { element: Element::F64, ..fourier },
                 |x| x,
                 4.0 * f64::EPSILON,
                 &mut random,
@@ -80,8 +89,8 @@ fn transforms_are_their_defining_sums() {
 
 #[test]
 fn a_length_with_a_large_factor_is_refused() {
-    let it =
+    let fourier =
         Fourier { element: Element::F32, signal: Signal::Complex, outer: 1, length: 134, inner: 1 };
-    let refusal = Library::new(&[Routine::Fourier(it)], crate::Target::host()).err().unwrap();
+    let refusal = Library::new(&[Routine::Fourier(fourier)], crate::Target::host()).err().unwrap();
     assert!(refusal.to_string().contains("it cannot transform signals of that length"));
 }

@@ -136,7 +136,9 @@ impl<'a> Linker<'a> {
                 Segment::Data => {}
             }
             for (index, file) in self.files.iter().enumerate() {
-                for section in file.sections().filter(|it| segment_of(it) == Some(segment)) {
+                for section in
+                    file.sections().filter(|section| segment_of(section) == Some(segment))
+                {
                     if section.align() > page_size() as u64 {
                         return Err(refuse(index, "a section is aligned to more than a page"));
                     }
@@ -157,7 +159,8 @@ impl<'a> Linker<'a> {
     fn collect_globals(&mut self) -> Result<(), LoadError> {
         for weak in [false, true] {
             for (index, file) in self.files.iter().enumerate() {
-                let defined = file.symbols().filter(|it| it.is_global() && !it.is_undefined());
+                let defined =
+                    file.symbols().filter(|symbol| symbol.is_global() && !symbol.is_undefined());
                 for symbol in defined.filter(|symbol| symbol.is_weak() == weak) {
                     let name = symbol.name().map_err(|error| refuse(index, error))?;
                     let offset = self.offset_of(index, &symbol)?;
@@ -188,7 +191,8 @@ impl<'a> Linker<'a> {
         symbol: SymbolIndex,
         imports: &[(&str, *const ())],
     ) -> Result<Referent, LoadError> {
-        let symbol = self.files[index].symbol_by_index(symbol).map_err(|it| refuse(index, it))?;
+        let symbol =
+            self.files[index].symbol_by_index(symbol).map_err(|error| refuse(index, error))?;
         if symbol.is_local() {
             return self.offset_of(index, &symbol).map(Referent::Internal);
         }

@@ -108,7 +108,9 @@ fn apply_aarch64(relocation: &Relocation, site: &mut [u8]) -> Applied {
     let branch = |bits, at: u32| {
         signed(distance >> 2, bits).map(|words| (words << at, ((1 << bits) - 1) << at))
     };
-    let adr = |value| signed(value, 21).map(|it| ((it & 3) << 29 | (it >> 2) << 5, 0x60ff_ffe0));
+    let adr = |value| {
+        signed(value, 21).map(|offset| ((offset & 3) << 29 | (offset >> 2) << 5, 0x60ff_ffe0))
+    };
     let low_bits = |address: u64, scale: u32| match address.trailing_zeros() >= scale {
         true => Ok(((address as u32 & 0xfff) >> scale << 10, 0xfff << 10)),
         false => Err("refers to a misaligned address"),

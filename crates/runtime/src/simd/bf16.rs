@@ -45,7 +45,7 @@ impl Mul for Bf16Pair {
     type Output = Self;
 
     fn mul(self, other: Self) -> Self {
-        let [left, right] = [self, other].map(|it| halves(it.0.to_bits()));
+        let [left, right] = [self, other].map(|pair| halves(pair.0.to_bits()));
         Self(left[0] * right[0] + left[1] * right[1])
     }
 }

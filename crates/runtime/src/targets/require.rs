@@ -12,7 +12,8 @@ pub fn require(call: CustomCall<'_, '_>) -> CallResult {
     if !conditions.as_slice::<bool>()?.contains(&false) {
         return Ok(());
     }
-    let text = |name| call.config.get(name).and_then(|it| it.as_str()).unwrap_or(name).to_owned();
+    let text =
+        |name| call.config.get(name).and_then(|value| value.as_str()).unwrap_or(name).to_owned();
     let mut message = text("message");
     for (number, value) in values.iter().enumerate() {
         message = message.replace(&format!("{{{number}}}"), &shown(value));
@@ -22,9 +23,9 @@ pub fn require(call: CustomCall<'_, '_>) -> CallResult {
 
 /// A scalar as a number, and anything else as a list.
 fn shown(value: &Buffer<'_, &[u8]>) -> String {
-    let list = (value.as_slice::<i64>().map(|it| format!("{it:?}")))
-        .or_else(|_| value.as_slice::<u64>().map(|it| format!("{it:?}")))
-        .or_else(|_| value.as_slice::<f64>().map(|it| format!("{it:?}")))
+    let list = (value.as_slice::<i64>().map(|values| format!("{values:?}")))
+        .or_else(|_| value.as_slice::<u64>().map(|values| format!("{values:?}")))
+        .or_else(|_| value.as_slice::<f64>().map(|values| format!("{values:?}")))
         .unwrap_or_else(|_| value.ty().to_string());
     if value.ty().shape.is_empty() { list.trim_matches(['[', ']']).into() } else { list }
 }

@@ -78,7 +78,7 @@ fn magnitude(z: Expr<'_>) -> Expr<'_> {
 /// Smith's algorithm. Turning both by a right angle makes the divisor's real part the larger.
 fn divide<'t>(z: Expr<'t>, w: Expr<'t>) -> Expr<'t> {
     let is_steep = w.re().abs().lt(w.im().abs());
-    let [top, bottom] = [z, w].map(|it| it.except(is_steep, -times_i(it)));
+    let [top, bottom] = [z, w].map(|part| part.except(is_steep, -times_i(part)));
     let ratio = bottom.im() / bottom.re();
     let scaled = (top.re() + top.im() * ratio).complex(top.im() - top.re() * ratio);
     let is_finite = !(has_infinity(z) | z.is_nan());
@@ -102,7 +102,8 @@ fn sqrt(z: Expr<'_>) -> Expr<'_> {
     let [u, v] = [x, y].map(|part| part * (root_of_scale * root_of_scale));
     let larger = ((u.complex(v).abs() + u.abs()) * 0.5).sqrt() / root_of_scale;
     let smaller = y.abs() / (2.0 * larger);
-    let [re, im] = [(smaller, larger), (larger, smaller)].map(|it| it.0.except(x.ge(0.0), it.1));
+    let [re, im] =
+        [(smaller, larger), (larger, smaller)].map(|pair| pair.0.except(x.ge(0.0), pair.1));
     re.complex(im.copysign(y))
         .except(z.eq(0.0), x.abs().complex(y))
         .except(y.is_infinite(), y.abs().complex(y))

@@ -81,7 +81,12 @@ fn joined_part(op: Op<'_>) -> Option<Value<'_>> {
         None if op.is::<hlo::BitcastConvert>() && is_compound(whole.ty()) => (op.def(), 0),
         None => return None,
     };
-    Some(whole.op().filter(|it| it.def() == join && is_glue(*it))?.operand(position))
+    Some(
+        whole
+            .op()
+            .filter(|producer| producer.def() == join && is_glue(*producer))?
+            .operand(position),
+    )
 }
 
 /// A future borrows the glue of tuples.
@@ -146,7 +151,8 @@ fn movement(op: Op<'_>) -> Option<Rewrite> {
 fn part_by_part(op: Op<'_>) -> Option<Rewrite> {
     let (state, ty) = (OpState::like(op, op.operands().ids), op.result(0).ty());
     Rewrite::with(move |b| {
-        let operands: Vec<Values> = state.operands.iter().map(|&it| split(b, it)).collect();
+        let operands: Vec<Values> =
+            state.operands.iter().map(|&operand| split(b, operand)).collect();
         let results = parts(ty).into_iter().enumerate().map(|(position, part)| {
             let operands = operands.iter().map(|parts| parts[position % parts.len()]).collect();
             b.create_value(OpState { operands, ..state.clone() }.with_results(&[part]))

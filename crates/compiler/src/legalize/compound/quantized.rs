@@ -29,12 +29,17 @@ pub fn compute(op: Op<'_>) -> Option<Rewrite> {
     if op.is::<hlo::UniformQuantize>() || op.is::<hlo::UniformDequantize>() {
         state.def = hlo::Convert::DEF;
     }
-    let expressed = |&ty: &Type| Quantized::of(ty).map_or(ty, |it| ty.with_element(it.expressed));
+    let expressed =
+        |&ty: &Type| Quantized::of(ty).map_or(ty, |quantized| ty.with_element(quantized.expressed));
     let expressed: Types = types.iter().map(expressed).collect();
     Rewrite::with_all(move |b| {
         state.operands.iter_mut().for_each(|operand| *operand = dequantize(b, *operand));
         let on_floats = b.create(state.with_results(&expressed));
-        b.results(on_floats).into_iter().zip(types).map(|(it, ty)| quantize(b, it, ty)).collect()
+        b.results(on_floats)
+            .into_iter()
+            .zip(types)
+            .map(|(result, ty)| quantize(b, result, ty))
+            .collect()
     })
 }
 
@@ -43,7 +48,8 @@ fn dequantize(b: &mut Builder<'_>, value: ValueId) -> ValueId {
     with_exprs(b, &[value], |x| {
         let wide = if quantized.storage.bits() < Some(32) { Type::I32 } else { Type::I64 };
         let stored = x[0].bitcast(storage(quantized)).to(wide);
-        let centred = stored - parameter(stored, quantized, |it| it.zero_point as f64);
+        let centred =
+            stored - parameter(stored, quantized, |parameter| parameter.zero_point as f64);
         let centred = centred.to(quantized.expressed);
         vec![centred * parameter(centred, quantized, Parameters::scale)]
     })[0]
@@ -53,7 +59,8 @@ fn quantize(b: &mut Builder<'_>, value: ValueId, ty: Type) -> ValueId {
     let Some(quantized) = Quantized::of(ty) else { return value };
     with_exprs(b, &[value], |x| {
         let scaled = x[0] / parameter(x[0], quantized, Parameters::scale);
-        let shifted = scaled + parameter(scaled, quantized, |it| it.zero_point as f64);
+        let shifted =
+            scaled + parameter(scaled, quantized, |parameter| parameter.zero_point as f64);
         let exact = shifted.widened(if quantized.storage.bits() < Some(32) {
             Type::F32
         } else {
@@ -67,8 +74,9 @@ fn quantize(b: &mut Builder<'_>, value: ValueId, ty: Type) -> ValueId {
 /// For each element of `like`, and in its type, one of the parameters that apply there.
 fn parameter<'t>(like: Expr<'t>, quantized: &Quantized, field: fn(Parameters) -> f64) -> Expr<'t> {
     let format = like.element().float_format();
-    let bits = (quantized.parameters.iter())
-        .map(|&it| format.map_or(field(it) as i64 as u64, |format| format.encode(field(it))));
+    let bits = (quantized.parameters.iter()).map(|&parameter| {
+        format.map_or(field(parameter) as i64 as u64, |format| format.encode(field(parameter)))
+    });
     let shape = Vec::from_iter(quantized.axis.map(|_| bits.len() as i64));
     let listed = like.constant(Dense::from_bits(Type::tensor(&shape, like.element()), bits));
     listed.broadcast(like.shape(), quantized.axis.as_slice())

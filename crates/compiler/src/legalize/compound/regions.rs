@@ -49,15 +49,17 @@ pub fn separate(op: Op<'_>) -> Option<Rewrite> {
         return None;
     }
     let combiners = body.yielded().iter().enumerate().map(|(number, yielded)| {
-        let own = [number, count + number].map(|it| body.arguments().ids[it]);
-        let combiner = yielded.op().filter(|it| it.operands().ids == own && is_pointwise(*it))?;
+        let own = [number, count + number].map(|at| body.arguments().ids[at]);
+        let combiner = yielded
+            .op()
+            .filter(|producer| producer.operands().ids == own && is_pointwise(*producer))?;
         Some((OpState::like(combiner, &[]), yielded.ty(), op.result(number).ty()))
     });
     let combiners = combiners.collect::<Option<Vec<_>>>().filter(|_| op.is_pure())?;
     Rewrite::with_all(move |b| {
         let one = |(number, (combiner, scalar, result)): (usize, (OpState, Type, Type))| {
             let mut state = whole.clone().with_results(&[result]);
-            state.operands = [number, count + number].map(|it| whole.operands[it])[..].into();
+            state.operands = [number, count + number].map(|at| whole.operands[at])[..].into();
             state.regions.push(b.build_region(&[scalar; 2], |b, pair| {
                 let combined = b.create_value(OpState { operands: pair.into(), ..combiner });
                 hlo::Return::build(b, &[combined]);

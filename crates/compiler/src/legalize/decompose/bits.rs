@@ -38,7 +38,7 @@ pub fn reinterpret(x: Expr<'_>, ty: Type) -> Expr<'_> {
     let (Some(from), Some(to)) = (unsigned(x.element()), unsigned(ty.element())) else {
         return x.build(|b| hlo::BitcastConvert::build(b, x.id, ty));
     };
-    let [before, after] = [from, to].map(|it| i64::from(it.bits().unwrap_or(1)));
+    let [before, after] = [from, to].map(|ty| i64::from(ty.bits().unwrap_or(1)));
     let bits = x.bitcast(from).flatten();
     let (count, narrow) = (bits.shape()[0], before.min(after));
     let regrouped = if before > after {
@@ -97,7 +97,7 @@ fn high_product<'t>(x: Expr<'t>, y: Expr<'t>) -> Expr<'t> {
         let wide = Type::int(2 * width);
         return (x.to(wide) * y.to(wide)) >> i64::from(width);
     }
-    let [[x0, x1], [y0, y1]] = [x, y].map(|it| [it & 0xFFFF_FFFF, it >> 32]);
+    let [[x0, x1], [y0, y1]] = [x, y].map(|factor| [factor & 0xFFFF_FFFF, factor >> 32]);
     let middle = x1 * y0 + ((x0 * y0) >> 32);
     let high = x1 * y1 + (middle >> 32) + ((x0 * y1 + (middle & 0xFFFF_FFFF)) >> 32);
     // Read as unsigned, a negative factor is 2^64 too great.

@@ -24,8 +24,11 @@ fn dot_general(op: Op<'_>) -> Option<Rewrite> {
         }
         let dense = [0, 1].map(|side| {
             let (scaling, sparsity) = &sides[side];
-            let values = scaling.as_ref().map_or(x[side], |it| scaled(x[side].to(element), it, x));
-            sparsity.as_ref().map_or(values, |it| scattered(values, it, x[it.idx as usize]))
+            let values =
+                scaling.as_ref().map_or(x[side], |scaling| scaled(x[side].to(element), scaling, x));
+            sparsity
+                .as_ref()
+                .map_or(values, |sparsity| scattered(values, sparsity, x[sparsity.idx as usize]))
         });
         x[0].build(|b| b.create_value(OpState { operands: ids(&dense), ..state }))
     })
@@ -59,8 +62,8 @@ fn scattered<'t>(stored: Expr<'t>, sparsity: &TensorSparsityConfig, slots: Expr<
     let &TensorSparsityConfig { block_size, dimension, stride, .. } = sparsity;
     let (axis, length) = (dimension as usize, stored.shape()[dimension as usize]);
     let shape = |slots: i64| split(stored.shape(), axis, &[length / stride, slots, stride]);
-    let [values, slots] =
-        [stored, slots.to(Type::I64)].map(|it| it.reshape(&shape(1)).spread(&shape(block_size)));
+    let [values, slots] = [stored, slots.to(Type::I64)]
+        .map(|part| part.reshape(&shape(1)).spread(&shape(block_size)));
     let groups = 0.0.like(values).except(slots.eq(slots.positions(axis + 1)), values);
     groups.reshape(&resized(stored.shape(), axis, length * block_size))
 }

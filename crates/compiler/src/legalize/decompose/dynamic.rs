@@ -94,7 +94,7 @@ fn pad_along<'t>(
     if length == 0 {
         return filler.spread(&shape);
     }
-    let [start, step] = start_and_step.map(|it| it.spread(&[size]));
+    let [start, step] = start_and_step.map(|bound| bound.spread(&[size]));
     let offset = start.positions(0) - start;
     let is_filler = offset.lt(0) | (offset % step).ne(0) | (offset / step).ge(length);
     let is_filler = is_filler.broadcast(&shape, &[axis as i64]);
@@ -113,7 +113,7 @@ fn dynamic_slice(op: Op<'_>) -> Option<Rewrite> {
         require(fits, "run", &message, &[start, limit, step]);
         require_sizes(((limit - start - 1) / step + 1).except(limit.eq(start), 0), shape);
         shape.iter().enumerate().fold(x[0], |sliced, (axis, &size)| {
-            let [start, step] = [start, step].map(|it| it.at(axis).spread(&[size]));
+            let [start, step] = [start, step].map(|bound| bound.at(axis).spread(&[size]));
             sliced.take(axis, 0, start + start.positions(0) * step)
         })
     })
@@ -128,8 +128,9 @@ fn dynamic_gather(op: Op<'_>) -> Option<Rewrite> {
         sizes[axis as usize] = op.result().shape()[from as usize];
     }
     let fits = sizes.iter().zip(limits).all(|(size, limit)| size <= limit);
-    let is_dropped =
-        Vec::from_iter((0..sizes.len() as i64).map(|it| dropped.concat().contains(&it).into()));
+    let is_dropped = Vec::from_iter(
+        (0..sizes.len() as i64).map(|dimension| dropped.concat().contains(&dimension).into()),
+    );
     fits.then(|| {
         formula(*op, move |x| {
             // An axis that the result lacks may have the size 0 too.
@@ -149,15 +150,15 @@ fn dynamic_conv(op: Op<'_>) -> Option<Rewrite> {
     state.attrs.retain(|attr| attr.name != "lhs_dilation");
     formula(*op, move |x| {
         let (padding, zero) = (x[2].to(Type::I64).flatten(), x[0].full(&[], x[0].element(), 0.0));
-        let input = window.iter().enumerate().fold(x[0], |input, (number, it)| {
+        let input = window.iter().enumerate().fold(x[0], |input, (number, side)| {
             let places = shape[numbers.output_spatial_dimensions[number] as usize];
-            let extent = ((it.size - 1) * it.window_dilation + 1).max(0);
-            let size = (places - 1) * it.stride + extent;
-            let step = input.full(&[], Type::I64, it.base_dilation as f64);
+            let extent = ((side.size - 1) * side.window_dilation + 1).max(0);
+            let size = (places - 1) * side.stride + extent;
+            let step = input.full(&[], Type::I64, side.base_dilation as f64);
             let axis = numbers.input_spatial_dimensions[number] as usize;
-            let dilated = ((input.shape()[axis] - 1) * it.base_dilation + 1).max(0);
+            let dilated = ((input.shape()[axis] - 1) * side.base_dilation + 1).max(0);
             let padded = padding.at(2 * number) + padding.at(2 * number + 1) + dilated;
-            let given = ((padded - extent) / it.stride + 1).except(padded.lt(extent.max(1)), 0);
+            let given = ((padded - extent) / side.stride + 1).except(padded.lt(extent.max(1)), 0);
             require_sizes(given.flatten(), &[places]);
             pad_along(input, zero, axis, size, [padding.at(2 * number), step])
         });

@@ -23,7 +23,7 @@ fn fft(op: Op<'_>) -> Option<Rewrite> {
     let (kind, shape) = (op.fft_type(), op.result().shape());
     let (first, last) = (shape.len() - op.fft_length().len(), shape.len() - 1);
     // Of a complex transform, `fft_length` says only how many axes it has.
-    if op.operand().shape()[first..].iter().chain(&shape[first..]).any(|&it| it > LONGEST) {
+    if op.operand().shape()[first..].iter().chain(&shape[first..]).any(|&size| size > LONGEST) {
         return None;
     }
     formula(*op, move |x| {
@@ -139,7 +139,7 @@ fn scaled(z: Expr<'_>, divisor: f64) -> Expr<'_> {
 
 /// In the precision of the operands: `multiply` would go through f64.
 fn times<'t>(z: Expr<'t>, w: Expr<'t>) -> Expr<'t> {
-    let [(a, b), (c, d)] = [z, w].map(|it| (it.re(), it.im()));
+    let [(a, b), (c, d)] = [z, w].map(|factor| (factor.re(), factor.im()));
     (a * c - b * d).complex(a * d + b * c)
 }
 

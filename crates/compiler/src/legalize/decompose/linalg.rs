@@ -71,7 +71,7 @@ fn factorize(a: Expr<'_>, leaf: i64) -> Expr<'_> {
     let first = factorize(first, leaf);
     let below = solve(first.conj(), below.swap_axes(1, 2), leaf).swap_axes(1, 2);
     let second = factorize(second - below.contract(2, below.conj(), 2, 1), leaf);
-    let rows = [[first, 0.0.like(above)], [below, second]].map(|it| Expr::concatenate(&it, 2));
+    let rows = [[first, 0.0.like(above)], [below, second]].map(|row| Expr::concatenate(&row, 2));
     Expr::concatenate(&rows, 1)
 }
 

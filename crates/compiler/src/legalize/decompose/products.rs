@@ -18,7 +18,8 @@ pub const RULES: Rules = &[
 
 /// The type in which to multiply and add the operands of `op`.
 fn working_type(op: Op<'_>) -> Type {
-    let elements = op.operands().iter().take(2).chain(op.results()).map(|it| it.ty().element());
+    let elements =
+        op.operands().iter().take(2).chain(op.results()).map(|value| value.ty().element());
     common_float(&Vec::from_iter(elements)).unwrap_or(op.result(0).ty().element())
 }
 
@@ -29,7 +30,8 @@ fn einsum(op: Op<'_>, config: &str) -> Option<Rewrite> {
     let (inputs, output) = config.split_once("->")?;
     let words = inputs.split(',').chain([output]).map(|word| word.trim().as_bytes().to_vec());
     let (mut words, mut sizes) = (Vec::from_iter(words), HashMap::default());
-    let shapes = Vec::from_iter(op.operands().iter().chain(op.results()).map(|it| it.shape()));
+    let shapes =
+        Vec::from_iter(op.operands().iter().chain(op.results()).map(|value| value.shape()));
     let fits = words.len() == shapes.len()
         && words.iter().zip(&shapes).all(|(word, shape)| word.len() == shape.len())
         && (words.concat().into_iter().zip(shapes.concat())).all(|(letter, size)| {
@@ -39,7 +41,7 @@ fn einsum(op: Op<'_>, config: &str) -> Option<Rewrite> {
     let element = working_type(op);
     formula(op, move |x| {
         let factor = |side: usize| {
-            let needed = [&output[..], words.get(1 - side).map_or(&[][..], |it| it)].concat();
+            let needed = [&output[..], words.get(1 - side).map_or(&[][..], |other| other)].concat();
             sum_all_but(x[side].to(element), &words[side], &needed)
         };
         let (product, letters) =
@@ -51,7 +53,7 @@ fn einsum(op: Op<'_>, config: &str) -> Option<Rewrite> {
 /// Takes the diagonal where a letter repeats, and sums over the letters that are not `needed`.
 fn sum_all_but<'t>(mut x: Expr<'t>, word: &[u8], needed: &[u8]) -> Labelled<'t> {
     let (mut summed, mut kept) = (Vec::new(), Vec::new());
-    for (axis, last) in axes_of(word, word).into_iter().map(|it| it as usize).enumerate() {
+    for (axis, last) in axes_of(word, word).into_iter().map(|axis| axis as usize).enumerate() {
         if axis != last {
             x = x.except(x.positions(axis).ne(x.positions(last)), 0.0);
         }
@@ -64,15 +66,16 @@ fn sum_all_but<'t>(mut x: Expr<'t>, word: &[u8], needed: &[u8]) -> Labelled<'t> 
 }
 
 fn multiply<'t>((x, left): Labelled<'t>, (y, right): Labelled<'t>, output: &[u8]) -> Labelled<'t> {
-    let (shared, rows): (Vec<u8>, Vec<u8>) = left.iter().partition(|it| right.contains(it));
-    let (batch, summed): (Vec<u8>, Vec<u8>) = shared.iter().partition(|it| output.contains(it));
+    let (shared, rows): (Vec<u8>, Vec<u8>) = left.iter().partition(|letter| right.contains(letter));
+    let (batch, summed): (Vec<u8>, Vec<u8>) =
+        shared.iter().partition(|letter| output.contains(letter));
     let numbers = DotDimensionNumbers {
         lhs_batching_dimensions: axes_of(&batch, &left),
         rhs_batching_dimensions: axes_of(&batch, &right),
         lhs_contracting_dimensions: axes_of(&summed, &left),
         rhs_contracting_dimensions: axes_of(&summed, &right),
     };
-    let columns = right.into_iter().filter(|it| !shared.contains(it)).collect();
+    let columns = right.into_iter().filter(|letter| !shared.contains(letter)).collect();
     (x.dot(y, &numbers), [batch, rows, columns].concat())
 }
 
@@ -80,7 +83,7 @@ fn multiply<'t>((x, left): Labelled<'t>, (y, right): Labelled<'t>, output: &[u8]
 fn axes_of(letters: &[u8], word: &[u8]) -> Vec<i64> {
     letters
         .iter()
-        .filter_map(|it| Some(word.iter().rposition(|other| other == it)? as i64))
+        .filter_map(|letter| Some(word.iter().rposition(|other| other == letter)? as i64))
         .collect()
 }
 
@@ -130,7 +133,7 @@ fn mask<'t>(x: Expr<'t>, sizes: Expr<'t>, outer: &[i64], ragged: i64, group: i64
     let earlier = pairs.except(pairs.positions(last).ge(pairs.positions(last + 1)), 0);
     let axes = [&outer[..last], &[group]].concat();
     let [start, size] =
-        [earlier.sum(&[last as i64]), sizes].map(|it| it.broadcast(x.shape(), &axes));
+        [earlier.sum(&[last as i64]), sizes].map(|part| part.broadcast(x.shape(), &axes));
     let offset = x.positions(ragged as usize) - start;
     x.except(offset.lt(0) | offset.ge(size), 0.0)
 }

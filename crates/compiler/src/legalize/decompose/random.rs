@@ -63,7 +63,7 @@ fn threefry_bits<'t>(key: Expr<'t>, counter: Expr<'t>, ty: Type) -> (Expr<'t>, i
 fn philox_bits<'t>(key: Expr<'t>, counter: [Expr<'t>; 2], ty: Type) -> (Expr<'t>, i64) {
     let (count, per_block) = (elements(ty), if ty.element().bits() == Some(64) { 2 } else { 4 });
     let blocks = (count + per_block - 1) / per_block;
-    let counters = advanced(counter.map(|it| it.spread(&[blocks])), numbered(key, &[blocks]));
+    let counters = advanced(counter.map(|word| word.spread(&[blocks])), numbered(key, &[blocks]));
     let words = philox(key.spread(&[blocks]), counters);
     let all = match per_block {
         2 => Expr::stack(&words.map(joined), 1),
@@ -98,11 +98,11 @@ fn philox<'t>(key: Expr<'t>, counter: [Expr<'t>; 2]) -> [[Expr<'t>; 2]; 2] {
 
 /// The low and the high 32 bits.
 fn words(x: Expr<'_>) -> [Expr<'_>; 2] {
-    [x, x >> 32].map(|it| it.to(Type::unsigned(32)))
+    [x, x >> 32].map(|half| half.to(Type::unsigned(32)))
 }
 
 fn joined(words: [Expr<'_>; 2]) -> Expr<'_> {
-    let [low, high] = words.map(|it| it.to(Type::unsigned(64)));
+    let [low, high] = words.map(|word| word.to(Type::unsigned(64)));
     low | high << 32
 }
 
@@ -163,7 +163,7 @@ fn copy_counting(
         let op = b.op(id);
         let (mut state, old) =
             (OpState::like(op, &mapping.get_all(op.operands().ids)), b.results(id));
-        let (location, ty) = (op.location(), op.results().first().map(|it| it.ty()));
+        let (location, ty) = (op.location(), op.results().first().map(|result| result.ty()));
         let is_loop = op.is::<hlo::While>();
         let mut new = if let Some((rng, ty)) = op.get::<hlo::Rng>().zip(ty) {
             let is_normal = rng.rng_distribution() == RngDistribution::Normal;
@@ -211,7 +211,7 @@ fn draw<'t>(operands: &[Expr<'t>], is_normal: bool, ty: Type) -> Expr<'t> {
     let zero = 0.like(drawn);
     let [low, high] = philox(key, [drawn + numbered(drawn, ty.shape()) + 1, zero]).map(joined);
     if ty.element().is_integer() {
-        let [a, b] = [a, b].map(|it| it.to(low.element()));
+        let [a, b] = [a, b].map(|bound| bound.to(low.element()));
         return (a + remainder([low, high], b - a)).to(ty.element());
     }
     let [u, v] = [low, high].map(|word| (word >> 11).to(Type::I64).to(Type::F64) / 2f64.powi(53));

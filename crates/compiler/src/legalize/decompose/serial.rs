@@ -132,11 +132,12 @@ fn sort(op: Op<'_>) -> Option<Rewrite> {
                 let (middle, end) = ((start + run).min(row_end), (start + run + run).min(row_end));
                 let (left, right) =
                     (state[1].except(at.eq(start), start), state[2].except(at.eq(start), middle));
-                let [first, second] = [left, right].map(|it| element(order, it));
+                let [first, second] = [left, right].map(|position| element(order, position));
                 let takes_right =
                     Expr::when(left.lt(middle) & right.lt(end), &[left.ge(middle)], || {
-                        let pairs =
-                            inputs.iter().flat_map(|&it| [element(it, second), element(it, first)]);
+                        let pairs = inputs
+                            .iter()
+                            .flat_map(|&input| [element(input, second), element(input, first)]);
                         at.inline(comparator, &Vec::from_iter(pairs))
                     })[0];
                 let (taken, step) = (first.except(takes_right, second), takes_right.to(Type::I64));

@@ -40,7 +40,7 @@ pub const RULES: Rules = &[
         constant(Dense::from_ints(op.result(0).ty(), [size]))
     }),
     (tensor::Cast::DEF, |op| {
-        Rewrite::to(Some(op.operand(0)).filter(|it| it.ty() == op.result(0).ty())?.id)
+        Rewrite::to(Some(op.operand(0)).filter(|operand| operand.ty() == op.result(0).ty())?.id)
     }),
     (hlo::Broadcast::DEF, |op| {
         let shape = op.result(0).shape();
@@ -55,7 +55,8 @@ fn stretched(op: Op<'_>, plain: OpState) -> Option<Rewrite> {
     if !plain.def.takes(&op.operands().types()) {
         return None;
     }
-    let axes = Vec::from_iter((0..op.operands().len()).map(|it| chlo::broadcast_axes(op, it)));
+    let axes =
+        Vec::from_iter((0..op.operands().len()).map(|position| chlo::broadcast_axes(op, position)));
     let ty = op.result(0).ty();
     formula(op, move |x| {
         let stretched = x.iter().zip(axes).map(|(x, axes)| x.broadcast(ty.shape(), &axes));

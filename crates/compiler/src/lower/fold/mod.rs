@@ -18,7 +18,8 @@ pub static MATH: Folds = Folds {
 };
 
 fn propagate_poison(op: Op<'_>, operands: &[ValueId], cx: &mut Sweep<'_>) -> Option<ValueId> {
-    let is_spoilt = op.has(Traits::ELEMENTWISE) && operands.iter().any(|&it| is_poison(cx, it));
+    let is_spoilt =
+        op.has(Traits::ELEMENTWISE) && operands.iter().any(|&operand| is_poison(cx, operand));
     is_spoilt.then(|| poison(op, cx))
 }
 

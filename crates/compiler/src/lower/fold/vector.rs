@@ -23,7 +23,7 @@ fn fold(op: Op<'_>, operands: &[ValueId], cx: &mut Sweep<'_>) -> Option<ValueId>
     } else {
         false
     };
-    let all_poison = !operands.is_empty() && operands.iter().all(|&it| is_poison(cx, it));
+    let all_poison = !operands.is_empty() && operands.iter().all(|&operand| is_poison(cx, operand));
     if is_outside || all_poison && op.has(Traits::PURE) {
         return Some(poison(op, cx));
     }
@@ -45,7 +45,7 @@ fn is_outside(cx: &Sweep<'_>, vector: Value<'_>, numbers: &[i64], values: ValueL
         Entry::Number(number) => number == POISON_INDEX,
         Entry::Value(value) => {
             let known = Integer::of(cx.value(cx.get(value)));
-            known.is_some_and(|it| it.unsigned >= size.into()) || is_poison(cx, cx.get(value))
+            known.is_some_and(|known| known.unsigned >= size.into()) || is_poison(cx, cx.get(value))
         }
     })
 }

@@ -49,7 +49,8 @@ pub fn exp_nonpositive(x: Float<'_>) -> Float<'_> {
     // In f32, rounding log(2) errs twenty times less than the subtraction that made `x` may have.
     let r = if x.width() == 32 { n.fma(-LN_2, clamped) } else { remainder(clamped, n) };
     let first = 0.5f64.powi(spare as i32);
-    let coefficients: Vec<f64> = x.choose(EXP_F32, EXP_F64).iter().map(|it| it * first).collect();
+    let coefficients: Vec<f64> =
+        x.choose(EXP_F32, EXP_F64).iter().map(|coefficient| coefficient * first).collect();
     r.polynomial(&coefficients).fma(r, first).fma(r, first) * exponent.float()
 }
 
@@ -130,5 +131,5 @@ fn growth(r: Float<'_>, rate: f64) -> Float<'_> {
 /// The coefficients of `exp`'s polynomial, each times the next power of `rate`.
 fn stretched(x: Float<'_>, rate: f64, first_power: i32) -> Vec<f64> {
     let coefficients = x.choose(EXP_F32, EXP_F64).iter().zip(first_power..);
-    coefficients.map(|(it, power)| it * rate.powi(power)).collect()
+    coefficients.map(|(coefficient, power)| coefficient * rate.powi(power)).collect()
 }

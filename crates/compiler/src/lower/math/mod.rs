@@ -79,7 +79,9 @@ fn expand<const N: usize>(
     let operands = std::array::from_fn(|index| reshape(cx, operands[index], flat));
     let result = {
         let workshop = SweepWorkshop::new(cx);
-        formula(operands.map(|it| Float::new(&workshop, it).to(element))).to(ty.element()).id
+        formula(operands.map(|operand| Float::new(&workshop, operand).to(element)))
+            .to(ty.element())
+            .id
     };
     reshape(cx, result, ty)
 }

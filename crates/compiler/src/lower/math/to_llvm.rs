@@ -69,7 +69,8 @@ fn call(cx: &mut Sweep<'_>, name: &str, operands: &[ValueId]) -> ValueId {
     let ty = cx.ty(operands[0]);
     if ty.is_vector() {
         let results = (0..ty.shape()[0]).map(|lane| {
-            let scalars = operands.iter().map(|&it| lanes::get(cx, it, Number::Known(lane)));
+            let scalars =
+                operands.iter().map(|&operand| lanes::get(cx, operand, Number::Known(lane)));
             let scalars: Values = scalars.collect();
             call(cx, name, &scalars)
         });
@@ -80,7 +81,7 @@ fn call(cx: &mut Sweep<'_>, name: &str, operands: &[ValueId]) -> ValueId {
         libc::call(cx, &name, operands, Some(ty)).expect("the call has a result")
     } else {
         let wide: Values =
-            operands.iter().map(|&it| llvm::FPExt::build(cx, it, Type::F32)).collect();
+            operands.iter().map(|&operand| llvm::FPExt::build(cx, operand, Type::F32)).collect();
         let result = call(cx, name, &wide);
         llvm::FPTrunc::build(cx, result, ty)
     }

@@ -49,8 +49,9 @@ impl Buffer {
     pub fn pack(&self, memref: Type, b: &mut Builder<'_>) -> ValueId {
         let declared = memref.shape().iter().copied().chain(layout(memref).strides);
         let open =
-            declared.zip(self.sizes.iter().chain(&self.strides)).filter(|it| it.0 == DYNAMIC);
-        let fields: Values = [self.start].into_iter().chain(open.map(|it| it.1.value(b))).collect();
+            declared.zip(self.sizes.iter().chain(&self.strides)).filter(|pair| pair.0 == DYNAMIC);
+        let fields: Values =
+            [self.start].into_iter().chain(open.map(|pair| pair.1.value(b))).collect();
         if fields.len() == 1 { self.start } else { super::pack(b, &fields) }
     }
 

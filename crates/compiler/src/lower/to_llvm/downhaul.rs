@@ -45,7 +45,9 @@ fn dispatch(op: Dispatch<'_>, operands: &[ValueId], cx: &mut Sweep<'_>) -> Lower
     let mut memories: Values = groups.into_iter().flat_map(|group| cx.get_all(group)).collect();
     for (memory, slice) in op.starts().iter().zip(op.slices()) {
         let input = slice.input as usize;
-        let moved = definition.and_then(Signature::of).and_then(|it| it.inputs.get(input).copied());
+        let moved = definition
+            .and_then(Signature::of)
+            .and_then(|signature| signature.inputs.get(input).copied());
         let moved = moved.filter(|_| input < op.inputs().len()).ok_or("a slice moves no input")?;
         let (ty, start) =
             (if memory.shape() == [4] { Type::I32 } else { Type::I64 }, cx.get(memory));

@@ -54,7 +54,8 @@ pub fn shuffle(
         let own = count(b, vector);
         pick(b, vector, (0..width).map(|lane| if lane < own { lane } else { POISON_INDEX }))
     });
-    let mask: Vec<i64> = lanes.map(|it| if it < first { it } else { it - first + width }).collect();
+    let mask: Vec<i64> =
+        lanes.map(|lane| if lane < first { lane } else { lane - first + width }).collect();
     llvm::ShuffleVector::build(b, left, right, &mask)
 }
 

@@ -18,13 +18,13 @@ pub static CONVERSION: Conversion = super::conversion(
         memref::Alloc => |op, sizes, cx| allocate(*op, sizes, on_heap, cx),
         memref::Alloca => |op, sizes, cx| allocate(*op, sizes, on_stack, cx),
         memref::Dealloc => |op, _, cx| {
-            Buffer::of(op.memref(), cx).map(|it| _ = libc::call(cx, "free", &[it.start], None))
+            Buffer::of(op.memref(), cx).map(|buffer| _ = libc::call(cx, "free", &[buffer.start], None))
         },
         memref::Load => load,
         memref::Store => store,
         memref::Copy => |op, _, cx| copy(op, cx),
         memref::Dim => dimension,
-        memref::Cast => |op, _, cx| Buffer::of(op.source(), cx).map(|it| it.pack(op.result().ty(), cx)),
+        memref::Cast => |op, _, cx| Buffer::of(op.source(), cx).map(|buffer| buffer.pack(op.result().ty(), cx)),
         memref::SubView => |op, _, cx| window(op, cx),
         memref::Global => |op, _, cx| global(op, cx),
         memref::GetGlobal => |op, _, cx| llvm::AddressOf::build(cx, op.name()),
@@ -54,7 +54,7 @@ fn on_heap(op: Op<'_>, element: Type, count: Number, cx: &mut Sweep<'_>) -> Lowe
     let alignment = declared_alignment(op).unwrap_or(0).max(size).max(16);
     // `aligned_alloc` takes a multiple of the alignment, and may fail on zero.
     let bytes = count.times(Number::Known(size), cx).plus(Number::Known(alignment), cx).value(cx);
-    let [alignment, mask] = [alignment, -alignment].map(|it| Number::Known(it).value(cx));
+    let [alignment, mask] = [alignment, -alignment].map(|number| Number::Known(number).value(cx));
     let bytes = llvm::And::build(cx, bytes, mask);
     let start = libc::call(cx, "aligned_alloc", &[alignment, bytes], Some(llvm::ptr()));
     let (start, null) = (start.expect("the call has a result"), llvm::Zero::build(cx, llvm::ptr()));
@@ -81,11 +81,11 @@ fn escapes(buffer: Value<'_>, uses: &Uses) -> bool {
     let mut views = vec![buffer];
     while let Some(view) = views.pop() {
         for user in uses.users(view) {
-            let is_stored = user.get::<memref::Store>().is_some_and(|it| it.value() == view);
+            let is_stored = user.get::<memref::Store>().is_some_and(|store| store.value() == view);
             if is_stored || user.has(Traits::TERMINATOR) || user.regions().len() > 0 {
                 return true;
             }
-            let is_derived = |it: &Value<'_>| it.ty().is_memref();
+            let is_derived = |result: &Value<'_>| result.ty().is_memref();
             // Following only first operands visits each view once.
             match user.results().iter().find(is_derived) {
                 Some(_) if user.operand(0) != view => return true,
@@ -129,7 +129,7 @@ fn copy(op: memref::Copy<'_>, cx: &mut Sweep<'_>) -> Lowered<()> {
     let (mut outer, mut run) = (source.sizes.len(), Number::Known(1));
     let is_whole = is_row_major(op.source().ty()) && is_row_major(op.target().ty());
     while outer > 0
-        && (is_whole || [&source, &target].iter().all(|it| it.strides[outer - 1] == run))
+        && (is_whole || [&source, &target].iter().all(|buffer| buffer.strides[outer - 1] == run))
     {
         outer -= 1;
         run = run.times(source.sizes[outer], cx);
@@ -202,7 +202,8 @@ fn global(op: memref::Global<'_>, cx: &mut Sweep<'_>) -> Lowered<()> {
         Some(Attr::Unit) => Some(Dense::from_bits(Type::tensor(&[count], element), [0]).into()),
         Some(value) => Some(arith::elements(*op, value, Type::tensor(&[count], element))?),
     };
-    let is_local = value.is_some() && op.sym_visibility().is_some_and(|it| it != "public");
+    let is_local =
+        value.is_some() && op.sym_visibility().is_some_and(|visibility| visibility != "public");
     let linkage = if is_local { Linkage::Private } else { Linkage::External };
     let (array, body) = (llvm::array(count as u64, element), cx.new_region());
     let mut state = llvm::Global::state(op.sym_name(), array, linkage, value.as_ref(), body);

@@ -18,7 +18,10 @@ pub enum Number {
 
 impl Number {
     pub fn of(b: &Builder<'_>, value: ValueId) -> Self {
-        let known = b.value(value).producer::<llvm::Constant>().and_then(|it| it.value().as_int());
+        let known = b
+            .value(value)
+            .producer::<llvm::Constant>()
+            .and_then(|constant| constant.value().as_int());
         known.map_or(Self::Value(value), Self::Known)
     }
 

@@ -17,20 +17,20 @@ pub const PATTERNS: &[Pattern] = patterns![
     vector::Load => |op, _, cx| load(op, cx),
     vector::Store => |op, _, cx| store(op, cx),
     vector::MaskedLoad => |op, _, cx| {
-        let it = Masked::new(*op, None, cx)?;
-        let read = llvm::MaskedLoad::build(cx, it.address, it.mask, Some(it.data), it.alignment, it.stored);
-        Lowered::Ok(resize(cx, read, it.ty, false))
+        let masked = Masked::new(*op, None, cx)?;
+        let read = llvm::MaskedLoad::build(cx, masked.address, masked.mask, Some(masked.data), masked.alignment, masked.stored);
+        Lowered::Ok(resize(cx, read, masked.ty, false))
     },
-    vector::MaskedStore => |op, _, cx| Masked::new(*op, None, cx).map(|it| {
-        llvm::MaskedStore::build(cx, it.data, it.address, it.mask, it.alignment)
+    vector::MaskedStore => |op, _, cx| Masked::new(*op, None, cx).map(|masked| {
+        llvm::MaskedStore::build(cx, masked.data, masked.address, masked.mask, masked.alignment)
     }),
     vector::Gather => |op, _, cx| {
-        let it = Masked::new(*op, Some(op.offsets()), cx)?;
-        let read = llvm::MaskedGather::build(cx, it.address, it.mask, Some(it.data), it.alignment, it.stored);
-        Lowered::Ok(resize(cx, read, it.ty, false))
+        let masked = Masked::new(*op, Some(op.offsets()), cx)?;
+        let read = llvm::MaskedGather::build(cx, masked.address, masked.mask, Some(masked.data), masked.alignment, masked.stored);
+        Lowered::Ok(resize(cx, read, masked.ty, false))
     },
-    vector::Scatter => |op, _, cx| Masked::new(*op, Some(op.offsets()), cx).map(|it| {
-        llvm::MaskedScatter::build(cx, it.data, it.address, it.mask, it.alignment)
+    vector::Scatter => |op, _, cx| Masked::new(*op, Some(op.offsets()), cx).map(|masked| {
+        llvm::MaskedScatter::build(cx, masked.data, masked.address, masked.mask, masked.alignment)
     }),
 ];
 

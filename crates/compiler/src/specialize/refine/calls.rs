@@ -43,7 +43,8 @@ impl<'m> Refiner<'m> {
         (key, callee): (&'static str, Func<'m>),
         mut state: OpState,
     ) -> Refined<Values> {
-        let mut inputs: Vec<_> = state.operands.iter().map(|&it| Fact::of(builder, it)).collect();
+        let mut inputs: Vec<_> =
+            state.operands.iter().map(|&operand| Fact::of(builder, operand)).collect();
         if op.is::<Composite>() {
             // Its decomposition must go on meaning the same as the op, for any operands.
             inputs.iter_mut().for_each(|input| input.constant = None);
@@ -61,7 +62,7 @@ impl<'m> Refiner<'m> {
         Ok(results
             .iter()
             .zip(builder.results(call))
-            .map(|(known, it)| known.or(builder, it))
+            .map(|(known, other)| known.or(builder, other))
             .collect())
     }
 
@@ -73,7 +74,7 @@ impl<'m> Refiner<'m> {
         callee: Func<'m>,
         inputs: Vec<Fact>,
     ) -> Refined<Option<Specialization>> {
-        let is_recursive = call.ancestors().any(|it| it == *callee);
+        let is_recursive = call.ancestors().any(|ancestor| ancestor == *callee);
         // JAX computes some sizes, such as quotients, in functions that have no dynamic type.
         let computes_sizes = callee.outputs().iter().copied().all(could_be_sizes)
             && inputs.iter().all(|input| input.constant.is_some());

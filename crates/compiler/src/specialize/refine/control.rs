@@ -131,7 +131,7 @@ impl<'m> Refiner<'m> {
             let next = self.open(builder, op.body(), (&types, &fixed), mapping)?;
             let found = builder.types(&next.yielded);
             let kept: Types =
-                (0..types.len()).map(|it| either(types[it], found[it], declared[it])).collect();
+                (0..types.len()).map(|at| either(types[at], found[at], declared[at])).collect();
             if kept == types {
                 break next;
             }
@@ -147,7 +147,7 @@ impl<'m> Refiner<'m> {
             .results(created)
             .into_iter()
             .zip(fixed)
-            .map(|(it, fixed)| fixed.unwrap_or(it))
+            .map(|(value, fixed)| fixed.unwrap_or(value))
             .collect())
     }
 }

@@ -119,7 +119,7 @@ fn with_shape_operands(
     }
     let shapes = call.outputs().iter().zip(&state.operands[kept..]);
     let types: Types =
-        shapes.map(|(it, &sizes)| sized(builder, it.ty(), sizes)).collect::<Option<_>>()?;
+        shapes.map(|(result, &sizes)| sized(builder, result.ty(), sizes)).collect::<Option<_>>()?;
     let mut made = state.clone().with_results(&types);
     made.operands.truncate(kept);
     made.attrs.retain(|attr| attr.name != SHAPE_OPERANDS);

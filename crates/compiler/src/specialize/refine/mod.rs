@@ -25,7 +25,10 @@ use super::Entry;
 /// Refines every public function, from the types that its arguments already have.
 pub fn refine_shapes(module: &mut Module) -> Result<(), Diagnostics> {
     let functions = module.body().ops().filter_map(Op::get::<Func>);
-    let roots: Vec<_> = functions.filter(|it| it.is_public()).map(|it| (it, it.inputs())).collect();
+    let roots: Vec<_> = functions
+        .filter(|function| function.is_public())
+        .map(|function| (function, function.inputs()))
+        .collect();
     *module = translate(module, &roots)?;
     Ok(())
 }
@@ -102,9 +105,8 @@ fn named_by(op: Op<'_>, module: &Module) -> Vec<OpId> {
     op.walk(&mut |op| attrs.extend(op.attrs().iter().map(|attr| &attr.value)));
     while let Some(attr) = attrs.pop() {
         match attr {
-            Attr::Symbol(name) => {
-                named.extend(module.symbol(name).and_then(Op::get::<Func>).map(|it| it.id))
-            }
+            Attr::Symbol(name) => named
+                .extend(module.symbol(name).and_then(Op::get::<Func>).map(|function| function.id)),
             Attr::Array(items) => attrs.extend(items.iter()),
             _ => {}
         }
@@ -120,7 +122,8 @@ fn dynamic_functions(module: &Module) -> HashSet<OpId> {
         function.walk(&mut |op| found |= sizes::is_dynamic(op));
         found
     };
-    let mut pending: Vec<OpId> = functions().filter(is_dynamic).map(|it| it.id).collect();
+    let mut pending: Vec<OpId> =
+        functions().filter(is_dynamic).map(|function| function.id).collect();
     if pending.is_empty() {
         return HashSet::default();
     }
@@ -128,7 +131,7 @@ fn dynamic_functions(module: &Module) -> HashSet<OpId> {
     for function in functions() {
         named_by(*function, module)
             .into_iter()
-            .for_each(|it| callers.entry(it).or_default().push(function.id));
+            .for_each(|callee| callers.entry(callee).or_default().push(function.id));
     }
     let mut dynamic = HashSet::default();
     while let Some(function) = pending.pop() {

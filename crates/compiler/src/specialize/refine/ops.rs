@@ -33,8 +33,9 @@ impl<'m> Refiner<'m> {
         }
         let mut state = OpState::like(op, &mapping.get_all(op.operands().ids));
         state.regions = self.regions(builder, op, mapping)?.into();
-        let call = op.get().and_then(func::Call::function).map(|it| ("callee", it));
-        let composite = op.get().and_then(hlo::Composite::function).map(|it| ("decomposition", it));
+        let call = op.get().and_then(func::Call::function).map(|callee| ("callee", callee));
+        let composite =
+            op.get().and_then(hlo::Composite::function).map(|callee| ("decomposition", callee));
         if let Some(callee) = call.or(composite) {
             return self.call(builder, op, callee, state);
         }

@@ -57,13 +57,13 @@ impl<'m> Uses<'m> {
             function.walk(&mut |op| match source(op) {
                 Some(Source::Weight(name)) if name != ELIDED => {
                     let number =
-                        numbers.entry((name, op.result(0).ty())).or_insert_with_key(|it| {
-                            uses.weights.push(*it);
+                        numbers.entry((name, op.result(0).ty())).or_insert_with_key(|weight| {
+                            uses.weights.push(*weight);
                             uses.weights.len() - 1
                         });
                     uses.reads.insert(op.id, (function.id, *number));
                 }
-                _ => uses.calls.extend(callee(op).map(|it| (op.id, (function.id, it.id)))),
+                _ => uses.calls.extend(callee(op).map(|callee| (op.id, (function.id, callee.id)))),
             });
         }
         uses
@@ -79,12 +79,15 @@ impl<'m> Uses<'m> {
         let mut pending = Vec::from_iter(self.reads.values().copied());
         while let Some((function, weight)) = pending.pop() {
             if known.insert((function, weight)) {
-                pending
-                    .extend(callers.get(&function).into_iter().flatten().map(|&it| (it, weight)));
+                pending.extend(
+                    callers.get(&function).into_iter().flatten().map(|&caller| (caller, weight)),
+                );
             }
         }
         let mut needs: BTreeMap<OpId, Vec<usize>> = BTreeMap::new();
-        known.into_iter().for_each(|(function, it)| needs.entry(function).or_default().push(it));
+        known
+            .into_iter()
+            .for_each(|(function, weight)| needs.entry(function).or_default().push(weight));
         needs
     }
 

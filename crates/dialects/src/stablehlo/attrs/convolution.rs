@@ -84,14 +84,16 @@ impl ConvDimensionNumbers {
         let spell = |layout: &Layout, letters: [&str; 2]| {
             let mut roles = vec![None; layout.len()];
             for (role, &axis) in layout.iter().enumerate() {
-                let name =
-                    letters.get(role).map_or_else(|| (role - 2).to_string(), |&it| it.into());
+                let name = letters
+                    .get(role)
+                    .map_or_else(|| (role - 2).to_string(), |&letter| letter.into());
                 *roles.get_mut(usize::try_from(axis).ok()?)? = Some(name);
             }
             Some(format!("[{}]", separated(&roles.into_iter().collect::<Option<Vec<_>>>()?)))
         };
         let layouts = self.layouts();
-        let [input, kernel, output] = [0, 1, 2].map(|it| spell(&layouts[it], LETTERS[it]));
+        let [input, kernel, output] =
+            [0, 1, 2].map(|tensor| spell(&layouts[tensor], LETTERS[tensor]));
         Some(format!("{}x{}->{}", input?, kernel?, output?))
     }
 }
@@ -119,7 +121,9 @@ pub fn parse(p: &mut Parser<'_>) -> Parsed<Attr> {
         }
         Ok(())
     })?;
-    Ok(Attr::dialect(ConvDimensionNumbers::from_layouts(layouts.each_ref().map(|it| &it[..]))))
+    Ok(Attr::dialect(ConvDimensionNumbers::from_layouts(
+        layouts.each_ref().map(|layout| &layout[..]),
+    )))
 }
 
 fn parse_compact(p: &mut Parser<'_>) -> Parsed<Attr> {

@@ -76,7 +76,10 @@ impl ReplicaGroupMeshAxes {
         };
         axes.iter().try_for_each(|axis| {
             let AxisRef { name, .. } = axis.get().ok_or("`axes` must hold axis references")?;
-            require!(mesh.axes.iter().any(|it| it.name == *name), "the mesh has no axis {name:?}")
+            require!(
+                mesh.axes.iter().any(|axis| axis.name == *name),
+                "the mesh has no axis {name:?}"
+            )
         })
     }
 }

@@ -141,7 +141,10 @@ impl ResultAccuracy {
 
     pub(super) fn check(&self) -> Check {
         let tolerances = [self.atol.get(), self.rtol.get(), self.ulps as f64];
-        require!(!tolerances.iter().any(|it| it.is_sign_negative()), "a tolerance is negative")?;
+        require!(
+            !tolerances.iter().any(|tolerance| tolerance.is_sign_negative()),
+            "a tolerance is negative"
+        )?;
         require!(
             self.mode == ResultAccuracyMode::Tolerance || tolerances == [0.0; 3],
             "the mode {} takes no tolerance",

@@ -19,7 +19,9 @@ fn listed_ids(op: Op<'_>) -> impl Iterator<Item = i64> + Clone {
 
 /// How many processes each group has, if the op lists any.
 pub fn group_size(op: Op<'_>) -> Option<i64> {
-    table(op, "replica_groups").filter(|it| !it.is_empty()).map(|it| it.ty().shape()[1])
+    table(op, "replica_groups")
+        .filter(|groups| !groups.is_empty())
+        .map(|groups| groups.ty().shape()[1])
 }
 
 pub fn groups_are_disjoint(op: Op<'_>) -> Check {
@@ -48,7 +50,8 @@ pub fn global_ids_are_listed(op: Op<'_>) -> Check {
 }
 
 pub fn global_ids_have_channel(op: Op<'_>) -> Check {
-    let channel = op.attr("channel_handle").and_then(ChannelHandle::read).map_or(0, |it| it.handle);
+    let channel =
+        op.attr("channel_handle").and_then(ChannelHandle::read).map_or(0, |channel| channel.handle);
     require!(channel > 0 || !uses_global_ids(op), "the channel's handle is {channel}")
 }
 

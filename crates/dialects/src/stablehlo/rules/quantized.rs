@@ -43,7 +43,7 @@ pub fn one_storage_type(op: Op<'_>) -> Check {
 }
 
 pub fn one_expressed_type(op: Op<'_>) -> Check {
-    fully_quantized(op, |all| all.iter().all(|it| it.expressed == all[0].expressed))
+    fully_quantized(op, |all| all.iter().all(|quantized| quantized.expressed == all[0].expressed))
 }
 
 pub fn stays_per_tensor(op: Op<'_>) -> Check {

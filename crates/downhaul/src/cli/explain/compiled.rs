@@ -11,11 +11,15 @@ pub fn render(program: &CompiledProgram) -> String {
         ("weight", program.weights()),
         ("output", signature.outputs()),
     ] {
-        lines.extend(parameters.iter().map(|it| (role, format!("{}: {}", it.name(), it.ty()))));
+        lines.extend(
+            parameters
+                .iter()
+                .map(|parameter| (role, format!("{}: {}", parameter.name(), parameter.ty()))),
+        );
     }
     let sizes = [
         ("code", program.code.program.objects.iter().map(Vec::len).sum()),
-        ("constants", program.code.constants.iter().map(|it| it.len()).sum()),
+        ("constants", program.code.constants.iter().map(|constant| constant.len()).sum()),
         ("arena", program.code.program.arena_bytes),
     ];
     lines.extend(sizes.map(|(part, bytes)| (part, size(bytes as f64))));

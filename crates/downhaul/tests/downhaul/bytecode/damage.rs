@@ -8,7 +8,7 @@ use super::fixture;
 fn refusal(name: &str, edits: &[(&str, &str)]) -> String {
     let mut bytes = fixture(name);
     for (old, new) in edits {
-        let at = bytes.windows(old.len()).position(|it| it == old.as_bytes()).unwrap();
+        let at = bytes.windows(old.len()).position(|window| window == old.as_bytes()).unwrap();
         bytes[at..at + old.len()].copy_from_slice(new.as_bytes());
     }
     Module::from_bytes(name, bytes).unwrap_err().to_string()

@@ -18,7 +18,7 @@ fn fixture(name: &str) -> Vec<u8> {
 
 /// The names of the fixtures that hold bytecode.
 fn artifacts() -> Vec<String> {
-    let names = folder().read_dir().unwrap().map(|it| it.unwrap().file_name().into_string());
+    let names = folder().read_dir().unwrap().map(|entry| entry.unwrap().file_name().into_string());
     names.map(Result::unwrap).filter(|name| name.ends_with(".mlirbc")).collect()
 }
 

@@ -27,7 +27,7 @@ impl Function {
 
 #[test]
 fn narrow_floats_decode_and_round_every_pattern() {
-    for format in FloatFormat::ALL.iter().filter(|it| it.bits() <= 8) {
+    for format in FloatFormat::ALL.iter().filter(|format| format.bits() <= 8) {
         let ty = &format!("1024x{format}");
         // Each value, the midpoint to the next, and a neighbour on each side of that.
         let around = |at: usize| {

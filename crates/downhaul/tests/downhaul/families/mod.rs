@@ -73,7 +73,8 @@ impl Function {
 
     fn source(&self) -> String {
         let (values, types): (Vec<String>, Vec<String>) = self.results.iter().cloned().unzip();
-        let [arguments, values, types] = [&self.arguments, &values, &types].map(|it| it.join(", "));
+        let [arguments, values, types] =
+            [&self.arguments, &values, &types].map(|list| list.join(", "));
         let body = &self.body;
         format!("func.func @main({arguments}) -> ({types}) {{\n{body}return {values} : {types}\n}}")
     }
@@ -131,9 +132,10 @@ impl Function {
                         .then(|| format!("{at}: {found:?} {expected:?}"));
                 };
                 let [x, y] = [found[at], expected[at]].map(|bits| format.decode(bits));
-                let whole =
-                    expected[at - at % parts..][..parts].iter().map(|&it| format.decode(it).abs());
-                let scale = whole.filter(|it| it.is_finite()).fold(floor, f64::max);
+                let whole = expected[at - at % parts..][..parts]
+                    .iter()
+                    .map(|&bits| format.decode(bits).abs());
+                let scale = whole.filter(|size| size.is_finite()).fold(floor, f64::max);
                 let bound = epsilons * scale * 0.5f64.powi(format.mantissa_bits() as i32);
                 let is_close = (x - y).abs() <= bound && epsilons > 0.0;
                 let is_same = found[at] == expected[at] || x.is_nan() && y.is_nan();

@@ -99,10 +99,12 @@ impl Program {
         let function = Func::build(&mut g.builder, "main", Type::function(&[], &[]), None, region);
         rewrite::remove_dead_ops(&mut g.builder, function);
         let expected = match has_reals {
-            true => {
-                Expected::Within(results.iter().map(|it| g.intervals[&it.id].clone()).collect())
+            true => Expected::Within(
+                results.iter().map(|result| g.intervals[&result.id].clone()).collect(),
+            ),
+            false => {
+                Expected::Near(results.iter().map(|result| result.facts.tolerance()).collect())
             }
-            false => Expected::Near(results.iter().map(|it| it.facts.tolerance()).collect()),
         };
         let arguments = g.arguments;
         let (module, inputs) = without_unused_arguments(draft.op(function), arguments);
@@ -291,8 +293,10 @@ impl Generator<'_> {
         // A few in each tensor, so that not every sum is NaN.
         let rarity = (self.has_specials && self.one_in(2)).then(|| (count(ty) as u64 / 3).max(5));
         let element = |_| match (format, random.below(9) as i64 - 4) {
-            (Some(format), small) if rarity.is_some_and(|it| random.below(it) == 0) => format
-                .encode([f64::NAN, f64::INFINITY, f64::NEG_INFINITY][(small + 4) as usize % 3]),
+            (Some(format), small) if rarity.is_some_and(|rarity| random.below(rarity) == 0) => {
+                format
+                    .encode([f64::NAN, f64::INFINITY, f64::NEG_INFINITY][(small + 4) as usize % 3])
+            }
             (Some(format), small) => format.encode(small as f64),
             (None, _) if random.below(8) == 0 => random.below(u64::MAX),
             (None, small) => small as u64,

@@ -155,7 +155,7 @@ fn a_select_of_single_floats_reads_nothing_beyond_them() {
     };
     for isa in Isa::supported() {
         let failure = trial::run(&program, &mut Worker::new(isa, "end", "")).err();
-        assert_eq!(failure.map(|it| it.details), None, "on {isa}");
+        assert_eq!(failure.map(|failure| failure.details), None, "on {isa}");
     }
 }
 
@@ -167,8 +167,9 @@ fn most_intervals_are_narrow() {
             unreachable!("programs on real floats have intervals");
         };
         results.into_iter().map(|all| {
-            let narrow =
-                all.iter().filter(|it| it.is_known() && it.high - it.low <= 1e-3 * it.magnitude());
+            let narrow = all.iter().filter(|interval| {
+                interval.is_known() && interval.high - interval.low <= 1e-3 * interval.magnitude()
+            });
             narrow.count() as f64 / all.len() as f64
         })
     });

@@ -100,7 +100,7 @@ fn matvec(g: &mut Generator) -> Vec<Value> {
     let layer = g.emit(DynamicSlice::state(stack.id, &from, &[1, k, n]), stack.facts);
     let (rows, element) = (g.choose(&[1, 1, 5]), g.choose(&[wide, narrow]));
     let x = g.like(Need::Exact, Type::tensor(&[rows, k], narrow));
-    let [x, layer] = [x, layer].map(|it| convert(g, it, element));
+    let [x, layer] = [x, layer].map(|value| convert(g, value, element));
     vec![product(g, (x, &[], &[1]), (layer, &[], &[1]))]
 }
 

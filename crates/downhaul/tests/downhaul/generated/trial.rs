@@ -26,12 +26,13 @@ pub fn run(program: &Program, native: &mut Worker) -> Result<(), Failure> {
         let details = format!("{status}\n{}", head.join("\n"));
         Failure { kind: format!("{status}: {}", gist(&stderr)), details }
     })?;
-    let named = |name: String| found.iter().find(|it| it.0 == name).unwrap().1.clone();
+    let named = |name: String| found.iter().find(|entry| entry.0 == name).unwrap().1.clone();
     let found = Vec::from_iter((0..found.len()).map(|number| named(format!("result{number}"))));
     let problem = match &program.expected {
         Expected::Near(tolerances) => difference(&found, &reference(program), tolerances),
         Expected::Within(intervals) => stray("native", &found, intervals).or_else(|| {
-            let is_quick = program.inputs.iter().all(|it| it.bytes().len() <= MOST_REFERENCE_BYTES);
+            let is_quick =
+                program.inputs.iter().all(|input| input.bytes().len() <= MOST_REFERENCE_BYTES);
             is_quick.then(|| stray("reference", &reference(program), intervals))?
         }),
     };

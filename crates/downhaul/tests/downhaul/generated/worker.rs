@@ -65,7 +65,7 @@ impl Worker {
         let (mut child, (sender, finished)) = (command.spawn().unwrap(), mpsc::channel());
         let lines = BufReader::new(child.stdout.take().unwrap()).lines().map_while(Result::ok);
         thread::spawn(move || {
-            lines.filter(|it| it.ends_with(DONE)).try_for_each(|_| sender.send(()))
+            lines.filter(|line| line.ends_with(DONE)).try_for_each(|_| sender.send(()))
         });
         (child, finished)
     }

@@ -119,15 +119,16 @@ fn loops(weights: &Weights) -> Rows {
     };
     let x = rows_of(LENGTH, WIDTH, |i, j| weights.table[TOKENS[i] as usize][j]);
     let normal = rows_of(LENGTH, WIDTH, |i, j| {
-        let power = x[i].iter().map(|it| it * it).sum::<f32>() / WIDTH as f32;
+        let power = x[i].iter().map(|value| value * value).sum::<f32>() / WIDTH as f32;
         x[i][j] / (power + 1e-6).sqrt() * weights.scale[0][j]
     });
     let (q, k, v) =
         (rotate(times(&normal, query)), rotate(times(&normal, key)), times(&normal, value));
     let mixed = rows_of(LENGTH, HEADS * HEAD, |i, j| {
         let (own, shared) = (j / HEAD * HEAD, j / HEAD / (HEADS / SHARED_HEADS) * HEAD);
-        let score =
-            |at: usize| (0..HEAD).map(|it| q[i][own + it] * k[at][shared + it]).sum::<f32>();
+        let score = |at: usize| {
+            (0..HEAD).map(|feature| q[i][own + feature] * k[at][shared + feature]).sum::<f32>()
+        };
         let weight = |at| (score(at) / (HEAD as f32).sqrt()).exp();
         let seen = (i + 1).saturating_sub(WINDOW)..=i;
         let total: f32 = seen.clone().map(weight).sum();

@@ -6,7 +6,7 @@ use downhaul::{CompiledProgram, Engine, Module, Options, Tensor};
 use super::{run, tensor};
 
 fn ramp(shape: &[usize]) -> Tensor {
-    tensor(shape, &Vec::from_iter((0..shape.iter().product()).map(|it: usize| it as f32)))
+    tensor(shape, &Vec::from_iter((0..shape.iter().product()).map(|index: usize| index as f32)))
 }
 
 /// An op, the shapes of its operands, which of them holds the indices, and the first and last
@@ -111,7 +111,8 @@ fn the_two_zeros_tie() {
     for engine in [Engine::Native, Engine::Reference] {
         let mut found = run(&graph, engine, std::slice::from_ref(&x));
         assert_eq!(found.remove(2), tensor(&[2, 3], &[-0.0, 0.0, -0.0, 0.0, -0.0, 0.0]));
-        let positions = Vec::from_iter(found[1..].iter().map(|it| it.as_slice::<i64>().unwrap()));
+        let positions =
+            Vec::from_iter(found[1..].iter().map(|tensor| tensor.as_slice::<i64>().unwrap()));
         let expected: [&[i64]; 6] =
             [&[3, 0, 1, 0, 1, 2], &[0, 1, 2, 0, 1, 2], &[0, 0], &[0, 0], &[2, 2], &[2, 2]];
         assert_eq!(positions, expected);

@@ -9,7 +9,7 @@ use super::{assert_close, f32s, run, tensor};
 fn apply(op: &str, x: &Tensor, constants: &[&Tensor], params: &[(&str, &str)]) -> Vec<Tensor> {
     let mut graph = Graph::new();
     let mut operands = vec![graph.input("x", x.ty().clone())];
-    operands.extend(constants.iter().map(|&it| graph.constant(it.clone())));
+    operands.extend(constants.iter().map(|&constant| graph.constant(constant.clone())));
     graph.add(
         params.iter().fold(Node::new(op, &operands), |node, &(name, value)| node.with(name, value)),
     );

@@ -95,7 +95,7 @@ fn a_converter_that_needs_itself_is_refused() {
 fn the_list_of_ops_matches_the_registry() {
     let registry = Registry::default();
     let (onnx, own): (Vec<&str>, Vec<&str>) =
-        registry.ops().into_iter().partition(|it| it.starts_with("onnx."));
+        registry.ops().into_iter().partition(|name| name.starts_with("onnx."));
     let table = |names: &[&str]| {
         let names = Vec::from_iter(names.iter().map(|name| name.trim_start_matches("onnx.")));
         let row = |names: &[&str]| format!("| {} | {} |\n", &names[0][..1], names.join(", "));

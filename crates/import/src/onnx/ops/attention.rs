@@ -100,7 +100,7 @@ fn linear(c: Site<'_>) -> Outcome<Vec<Array<'_>>> {
     c.allow("chunk_size");
     let rule = c.choice("update_rule", &["gated_delta", "linear", "gated", "delta"])?;
     let key_heads = c.required("kv_num_heads", Call::int)?;
-    let heads = c.int("v_num_heads")?.filter(|&it| it != 0).unwrap_or(key_heads);
+    let heads = c.int("v_num_heads")?.filter(|&count| count != 0).unwrap_or(key_heads);
     // Each becomes `[positions, batch, heads, features]`.
     let by_step =
         |port, heads| split_heads(c.operand(port)?.widened()?, Some(heads))?.move_axis(2, 0);
@@ -109,7 +109,8 @@ fn linear(c: Site<'_>) -> Outcome<Vec<Array<'_>>> {
     let (v, [steps, batch, _, width]) = (by_step(2, heads)?, k.sizes()?);
     let decay = rule.starts_with("gated").then(|| by_step(4, heads)?.exp()).transpose()?;
     let rate = rule.ends_with("delta").then(|| by_step(5, c.operand(5)?.size(-1)?)).transpose()?;
-    let scale = c.float("scale")?.filter(|&it| it != 0.0).unwrap_or(1.0 / (width as f64).sqrt());
+    let scale =
+        c.float("scale")?.filter(|&scale| scale != 0.0).unwrap_or(1.0 / (width as f64).sqrt());
     let (element, past) = (c.x()?.element(), c.optional(3));
     let initial = past.map_or_else(|| v.number(0.0), Array::widened)?.broadcast(&[
         batch,
@@ -131,14 +132,14 @@ fn linear(c: Site<'_>) -> Outcome<Vec<Array<'_>>> {
         Ok(Trip { state: vec![state], rows: vec![read.regroup(1..4, &[-1])?, state] })
     })?;
     let kept = past.map_or(element, Array::element);
-    let [output, states] = [0, 1].map(|it| done.rows[it].move_axis(0, 1));
+    let [output, states] = [0, 1].map(|side| done.rows[side].move_axis(0, 1));
     Ok(vec![output?.cast(element)?, done.state[0].cast(kept)?, states?.cast(kept)?])
 }
 
 fn rotate(c: Site<'_>) -> Outcome<Array<'_>> {
     let x = split_heads(c.x()?, c.int("num_heads")?)?.widened()?;
     let width = x.size(3)?;
-    let turned = c.int("rotary_embedding_dim")?.filter(|&it| it != 0).unwrap_or(width);
+    let turned = c.int("rotary_embedding_dim")?.filter(|&size| size != 0).unwrap_or(width);
     ensure!(turned % 2 == 0, "cannot rotate {turned} features in pairs");
     let table = |port| {
         let angles =

@@ -27,7 +27,7 @@ fn trip(mut results: Vec<Array<'_>>, carried: usize) -> Outcome<Trip<'_, Fault>>
 /// The condition is carried first, before the loop's own state.
 fn repeat(c: Site<'_>) -> Outcome<Vec<Array<'_>>> {
     let (body, e) = (c.required("body", Call::graph)?, c.emitter());
-    let scalar = |port| c.optional(port).map(|it| it.reshape(&[])).transpose();
+    let scalar = |port| c.optional(port).map(|array| array.reshape(&[])).transpose();
     let (limit, condition, yes) = (scalar(0)?, scalar(1)?, e.scalar(1.0, Type::I1)?);
     ensure!(limit.is_some() || condition.is_some(), "it has neither a trip count nor a condition");
     let state = [vec![condition.unwrap_or(yes)], c.operands_from(2)?].concat();
@@ -61,7 +61,7 @@ fn scan(c: Site<'_>) -> Outcome<Vec<Array<'_>>> {
     ensure!((1..=state.len() as i64).contains(&count), "it has no {count} operands to scan");
     let mut inputs = state.split_off(state.len() - count as usize);
     let setting = |names, at: usize| {
-        Outcome::Ok(c.ints(names)?.and_then(|it| it.get(at).copied()).unwrap_or(0))
+        Outcome::Ok(c.ints(names)?.and_then(|list| list.get(at).copied()).unwrap_or(0))
     };
     for (at, input) in inputs.iter_mut().enumerate() {
         *input = input.move_axis(setting("scan_input_axes", at)?, 0)?;
@@ -70,7 +70,7 @@ fn scan(c: Site<'_>) -> Outcome<Vec<Array<'_>>> {
         }
     }
     let steps = inputs[0].shape()[0];
-    ensure!(inputs.iter().all(|it| it.shape()[0] == steps), "its sequences differ in length");
+    ensure!(inputs.iter().all(|input| input.shape()[0] == steps), "its sequences differ in length");
     let Trip { state: mut results, rows } =
         c.emitter().repeat(steps, &state, |step, carried| {
             let rows = inputs.iter().map(|input| input.row(step)).collect::<Outcome<Vec<_>>>()?;

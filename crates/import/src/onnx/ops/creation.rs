@@ -38,14 +38,15 @@ fn constant(c: Site<'_>) -> Outcome<Array<'_>> {
 
 fn constant_of_shape(c: Site<'_>) -> Outcome<Array<'_>> {
     let e = c.emitter();
-    let value = c.tensor("value")?.map_or_else(|| e.scalar(0.0, Type::F32), |it| e.tensor(it))?;
+    let value =
+        c.tensor("value")?.map_or_else(|| e.scalar(0.0, Type::F32), |value| e.tensor(value))?;
     value.reshape(&[])?.broadcast(&c.given(0, Call::known_ints)?)
 }
 
 fn shape(c: Site<'_>) -> Outcome<Array<'_>> {
     let (shape, rank) = (c.x()?.shape(), c.x()?.rank() as i64);
     let bound = |names, default| {
-        let at = c.wide_ints(names)?.and_then(|it| it.first().copied()).unwrap_or(default);
+        let at = c.wide_ints(names)?.and_then(|list| list.first().copied()).unwrap_or(default);
         Outcome::Ok((if at < 0 { at + rank } else { at }).clamp(0, rank) as usize)
     };
     c.emitter().ints(shape.get(bound("start", 0)?..bound("end", rank)?).unwrap_or_default())
@@ -56,13 +57,14 @@ fn range(c: Site<'_>) -> Outcome<Array<'_>> {
     let (start, delta) = (c.x()?.reshape(&[])?, c.operand(2)?.reshape(&[])?);
     c.operand(1)?.reshape(&[])?;
     let count = if start.element().is_float() {
-        let number = |port| c.given(port, Call::known_floats).map(|it| it[0]);
+        let number = |port| c.given(port, Call::known_floats).map(|values| values[0]);
         let count = ((number(1)? - number(0)?) / number(2)?).ceil();
         count.is_finite().then_some(count as i64)
     } else {
-        let number = |port| c.given(port, Call::known_wide_ints).map(|it| i128::from(it[0]));
+        let number =
+            |port| c.given(port, Call::known_wide_ints).map(|values| i128::from(values[0]));
         let (distance, step) = (number(1)? - number(0)?, number(2)?);
-        (distance + step - step.signum()).checked_div(step).and_then(|it| it.try_into().ok())
+        (distance + step - step.signum()).checked_div(step).and_then(|count| count.try_into().ok())
     };
     let Some(count) = count else { refuse!("the range has no end") };
     start.precisely(|start| {

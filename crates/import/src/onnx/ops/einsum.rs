@@ -45,7 +45,7 @@ struct Factor<'e> {
 fn einsum(c: Site<'_>) -> Outcome<Array<'_>> {
     let equation: String = c.required("equation", Call::text)?.split_whitespace().collect();
     let (inputs, output) =
-        equation.split_once("->").map_or((&*equation, None), |it| (it.0, Some(it.1)));
+        equation.split_once("->").map_or((&*equation, None), |parts| (parts.0, Some(parts.1)));
     let (mut factors, mut sizes) = (Vec::new(), HashMap::<Label, i64>::default());
     for (port, text) in inputs.split(',').enumerate() {
         let term = c.operand(port)?;
@@ -54,21 +54,23 @@ fn einsum(c: Site<'_>) -> Outcome<Array<'_>> {
         for (&label, &size) in labels.iter().zip(term.shape()) {
             sizes
                 .entry(label)
-                .and_modify(|it| *it = if *it == 1 { size } else { *it })
+                .and_modify(|known| *known = if *known == 1 { size } else { *known })
                 .or_insert(size);
         }
         factors.push(Factor { term, labels });
     }
-    let uses = |label| factors.iter().flat_map(|it| &it.labels).filter(|&&it| it == label).count();
+    let uses = |label| {
+        factors.iter().flat_map(|factor| &factor.labels).filter(|&&other| other == label).count()
+    };
     let mut implied: Vec<Label> =
-        sizes.keys().copied().filter(|&it| it < 0 || uses(it) == 1).collect();
+        sizes.keys().copied().filter(|&label| label < 0 || uses(label) == 1).collect();
     implied.sort_unstable();
-    let hidden = implied.iter().filter(|&&it| it < 0).count();
+    let hidden = implied.iter().filter(|&&label| label < 0).count();
     let wanted = output.map_or(Ok(implied), |text| labels(text, hidden))?;
 
     let mut so_far: Option<Factor<'_>> = None;
     for (position, Factor { term, labels }) in factors.iter().enumerate() {
-        let later = factors[position + 1..].iter().flat_map(|it| &it.labels);
+        let later = factors[position + 1..].iter().flat_map(|factor| &factor.labels);
         let kept: Vec<Label> = later.chain(&wanted).copied().collect();
         let term = term.broadcast(&Vec::from_iter(labels.iter().map(|label| sizes[label])))?;
         let factor = Factor { term, labels: labels.clone() }.diagonals()?;
@@ -91,8 +93,8 @@ fn einsum(c: Site<'_>) -> Outcome<Array<'_>> {
 /// `hidden` is the number of axes that `...` stands for.
 fn labels(text: &str, hidden: usize) -> Outcome<Vec<Label>> {
     let (before, after, hidden) =
-        text.split_once("...").map_or((text, "", 0), |it| (it.0, it.1, hidden));
-    let is_sound = before.chars().chain(after.chars()).all(|it| it.is_ascii_alphabetic());
+        text.split_once("...").map_or((text, "", 0), |parts| (parts.0, parts.1, hidden));
+    let is_sound = before.chars().chain(after.chars()).all(|letter| letter.is_ascii_alphabetic());
     ensure!(is_sound, "`{text}` is not made of letters and at most one `...`");
     let letters = |text: &str| Vec::from_iter(text.bytes().map(Label::from));
     Ok([letters(before), (-(hidden as i64)..0).collect(), letters(after)].concat())
@@ -103,14 +105,14 @@ impl Factor<'_> {
     fn axes(&self, labels: &[Label]) -> Vec<i64> {
         labels
             .iter()
-            .filter_map(|label| Some(self.labels.iter().position(|it| it == label)? as i64))
+            .filter_map(|label| Some(self.labels.iter().position(|own| own == label)? as i64))
             .collect()
     }
 
     /// Takes the diagonal wherever a label repeats.
     fn diagonals(mut self) -> Outcome<Self> {
         while let Some(second) =
-            (0..self.labels.len()).find(|&it| self.labels[..it].contains(&self.labels[it]))
+            (0..self.labels.len()).find(|&axis| self.labels[..axis].contains(&self.labels[axis]))
         {
             let label = self.labels.remove(second);
             let (first, rank) = (self.axes(&[label])[0], self.term.rank());
@@ -125,25 +127,25 @@ impl Factor<'_> {
     /// Sums over the other labels.
     fn keeping(self, kept: &[Label]) -> Outcome<Self> {
         let (labels, summed): (Vec<Label>, Vec<Label>) =
-            self.labels.iter().partition(|it| kept.contains(it));
+            self.labels.iter().partition(|label| kept.contains(label));
         let axes = self.axes(&summed);
         Ok(Self { term: self.term.sum(&axes)?.squeeze(Some(&axes))?, labels })
     }
 
     fn times(self, rhs: Self, kept: &[Label]) -> Outcome<Self> {
         let shared =
-            Vec::from_iter(self.labels.iter().copied().filter(|it| rhs.labels.contains(it)));
+            Vec::from_iter(self.labels.iter().copied().filter(|label| rhs.labels.contains(label)));
         let (batch, summed): (Vec<Label>, Vec<Label>) =
-            shared.iter().partition(|it| kept.contains(it));
+            shared.iter().partition(|label| kept.contains(label));
         let (batch_axes, summed_axes) =
             ([self.axes(&batch), rhs.axes(&batch)], [self.axes(&summed), rhs.axes(&summed)]);
         let term = contract(
             self.term,
             rhs.term,
-            batch_axes.each_ref().map(|it| &it[..]),
-            summed_axes.each_ref().map(|it| &it[..]),
+            batch_axes.each_ref().map(|axes| &axes[..]),
+            summed_axes.each_ref().map(|axes| &axes[..]),
         )?;
-        let free = self.labels.iter().chain(&rhs.labels).filter(|it| !shared.contains(it));
+        let free = self.labels.iter().chain(&rhs.labels).filter(|label| !shared.contains(label));
         Ok(Self { term, labels: batch.iter().chain(free).copied().collect() })
     }
 }

@@ -53,8 +53,9 @@ fn update_cache(c: Site<'_>) -> Outcome<Array<'_>> {
         cache.ty
     );
     let shape = [&update.shape()[..=axis], &[1]].concat();
-    let mut columns =
-        (0..=axis as i64).map(|it| e.iota(&shape, it, Type::I64)).collect::<Outcome<Vec<_>>>()?;
+    let mut columns = (0..=axis as i64)
+        .map(|dimension| e.iota(&shape, dimension, Type::I64))
+        .collect::<Outcome<Vec<_>>>()?;
     let (count, room) = (update.shape()[axis], cache.shape()[axis]);
     let is_circular = c.choice("mode", &["linear", "circular"])? == "circular";
     if let Some(starts) = c.optional(2) {

@@ -90,7 +90,8 @@ fn slice(c: Site<'_>) -> Outcome<Array<'_>> {
     ensure!(fits, "{starts:?}, {ends:?} and {steps:?} are not starts, ends and steps");
     for (at, axis) in named_axes(x, list("axes", 3)?, starts.len())?.into_iter().enumerate() {
         let size = x.size(axis)?;
-        let [start, end] = [starts[at], ends[at]].map(|it| if it < 0 { it + size } else { it });
+        let [start, end] =
+            [starts[at], ends[at]].map(|bound| if bound < 0 { bound + size } else { bound });
         let (start, end) = if steps[at] > 0 || size == 0 {
             (start.clamp(0, size), end.clamp(0, size))
         } else {
@@ -113,12 +114,12 @@ fn pad(c: Site<'_>) -> Outcome<Array<'_>> {
     );
     for (at, axis) in named_axes(x, Some(axes), pads.len() / 2)?.into_iter().enumerate() {
         let amounts = [pads[at], pads[pads.len() / 2 + at]];
-        if mode == "constant" || amounts.iter().all(|&it| it <= 0) {
+        if mode == "constant" || amounts.iter().all(|&amount| amount <= 0) {
             x = x.pad(axis, amounts, fill)?;
             continue;
         }
-        x = x.pad(axis, amounts.map(|it| it.min(0)), fill)?;
-        let (size, [before, after]) = (x.size(axis)?, amounts.map(|it| it.max(0)));
+        x = x.pad(axis, amounts.map(|amount| amount.min(0)), fill)?;
+        let (size, [before, after]) = (x.size(axis)?, amounts.map(|amount| amount.max(0)));
         ensure!(size > 0, "cannot extend axis {axis} of {}", x.ty);
         let mut parts = vec![x];
         if before > 0 {

@@ -73,16 +73,18 @@ fn recur(c: Site<'_>, kind: Kind) -> Outcome<Vec<Array<'_>>> {
         activations.len() >= each * directions.len(),
         "each direction needs {each} activations"
     );
-    let lengths = c.optional(4).map(|it| it.lengths(steps)?.cast(Type::I64)?.reshape(&[batch, 1]));
+    let lengths =
+        c.optional(4).map(|lengths| lengths.lengths(steps)?.cast(Type::I64)?.reshape(&[batch, 1]));
     let lengths = lengths.transpose()?;
 
     let mut results = vec![Vec::new(); 1 + kind.states];
     for ((&is_reversed, activations), direction) in
         directions.iter().zip(activations.chunks(each)).zip(0..)
     {
-        let own =
-            |port| c.optional(port).map(|it| it.pick(0, direction)?.precomputed()).transpose();
-        let bias = |half| own(3)?.map(|it| it.narrow(0, half * width, width)).transpose();
+        let own = |port| {
+            c.optional(port).map(|array| array.pick(0, direction)?.precomputed()).transpose()
+        };
+        let bias = |half| own(3)?.map(|biases| biases.narrow(0, half * width, width)).transpose();
         let cell = Cell {
             c,
             size,
@@ -145,7 +147,10 @@ fn gru<'a>(cell: &Cell<'a>, input: Array<'a>, state: &[Array<'a>]) -> Outcome<Ve
 fn lstm<'a>(cell: &Cell<'a>, input: Array<'a>, state: &[Array<'a>]) -> Outcome<Vec<Array<'a>>> {
     let sums = input.plus(cell.recall(state[0], 0, 4)?)?;
     let gate = |number, memory: Array<'a>| {
-        let peek = cell.peepholes.map(|it| cell.part(it, number)?.times(memory)).transpose()?;
+        let peek = cell
+            .peepholes
+            .map(|peepholes| cell.part(peepholes, number)?.times(memory))
+            .transpose()?;
         cell.gate(0, cell.part(sums, number)?.maybe(Array::plus, peek)?)
     };
     let (admit, candidate) = (gate(0, state[1])?, cell.gate(1, cell.part(sums, 3)?)?);

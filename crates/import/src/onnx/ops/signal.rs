@@ -51,7 +51,7 @@ fn dft(c: Site<'_>) -> Outcome<Array<'_>> {
 fn short_time(c: Site<'_>) -> Outcome<Array<'_>> {
     let (x, step, window) = (c.x()?, c.given(1, Call::known_int)?, c.optional(2));
     let ([_, samples, _], length) = (x.sizes()?, c.known_int(3)?.or(window.map(Array::count)));
-    let Some(length) = length.filter(|it| (1..=samples).contains(it) && step > 0) else {
+    let Some(length) = length.filter(|length| (1..=samples).contains(length) && step > 0) else {
         refuse!("it needs a positive step, and a window or frame length that fits the signal")
     };
     let shape = [(samples - length) / step + 1, length];
@@ -74,7 +74,7 @@ fn transform(x: Array<'_>, is_inverse: bool, is_half: bool) -> Outcome<Array<'_>
     let (turn, scale) = if is_inverse { (TAU, 1.0 / length as f64) } else { (-TAU, 1.0) };
     let entry = |row: i64, bin: i64| {
         let (sin, cos) = (turn * (row / parts * bin % length) as f64 / length as f64).sin_cos();
-        (if row % parts == 0 { [cos, sin] } else { [-sin, cos] }).map(|it| it * scale)
+        (if row % parts == 0 { [cos, sin] } else { [-sin, cos] }).map(|factor| factor * scale)
     };
     let rows = (0..length * parts).flat_map(|row| (0..bins).flat_map(move |bin| entry(row, bin)));
     x.precisely(|x| {

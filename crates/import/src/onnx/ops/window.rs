@@ -105,9 +105,11 @@ fn transposed(c: Site<'_>) -> Outcome<Array<'_>> {
     let (mut slides, lengths) = (kernel_slides(c, kernel)?, spatial(x)?);
     ensure!(lengths.len() == slides.len(), "the kernel {} does not fit {}", kernel.ty, x.ty);
     let extra = each(c.ints("output_padding")?, slides.len(), 0)?;
-    let wanted = c.ints("output_shape")?.map(|it| each(Some(it), slides.len(), 0)).transpose()?;
+    let wanted =
+        c.ints("output_shape")?.map(|shape| each(Some(shape), slides.len(), 0)).transpose()?;
     for (axis, slide) in slides.iter_mut().enumerate() {
-        let Some(same) = lengths[axis].checked_mul(slide.stride).filter(|&it| it < 1 << 40) else {
+        let Some(same) = lengths[axis].checked_mul(slide.stride).filter(|&length| length < 1 << 40)
+        else {
             refuse!("the result is too large")
         };
         let full = same - slide.stride + slide.span() + extra[axis];

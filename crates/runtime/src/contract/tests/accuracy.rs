@@ -10,30 +10,34 @@ use crate::{Axis, Call, Contraction, Element, Epilogue, Library, Routine};
 
 /// The greatest error as a part of the sum of its terms' magnitudes, on any set of kernels.
 /// `number` makes the element at a position of either operand.
-fn worst_error(it: &Contraction, mut number: impl FnMut(usize, usize) -> f32) -> f64 {
-    let sides: [fn(&Axis) -> i64; 3] = [|it| it.lhs, |it| it.rhs, |it| it.out];
+fn worst_error(dot: &Contraction, mut number: impl FnMut(usize, usize) -> f32) -> f64 {
+    let sides: [fn(&Axis) -> i64; 3] = [|axis| axis.lhs, |axis| axis.rhs, |axis| axis.out];
     let [lhs, rhs, blank] = [0, 1, 2].map(|side| {
-        let (below, above) = it.reach(sides[side]);
+        let (below, above) = dot.reach(sides[side]);
         Vec::from_iter((0..=(below + above) as usize).map(|at| number(side % 2, at)))
     });
-    let offsets = all_offsets([&it.batch, &it.rows, &it.depth], sides[0], it.lhs_offset);
+    let offsets = all_offsets([&dot.batch, &dot.rows, &dot.depth], sides[0], dot.lhs_offset);
     let [exact, sizes] = [|x| x, f64::abs].map(|seen: fn(f64) -> f64| {
         let lhs = Vec::from_iter(offsets.iter().map(|&at| seen(lhs[at].into())));
-        naive(it, &lhs, &Vec::from_iter(rhs.iter().map(|&x| seen(x.into()))))
+        naive(dot, &lhs, &Vec::from_iter(rhs.iter().map(|&x| seen(x.into()))))
     });
-    let (places, pools) = (all_offsets([&it.batch, &it.rows, &it.columns], sides[2], 0), pools());
+    let (places, pools) =
+        (all_offsets([&dot.batch, &dot.rows, &dot.columns], sides[2], 0), pools());
     let errors = Processor::under_test().flat_map(|(name, processor)| {
-        let library = Library::for_processor(&[Routine::Contract(it.clone())], processor).unwrap();
+        let library = Library::for_processor(&[Routine::Contract(dot.clone())], processor).unwrap();
         let results = pools.each_ref().map(|pool| {
             let buffers = [&lhs, &rhs, &blank].map(|values| Fenced::new(values, true));
-            let operands = buffers.each_ref().map(|it| it.start);
+            let operands = buffers.each_ref().map(|buffer| buffer.start);
             let call =
                 Call { operands: operands.as_ptr(), callback: null(), callback_table: null() };
             // SAFETY: the operands are as large as the contraction's strides reach.
             unsafe { library.call(pool, 0, &call) }.unwrap();
             buffers[2].to_vec()
         });
-        assert!(results.iter().all(|it| *it == results[0]), "{name} depends on the threads");
+        assert!(
+            results.iter().all(|result| *result == results[0]),
+            "{name} depends on the threads"
+        );
         let error = |(index, &at): (usize, &usize)| {
             (f64::from(results[0][at]) - exact[index]).abs() / sizes[index].max(f64::MIN_POSITIVE)
         };
@@ -86,7 +90,7 @@ fn ordinary_data_take_winograds_method_unless_it_is_ruled_out() {
     // Only its transforms round sums of small integers.
     let mut random = Random::new(15);
     let layer = layer(&mut random, [1, 18, 19], [48, 32]);
-    let mut error = |it| worst_error(it, |_, _| random.pick(&[-3.0, -1.0, 2.0, 5.0]));
+    let mut error = |product| worst_error(product, |_, _| random.pick(&[-3.0, -1.0, 2.0, 5.0]));
     assert!(error(&layer) > 0.0);
     assert_eq!(error(&Contraction { as_written: true, ..layer.clone() }), 0.0);
 }

@@ -33,21 +33,24 @@ pub fn check(routine: &Routine, pools: &[Pool], random: &mut Random) {
         }
         values
     };
-    let mut inputs = vec![input(first, |it| it.lhs), input(first, |it| it.rhs)];
-    inputs.extend(second.map(|second| input(second, |it| it.rhs)));
+    let mut inputs = vec![input(first, |axis| axis.lhs), input(first, |axis| axis.rhs)];
+    inputs.extend(second.map(|second| input(second, |axis| axis.rhs)));
 
-    let lhs = all_offsets([&first.batch, &first.rows, &first.depth], |it| it.lhs, first.lhs_offset);
+    let lhs =
+        all_offsets([&first.batch, &first.rows, &first.depth], |axis| axis.lhs, first.lhs_offset);
     let mut expected =
         naive(first, &lhs.iter().map(|&at| inputs[0][at]).collect::<Vec<_>>(), &inputs[1]);
     let (delivered, mut terms) = (expected.len(), extent(&first.depth));
     if let Some(second) = second {
-        let scores: Vec<_> = expected.iter().enumerate().map(|(i, &it)| rewrite(it, i)).collect();
+        let scores: Vec<_> =
+            expected.iter().enumerate().map(|(i, &score)| rewrite(score, i)).collect();
         (expected, terms) = (naive(second, &scores, &inputs[2]), terms * extent(&second.depth));
     }
     let stores = second.is_some() || first.epilogue == Epilogue::None;
-    let blank = vec![UNTOUCHED; if stores { last.reach(|it| it.out).1 as usize + 1 } else { 0 }];
+    let blank =
+        vec![UNTOUCHED; if stores { last.reach(|axis| axis.out).1 as usize + 1 } else { 0 }];
     if stores {
-        let places = all_offsets([&last.batch, &last.rows, &last.columns], |it| it.out, 0);
+        let places = all_offsets([&last.batch, &last.rows, &last.columns], |axis| axis.out, 0);
         let dense = replace(&mut expected, blank.clone());
         places.into_iter().zip(dense).for_each(|(at, value)| expected[at] = value);
     }
@@ -56,19 +59,21 @@ pub fn check(routine: &Routine, pools: &[Pool], random: &mut Random) {
     let tolerance = |sum: f64| epsilon * terms as f64 * (4.0 + sum.abs().min(100.0) / 4.0);
 
     let touches_end = random.below(4) > 0;
-    let inputs: Vec<_> = inputs.iter().map(|it| fenced(it, element, touches_end)).collect();
+    let inputs: Vec<_> = inputs.iter().map(|input| fenced(input, element, touches_end)).collect();
     for (name, processor) in Processor::under_test() {
-        let prepacked = if let Routine::ContractPacked(it) = routine { Some(it) } else { None };
+        let prepacked =
+            if let Routine::ContractPacked(packed) = routine { Some(packed) } else { None };
         let mut routines = vec![routine.clone()];
         routines.extend(prepacked.cloned().map(Routine::Pack));
         let library = Library::for_processor(&routines, processor).unwrap();
         let run = |pool| {
             let out = fenced(&blank, element, touches_end);
-            let mut operands: Vec<_> = inputs.iter().chain([&out]).map(|it| it.start).collect();
-            let _panels = prepacked.map(|it| {
-                let panels = fenced(&vec![f64::NAN; it.elements()], element, touches_end);
+            let mut operands: Vec<_> =
+                inputs.iter().chain([&out]).map(|buffer| buffer.start).collect();
+            let _panels = prepacked.map(|product| {
+                let panels = fenced(&vec![f64::NAN; product.elements()], element, touches_end);
                 let ends =
-                    [replace(&mut operands[it.operand as usize], panels.start), panels.start];
+                    [replace(&mut operands[product.operand as usize], panels.start), panels.start];
                 let call =
                     Call { operands: ends.as_ptr(), callback: null(), callback_table: null() };
                 // SAFETY: the panels have the room that the routine asks for.
@@ -106,38 +111,38 @@ pub fn check(routine: &Routine, pools: &[Pool], random: &mut Random) {
 }
 
 /// Like [`check`], exactly, for operands of pairs. `word` makes an element of either side.
-pub fn check_pairs(it: &Contraction, pools: &[Pool], mut word: impl FnMut(usize) -> u32) {
-    let sides: [fn(&Axis) -> i64; 3] = [|it| it.lhs, |it| it.rhs, |it| it.out];
+pub fn check_pairs(dot: &Contraction, pools: &[Pool], mut word: impl FnMut(usize) -> u32) {
+    let sides: [fn(&Axis) -> i64; 3] = [|axis| axis.lhs, |axis| axis.rhs, |axis| axis.out];
     let [lhs, rhs, blank] = [0, 1, 2].map(|side| {
-        let (below, above) = it.reach(sides[side]);
+        let (below, above) = dot.reach(sides[side]);
         Vec::from_iter((0..=below + above).map(|_| word(side % 2)))
     });
-    let is_float = it.element == Element::Bf16Pair;
+    let is_float = dot.element == Element::Bf16Pair;
     let half = |word: u32, shift: u32| match is_float {
         true => f64::from(f32::from_bits(word >> shift << 16)),
         false => f64::from((word >> shift) as i16),
     };
-    let lhs_offsets = all_offsets([&it.batch, &it.rows, &it.depth], sides[0], it.lhs_offset);
+    let lhs_offsets = all_offsets([&dot.batch, &dot.rows, &dot.depth], sides[0], dot.lhs_offset);
     let [low, high] = [0, 16].map(|shift| {
         let lhs = Vec::from_iter(lhs_offsets.iter().map(|&at| half(lhs[at], shift)));
-        naive(it, &lhs, &Vec::from_iter(rhs.iter().map(|&word| half(word, shift))))
+        naive(dot, &lhs, &Vec::from_iter(rhs.iter().map(|&word| half(word, shift))))
     });
     let mut expected = blank.clone();
-    let places = all_offsets([&it.batch, &it.rows, &it.columns], sides[2], 0);
+    let places = all_offsets([&dot.batch, &dot.rows, &dot.columns], sides[2], 0);
     for (index, at) in places.into_iter().enumerate() {
         let sum = low[index] + high[index];
         expected[at] = if is_float { (sum as f32 + 0.0).to_bits() } else { sum as i64 as u32 };
     }
     for (name, processor) in Processor::under_test() {
-        let library = Library::for_processor(&[Routine::Contract(it.clone())], processor).unwrap();
+        let library = Library::for_processor(&[Routine::Contract(dot.clone())], processor).unwrap();
         for pool in pools {
             let buffers = [&lhs, &rhs, &blank].map(|values| Fenced::new(values, true));
-            let operands = buffers.each_ref().map(|it| it.start);
+            let operands = buffers.each_ref().map(|buffer| buffer.start);
             let call =
                 Call { operands: operands.as_ptr(), callback: null(), callback_table: null() };
             // SAFETY: the operands are as large as the contraction's strides reach.
             unsafe { library.call(pool, 0, &call) }.unwrap();
-            assert!(buffers[2].to_vec() == expected, "{name}: {it:?}");
+            assert!(buffers[2].to_vec() == expected, "{name}: {dot:?}");
         }
     }
 }
@@ -158,10 +163,11 @@ pub fn all_offsets(lists: [&[Axis]; 3], side: fn(&Axis) -> i64, start: i64) -> V
 }
 
 /// The product, row-major, of a row-major `lhs` and a strided `rhs`.
-pub fn naive(it: &Contraction, lhs: &[f64], rhs: &[f64]) -> Vec<f64> {
-    let rhs_offsets = all_offsets([&it.batch, &it.columns, &it.depth], |it| it.rhs, it.rhs_offset);
+pub fn naive(dot: &Contraction, lhs: &[f64], rhs: &[f64]) -> Vec<f64> {
+    let rhs_offsets =
+        all_offsets([&dot.batch, &dot.columns, &dot.depth], |axis| axis.rhs, dot.rhs_offset);
     let rhs: Vec<f64> = rhs_offsets.into_iter().map(|offset| rhs[offset]).collect();
-    let (rows, columns, depth) = (extent(&it.rows), extent(&it.columns), extent(&it.depth));
+    let (rows, columns, depth) = (extent(&dot.rows), extent(&dot.columns), extent(&dot.depth));
     let mut product = Vec::new();
     for (number, row) in lhs.chunks(depth).enumerate() {
         for column in rhs[number / rows * columns * depth..].chunks(depth).take(columns) {
@@ -208,7 +214,7 @@ unsafe extern "C" fn receive(
         (0..receiver.spare_bytes).for_each(|at| *(*spare).add(at) = 0xff);
         let mut received = receiver.received.lock().unwrap();
         for (row, column) in
-            (row_begin..row_end).flat_map(|row| (begin..end).map(move |it| (row, it)))
+            (row_begin..row_end).flat_map(|row| (begin..end).map(move |column| (row, column)))
         {
             let at = ((row - row_begin) * stride + column - begin) as usize;
             let (single, double) =
@@ -236,8 +242,8 @@ fn values(buffer: &Fenced<u8>, element: Element) -> Vec<f64> {
     let bytes = buffer.to_vec();
     match element {
         Element::F32 => {
-            bytes.as_chunks().0.iter().map(|&it| f32::from_ne_bytes(it).into()).collect()
+            bytes.as_chunks().0.iter().map(|&chunk| f32::from_ne_bytes(chunk).into()).collect()
         }
-        _ => bytes.as_chunks().0.iter().map(|&it| f64::from_ne_bytes(it)).collect(),
+        _ => bytes.as_chunks().0.iter().map(|&chunk| f64::from_ne_bytes(chunk)).collect(),
     }
 }

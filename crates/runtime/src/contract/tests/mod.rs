@@ -192,7 +192,7 @@ fn products_side_by_side() {
             let mut each = laid_out(&mut random, [vec![2], vec![5, 6], vec![], depth], true);
             for axis in [&mut each.batch, &mut each.rows, &mut each.depth].into_iter().flatten() {
                 [axis.lhs, axis.rhs, axis.out] =
-                    [axis.lhs, axis.rhs, axis.out].map(|it| it * lanes);
+                    [axis.lhs, axis.rhs, axis.out].map(|stride| stride * lanes);
             }
             each.batch.push(Axis { size: lanes as usize, lhs: 1, rhs: 1, out: 1 });
             let all = with_offsets(Contraction { epilogue: Epilogue::None, ..each });
@@ -352,7 +352,7 @@ fn laid_out(random: &mut Random, sizes: [Vec<usize>; 4], odd: bool) -> Contracti
     })
 }
 
-fn with_offsets(it: Contraction) -> Contraction {
-    let (lhs_offset, rhs_offset) = (it.reach(|it| it.lhs).0, it.reach(|it| it.rhs).0);
-    Contraction { lhs_offset, rhs_offset, ..it }
+fn with_offsets(dot: Contraction) -> Contraction {
+    let (lhs_offset, rhs_offset) = (dot.reach(|axis| axis.lhs).0, dot.reach(|axis| axis.rhs).0);
+    Contraction { lhs_offset, rhs_offset, ..dot }
 }

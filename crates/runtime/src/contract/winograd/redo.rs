@@ -28,8 +28,8 @@ impl Winograd {
         let doubted = |tile: &Range<usize>| {
             // SAFETY: guaranteed by the caller.
             let doubts = unsafe { &*self.staged(band, self.tile, tile.start) };
-            let first = doubts.iter().position(|&it| it != 0.0)?;
-            Some((tile.clone(), first..doubts.iter().rposition(|&it| it != 0.0)? + 1))
+            let first = doubts.iter().position(|&doubt| doubt != 0.0)?;
+            Some((tile.clone(), first..doubts.iter().rposition(|&doubt| doubt != 0.0)? + 1))
         };
         let mut tiles = pieces(0..band.width, self.tile);
         while let Some(first) = tiles.find_map(|tile| doubted(&tile)) {

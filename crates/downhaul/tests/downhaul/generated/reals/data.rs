@@ -38,7 +38,7 @@ pub fn numbers(g: &mut Generator, count: i64) -> impl Iterator<Item = f64> + use
     let scale = g.choose(&[1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1e-6, 1e10]);
     let mut random = Random(g.below(1 << 16) as u64);
     let numbers = (0..count).map(move |at| scale * kind(&mut random, at));
-    numbers.map(move |it| if is_positive { it.abs() } else { it })
+    numbers.map(move |number| if is_positive { number.abs() } else { number })
 }
 
 fn uniform(random: &mut Random) -> f64 {

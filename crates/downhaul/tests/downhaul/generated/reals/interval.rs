@@ -48,7 +48,7 @@ impl Interval {
     }
 
     pub fn rounded(self, format: FloatFormat) -> Self {
-        self.map(|it| format.decode(format.encode(it)))
+        self.map(|end| format.decode(format.encode(end)))
     }
 
     /// After this many roundings of numbers up to `size`, in the type that `format` is computed in.

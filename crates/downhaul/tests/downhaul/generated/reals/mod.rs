@@ -36,8 +36,8 @@ pub type Intervals = Rc<[Interval]>;
 
 pub fn argument(g: &mut Generator, ty: Type) -> Value {
     let format = ty.element().float_format().expect("arguments are floats");
-    let bits = Vec::from_iter(data::numbers(g, count(ty)).map(|it| format.encode(it)));
-    let intervals = bits.iter().map(|&it| Interval::exactly(format.decode(it))).collect();
+    let bits = Vec::from_iter(data::numbers(g, count(ty)).map(|number| format.encode(number)));
+    let intervals = bits.iter().map(|&bits| Interval::exactly(format.decode(bits))).collect();
     let x = g.argument_of(Dense::from_bits(ty, bits), 0.0);
     g.intervals.insert(x.id, intervals);
     x
@@ -95,7 +95,7 @@ fn offsets(shape: &[i64], strides: &[i64]) -> Vec<usize> {
     let all = shape.iter().zip(strides).fold(vec![0], |outer, (&size, stride)| {
         outer.iter().flat_map(|base| (0..size).map(move |at| base + at * stride)).collect()
     });
-    all.into_iter().map(|it: i64| it as usize).collect()
+    all.into_iter().map(|index: i64| index as usize).collect()
 }
 
 fn strides(shape: &[i64]) -> Vec<i64> {

@@ -83,8 +83,8 @@ fn quotient(g: &mut Generator, x: Value) -> Value {
     let quotient = binary(g, Divide::DEF, x, divisor);
     match g.below(3) {
         0 => quotient,
-        1 => unary(g, Floor::DEF, quotient, |it| it.map(f64::floor)),
-        _ => unary(g, RoundNearestEven::DEF, quotient, |it| it.map(f64::round_ties_even)),
+        1 => unary(g, Floor::DEF, quotient, |range| range.map(f64::floor)),
+        _ => unary(g, RoundNearestEven::DEF, quotient, |range| range.map(f64::round_ties_even)),
     }
 }
 
@@ -93,7 +93,8 @@ fn rounded_product(g: &mut Generator, x: Value) -> Value {
     let [y, z] = [(); 2].map(|()| partner(g, x));
     let (left, right) = (known(g, x), known(g, y));
     let exact = left.iter().zip(right.iter()).map(|(a, &b)| a.combine(b, |a, b| a * b));
-    let product = emit(g, state(Multiply::DEF, &[x, y]), exact.map(|it| it.rounded(format(x))));
+    let product =
+        emit(g, state(Multiply::DEF, &[x, y]), exact.map(|range| range.rounded(format(x))));
     let product = barrier(g, product);
     binary(g, Add::DEF, product, z)
 }
@@ -112,25 +113,26 @@ fn unary(
 const FUNCTION_ROUNDINGS: f64 = 16.0;
 
 pub fn exponential(g: &mut Generator, x: Value) -> Value {
-    unary(g, Exponential::DEF, x, |it| {
-        approximately(it.map(f64::exp), FUNCTION_ROUNDINGS, format(x))
+    unary(g, Exponential::DEF, x, |range| {
+        approximately(range.map(f64::exp), FUNCTION_ROUNDINGS, format(x))
     })
 }
 
 fn function(g: &mut Generator, x: Value) -> Value {
-    let absolute = |it: Interval| Interval::new(it.low.max(-it.high).max(0.0), it.magnitude());
+    let absolute =
+        |range: Interval| Interval::new(range.low.max(-range.high).max(0.0), range.magnitude());
     match g.below(4) {
-        0 => unary(g, Tanh::DEF, x, |it| {
-            approximately(it.map(f64::tanh), FUNCTION_ROUNDINGS, format(x))
+        0 => unary(g, Tanh::DEF, x, |range| {
+            approximately(range.map(f64::tanh), FUNCTION_ROUNDINGS, format(x))
         }),
         1 => unary(g, Abs::DEF, x, absolute),
         2 => {
             let size = unary(g, Abs::DEF, x, absolute);
-            unary(g, Sqrt::DEF, size, |it| it.map(f64::sqrt).rounded(format(x)))
+            unary(g, Sqrt::DEF, size, |range| range.map(f64::sqrt).rounded(format(x)))
         }
         _ => {
             let (ty, operand) = (x.ty.with_element(element(g)), known(g, x));
-            let rounded = operand.iter().map(|it| it.rounded(format(Value { ty, ..x })));
+            let rounded = operand.iter().map(|range| range.rounded(format(Value { ty, ..x })));
             emit(g, Convert::state(x.id, ty), rounded)
         }
     }

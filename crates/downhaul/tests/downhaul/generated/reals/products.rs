@@ -75,7 +75,7 @@ fn convolution(g: &mut Generator) -> Vec<Value> {
                     .for_each(|(sum, &it)| *sum = sum.plus(times(pixel, it)));
             }
         }
-        sums.extend(row.into_iter().map(|it| it.after(roundings, format(x))));
+        sums.extend(row.into_iter().map(|sum| sum.after(roundings, format(x))));
     }
 
     let mut layout = [0, 3, 1, 2];

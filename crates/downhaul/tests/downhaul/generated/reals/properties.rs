@@ -30,8 +30,10 @@ fn maximum(g: &mut Generator, x: Value, axes: &[i64]) -> Value {
 
 /// Replaces the intervals of `x` by what is known for other reasons, where they are known at all.
 fn tighten(g: &mut Generator, x: Value, better: impl Fn(Interval) -> Interval) -> Value {
-    let tighter =
-        known(g, x).iter().map(|&it| if it.is_known() { better(it) } else { it }).collect();
+    let tighter = known(g, x)
+        .iter()
+        .map(|&range| if range.is_known() { better(range) } else { range })
+        .collect();
     g.intervals.insert(x.id, tighter);
     x
 }
@@ -40,7 +42,7 @@ fn tighten(g: &mut Generator, x: Value, better: impl Fn(Interval) -> Interval) -
 fn equality(g: &mut Generator, x: Value, y: Value) -> Value {
     let equal = g.emit(Compare::state(x.id, y.id, ComparisonDirection::Eq, None), Facts::default());
     let operand = known(g, x);
-    let either = |it: &Interval| if it.is_known() { Interval::new(0.0, 1.0) } else { *it };
+    let either = |range: &Interval| if range.is_known() { Interval::new(0.0, 1.0) } else { *range };
     emit(g, Convert::state(equal.id, x.ty), operand.iter().map(either))
 }
 
@@ -61,10 +63,10 @@ fn softmax(g: &mut Generator) -> Vec<Value> {
     let top = maximum(g, x, &axes);
     let top = spread(g, top, x, &axes);
     let shifted = binary(g, Subtract::DEF, x, top);
-    tighten(g, shifted, |it| it.map(|end| end.min(0.0)));
+    tighten(g, shifted, |range| range.map(|end| end.min(0.0)));
     let weights = exponential(g, shifted);
     let total = sum(g, weights, &axes);
-    tighten(g, total, |it| it.map(|end| end.max(1.0)));
+    tighten(g, total, |range| range.map(|end| end.max(1.0)));
     let total = spread(g, total, x, &axes);
     let shares = binary(g, Divide::DEF, weights, total);
     if g.one_in(2) || format(x).bits() < 32 {

@@ -109,7 +109,7 @@ fn scatter(g: &mut Generator) -> Vec<Value> {
     let x = argument(g, Type::tensor(&shape, updates.element()));
 
     let (mut sums, terms) =
-        (Vec::from_iter(known(g, x).iter().map(|&it| Sum::of([it]))), known(g, updates));
+        (Vec::from_iter(known(g, x).iter().map(|&term| Sum::of([term]))), known(g, updates));
     for (row, target) in terms.chunks(terms.len() / rows as usize).zip(targets) {
         let sums = &mut sums[target as usize * row.len()..];
         sums.iter_mut().zip(row).for_each(|(sum, &term)| *sum = sum.plus(term));
@@ -128,5 +128,5 @@ fn scatter(g: &mut Generator) -> Vec<Value> {
         ..Default::default()
     };
     let state = Scatter::state(&[x.id], indices.id, &[updates.id], &numbers, body(g, Add::DEF, x));
-    vec![emit(g, state, sums.into_iter().map(|it| it.among(rows, longest, format(x))))]
+    vec![emit(g, state, sums.into_iter().map(|sum| sum.among(rows, longest, format(x))))]
 }
