@@ -1,9 +1,9 @@
 //! Assigns buffers to values, block by block.
 //!
 //! A block may overwrite only the buffers that it owns: those that it creates, a loop body's
-//! carries, and what only a branch still needs. An op takes over an owned buffer whose value it is the last to use. What a block yields
-//! must end up in given buffers; where such a buffer is idle from the moment the value is first
-//! written, the value is simply written there.
+//! carries, and what only a branch still needs. An op takes over an owned buffer whose value it is
+//! the last to use. What a block yields must end up in given buffers; where such a buffer is idle
+//! from the moment the value is first written, the value is simply written there.
 
 use downhaul_dialects::downhaul::Launch;
 use downhaul_dialects::func::Func;

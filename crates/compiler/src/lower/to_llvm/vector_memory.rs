@@ -17,17 +17,19 @@ pub const PATTERNS: &[Pattern] = patterns![
     vector::Load => |op, _, cx| load(op, cx),
     vector::Store => |op, _, cx| store(op, cx),
     vector::MaskedLoad => |op, _, cx| {
-        let masked = Masked::new(*op, None, cx)?;
-        let read = llvm::MaskedLoad::build(cx, masked.address, masked.mask, Some(masked.data), masked.alignment, masked.stored);
-        Lowered::Ok(resize(cx, read, masked.ty, false))
+        let Masked { address, mask, data, alignment, stored, ty } =
+            Masked::new(*op, None, cx)?;
+        let read = llvm::MaskedLoad::build(cx, address, mask, Some(data), alignment, stored);
+        Lowered::Ok(resize(cx, read, ty, false))
     },
     vector::MaskedStore => |op, _, cx| Masked::new(*op, None, cx).map(|masked| {
         llvm::MaskedStore::build(cx, masked.data, masked.address, masked.mask, masked.alignment)
     }),
     vector::Gather => |op, _, cx| {
-        let masked = Masked::new(*op, Some(op.offsets()), cx)?;
-        let read = llvm::MaskedGather::build(cx, masked.address, masked.mask, Some(masked.data), masked.alignment, masked.stored);
-        Lowered::Ok(resize(cx, read, masked.ty, false))
+        let Masked { address, mask, data, alignment, stored, ty } =
+            Masked::new(*op, Some(op.offsets()), cx)?;
+        let read = llvm::MaskedGather::build(cx, address, mask, Some(data), alignment, stored);
+        Lowered::Ok(resize(cx, read, ty, false))
     },
     vector::Scatter => |op, _, cx| Masked::new(*op, Some(op.offsets()), cx).map(|masked| {
         llvm::MaskedScatter::build(cx, masked.data, masked.address, masked.mask, masked.alignment)
