@@ -7,8 +7,10 @@ import math
 import subprocess
 import sys
 import tempfile
+import time
+from collections import Counter
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, product
 from pathlib import Path
 
 import numpy as np
@@ -25,7 +27,8 @@ SIZES = sorted(
 # Up to this size, a partly filled vector or the cost of a call may rightly show.
 SMALL = 64
 LARGEST_STEP = 1.5
-RETRIES = 4
+TRIES = 5
+PAUSE = 3
 NOISE = np.random.default_rng(0).standard_normal(1 << 20, np.float32)
 
 
@@ -58,13 +61,22 @@ def steps(times: dict[int, float]) -> list[tuple[int, int]]:
     ]
 
 
-def measure(walk: Walk, sizes: list[int], timer: Timer) -> dict[int, float]:
-    times = {size: timer(walk, size) for size in sizes}
-    # A disturbance only ever adds time, so a step is real if the least of several times keeps it.
-    for _ in range(RETRIES):
-        for size in {size for step in steps(times) for size in step}:
-            times[size] = min(times[size], timer(walk, size))
-    return times
+def measure(walks: list[Walk], sizes: list[int], timer: Timer) -> list[Curve]:
+    """A disturbance only adds time, so a step is real if the least of several times keeps it."""
+    times = {walk: dict.fromkeys(sizes, math.inf) for walk in walks}
+    tries: Counter[tuple[Walk, int]] = Counter()
+    pending = list(product(walks, sizes))
+    while pending:
+        # Another user of the processor may stay for seconds.
+        time.sleep(PAUSE if tries else 0)
+        for walk, size in pending:
+            times[walk][size] = min(times[walk][size], timer(walk, size))
+        tries.update(pending)
+        sides = {(walk, size) for walk in walks for step in steps(times[walk]) for size in step}
+        pending = [side for side in sides if tries[side] < TRIES]
+    return [
+        Curve(walk.name, f"ps per {walk.unit}", times[walk], steps(times[walk])) for walk in walks
+    ]
 
 
 def main() -> int:
@@ -83,16 +95,14 @@ def main() -> int:
     sizes = [size for size in SIZES if args.least <= size <= args.most]
     if not walks or len(sizes) < 2:
         parser.error("the filters must leave a walk and two sizes")
-    curves = []
     with tempfile.TemporaryDirectory() as folder:
         timer = Timer(args.downhaul.absolute(), args.threads, args.seconds, Path(folder))
-        for walk in walks:
-            times = measure(walk, sizes, timer)
-            curves.append(Curve(walk.name, f"ps per {walk.unit}", times, steps(times)))
-            print(f"{walk.name}: {times[sizes[-1]]:.1f} ps per {walk.unit} at {sizes[-1]}")
-            for size, following in steps(times):
-                print(f"  STEP from {size} to {following}: {times[following] / times[size]:.2f}x")
-            sys.stdout.flush()
+        curves = measure(walks, sizes, timer)
+    for curve in curves:
+        print(f"{curve.name}: {curve.times[sizes[-1]]:.1f} {curve.unit} at {sizes[-1]}")
+        for size, following in curve.steps:
+            ratio = curve.times[following] / curve.times[size]
+            print(f"  STEP from {size} to {following}: {ratio:.2f}x")
     args.svg.write_text(curves_svg(curves))
     if args.json:
         args.json.write_text(json.dumps({curve.name: curve.times for curve in curves}, indent=1))
