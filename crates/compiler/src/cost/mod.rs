@@ -17,6 +17,9 @@ use downhaul_ir::{Dense, Op, Type};
 
 pub const CACHE_LINE: i64 = 64;
 
+/// How many cache lines of each row a fold down the columns takes at once.
+const STRIP_LINES: i64 = 4;
+
 /// The most terms that generated code adds up one after the other.
 pub const SUM_BLOCK: i64 = 64;
 

@@ -9,7 +9,7 @@ use downhaul_target::Target;
 
 use super::caches::rows_side_by_side;
 use super::cycles::{CALL, SHARED_LAUNCH, nearby_l3};
-use super::{CACHE_LINE, SUM_BLOCK};
+use super::{CACHE_LINE, STRIP_LINES, SUM_BLOCK};
 
 /// With this many tasks, even the largest machines are evenly busy.
 const ENOUGH_TASKS: i64 = 512;
@@ -39,13 +39,35 @@ pub struct Reduction {
     pub outer: i64,
     /// How many neighbouring elements belong to different results: 1 along rows.
     pub columns: i64,
-    /// Whether its results are spread back over its rows, as those of a softmax are.
-    pub fuses_by_rows: bool,
 }
 
 impl Reduction {
-    /// The length of a piece along the axis, if cutting pays.
-    pub fn piece(&self, target: &Target) -> Option<i64> {
+    /// How many rows to take as one, if rows that end inside a cache line waste enough of the time.
+    pub fn rows_to_join(&self) -> Option<i64> {
+        /// In the time of reading a line: a row's addition must wait for the one before.
+        const LATENCY: f64 = 1.5;
+        /// The lines that a second kernel must save, to be worth calling and compiling.
+        const LEAST_SAVING: f64 = 400.0;
+        let line = CACHE_LINE / self.element_bytes.max(4);
+        if self.columns <= 1 || self.columns >= STREAM_BYTES / self.element_bytes {
+            return None;
+        }
+        let strip = STRIP_LINES * line;
+        let fills = |rows: &i64| rows * self.columns % line == 0 && rows * self.columns >= strip;
+        let rows = (0..=strip.ilog2()).map(|power| 1 << power).find(fills)?;
+        let lines = self.columns as f64 / line as f64;
+        let strips = (self.columns as f64 / strip as f64).ceil();
+        let alone = (lines + if lines.fract() > 0.0 { strips } else { 0.0 }).max(LATENCY);
+        let joined = self.terms / self.length * (self.length - self.length % rows);
+        let saving = joined as f64 * (alone - lines) - rows as f64 * (alone + lines);
+        let pays = saving >= self.terms as f64 * alone / 8.0
+            && saving * (self.results / self.columns) as f64 >= LEAST_SAVING;
+        pays.then_some(rows)
+    }
+
+    /// The length of a piece along the axis, if cutting pays. `is_spread` tells whether its results
+    /// are spread back over its input, as those of a softmax are.
+    pub fn piece(&self, is_spread: bool, target: &Target) -> Option<i64> {
         // Several partial results for each piece cost more than the streams that go unfollowed.
         let stride = self.columns * self.element_bytes;
         let rows = if self.inputs > 1 { SUM_BLOCK } else { rows_side_by_side(stride, STREAMS) };
@@ -53,8 +75,8 @@ impl Reduction {
             return Some(rows);
         }
         let row_bytes = self.terms.saturating_mul(self.element_bytes);
-        if self.fuses_by_rows && self.results >= FEWEST_FUSED_ROWS && row_bytes <= target.caches.l2
-        {
+        let fuses_by_rows = is_spread && self.columns == 1;
+        if fuses_by_rows && self.results >= FEWEST_FUSED_ROWS && row_bytes <= target.caches.l2 {
             return None;
         }
         let per_task = self.columns.min(self.strip_bytes(target) / self.element_bytes);

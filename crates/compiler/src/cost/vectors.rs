@@ -3,7 +3,7 @@
 use downhaul_target::Target;
 
 use super::caches::side_by_side;
-use super::{CACHE_LINE, element_bytes, of_element};
+use super::{CACHE_LINE, STRIP_LINES, element_bytes, of_element};
 use crate::formula::{Formula, Formulas, Index, Loop, LoopKind, Nest, Node, ON_TRIP};
 
 /// What finishing a fold across lanes costs, in the time of one vector op.
@@ -141,5 +141,5 @@ pub fn interleaving(
 fn strip_lines(nest: &Nest, formulas: &Formulas<'_>) -> i64 {
     const ROWS_IN_FLIGHT: i64 = 16;
     let rows = side_by_side(nest, nest.loops.len() - 1, ROWS_IN_FLIGHT, formulas);
-    if rows < ROWS_IN_FLIGHT { 16 } else { 4 }
+    if rows < ROWS_IN_FLIGHT { 4 * STRIP_LINES } else { STRIP_LINES }
 }

@@ -5,9 +5,9 @@ use downhaul_dialects::kernel::Role;
 use super::{BLOCK_TRANSPOSES, INTERLEAVE, VECTORIZE};
 use crate::Options;
 use crate::cost::CACHE_LINE;
-use crate::cost::caches::side_by_side;
+use crate::cost::caches::{fills_sets, side_by_side};
 use crate::cost::vectors::{self, Warmth};
-use crate::formula::{Formulas, LoopKind, Nest};
+use crate::formula::{Formulas, Loop, LoopKind, Nest};
 use crate::nests::{Scheduled, TILE_ALIGNMENT, TRANSPOSED_TOGETHER};
 
 /// The lines of this many rows stay in L1, and their pages in the TLB.
@@ -47,10 +47,14 @@ impl Arranger<'_, '_> {
             // The edge is slower, and stays a small part of the whole.
             let block =
                 if extent < 4 * TRANSPOSE_BLOCK { TRANSPOSE_BLOCK / 2 } else { TRANSPOSE_BLOCK };
-            let block = side_by_side(&nest, number, block, self.formulas);
+            let mut block = side_by_side(&nest, number, block, self.formulas);
             // Whole cache lines are written at once, if the lines that are read allow it.
             let line = native * CACHE_LINE / target.vector_bytes();
             width = side_by_side(&nest, chosen, line, self.formulas);
+            // A smaller block reads each line more often, which crowded lines would not last for.
+            if width == line && fills_sets(&nest, number, block, self.formulas, target) {
+                block /= 2;
+            }
             let whole = extent - extent % block;
             if whole < extent {
                 let edge = self.formulas.restrict(&nest, number, whole..extent);
@@ -67,7 +71,10 @@ impl Arranger<'_, '_> {
             (is_folded(number), Some(number) == blocked.map(|outer| outer + 1), number == chosen)
         });
         let position = order.iter().position(|&number| number == chosen).unwrap_or(chosen);
-        let lanes = width.min((nest.loops[chosen].extent as u64).next_power_of_two() as i64);
+        let Loop { extent, kind } = nest.loops[chosen];
+        // LLVM carries a vector of an odd length, if it is longer than a register, lane by lane.
+        let is_carried = kind == LoopKind::Free && nest.folds().next().is_some() && extent > native;
+        let lanes = width.min(1 << if is_carried { extent } else { 2 * extent - 1 }.ilog2());
         let nest = self.formulas.reorder(&nest, &order);
         nests.push(self.with_long_outer_loop(nest, position, lanes));
         nests

@@ -49,6 +49,8 @@ const RULES: &[Rule] = &[
         Surveying(|survey| survey.plan(|op| Some((op.id, extremes::split_argmax(op, &survey.uses)?))))),
     Rule::new("integer-extremes", "Compare floats as integers in a maximum or a minimum",
         Local(extremes::compare_as_integers)),
+    Rule::new("join-rows", "Reduce short rows several at a time, to fill whole vectors",
+        Local(reductions::join_short_rows)),
     Rule::new("split-sums", "Reduce a long axis in pieces, which threads can share",
         Surveying(reductions::split_long)),
     Rule::new("split-histograms", "Give each piece of a crowded scatter sums of its own",

@@ -1,35 +1,52 @@
-//! Cuts a long reduction into pieces that threads can share.
+//! Reduces in two steps: each of several pieces of an axis, and then their results.
 
 use downhaul_builder::expr::{Expr, formulas, ids};
 use downhaul_dialects::stablehlo as hlo;
 use downhaul_ir::rewrite::Rewrite;
-use downhaul_ir::{Op, OpDef};
+use downhaul_ir::{Op, OpDef, Traits, Value};
 use downhaul_target::Target;
 use foldhash::HashSet;
 
-use crate::analysis::other_axes;
 use crate::analysis::reductions::{combiners, is_repeatable, reduced_count};
+use crate::analysis::{holder, other_axes};
 use crate::build;
 use crate::cost::reductions::Reduction;
 use crate::cost::{element_bytes, elements};
+use crate::formula::{is_pointwise, is_view};
 use crate::rules::{Matcher, Survey};
 
 /// How many elements a broadcast takes, and how many it gives.
 type Spreads = HashSet<[i64; 2]>;
 
-/// Reduces a long axis in two steps: each of its pieces, and then those results.
+#[derive(Clone, Copy)]
+enum Pieces {
+    /// Stretches of this length, which threads can share.
+    Stretches(i64),
+    /// This many pieces take the rows in turn, so that together they fill whole vectors.
+    InTurn(i64),
+}
+
+pub fn join_short_rows(op: Op<'_>) -> Option<Rewrite> {
+    let op = op.get::<hlo::Reduce>()?;
+    let axis = reduced_axes(op).next_back()?;
+    let rows = along(op, axis).rows_to_join()?;
+    op.inputs().iter().all(is_read_in_order).then(|| split(op, axis, Pieces::InTurn(rows)))?
+}
+
 pub fn split_long(survey: &Survey<'_>) -> Option<Matcher> {
     // Other rules replace a softmax's reductions, so those are told by their sizes.
     let broadcasts = survey.ops.iter().filter(|op| op.is::<hlo::BroadcastInDim>());
     let sizes =
         broadcasts.map(|op| [op.operand(0), op.result(0)].map(|value| elements(value.ty())));
     let (spreads, target) = (Spreads::from_iter(sizes), survey.target);
-    Some(Box::new(move |op| split(op, &spreads, &target)))
+    Some(Box::new(move |op| {
+        let op = op.get::<hlo::Reduce>()?;
+        let (axis, length) = long_axis(op, &spreads, &target)?;
+        split(op, axis, Pieces::Stretches(length))
+    }))
 }
 
-fn split(op: Op<'_>, spreads: &Spreads, target: &Target) -> Option<Rewrite> {
-    let op = op.get::<hlo::Reduce>()?;
-    let (axis, piece) = long_axis(op, spreads, target)?;
+fn split(op: hlo::Reduce<'_>, axis: usize, pieces: Pieces) -> Option<Rewrite> {
     let combiners = combiners(op.body().entry())?;
     let def = combiners[0].def();
     let repeats = combiners.iter().zip(op.init_values()).all(|(&op, init)| is_repeatable(op, init));
@@ -42,26 +59,30 @@ fn split(op: Op<'_>, spreads: &Spreads, target: &Target) -> Option<Rewrite> {
         };
         let neutrals = inits[0].siblings(&Vec::from_iter(inits.iter().map(neutral)));
         let shape = inputs[0].shape();
-        let (pieces, length) = (shape[axis] / piece, shape[axis]);
+        let (Pieces::Stretches(inner) | Pieces::InTurn(inner)) = pieces;
+        let (count, length) = (shape[axis] / inner, shape[axis]);
 
-        let cut = [&shape[..axis], &[pieces, piece], &shape[axis + 1..]].concat();
-        // Threads share the outermost axis, so the pieces go first if they are more. Nor can fusion
+        let cut = [&shape[..axis], &[count, inner], &shape[axis + 1..]].concat();
+        // Threads share the outermost axis, so stretches go first if they are more. Nor can fusion
         // then put both steps into a few rows again.
-        let first = if pieces > outer { 0 } else { axis };
+        let (from, to) = match pieces {
+            Pieces::Stretches(_) => (axis, if count > outer { 0 } else { axis }),
+            Pieces::InTurn(_) => (axis + 1, axis + 1),
+        };
         let mut order = Vec::from_iter(0..cut.len() as i64);
-        order[first..=axis].rotate_right(1);
+        order[to..=from].rotate_right(1);
         let most = viewed(inputs, |input| {
-            input.slice(axis, 0..pieces * piece).reshape(&cut).transpose(&order)
+            input.slice(axis, 0..count * inner).reshape(&cut).transpose(&order)
         });
-        let within = Vec::from_iter(axes.iter().map(|&at| at + i64::from(at >= first as i64)));
+        let within = Vec::from_iter(axes.iter().map(|&at| at + i64::from(at >= to as i64)));
         let partial = reduce(def, &most, &neutrals, &within);
-        let across = [other_axes(first, &[&axes]).len() as i64];
+        let across = [other_axes(to, &[&axes]).len() as i64];
         let join = |(&partial, &init)| reduce(def, &[partial], &[init], &across)[0];
         let totals = Vec::from_iter(partial.iter().zip(inits).map(join));
-        if pieces * piece == length {
+        if count * inner == length {
             return totals;
         }
-        let rest = viewed(inputs, |input| input.slice(axis, pieces * piece..length));
+        let rest = viewed(inputs, |input| input.slice(axis, count * inner..length));
         let rest = reduce(def, &rest, &neutrals, &axes);
         totals.into_iter().zip(rest).map(|(total, rest)| total.binary(def, rest)).collect()
     })
@@ -97,22 +118,45 @@ fn long_axis(op: hlo::Reduce<'_>, spreads: &Spreads, target: &Target) -> Option<
     /// The outermost axis keeps each piece contiguous, but a shorter one would give few pieces.
     const LONG_ENOUGH: i64 = 8;
     let (input, results) = (op.inputs().at(0).ty(), elements(op.result(0).ty()));
-    let (shape, is_reduced) =
-        (input.shape(), |axis: &usize| op.dimensions().contains(&(*axis as i64)));
-    let reduced = (0..shape.len()).filter(is_reduced).filter(|&axis| shape[axis] > 1);
-    let axis = reduced.clone().rev().max_by_key(|&axis| shape[axis].min(LONG_ENOUGH))?;
-    let columns = shape[reduced.max()? + 1..].iter().product();
-    let reduction = Reduction {
+    let axis = reduced_axes(op).rev().max_by_key(|&axis| input.shape()[axis].min(LONG_ENOUGH))?;
+    let is_spread = spreads.contains(&[results, elements(input)]);
+    Some((axis, along(op, axis).piece(is_spread, target)?))
+}
+
+/// In order, and without those of size 1.
+fn reduced_axes(op: hlo::Reduce<'_>) -> impl DoubleEndedIterator<Item = usize> {
+    let shape = op.inputs().at(0).shape();
+    (0..shape.len())
+        .filter(move |&axis| shape[axis] > 1 && op.dimensions().contains(&(axis as i64)))
+}
+
+fn along(op: hlo::Reduce<'_>, axis: usize) -> Reduction {
+    let (input, last) = (op.inputs().at(0).ty(), reduced_axes(op).next_back().unwrap_or(axis));
+    Reduction {
         inputs: op.inputs().len(),
-        results,
+        results: elements(op.result(0).ty()),
         terms: reduced_count(op),
         element_bytes: element_bytes(input),
-        length: shape[axis],
+        length: input.shape()[axis],
         outer: results_outside(op, axis),
-        columns,
-        fuses_by_rows: columns == 1 && spreads.contains(&[results, elements(input)]),
-    };
-    Some((axis, reduction.piece(target)?))
+        columns: input.shape()[last + 1..].iter().product(),
+    }
+}
+
+/// Whether a value's formula is short, and reads each tensor from its start to its end.
+fn is_read_in_order(value: Value<'_>) -> bool {
+    const MOST_VISITS: usize = 32;
+    let mut pending = vec![value];
+    for _ in 0..MOST_VISITS {
+        let Some(value) = pending.pop() else { return true };
+        let Some(op) = holder(value).op().filter(|_| elements(value.ty()) > 1) else { continue };
+        if is_pointwise(op) || (is_view(op) && elements(op.operand(0).ty()) == 1) {
+            pending.extend(op.operands());
+        } else if op.is::<hlo::Iota>() || (op.has(Traits::MOVEMENT) && !op.is::<hlo::Constant>()) {
+            return false;
+        }
+    }
+    false
 }
 
 /// How many results lie along the axes before `axis`.

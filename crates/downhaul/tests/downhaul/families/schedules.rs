@@ -13,6 +13,7 @@ fn transposes_in_registers_at_crowded_strides_and_ragged_edges() {
         (19, 70, "f32"),
         (1024, 65, "f32"),
         (11, 1025, "f32"),
+        (1025, 67, "f32"),
         (13, 133, "f64"),
         (35, 67, "i8"),
         (18, 64, "bf16"),
@@ -33,10 +34,10 @@ fn transposes_in_registers_at_crowded_strides_and_ragged_edges() {
 
 #[test]
 fn the_last_columns_of_a_sum_overlap_those_before() {
-    for columns in [11, 63, 65, 127, 1021] {
+    for columns in [11, 19, 27, 63, 65, 127, 1021] {
         let (x, sums) = (format!("70x{columns}xf32"), format!("{columns}xf32"));
-        Function::default()
-            .input("x", &x, pattern)
+        let mut f = Function::default();
+        f.input("x", &x, pattern)
             .text("%zero = stablehlo.constant dense<0.0> : tensor<f32>")
             .op(
                 "stablehlo.reduce(%x init: %zero) applies stablehlo.add across dimensions = [0]",
@@ -44,6 +45,8 @@ fn the_last_columns_of_a_sum_overlap_those_before() {
                 &[&sums],
             )
             .agrees(0.0, 0.0);
+        // No register holds more than 16 lanes, and LLVM would carry such a vector lane by lane.
+        assert!(columns < 16 || !f.after("generate").contains(&format!("vector<{sums}>")));
     }
 }
 

@@ -37,7 +37,9 @@ fn few_long_sums_give_hundreds_of_tasks() {
         ("40x500000xf32", "40xf32", "1", 192),
         ("100000000xf32", "f32", "0", 192),
         ("2x2x2x2x1000000xf32", "f32", "0, 1, 2, 3, 4", 100),
-        ("4000000x3xf32", "3xf32", "0", 192),
+        ("4000000x64xf32", "64xf32", "0", 192),
+        // Its rows are joined first, which leaves a thirty-second of the terms.
+        ("4000000x3xf32", "3xf32", "0", 100),
         ("4x200000x200xf32", "4x200xf32", "1", 192),
     ] {
         let mut f = without_data(from);
@@ -81,12 +83,41 @@ fn pieces_take_the_initial_value_once_and_do_not_depend_on_the_threads() {
 
 #[test]
 fn the_pieces_of_several_rows_go_to_their_own_results() {
-    let (from, to) = ("3x2x1030x70xf32", "3x70xf32");
+    let (from, to) = ("3x2x1030x64xf32", "3x64xf32");
     let mut f = Function::default();
     f.input("x", from, small)
         .text(&reduce("s", "add", "0.0", [from, to], "1, 2"))
         .returns("%s", to);
     f.holds_after("tune", "stablehlo.transpose").agrees(0.0, 0.0);
+}
+
+#[test]
+fn short_rows_are_joined_and_each_column_keeps_its_own_result() {
+    for (from, to, axes, joined) in [
+        ("1030x97xf32", "97xf32", "0", "64x16x97"),
+        ("4100x3xf32", "3xf32", "0", "128x32x3"),
+        ("3x1029x1x2x5xf32", "3x2x5xf32", "1, 2", "3x128x8x1x2x5"),
+        ("40x2x48x10xf32", "2x10xf32", "0, 2", "40x2x6x8x10"),
+    ] {
+        for (op, init) in [("add", "5.0"), ("maximum", "-9.0")] {
+            let mut f = Function::default();
+            f.input("x", from, small).text(&reduce("s", op, init, [from, to], axes));
+            f.returns("%s", to).holds_after("tune", joined).agrees(0.0, 0.0);
+        }
+    }
+}
+
+#[test]
+fn rows_are_not_joined_if_they_would_not_be_read_as_one() {
+    let mut f = without_data("1024x97xf32");
+    f.arguments.push("%m: tensor<97xf32>".into());
+    f.text(
+        "%b = stablehlo.broadcast_in_dim %m, dims = [1] : (tensor<97xf32>) -> tensor<1024x97xf32>",
+    )
+    .text("%y = stablehlo.subtract %x, %b : tensor<1024x97xf32>")
+    .text(&reduce("s", "add", "0.0", ["1024x97xf32", "97xf32"], "0").replace("%x", "%y"))
+    .returns("%s", "97xf32");
+    assert!(!f.after("tune").contains("x16x97"), "{}", f.after("tune"));
 }
 
 #[test]
