@@ -136,10 +136,17 @@ pub fn interleaving(
     wanted.min(1 << room.ilog2())
 }
 
-/// How many cache lines of each row a fold down the columns should take. It reads one too many
-/// unless they are aligned, and rows that crowd a few sets of the cache must spread over more.
+/// How many cache lines of each row a fold down the columns should take. Rows that crowd a few sets
+/// of the cache must spread over more. A long fold reads a line too many unless it is aligned, but
+/// a short one finds that line again, and memory serves it best if its rows advance together.
 fn strip_lines(nest: &Nest, formulas: &Formulas<'_>) -> i64 {
     const ROWS_IN_FLIGHT: i64 = 16;
-    let rows = side_by_side(nest, nest.loops.len() - 1, ROWS_IN_FLIGHT, formulas);
-    if rows < ROWS_IN_FLIGHT { 4 * STRIP_LINES } else { STRIP_LINES }
+    const SHORT_FOLD: i64 = 64;
+    if side_by_side(nest, nest.loops.len() - 1, ROWS_IN_FLIGHT, formulas) < ROWS_IN_FLIGHT {
+        4 * STRIP_LINES
+    } else if nest.trips_of(LoopKind::Folded) > SHORT_FOLD {
+        STRIP_LINES
+    } else {
+        1
+    }
 }

@@ -112,9 +112,11 @@ impl<'m> Formulas<'m> {
     ) -> (Nest, Vec<Access>) {
         let (mut loops, last) = (nest.loops.clone(), nest.loops.len() - 1);
         loops[last].extent /= factor;
+        loops.pop_if(|innermost| innermost.extent == 1);
         let (mut statements, mut copies) = (vec![Vec::new(); nest.statements.len()], Vec::new());
         for offset in 0..factor {
             let mut counters = self.counters(&loops);
+            counters.resize(last + 1, 0.into());
             counters[last] = counters[last].clone() * factor + offset;
             let mut substitution = Substitution::new(self, &counters);
             for (old, new) in nest.statements.iter().zip(&mut statements) {
