@@ -69,7 +69,7 @@ def compare(
 def memory(directory: Path, binary: Path, setting: str, launch: Launcher) -> str:
     """All that a run holds besides its inputs and results, as `explain` reports it."""
     contender = Contender(Result(PRODUCT), command(binary, setting), directory, False, launch)
-    totals = contender.start("explain").stdout.splitlines()[-1]
+    (totals,) = re.findall(r"^steps: .*", contender.start("explain").stdout, re.MULTILINE)
     return ", ".join(re.findall(r"(?:arena|scratch tiles): [^,]+", totals))
 
 
