@@ -181,8 +181,9 @@ fn threads_that_share_a_scatter_keep_its_updates_in_order() {
 
 #[test]
 fn a_gather_from_a_large_table_moves_whole_cache_lines() {
+    let length = downhaul_target::Caches::host().l2 as usize / 64 + 1000;
     for width in [16, 37, 64] {
-        let [table, rows] = [17_000, 50].map(|count| format!("{count}x{width}xf32"));
+        let [table, rows] = [length, 50].map(|count| format!("{count}x{width}xf32"));
         let gather = format!(
             r#""stablehlo.gather"(%x, %i) {{slice_sizes = array<i64: 1, {width}>,
               dimension_numbers = #stablehlo.gather<offset_dims = [1], collapsed_slice_dims = [0],
@@ -190,7 +191,7 @@ fn a_gather_from_a_large_table_moves_whole_cache_lines() {
         );
         Function::default()
             .input("x", &table, wave)
-            .input("i", "50x1xi32", |at| (noise(at) % 21_000) as f64 - 2000.0)
+            .input("i", "50x1xi32", |at| (noise(at) as usize % (length + 4000)) as f64 - 2000.0)
             .op(&gather, &[&table, "50x1xi32"], &[&rows])
             .holds_after("generate", "downhaul.prefetch")
             .holds_after("generate", "vector<16xf32>")
