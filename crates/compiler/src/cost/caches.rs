@@ -2,11 +2,8 @@
 
 use downhaul_target::Target;
 
-use super::{CACHE_LINE, element_bytes};
+use super::{CACHE_LINE, PAGE, element_bytes};
 use crate::formula::{Formulas, Nest};
-
-/// The sets of L1 repeat at this distance.
-const PAGE: i64 = 4096;
 
 /// Whether a tensor is too large to be in the core's own caches when a kernel starts on it.
 pub fn is_streamed(target: &Target, bytes: i64) -> bool {

@@ -17,6 +17,9 @@ use downhaul_ir::{Dense, Op, Type};
 
 pub const CACHE_LINE: i64 = 64;
 
+/// The sets of L1 repeat at this distance.
+pub const PAGE: i64 = 4096;
+
 /// How many cache lines of each row a fold down the columns takes at once.
 const STRIP_LINES: i64 = 4;
 

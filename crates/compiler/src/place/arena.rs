@@ -6,9 +6,7 @@ use downhaul_ir::IdMap;
 
 use super::emit::INLINE_COPY_BYTES;
 use super::{BufferId, Home, Placement, Step};
-use crate::cost::CACHE_LINE;
-
-const PAGE: i64 = 4096;
+use crate::cost::{CACHE_LINE, PAGE};
 
 /// Sets every arena offset, and returns the arena's size.
 pub fn pack(plan: &mut Placement<'_>) -> i64 {
