@@ -22,8 +22,12 @@ impl Function {
     }
 
     pub(super) fn after(&self, stage: &str) -> String {
+        self.after_without(stage, "")
+    }
+
+    pub(super) fn after_without(&self, stage: &str, disabled: &str) -> String {
         let mut command = downhaul(Path::new("."), &["opt", "-", "--stop-after", stage]);
-        transcript(&finish(&mut command, self.source().as_bytes()))
+        transcript(&finish(command.env("DOWNHAUL_DISABLE", disabled), self.source().as_bytes()))
     }
 }
 

@@ -20,8 +20,7 @@ fn without_data(ty: &str) -> Function {
 }
 
 /// Into how many tasks the most divisible kernel can be cut.
-fn most_tasks(f: &Function) -> u64 {
-    let generated = f.after("generate");
+fn most_tasks(generated: &str) -> u64 {
     let counts = generated.lines().filter_map(|line| {
         let number = |label: &str| line.split_once(label)?.1.split(' ').next()?.parse::<u64>().ok();
         Some(number(" items = ")? / number(" grain = ")?)
@@ -44,8 +43,11 @@ fn few_long_sums_give_hundreds_of_tasks() {
     ] {
         let mut f = without_data(from);
         f.text(&reduce("s", "add", "0.0", [from, to], axes)).returns("%s", to);
-        assert!(most_tasks(&f) >= fewest, "{}", f.after("tune"));
+        assert!(most_tasks(&f.after("generate")) >= fewest, "{}", f.after("tune"));
     }
+    let mut f = without_data("4000000x3xf32");
+    f.text(&reduce("s", "add", "0.0", ["4000000x3xf32", "3xf32"], "0")).returns("%s", "3xf32");
+    assert!(most_tasks(&f.after_without("generate", "join-rows")) >= 192);
 }
 
 #[test]
@@ -83,12 +85,16 @@ fn pieces_take_the_initial_value_once_and_do_not_depend_on_the_threads() {
 
 #[test]
 fn the_pieces_of_several_rows_go_to_their_own_results() {
-    let (from, to) = ("3x2x1030x64xf32", "3x64xf32");
-    let mut f = Function::default();
-    f.input("x", from, small)
-        .text(&reduce("s", "add", "0.0", [from, to], "1, 2"))
-        .returns("%s", to);
-    f.holds_after("tune", "stablehlo.transpose").agrees(0.0, 0.0);
+    for (from, to, disabled) in
+        [("3x2x1030x64xf32", "3x64xf32", ""), ("3x2x1030x70xf32", "3x70xf32", "join-rows")]
+    {
+        let mut f = Function::default();
+        f.input("x", from, small)
+            .text(&reduce("s", "add", "0.0", [from, to], "1, 2"))
+            .returns("%s", to);
+        assert!(f.after_without("tune", disabled).contains("stablehlo.transpose"), "{from}");
+        f.agrees(0.0, 0.0);
+    }
 }
 
 #[test]
