@@ -23,9 +23,11 @@ mod parts;
 mod pool;
 mod processor;
 mod program;
+mod resolve;
 mod routine;
 mod sharing;
 mod simd;
+mod sizes;
 mod sort;
 mod spares;
 mod stopwatch;
@@ -45,5 +47,6 @@ pub use routine::{
     Pipeline, Prepacked, Routine, Signal, SortBy, TileCallback,
 };
 pub use sharing::Sharing;
+pub use sizes::{Operation, Origin, Place, Relation, Section, SizeCheck, Sizes, Step, Symbol};
 pub use subnormals::Subnormals;
 pub use targets::{REQUIRE, builtin_targets};

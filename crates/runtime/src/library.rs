@@ -172,6 +172,7 @@ impl Library {
             &Routine::Copy { bytes } => Box::new(bulk::Copy { bytes, threads }),
             &Routine::Fill { bytes, pattern } => Box::new(bulk::Fill { bytes, pattern, threads }),
             &Routine::Lap { counter } => Box::new(stopwatch::Lap { counter }),
+            Routine::Open(_) => unreachable!("an open routine is resolved first"),
             Routine::Custom(site) => {
                 let handler = self.handlers.get(&site.target).expect("the library was bound");
                 Box::new(targets::Custom::plan(site, handler, needs))

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::library::Prepared;
 use crate::loader::Image;
-use crate::{Call, Library, LoadError, Pool, Routine, RunError, Subnormals, Target};
+use crate::{Call, Library, LoadError, Pool, Routine, RunError, Sizes, Subnormals, Target};
 
 /// What the compiler produces.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -22,6 +22,7 @@ pub struct Program {
     pub routines: Vec<Routine>,
     pub arena_bytes: usize,
     pub subnormals: Subnormals,
+    pub sizes: Sizes,
 }
 
 /// A program linked into this process.

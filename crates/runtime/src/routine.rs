@@ -31,8 +31,11 @@ pub enum Routine {
     /// Operands: `[counters]`, which are pairs of `u64`. Adds the nanoseconds since the last lap,
     /// and one, to this pair. Pair 0 holds the time of the last lap, so lap 0 starts the clock.
     Lap { counter: usize },
-    /// Operands: the site's operands, then its results. This alone can fail.
+    /// Operands: the site's operands, then its results. Its handler can fail.
     Custom(CallSite),
+    /// A routine whose sizes, strides and offsets are the numbers of slots, whose values are known
+    /// when it is called. Any size may be 0. It can fail, for want of memory.
+    Open(Box<Routine>),
 }
 
 /// `out[b, m, n] = sum over k of lhs[b, m, k] * rhs[b, k, n]`, where each index stands for a list
@@ -208,14 +211,15 @@ fn require(condition: bool, otherwise: &'static str) -> Verdict {
 impl Routine {
     pub const WORK_PER_SORTED_KEY: i64 = 200;
 
-    /// A rough measure of its time, in arithmetic operations on single elements.
+    /// A rough measure of its time, in arithmetic operations on single elements. An open routine
+    /// must be [resolved](Self::resolved) first.
     pub fn work(&self) -> f64 {
         match self {
             Routine::Contract(_) | Routine::ContractPacked(_) | Routine::Pipeline(_) => {
                 self.contractions().iter().map(|product| product.products()).sum()
             }
             Routine::Pack(packed) => packed.elements() as f64,
-            Routine::Lap { .. } | Routine::Custom(_) => 0.0,
+            Routine::Lap { .. } | Routine::Custom(_) | Routine::Open(_) => 0.0,
             Routine::Argsort(Argsort { rows, length, .. })
             | Routine::SortBy(SortBy { rows, length }) => {
                 *rows as f64 * *length as f64 * Self::WORK_PER_SORTED_KEY as f64
@@ -237,6 +241,7 @@ impl Routine {
             Routine::Fill { .. } => "fill",
             Routine::Lap { .. } => "lap",
             Routine::Custom(_) => "call",
+            Routine::Open(inner) => inner.name(),
         }
     }
 
@@ -290,6 +295,7 @@ impl Routine {
             }
             Routine::Copy { .. } | Routine::Fill { .. } | Routine::Lap { .. } => Ok(()),
             Routine::Custom(_) => Ok(()),
+            Routine::Open(_) => Err("it is open"),
         }
     }
 }

@@ -81,6 +81,7 @@ fn program(objects: Vec<Vec<u8>>) -> Program {
         routines: Vec::new(),
         arena_bytes: 100,
         subnormals: Default::default(),
+        sizes: Default::default(),
     }
 }
 

@@ -45,6 +45,7 @@ pub fn definition(name: &str, routine: &Routine) -> OpState {
         &Routine::Fill { bytes, pattern } => ops::Fill::state(name, bytes as i64, pattern),
         &Routine::Lap { counter } => ops::Lap::state(name, counter as i64),
         Routine::Custom(call) => ops::Call::state(name, &call.target, &site(call)),
+        Routine::Open(_) => unreachable!("no stage makes an open routine"),
     }
 }
 

@@ -91,6 +91,7 @@ impl Lowered {
                 true => Subnormals::Flushed,
                 false => Subnormals::Kept,
             },
+            sizes: Default::default(),
         };
         let constants =
             manifest.constants.iter().map(|dense| Ok(dense.to_tensor()?.data().clone()));

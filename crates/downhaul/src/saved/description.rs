@@ -5,7 +5,7 @@
 //! absence meant, and is left out when it has that value. A field or a variant that a reader does
 //! not know makes it refuse the file as too new.
 
-use downhaul_runtime::{self as runtime, Routine, Subnormals};
+use downhaul_runtime::{self as runtime, Routine, Sizes, Subnormals};
 use downhaul_tensor::{Bytes, BytesMut, ElementType, TensorType};
 use serde::{Deserialize, Serialize};
 
@@ -33,6 +33,8 @@ pub struct Description {
     objects: Vec<usize>,
     constants: Vec<usize>,
     routines: Vec<Routine>,
+    #[serde(default, skip_serializing_if = "Sizes::is_static")]
+    sizes: Sizes,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -53,7 +55,7 @@ struct Provenance {
 impl Description {
     pub fn of(program: &CompiledProgram) -> Self {
         let named = |parameters: &[Parameter]| parameters.iter().map(Named::from).collect();
-        let runtime::Program { objects, entry, routines, arena_bytes, subnormals } =
+        let runtime::Program { objects, entry, routines, arena_bytes, subnormals, sizes } =
             &program.code.program;
         let mut routines = routines.clone();
         for routine in &mut routines {
@@ -79,6 +81,7 @@ impl Description {
             objects: objects.iter().map(Vec::len).collect(),
             constants: program.code.constants.iter().map(|constant| constant.len()).collect(),
             routines,
+            sizes: sizes.clone(),
         }
     }
 
@@ -102,7 +105,7 @@ impl Description {
     }
 
     pub fn into_program(self, sections: &Sections) -> Result<CompiledProgram, Refusal> {
-        let Self { producer, cpu, entry, routines, arena_bytes, subnormals, .. } = self;
+        let Self { producer, cpu, entry, routines, arena_bytes, subnormals, sizes, .. } = self;
         let known = cpu.parse().ok().filter(|known: &crate::Cpu| known.to_string() == cpu);
         let unknown = || Refusal::Newer(format!("{producer} wrote it (unknown CPU `{cpu}`)"));
         if self.handovers.iter().any(|&[_, output]| output >= self.outputs.len()) {
@@ -122,7 +125,14 @@ impl Description {
                 (_, late) => WeightsAt::Late(late),
             },
             code: Code {
-                program: runtime::Program { objects, entry, routines, arena_bytes, subnormals },
+                program: runtime::Program {
+                    objects,
+                    entry,
+                    routines,
+                    arena_bytes,
+                    subnormals,
+                    sizes,
+                },
                 constants: constants.into_iter().map(aligned).collect::<Result<_, _>>()?,
                 handovers: self.handovers,
             },

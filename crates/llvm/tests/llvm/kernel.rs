@@ -121,6 +121,7 @@ impl<T: Real> Kernel<T> {
             routines: vec![],
             arena_bytes: 0,
             subnormals: Default::default(),
+            sizes: Default::default(),
         };
         let loaded = Loaded::new(&program, Target::host(), &Default::default()).unwrap();
         Self { loaded, pool: Pool::new(1), lanes, element: Default::default() }

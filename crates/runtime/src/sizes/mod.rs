@@ -1,0 +1,110 @@
+//! Sizes that are known only at run time: how a program computes them, and what it gives them.
+//!
+//! A run has a table of `i64`, and a **slot** is an index into it. What is described here is plain
+//! data that compiled programs store, so nothing is renamed or changes its meaning.
+
+use serde::{Deserialize, Serialize};
+
+/// The open sizes of a program. The default has none.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Sizes {
+    /// The length of the table of sizes.
+    pub slots: usize,
+    pub symbols: Vec<Symbol>,
+    /// How many pointers the sections' places have between them.
+    pub pointers: usize,
+    /// The runtime enters the first before it calls the entry, which enters the others.
+    pub sections: Vec<Section>,
+    /// For each output, the slot of each of its dimensions; empty if the whole output is static.
+    pub outputs: Vec<Vec<usize>>,
+}
+
+/// A size that is not computed from others.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Symbol {
+    pub name: String,
+    pub slot: usize,
+    pub origin: Origin,
+}
+
+/// Where the value of a [`Symbol`] comes from.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Origin {
+    /// A dimension of an input, which the runtime writes.
+    Input { input: usize, axis: usize },
+    /// The program's data, from which the entry writes it. Errors call it `what`.
+    Data { what: String },
+}
+
+/// What follows from some symbols once they are known. Entering it does each of these in turn.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Section {
+    /// The numbers of the symbols that the entry has just written. Each must be in `0..=2^48`.
+    pub measured: Vec<usize>,
+    pub steps: Vec<Step>,
+    pub checks: Vec<SizeCheck>,
+    /// The block of memory that holds the places. What it held before is lost.
+    pub memory: usize,
+    /// They lie one after another, each aligned to 64 bytes.
+    pub places: Vec<Place>,
+    /// The outputs whose sizes are now known, and which get their memory.
+    pub outputs: Vec<usize>,
+}
+
+/// Computes one slot.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Step {
+    pub slot: usize,
+    pub operation: Operation,
+}
+
+/// Arithmetic on the values of slots. An overflow is an error.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Operation {
+    Constant(i64),
+    Add(usize, usize),
+    Multiply(usize, usize),
+    /// Rounded down; 0 if the divisor is 0.
+    Quotient(usize, usize),
+    Least(usize, usize),
+    Greatest(usize, usize),
+    /// The second if the first is 1, else the first.
+    Broadcast(usize, usize),
+}
+
+/// What the program needs of two slots.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SizeCheck {
+    pub relation: Relation,
+    pub left: usize,
+    pub right: usize,
+    /// The error, in which `{0}` and `{1}` stand for the two values.
+    pub message: String,
+    /// The numbers of the symbols that the two depend on.
+    pub symbols: Vec<usize>,
+}
+
+/// How the left of a [`SizeCheck`] must compare with the right.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Relation {
+    Equal,
+    AtMost,
+    /// It is 1, or equal.
+    Stretches,
+}
+
+/// Memory of an open size.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Place {
+    /// Which of [`Sizes::pointers`] points at it.
+    pub pointer: usize,
+    /// A slot. A negative value counts as 0.
+    pub bytes: usize,
+}
+
+impl Sizes {
+    /// Whether the program has no table of sizes.
+    pub fn is_static(&self) -> bool {
+        self.slots == 0
+    }
+}
