@@ -101,21 +101,31 @@ impl Importer {
         Ok(self.read(path, format, &bytes)?.module)
     }
 
+    /// Converts an ONNX model that is in memory, and shares its weights. `name` is what diagnostics
+    /// call it. Such a model has no folder, so it cannot have external data.
+    pub fn load_bytes(&self, name: &str, bytes: impl Into<Bytes>) -> Result<Module, ImportError> {
+        let (graph, _) = onnx::read(&bytes.into(), None, self.sizes())?;
+        Ok(self.convert(name, &graph)?.module)
+    }
+
     pub(crate) fn read(
         &self,
         path: &Path,
         format: Format,
         bytes: &Bytes,
     ) -> Result<Imported, ImportError> {
-        let sizes = onnx::Sizes { inputs: &self.inputs, dims: &self.dims };
         let (graph, external_files) = match (format, self.dims.first()) {
-            (Format::Onnx, _) => onnx::read(bytes, path.parent().unwrap_or(path), sizes)?,
+            (Format::Onnx, _) => onnx::read(bytes, Some(path), self.sizes())?,
             (Format::Json, None) => (json::read(bytes)?, Vec::new()),
             (Format::Json, Some((name, _))) => {
                 return Err(Fault::Invalid(format!("no input has a dimension `{name}`")).into());
             }
         };
         Ok(Imported { external_files, ..self.convert(&path.display().to_string(), &graph)? })
+    }
+
+    fn sizes(&self) -> onnx::Sizes<'_> {
+        onnx::Sizes { inputs: &self.inputs, dims: &self.dims }
     }
 
     fn convert(&self, name: &str, graph: &Graph) -> Result<Imported, ImportError> {

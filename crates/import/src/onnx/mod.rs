@@ -4,6 +4,8 @@
 //! constants whose data stays in the mapped file. Symbolic dimensions get their sizes here, so the
 //! graph has only static shapes.
 
+mod location;
+mod needed;
 mod ops;
 mod proto;
 mod sizes;
@@ -16,6 +18,7 @@ use downhaul_tensor::{Bytes, TensorType};
 use foldhash::{HashMap, HashSet};
 use prost::Message;
 
+use self::needed::Needed;
 pub(crate) use self::ops::TABLES;
 pub use self::sizes::Sizes;
 use self::tensor::Tensors;
@@ -26,10 +29,10 @@ use crate::{Fault, Graph, ImportError, Node, Param, Port};
 /// The newest version of the default domain whose ops have been checked against their definitions.
 pub(crate) const NEWEST_OPSET: i64 = 29;
 
-/// External data is looked for in `folder`, and nowhere else. Also lists its files.
+/// Also lists the files of external data, which only a model with a `path` can have.
 pub fn read(
     file: &Bytes,
-    folder: &Path,
+    path: Option<&Path>,
     sizes: Sizes<'_>,
 ) -> Result<(Graph, Vec<PathBuf>), ImportError> {
     let unreadable =
@@ -38,7 +41,7 @@ pub fn read(
     let model = proto::Model::decode(shared).map_err(|error| unreadable(&error))?;
     let main = model.graph.as_ref().ok_or_else(|| unreadable(&"it holds no graph"))?;
     let (inputs, symbols) = sizes.of_inputs(main)?;
-    let mut reader = Reader { tensors: Tensors::new(file, folder), symbols, version: None };
+    let mut reader = Reader { tensors: Tensors::new(file, path), symbols, version: None };
 
     let mut functions = HashMap::default();
     for function in &model.functions {
@@ -68,12 +71,13 @@ impl Reader<'_> {
             .map(|output| (output.name.clone(), Port::named(&output.name)))
             .collect();
         let mut graph = Graph { inputs, results, ..Graph::new() };
-        for initializer in raw.initializer.iter().filter(|tensor| !given.contains(&tensor.name)) {
+        let needed = Needed::in_graph(raw);
+        let is_read = |name: &String| needed.value(name) && !given.contains(name);
+        for initializer in raw.initializer.iter().filter(|tensor| is_read(&tensor.name)) {
             let mut node = Node::new("onnx.Constant", []).id(&initializer.name);
             node.names = Some(vec![Some(Port::named(&initializer.name))]);
             match self.tensors.read(initializer) {
                 Ok(value) => node = node.with("value", value),
-                Err(_) if is_foreign(initializer) && !uses(raw, &initializer.name) => continue,
                 Err(fault) => graph.problems.push(node.problem(fault)),
             }
             graph.nodes.push(node);
@@ -84,7 +88,7 @@ impl Reader<'_> {
         let described = raw.value_info.iter().chain(&raw.output);
         let types = described
             .filter_map(|info| Some((&*info.name, sizes::static_type(info, &self.symbols)?)));
-        self.add_nodes(&mut graph, &raw.node, &types.collect());
+        self.add_nodes(&mut graph, &raw.node, &needed, &types.collect());
         graph
     }
 
@@ -92,7 +96,8 @@ impl Reader<'_> {
         let mut body = Graph::new();
         body.inputs = raw.input.iter().map(|name| input(name, None)).collect();
         body.results = raw.output.iter().map(|name| (name.clone(), Port::named(name))).collect();
-        self.add_nodes(&mut body, &raw.node, &HashMap::default());
+        let needed = Needed::by(&raw.output, &raw.node);
+        self.add_nodes(&mut body, &raw.node, &needed, &HashMap::default());
         Ok(Function { body, defaults: self.params(&raw.attribute_proto)? })
     }
 
@@ -100,16 +105,18 @@ impl Reader<'_> {
         &mut self,
         graph: &mut Graph,
         nodes: &[proto::Node],
+        needed: &Needed<'_>,
         types: &HashMap<&str, TensorType>,
     ) {
         let port = |name: &String| (!name.is_empty()).then(|| Port::named(name));
-        for raw in nodes {
+        for raw in nodes.iter().filter(|node| needed.node(node)) {
             let id = std::iter::once(&raw.name).chain(&raw.output).find(|name| !name.is_empty());
             let mut node = Node::new(&op_name(&raw.domain, &raw.op_type, &raw.overload), []);
             node.id = id.map_or("", |id| id).into();
             node.version = self.version.unwrap_or(0);
             node.operands = raw.input.iter().map(port).collect();
-            node.names = Some(raw.output.iter().map(port).collect());
+            let result = |name: &String| port(name).filter(|_| needed.value(name));
+            node.names = Some(raw.output.iter().map(result).collect());
             node.declared = raw.output.iter().map(|name| types.get(&**name).cloned()).collect();
             match self.params(&raw.attribute) {
                 Ok(_) if self.version.is_none() && is_default(&raw.domain) => {
@@ -154,20 +161,6 @@ impl Reader<'_> {
             _ => refuse!("attribute `{}` is of a kind that is not supported", raw.name),
         })
     }
-}
-
-/// Whether the tensor has a type that is not supported, such as the strings of a list of labels.
-fn is_foreign(raw: &proto::Tensor) -> bool {
-    tensor::element_type(raw.data_type.into()).is_err()
-}
-
-/// Whether a graph, or one inside it, reads or returns the value `name`.
-fn uses(graph: &proto::Graph, name: &str) -> bool {
-    let reads = |node: &proto::Node| {
-        let mut inner = node.attribute.iter().filter_map(|attribute| attribute.g.as_ref());
-        node.input.iter().any(|input| input == name) || inner.any(|graph| uses(graph, name))
-    };
-    graph.output.iter().any(|output| output.name == name) || graph.node.iter().any(reads)
 }
 
 fn input(name: &str, ty: Option<TensorType>) -> Input {

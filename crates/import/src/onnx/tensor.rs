@@ -1,12 +1,12 @@
 //! Reads ONNX's tensors. Raw and external data stays in its mapped file if it is aligned there.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use downhaul_files::map_file;
 use downhaul_tensor::{Bytes, ElementType, FloatFormat, Tensor, TensorType};
 use foldhash::HashMap;
 
-use super::proto;
+use super::{location, proto};
 use crate::Fault;
 use crate::error::{Outcome, ensure, refuse};
 
@@ -14,13 +14,14 @@ const EXTERNAL: i32 = 1;
 
 pub struct Tensors<'a> {
     model: &'a Bytes,
-    folder: &'a Path,
+    /// The model's file, unless it came from memory.
+    path: Option<&'a Path>,
     mapped: HashMap<PathBuf, Bytes>,
 }
 
 impl<'a> Tensors<'a> {
-    pub fn new(model: &'a Bytes, folder: &'a Path) -> Self {
-        Self { model, folder, mapped: HashMap::default() }
+    pub fn new(model: &'a Bytes, path: Option<&'a Path>) -> Self {
+        Self { model, path, mapped: HashMap::default() }
     }
 
     /// The files of external data that have been read.
@@ -65,7 +66,10 @@ impl<'a> Tensors<'a> {
         let Some(location) = entry("location") else {
             refuse!("its external data has no location")
         };
-        let path = self.inside_folder(location)?;
+        let Some(model) = self.path else {
+            refuse!("its data is in the file `{location}`, so the model must be opened by its path")
+        };
+        let path = location::resolve(model, location)?;
         if !self.mapped.contains_key(&path) {
             self.mapped.insert(path.clone(), map_file(&path).map_err(Fault::invalid)?);
         }
@@ -77,21 +81,6 @@ impl<'a> Tensors<'a> {
             "`{location}` ends before bytes {start} to {end}"
         );
         Ok(file.slice(start..end))
-    }
-
-    /// A model must not be able to read other files, by `..` or by a link.
-    fn inside_folder(&self, location: &str) -> Outcome<PathBuf> {
-        let outside = || Fault::Invalid(format!("`{location}` lies outside the model's folder"));
-        let mut parts = Path::new(location).components();
-        if !parts.all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
-            return Err(outside());
-        }
-        let resolve = |relative: &str| {
-            let resolved = self.folder.join(relative).canonicalize();
-            resolved.map_err(|error| Fault::Invalid(format!("cannot read `{location}`: {error}")))
-        };
-        let path = resolve(location)?;
-        if path.starts_with(resolve(".")?) { Ok(path) } else { Err(outside()) }
     }
 }
 

@@ -191,9 +191,9 @@ fn an_onnx_model_takes_its_sizes_and_folds_its_shapes() {
 fn an_onnx_model_is_refused_with_every_cause() {
     let folder = folder();
     let nodes = [
-        node("NonZero", &["x"], "found"),
+        node("Strange", &["x"], "found"),
         node("Reshape", &["x", "x"], "flat"),
-        node("Add", &["found", "w"], "y"),
+        node("Sum", &["found", "flat", "w"], "y"),
     ];
     fs::create_dir(folder.path().join("inner")).unwrap();
     let bytes = model(&nodes, external_initializer("w", 2, "../w.safetensors"));
@@ -203,7 +203,7 @@ fn an_onnx_model_is_refused_with_every_cause() {
         $ check inner/m.onnx --dim n=2
         --- stderr
         error[import]: node `w` (onnx.Constant): `../w.safetensors` lies outside the model's folder
-        error[import]: node `found` (onnx.NonZero): the shape of its result depends on data
+        error[unknown-op]: node `found` (onnx.Strange): this op is not supported (1 in the graph); did you mean `onnx.Range`?
         error[import.shape]: node `flat` (onnx.Reshape): operand 1 decides a shape or an axis, but depends on data
          |
          = note: nodes blocked behind the above: 1

@@ -3,6 +3,7 @@
 mod decoder;
 mod files;
 mod indices;
+mod models;
 mod ops;
 pub mod protobuf;
 mod strictness;

@@ -54,13 +54,32 @@ fn rms(c: Site<'_>) -> Outcome<Array<'_>> {
 fn batch(c: Site<'_>) -> Outcome<Vec<Array<'_>>> {
     let (x, running, momentum) =
         (c.x()?, [c.operand(3)?, c.operand(4)?], c.float_or("momentum", 0.9)?);
-    ensure!(c.flag("spatial", true)?, "statistics for each position are not supported");
-    let axis = i64::from(x.rank() > 1);
-    if !c.flag("training_mode", false)? {
-        return Ok(vec![norm::batch(x, axis, running, epsilon(c)?, affine(c)?)?]);
+    if c.flag("spatial", true)? || x.rank() <= 2 {
+        return batch_along(c, x, [c.operand(1)?, c.operand(2)?], running, momentum);
+    }
+    // Until opset 9, each position could be a feature of its own.
+    let flat = |port| c.operand(port)?.reshape(&[-1]);
+    let (rows, running) = (x.regroup(1..x.rank(), &[-1])?, [flat(3)?, flat(4)?]);
+    let results = batch_along(c, rows, [flat(1)?, flat(2)?], running, momentum)?;
+    let shapes = [x.shape(), c.operand(3)?.shape(), c.operand(4)?.shape()];
+    results.into_iter().zip(shapes).map(|(result, shape)| result.reshape(shape)).collect()
+}
+
+fn batch_along<'a>(
+    c: Site<'a>,
+    x: Array<'a>,
+    [scale, offset]: [Array<'a>; 2],
+    running: [Array<'a>; 2],
+    momentum: f64,
+) -> Outcome<Vec<Array<'a>>> {
+    let (axis, affine) =
+        (i64::from(x.rank() > 1), Affine { scale: Some(scale), offset: Some(offset) });
+    // Until opset 14, only the number of outputs told training from inference.
+    if !c.flag("training_mode", c.version() < 14 && c.result_count() > 1)? {
+        return Ok(vec![norm::batch(x, axis, running, epsilon(c)?, affine)?]);
     }
     let current = norm::batch_statistics(x, axis)?;
-    let mut results = vec![norm::batch(x, axis, current, epsilon(c)?, affine(c)?)?];
+    let mut results = vec![norm::batch(x, axis, current, epsilon(c)?, affine)?];
     for (old, new) in running.into_iter().zip(current) {
         results.push(old.times(momentum)?.plus(new.times(1.0 - momentum)?.cast(old.element())?)?);
     }

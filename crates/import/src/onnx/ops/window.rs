@@ -15,7 +15,10 @@ pub const OPS: Table = &[
     ("ConvTranspose", One(transposed)),
     ("CausalConvWithState", Many(causal)),
     ("MaxPool", One(max_pool)),
-    ("AveragePool", One(average_pool)),
+    (
+        "AveragePool",
+        One(|c| window::average_pool(c.x()?, &pooling(c)?, c.flag("count_include_pad", false)?)),
+    ),
     ("LpPool", One(|c| p_norm(c, |x| window::pool(x, hlo::Add::DEF, &pooling(c)?)))),
     ("GlobalMaxPool", One(|c| c.x()?.largest(&c.x()?.axes_from(2)))),
     ("GlobalAveragePool", One(|c| c.x()?.mean(&c.x()?.axes_from(2)))),
@@ -82,14 +85,6 @@ fn max_pool(c: Site<'_>) -> Outcome<Array<'_>> {
     // This concerns only the indices, which are not supported.
     c.allow("storage_order");
     window::pool(c.x()?, hlo::Maximum::DEF, &pooling(c)?)
-}
-
-fn average_pool(c: Site<'_>) -> Outcome<Array<'_>> {
-    let (slides, counts_padding) = (pooling(c)?, c.flag("count_include_pad", false)?);
-    // ONNX's reference divides such a window by its whole size, and ONNX Runtime by what is inside.
-    let is_ambiguous = counts_padding && slides.iter().any(|slide| slide.overhang > 0);
-    ensure!(!is_ambiguous, "`count_include_pad` is ambiguous for a window that `ceil_mode` adds");
-    window::average_pool(c.x()?, &slides, counts_padding)
 }
 
 fn p_norm<'a>(

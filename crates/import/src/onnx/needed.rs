@@ -1,0 +1,60 @@
+//! Finds the part of a graph that its outputs need. The rest is never read, so it cannot stop a model.
+
+use foldhash::{HashMap, HashSet};
+
+use super::proto;
+
+/// The names of the values that `outputs` depend on, and their own.
+pub struct Needed<'a>(HashSet<&'a str>);
+
+impl<'a> Needed<'a> {
+    pub fn by(outputs: impl IntoIterator<Item = &'a String>, nodes: &'a [proto::Node]) -> Self {
+        let mut producers: HashMap<&str, Vec<usize>> = HashMap::default();
+        for (position, node) in nodes.iter().enumerate() {
+            node.output.iter().for_each(|name| producers.entry(name).or_default().push(position));
+        }
+        let mut pending = Vec::from_iter(outputs.into_iter().map(String::as_str));
+        let (mut names, mut is_visited) = (HashSet::default(), vec![false; nodes.len()]);
+        while let Some(name) = pending.pop() {
+            if name.is_empty() || !names.insert(name) {
+                continue;
+            }
+            for &position in producers.get(name).into_iter().flatten() {
+                if !std::mem::replace(&mut is_visited[position], true) {
+                    pending.extend(nodes[position].input.iter().map(String::as_str));
+                    pending.extend(nodes[position].subgraphs().flat_map(captured));
+                }
+            }
+        }
+        Self(names)
+    }
+
+    pub fn in_graph(graph: &'a proto::Graph) -> Self {
+        Self::by(graph.output.iter().map(|output| &output.name), &graph.node)
+    }
+
+    pub fn value(&self, name: &str) -> bool {
+        self.0.contains(name)
+    }
+
+    pub fn node(&self, node: &proto::Node) -> bool {
+        node.output.iter().any(|name| self.value(name))
+    }
+}
+
+/// The values that a subgraph needs from the graphs around it.
+pub fn captured(graph: &proto::Graph) -> HashSet<&str> {
+    let Needed(mut names) = Needed::in_graph(graph);
+    let inputs = graph.input.iter().map(|input| &input.name);
+    let constants = graph.initializer.iter().map(|tensor| &tensor.name);
+    for own in inputs.chain(constants).chain(graph.node.iter().flat_map(|node| &node.output)) {
+        names.remove(&**own);
+    }
+    names
+}
+
+impl proto::Node {
+    pub fn subgraphs(&self) -> impl Iterator<Item = &proto::Graph> {
+        self.attribute.iter().filter_map(|attribute| attribute.g.as_ref())
+    }
+}
