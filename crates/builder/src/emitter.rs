@@ -1,7 +1,9 @@
 //! Where ops go, and the values that need no operand.
 
 use downhaul_dialects::stablehlo as hlo;
-use downhaul_ir::{Builder, Dense, OpState, RegionId, Type, ValueId, Values};
+use downhaul_ir::{
+    BlockId, Builder, Dense, Extent, Extents, OpState, RegionId, Type, ValueId, Values,
+};
 use downhaul_tensor::Tensor;
 
 use crate::array::normalize_axis;
@@ -17,13 +19,18 @@ pub trait Sink<E> {
     fn append(&self, state: OpState) -> Result<Values, E>;
 
     /// Is asked before a tensor type is made.
-    fn check_shape(&self, _: &[i64]) -> Result<(), E> {
+    fn check_shape(&self, _: &[Extent]) -> Result<(), E> {
         Ok(())
     }
 
     /// The contents of a value, if they can be had now.
     fn known(&self, _: ValueId) -> Result<Option<Dense>, E> {
         Ok(None)
+    }
+
+    /// What is known of each element of a small integer tensor: see [`Held`](crate::Held).
+    fn held(&self, _: ValueId) -> Option<Vec<Option<Extent>>> {
+        None
     }
 
     /// The message with which a run fails, because of `problem` with what is being built.
@@ -69,21 +76,50 @@ impl<'e, E: From<Invalid>> Emitter<'e, E> {
         arguments: &[Type],
         fill: impl FnOnce(&[Array<'e, E>]) -> Result<Vec<Array<'e, E>>, E>,
     ) -> Result<RegionId, E> {
-        let (region, outer, arguments) = self.edit(|b| {
-            let (region, entry) = b.open_region(arguments);
-            (region, std::mem::replace(&mut b.block, entry), b.arguments(entry))
-        });
-        let results = fill(&Vec::from_iter(arguments.iter().map(|&id| self.array(id))));
-        self.edit(|b| {
-            let returned = results.map(|results| hlo::Return::build(b, &ids(&results)));
-            b.block = outer;
-            returned.map(|_| region)
+        let (region, results) = self.open_region(arguments, fill)?;
+        self.close_region(region, |_| Ok(results))
+    }
+
+    /// A region that `fill` has begun. It must be closed before an op takes it.
+    pub(crate) fn open_region<T>(
+        self,
+        arguments: &[Type],
+        fill: impl FnOnce(&[Array<'e, E>]) -> Result<T, E>,
+    ) -> Result<(RegionId, T), E> {
+        let (region, _) = self.edit(|b| b.open_region(arguments));
+        Ok((region, self.inside(region, fill)?))
+    }
+
+    /// Appends what `finish` builds to a region, and returns its values from there.
+    pub(crate) fn close_region(
+        self,
+        region: RegionId,
+        finish: impl FnOnce(BlockId) -> Result<Vec<Array<'e, E>>, E>,
+    ) -> Result<RegionId, E> {
+        self.inside(region, |_| {
+            let results = finish(self.edit(|b| b.block))?;
+            self.edit(|b| hlo::Return::build(b, &ids(&results)));
+            Ok(region)
         })
     }
 
-    pub fn tensor_type(self, shape: &[i64], element: Type) -> Result<Type, E> {
-        self.0.check_shape(shape)?;
-        Ok(Type::tensor(shape, element))
+    fn inside<T>(
+        self,
+        region: RegionId,
+        work: impl FnOnce(&[Array<'e, E>]) -> Result<T, E>,
+    ) -> Result<T, E> {
+        let (outer, arguments) = self.edit(|b| {
+            let entry = b.region(region).entry().id;
+            (std::mem::replace(&mut b.block, entry), b.arguments(entry))
+        });
+        let outcome = work(&Vec::from_iter(arguments.iter().map(|&id| self.array(id))));
+        self.edit(|b| b.block = outer);
+        outcome
+    }
+
+    pub fn tensor_type(self, shape: &[impl Into<Extent> + Copy], element: Type) -> Result<Type, E> {
+        self.0.check_shape(&Extents::of(shape))?;
+        Ok(Type::sized(shape, element))
     }
 
     pub fn dense(self, value: Dense) -> Result<Array<'e, E>, E> {
@@ -91,7 +127,7 @@ impl<'e, E: From<Invalid>> Emitter<'e, E> {
     }
 
     pub fn tensor(self, value: &Tensor) -> Result<Array<'e, E>, E> {
-        self.0.check_shape(Type::from(value.ty()).shape())?;
+        self.0.check_shape(Type::from(value.ty()).extents())?;
         self.dense(Dense::from_tensor(value))
     }
 
@@ -100,7 +136,12 @@ impl<'e, E: From<Invalid>> Emitter<'e, E> {
         self.dense(Dense::splat(Type::tensor(&[], element), value))
     }
 
-    pub fn full(self, shape: &[i64], value: f64, element: Type) -> Result<Array<'e, E>, E> {
+    pub fn full(
+        self,
+        shape: &[impl Into<Extent> + Copy],
+        value: f64,
+        element: Type,
+    ) -> Result<Array<'e, E>, E> {
         self.scalar(value, element)?.broadcast(shape)
     }
 
@@ -122,7 +163,12 @@ impl<'e, E: From<Invalid>> Emitter<'e, E> {
     }
 
     /// The position of each element along `axis`.
-    pub fn iota(self, shape: &[i64], axis: i64, element: Type) -> Result<Array<'e, E>, E> {
+    pub fn iota(
+        self,
+        shape: &[impl Into<Extent> + Copy],
+        axis: i64,
+        element: Type,
+    ) -> Result<Array<'e, E>, E> {
         let axis = normalize_axis(axis, shape.len())? as i64;
         self.one(hlo::Iota::state(axis, self.tensor_type(shape, element)?))
     }

@@ -9,9 +9,12 @@
 mod array;
 mod emitter;
 pub mod expr;
+mod held;
 mod invalid;
 pub mod shorthands;
+mod sizes;
 
-pub use self::array::{Array, Operand, Trip, broadcast_shapes, distinct_axes, ids, product};
+pub use self::array::{Array, Operand, Trip, distinct_axes, ids, product};
 pub use self::emitter::{Emitter, Sink};
+pub use self::held::Held;
 pub use self::invalid::Invalid;

@@ -4,6 +4,7 @@
 //! and readable without a context. Memory grows with the number of distinct ones only.
 //! Attributes, which may be huge, are reference counted instead.
 
+use std::borrow::Borrow;
 use std::hash::Hash;
 use std::sync::{LazyLock, PoisonError, RwLock};
 
@@ -22,7 +23,10 @@ impl<T: ?Sized + Eq + Hash> Interner<T> {
         Self(RwLock::new(predefined.into_iter().collect()))
     }
 
-    pub fn get(&self, value: &T) -> Option<&'static T> {
+    pub fn get<K: ?Sized + Eq + Hash>(&self, value: &K) -> Option<&'static T>
+    where
+        &'static T: Borrow<K>,
+    {
         self.0.read().unwrap_or_else(PoisonError::into_inner).get(value).copied()
     }
 
@@ -36,3 +40,30 @@ impl<T: ?Sized + Eq + Hash> Interner<T> {
         immortal
     }
 }
+
+/// Lets an interner find a record by the one field from which its others follow.
+macro_rules! interned_by {
+    ($record:ty, $field:ident: $key:ty) => {
+        impl PartialEq for $record {
+            fn eq(&self, other: &Self) -> bool {
+                self.$field == other.$field
+            }
+        }
+
+        impl Eq for $record {}
+
+        impl std::hash::Hash for $record {
+            fn hash<H: std::hash::Hasher>(&self, hasher: &mut H) {
+                self.$field.hash(hasher);
+            }
+        }
+
+        impl std::borrow::Borrow<$key> for &$record {
+            fn borrow(&self) -> &$key {
+                &self.$field
+            }
+        }
+    };
+}
+
+pub(crate) use interned_by;

@@ -8,8 +8,8 @@ use std::sync::LazyLock;
 use downhaul_tensor::{ElementType, FloatFormat, TensorType};
 use smallvec::SmallVec;
 
-use crate::intern::Interner;
-use crate::{Attr, Check, Extension, require};
+use crate::intern::{Interner, interned_by};
+use crate::{Attr, Check, Extension, Extent, Extents, require};
 
 /// The size of a dimension that is written `?`.
 pub const DYNAMIC: i64 = i64::MIN;
@@ -18,22 +18,48 @@ pub type Shape = SmallVec<[i64; 6]>;
 pub type Types = SmallVec<[Type; 4]>;
 
 #[derive(Clone, Copy)]
-pub struct Type(&'static TypeKind);
+pub struct Type(&'static Interned);
+
+struct Interned {
+    kind: TypeKind,
+    extents: Vec<Extent>,
+}
+
+interned_by!(Interned, kind: TypeKind);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum TypeKind {
     None,
     Index,
-    Integer { width: u32, sign: Signedness },
+    Integer {
+        width: u32,
+        sign: Signedness,
+    },
     Float(FloatFormat),
     Complex(Type),
-    Tensor { shape: Shape, element: Type, encoding: Option<Attr> },
+    /// An open size is [`DYNAMIC`] in `shape`, and the encoding then holds all the extents.
+    Tensor {
+        shape: Shape,
+        element: Type,
+        encoding: Option<Attr>,
+    },
     UnrankedTensor(Type),
-    Vector { shape: Shape, element: Type },
-    MemRef { shape: Shape, element: Type, layout: Option<Attr>, space: Option<Attr> },
+    Vector {
+        shape: Shape,
+        element: Type,
+    },
+    MemRef {
+        shape: Shape,
+        element: Type,
+        layout: Option<Attr>,
+        space: Option<Attr>,
+    },
     UnrankedMemRef(Type),
     Tuple(Types),
-    Function { inputs: Types, results: Types },
+    Function {
+        inputs: Types,
+        results: Types,
+    },
     Dialect(Extension),
 }
 
@@ -77,8 +103,8 @@ impl Container {
 
 macro_rules! predefined {
     ($($name:ident = $kind:expr;)*) => {
-        $(static $name: TypeKind = $kind;)*
-        static TYPES: LazyLock<Interner<TypeKind>> = LazyLock::new(|| Interner::new([$(&$name),*]));
+        $(static $name: Interned = Interned { kind: $kind, extents: Vec::new() };)*
+        static TYPES: LazyLock<Interner<Interned>> = LazyLock::new(|| Interner::new([$(&$name),*]));
         impl Type {
             $(pub const $name: Type = Type(&$name);)*
         }
@@ -99,7 +125,13 @@ predefined! {
 
 impl Type {
     pub fn new(kind: TypeKind) -> Self {
-        Self(TYPES.get(&kind).unwrap_or_else(|| TYPES.insert(Box::new(kind))))
+        Self(TYPES.get(&kind).unwrap_or_else(|| {
+            let extents = match &kind {
+                TypeKind::Tensor { encoding: Some(Attr::Extents(extents)), .. } => extents.to_vec(),
+                _ => kind.shape().iter().map(|&size| size.into()).collect(),
+            };
+            TYPES.insert(Box::new(Interned { kind, extents }))
+        }))
     }
 
     /// A signless integer type.
@@ -117,6 +149,14 @@ impl Type {
 
     pub fn tensor(shape: &[i64], element: Type) -> Self {
         Self::new(TypeKind::Tensor { shape: Shape::from_slice(shape), element, encoding: None })
+    }
+
+    /// A tensor whose sizes may be open.
+    pub fn sized(extents: &[impl Into<Extent> + Copy], element: Type) -> Self {
+        let each = || extents.iter().map(|&extent| extent.into());
+        let shape = each().map(|extent| extent.known().unwrap_or(DYNAMIC)).collect();
+        let encoding = each().any(Extent::is_open).then(|| Attr::Extents(each().collect()));
+        Self::new(TypeKind::Tensor { shape, element, encoding })
     }
 
     pub fn vector(shape: &[i64], element: Type) -> Self {
@@ -139,25 +179,59 @@ impl Type {
 
     #[inline]
     pub fn kind(self) -> &'static TypeKind {
-        self.0
+        &self.0.kind
     }
 
     /// The dialect's own representation, if this is a `T`.
     pub fn get<T: Any>(self) -> Option<&'static T> {
-        match self.0 {
+        match self.kind() {
             TypeKind::Dialect(extension) => extension.get(),
             _ => None,
         }
     }
 
-    /// The dimensions of a ranked tensor, vector or memref. Any other type has none.
+    /// The dimensions of a ranked tensor, vector or memref, with [`DYNAMIC`] for each that is not a
+    /// constant. Any other type has none.
     #[inline]
     pub fn shape(self) -> &'static [i64] {
-        match self.0 {
-            TypeKind::Tensor { shape, .. }
-            | TypeKind::Vector { shape, .. }
-            | TypeKind::MemRef { shape, .. } => shape,
-            _ => &[],
+        self.kind().shape()
+    }
+
+    /// The same dimensions, of which only a `?` is [`Extent::UNKNOWN`].
+    #[inline]
+    pub fn extents(self) -> &'static [Extent] {
+        &self.0.extents
+    }
+
+    /// The number of elements of a type that [`is_sized`](Self::is_sized).
+    pub fn count(self) -> Extent {
+        self.extents().iter().product()
+    }
+
+    /// Whether every dimension is a constant or an expression in symbols.
+    pub fn is_sized(self) -> bool {
+        self.is_static() || (self.is_open() && !self.extents().contains(&Extent::UNKNOWN))
+    }
+
+    /// Whether some dimension is an expression in symbols.
+    #[inline]
+    pub fn is_open(self) -> bool {
+        matches!(self.kind(), TypeKind::Tensor { encoding: Some(Attr::Extents(_)), .. })
+    }
+
+    /// This type with another extent for each open one, in tuples and function types too.
+    pub fn map_extents(self, map: &mut dyn FnMut(Extent) -> Extent) -> Self {
+        let mut all = |types: &Types| types.iter().map(|ty| ty.map_extents(map)).collect();
+        match self.kind() {
+            TypeKind::Tuple(members) => Self::new(TypeKind::Tuple(all(members))),
+            TypeKind::Function { inputs, results } => {
+                Self::new(TypeKind::Function { inputs: all(inputs), results: all(results) })
+            }
+            _ if self.is_open() => {
+                let one = |&extent: &Extent| if extent.is_open() { map(extent) } else { extent };
+                Self::sized(&Extents::from_iter(self.extents().iter().map(one)), self.element())
+            }
+            _ => self,
         }
     }
 
@@ -168,7 +242,7 @@ impl Type {
     /// The element type of a tensor, vector or memref. Any other type is its own element.
     #[inline]
     pub fn element(self) -> Type {
-        match *self.0 {
+        match *self.kind() {
             TypeKind::Tensor { element, .. }
             | TypeKind::Vector { element, .. }
             | TypeKind::MemRef { element, .. }
@@ -183,7 +257,7 @@ impl Type {
         if self.element() == element {
             return self;
         }
-        let mut kind = self.0.clone();
+        let mut kind = self.kind().clone();
         match &mut kind {
             TypeKind::Tensor { element: slot, .. }
             | TypeKind::Vector { element: slot, .. }
@@ -207,42 +281,42 @@ impl Type {
     }
 
     pub fn is_static(self) -> bool {
-        !matches!(self.0, TypeKind::UnrankedTensor(_) | TypeKind::UnrankedMemRef(_))
+        !matches!(self.kind(), TypeKind::UnrankedTensor(_) | TypeKind::UnrankedMemRef(_))
             && !self.shape().contains(&DYNAMIC)
     }
 
     /// Whether this is a ranked tensor.
     pub fn is_tensor(self) -> bool {
-        matches!(self.0, TypeKind::Tensor { .. })
+        matches!(self.kind(), TypeKind::Tensor { .. })
     }
 
     pub fn is_vector(self) -> bool {
-        matches!(self.0, TypeKind::Vector { .. })
+        matches!(self.kind(), TypeKind::Vector { .. })
     }
 
     /// Whether this is a ranked memref.
     pub fn is_memref(self) -> bool {
-        matches!(self.0, TypeKind::MemRef { .. })
+        matches!(self.kind(), TypeKind::MemRef { .. })
     }
 
     pub fn is_integer(self) -> bool {
-        matches!(self.0, TypeKind::Integer { .. })
+        matches!(self.kind(), TypeKind::Integer { .. })
     }
 
     pub fn is_unsigned(self) -> bool {
-        matches!(self.0, TypeKind::Integer { sign: Signedness::Unsigned, .. })
+        matches!(self.kind(), TypeKind::Integer { sign: Signedness::Unsigned, .. })
     }
 
     pub fn is_float(self) -> bool {
-        matches!(self.0, TypeKind::Float(_))
+        matches!(self.kind(), TypeKind::Float(_))
     }
 
     pub fn is_complex(self) -> bool {
-        matches!(self.0, TypeKind::Complex(_))
+        matches!(self.kind(), TypeKind::Complex(_))
     }
 
     pub fn float_format(self) -> Option<FloatFormat> {
-        match *self.0 {
+        match *self.kind() {
             TypeKind::Float(format) => Some(format),
             _ => None,
         }
@@ -250,7 +324,7 @@ impl Type {
 
     /// The width of a number in bits. An `index` has 64.
     pub fn bits(self) -> Option<u32> {
-        match *self.0 {
+        match *self.kind() {
             TypeKind::Index => Some(64),
             TypeKind::Integer { width, .. } => Some(width),
             TypeKind::Float(format) => Some(format.bits()),
@@ -261,7 +335,7 @@ impl Type {
 
     /// The inputs and results of a function type.
     pub fn signature(self) -> Option<(&'static [Type], &'static [Type])> {
-        match self.0 {
+        match self.kind() {
             TypeKind::Function { inputs, results } => Some((inputs, results)),
             _ => None,
         }
@@ -269,7 +343,7 @@ impl Type {
 
     /// How a host tensor holds elements of this scalar type, if it can.
     pub fn host_element(self) -> Option<ElementType> {
-        Some(match *self.0 {
+        Some(match *self.kind() {
             TypeKind::Integer { width: 1, .. } => ElementType::Bool,
             TypeKind::Integer { width: width @ (2 | 4 | 8 | 16 | 32 | 64), sign } => match sign {
                 Signedness::Unsigned => ElementType::Unsigned(width as u8),
@@ -287,6 +361,18 @@ impl Type {
         let shape = self.shape().iter().map(|&size| size as usize);
         (self.is_tensor() && self.is_static())
             .then(|| TensorType { element, shape: shape.collect() })
+    }
+}
+
+impl TypeKind {
+    #[inline]
+    fn shape(&self) -> &[i64] {
+        match self {
+            Self::Tensor { shape, .. }
+            | Self::Vector { shape, .. }
+            | Self::MemRef { shape, .. } => shape,
+            _ => &[],
+        }
     }
 }
 

@@ -9,8 +9,8 @@ use smallvec::SmallVec;
 use crate::attr::{AttrKind, Str};
 use crate::module::{OpData, Owner};
 use crate::{
-    Attr, BlockId, Diagnostic, Location, Module, NamedAttr, OpDef, OpId, OpView, RegionId, Traits,
-    Type, Types, ValueId, attr,
+    Attr, BlockId, Diagnostic, Extent, Location, Module, NamedAttr, OpDef, OpId, OpView, RegionId,
+    Traits, Type, Types, ValueId, attr,
 };
 
 pub type Values = SmallVec<[ValueId; 4]>;
@@ -194,6 +194,10 @@ impl<'m> Value<'m> {
 
     pub fn shape(self) -> &'static [i64] {
         self.ty().shape()
+    }
+
+    pub fn extents(self) -> &'static [Extent] {
+        self.ty().extents()
     }
 
     pub fn rank(self) -> usize {

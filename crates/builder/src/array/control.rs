@@ -1,7 +1,7 @@
-//! Branches and loops. What a loop carries keeps its type from one trip to the next.
+//! Branches and loops. A size may differ between branches, and from one trip to the next.
 
 use downhaul_dialects::stablehlo as hlo;
-use downhaul_ir::Type;
+use downhaul_ir::{Extent, Extents, RegionId, Type};
 
 use super::{Array, ids};
 use crate::invalid::{ensure, refuse};
@@ -18,52 +18,69 @@ impl<'e, E: From<Invalid>> Emitter<'e, E> {
     /// Runs `body` `trips` times, and gives it the trip's number, an i64, and the state.
     pub fn repeat(
         self,
-        trips: i64,
+        trips: impl Into<Extent>,
         state: &[Array<'e, E>],
-        body: impl FnOnce(Array<'e, E>, &[Array<'e, E>]) -> Result<Trip<'e, E>, E>,
+        body: impl FnMut(Array<'e, E>, &[Array<'e, E>]) -> Result<Trip<'e, E>, E>,
     ) -> Result<Trip<'e, E>, E> {
-        self.iterate(Some(trips), state, |step, _| step.below(trips as f64), body)
+        let trips = trips.into();
+        self.iterate(Some(trips), state, |step, _| step.below(trips), body)
     }
 
-    /// Runs `body` while `goes_on`. Rows can be collected only if the number of `trips` is known.
+    /// Runs `body` while `goes_on`. Unless the number of `trips` is given, each trip copies the rows
+    /// so far. `body` is built again whenever a size of the state turns out to change.
     pub fn iterate(
         self,
-        trips: Option<i64>,
+        trips: Option<Extent>,
         state: &[Array<'e, E>],
         goes_on: impl FnOnce(Array<'e, E>, &[Array<'e, E>]) -> Result<Array<'e, E>, E>,
-        body: impl FnOnce(Array<'e, E>, &[Array<'e, E>]) -> Result<Trip<'e, E>, E>,
+        mut body: impl FnMut(Array<'e, E>, &[Array<'e, E>]) -> Result<Trip<'e, E>, E>,
     ) -> Result<Trip<'e, E>, E> {
-        let types = |arrays: &[Array<'e, E>]| Vec::from_iter(arrays.iter().map(|array| array.ty));
         let mut initial = [&[self.scalar(0.0, Type::I64)?], state].concat();
-        let mut stacks = Vec::new();
-        let body = self.region(&types(&initial), |carried| {
-            let (step, Trip { state: next, rows }) = (carried[0], body(carried[0], &carried[1..])?);
-            let (before, after) = (types(state), types(&next));
-            ensure!(before == after, "its state changes from {before:?} to {after:?}");
-            let mut yielded = [vec![step.plus(1.0)?], next].concat();
-            for row in rows {
-                let Some(trips) = trips else {
-                    refuse!("the shape of its result depends on how often it runs")
-                };
-                let ty = self.tensor_type(&[&[trips], row.shape()].concat(), row.element())?;
-                let stack = self.edit(|b| {
-                    let body = b.block;
-                    b.add_argument(body, ty)
-                });
-                let stack = self.array(stack);
-                yielded.push(if trips == 0 { stack } else { stack.with_row(step, row)? });
-                stacks.push(ty);
+        let mut carried = types(&initial);
+        let (region, step, next) = loop {
+            let (region, (step, next)) = self.open_region(&carried, |given| {
+                Ok((given[0], body(given[0], &pinned(&given[1..])?)?))
+            })?;
+            let Some(joined) = either(&carried[1..], &types(&next.state)) else {
+                refuse!("its state changes from {:?} to {:?}", types(state), types(&next.state))
+            };
+            if joined == carried[1..] {
+                break (region, step, next);
             }
+            carried.splice(1.., joined);
+        };
+        let region = self.close_region(region, |block| {
+            let mut yielded =
+                [vec![step.plus(1.0)?], loosened(&next.state, &carried[1..])?].concat();
+            for row in &next.rows {
+                ensure!(
+                    self.is_outside(row.ty, region),
+                    "the size of a row that it collects may change"
+                );
+                let shape = [&[trips.unwrap_or(Extent::UNKNOWN)], row.extents()].concat();
+                let ty = Type::sized(&shape, row.element());
+                let stack = self.array(self.edit(|b| b.add_argument(block, ty)));
+                yielded.push(match trips {
+                    Some(Extent::ZERO) => stack,
+                    Some(_) => stack.with_row(step, *row)?,
+                    None => {
+                        Array::concat(&[stack.pinned()?, row.unsqueeze(&[0])?], 0)?.loosened(ty)?
+                    }
+                });
+            }
+            carried.extend(types(&yielded[carried.len()..]));
             Ok(yielded)
         })?;
-        for ty in stacks {
-            initial.push(self.full(ty.shape(), 0.0, ty.element())?);
+        for row in &next.rows {
+            let shape = [&[trips.unwrap_or_default()], row.extents()].concat();
+            initial.push(self.full(&shape, 0.0, row.element())?);
         }
-        let test = |carried: &[Array<'e, E>]| Ok(vec![goes_on(carried[0], &carried[1..])?]);
-        let test = self.region(&types(&initial), test)?;
-        let finals = self.many(hlo::While::state(&ids(&initial), test, body))?;
-        let (state, rows) = finals[1..].split_at(state.len());
-        Ok(Trip { state: state.into(), rows: rows.into() })
+        let test =
+            self.region(&carried, |given| Ok(vec![goes_on(given[0], &pinned(&given[1..])?)?]))?;
+        let finals =
+            self.many(hlo::While::state(&ids(&loosened(&initial, &carried)?), test, region))?;
+        let mut state = pinned(&finals[1..])?;
+        Ok(Trip { rows: state.split_off(next.state.len()), state })
     }
 
     /// The results of `branch(truth)`, for the truth of a Boolean with one element.
@@ -72,7 +89,7 @@ impl<'e, E: From<Invalid>> Emitter<'e, E> {
         condition: Array<'e, E>,
         branch: impl Fn(bool) -> Result<Vec<Array<'e, E>>, E>,
     ) -> Result<Vec<Array<'e, E>>, E> {
-        let condition = condition.reshape(&[])?;
+        let condition = condition.only()?;
         if let Some(truth) = condition.truth()? {
             return branch(truth);
         }
@@ -86,16 +103,61 @@ impl<'e, E: From<Invalid>> Emitter<'e, E> {
         yes: impl FnOnce() -> Result<Vec<Array<'e, E>>, E>,
         no: impl FnOnce() -> Result<Vec<Array<'e, E>>, E>,
     ) -> Result<Vec<Array<'e, E>>, E> {
-        let (yes, no) = (self.region(&[], |_| yes()), self.region(&[], |_| no()));
-        self.many(hlo::If::state(condition.id, yes?, no?))
+        let (yes, no) = (self.open_region(&[], |_| yes()), self.open_region(&[], |_| no()));
+        let (yes, no) = (yes?, no?);
+        let joined = either(&types(&yes.1), &types(&no.1));
+        // Where the types have nothing in common, the op's own constraint says so.
+        let [yes, no] = [yes, no].map(|(region, results)| {
+            self.close_region(region, |_| {
+                loosened(&results, joined.as_deref().unwrap_or(&types(&results)))
+            })
+        });
+        pinned(&self.many(hlo::If::state(condition.id, yes?, no?))?)
+    }
+
+    /// Whether a type has no symbol that is bound in `region`.
+    fn is_outside(self, ty: Type, region: RegionId) -> bool {
+        let symbols = || ty.extents().iter().flat_map(|extent| extent.symbols());
+        self.edit(|b| {
+            let mut bound =
+                b.region(region).entry().ops().flat_map(downhaul_dialects::downhaul::bound_by);
+            !bound.any(|bound| symbols().any(|&symbol| bound.as_symbol() == Some(symbol)))
+        })
     }
 }
 
 impl<E: From<Invalid>> Array<'_, E> {
-    /// The value of a Boolean with one element, unless it depends on an argument.
+    /// The value of a Boolean with one element, if it is the same in every run.
     pub fn truth(self) -> Result<Option<bool>, E> {
         let is_flag = self.element() == Type::I1 && self.count() == 1;
         ensure!(is_flag, "expected one Boolean, found {}", self.ty);
-        Ok(self.known()?.map(|value| value.bits(0) != 0))
+        Ok(self.held()?.and_then(|held| held[0]?.known()).map(|truth| truth != 0))
     }
+}
+
+fn types<E>(arrays: &[Array<'_, E>]) -> Vec<Type> {
+    arrays.iter().map(|array| array.ty).collect()
+}
+
+/// The types with a `?` wherever their sizes differ, unless they differ in more.
+fn either(a: &[Type], b: &[Type]) -> Option<Vec<Type>> {
+    let join = |(&a, &b): (&Type, &Type)| {
+        let sizes = a.extents().iter().zip(b.extents());
+        let shape: Extents =
+            sizes.map(|(&a, &b)| if a == b { a } else { Extent::UNKNOWN }).collect();
+        let are_alike = a.element() == b.element() && a.rank() == b.rank();
+        are_alike.then(|| if a == b { a } else { Type::sized(&shape, a.element()) })
+    };
+    (a.len() == b.len()).then(|| a.iter().zip(b).map(join).collect())?
+}
+
+fn loosened<'e, E: From<Invalid>>(
+    arrays: &[Array<'e, E>],
+    types: &[Type],
+) -> Result<Vec<Array<'e, E>>, E> {
+    arrays.iter().zip(types).map(|(array, &ty)| array.loosened(ty)).collect()
+}
+
+fn pinned<'e, E: From<Invalid>>(arrays: &[Array<'e, E>]) -> Result<Vec<Array<'e, E>>, E> {
+    arrays.iter().map(|array| array.pinned()).collect()
 }

@@ -1,9 +1,9 @@
 //! Elementwise ops, with NumPy's broadcasting.
 
 use downhaul_dialects::stablehlo::{self as hlo, ComparisonDirection as Direction};
-use downhaul_ir::{OpDef, OpState, Type, ValueId};
+use downhaul_ir::{Extent, OpDef, OpState, Type, ValueId};
 
-use super::{Array, broadcast_shapes};
+use super::Array;
 use crate::Invalid;
 use crate::shorthands::conversion;
 
@@ -21,6 +21,12 @@ impl<'e, E: From<Invalid>> Operand<'e, E> for Array<'e, E> {
 impl<'e, E: From<Invalid>> Operand<'e, E> for f64 {
     fn beside(self, first: Array<'e, E>) -> Result<Array<'e, E>, E> {
         first.number(self)
+    }
+}
+
+impl<'e, E: From<Invalid>> Operand<'e, E> for Extent {
+    fn beside(self, first: Array<'e, E>) -> Result<Array<'e, E>, E> {
+        first.e.size(self, first.element())
     }
 }
 
@@ -134,9 +140,9 @@ fn zip<'e, E: From<Invalid>, const N: usize>(
     mut operands: [Array<'e, E>; N],
     state: impl FnOnce([ValueId; N]) -> OpState,
 ) -> Result<Array<'e, E>, E> {
-    let shape = broadcast_shapes(&operands.map(Array::shape))?;
+    let shape = operands[0].e.broadcast_shapes(&operands.map(Array::extents))?;
     for operand in &mut operands {
-        *operand = operand.broadcast(&shape)?;
+        *operand = operand.expand(&shape)?;
     }
     operands[0].e.one(state(operands.map(|operand| operand.id)))
 }

@@ -5,8 +5,9 @@
 
 use std::ops::Range;
 
+use downhaul_dialects::downhaul::Relation;
 use downhaul_dialects::stablehlo::{self as hlo, GatherDimensionNumbers, ScatterDimensionNumbers};
-use downhaul_ir::{Attr, Dense, NamedAttr, OpDef, OpState, Type, ValueId};
+use downhaul_ir::{Attr, Extent, Extents, NamedAttr, OpDef, OpState, Type, ValueId};
 
 use super::Array;
 use crate::Invalid;
@@ -17,8 +18,10 @@ const REQUIRE: &str = "downhaul.require";
 
 impl<'e, E: From<Invalid>> Array<'e, E> {
     /// These indices into an axis of `size`, counted from its start.
-    pub fn wrapped(self, size: i64) -> Result<Self, E> {
-        let problem = format!("the index {{0}} is out of range for an axis of size {size}");
+    pub fn wrapped(self, size: impl Into<Extent>) -> Result<Self, E> {
+        let size = size.into();
+        let shown = size.known().map_or("{1}".into(), |size| size.to_string());
+        let problem = format!("the index {{0}} is out of range for an axis of size {shown}");
         self.within(-size..size, &problem)?;
         if self.known()?.is_some_and(|known| known.ints().all(|index| index >= 0)) {
             return self.precomputed();
@@ -26,47 +29,73 @@ impl<'e, E: From<Invalid>> Array<'e, E> {
         if self.element().is_unsigned() {
             return Ok(self);
         }
-        let is_wide = self.element().bits() >= Some(32) && size <= i32::MAX.into();
+        let is_wide = self.element().bits() >= Some(32) && size.is_at_most(i64::from(i32::MAX));
         let x = if is_wide { self } else { self.cast(Type::I64)? };
-        x.plus(size as f64)?.when(x.below(0.0)?, x)
+        x.plus(size)?.when(x.below(0.0)?, x)
     }
 
     /// These lengths of sequences that have room for `most` elements.
-    pub fn lengths(self, most: i64) -> Result<Self, E> {
-        self.within(0..most + 1, &format!("the length {{0}} is not between 0 and {most}"))
+    pub fn lengths(self, most: impl Into<Extent>) -> Result<Self, E> {
+        let most = most.into();
+        let problem = match most {
+            Extent::Known(most) => format!("the length {{0}} is not between 0 and {most}"),
+            Extent::Open(_) => "the length {0} is negative, or not below {1}".into(),
+        };
+        self.within(Extent::ZERO..most + 1, &problem)
     }
 
-    /// These integers, which must all lie in `range`. In `problem`, `{0}` is one that does not.
-    pub fn within(self, range: Range<i64>, problem: &str) -> Result<Self, E> {
+    /// These integers, which must all lie in `range`. In `problem`, `{0}` is one that does not,
+    /// and `{1}` the end of an open range.
+    pub fn within(self, range: Range<impl Into<Extent>>, problem: &str) -> Result<Self, E> {
+        let range: Range<Extent> = range.start.into()..range.end.into();
         let is_index = self.element().is_integer() && self.element() != Type::I1;
         ensure!(is_index, "expected integers as indices, found {}", self.ty);
         let (wide, start) = match self.element().is_unsigned() {
             true => (Type::unsigned(64), range.start.max(0)),
             false => (Type::I64, range.start),
         };
-        if let Some(known) = self.known()? {
-            if let Some(outside) = known.ints().find(|index| !(start..range.end).contains(index)) {
+        if let Some(known) = self.known()?.filter(|_| !start.is_open() && !range.end.is_open()) {
+            let inside = start.estimate()..range.end.estimate();
+            if let Some(outside) = known.ints().find(|index| !inside.contains(index)) {
                 refuse!("{}", problem.replace("{0}", &outside.to_string()));
             }
-        } else if self.count() > 0 {
-            let number = |value, ty| self.e.dense(Dense::from_ints(Type::tensor(&[], ty), [value]));
+        } else if let Some(held) = self.held()?.and_then(Option::<Vec<Extent>>::from_iter) {
+            for index in held {
+                let problem = || {
+                    problem
+                        .replace("{0}", &index.to_string())
+                        .replace("{1}", &range.end.to_string())
+                };
+                self.e.expect(start, Relation::AtMost, index, problem)?;
+                self.e.expect(index + 1, Relation::AtMost, range.end, problem)?;
+            }
+        } else if self.count() != 0 {
+            let number = |value: Extent, ty| self.e.size(value, ty);
             // As an unsigned number, a distance from the start is huge if it is negative. So one
             // reduction serves both ends, and finds the culprit too.
             let distances =
                 self.cast(wide)?.minus(number(start, wide)?)?.cast(Type::unsigned(64))?;
-            let farthest = distances.largest(&self.axes_from(0))?.reshape(&[])?;
+            let farthest = distances.largest(&self.axes_from(0))?.only()?;
             let fits = farthest.below(number((range.end - start).max(0), farthest.element())?)?;
-            fits.require(problem, farthest.cast(wide)?.plus(number(start, wide)?)?)?;
+            let fits = match self.count() {
+                count if count.is_at_least(1) => fits,
+                count => fits.or(number(count, Type::I64)?.equals(0.0)?)?,
+            };
+            let mut shown = vec![farthest.cast(wide)?.plus(number(start, wide)?)?];
+            if range.end.is_open() {
+                shown.push(number(range.end, Type::I64)?);
+            }
+            fits.require(problem, &shown)?;
         }
         Ok(self)
     }
 
     /// Fails the run unless this Boolean is true.
-    fn require(self, problem: &str, culprit: Self) -> Result<(), E> {
+    fn require(self, problem: &str, shown: &[Self]) -> Result<(), E> {
         let message = self.e.0.describe(problem);
         let config = [("code", "index"), ("message", &message)];
         let config = config.map(|(name, text)| NamedAttr { name, value: Attr::string(text) });
-        let operands = [self.id, culprit.id][..].into();
+        let operands = [self].iter().chain(shown).map(|operand| operand.id).collect();
         let call = OpState { operands, ..OpState::new(hlo::CustomCall::DEF) }
             .with_attr("call_target_name", Attr::string(REQUIRE))
             .with_attr("has_side_effect", Attr::Bool(true))
@@ -77,11 +106,11 @@ impl<'e, E: From<Invalid>> Array<'e, E> {
 
     /// NumPy's `take`.
     pub fn take(self, axis: i64, indices: Self) -> Result<Self, E> {
-        let indices = indices.wrapped(self.size(axis)?)?;
+        let indices = indices.wrapped(self.extent(axis)?)?;
         if indices.rank() == 0
-            && let Some(known) = indices.known()?
+            && let Some(&[Some(position)]) = indices.held()?.as_deref()
         {
-            return self.pick(axis, known.ints().sum());
+            return self.pick(axis, position);
         }
         self.take_within(axis, indices)
     }
@@ -93,7 +122,7 @@ impl<'e, E: From<Invalid>> Array<'e, E> {
 
     /// Replaces `axis` by the axes of `indices`, but for the first `batch`, which both share.
     pub fn take_batched(self, axis: usize, batch: usize, indices: Self) -> Result<Self, E> {
-        let mut sizes = self.shape().to_vec();
+        let mut sizes = Extents::of(self.extents());
         (0..batch).chain([axis]).for_each(|taken| sizes[taken] = sizes[taken].min(1));
         let [axis, batch, own, theirs] =
             [axis, batch, self.rank(), indices.rank()].map(|count| count as i64);
@@ -106,12 +135,12 @@ impl<'e, E: From<Invalid>> Array<'e, E> {
             start_index_map: vec![axis],
             index_vector_dim: theirs,
         };
-        self.e.one(hlo::Gather::state(self.id, indices.id, &numbers, &sizes))
+        self.e.one(hlo::Gather::state(self.id, indices.id, &numbers, sizes))
     }
 
     /// NumPy's `take_along_axis`, without broadcasting.
     pub fn take_along(self, axis: i64, indices: Self) -> Result<Self, E> {
-        self.take_along_within(axis, indices.wrapped(self.size(axis)?)?)
+        self.take_along_within(axis, indices.wrapped(self.extent(axis)?)?)
     }
 
     /// The same, of indices that are known to lie within the axis.
@@ -123,30 +152,37 @@ impl<'e, E: From<Invalid>> Array<'e, E> {
     /// The indices must lie within the axis.
     pub fn coordinates(self, axis: i64, indices: Self) -> Result<Self, E> {
         let axis = self.axis(axis)?;
-        let sizes = self.shape().iter().zip(indices.shape()).enumerate();
-        let fits = indices.rank() == self.rank() && { sizes }
-            .all(|(at, (x, count))| at == axis || count <= x);
-        ensure!(fits, "the indices {} do not fit {}", indices.ty, self.ty);
+        let problem = || format!("the indices {} do not fit {}", indices.ty, self.ty);
+        ensure!(indices.rank() == self.rank(), "{}", problem());
+        for at in (0..self.rank()).filter(|&at| at != axis) {
+            self.e.expect(indices.extents()[at], Relation::AtMost, self.extents()[at], problem)?;
+        }
         let column = indices.cast(Type::I64)?.unsqueeze(&[-1])?;
         let coordinate = |at| match at == axis {
             true => Ok(column),
-            false => self.e.iota(column.shape(), at as i64, Type::I64),
+            false => self.e.iota(column.extents(), at as i64, Type::I64),
         };
         Self::concat(&(0..self.rank()).map(coordinate).collect::<Result<Vec<_>, E>>()?, -1)
     }
 
     /// `indices`, whose last axis holds coordinates along the axes after the first `batch`, with
     /// the coordinates along those put in front.
-    pub fn points(self, indices: Self, batch: usize) -> Result<Self, E> {
+    pub fn points(self, mut indices: Self, batch: usize) -> Result<Self, E> {
         let depth = indices.size(-1)? as usize;
         let fits = batch < indices.rank() && batch + depth <= self.rank();
-        let fits = fits && self.shape()[..batch] == indices.shape()[..batch];
-        ensure!(fits, "the indices {} do not fit {}", indices.ty, self.ty);
-        let shape = indices.narrow(-1, 0, 1)?.shape();
+        let problem = {
+            let ty = indices.ty;
+            move || format!("the indices {ty} do not fit {}", self.ty)
+        };
+        ensure!(fits, "{}", problem());
+        for axis in 0..batch {
+            indices = indices.of_size(axis as i64, self.extents()[axis], problem)?;
+        }
+        let shape = indices.narrow(-1, 0, 1)?.extents();
         let coordinate = |axis: usize| match axis.checked_sub(batch) {
             None => self.e.iota(shape, axis as i64, Type::I64),
             Some(at) => {
-                indices.narrow(-1, at as i64, 1)?.wrapped(self.shape()[axis])?.cast(Type::I64)
+                indices.narrow(-1, at as i64, 1)?.wrapped(self.extents()[axis])?.cast(Type::I64)
             }
         };
         Self::concat(&(0..batch + depth).map(coordinate).collect::<Result<Vec<_>, E>>()?, -1)
@@ -155,8 +191,8 @@ impl<'e, E: From<Invalid>> Array<'e, E> {
     /// The slices at `points`, whose last axis holds coordinates along the leading axes.
     pub fn gather_points(self, points: Self) -> Result<Self, E> {
         let (depth, lead) = (points.size(-1)?, points.rank() as i64 - 1);
-        let size = |(&size, axis): (&i64, i64)| if axis < depth { size.min(1) } else { size };
-        let sizes: Vec<i64> = self.shape().iter().zip(0..).map(size).collect();
+        let size = |(&size, axis): (&Extent, i64)| if axis < depth { size.min(1) } else { size };
+        let sizes: Extents = self.extents().iter().zip(0..).map(size).collect();
         let numbers = GatherDimensionNumbers {
             offset_dims: (lead..lead + self.rank() as i64 - depth).collect(),
             collapsed_slice_dims: (0..depth).collect(),
@@ -164,23 +200,27 @@ impl<'e, E: From<Invalid>> Array<'e, E> {
             index_vector_dim: lead,
             ..Default::default()
         };
-        self.e.one(hlo::Gather::state(self.id, points.id, &numbers, &sizes))
+        self.e.one(hlo::Gather::state(self.id, points.id, &numbers, sizes))
     }
 
     /// Writes `updates` at `points`, or combines them by `def` with what is there.
     pub fn scatter(
         self,
         points: Self,
-        updates: Self,
+        mut updates: Self,
         def: Option<&'static OpDef>,
     ) -> Result<Self, E> {
         let (depth, lead) = (points.size(-1)?, points.rank() - 1);
-        let shape = [&points.shape()[..lead], &self.shape()[depth as usize..]].concat();
-        ensure!(
-            updates.shape() == shape,
-            "expected updates of shape {shape:?}, found {}",
-            updates.ty
-        );
+        let shape = [&points.extents()[..lead], &self.extents()[depth as usize..]].concat();
+        let problem = {
+            let (shape, ty) = (&shape, updates.ty);
+            move || format!("expected updates of shape {shape:?}, found {ty}")
+        };
+        ensure!(updates.rank() == shape.len(), "{}", problem());
+        for (&own, &size) in updates.extents().iter().zip(&shape) {
+            self.e.agree(own, size, problem)?;
+        }
+        updates = updates.conform(&shape)?;
         let numbers = ScatterDimensionNumbers {
             update_window_dims: updates.axes_from(lead),
             inserted_window_dims: (0..depth).collect(),
@@ -197,9 +237,9 @@ impl<'e, E: From<Invalid>> Array<'e, E> {
 
     /// The slice at `step` along the first axis, which is dropped.
     pub fn row(self, step: Self) -> Result<Self, E> {
-        if self.size(0)? == 0 {
+        if self.extent(0)? == 0 {
             // A loop over these rows never runs, but its body still needs the type.
-            return self.e.full(&self.shape()[1..], 0.0, self.element());
+            return self.e.full(&self.extents()[1..], 0.0, self.element());
         }
         self.slice_at(0, step)?.squeeze(Some(&[0]))
     }
@@ -211,9 +251,9 @@ impl<'e, E: From<Invalid>> Array<'e, E> {
 
     /// The slice of size 1 at a position that is known when the program runs.
     pub fn slice_at(self, axis: usize, position: Self) -> Result<Self, E> {
-        let (mut sizes, starts) = (self.shape().to_vec(), self.starts(axis, position)?);
-        sizes[axis] = 1;
-        self.e.one(hlo::DynamicSlice::state(self.id, &starts, &sizes))
+        let (mut sizes, starts) = (Extents::of(self.extents()), self.starts(axis, position)?);
+        sizes[axis] = Extent::ONE;
+        self.e.one(hlo::DynamicSlice::state(self.id, &starts, sizes))
     }
 
     /// Replaces what [`Self::slice_at`] would give.

@@ -1,6 +1,8 @@
 //! Ops that only rearrange elements. Each returns its operand if it would change nothing.
 
+use downhaul_dialects::downhaul::{Relation, Stretch};
 use downhaul_dialects::stablehlo as hlo;
+use downhaul_ir::{Extent, Extents};
 
 use super::{Array, ids};
 use crate::Invalid;
@@ -19,47 +21,46 @@ pub fn product(sizes: &[i64]) -> i64 {
     sizes.iter().fold(1, |count, &size| count.saturating_mul(size))
 }
 
-/// The shape that all of `shapes` broadcast to, aligned at the right.
-pub fn broadcast_shapes(shapes: &[&[i64]]) -> Result<Vec<i64>, Invalid> {
-    let mut common = vec![1; shapes.iter().map(|shape| shape.len()).max().unwrap_or(0)];
-    for shape in shapes {
-        for (common, &size) in common.iter_mut().rev().zip(shape.iter().rev()) {
-            ensure!(
-                size == 1 || [1, size].contains(common),
-                "the shapes {shapes:?} do not broadcast"
-            );
-            *common = if size == 1 { *common } else { size };
-        }
-    }
-    Ok(common)
-}
-
 impl<'e, E: From<Invalid>> Array<'e, E> {
     /// One size may be -1, which stands for the rest.
-    pub fn reshape(self, shape: &[i64]) -> Result<Self, E> {
-        let mut sizes = shape.to_vec();
+    pub fn reshape(self, shape: &[impl Into<Extent> + Copy]) -> Result<Self, E> {
+        let (asked, mut sizes) = (Extents::of(shape), Extents::of(shape));
         if let Some(free) = sizes.iter().position(|&size| size == -1) {
-            sizes[free] = 1;
-            sizes[free] = self.count().checked_div(product(&sizes)).unwrap_or(-1);
+            sizes[free] = Extent::ONE;
+            let others: Extent = sizes.iter().product();
+            sizes[free] = if others == 0 { (-1).into() } else { self.count().div_floor(others) };
         }
-        let fits = sizes.iter().all(|&size| size >= 0) && product(&sizes) == self.count();
-        ensure!(fits, "{} cannot take the shape {shape:?}", self.ty);
-        if sizes == self.shape() {
+        let count: Extent = sizes.iter().product();
+        let fits =
+            !sizes.iter().any(|size| size.is_below(0)) && !count.always_differs(self.count());
+        ensure!(fits, "{} cannot take the shape {asked:?}", self.ty);
+        if sizes[..] == *self.extents() {
             return Ok(self);
         }
+        let problem = || "a tensor of {0} elements cannot take a shape of {1}".into();
+        self.e.expect(self.count(), Relation::Equal, count, problem)?;
         self.e.one(hlo::Reshape::state(self.id, self.e.tensor_type(&sizes, self.element())?))
     }
 
+    /// The one element, as a scalar.
+    pub fn only(self) -> Result<Self, E> {
+        self.reshape(&Extents::default())
+    }
+
     /// Replaces the axes in `range` by axes of these sizes.
-    pub fn regroup(self, range: std::ops::Range<usize>, sizes: &[i64]) -> Result<Self, E> {
+    pub fn regroup(
+        self,
+        range: std::ops::Range<usize>,
+        sizes: &[impl Into<Extent> + Copy],
+    ) -> Result<Self, E> {
         ensure!(
             range.start <= range.end && range.end <= self.rank(),
             "{} has too few axes",
             self.ty
         );
-        let (shape, mut sizes) = (self.shape(), sizes.to_vec());
-        if sizes == [-1] {
-            sizes[0] = product(&shape[range.clone()]);
+        let (shape, mut sizes) = (self.extents(), Extents::of(sizes));
+        if sizes[..] == [-1] {
+            sizes[0] = shape[range.clone()].iter().product();
         }
         self.reshape(&[&shape[..range.start], &sizes, &shape[range.end..]].concat())
     }
@@ -71,31 +72,40 @@ impl<'e, E: From<Invalid>> Array<'e, E> {
 
     /// Shapes a vector so that it broadcasts along `axis` of `other`.
     pub fn lined_up(self, other: Self, axis: i64) -> Result<Self, E> {
-        let mut shape = vec![1; other.rank() - other.axis(axis)?];
+        let mut shape = Extents::filled(1, other.rank() - other.axis(axis)?);
         shape[0] = self.count();
-        let fits = [1, other.size(axis)?].contains(&shape[0]);
-        ensure!(fits, "{} does not fit axis {axis} of {}", self.ty, other.ty);
+        let problem = || format!("{} does not fit axis {axis} of {}", self.ty, other.ty);
+        self.e.expect(shape[0], Relation::Stretches, other.extent(axis)?, problem)?;
         self.reshape(&shape)
     }
 
     /// `axes` count in the result.
     pub fn unsqueeze(self, axes: &[i64]) -> Result<Self, E> {
-        let mut shape = self.shape().to_vec();
+        let mut shape = self.extents().to_vec();
         distinct_axes(axes, self.rank() + axes.len())?
             .iter()
-            .for_each(|&axis| shape.insert(axis as usize, 1));
+            .for_each(|&axis| shape.insert(axis as usize, Extent::ONE));
         self.reshape(&shape)
     }
 
     /// Without `axes`, drops every axis of size 1.
     pub fn squeeze(self, axes: Option<&[i64]>) -> Result<Self, E> {
-        let mut shape = self.shape().to_vec();
+        let mut shape = self.extents().to_vec();
         match axes {
-            None => shape.retain(|&size| size != 1),
+            None => {
+                let is_certain = |size: &Extent| !size.is_open() || size.always_differs(1);
+                ensure!(
+                    shape.iter().all(is_certain),
+                    "the rank of its result depends on which sizes of {} are 1",
+                    self.ty
+                );
+                shape.retain(|&size| size != 1);
+            }
             Some(axes) => {
                 for axis in distinct_axes(axes, self.rank())?.into_iter().rev() {
                     let size = shape.remove(axis as usize);
-                    ensure!(size == 1, "axis {axis} of {} does not have size 1", self.ty);
+                    let problem = || format!("axis {axis} of {} does not have size 1", self.ty);
+                    self.e.expect(size, Relation::Equal, 1, problem)?;
                 }
             }
         }
@@ -103,38 +113,59 @@ impl<'e, E: From<Invalid>> Array<'e, E> {
     }
 
     /// Broadcasts from the right.
-    pub fn broadcast(self, shape: &[i64]) -> Result<Self, E> {
-        if shape == self.shape() {
-            return Ok(self);
+    pub fn broadcast(self, shape: &[impl Into<Extent> + Copy]) -> Result<Self, E> {
+        let shape = Extents::of(shape);
+        self.e.0.check_shape(&shape)?;
+        let problem = || format!("{} does not broadcast to {shape:?}", self.ty);
+        ensure!(self.rank() <= shape.len(), "{}", problem());
+        for (&own, &size) in self.extents().iter().rev().zip(shape.iter().rev()) {
+            self.e.expect(own, Relation::Stretches, size, problem)?;
         }
-        self.e.0.check_shape(shape)?;
-        let fits = broadcast_shapes(&[self.shape(), shape]).is_ok_and(|common| common == shape);
-        ensure!(fits, "{} does not broadcast to {shape:?}", self.ty);
-        let axes = Vec::from_iter((shape.len() - self.rank()) as i64..shape.len() as i64);
-        self.broadcast_along(shape, &axes)
+        self.expand(&shape)
+    }
+
+    /// The same, to a shape that has been checked.
+    pub(crate) fn expand(mut self, shape: &[Extent]) -> Result<Self, E> {
+        let first = shape.len() - self.rank();
+        let sizes = self.extents().iter().zip(&shape[first..]);
+        let stretched: Extents =
+            sizes.map(|(&own, &size)| if own == 1 { own } else { size }).collect();
+        if stretched[..] != *self.extents() {
+            self = self
+                .e
+                .one(Stretch::state(self.id, self.e.tensor_type(&stretched, self.element())?))?;
+        }
+        match shape == self.extents() {
+            true => Ok(self),
+            false => self.broadcast_along(shape, &Vec::from_iter(first as i64..shape.len() as i64)),
+        }
     }
 
     /// Axis i becomes axis `axes[i]` of `shape`.
-    pub fn broadcast_along(self, shape: &[i64], axes: &[i64]) -> Result<Self, E> {
+    pub fn broadcast_along(
+        self,
+        shape: &[impl Into<Extent> + Copy],
+        axes: &[i64],
+    ) -> Result<Self, E> {
         let ty = self.e.tensor_type(shape, self.element())?;
         self.e.one(hlo::BroadcastInDim::state(self.id, axes, ty))
     }
 
     /// Repeats each element `times` times along `axis`.
-    pub fn stretch(self, axis: usize, times: i64) -> Result<Self, E> {
-        self.repeat(axis, axis + 1, times)
+    pub fn stretch(self, axis: usize, times: impl Into<Extent>) -> Result<Self, E> {
+        self.repeat(axis, axis + 1, times.into())
     }
 
     /// Repeats the whole of `axis` `times` times.
-    pub fn tile(self, axis: usize, times: i64) -> Result<Self, E> {
-        self.repeat(axis, axis, times)
+    pub fn tile(self, axis: usize, times: impl Into<Extent>) -> Result<Self, E> {
+        self.repeat(axis, axis, times.into())
     }
 
-    fn repeat(self, axis: usize, new: usize, times: i64) -> Result<Self, E> {
+    fn repeat(self, axis: usize, new: usize, times: Extent) -> Result<Self, E> {
         if times == 1 {
             return Ok(self);
         }
-        let mut shape = self.shape().to_vec();
+        let mut shape = self.extents().to_vec();
         shape.insert(new, times);
         self.unsqueeze(&[new as i64])?.broadcast(&shape)?.regroup(axis..axis + 2, &[-1])
     }
@@ -174,34 +205,52 @@ impl<'e, E: From<Invalid>> Array<'e, E> {
     }
 
     /// Every `stride`th element from `start` up to `limit` along `axis`.
-    pub fn strided(self, axis: i64, start: i64, limit: i64, stride: i64) -> Result<Self, E> {
-        let size = self.size(axis)?;
-        let fits = 0 <= start && start <= limit && limit <= size && stride > 0;
-        ensure!(fits, "{start}:{limit}:{stride} is no range along axis {axis} of {}", self.ty);
-        if (start, limit, stride) == (0, size, 1) {
+    pub fn strided(
+        self,
+        axis: i64,
+        start: impl Into<Extent>,
+        limit: impl Into<Extent>,
+        stride: i64,
+    ) -> Result<Self, E> {
+        let (size, start, limit) = (self.extent(axis)?, start.into(), limit.into());
+        let problem =
+            || format!("{start}:{limit}:{stride} is no range along axis {axis} of {}", self.ty);
+        ensure!(stride > 0, "{}", problem());
+        for (low, high) in [(Extent::ZERO, start), (start, limit), (limit, size)] {
+            self.e.expect(low, Relation::AtMost, high, problem)?;
+        }
+        if start == 0 && limit == size && stride == 1 {
             return Ok(self);
         }
         let axis = self.axis(axis)?;
-        let (mut starts, mut limits) = (vec![0; self.rank()], self.shape().to_vec());
+        let (mut starts, mut limits) =
+            (Extents::filled(0, self.rank()), Extents::of(self.extents()));
         let mut strides = vec![1; self.rank()];
-        (starts[axis], limits[axis], strides[axis]) = (start, limit, stride.min(size.max(1)));
-        self.e.one(hlo::Slice::state(self.id, &starts, &limits, &strides))
+        (starts[axis], limits[axis], strides[axis]) =
+            (start, limit, stride.min(size.bounds()[1].max(1)));
+        self.e.one(hlo::Slice::state(self.id, starts, limits, &strides))
     }
 
-    pub fn narrow(self, axis: i64, start: i64, length: i64) -> Result<Self, E> {
-        self.strided(axis, start, start.saturating_add(length), 1)
+    pub fn narrow(
+        self,
+        axis: i64,
+        start: impl Into<Extent>,
+        length: impl Into<Extent>,
+    ) -> Result<Self, E> {
+        let start = start.into();
+        self.strided(axis, start, start + length, 1)
     }
 
     /// The element at `position` along `axis`, which is dropped.
-    pub fn pick(self, axis: i64, position: i64) -> Result<Self, E> {
+    pub fn pick(self, axis: i64, position: impl Into<Extent>) -> Result<Self, E> {
         self.narrow(axis, position, 1)?.squeeze(Some(&[axis]))
     }
 
-    pub fn split(self, axis: i64, sizes: &[i64]) -> Result<Vec<Self>, E> {
-        let fits = sizes.iter().sum::<i64>() == self.size(axis)?;
-        ensure!(fits, "pieces of {sizes:?} do not make up axis {axis} of {}", self.ty);
-        let mut end = 0;
-        let piece = |&size| {
+    pub fn split(self, axis: i64, sizes: &[impl Into<Extent> + Copy]) -> Result<Vec<Self>, E> {
+        let (sizes, mut end) = (Extents::of(sizes), Extent::ZERO);
+        let problem = || format!("pieces of {sizes:?} do not make up axis {axis} of {}", self.ty);
+        self.e.agree(sizes.iter().sum(), self.extent(axis)?, problem)?;
+        let piece = |&size: &Extent| {
             end += size;
             self.narrow(axis, end - size, size)
         };
@@ -211,28 +260,44 @@ impl<'e, E: From<Invalid>> Array<'e, E> {
     pub fn concat(parts: &[Self], axis: i64) -> Result<Self, E> {
         let Some(&first) = parts.first() else { refuse!("there is nothing to concatenate") };
         let axis = first.axis(axis)? as i64;
-        match parts {
-            [only] => Ok(*only),
-            _ => first.e.one(hlo::Concatenate::state(&ids(parts), axis)),
+        if let [only] = parts {
+            return Ok(*only);
         }
+        let mut parts = parts.to_vec();
+        if parts.iter().any(|part| part.ty.is_open())
+            && parts.iter().all(|part| part.rank() == first.rank())
+        {
+            for other in first.axes_from(0).into_iter().filter(|&other| other != axis) {
+                let sizes = parts.iter().map(|part| part.extents()[other as usize]);
+                let size = sizes.min_by_key(|size| size.weight()).unwrap_or_default();
+                for part in &mut parts {
+                    let problem = || {
+                        format!("its operands have the sizes {{0}} and {{1}} along axis {other}")
+                    };
+                    *part = part.of_size(other, size, problem)?;
+                }
+            }
+        }
+        first.e.one(hlo::Concatenate::state(&ids(&parts), axis))
     }
 
     /// Adds elements before and after along `axis`, or removes them where a count is negative.
-    pub fn pad(self, axis: i64, [before, after]: [i64; 2], fill: Self) -> Result<Self, E> {
-        if [before, after] == [0, 0] {
+    pub fn pad(self, axis: i64, amounts: [impl Into<Extent>; 2], fill: Self) -> Result<Self, E> {
+        let [before, after] = amounts.map(Into::into);
+        if before == 0 && after == 0 {
             return Ok(self);
         }
         let axis = self.axis(axis)?;
-        let [mut low, mut high, interior] = [(); 3].map(|()| vec![0; self.rank()]);
+        let [mut low, mut high] = [(); 2].map(|()| Extents::filled(0, self.rank()));
         (low[axis], high[axis]) = (before, after);
-        self.e.one(hlo::Pad::state(self.id, fill.reshape(&[])?.id, &low, &high, &interior))
+        self.e.one(hlo::Pad::state(self.id, fill.only()?.id, low, high, &vec![0; self.rank()]))
     }
 
     /// Zeroes what lies above, or else below, the diagonal with this offset.
     pub fn triangle(self, is_lower: bool, offset: Self) -> Result<Self, E> {
-        let (matrix, ty) = ([self.size(-2)?, self.size(-1)?], offset.element());
+        let (matrix, ty) = ([self.extent(-2)?, self.extent(-1)?], offset.element());
         let diagonal = self.e.iota(&matrix, 1, ty)?.minus(self.e.iota(&matrix, 0, ty)?)?;
-        let offset = offset.reshape(&[])?;
+        let offset = offset.only()?;
         self.when(if is_lower { diagonal.at_most(offset) } else { diagonal.at_least(offset) }?, 0.0)
     }
 }

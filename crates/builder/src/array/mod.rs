@@ -1,4 +1,4 @@
-//! A value with methods that append ops. Every shape is static, and axes may count from the end.
+//! A value with methods that append ops. Sizes may be open, and axes may count from the end.
 
 mod control;
 mod elementwise;
@@ -7,11 +7,11 @@ mod layout;
 mod reduction;
 
 use downhaul_dialects::stablehlo as hlo;
-use downhaul_ir::{Dense, Type, ValueId};
+use downhaul_ir::{Dense, Extent, Type, ValueId};
 
 pub use self::control::Trip;
 pub use self::elementwise::Operand;
-pub use self::layout::{broadcast_shapes, distinct_axes, normalize_axis, product};
+pub use self::layout::{distinct_axes, normalize_axis, product};
 use crate::{Emitter, Invalid};
 
 /// `E` is what its sink fails with.
@@ -34,6 +34,10 @@ impl<E: From<Invalid>> Array<'_, E> {
         self.ty.shape()
     }
 
+    pub fn extents(self) -> &'static [Extent] {
+        self.ty.extents()
+    }
+
     pub fn rank(self) -> usize {
         self.ty.rank()
     }
@@ -42,16 +46,22 @@ impl<E: From<Invalid>> Array<'_, E> {
         self.ty.element()
     }
 
-    pub fn count(self) -> i64 {
-        product(self.shape())
+    pub fn count(self) -> Extent {
+        self.ty.count()
     }
 
     pub fn axis(self, axis: i64) -> Result<usize, E> {
         Ok(normalize_axis(axis, self.rank())?)
     }
 
+    pub fn extent(self, axis: i64) -> Result<Extent, E> {
+        Ok(self.extents()[self.axis(axis)?])
+    }
+
+    /// The size of an axis that must not be open.
     pub fn size(self, axis: i64) -> Result<i64, E> {
-        Ok(self.shape()[self.axis(axis)?])
+        let open = || Invalid::Other(format!("axis {axis} of {} needs a fixed size", self.ty));
+        Ok(self.extent(axis)?.known().ok_or_else(open)?)
     }
 
     /// The shape, which must have rank `N`.

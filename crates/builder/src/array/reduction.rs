@@ -1,12 +1,12 @@
 //! Reductions, running reductions and sorting, in the forms that JAX writes and the compiler fuses.
 
+use downhaul_dialects::downhaul::{Relation, Scan};
 use downhaul_dialects::stablehlo::{self as hlo, ComparisonDirection as Direction};
-use downhaul_ir::{Dense, OpDef, RegionId, Type};
+use downhaul_ir::{Dense, Extent, OpDef, RegionId, Type};
 
+use super::Array;
 use super::layout::distinct_axes;
-use super::{Array, product};
 use crate::Invalid;
-use crate::invalid::ensure;
 
 impl<'e, E: From<Invalid>> Array<'e, E> {
     /// Reduces with `add`, `multiply`, `maximum` or `minimum`. The axes stay, with size 1.
@@ -32,8 +32,8 @@ impl<'e, E: From<Invalid>> Array<'e, E> {
     }
 
     pub fn mean(self, axes: &[i64]) -> Result<Self, E> {
-        let sizes = axes.iter().map(|&axis| self.size(axis)).collect::<Result<Vec<_>, E>>()?;
-        self.precisely(|x| x.sum(axes)?.over(product(&sizes) as f64))
+        let sizes = axes.iter().map(|&axis| self.extent(axis)).collect::<Result<Vec<_>, E>>()?;
+        self.precisely(|x| x.sum(axes)?.over(sizes.iter().product::<Extent>()))
     }
 
     /// The mean squared distance from the mean.
@@ -68,9 +68,10 @@ impl<'e, E: From<Invalid>> Array<'e, E> {
     /// The first position of the greatest (`Gt`) or least (`Lt`) element along `axis`, as an i32.
     /// A NaN wins. The axis is dropped.
     pub fn position_of(self, better: Direction, axis: i64) -> Result<Self, E> {
-        let fits = (1..=i32::MAX.into()).contains(&self.size(axis)?);
-        ensure!(fits, "axis {axis} of {} is empty or too long", self.ty);
-        let positions = self.e.iota(self.shape(), axis, Type::I32)?;
+        let problem = || format!("axis {axis} of {} is empty or too long", self.ty);
+        self.e.expect(1, Relation::AtMost, self.extent(axis)?, problem)?;
+        self.e.expect(self.extent(axis)?, Relation::AtMost, i64::from(i32::MAX), problem)?;
+        let positions = self.e.iota(self.extents(), axis, Type::I32)?;
         let worst = if better == Direction::Gt { hlo::Maximum::DEF } else { hlo::Minimum::DEF };
         let inits = [self.neutral(worst)?.id, positions.number(0.0)?.id];
         let pair = [self.scalar_type(), positions.scalar_type()];
@@ -86,7 +87,19 @@ impl<'e, E: From<Invalid>> Array<'e, E> {
 
     /// The reduction of each element with those before it along `axis`, or else those after it.
     pub fn running(self, def: &'static OpDef, axis: i64, is_reversed: bool) -> Result<Self, E> {
-        let (length, axis) = (self.size(axis)?, self.axis(axis)?);
+        let (length, axis) = (self.extent(axis)?, self.axis(axis)?);
+        let Extent::Known(length) = length else {
+            // A window cannot have an open size.
+            return self.precisely(|x| {
+                x.e.one(Scan::state(
+                    x.id,
+                    x.neutral(def)?.id,
+                    axis as i64,
+                    is_reversed,
+                    x.combiner(def)?,
+                ))
+            });
+        };
         if length <= 1 {
             return Ok(self);
         }
@@ -119,8 +132,9 @@ impl<'e, E: From<Invalid>> Array<'e, E> {
 
     /// The i32 positions that sort the [`ranks`](Self::ranks) stably along `axis`.
     pub fn ascending_order(self, axis: i64) -> Result<Self, E> {
-        ensure!(self.size(axis)? <= i32::MAX.into(), "axis {axis} of {} is too long", self.ty);
-        let positions = self.e.iota(self.shape(), axis, Type::I32)?;
+        let problem = || format!("axis {axis} of {} is too long", self.ty);
+        self.e.expect(self.extent(axis)?, Relation::AtMost, i64::from(i32::MAX), problem)?;
+        let positions = self.e.iota(self.extents(), axis, Type::I32)?;
         let types = [[self.scalar_type(); 2], [positions.scalar_type(); 2]].concat();
         let order = self.element().is_float().then_some(hlo::ComparisonType::TotalOrder);
         let before = self.e.region(&types, |keys| {

@@ -128,7 +128,7 @@ impl Expr<'_> {
     pub fn repeat(
         trips: i64,
         state: &[Self],
-        step: impl FnOnce(Self, &[Self]) -> Vec<Self>,
+        mut step: impl FnMut(Self, &[Self]) -> Vec<Self>,
     ) -> Vec<Self> {
         let done = state[0].e.repeat(trips, &arrays(state), |trip, state| {
             let state = arrays(&step(trip.into(), &exprs(state)));

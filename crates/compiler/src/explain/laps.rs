@@ -25,7 +25,12 @@ pub fn inserted(placed: &Compiled) -> Compiled {
         "buffers",
         Some(Attr::Type(Type::function(table.inputs(), &outputs))),
     );
-    signature.outputs.push(Parameter { name: "downhaul.laps".into(), ty, is_donated: false });
+    signature.outputs.push(Parameter {
+        name: "downhaul.laps".into(),
+        ty,
+        open: Vec::new(),
+        is_donated: false,
+    });
     insert(&mut module, (table.inputs().len() + outputs.len()) as i64);
     Compiled { signature, module }
 }

@@ -162,7 +162,7 @@ fn is_readable_in_place(op: DynamicSlice<'_>) -> bool {
 fn enter_slice<'m>(op: DynamicSlice<'m>, point: &mut [Index]) -> Vec<SliceStart<'m>> {
     let (shape, mut slice_starts) = (op.operand().shape(), Vec::new());
     for (axis, (start, stride)) in op.start_indices().iter().zip(strides(shape)).enumerate() {
-        let last = shape[axis] - op.slice_sizes()[axis];
+        let last = shape[axis] - op.slice_sizes().fixed()[axis];
         match int_of(start) {
             Some(start) => point[axis] = point[axis].clone() + start.clamp(0, last),
             None if last == 0 => {}

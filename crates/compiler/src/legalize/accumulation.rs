@@ -152,7 +152,16 @@ pub fn scan_in_blocks(op: Op<'_>) -> Option<Rewrite> {
         let pad = |x: Expr<'_>, ends: [i64; 2]| {
             let none = vec![0; x.rank()];
             let [low, high] = ends.map(|amount| resized(&none, axis, amount));
-            x.with_builder(|b| hlo::Pad::build(b, x.id, init, &low, &high, &none))
+            x.with_builder(|b| {
+                hlo::Pad::build(
+                    b,
+                    x.id,
+                    init,
+                    downhaul_ir::Extents::of(&low),
+                    downhaul_ir::Extents::of(&high),
+                    &none,
+                )
+            })
         };
         let padded = input.sibling(pad(input, [0, blocks * SUM_BLOCK - length]));
         let mut shape = resized(input.shape(), axis, blocks);

@@ -95,7 +95,13 @@ fn by_phases(
         let limits = b.ty(kernel).shape();
         let (mut starts, mut steps) = (vec![0; limits.len()], vec![1; limits.len()]);
         (starts[kernel_axis], steps[kernel_axis]) = (first_tap, period);
-        let taps = hlo::Slice::build(b, kernel, &starts, limits, &steps);
+        let taps = hlo::Slice::build(
+            b,
+            kernel,
+            downhaul_ir::Extents::of(&starts),
+            downhaul_ir::Extents::of(limits),
+            &steps,
+        );
         let (size, padding_low) =
             (b.ty(taps).shape()[kernel_axis], (window.padding_low - phase - first_tap) / period);
         let padding_high = outputs + size - 1 - length - padding_low;
@@ -108,7 +114,13 @@ fn by_phases(
     let interleaved = hlo::Concatenate::build(b, &phases, output_axis as i64 + 1);
     part.result[output_axis] *= period;
     let (whole, rank) = (build::reshape(b, interleaved, &part.result), part.result.len());
-    hlo::Slice::build(b, whole, &vec![0; rank], &geometry.result, &vec![1; rank])
+    hlo::Slice::build(
+        b,
+        whole,
+        downhaul_ir::Extents::of(&vec![0; rank]),
+        downhaul_ir::Extents::of(&geometry.result),
+        &vec![1; rank],
+    )
 }
 
 fn as_product(

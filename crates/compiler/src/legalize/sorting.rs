@@ -39,7 +39,7 @@ pub fn sort(op: Op<'_>) -> Option<Rewrite> {
             let twice: Values = inputs.iter().flat_map(|&input| [input; 2]).collect();
             let keys = build::lift(b, block, &twice, &[key])[0];
             let keys = unsigned_keys(b, keys, order);
-            Argsort::build(b, keys, length)
+            Argsort::build(b, keys, length.into())
         } else {
             let comparator = build::copy_region(b, comparator);
             SortBy::build(b, &inputs, comparator)
@@ -64,7 +64,7 @@ pub fn top_k(op: Op<'_>) -> Option<Rewrite> {
     let (input, keep) = (op.operand().id, op.k());
     Rewrite::with_all(move |b| {
         let keys = unsigned_keys(b, input, Order { descending: true, is_total: true });
-        let positions = Argsort::build(b, keys, keep);
+        let positions = Argsort::build(b, keys, keep.into());
         smallvec::smallvec![take(b, input, positions), positions]
     })
 }
@@ -155,5 +155,11 @@ fn take(b: &mut Builder<'_>, x: ValueId, positions: ValueId) -> ValueId {
         index_vector_dim: last + 1,
         ..Default::default()
     };
-    hlo::Gather::build(b, x, positions, &numbers, &vec![1; last as usize + 1])
+    hlo::Gather::build(
+        b,
+        x,
+        positions,
+        &numbers,
+        downhaul_ir::Extents::of(&vec![1; last as usize + 1]),
+    )
 }

@@ -157,5 +157,12 @@ pub fn pad<'a>(
         (low[axis], high[axis], interior[axis]) =
             (window.padding_low, window.padding_high, window.base_dilation - 1);
     }
-    hlo::Pad::build(b, x, filler, &low, &high, &interior)
+    hlo::Pad::build(
+        b,
+        x,
+        filler,
+        downhaul_ir::Extents::of(&low),
+        downhaul_ir::Extents::of(&high),
+        &interior,
+    )
 }

@@ -36,7 +36,7 @@ pub fn narrowed(survey: &Survey<'_>) -> Option<Matcher> {
         let plan = wanted.and_then(|wanted| narrow(op, wanted));
         let sliced = op.get::<hlo::Slice>().map(|slice| {
             Vec::from_iter(
-                slice.start_indices().iter().copied().zip(slice.limit_indices().iter().copied()),
+                slice.start_indices().fixed().into_iter().zip(slice.limit_indices().fixed()),
             )
         });
         for (position, &operand) in op.operands().ids.iter().enumerate() {
@@ -126,14 +126,27 @@ impl Narrowed {
         Rewrite::with(move |b| {
             for (operand, bounds) in state.operands.iter_mut().zip(self.operands) {
                 let (starts, limits): (Vec<i64>, Vec<i64>) = bounds.into_iter().unzip();
-                *operand = hlo::Slice::build(b, *operand, &starts, &limits, &vec![1; starts.len()]);
+                *operand = hlo::Slice::build(
+                    b,
+                    *operand,
+                    downhaul_ir::Extents::of(&starts),
+                    downhaul_ir::Extents::of(&limits),
+                    &vec![1; starts.len()],
+                );
             }
             state.regions.extend(body.map(|body| build::copy_region(b, body)));
             let (part, zero) = (b.create_value(state), build::scalar(b, 0.0, whole.element()));
             let margins =
                 self.result.iter().zip(whole.shape()).map(|(kept, size)| (kept.0, size - kept.1));
             let (low, high): (Vec<i64>, Vec<i64>) = margins.unzip();
-            hlo::Pad::build(b, part, zero, &low, &high, &vec![0; low.len()])
+            hlo::Pad::build(
+                b,
+                part,
+                zero,
+                downhaul_ir::Extents::of(&low),
+                downhaul_ir::Extents::of(&high),
+                &vec![0; low.len()],
+            )
         })
     }
 }

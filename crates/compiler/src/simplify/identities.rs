@@ -26,7 +26,7 @@ pub fn forward(op: Op<'_>) -> Option<Rewrite> {
         hlo::Concatenate::DEF,
     ];
     let pads_nothing = |op: hlo::Pad<'_>| {
-        [op.edge_padding_low(), op.edge_padding_high(), op.interior_padding()]
+        [&op.edge_padding_low().fixed()[..], &op.edge_padding_high().fixed(), op.interior_padding()]
             .concat()
             .iter()
             .all(|&amount| amount == 0)

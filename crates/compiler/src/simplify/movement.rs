@@ -53,12 +53,21 @@ pub fn slice_of_concatenation() -> Matcher {
             });
             ends.collect()
         });
-        let (mut starts, mut limits) = (op.start_indices().to_vec(), op.limit_indices().to_vec());
+        let (mut starts, mut limits) =
+            (op.start_indices().fixed().to_vec(), op.limit_indices().fixed().to_vec());
         let position = ends.partition_point(|&end| end < limits[axis]);
         let offset = position.checked_sub(1).map_or(0, |before| ends[before]);
         (starts[axis], limits[axis]) = (starts[axis] - offset, limits[axis] - offset);
         let piece = (starts[axis] >= 0).then(|| joined.operand(position).id)?;
-        Rewrite::with(move |b| hlo::Slice::build(b, piece, &starts, &limits, &strides))
+        Rewrite::with(move |b| {
+            hlo::Slice::build(
+                b,
+                piece,
+                downhaul_ir::Extents::of(&starts),
+                downhaul_ir::Extents::of(&limits),
+                &strides,
+            )
+        })
     })
 }
 
@@ -66,16 +75,26 @@ pub fn slice_of_concatenation() -> Matcher {
 pub fn slice_of_padding(op: Op<'_>) -> Option<Rewrite> {
     let op = op.get::<hlo::Slice>()?;
     let padded = op.operand().producer::<hlo::Pad>()?;
-    let [starts, limits] = [op.start_indices(), op.limit_indices()].map(|ends| {
+    let [starts, limits] = [op.start_indices().fixed(), op.limit_indices().fixed()].map(|ends| {
         Vec::from_iter(
-            ends.iter().zip(padded.edge_padding_low()).map(|(end, low)| end.saturating_sub(*low)),
+            ends.iter()
+                .zip(padded.edge_padding_low().fixed())
+                .map(|(end, low)| end.saturating_sub(low)),
         )
     });
     let is_inside = starts.iter().all(|&start| start >= 0)
         && limits.iter().zip(padded.operand().shape()).all(|(limit, size)| limit <= size)
         && padded.interior_padding().iter().all(|&gap| gap == 0);
     let (source, strides) = (is_inside.then_some(padded.operand().id)?, op.strides().to_vec());
-    Rewrite::with(move |b| hlo::Slice::build(b, source, &starts, &limits, &strides))
+    Rewrite::with(move |b| {
+        hlo::Slice::build(
+            b,
+            source,
+            downhaul_ir::Extents::of(&starts),
+            downhaul_ir::Extents::of(&limits),
+            &strides,
+        )
+    })
 }
 
 /// A scatter of one window at a known place inside its operand, as `x.at[1:-1].set(y)` gives.
@@ -104,7 +123,13 @@ pub fn scatter_to_update(op: Op<'_>) -> Option<Rewrite> {
     }
     let (input, update, body) = (input.id, update.id, body.id);
     Rewrite::with(move |b| {
-        let old = hlo::Slice::build(b, input, &starts, &limits, &vec![1; sizes.len()]);
+        let old = hlo::Slice::build(
+            b,
+            input,
+            downhaul_ir::Extents::of(&starts),
+            downhaul_ir::Extents::of(&limits),
+            &vec![1; sizes.len()],
+        );
         let update = build::reshape(b, update, &sizes);
         let new = build::lift_results(b, body, &[old, update])[0];
         let starts: Values =

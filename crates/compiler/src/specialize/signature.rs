@@ -3,7 +3,7 @@
 use downhaul_dialects::downhaul::NAME;
 use downhaul_dialects::func::Func;
 use downhaul_ir::attr::{self, AttrKind, Dict, Str};
-use downhaul_ir::{Attr, DYNAMIC, Diagnostic, Diagnostics, Type};
+use downhaul_ir::{Attr, DYNAMIC, Diagnostic, Diagnostics, Extent, Type};
 use downhaul_reference::host_type;
 use downhaul_tensor::TensorType;
 
@@ -22,7 +22,10 @@ pub struct Signature {
 #[derive(Clone, Debug)]
 pub struct Parameter {
     pub name: String,
+    /// An open dimension has the size 0 here.
     pub ty: TensorType,
+    /// The name of each dimension that is open. Empty if none is.
+    pub open: Vec<Option<String>>,
     /// Whether the caller has no further use for it.
     pub is_donated: bool,
 }
@@ -31,13 +34,16 @@ impl Entry {
     /// Fails unless all that the function takes and returns are tensors of known shapes.
     pub fn signature(&self) -> Result<Signature, Diagnostics> {
         let function = self.function();
-        let parameter = |(name, &ty): (String, &Type)| match host_type(ty) {
-            Some(ty) => Ok(Parameter { name, ty, is_donated: false }),
-            None => {
-                let message = format!("`{name}` is a {ty}, not a tensor with a known shape");
-                Err(Diagnostics::from(function.error("signature", message)))
-            }
-        };
+        let parameter =
+            |(name, &ty): (String, &Type)| match host_type(ty.map_extents(&mut |_| Extent::ZERO)) {
+                Some(host) => {
+                    Ok(Parameter { name, ty: host, open: open_names(ty), is_donated: false })
+                }
+                None => {
+                    let message = format!("`{name}` is a {ty}, not a tensor with a known shape");
+                    Err(Diagnostics::from(function.error("signature", message)))
+                }
+            };
         let parameters = |names: Vec<String>, types: &[Type]| {
             names.into_iter().zip(types).map(parameter).collect::<Result<Vec<_>, _>>()
         };
@@ -50,6 +56,15 @@ impl Entry {
         let outputs = parameters(output_names, function.outputs())?;
         Ok(Signature { name: self.name.clone(), inputs, weights, outputs })
     }
+}
+
+/// A symbol's own name, or else the expression.
+fn open_names(ty: Type) -> Vec<Option<String>> {
+    let name = |extent: &Extent| match extent.as_symbol() {
+        Some(symbol) => Some(symbol.into()),
+        None => extent.is_open().then(|| extent.expression().to_string()),
+    };
+    ty.extents().iter().filter(|_| ty.is_open()).map(name).collect()
 }
 
 fn is_donated(attrs: &Attr) -> bool {

@@ -83,7 +83,11 @@ fn operand_axis(op: Op<'_>, axis: usize) -> Option<usize> {
         return (op.sizes().get(axis) == Some(&1) && op.strides()[axis] == 1).then_some(axis);
     }
     let op = op.get::<hlo::Pad>().filter(|op| int_of(op.padding_value()) == Some(0))?;
-    let amounts = [op.edge_padding_low(), op.edge_padding_high(), op.interior_padding()];
+    let amounts = [
+        op.edge_padding_low().fixed(),
+        op.edge_padding_high().fixed(),
+        op.interior_padding().into(),
+    ];
     amounts.iter().all(|amounts| amounts[axis] == 0).then_some(axis)
 }
 

@@ -125,8 +125,8 @@ impl Piece {
     fn of(value: Value<'_>) -> Option<Self> {
         let is_zero = |filler| number_of(filler).is_some_and(|number| number.to_bits() == 0);
         let piece = if let Some(op) = value.producer::<hlo::Pad>() {
-            let (low, high) = (op.edge_padding_low(), op.edge_padding_high());
-            if !is_zero(op.padding_value()) || low.iter().chain(high).any(|&amount| amount < 0) {
+            let (low, high) = (op.edge_padding_low().fixed(), op.edge_padding_high().fixed());
+            if !is_zero(op.padding_value()) || low.iter().chain(&high).any(|&amount| amount < 0) {
                 return None;
             }
             let sizes = (0..low.len()).map(|axis| value.shape()[axis] - low[axis] - high[axis]);
@@ -164,13 +164,24 @@ impl Piece {
 
     fn contents<'t>(&self, like: Expr<'t>) -> Expr<'t> {
         let (zero, edges) = (like.full(&[], like.element(), 0.0).id, vec![0; self.gaps.len()]);
-        like.build(|b| hlo::Pad::build(b, self.source, zero, &edges, &edges, &self.gaps))
+        like.build(|b| {
+            hlo::Pad::build(
+                b,
+                self.source,
+                zero,
+                downhaul_ir::Extents::of(&edges),
+                downhaul_ir::Extents::of(&edges),
+                &self.gaps,
+            )
+        })
     }
 
     /// The elements of `whole` in this piece's place.
     fn read<'t>(&self, whole: Expr<'t>) -> Expr<'t> {
         let starts = ids(&self.starts(whole));
-        whole.build(|b| hlo::DynamicSlice::build(b, whole.id, &starts, &self.sizes))
+        whole.build(|b| {
+            hlo::DynamicSlice::build(b, whole.id, &starts, downhaul_ir::Extents::of(&self.sizes))
+        })
     }
 
     fn write<'t>(&self, whole: Expr<'t>, elements: Expr<'t>) -> Expr<'t> {

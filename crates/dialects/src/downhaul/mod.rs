@@ -5,6 +5,7 @@ mod cores;
 mod launches;
 mod memory;
 mod primitives;
+mod sizes;
 
 use downhaul_ir::attr::AttrKind;
 use downhaul_ir::text::{Parsed, Parser};
@@ -15,6 +16,7 @@ pub use self::cores::*;
 pub use self::launches::*;
 pub use self::memory::*;
 pub use self::primitives::*;
+pub use self::sizes::*;
 use crate::stablehlo::attrs::record;
 
 /// Names an argument, a result, or a constant that holds a weight.
@@ -40,6 +42,7 @@ pub static DIALECT: Dialect = Dialect {
                 Fourier::DEF,
                 Call::DEF,
             ],
+            &[SizeValues::DEF, Measure::DEF, Pin::DEF, Expect::DEF, Stretch::DEF],
             &[Transfer::DEF],
             &[Launch::DEF, Dispatch::DEF],
             &[Table::DEF, Buffer::DEF, Prefetch::DEF],

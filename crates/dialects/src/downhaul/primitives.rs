@@ -1,19 +1,19 @@
 //! Tensor ops that several StableHLO ops decompose into.
 
-use downhaul_ir::attr::{Bool, I64, I64s, SymbolName};
+use downhaul_ir::attr::{Bool, I64, I64s, Size, SymbolName};
 use downhaul_ir::decl::{Inferred, one};
 use downhaul_ir::text::separated;
-use downhaul_ir::{Check, Region, Shape, Type, TypeRule, Types, op, require};
+use downhaul_ir::{Check, Extent, Extents, Region, Type, TypeRule, Types, op, require};
 
 use super::launches::admit;
 use crate::routine::Site;
 use crate::stablehlo::attrs::record::Bare;
 use crate::stablehlo::rules::inferred_exactly;
 use crate::stablehlo::rules::{disjoint, exist, paired_sizes, same_length};
-use crate::stablehlo::{DotDimensionNumbers, contracted};
+use crate::stablehlo::{DotDimensionNumbers, contracted, window_positions, with_gaps};
 
 pub(super) const TENSOR: TypeRule =
-    TypeRule::new("a tensor of static shape", |ty| ty.is_tensor() && ty.is_static());
+    TypeRule::new("a tensor of static shape", |ty| ty.is_tensor() && ty.is_sized());
 
 const FLOATS: TypeRule =
     TypeRule::new("a tensor of floats", |ty| (TENSOR.accepts)(ty) && ty.element().is_float());
@@ -146,16 +146,16 @@ op! {
     }
 
     /// The positions of the `keep` smallest keys along the last axis, ascending and stable.
-    "downhaul.argsort" Argsort(keys: KEYS) { keep: I64 } -> (positions: TENSOR)
+    "downhaul.argsort" Argsort(keys: KEYS) { keep: Size } -> (positions: TENSOR)
     traits(PURE)
     syntax "$keys, keep = $keep $attrs : $signature"
     infer(|op| {
-        let rows = &op.keys().shape()[..op.keys().rank() - 1];
-        one(Type::tensor(&[rows, &[op.keep()]].concat(), Type::I32))
+        let rows = &op.keys().extents()[..op.keys().rank() - 1];
+        one(Type::sized(&[rows, &[op.keep()]].concat(), Type::I32))
     })
     requires {
         keep "The last axis has at least `keep` keys." => |op| {
-            let fits = op.keys().shape().last().is_some_and(|&n| (0..=n).contains(&op.keep()));
+            let fits = !op.keep().is_below(0) && op.keys().extents().last().is_some_and(|n| !n.is_below(op.keep()));
             require!(fits, "it keeps {} of {}", op.keep(), op.keys().ty())
         },
         length "An `i32` can count the last axis." => |op| is_countable(op.keys().ty()),
@@ -172,8 +172,8 @@ op! {
     infer(|op| one(op.inputs().at(0).ty().with_element(Type::I32)))
     requires {
         inputs "The inputs share one shape, which has an axis." => |op| {
-            let shape = op.inputs().first().map_or(&[][..], |first| first.shape());
-            let agree = op.inputs().iter().all(|input| input.shape() == shape);
+            let shape = op.inputs().first().map_or(&[][..], |first| first.extents());
+            let agree = op.inputs().iter().all(|input| input.extents() == shape);
             require!(agree && !shape.is_empty(), "they are ({})", separated(op.inputs().types()))
         },
         length "An `i32` can count the last axis." => |op| is_countable(op.inputs().at(0).ty()),
@@ -226,12 +226,12 @@ op! {
 }
 
 fn infer_windows(op: Windows<'_>) -> Inferred {
-    let positions = op.operand().shape().iter().enumerate().map(|(axis, &length)| {
-        let span = (op.sizes()[axis] - 1).saturating_mul(op.dilations()[axis]).saturating_add(1);
-        if span > length { 0 } else { (length - span) / op.strides()[axis] + 1 }
+    let positions = op.operand().extents().iter().enumerate().map(|(axis, &length)| {
+        let span = with_gaps(op.sizes()[axis].into(), op.dilations()[axis] - 1);
+        window_positions(length, span, op.strides()[axis])
     });
-    let shape: Shape = positions.chain(op.sizes().iter().copied()).collect();
-    one(Type::tensor(&shape, op.operand().ty().element()))
+    let shape: Extents = positions.chain(Extents::of(op.sizes())).collect();
+    one(Type::sized(&shape, op.operand().ty().element()))
 }
 
 fn is_countable(ty: Type) -> Check {
@@ -244,9 +244,11 @@ fn is_parts(types: &[Type]) -> bool {
 
 /// Whether `half` holds the first half of the spectrum of `real`, along `axis`.
 fn is_half(half: Type, real: Type, axis: i64) -> bool {
-    let sizes = real.shape().iter().zip(0..);
-    let shape: Shape = sizes.map(|(&n, at)| if at == axis { n / 2 + 1 } else { n }).collect();
-    half == Type::tensor(&shape, real.element())
+    let size = |(&n, at): (&Extent, i64)| if at == axis { n.div_floor(2) + 1 } else { n };
+    half == Type::sized(
+        &Extents::from_iter(real.extents().iter().zip(0..).map(size)),
+        real.element(),
+    )
 }
 
 fn scalar_of(ty: Type) -> Type {

@@ -263,7 +263,7 @@ fn is_split(whole: Type, part: Type, axis: i64, listed: Option<i64>) -> Check {
 fn exchanged(op: AllToAll<'_>, ty: Type) -> Result<Type, String> {
     let (mut all, count) = (dims(ty), i128::from(op.split_count()));
     let (split, joined) = (op.split_dimension() as usize, op.concat_dimension() as usize);
-    all[split] = all[split].map(|size| size / count)?;
-    all[joined] = all[joined].map(|size| size * count)?;
+    all[split] = all[split].map(|size| size / count, |size| size.div_floor(op.split_count()))?;
+    all[joined] = all[joined].map(|size| size * count, |size| size * op.split_count())?;
     Ok(tensor_of(&all, ty.element()))
 }

@@ -224,7 +224,7 @@ fn convolved(
     let (input, kernel) = (dims(op.operand(0).ty()), dims(op.operand(1).ty()));
     let mut output = Dims::from_elem(Dim::Unknown, input.len());
     output[numbers.output_batch_dimension as usize] = input[numbers.input_batch_dimension as usize]
-        .map(|size| size / i128::from(batch_groups))?;
+        .map(|size| size / i128::from(batch_groups), |size| size.div_floor(batch_groups))?;
     output[numbers.output_feature_dimension as usize] =
         kernel[numbers.kernel_output_feature_dimension as usize];
     let spatial = numbers.input_spatial_dimensions.iter().zip(&numbers.output_spatial_dimensions);

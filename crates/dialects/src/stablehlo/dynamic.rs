@@ -2,7 +2,7 @@
 
 use downhaul_ir::attr::I64;
 use downhaul_ir::decl::{Inferred, one};
-use downhaul_ir::{Check, OpDef, Shape, Type, ValueList, op};
+use downhaul_ir::{Check, Extents, OpDef, Shape, Type, ValueList, op};
 
 use super::rules::*;
 use super::slicing::{padded, ranges_fit, sliced_shape};
@@ -71,7 +71,9 @@ op! {
     syntax "$operand, $padding_value, $edge_padding_low, $edge_padding_high, $interior_padding \
             $attrs : $signature"
     infer(|op| match constants(op.operands().slice(2..5)) {
-        Some([low, high, interior]) => one(padded(op.operand().ty(), &low, &high, &interior)?),
+        Some([low, high, interior]) => {
+            one(padded(op.operand().ty(), &Extents::of(&low), &Extents::of(&high), &interior)?)
+        }
         None => with_unknown_sizes(op.operand().ty()),
     })
     requires {
@@ -99,7 +101,8 @@ op! {
     syntax "$operand, $start_indices, $limit_indices, $strides $attrs : $signature"
     infer(|op| match op.static_ranges() {
         Some([starts, limits, strides]) => {
-            one(Type::tensor(&sliced_shape(&starts, &limits, &strides), op.operand().ty().element()))
+            let shape = sliced_shape(&Extents::of(&starts), &Extents::of(&limits), &strides);
+            one(Type::sized(&shape, op.operand().ty().element()))
         }
         None => with_unknown_sizes(op.operand().ty()),
     })
@@ -119,7 +122,8 @@ impl RealDynamicSlice<'_> {
     pub fn static_ranges(self) -> Option<[Shape; 3]> {
         constants(self.operands().slice(1..4)).filter(|[starts, limits, strides]| {
             strides.iter().all(|&stride| stride > 0)
-                && ranges_fit(starts, limits, self.operand().ty()).is_ok()
+                && ranges_fit(&Extents::of(starts), &Extents::of(limits), self.operand().ty())
+                    .is_ok()
         })
     }
 }

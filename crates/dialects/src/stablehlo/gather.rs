@@ -1,8 +1,8 @@
 //! Gathering slices at computed positions.
 
-use downhaul_ir::attr::{Bool, I64, I64s};
+use downhaul_ir::attr::{Bool, I64, Sizes};
 use downhaul_ir::decl::{Inferred, one};
-use downhaul_ir::{Check, DYNAMIC, Op, OpDef, Type, op, require};
+use downhaul_ir::{Check, DYNAMIC, Extent, Extents, Op, OpDef, Type, op, require};
 
 use super::GatherDimensionNumbers;
 use super::rules::*;
@@ -14,11 +14,11 @@ op! {
     /// Takes a slice of the operand at each position in `start_indices`, moved as needed to fit.
     "stablehlo.gather" Gather(operand: TENSOR, start_indices: INTEGERS) {
         dimension_numbers: GatherDimensionNumbers,
-        slice_sizes: I64s,
+        slice_sizes: Sizes,
         indices_are_sorted: Bool = false,
     } -> (result: TENSOR)
     traits(PURE)
-    infer(|op| Gathering::of(*op).result(op.slice_sizes()))
+    infer(|op| Gathering::of(*op).result(&op.slice_sizes()))
     requires {
         C1 "Each axis of the operand is an offset, collapsed or batching axis."
             => |op| Gathering::of(*op).accounts_for_operand(),
@@ -55,13 +55,13 @@ op! {
         C19 "`start_index_map` names axes of the operand."
             => |op| exist(Gathering::of(*op).indexed(), op.operand().ty()),
         C20 "There is a slice size for each axis of the operand."
-            => |op| has_length("slice_sizes", op.slice_sizes(), op.operand().rank()),
+            => |op| has_length("slice_sizes", &op.slice_sizes(), op.operand().rank()),
         C9 "The slice has at most one element along a collapsed axis."
-            => |op| at_most_one(op.slice_sizes(), Gathering::of(*op).collapsed()),
+            => |op| at_most_one(&op.slice_sizes(), Gathering::of(*op).collapsed()),
         C12 "The slice has at most one element along a batching axis."
-            => |op| at_most_one(op.slice_sizes(), Gathering::of(*op).batching()),
+            => |op| at_most_one(&op.slice_sizes(), Gathering::of(*op).batching()),
         C21 "Each slice size lies between 0 and the operand's size."
-            => |op| fits_inside("slice_sizes", op.slice_sizes(), op.operand().ty()),
+            => |op| fits_inside("slice_sizes", &op.slice_sizes(), op.operand().ty()),
     }
     ensures {
         C22 "The result has the slice's remaining sizes at `offset_dims`, and elsewhere those of \
@@ -76,8 +76,8 @@ op! {
     } -> (result: TENSOR)
     traits(PURE)
     infer(|op| {
-        let unknown = || vec![DYNAMIC; op.operand().rank()].into();
-        Gathering::of(*op).result(&constant_ints(op.slice_sizes()).unwrap_or_else(unknown))
+        let unknown = || Extents::filled(DYNAMIC, op.operand().rank());
+        Gathering::of(*op).result(&constant_sizes(op).unwrap_or_else(unknown))
     })
     requires {
         C1 "Each axis of the operand is an offset, collapsed or batching axis."
@@ -100,12 +100,12 @@ op! {
         C11 "There is a slice size for each axis of the operand."
             => |op| one_for_each_axis_of(op.slice_sizes(), op.operand().ty()),
         batching "The batching axes obey the rules of `gather`."
-            => |op| Gathering::of(*op).batching_is_sound(constant_ints(op.slice_sizes()).as_deref()),
+            => |op| Gathering::of(*op).batching_is_sound(constant_sizes(op).as_ref()),
         C8 "The slice has at most one element along a collapsed axis." => |op| {
-            constant_ints(op.slice_sizes()).map_or(Ok(()), |sizes| at_most_one(&sizes, Gathering::of(*op).collapsed()))
+            constant_sizes(op).map_or(Ok(()), |sizes| at_most_one(&sizes, Gathering::of(*op).collapsed()))
         },
         C12 "Each slice size lies between 0 and the operand's size." => |op| {
-            let sizes = constant_ints(op.slice_sizes()).unwrap_or_default();
+            let sizes = constant_sizes(op).unwrap_or_default();
             fits_inside("slice_sizes", &sizes, op.operand().ty())
         },
     }
@@ -180,7 +180,7 @@ impl<'m> Gathering<'m> {
         paired_sizes((self.operand, self.batching().1), (self.indices, self.index_batching().1))
     }
 
-    fn batching_is_sound(self, sizes: Option<&[i64]>) -> Check {
+    fn batching_is_sound(self, sizes: Option<&Extents>) -> Check {
         let (batching, index_batching) = (self.batching(), self.index_batching());
         disjoint(self.collapsed(), batching)?;
         disjoint(self.indexed(), batching)?;
@@ -194,22 +194,26 @@ impl<'m> Gathering<'m> {
         sizes.map_or(Ok(()), |sizes| at_most_one(sizes, batching))
     }
 
-    fn result(self, slice_sizes: &[i64]) -> Inferred {
+    fn result(self, slice_sizes: &[Extent]) -> Inferred {
         let is_kept =
             |axis: &i64| !self.collapsed().1.contains(axis) && !self.batching().1.contains(axis);
         let kept = (0..slice_sizes.len() as i64).filter(is_kept);
         let mut all = self.batch_dims();
         for (&position, axis) in self.numbers.offset_dims.iter().zip(kept) {
-            all.insert(position as usize, Dim::new(slice_sizes[axis as usize]));
+            all.insert(position as usize, slice_sizes[axis as usize].into());
         }
         one(tensor_of(&all, self.operand.element()))
     }
 }
 
-fn at_most_one(sizes: &[i64], (name, axes): Named<'_>) -> Check {
+fn constant_sizes(op: DynamicGather<'_>) -> Option<Extents> {
+    constant_ints(op.slice_sizes()).map(Extents::from_iter)
+}
+
+fn at_most_one(sizes: &[Extent], (name, axes): Named<'_>) -> Check {
     axes.iter().try_for_each(|&axis| {
         let size = sizes[axis as usize];
-        require!(size <= 1, "`{name}` names axis {axis}, where the slice has size {size}")
+        require!(size.is_at_most(1), "`{name}` names axis {axis}, where the slice has size {size}")
     })
 }
 

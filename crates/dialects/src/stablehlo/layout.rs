@@ -203,13 +203,13 @@ fn stated_result(op: Op<'_>) -> Type {
 fn stretches(op: Op<'_>, axes: &[i64]) -> Check {
     let (operand, result) = (op.operand(0).ty(), stated_result(op));
     let is_dynamic = op.is::<DynamicBroadcastInDim>();
-    operand.shape().iter().zip(axes).enumerate().try_for_each(|(from, (&size, &to))| {
-        let stretched = result.shape()[to as usize];
+    operand.extents().iter().zip(axes).enumerate().try_for_each(|(from, (&size, &to))| {
+        let stretched = result.extents()[to as usize];
         require!(
             size == 1
                 || size == DYNAMIC
                 || size == stretched
-                || (is_dynamic && stretched == DYNAMIC),
+                || (is_dynamic && (stretched == DYNAMIC || size.is_open() || stretched.is_open())),
             "axis {from} of {operand} has size {size}, but becomes axis {to} of {result}"
         )
     })

@@ -57,7 +57,7 @@ pub use selection::*;
 pub use slicing::*;
 pub use transfer::*;
 pub use types::{Future, Token};
-pub use window::WindowAxis;
+pub use window::{WindowAxis, window_positions, with_gaps};
 
 pub static DIALECT: Dialect = Dialect {
     parse_attr: Some(attrs::parse),

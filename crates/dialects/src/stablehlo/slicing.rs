@@ -1,12 +1,13 @@
 //! Ops that cut a box out of a tensor, or put one together from several.
 
-use downhaul_ir::attr::{AttrKind, I64, I64s};
+use downhaul_ir::attr::{AttrKind, I64, I64s, Sizes};
 use downhaul_ir::decl::{Directive, Inferred, one};
 use downhaul_ir::text::{Draft, Parsed, Parser, Printer};
-use downhaul_ir::{Check, DYNAMIC, Op, OpDef, Shape, Type, op, require};
+use downhaul_ir::{Check, DYNAMIC, Extent, Extents, Op, OpDef, Type, op, require};
 
 use super::rules::*;
 use super::types::*;
+use super::window::with_gaps;
 
 pub(super) const OPS: &[&OpDef] =
     &[Slice::DEF, DynamicSlice::DEF, DynamicUpdateSlice::DEF, Concatenate::DEF, Pad::DEF];
@@ -14,21 +15,21 @@ pub(super) const OPS: &[&OpDef] =
 op! {
     /// Takes every `strides`-th element from `start_indices` up to `limit_indices`.
     "stablehlo.slice" Slice(operand: TENSOR) {
-        start_indices: I64s,
-        limit_indices: I64s,
+        start_indices: Sizes,
+        limit_indices: Sizes,
         strides: I64s,
     } -> (result: TENSOR)
     traits(PURE, MOVEMENT)
     syntax "$operand $RANGES $attrs : $signature"
     infer(|op| {
-        let shape = sliced_shape(op.start_indices(), op.limit_indices(), op.strides());
-        one(Type::tensor(&shape, op.operand().ty().element()))
+        let shape = sliced_shape(&op.start_indices(), &op.limit_indices(), op.strides());
+        one(Type::sized(&shape, op.operand().ty().element()))
     })
     requires {
         C2 "There is a start, a limit and a stride for each axis."
             => |op| one_for_each_axis(*op, RANGES.spells),
         C3 "On each axis, 0 <= start <= limit <= size."
-            => |op| ranges_fit(op.start_indices(), op.limit_indices(), op.operand().ty()),
+            => |op| ranges_fit(&op.start_indices(), &op.limit_indices(), op.operand().ty()),
         C4 "Strides are positive." => |op| positive("strides", op.strides()),
     }
     ensures {
@@ -39,19 +40,19 @@ op! {
 
     /// Takes a box of static size at a computed position, moved as far as needed to fit.
     "stablehlo.dynamic_slice" DynamicSlice(operand: TENSOR, start_indices: [SCALAR_INTEGER]) {
-        slice_sizes: I64s,
+        slice_sizes: Sizes,
     } -> (result: TENSOR)
     traits(PURE, MOVEMENT)
     syntax "$operand, $($start_indices, )?sizes = $slice_sizes $attrs : $signature"
-    infer(|op| one(Type::tensor(op.slice_sizes(), op.operand().ty().element())))
+    infer(|op| one(Type::sized(&op.slice_sizes(), op.operand().ty().element())))
     requires {
         C2 "There is a start and a size for each axis." => |op| {
             has_length("start_indices", op.start_indices().ids, op.operand().rank())?;
-            has_length("slice_sizes", op.slice_sizes(), op.operand().rank())
+            has_length("slice_sizes", &op.slice_sizes(), op.operand().rank())
         },
         C3 "The starts have one type." => |op| same_elements(types_of(op.start_indices())),
         C4 "Each slice size lies between 0 and the operand's size."
-            => |op| fits_inside("slice_sizes", op.slice_sizes(), op.operand().ty()),
+            => |op| fits_inside("slice_sizes", &op.slice_sizes(), op.operand().ty()),
     }
     ensures {
         C1 "The result has the operand's element type." => |op| inferred_elements(*op),
@@ -73,7 +74,7 @@ op! {
             => |op| has_length("start_indices", op.start_indices().ids, op.operand().rank()),
         C5 "The starts have one type." => |op| same_elements(types_of(op.start_indices())),
         C6 "The update is nowhere larger than the operand." => |op| {
-            let least: Shape = op.update().shape().iter().map(|&size| size.max(0)).collect();
+            let least: Extents = op.update().extents().iter().map(|&size| size.max(0)).collect();
             fits_inside("update", &least, op.operand().ty())
         },
     }
@@ -102,8 +103,8 @@ op! {
 
     /// Puts `padding_value` before, after and between the elements. Negative edges cut some off.
     "stablehlo.pad" Pad(operand: TENSOR, padding_value: SCALAR) {
-        edge_padding_low: I64s,
-        edge_padding_high: I64s,
+        edge_padding_low: Sizes,
+        edge_padding_high: Sizes,
         interior_padding: I64s,
     } -> (result: TENSOR)
     traits(PURE, MOVEMENT)
@@ -111,7 +112,7 @@ op! {
             interior = $interior_padding $attrs : $signature"
     infer(|op| {
         let (low, high) = (op.edge_padding_low(), op.edge_padding_high());
-        one(padded(op.operand().ty(), low, high, op.interior_padding())?)
+        one(padded(op.operand().ty(), &low, &high, op.interior_padding())?)
     })
     requires {
         C2 "There is a low, a high and an interior padding for each axis." => |op| {
@@ -132,34 +133,40 @@ fn one_for_each_axis(op: Op<'_>, names: &[&str]) -> Check {
     names.iter().try_for_each(|name| {
         has_length(
             name,
-            op.attr(name).and_then(I64s::read).unwrap_or_default(),
+            &op.attr(name).and_then(Sizes::read).unwrap_or_default(),
             op.operand(0).rank(),
         )
     })
 }
 
-pub(super) fn ranges_fit(starts: &[i64], limits: &[i64], operand: Type) -> Check {
+/// Of open ranges, this refuses only those that never fit. The run checks the others.
+pub(super) fn ranges_fit(starts: &[Extent], limits: &[Extent], operand: Type) -> Check {
     dims(operand).iter().enumerate().try_for_each(|(axis, dim)| {
         let (start, limit) = (starts[axis], limits[axis]);
-        let fits = 0 <= start && start <= limit && dim.limit().is_none_or(|size| limit <= size);
+        let is_beyond = dim.limit().is_some_and(|size| Extent::from(size).is_below(limit));
+        let fits = !(start.is_below(0) || limit.is_below(start) || is_beyond);
         require!(fits, "{start}:{limit} is not a range of axis {axis} of {operand}")
     })
 }
 
-pub(super) fn sliced_shape(starts: &[i64], limits: &[i64], strides: &[i64]) -> Shape {
-    let size = |axis: usize| ((limits[axis] - starts[axis]) as u64).div_ceil(strides[axis] as u64);
-    (0..starts.len()).map(|axis| size(axis) as i64).collect()
+pub(super) fn sliced_shape(starts: &[Extent], limits: &[Extent], strides: &[i64]) -> Extents {
+    (0..starts.len()).map(|axis| (limits[axis] - starts[axis]).div_ceil(strides[axis])).collect()
 }
 
 pub(super) fn padded(
     ty: Type,
-    low: &[i64],
-    high: &[i64],
+    low: &[Extent],
+    high: &[Extent],
     interior: &[i64],
 ) -> Result<Type, String> {
     let pad = |(axis, dim): (usize, Dim)| {
-        let edges = i128::from(low[axis]) + i128::from(high[axis]);
-        dim.map(|size| size + edges + (size - 1).max(0) * i128::from(interior[axis]))
+        let open = |size| with_gaps(size, interior[axis]) + low[axis] + high[axis];
+        let Some((low, high)) = low[axis].known().zip(high[axis].known()) else {
+            let dim = if dim.extent() == DYNAMIC { Dim::Unknown } else { Dim::Open(dim.extent()) };
+            return dim.map(|size| size, open);
+        };
+        let edges = i128::from(low) + i128::from(high);
+        dim.map(|size| size + edges + (size - 1).max(0) * i128::from(interior[axis]), open)
     };
     let padded: Dims = dims(ty).into_iter().enumerate().map(pad).collect::<Result<_, _>>()?;
     Ok(tensor_of(&padded, ty.element()))
@@ -180,9 +187,17 @@ fn concatenated(op: Concatenate<'_>) -> Inferred {
     let axis = op.dimension() as usize;
     let total = types_of(op.inputs()).try_fold(Dim::Static(0), |total, ty| {
         let (dim, sum) = (dims(ty)[axis], total.limit());
+        if dim.extent().is_open() || total.extent().is_open() {
+            let is_sized = dim.extent() != DYNAMIC && total.extent() != DYNAMIC;
+            return Ok(if is_sized {
+                (total.extent() + dim.extent()).into()
+            } else {
+                Dim::Unknown
+            });
+        }
         let Some(sum) = sum else { return Ok(Dim::Unknown) };
         let dim = if total.size() == DYNAMIC { dim.join(Dim::AtMost(0)) } else { dim };
-        dim.map(|size| size + i128::from(sum))
+        dim.map(|size| size + i128::from(sum), |size| size + sum)
     })?;
     let mut all = other_dims(op)?;
     all.insert(axis, total);
@@ -197,25 +212,26 @@ const RANGES: Directive = Directive::new(parse_ranges, print_ranges).spelling(&[
 ]);
 
 fn parse_ranges<'s>(p: &mut Parser<'s>, draft: &mut Draft<'s>) -> Parsed<()> {
-    let mut lists: [Shape; 3] = Default::default();
+    let mut lists: [Extents; 3] = Default::default();
     p.each("[", "]", |p| {
-        lists[0].push(p.integer()?);
+        lists[0].push(p.extent()?);
         p.expect(":")?;
-        lists[1].push(p.integer()?);
-        lists[2].push(if p.eat(":") { p.integer()? } else { 1 });
+        lists[1].push(p.extent()?);
+        lists[2].push(if p.eat(":") { p.integer()? } else { 1 }.into());
         Ok(())
     })?;
-    for (name, list) in RANGES.spells.iter().zip(&lists) {
-        draft.set_attr(name, I64s::write(list));
+    for (name, list) in RANGES.spells.iter().zip(lists) {
+        draft.set_attr(name, Sizes::write(list));
     }
     Ok(())
 }
 
 fn print_ranges(op: Op<'_>, p: &mut Printer) {
     let Some(op) = op.get::<Slice>() else { return };
+    let (starts, limits) = (op.start_indices(), op.limit_indices());
     p.text("[");
     p.each(op.strides().iter().enumerate(), |p, (axis, &stride)| {
-        write!(p, "{}:{}", op.start_indices()[axis], op.limit_indices()[axis]);
+        write!(p, "{}:{}", starts[axis], limits[axis]);
         if stride != 1 {
             write!(p, ":{stride}");
         }

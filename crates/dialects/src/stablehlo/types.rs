@@ -172,11 +172,11 @@ narrowed! {
     SIZES = INDICES "a static integer tensor of rank 1" |ty| ty.rank() == 1 && ty.is_static();
     SIZE_PAIRS = INTEGERS "a static integer tensor of rank 2" |ty| ty.rank() == 2 && ty.is_static();
     STATIC_TENSOR = ANY_TENSOR "a tensor with a static shape" |ty| ty.is_static();
-    STATIC_NUMBERS = NUMBERS "a tensor of numbers with a static shape" |ty| ty.is_static();
+    STATIC_NUMBERS = NUMBERS "a tensor of numbers with a static shape" |ty| ty.is_sized();
     STATIC_INTEGERS_OR_FLOATS = INTEGERS_OR_FLOATS
-        "a tensor of integers or floats with a static shape" |ty| ty.is_static();
+        "a tensor of integers or floats with a static shape" |ty| ty.is_sized();
     NEARLY_STATIC = ANY_TENSOR "a tensor whose shape is static but for one bounded dimension"
-        |ty| ty.is_static() || has_one_bounded_dimension(ty);
+        |ty| ty.is_sized() || has_one_bounded_dimension(ty);
 }
 
 fn has_one_bounded_dimension(ty: Type) -> bool {

@@ -1,7 +1,7 @@
 //! Windows that slide over a padded, dilated tensor: convolutions and pooling share them.
 
 use downhaul_ir::attr::{AttrKind, Bools, I64s};
-use downhaul_ir::{Check, DYNAMIC, Op};
+use downhaul_ir::{Check, DYNAMIC, Extent, Op};
 
 use super::Padding;
 use super::rules::{Dim, has_length};
@@ -30,11 +30,27 @@ impl WindowAxis {
         let dilated = |size: i128, by: i64| if size == 0 { 0 } else { (size - 1) * by as i128 + 1 };
         let extent = dilated(self.size.into(), self.window_dilation);
         let padding = i128::from(self.padding_low) + i128::from(self.padding_high);
-        input.map(|size| match dilated(size, self.base_dilation) + padding {
+        let fixed = |size| match dilated(size, self.base_dilation) + padding {
             padded if padded <= 0 || extent > padded => 0,
             padded => (padded - extent) / i128::from(self.stride) + 1,
+        };
+        input.map(fixed, |size| {
+            let padded =
+                with_gaps(size, self.base_dilation - 1) + self.padding_low + self.padding_high;
+            let span = with_gaps(self.size.into(), self.window_dilation - 1);
+            window_positions(padded, span, self.stride)
         })
     }
+}
+
+/// The length of `size` elements with `gap` more between each two.
+pub fn with_gaps(size: Extent, gap: i64) -> Extent {
+    if gap == 0 { size } else { size + (size - 1).max(0) * gap }
+}
+
+/// How many windows that reach over `span` elements fit in `length`.
+pub fn window_positions(length: Extent, span: Extent, stride: i64) -> Extent {
+    ((length - span).div_floor(stride) + 1).max(0)
 }
 
 /// The window of `op`, which calls its base and window dilations by these names.

@@ -65,7 +65,7 @@ impl From<specialize::Signature> for Signature {
 #[cfg(feature = "compiler")]
 #[doc(hidden)]
 impl From<specialize::Parameter> for Parameter {
-    fn from(specialize::Parameter { name, ty, is_donated }: specialize::Parameter) -> Self {
+    fn from(specialize::Parameter { name, ty, is_donated, .. }: specialize::Parameter) -> Self {
         Self { name, ty, is_donated }
     }
 }

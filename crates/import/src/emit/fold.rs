@@ -3,6 +3,7 @@
 //! Nothing is computed until a converter asks, so weights are never touched without need. The ops
 //! that were only asked about are dead afterwards, and are removed at the end.
 
+use downhaul_dialects::downhaul::open_extents;
 use downhaul_dialects::stablehlo as hlo;
 use downhaul_ir::{Attr, Dense, Op, Traits, Value, ValueId};
 use downhaul_tensor::{Strided, Tensor};
@@ -18,8 +19,14 @@ pub fn note(op: Op<'_>, fixed: &mut HashMap<ValueId, Option<Dense>>) {
         fixed.insert(op.result(0).id, Some((**value).clone()));
         return;
     }
-    let is_closed = op.has(Traits::PURE) && !op.is::<hlo::While>() && !op.is::<hlo::If>();
-    let is_small = op.results().iter().all(|result| result.ty().element_count() <= Some(MAX_TABLE));
+    let is_closed = op.has(Traits::PURE)
+        && open_extents(op).next().is_none()
+        && !op.is::<hlo::While>()
+        && !op.is::<hlo::If>();
+    let is_small = op
+        .results()
+        .iter()
+        .all(|result| result.ty().element_count().is_some_and(|count| count <= MAX_TABLE));
     if is_closed && is_small && op.operands().iter().all(|operand| fixed.contains_key(&operand.id))
     {
         fixed.extend(op.results().iter().map(|result| (result.id, None)));

@@ -8,12 +8,12 @@ mod fold;
 
 use std::cell::{Cell, RefCell};
 
-use downhaul_builder::{Emitter, Sink};
+use downhaul_builder::{Emitter, Held, Sink};
 use downhaul_dialects::downhaul::NAME;
 use downhaul_dialects::func::{self, Func};
 use downhaul_ir::{
-    Attr, BlockId, Builder, Dense, Location, Module, NamedAttr, OpState, Origin, RegionId, Source,
-    Type, ValueId, Values, Verified, rewrite,
+    Attr, BlockId, Builder, Dense, Extent, Location, Module, NamedAttr, OpState, Origin, RegionId,
+    Source, Type, ValueId, Values, Verified, rewrite,
 };
 use foldhash::{HashMap, HashSet};
 
@@ -37,6 +37,7 @@ pub struct Output {
     subject: RefCell<String>,
     /// The values that depend on no argument, with their contents once someone has asked.
     fixed: RefCell<HashMap<ValueId, Option<Dense>>>,
+    held: RefCell<Held>,
     globals: RefCell<HashSet<String>>,
 }
 
@@ -44,7 +45,7 @@ impl Output {
     pub fn new(name: &str) -> Self {
         let mut module = Module::new(Source::new(name, String::new()));
         let main = Builder::at_top(&mut module).open_region(&[]);
-        let (location, subject, fixed, globals) = Default::default();
+        let (location, subject, fixed, held, globals) = Default::default();
         Self {
             module: module.into(),
             main,
@@ -52,6 +53,7 @@ impl Output {
             location,
             subject,
             fixed,
+            held,
             globals,
         }
     }
@@ -113,17 +115,27 @@ impl Sink<Fault> for Output {
         self.emitter().edit(|b| {
             let op = b.try_create(state).map_err(|broken| Fault::Invalid(broken.message))?;
             b.op(op).results().iter().try_for_each(|result| check_size(result.ty()))?;
-            fold::note(b.op(op), &mut self.fixed.borrow_mut());
+            let fixed = &mut *self.fixed.borrow_mut();
+            fold::note(b.op(op), fixed);
+            if !b.results(op).iter().any(|result| fixed.contains_key(result)) {
+                self.held
+                    .borrow_mut()
+                    .note(b.op(op), |operand| fold::contents(operand, fixed).ok()?);
+            }
             Ok(b.results(op))
         })
     }
 
-    fn check_shape(&self, shape: &[i64]) -> Outcome<()> {
+    fn check_shape(&self, shape: &[Extent]) -> Outcome<()> {
         check_shape(shape)
     }
 
     fn known(&self, value: ValueId) -> Outcome<Option<Dense>> {
         fold::contents(self.module.borrow().value(value), &mut self.fixed.borrow_mut())
+    }
+
+    fn held(&self, value: ValueId) -> Option<Vec<Option<Extent>>> {
+        self.held.borrow().get(value).map(Vec::from)
     }
 
     fn describe(&self, problem: &str) -> String {
@@ -132,13 +144,17 @@ impl Sink<Fault> for Output {
 }
 
 fn check_size(ty: Type) -> Outcome<()> {
-    if ty.is_tensor() { check_shape(ty.shape()) } else { Ok(()) }
+    if ty.is_sized() { check_shape(ty.extents()) } else { Ok(()) }
 }
 
-fn check_shape(shape: &[i64]) -> Outcome<()> {
+fn check_shape(shape: &[Extent]) -> Outcome<()> {
     ensure!(shape.len() <= MAX_RANK, "a tensor would have more than {MAX_RANK} axes");
-    ensure!(shape.iter().all(|&size| size >= 0), "the shape {shape:?} has a negative size");
-    let nonzero = shape.iter().fold(1i64, |count, &size| count.saturating_mul(size.max(1)));
+    let is_negative = |size: &Extent| size.is_below(0);
+    ensure!(!shape.iter().any(is_negative), "the shape {shape:?} has a negative size");
+    let is_modest = |size: &Extent| size.weight() <= Extent::MOST_WEIGHT;
+    ensure!(shape.iter().all(is_modest), "a size would be too long an expression");
+    let nonzero =
+        shape.iter().fold(1i64, |count, &size| count.saturating_mul(size.bounds()[0].max(1)));
     ensure!(nonzero <= MAX_ELEMENTS, "the shape {shape:?} has more than 2^40 elements");
     Ok(())
 }

@@ -1,6 +1,5 @@
 //! Matrix products.
 
-use downhaul_builder::broadcast_shapes;
 use downhaul_dialects::stablehlo::{self as hlo, DotDimensionNumbers};
 
 use crate::emit::Array;
@@ -27,8 +26,8 @@ fn contract_batched<'e>(lhs: Array<'e>, rhs: Array<'e>, inner: i64) -> Outcome<A
             [&[lhs.rank() as i64 - 1], &[rhs.axis(inner)? as i64]],
         );
     }
-    let [left, right] = [lhs, rhs].map(|operand| operand.shape().split_at(operand.rank() - 2));
-    let batch = broadcast_shapes(&[left.0, right.0])?;
+    let [left, right] = [lhs, rhs].map(|operand| operand.extents().split_at(operand.rank() - 2));
+    let batch = lhs.e.broadcast_shapes(&[left.0, right.0])?;
     let lhs = lhs.broadcast(&[&batch, left.1].concat())?;
     let rhs = rhs.broadcast(&[&batch, right.1].concat())?;
     let (rank, axes) = (lhs.rank() as i64, Vec::from_iter(0..batch.len() as i64));

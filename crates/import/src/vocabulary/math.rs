@@ -72,7 +72,7 @@ fn scalar(c: Site<'_>) -> Outcome<Array<'_>> {
 /// A parameter as a scalar of the operand's type.
 fn number<'a>(c: Site<'a>, names: &'static str) -> Outcome<Array<'a>> {
     c.required(names, Call::float)?;
-    super::tensors::literal(c, names, c.x()?.element())?.reshape(&[])
+    super::tensors::literal(c, names, c.x()?.element())?.only()
 }
 
 fn convert(c: Site<'_>) -> Outcome<Array<'_>> {

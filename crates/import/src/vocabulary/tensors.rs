@@ -79,11 +79,7 @@ fn constant(c: Site<'_>) -> Outcome<Array<'_>> {
     let values = literal(c, "value/values", element_type(c)?.unwrap_or(Type::F32))?;
     let has_shape = c.declared(0).is_some() || c.ints("shape/newShape")?.is_some();
     let shape = if has_shape { shape(c)? } else { values.squeeze(None)?.shape().to_vec() };
-    if values.count() == 1 {
-        values.reshape(&[])?.broadcast(&shape)
-    } else {
-        values.reshape(&shape)
-    }
+    if values.count() == 1 { values.only()?.broadcast(&shape) } else { values.reshape(&shape) }
 }
 
 fn filled(c: Site<'_>, value: f64) -> Outcome<Array<'_>> {

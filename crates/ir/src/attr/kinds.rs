@@ -3,8 +3,8 @@
 use std::marker::PhantomData;
 
 use super::{Attr, NamedAttr};
-use crate::Type;
 use crate::text::{Parsed, Parser, Printer, Spelling, separated};
+use crate::{Extent, Extents, Type};
 
 /// Relates an [`Attr`] to the Rust value that accessors return and builders take, and to its
 /// short spelling inside an op's custom syntax.
@@ -183,5 +183,67 @@ impl<W: Width> AttrKind for IntArray<W> {
         let Attr::Dense(dense) = attr else { return None };
         let fits = dense.ty().element() == W::TYPE && dense.ty().rank() <= 1;
         (fits && dense.len() <= LONGEST).then(|| Attr::Ints(W::TYPE, dense.ints().collect()))
+    }
+}
+
+/// An `i64`, or an open extent.
+pub struct Size;
+
+impl AttrKind for Size {
+    type Value<'a> = Extent;
+    const DESCRIPTION: &'static str = I64::DESCRIPTION;
+
+    fn read(attr: &Attr) -> Option<Extent> {
+        if let Attr::Extent(extent) = attr {
+            Some(*extent)
+        } else {
+            I64::read(attr).map(Into::into)
+        }
+    }
+
+    fn write(extent: Extent) -> Attr {
+        extent.known().map_or(Attr::Extent(extent), I64::write)
+    }
+
+    fn parse(parser: &mut Parser<'_>) -> Parsed<Attr> {
+        parser.extent().map(Self::write)
+    }
+
+    fn print(attr: &Attr, printer: &mut Printer) {
+        write!(printer, "{}", Self::read(attr).unwrap_or_default());
+    }
+}
+
+/// An `array<i64: ...>`, or a list with open extents.
+pub struct Sizes;
+
+impl AttrKind for Sizes {
+    type Value<'a> = Extents;
+    const DESCRIPTION: &'static str = I64s::DESCRIPTION;
+
+    fn read(attr: &Attr) -> Option<Extents> {
+        match attr {
+            Attr::Extents(extents) => Some(Extents::of(extents)),
+            _ => I64s::read(attr).map(Extents::of),
+        }
+    }
+
+    fn write(extents: Extents) -> Attr {
+        match Extents::known(&extents) {
+            Some(known) => I64s::write(&known),
+            None => Attr::Extents(extents[..].into()),
+        }
+    }
+
+    fn parse(parser: &mut Parser<'_>) -> Parsed<Attr> {
+        parser.extents().map(Self::write)
+    }
+
+    fn print(attr: &Attr, printer: &mut Printer) {
+        write!(printer, "[{}]", separated(Self::read(attr).unwrap_or_default().iter()));
+    }
+
+    fn upgrade(attr: &Attr) -> Option<Attr> {
+        I64s::upgrade(attr)
     }
 }

@@ -13,7 +13,7 @@ pub use dense::Dense;
 pub(crate) use dense::part_type;
 pub use kinds::*;
 
-use crate::{Check, Extension, Type};
+use crate::{Check, Extension, Extent, Extents, Type};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Attr {
@@ -36,6 +36,10 @@ pub enum Attr {
     Dict(Arc<[NamedAttr]>),
     /// `array<i64: 1, 2>`, with its element type. Floats are held as bits.
     Ints(Type, Arc<[i64]>),
+    /// `extent<{n}>`, which is open.
+    Extent(Extent),
+    /// `extents<[1, {n}]>`, of which at least one is open.
+    Extents(Arc<[Extent]>),
     Dense(Arc<Dense>),
     /// `dense_resource<name>`, whose bytes the module holds unless they were elided.
     Resource(Arc<(Arc<str>, Type)>),
@@ -103,6 +107,19 @@ impl Attr {
     pub fn as_float(&self) -> Option<f64> {
         match *self {
             Attr::Float(bits, ty) => Some(ty.float_format()?.decode(bits)),
+            _ => None,
+        }
+    }
+
+    /// This attribute with another extent for each open one that it holds, if that may change it.
+    pub fn map_extents(&self, map: &mut dyn FnMut(Extent) -> Extent) -> Option<Self> {
+        match self {
+            Attr::Extent(extent) => Some(Size::write(map(*extent))),
+            Attr::Extents(extents) => {
+                let one = |&extent: &Extent| if extent.is_open() { map(extent) } else { extent };
+                Some(Sizes::write(Extents::from_iter(extents.iter().map(one))))
+            }
+            Attr::Type(ty) => Some(ty.map_extents(map)).filter(|new| new != ty).map(Attr::Type),
             _ => None,
         }
     }

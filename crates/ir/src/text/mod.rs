@@ -6,6 +6,7 @@
 mod alias;
 mod cursor;
 mod draft;
+mod extents;
 mod format;
 mod name_table;
 mod parse_attr;

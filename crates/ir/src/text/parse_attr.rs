@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::cursor::Number;
 use super::{Opaque, Parsed, Parser};
-use crate::attr::sort_entries;
+use crate::attr::{AttrKind, Size, Sizes, sort_entries};
 use crate::{Attr, DYNAMIC, NamedAttr, Signedness, Type, TypeKind, intern};
 
 impl Parser<'_> {
@@ -55,6 +55,11 @@ impl Parser<'_> {
             "dense" => self.dense(None).map(Attr::from),
             "array" => self.dense_array(),
             "strided" => self.strided(),
+            "extent" | "extents" => {
+                self.expect("<")?;
+                let parsed = if word == "extent" { Size::parse(self) } else { Sizes::parse(self) }?;
+                self.expect(">").map(|()| parsed)
+            }
             "dense_resource" => {
                 self.expect("<")?;
                 let name = self.word_or_string()?.into();

@@ -5,7 +5,7 @@ use downhaul_tensor::FloatFormat;
 use super::{MAX_RANK, Opaque, Parsed, Parser};
 use crate::decl::{Dialect, ParseHook};
 use crate::types::{Container, MAX_WIDTH};
-use crate::{Attr, DYNAMIC, Shape, Signedness, Type, TypeKind, Types};
+use crate::{Attr, Extent, Extents, Shape, Signedness, Type, TypeKind, Types};
 
 impl<'s> Parser<'s> {
     pub fn ty(&mut self) -> Parsed<Type> {
@@ -96,16 +96,22 @@ impl<'s> Parser<'s> {
     }
 
     fn tensor(&mut self) -> Parsed<TypeKind> {
-        let shape = self.shape()?;
+        let extents = self.dimensions(true)?;
         let element = self.element_type(Container::Tensor)?;
-        let Some(shape) = shape else { return Ok(TypeKind::UnrankedTensor(element)) };
+        let Some(extents) = extents else { return Ok(TypeKind::UnrankedTensor(element)) };
+        let Some(shape) = Extents::known(&extents) else {
+            return Ok(Type::sized(&extents, element).kind().clone());
+        };
         let encoding = self.eat(",").then(|| self.encoding(&shape)).transpose()?;
         Ok(TypeKind::Tensor { shape, element, encoding })
     }
 
     fn encoding(&mut self, shape: &[i64]) -> Parsed<Attr> {
         let (start, encoding) = (self.at, self.attribute()?);
-        let verdict = self.registry.check_encoding(shape, &encoding);
+        let verdict = match encoding {
+            Attr::Extents(_) => Err("extents are no encoding: write them in the shape".into()),
+            _ => self.registry.check_encoding(shape, &encoding),
+        };
         verdict.map_err(|problem| self.invalid_type(start, problem))?;
         Ok(encoding)
     }
@@ -153,17 +159,28 @@ impl<'s> Parser<'s> {
         Ok(element)
     }
 
-    /// `2x?x`, or `None` for `*x`.
     fn shape(&mut self) -> Parsed<Option<Shape>> {
-        let mut shape = Some(Shape::new());
+        Ok(self.dimensions(false)?.and_then(|extents| Extents::known(&extents)))
+    }
+
+    /// `2x?x`, or `None` for `*x`.
+    fn dimensions(&mut self, may_be_open: bool) -> Parsed<Option<Extents>> {
+        let mut shape = Some(Extents::default());
         while let Some(sizes) = &mut shape {
             match self.next_byte() {
                 b'*' if sizes.is_empty() && self.eat("*") => shape = None,
-                b'?' if self.eat("?") => sizes.push(DYNAMIC),
+                b'?' if self.eat("?") => sizes.push(Extent::UNKNOWN),
+                b'{' if may_be_open => match (self.at, self.extent()?) {
+                    (start, Extent::Known(..0)) => {
+                        return Err(self.error_at(start, "this size is negative"));
+                    }
+                    (_, extent) => sizes.push(extent),
+                },
                 b'0'..=b'9' => {
                     let start = self.at;
                     let size = self.take(self.span_from(0, |byte| byte.is_ascii_digit())).parse();
-                    sizes.push(size.map_err(|_| self.error_at(start, "this size is too large"))?);
+                    let size = size.map_err(|_| self.error_at(start, "this size is too large"))?;
+                    sizes.push(Extent::Known(size));
                 }
                 _ => break,
             }

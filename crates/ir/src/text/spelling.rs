@@ -4,7 +4,7 @@ use std::fmt::{self, Display, Formatter, Write};
 use std::sync::Arc;
 
 use super::cursor::in_word;
-use crate::{Attr, DYNAMIC, Dense, NamedAttr, Signedness, Type, TypeKind};
+use crate::{Attr, DYNAMIC, Dense, Extent, NamedAttr, Signedness, Type, TypeKind};
 
 /// A type or attribute of a dialect that we do not interpret, kept as it was written.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -98,7 +98,10 @@ impl Display for Type {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let mut shaped = |keyword: &str, extras: &[&Option<Attr>]| {
             write!(f, "{keyword}<")?;
-            self.shape().iter().try_for_each(|&size| write!(f, "{}x", Spelling::Size(size)))?;
+            self.extents().iter().try_for_each(|&extent| match extent {
+                Extent::UNKNOWN => f.write_str("?x"),
+                _ => write!(f, "{extent}x"),
+            })?;
             self.element().fmt(f)?;
             for extra in extras.iter().copied().flatten() {
                 match extra.ty() == Some(Type::I64) {
@@ -109,6 +112,7 @@ impl Display for Type {
             f.write_char('>')
         };
         match self.kind() {
+            TypeKind::Tensor { .. } if self.is_open() => shaped("tensor", &[]),
             TypeKind::Tensor { encoding, .. } => shaped("tensor", &[encoding]),
             TypeKind::Vector { .. } => shaped("vector", &[]),
             TypeKind::MemRef { layout, space, .. } => shaped("memref", &[layout, space]),
@@ -162,6 +166,8 @@ impl Display for Attr {
                 });
                 write!(f, "array<{ty}: {}>", separated(scalars))
             }
+            Attr::Extent(extent) => write!(f, "extent<{extent}>"),
+            Attr::Extents(extents) => write!(f, "extents<[{}]>", separated(&extents[..])),
             Attr::Dense(dense) => write!(f, "dense<{dense}> : {}", dense.ty()),
             Attr::Resource(resource) => {
                 write!(f, "dense_resource<{}> : {}", Spelling::Name(&resource.0), resource.1)

@@ -11,7 +11,7 @@ use crate::fault::Outcome;
 use crate::index::{Index, assign, in_bounds, index_space, offset, other_axes, pick, position};
 
 pub const RULES: Rules = rules! {
-    Stored Gather => |op: Gather, step: &Step| gather(op.dimension_numbers(), op.slice_sizes(), step),
+    Stored Gather => |op: Gather, step: &Step| gather(op.dimension_numbers(), &op.slice_sizes().fixed(), step),
     Stored Scatter => scatter,
     Stored TorchIndexSelect => torch_index_select,
 };

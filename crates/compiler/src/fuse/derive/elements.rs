@@ -82,8 +82,11 @@ impl<'m> Deriver<'m> {
             (Some(gather), _) => self.gathered(gather, &point),
             (_, Some(slice)) => {
                 let starts = slice.start_indices().iter();
-                let starts =
-                    self.clamped_starts(starts, slice.operand().shape(), slice.slice_sizes());
+                let starts = self.clamped_starts(
+                    starts,
+                    slice.operand().shape(),
+                    &slice.slice_sizes().fixed(),
+                );
                 starts.into_iter().zip(point).map(|(start, offset)| start + offset).collect()
             }
             _ => viewed(self, op, &point),
@@ -117,7 +120,7 @@ impl<'m> Deriver<'m> {
             vector_axis: numbers.index_vector_dim as usize,
         };
         self.indexed(&indexing, point, shape.len(), |axis| {
-            (0, shape[axis] - op.slice_sizes()[axis].max(1))
+            (0, shape[axis] - op.slice_sizes().fixed()[axis].max(1))
         })
     }
 
@@ -202,7 +205,9 @@ pub fn viewed(formulas: &mut Formulas<'_>, op: Op<'_>, point: &[Index]) -> Vec<I
         }
         source
     } else if let Some(op) = op.get::<Slice>() {
-        (0..rank).map(|axis| at(axis) * op.strides()[axis] + op.start_indices()[axis]).collect()
+        (0..rank)
+            .map(|axis| at(axis) * op.strides()[axis] + op.start_indices().fixed()[axis])
+            .collect()
     } else if let Some(op) = op.get::<Reverse>() {
         let flip = |axis: usize| Index::from(shape[axis] - 1) - at(axis);
         let is_flipped = |axis: usize| op.dimensions().contains(&(axis as i64));

@@ -154,7 +154,7 @@ impl<'m> Deriver<'m> {
     }
 
     fn pad(&mut self, op: Pad<'m>) -> Vec<Nest> {
-        let (result, low) = (op.result(), op.edge_padding_low());
+        let (result, low) = (op.result(), op.edge_padding_low().fixed());
         let step = |axis: usize| op.interior_padding()[axis].saturating_add(1);
         // Negative padding drops the elements that would land outside the result.
         let kept = op.operand().shape().iter().enumerate().map(|(axis, &size)| {

@@ -19,7 +19,7 @@ pub fn of(op: Op<'_>) -> Routine {
         return Routine::SortBy(SortBy { rows, length });
     };
     let key = if sorted.element().bits() == Some(64) { Key::U64 } else { Key::U32 };
-    Routine::Argsort(Argsort { rows, length, keep: op.keep() as usize, key })
+    Routine::Argsort(Argsort { rows, length, keep: op.keep().estimate() as usize, key })
 }
 
 fn fourier(op: downhaul::Fourier<'_>) -> Routine {

@@ -136,7 +136,9 @@ fn dynamic_gather(op: Op<'_>) -> Option<Rewrite> {
             // An axis that the result lacks may have the size 0 too.
             let given = x[2].to(Type::I64);
             require_sizes(given.except(given.eq(0), list(given, &is_dropped)), &sizes);
-            x[0].build(|b| hlo::Gather::build(b, x[0].id, x[1].id, &numbers, &sizes))
+            x[0].build(|b| {
+                hlo::Gather::build(b, x[0].id, x[1].id, &numbers, downhaul_ir::Extents::of(&sizes))
+            })
         })
     })?
 }

@@ -110,12 +110,23 @@ fn three_lists(builder: &Builder<'_>, values: &[ValueId]) -> Option<[Shape; 3]> 
 
 fn pad(builder: &Builder<'_>, state: &OpState) -> Option<OpState> {
     let [low, high, interior] = three_lists(builder, &state.operands[2..])?;
-    Some(Pad::state(state.operands[0], state.operands[1], &low, &high, &interior))
+    Some(Pad::state(
+        state.operands[0],
+        state.operands[1],
+        downhaul_ir::Extents::of(&low),
+        downhaul_ir::Extents::of(&high),
+        &interior,
+    ))
 }
 
 fn slice(builder: &Builder<'_>, state: &OpState) -> Option<OpState> {
     let [starts, limits, strides] = three_lists(builder, &state.operands[1..])?;
-    Some(Slice::state(state.operands[0], &starts, &limits, &strides))
+    Some(Slice::state(
+        state.operands[0],
+        downhaul_ir::Extents::of(&starts),
+        downhaul_ir::Extents::of(&limits),
+        &strides,
+    ))
 }
 
 /// A slice whose limits are its computed starts plus constants.
@@ -127,11 +138,17 @@ fn moving_slice(builder: &mut Builder<'_>, state: &OpState) -> Option<OpState> {
     ints(builder, strides).filter(|strides| strides.iter().all(|&stride| stride == 1))?;
     let scalar = Type::tensor(&[], builder.ty(starts).element());
     let mut start = |axis| {
-        let one = Slice::build(builder, starts, &[axis], &[axis + 1], &[1]);
+        let one = Slice::build(
+            builder,
+            starts,
+            downhaul_ir::Extents::of(&[axis]),
+            downhaul_ir::Extents::of(&[axis + 1]),
+            &[1],
+        );
         Reshape::build(builder, one, scalar)
     };
     let starts: Values = (0..sizes.len() as i64).map(&mut start).collect();
-    Some(DynamicSlice::state(operand, &starts, &sizes))
+    Some(DynamicSlice::state(operand, &starts, downhaul_ir::Extents::of(&sizes)))
 }
 
 fn gather(builder: &Builder<'_>, state: &OpState) -> Option<OpState> {
@@ -159,5 +176,10 @@ fn truncate(builder: &Builder<'_>, op: SetDimensionSize<'_>, state: &OpState) ->
     let (ty, size) = (builder.ty(state.operands[0]), ints(builder, state.operands[1])?);
     let mut limits = Shape::from_slice(ty.is_static().then_some(ty.shape())?);
     limits[op.dimension() as usize] = size[0];
-    Some(Slice::state(state.operands[0], &vec![0; ty.rank()], &limits, &vec![1; ty.rank()]))
+    Some(Slice::state(
+        state.operands[0],
+        downhaul_ir::Extents::of(&vec![0; ty.rank()]),
+        downhaul_ir::Extents::of(&limits),
+        &vec![1; ty.rank()],
+    ))
 }

@@ -49,7 +49,7 @@ fn view_of_constant(mut value: Value<'_>) -> Option<(&Dense, Strided)> {
     };
     let view = views.into_iter().rfold(Strided::whole(value.shape()), |view, op| {
         if let Some(op) = op.get::<hlo::Slice>() {
-            view.sliced(op.start_indices(), op.strides(), op.result().shape())
+            view.sliced(&op.start_indices().fixed(), op.strides(), op.result().shape())
         } else if let Some(op) = op.get::<hlo::Reverse>() {
             view.reversed(op.dimensions())
         } else {

@@ -149,8 +149,8 @@ fn reordered(op: Op<'_>, operands: &[ValueId], from: &[i64], to: &[i64]) -> OpSt
             start_index_map: renumbered(&numbers.start_index_map, from),
             index_vector_dim: numbers.index_vector_dim,
         };
-        let sizes = permuted(op.slice_sizes(), from);
-        hlo::Gather::state(operands[0], operands[1], &numbers, &sizes)
+        let sizes = permuted(&op.slice_sizes().fixed(), from);
+        hlo::Gather::state(operands[0], operands[1], &numbers, downhaul_ir::Extents::of(&sizes))
     } else {
         state
     }

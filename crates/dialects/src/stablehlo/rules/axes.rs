@@ -1,7 +1,6 @@
 //! Rules about lists of integers, which mostly name axes. Each takes the list's name.
 
-use downhaul_ir::text::Spelling;
-use downhaul_ir::{Check, DYNAMIC, Shape, Type, require};
+use downhaul_ir::{Check, DYNAMIC, Extent, Shape, Type, require};
 
 use super::shape::sizes_agree;
 
@@ -66,10 +65,10 @@ pub fn positive(name: &str, list: &[i64]) -> Check {
     at_least(name, list, 1)
 }
 
-/// Each size lies between zero and the size of the same dimension of `whole`.
-pub fn fits_inside(name: &str, sizes: &[i64], whole: Type) -> Check {
-    sizes.iter().zip(whole.shape()).enumerate().try_for_each(|(axis, (&size, &room))| {
-        let fits = size >= 0 && (room == DYNAMIC || size <= room);
+/// No size is surely negative, or above the size of the same dimension of `whole`.
+pub fn fits_inside(name: &str, sizes: &[Extent], whole: Type) -> Check {
+    sizes.iter().zip(whole.extents()).enumerate().try_for_each(|(axis, (&size, &room))| {
+        let fits = !size.is_below(0) && (room == DYNAMIC || !room.is_below(size));
         require!(fits, "`{name}` is {size} on axis {axis}, which does not fit in {whole}")
     })
 }
@@ -77,12 +76,10 @@ pub fn fits_inside(name: &str, sizes: &[i64], whole: Type) -> Check {
 /// The axes that two lists pair up have the same sizes.
 pub fn paired_sizes((a, a_axes): (Type, &[i64]), (b, b_axes): (Type, &[i64])) -> Check {
     a_axes.iter().zip(b_axes).try_for_each(|(&i, &j)| {
-        let (left, right) = (a.shape()[i as usize], b.shape()[j as usize]);
+        let (left, right) = (a.extents()[i as usize], b.extents()[j as usize]);
         require!(
             sizes_agree(left, right),
-            "axis {i} of {a} has size {}, but axis {j} of {b} has size {}",
-            Spelling::Size(left),
-            Spelling::Size(right)
+            "axis {i} of {a} has size {left}, but axis {j} of {b} has size {right}"
         )
     })
 }

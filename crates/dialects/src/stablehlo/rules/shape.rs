@@ -1,9 +1,9 @@
-//! Shapes in which a size may be unknown, or known only by an upper bound.
+//! Shapes in which a size may be unknown, known only by an upper bound, or open.
 
 use std::fmt;
 
 use downhaul_ir::text::{Spelling, separated};
-use downhaul_ir::{Attr, Check, DYNAMIC, Shape, Type, TypeKind, require};
+use downhaul_ir::{Attr, Check, DYNAMIC, Extent, Shape, Type, TypeKind, require};
 use smallvec::SmallVec;
 
 /// `#stablehlo.bounds<...>`: a tensor's encoding that limits its dynamic sizes.
@@ -41,6 +41,8 @@ pub enum Dim {
     Static(i64),
     AtMost(i64),
     Unknown,
+    /// An expression in symbols. It agrees with no other, though a run may make them equal.
+    Open(Extent),
 }
 
 pub type Dims = SmallVec<[Dim; 6]>;
@@ -63,12 +65,21 @@ impl Dim {
     pub fn limit(self) -> Option<i64> {
         match self {
             Dim::Static(limit) | Dim::AtMost(limit) => Some(limit),
-            Dim::Unknown => None,
+            Dim::Unknown | Dim::Open(_) => None,
         }
     }
 
-    /// Applies a monotonic function, whose arithmetic is wide enough never to overflow.
-    pub fn map(self, function: impl Fn(i128) -> i128) -> Result<Self, String> {
+    pub fn extent(self) -> Extent {
+        if let Dim::Open(extent) = self { extent } else { self.size().into() }
+    }
+
+    /// Applies a monotonic function, whose arithmetic is wide enough never to overflow, or its
+    /// form for `open` sizes.
+    pub fn map(
+        self,
+        function: impl Fn(i128) -> i128,
+        open: impl FnOnce(Extent) -> Extent,
+    ) -> Result<Self, String> {
         let apply = |size: i64| match function(size.into()) {
             mapped if mapped < 0 => Err(format!("a dimension would have the size {mapped}")),
             mapped => i64::try_from(mapped).map_err(|_| format!("the size {mapped} is too large")),
@@ -77,6 +88,12 @@ impl Dim {
             Dim::Static(size) => Dim::Static(apply(size)?),
             Dim::AtMost(bound) => Dim::AtMost(apply(bound)?),
             Dim::Unknown => Dim::Unknown,
+            Dim::Open(extent) => match open(extent) {
+                Extent::Known(size @ ..0) => {
+                    return Err(format!("a dimension would have the size {size}"));
+                }
+                mapped => mapped.into(),
+            },
         })
     }
 
@@ -84,7 +101,12 @@ impl Dim {
     pub fn meet(self, other: Self) -> Option<Self> {
         match (self, other) {
             (Dim::Unknown, known) | (known, Dim::Unknown) => Some(known),
-            (Dim::Static(a), Dim::Static(b)) => (a == b).then_some(self),
+            (open @ Dim::Open(_), Dim::AtMost(_)) | (Dim::AtMost(_), open @ Dim::Open(_)) => {
+                Some(open)
+            }
+            (Dim::Static(_) | Dim::Open(_), Dim::Static(_) | Dim::Open(_)) => {
+                (self == other).then_some(self)
+            }
             (Dim::AtMost(a), Dim::AtMost(b)) => Some(Dim::AtMost(a.min(b))),
             (Dim::Static(size), Dim::AtMost(bound)) | (Dim::AtMost(bound), Dim::Static(size)) => {
                 (size <= bound).then_some(Dim::Static(size))
@@ -102,8 +124,14 @@ impl Dim {
     }
 }
 
+impl From<Extent> for Dim {
+    fn from(extent: Extent) -> Self {
+        extent.known().map_or(Dim::Open(extent), Dim::new)
+    }
+}
+
 pub fn dims(ty: Type) -> Dims {
-    let mut dims: Dims = ty.shape().iter().map(|&size| Dim::new(size)).collect();
+    let mut dims: Dims = ty.extents().iter().map(|&extent| extent.into()).collect();
     if let TypeKind::Tensor { encoding: Some(encoding), .. } = ty.kind()
         && let Some(Bounds(bounds)) = encoding.get()
     {
@@ -114,8 +142,11 @@ pub fn dims(ty: Type) -> Dims {
     dims
 }
 
-/// The tensor type with these dimensions, which has bounds only if one of them does.
+/// The tensor type with these dimensions, which has bounds only if one of them does and none is open.
 pub fn tensor_of(dims: &[Dim], element: Type) -> Type {
+    if dims.iter().any(|dim| matches!(dim, Dim::Open(_))) {
+        return Type::sized(&Vec::from_iter(dims.iter().map(|dim| dim.extent())), element);
+    }
     let bound = |dim: &Dim| if let Dim::AtMost(bound) = *dim { bound } else { DYNAMIC };
     let is_bounded = dims.iter().any(|dim| bound(dim) != DYNAMIC);
     let encoding = is_bounded.then(|| Attr::dialect(Bounds(dims.iter().map(bound).collect())));
@@ -156,14 +187,15 @@ pub fn join(a: Type, b: Type) -> Type {
 /// Whether one shape could satisfy both types.
 #[inline]
 pub fn shapes_agree(a: Type, b: Type) -> bool {
-    a.shape() == b.shape()
+    a.extents() == b.extents()
         || is_unranked(a)
         || is_unranked(b)
         || meet_dims(&dims(a), &dims(b)).is_some()
 }
 
 #[inline]
-pub fn sizes_agree(a: i64, b: i64) -> bool {
+pub fn sizes_agree(a: impl Into<Extent>, b: impl Into<Extent>) -> bool {
+    let (a, b) = (a.into(), b.into());
     a == b || a == DYNAMIC || b == DYNAMIC
 }
 

@@ -113,7 +113,8 @@ fn update_in_place(g: &mut Generator, carry: Value, counter: Value) -> Value {
     };
     let update = if g.one_in(2) {
         let from = at_counter(g);
-        let old = g.emit(DynamicSlice::state(carry.id, &from, &sizes), CARRIED);
+        let old =
+            g.emit(DynamicSlice::state(carry.id, &from, downhaul_ir::Extents::of(&sizes)), CARRIED);
         Some(arithmetic(g, old)).filter(|new| new.facts.error == 0.0).unwrap_or(old)
     } else {
         computed(g, Type::tensor(&sizes, carry.element()))

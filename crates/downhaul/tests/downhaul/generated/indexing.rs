@@ -98,7 +98,12 @@ fn indices(g: &mut Generator, shape: &[i64], reach: i64) -> Value {
 fn gather(g: &mut Generator) -> Vec<Value> {
     let x = g.any(Need::Nothing, 1);
     let Slices { numbers, sizes, indices, .. } = slices(g, x);
-    vec![g.emit(Gather::state(x.id, indices.id, &numbers, &sizes), x.facts)]
+    vec![
+        g.emit(
+            Gather::state(x.id, indices.id, &numbers, downhaul_ir::Extents::of(&sizes)),
+            x.facts,
+        ),
+    ]
 }
 
 fn scatter(g: &mut Generator) -> Vec<Value> {

@@ -48,7 +48,13 @@ pub fn adapt(g: &mut Generator, x: Value, ty: Type) -> Option<Value> {
         None if from.len() == to.len() => {
             let (none, zero) = (vec![0; to.len()], g.splat(x.scalar(), 0.0));
             let high: Vec<i64> = to.iter().zip(from).map(|(to, from)| to - from).collect();
-            Pad::state(x.id, zero.id, &none, &high, &none)
+            Pad::state(
+                x.id,
+                zero.id,
+                downhaul_ir::Extents::of(&none),
+                downhaul_ir::Extents::of(&high),
+                &none,
+            )
         }
         None => return None,
     };
@@ -81,7 +87,15 @@ fn slice(g: &mut Generator, x: Value) -> Value {
         limits.push(start + length);
         strides.push(g.choose(&[1, 1, 1, 1, 2, 3]));
     }
-    g.emit(Slice::state(x.id, &starts, &limits, &strides), x.facts)
+    g.emit(
+        Slice::state(
+            x.id,
+            downhaul_ir::Extents::of(&starts),
+            downhaul_ir::Extents::of(&limits),
+            &strides,
+        ),
+        x.facts,
+    )
 }
 
 fn transpose(g: &mut Generator, x: Value) -> Value {
@@ -146,7 +160,16 @@ fn pad(g: &mut Generator, x: Value) -> Value {
         interiors.push(interior);
     }
     let padding = g.like(Need::Nothing, x.scalar());
-    g.emit(Pad::state(x.id, padding.id, &lows, &highs, &interiors), x.facts.or(padding.facts))
+    g.emit(
+        Pad::state(
+            x.id,
+            padding.id,
+            downhaul_ir::Extents::of(&lows),
+            downhaul_ir::Extents::of(&highs),
+            &interiors,
+        ),
+        x.facts.or(padding.facts),
+    )
 }
 
 fn concatenate(g: &mut Generator, x: Value) -> Value {
@@ -176,7 +199,7 @@ pub fn part_shape(g: &mut Generator, x: Value) -> Vec<i64> {
 
 fn dynamic_slice(g: &mut Generator, x: Value) -> Value {
     let (starts, sizes) = (starts(g, x), part_shape(g, x));
-    g.emit(DynamicSlice::state(x.id, &starts, &sizes), x.facts)
+    g.emit(DynamicSlice::state(x.id, &starts, downhaul_ir::Extents::of(&sizes)), x.facts)
 }
 
 /// The update is often a part of `x` itself, which an update in place must not overwrite first.

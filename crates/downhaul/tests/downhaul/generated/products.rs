@@ -97,7 +97,10 @@ fn matvec(g: &mut Generator) -> Vec<Value> {
     let ([_, n, k], (wide, narrow)) = (sides(g, g.budget / layers), g.choose(&pairs));
     let stack = g.like(Need::Exact, Type::tensor(&[layers, k, n], narrow));
     let from = starts(g, stack);
-    let layer = g.emit(DynamicSlice::state(stack.id, &from, &[1, k, n]), stack.facts);
+    let layer = g.emit(
+        DynamicSlice::state(stack.id, &from, downhaul_ir::Extents::of(&[1, k, n])),
+        stack.facts,
+    );
     let (rows, element) = (g.choose(&[1, 1, 5]), g.choose(&[wide, narrow]));
     let x = g.like(Need::Exact, Type::tensor(&[rows, k], narrow));
     let [x, layer] = [x, layer].map(|value| convert(g, value, element));

@@ -27,7 +27,7 @@ fn trip(mut results: Vec<Array<'_>>, carried: usize) -> Outcome<Trip<'_, Fault>>
 /// The condition is carried first, before the loop's own state.
 fn repeat(c: Site<'_>) -> Outcome<Vec<Array<'_>>> {
     let (body, e) = (c.required("body", Call::graph)?, c.emitter());
-    let scalar = |port| c.optional(port).map(|array| array.reshape(&[])).transpose();
+    let scalar = |port| c.optional(port).map(|array| array.only()).transpose();
     let (limit, condition, yes) = (scalar(0)?, scalar(1)?, e.scalar(1.0, Type::I1)?);
     ensure!(limit.is_some() || condition.is_some(), "it has neither a trip count nor a condition");
     let state = [vec![condition.unwrap_or(yes)], c.operands_from(2)?].concat();
@@ -37,14 +37,14 @@ fn repeat(c: Site<'_>) -> Outcome<Vec<Array<'_>>> {
         .zip(starts)
         .map(|(it, starts)| it.ints().sum::<i64>().max(0) * i64::from(starts));
     let done = e.iterate(
-        trips,
+        trips.map(Into::into),
         &state,
         |step, state| state[0].maybe(Array::and, limit.map(|limit| step.below(limit)).transpose()?),
         |step, carried| {
             // Inside the body, the condition is known to hold.
             let given = [&[step, yes], &carried[1..state.len()]].concat();
             let mut trip = trip(c.subgraph(body, &given)?, state.len())?;
-            trip.state[0] = if condition.is_some() { trip.state[0].reshape(&[])? } else { yes };
+            trip.state[0] = if condition.is_some() { trip.state[0].only()? } else { yes };
             let is_counted = trip.rows.is_empty() || trip.state[0].truth()? == Some(true);
             ensure!(is_counted, "the shape of its result depends on how often it runs");
             Ok(trip)

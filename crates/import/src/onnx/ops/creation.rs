@@ -13,7 +13,7 @@ pub const OPS: Table = &[
     ("Constant", One(constant)),
     ("ConstantOfShape", One(constant_of_shape)),
     ("Shape", One(shape)),
-    ("Size", One(|c| c.emitter().ints(&[c.x()?.count()])?.reshape(&[]))),
+    ("Size", One(|c| c.emitter().sizes(&[c.x()?.count()])?.only())),
     ("Range", One(range)),
     ("EyeLike", One(eye)),
     ("OneHot", One(one_hot)),
@@ -28,7 +28,7 @@ fn constant(c: Site<'_>) -> Outcome<Array<'_>> {
     } else if let Some(values) = c.floats("value_floats")? {
         e.vector(&values, Type::F32)
     } else if let Some(value) = c.wide_ints("value_int")? {
-        e.ints(&value)?.reshape(&[])
+        e.ints(&value)?.only()
     } else if let Some(values) = c.wide_ints("value_ints")? {
         e.ints(&values)
     } else {
@@ -40,7 +40,7 @@ fn constant_of_shape(c: Site<'_>) -> Outcome<Array<'_>> {
     let e = c.emitter();
     let value =
         c.tensor("value")?.map_or_else(|| e.scalar(0.0, Type::F32), |value| e.tensor(value))?;
-    value.reshape(&[])?.broadcast(&c.given(0, Call::known_ints)?)
+    value.only()?.broadcast(&c.given(0, Call::known_ints)?)
 }
 
 fn shape(c: Site<'_>) -> Outcome<Array<'_>> {
@@ -54,8 +54,8 @@ fn shape(c: Site<'_>) -> Outcome<Array<'_>> {
 
 fn range(c: Site<'_>) -> Outcome<Array<'_>> {
     c.allow("stash_type");
-    let (start, delta) = (c.x()?.reshape(&[])?, c.operand(2)?.reshape(&[])?);
-    c.operand(1)?.reshape(&[])?;
+    let (start, delta) = (c.x()?.only()?, c.operand(2)?.only()?);
+    c.operand(1)?.only()?;
     let count = if start.element().is_float() {
         let number = |port| c.given(port, Call::known_floats).map(|values| values[0]);
         let count = ((number(1)? - number(0)?) / number(2)?).ceil();

@@ -113,7 +113,7 @@ fn clip(c: Site<'_>) -> Outcome<Array<'_>> {
     let x = c.x()?;
     let bound = |names, port| match c.version() {
         ..11 => c.float(names)?.map(|bound| x.number(bound)).transpose(),
-        _ => c.optional(port).map(|bound| bound.reshape(&[])).transpose(),
+        _ => c.optional(port).map(|bound| bound.only()).transpose(),
     };
     x.maybe(Array::max, bound("min", 1)?)?.maybe(Array::min, bound("max", 2)?)
 }

@@ -1,7 +1,7 @@
 //! Ops that rearrange elements in a way that shapes alone decide.
 
-use downhaul_builder::{broadcast_shapes, product};
-use downhaul_ir::Type;
+use downhaul_builder::product;
+use downhaul_ir::{Extents, Type};
 
 use super::moved_ints;
 use crate::Call;
@@ -22,7 +22,10 @@ pub const OPS: Table = &[
     (
         "Expand",
         One(|c| {
-            c.x()?.broadcast(&broadcast_shapes(&[c.x()?.shape(), &c.given(1, Call::known_ints)?])?)
+            c.x()?.broadcast(&c.emitter().broadcast_shapes(&[
+                c.x()?.extents(),
+                &Extents::of(&c.given(1, Call::known_ints)?),
+            ])?)
         }),
     ),
     ("Tile", One(tile)),

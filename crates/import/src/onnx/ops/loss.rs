@@ -34,7 +34,7 @@ fn likelihood<'a>(c: Site<'a>, logarithms: Array<'a>) -> Outcome<Array<'a>> {
     };
     let picked = x.take_along_within(1, labels.unsqueeze(&[1])?)?.squeeze(Some(&[1]))?;
     let losses = picked.negated()?.times(weights)?.when(counts, 0.0)?;
-    let total = |x: Array<'a>| x.sum(&x.axes_from(0))?.reshape(&[]);
+    let total = |x: Array<'a>| x.sum(&x.axes_from(0))?.only();
     let loss = match c.choice("reduction", &["mean", "sum", "none"])? {
         "mean" => total(losses)?.over(total(weights.when(counts, 0.0)?)?)?,
         "sum" => total(losses)?,

@@ -91,7 +91,7 @@ fn group(c: Site<'_>) -> Outcome<Array<'_>> {
     if c.version() < 21 {
         // The scale and the offset were given for each group.
         for vector in [&mut affine.scale, &mut affine.offset].into_iter().flatten() {
-            *vector = vector.reshape(&[-1])?.stretch(0, x.size(1)? / vector.count().max(1))?;
+            *vector = vector.reshape(&[-1])?.stretch(0, x.extent(1)?.div_floor(vector.count()))?;
         }
     }
     norm::group(x, groups, epsilon(c)?, affine)

@@ -42,7 +42,7 @@ fn spread(c: Site<'_>, port: usize) -> Outcome<Option<Array<'_>>> {
 /// Lines a vector up with `axis` of `x`. A scalar, and anything of higher rank, broadcasts.
 fn along<'a>(given: Array<'a>, x: Array<'a>, axis: i64) -> Outcome<Array<'a>> {
     match given.shape() {
-        [1] => given.reshape(&[]),
+        [1] => given.only(),
         [_] => given.lined_up(x, axis),
         _ => Ok(given),
     }
@@ -75,7 +75,7 @@ fn dequantize(c: Site<'_>) -> Outcome<Array<'_>> {
 
 fn quantize_to_range(c: Site<'_>) -> Outcome<Vec<Array<'_>>> {
     let (x, byte) = (c.x()?, Type::unsigned(8));
-    let extreme = |def| x.reduce(def, &x.axes_from(0))?.reshape(&[])?.binary(def, 0.0);
+    let extreme = |def| x.reduce(def, &x.axes_from(0))?.only()?.binary(def, 0.0);
     let (low, high) = (extreme(hlo::Minimum::DEF)?, extreme(hlo::Maximum::DEF)?);
     let scale = high.minus(low)?.over(255.0)?.when(high.differs(low)?, 1.0)?;
     let zero = to_integers(low.negated()?.over(scale)?, None, byte)?;

@@ -50,7 +50,8 @@ fn dft(c: Site<'_>) -> Outcome<Array<'_>> {
 
 fn short_time(c: Site<'_>) -> Outcome<Array<'_>> {
     let (x, step, window) = (c.x()?, c.given(1, Call::known_int)?, c.optional(2));
-    let ([_, samples, _], length) = (x.sizes()?, c.known_int(3)?.or(window.map(Array::count)));
+    let ([_, samples, _], length) =
+        (x.sizes()?, c.known_int(3)?.or(window.and_then(|window| window.count().known())));
     let Some(length) = length.filter(|length| (1..=samples).contains(length) && step > 0) else {
         refuse!("it needs a positive step, and a window or frame length that fits the signal")
     };
