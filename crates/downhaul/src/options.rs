@@ -21,7 +21,7 @@ pub enum Engine {
     Reference,
 }
 
-/// How to compile or load a program. The defaults suit a program with static shapes and its weights inside.
+/// How to compile or load a program. The defaults suit a program with its weights inside.
 #[derive(Clone, Debug, Default)]
 #[must_use]
 #[cfg_attr(not(feature = "compiler"), expect(dead_code, reason = "only compiling reads the rest"))]
@@ -70,8 +70,7 @@ impl Options {
         Self { threads: Some(threads), ..self }
     }
 
-    /// The type of each input. They give dynamic dimensions their sizes, so a program that has
-    /// any needs them.
+    /// The type of each input. They fix the sizes of dynamic dimensions, which otherwise stay open.
     pub fn input_types(self, types: impl IntoIterator<Item = TensorType>) -> Self {
         Self { input_types: Some(types.into_iter().collect()), ..self }
     }

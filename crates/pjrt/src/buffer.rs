@@ -11,7 +11,7 @@ use crate::abi::{Array, Out, Skip};
 use crate::client::Client;
 use crate::error::{Error, Result};
 use crate::event::{self, Event};
-use crate::{element, lock, recycle};
+use crate::{element, lock};
 
 pub struct Buffer {
     client: Arc<Client>,
@@ -51,7 +51,7 @@ fn deleted() -> Box<Error> {
 
 pub fn delete(buffer: &Buffer) {
     let contents = lock(&buffer.state).contents.take();
-    contents.into_iter().for_each(recycle::keep);
+    drop(contents);
 }
 
 pub fn is_deleted(buffer: &Buffer, is_deleted: Out<bool>) {
@@ -87,7 +87,7 @@ pub fn ready_event(_: Skip, event: Out<event::Shared>) {
 
 /// The original may borrow a host array that its owner goes on to change, so nothing is shared.
 pub fn copy(buffer: &Buffer, target: &Client, copied: Out<Box<Buffer>>) -> Result<()> {
-    let (original, mut copy) = (buffer.tensor()?, recycle::allocate(&buffer.ty)?);
+    let (original, mut copy) = (buffer.tensor()?, Tensor::recycled(buffer.ty.clone())?);
     copy.bytes_mut().copy_from_slice(original.bytes());
     copied.set(Buffer::new(target.share(), copy));
     Ok(())
@@ -108,5 +108,5 @@ pub fn pin(buffer: &Buffer) -> Result<()> {
 
 pub fn unpin(buffer: &Buffer) -> Result<()> {
     let pinned = lock(&buffer.state).pins.pop();
-    pinned.map(recycle::keep).ok_or_else(|| Error::invalid("the buffer has no external reference"))
+    pinned.map(drop).ok_or_else(|| Error::invalid("the buffer has no external reference"))
 }

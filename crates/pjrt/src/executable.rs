@@ -10,10 +10,10 @@ use downhaul::{Executable, Parameter, Tensor};
 use crate::abi::{Array, Field, Fields, In, Malformed, Out, Serialized, Skip};
 use crate::buffer::{self, Buffer};
 use crate::client::{Client, MEMORY_KIND, require_one_device};
+use crate::element;
 use crate::error::{Error, Result};
 use crate::event::{self, Event};
 use crate::python::Counter;
-use crate::{element, recycle};
 
 /// PJRT's executables, loaded or not.
 pub struct Handle {
@@ -75,8 +75,8 @@ pub fn execute(
     }
     let mut inputs: Vec<Tensor> =
         buffers.iter().map(|buffer| buffer.tensor()).collect::<Result<_>>()?;
-    let outputs = signature.outputs().iter().map(|output| recycle::allocate(output.ty()));
-    let mut outputs: Vec<Tensor> = outputs.collect::<Result<_>>()?;
+    let outputs = signature.outputs().iter().map(|output| Tensor::recycled(output.ty().clone()));
+    let mut outputs: Vec<Tensor> = outputs.collect::<Result<_, _>>()?;
     // What is donated is now shared with nothing but views, so the run may write over it.
     for (index, (input, buffer)) in signature.inputs().iter().zip(buffers).enumerate() {
         if input.is_donated() && !undonated.contains(&index) {
@@ -85,7 +85,7 @@ pub fn execute(
     }
     executable.run_reusing(&mut inputs, &mut outputs)?;
     Counter::Runs.increment();
-    inputs.into_iter().for_each(recycle::keep);
+    drop(inputs);
     // SAFETY: the caller has room for a buffer for each output, and for an event if it wants one.
     unsafe {
         for (index, output) in outputs.into_iter().enumerate() {

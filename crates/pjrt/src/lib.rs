@@ -19,7 +19,6 @@ mod error;
 mod event;
 mod executable;
 mod python;
-mod recycle;
 mod settings;
 mod transfer;
 

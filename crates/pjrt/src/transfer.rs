@@ -7,9 +7,9 @@ use downhaul::{Bytes, Tensor, TensorType};
 use crate::abi::{Array, Field, Fields, Header, In, Malformed, Out, Skip};
 use crate::buffer::Buffer;
 use crate::client::Client;
+use crate::element;
 use crate::error::{Code, Error, Result};
 use crate::event::{self, Event, Trigger};
-use crate::{element, recycle};
 
 /// The first of the two kinds of transfer that let a buffer borrow the host's array.
 const ZERO_COPY: i32 = 2;
@@ -73,7 +73,7 @@ pub fn from_host(
         let bytes = unsafe { slice::from_raw_parts(host.start, bytes) };
         (Tensor::new(ty, Bytes::from_owner(Loan { bytes, _returned }))?, event)
     } else {
-        let mut tensor = recycle::allocate(&ty)?;
+        let mut tensor = Tensor::recycled(ty.clone())?;
         // SAFETY: the walk covers the caller's array, and the tensor has room for all of it.
         unsafe { walk.gather(host.start, tensor.bytes_mut()) };
         element::clear_spare_bits(ty.element, tensor.bytes_mut());

@@ -3,6 +3,7 @@
 use std::io;
 
 use downhaul_calls::CallError;
+use downhaul_tensor::TensorError;
 
 use crate::Isa;
 
@@ -19,6 +20,8 @@ pub enum LoadError {
     DuplicateSymbol(String),
     #[error("routine {index} is invalid: {reason}")]
     Routine { index: usize, reason: &'static str },
+    #[error("its sizes are invalid: {0}")]
+    Sizes(&'static str),
     #[error("there is no custom call target @{0}")]
     UnknownTarget(String),
     #[error("cannot map {bytes} bytes of code and constants: {cause}")]
@@ -32,6 +35,15 @@ pub enum RunError {
     Allocation { bytes: usize, purpose: &'static str, cause: io::Error },
     #[error("cannot start {threads} threads: {cause}")]
     Threads { threads: usize, cause: String },
+    /// Sizes contradict each other or the program, or no memory could hold them.
+    #[error("{0}")]
+    Size(String),
+    #[error("cannot allocate output `{name}`: {cause}")]
+    Output { name: String, cause: TensorError },
+    #[error("the routine `{name}` cannot take these sizes: {reason}")]
+    Routine { name: &'static str, reason: &'static str },
+    #[error("the run was interrupted")]
+    Interrupted,
     /// A custom call or an assertion has failed, at this offset in the program's text.
     #[error("{cause}")]
     Call { offset: Option<u32>, cause: Box<CallError> },

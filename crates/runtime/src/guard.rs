@@ -3,14 +3,16 @@
 
 use std::ops::Range;
 use std::sync::LazyLock;
+use std::sync::atomic::AtomicBool;
 use std::{env, io, ptr};
 
 use crate::memory::{Pages, page_size};
-use crate::{Loaded, Pool, RunError};
+use crate::{Caller, Loaded, Pool, RunError};
 
 const VARIABLE: &str = "DOWNHAUL_GUARD";
 
-/// The side of every buffer, of the arena and of scratch memory that touches an inaccessible page.
+/// The side of every buffer, of the arena, of each place and of scratch memory that
+/// touches an inaccessible page.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Guard {
     Start,
@@ -41,35 +43,80 @@ impl Guard {
         Ok(pages)
     }
 
-    /// Like [`Loaded::run`], on guarded copies of buffers of these `lengths`.
+    pub(crate) fn buffer(self, bytes: usize, purpose: &'static str) -> Result<Pages, RunError> {
+        self.pages(bytes).map_err(|cause| RunError::Allocation { bytes, purpose, cause })
+    }
+
+    /// Like [`Loaded::run_for`], on guarded copies of the buffers.
     ///
     /// # Safety
-    /// As for that function, and the buffers at `outputs` must be writable.
+    /// As for that function.
     pub unsafe fn run(
         self,
         code: &Loaded,
         pool: &Pool,
-        buffers: &[*mut u8],
-        lengths: &[usize],
-        outputs: Range<usize>,
+        caller: &mut impl Caller,
+        stop: &AtomicBool,
     ) -> Result<(), RunError> {
-        let guarded = lengths.iter().map(|&bytes| {
-            self.pages(bytes).map_err(|cause| RunError::Allocation {
-                bytes,
-                purpose: "a buffer",
-                cause,
-            })
-        });
-        let guarded = guarded.collect::<Result<Vec<_>, _>>()?;
-        let copies = Vec::from_iter(guarded.iter().map(Pages::start));
+        let mut originals = vec![ptr::from_mut::<[u8]>(&mut []); caller.count()];
+        caller.list(|number, buffer| originals[number] = buffer);
+        let copies = originals.iter().map(|buffer| self.buffer(buffer.len(), "a buffer"));
+        let (copies, outputs) = (copies.collect::<Result<_, _>>()?, caller.outputs());
+        let mut guarded = Guarded { guard: self, caller, originals, copies };
         // SAFETY: each copy is new memory of its buffer's length; the caller vouches for the rest.
         unsafe {
-            for at in (0..buffers.len()).filter(|at| !outputs.contains(at)) {
-                ptr::copy_nonoverlapping(buffers[at], copies[at], lengths[at]);
+            for at in (0..guarded.count()).filter(|at| !outputs.contains(at)) {
+                let original = guarded.originals[at];
+                guarded.copies[at]
+                    .start()
+                    .copy_from_nonoverlapping(original.cast(), original.len());
             }
-            code.run(pool, &copies)?;
-            outputs.for_each(|at| ptr::copy_nonoverlapping(copies[at], buffers[at], lengths[at]));
+            code.run_for(pool, &mut guarded, stop)?;
+            for at in outputs {
+                let original = guarded.originals[at];
+                guarded.copies[at].start().copy_to_nonoverlapping(original.cast(), original.len());
+            }
         }
         Ok(())
+    }
+}
+
+/// Stands between a run and its caller, with a copy of each buffer.
+struct Guarded<'a> {
+    guard: Guard,
+    caller: &'a mut dyn Caller,
+    originals: Vec<*mut [u8]>,
+    copies: Vec<Pages>,
+}
+
+impl Guarded<'_> {
+    fn copy(&self, number: usize) -> *mut [u8] {
+        ptr::slice_from_raw_parts_mut(self.copies[number].start(), self.originals[number].len())
+    }
+}
+
+impl Caller for Guarded<'_> {
+    fn count(&self) -> usize {
+        self.copies.len()
+    }
+
+    fn outputs(&self) -> Range<usize> {
+        self.caller.outputs()
+    }
+
+    fn list(&mut self, mut put: impl FnMut(usize, *mut [u8])) {
+        (0..self.count()).for_each(|number| put(number, self.copy(number)));
+    }
+
+    fn input(&self, index: usize) -> Option<(&str, &[usize])> {
+        self.caller.input(index)
+    }
+
+    fn allocate(&mut self, output: usize, shape: &[usize]) -> Result<*mut [u8], RunError> {
+        let (number, original) =
+            (self.outputs().start + output, self.caller.allocate(output, shape)?);
+        self.copies[number] = self.guard.buffer(original.len(), "a buffer")?;
+        self.originals[number] = original;
+        Ok(self.copy(number))
     }
 }

@@ -5,8 +5,8 @@
 //! [`Program`] is object code and a list of [`Routine`]s. [`Loaded`] describes the calling
 //! convention between the two.
 //!
-//! Results never depend on the number of threads, a steady-state run allocates nothing, and no
-//! routine touches a byte outside its operands.
+//! Results never depend on the number of threads, a run of sizes that are not new allocates
+//! nothing, and no routine touches a byte outside its operands.
 
 #![allow(unsafe_code)]
 
@@ -19,12 +19,13 @@ mod kernels;
 mod library;
 mod loader;
 mod memory;
+mod open;
 mod parts;
 mod pool;
 mod processor;
 mod program;
-mod resolve;
 mod routine;
+mod run;
 mod sharing;
 mod simd;
 mod sizes;
@@ -41,11 +42,12 @@ pub use error::{LoadError, RunError};
 pub use guard::Guard;
 pub use library::{Call, Library};
 pub use pool::Pool;
-pub use program::{Context, Loaded, Program};
+pub use program::{Loaded, Program};
 pub use routine::{
     Argsort, Axis, CompareCallback, Contraction, Element, Epilogue, Fourier, Key, Operand,
     Pipeline, Prepacked, Routine, Signal, SortBy, TileCallback,
 };
+pub use run::{Caller, Context};
 pub use sharing::Sharing;
 pub use sizes::{Operation, Origin, Place, Relation, Section, SizeCheck, Sizes, Step, Symbol};
 pub use subnormals::Subnormals;

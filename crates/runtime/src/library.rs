@@ -3,14 +3,16 @@
 //! Routines are checked when they are loaded. They are planned on their first run with a given
 //! number of threads, because that number shapes the tasks, though never the order of a sum. All
 //! routines of a run share one block of scratch memory, since only one runs at a time.
+//! An open routine is checked and planned when it is called, and that block grows to suit it.
 
-use std::sync::{Mutex, PoisonError};
-use std::{mem, ptr};
+use std::mem;
 
 use downhaul_calls::Handlers;
 
 use crate::memory::{Needs, Scratch};
+use crate::open::OpenPlans;
 use crate::processor::Processor;
+use crate::spares::{Block, Loan, Spares};
 use crate::{CompareCallback, LoadError, Pool, Routine, RunError, Sharing, Target, TileCallback};
 use crate::{bulk, contract, fourier, sort, stopwatch, targets};
 
@@ -19,7 +21,7 @@ pub struct Library {
     routines: Vec<Routine>,
     processor: Processor,
     handlers: Handlers,
-    idle: Mutex<Vec<Prepared>>,
+    idle: Spares<Prepared>,
 }
 
 /// The arguments of one call of a routine.
@@ -60,13 +62,29 @@ pub(crate) struct Job<'a> {
 unsafe impl Sync for Job<'_> {}
 
 /// Plans for one run at a time.
-pub(crate) struct Prepared {
+#[derive(Default)]
+struct Prepared {
+    /// Zero until it is planned.
     threads: usize,
-    plans: Vec<Box<dyn RoutinePlan>>,
+    plans: Vec<Planned>,
+    /// Enough for every static routine.
     needs: Needs,
-    /// The exposed address of the scratch memory that the current run has borrowed.
-    memory: usize,
 }
+
+enum Planned {
+    Static(Box<dyn RoutinePlan>),
+    Open(OpenPlans),
+}
+
+/// The routines of one run.
+pub(crate) struct Routines<'a> {
+    library: &'a Library,
+    pool: &'a Pool,
+    prepared: Loan<'a, Prepared>,
+    scratch: Loan<'a, Block>,
+}
+
+const SCRATCH: &str = "scratch memory";
 
 impl Library {
     /// Checks `routines`, which will use the instructions of `target` and suit its caches.
@@ -89,7 +107,7 @@ impl Library {
     /// Gives each custom call its handler, as a library that has any needs before it runs.
     pub fn bind(self, handlers: &Handlers) -> Result<Library, LoadError> {
         for routine in &self.routines {
-            if let Routine::Custom(site) = routine
+            if let Routine::Custom(site) = routine.inner()
                 && handlers.get(&site.target).is_none()
             {
                 return Err(LoadError::UnknownTarget(site.target.clone()));
@@ -98,59 +116,57 @@ impl Library {
         Ok(Library { handlers: handlers.clone(), ..self })
     }
 
-    /// Runs routine number `index`.
+    /// Runs routine number `index`, which is not open.
     ///
     /// # Safety
     /// The operands must hold every element that the routine describes, aligned to its type, and
     /// the output must overlap nothing else. The callback must be safe to call on several threads.
     pub unsafe fn call(&self, pool: &Pool, index: usize, call: &Call) -> Result<(), RunError> {
         // SAFETY: guaranteed by the caller.
-        self.with_prepared(pool, |routines| unsafe { routines.call(pool, index, call) })
+        unsafe { self.start(pool)?.call(index, call, &[]) }
     }
 
-    pub(crate) fn with_prepared(
-        &self,
-        pool: &Pool,
-        run: impl FnOnce(&Prepared) -> Result<(), RunError>,
-    ) -> Result<(), RunError> {
+    /// Plans and scratch memory that no other run is using.
+    pub(crate) fn start<'a>(&'a self, pool: &'a Pool) -> Result<Routines<'a>, RunError> {
         pool.check_started()?;
-        let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
-        let reused = idle().pop().filter(|prepared| prepared.threads == pool.threads());
-        let mut prepared = reused.unwrap_or_else(|| self.prepare(pool.threads()));
-        let bytes = Scratch::bytes(prepared.needs, prepared.threads);
-        let scratch = pool.scratch.borrow(bytes, "scratch memory")?;
-        prepared.memory = scratch.start().expose_provenance();
-        let outcome = run(&prepared);
-        idle().push(prepared);
-        outcome
+        let (mut prepared, mut scratch) = (self.idle.borrow(), pool.scratch.borrow());
+        if prepared.threads != pool.threads() {
+            *prepared = self.prepare(pool.threads());
+        }
+        scratch.fit(Scratch::bytes(prepared.needs, prepared.threads), SCRATCH)?;
+        Ok(Routines { library: self, pool, prepared, scratch })
     }
 
-    /// The scratch memory that a run on `threads` reserves.
+    /// The scratch memory that a run on `threads` reserves for the static routines.
     pub fn scratch_bytes(&self, threads: usize) -> usize {
-        Scratch::bytes(self.plan(threads).1, threads)
+        Scratch::bytes(self.prepare(threads).needs, threads)
     }
 
     /// How `threads` share routine number `index`. This needs no pool, memory or handlers.
     pub fn sharing(&self, index: usize, threads: usize) -> Sharing {
         match &self.routines[index] {
-            Routine::Custom(_) => Sharing::alone(0.0),
+            Routine::Custom(_) | Routine::Open(_) => Sharing::alone(0.0),
             routine => self.plan_one(routine, threads.max(1), &mut Needs::default()).sharing(),
         }
     }
 
-    fn plan(&self, threads: usize) -> (Vec<Box<dyn RoutinePlan>>, Needs) {
+    fn prepare(&self, threads: usize) -> Prepared {
         let mut needs = Needs::default();
-        let mut plans = Vec::with_capacity(self.routines.len());
-        for routine in &self.routines {
+        let plan = |routine: &Routine| {
+            if let Routine::Open(_) = routine {
+                return Planned::Open(OpenPlans::new(routine));
+            }
             let own = &mut Needs::default();
-            plans.push(self.plan_one(routine, threads, own));
+            let plan = self.plan_one(routine, threads, own);
             needs.private = needs.private.max(own.private);
             needs.shared = needs.shared.max(own.shared);
-        }
-        (plans, needs)
+            Planned::Static(plan)
+        };
+        let plans = self.routines.iter().map(plan).collect();
+        Prepared { threads, plans, needs }
     }
 
-    fn plan_one(
+    pub(crate) fn plan_one(
         &self,
         routine: &Routine,
         threads: usize,
@@ -179,21 +195,43 @@ impl Library {
             }
         }
     }
-
-    fn prepare(&self, threads: usize) -> Prepared {
-        let (plans, needs) = self.plan(threads);
-        Prepared { threads, plans, needs, memory: 0 }
-    }
 }
 
-impl Prepared {
+impl Routines<'_> {
+    /// An open routine finds its sizes in `slots`.
+    ///
     /// # Safety
-    /// As for [`Library::call`]. Calls must not overlap, and `pool` is the one prepared for.
-    pub unsafe fn call(&self, pool: &Pool, index: usize, call: &Call) -> Result<(), RunError> {
-        let scratch = Scratch::within(ptr::with_exposed_provenance_mut(self.memory), self.needs);
-        // SAFETY: the scratch memory meets the needs of every plan.
-        unsafe { self.plans[index].run(&Job { pool, scratch, call: *call }) };
-        self.plans[index].failure().map_or(Ok(()), Err)
+    /// As for [`Library::call`].
+    pub unsafe fn call(
+        &mut self,
+        index: usize,
+        call: &Call,
+        slots: &[i64],
+    ) -> Result<(), RunError> {
+        let Prepared { threads, ref mut plans, needs } = *self.prepared;
+        let mut job = |needs| {
+            let block = self.scratch.grow(Scratch::bytes(needs, threads), SCRATCH)?;
+            Ok(Job { pool: self.pool, scratch: Scratch::within(block, needs), call: *call })
+        };
+        // SAFETY: guaranteed by the caller, and the scratch memory meets the needs of the plan.
+        unsafe {
+            match &mut plans[index] {
+                Planned::Static(plan) => {
+                    plan.run(&job(needs)?);
+                    plan.failure().map_or(Ok(()), Err)
+                }
+                Planned::Open(plans) => {
+                    let routine = (self.library, &self.library.routines[index]);
+                    let plan = plans.find(routine, threads, slots)?;
+                    plan.run(job(plan.needs)?)
+                }
+            }
+        }
+    }
+
+    /// Whether routine number `index` writes positions.
+    pub fn gives_positions(&self, index: usize) -> bool {
+        matches!(self.library.routines[index].inner(), Routine::Argsort(_) | Routine::SortBy(_))
     }
 }
 

@@ -1,16 +1,16 @@
-//! A compiled program: loading it, running it, and the two functions it calls back into.
-//!
-//! Each run borrows from the pool an arena that no other run is using, and leaves it for the next.
+//! A compiled program: what it consists of, loading it, and the convention by which it is called.
 
-use std::cell::Cell;
-use std::{mem, slice};
+use std::mem;
+use std::ops::Range;
+use std::sync::atomic::AtomicBool;
 
 use downhaul_calls::Handlers;
 use serde::{Deserialize, Serialize};
 
-use crate::library::Prepared;
 use crate::loader::Image;
-use crate::{Call, Library, LoadError, Pool, Routine, RunError, Sizes, Subnormals, Target};
+use crate::{
+    Caller, Context, Library, LoadError, Pool, Routine, RunError, Sizes, Subnormals, Target, run,
+};
 
 /// What the compiler produces.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -28,30 +28,29 @@ pub struct Program {
 /// A program linked into this process.
 ///
 /// Its entry is `fn(context: *const Context, table: *const *mut u8)`, where `table[0]` is the arena
-/// and the caller's buffers follow. On the entry's own thread, outside any callback, it may call:
+/// and the caller's buffers follow. If it has [`Sizes`], a pointer to their slots comes next, and
+/// then the pointers of their places. On the entry's own thread, outside any callback, it may call:
 ///
 /// - `downhaul_parallel(context, kernel, table, items: i64, grain: i64)`, which calls
 ///   `kernel(table, begin: i64, end: i64)` on ranges that cover `0..items`;
 /// - `downhaul_routine(context, index: i64, table, callback, callback_table) -> i32`, which runs
-///   `routines[index]` on the operands in `table`. Unless it gives 0, the run has failed and the
-///   entry must return.
+///   `routines[index]` on the operands in `table`. Unless a custom call or an open routine gives 0,
+///   the run has failed and the entry must return;
+/// - `downhaul_section(context, index: i64) -> i32`, which enters a section, and so changes slots
+///   and pointers in the table. Unless it gives 0, the entry must return.
+///
+/// The context starts with a pointer to a byte. Once that is not 0, the three skip their work, and
+/// the entry should return.
 pub struct Loaded {
     image: Image,
     entry: Entry,
     library: Library,
+    sizes: Sizes,
     arena_bytes: usize,
     subnormals: Subnormals,
 }
 
 type Entry = unsafe extern "C" fn(context: *const Context, table: *const *mut u8);
-type Kernel = unsafe extern "C" fn(table: *const *mut u8, begin: i64, end: i64);
-
-/// The state of one run, opaque to generated code.
-pub struct Context<'a> {
-    pool: &'a Pool,
-    routines: &'a Prepared,
-    failure: Cell<Option<RunError>>,
-}
 
 impl Loaded {
     /// Links `program`, whose routines suit `target` and use `handlers`. None of its code runs yet.
@@ -61,9 +60,12 @@ impl Loaded {
         handlers: &Handlers,
     ) -> Result<Loaded, LoadError> {
         let library = Library::new(&program.routines, target)?.bind(handlers)?;
-        let callbacks =
-            [("downhaul_parallel", parallel as *const ()), ("downhaul_routine", routine as _)];
-        let image = Image::link(&program.objects, &callbacks)?;
+        program.sizes.validate().map_err(LoadError::Sizes)?;
+        let is_beyond = |routine: &Routine| routine.slots().last() >= Some(&program.sizes.slots);
+        if let Some(index) = program.routines.iter().position(is_beyond) {
+            return Err(LoadError::Routine { index, reason: "a slot is out of range" });
+        }
+        let image = Image::link(&program.objects, &run::callbacks())?;
         let Some(entry) = image.symbol(&program.entry) else {
             return Err(LoadError::UndefinedSymbol(program.entry.clone()));
         };
@@ -73,6 +75,7 @@ impl Loaded {
             image,
             entry,
             library,
+            sizes: program.sizes.clone(),
             arena_bytes: program.arena_bytes,
             subnormals: program.subnormals,
         })
@@ -88,69 +91,64 @@ impl Loaded {
         &self.library
     }
 
-    /// Runs the entry on `buffers`. The arena holds whatever an earlier run left there.
+    /// What the program learns at run time.
+    pub fn sizes(&self) -> &Sizes {
+        &self.sizes
+    }
+
+    /// Runs the entry on `buffers`, which have no shapes. The arena holds whatever an earlier run
+    /// left there.
     ///
     /// # Safety
     /// This executes the program's native code, which must be sound for this processor and these
     /// buffers, and must follow the convention described on [`Loaded`].
     pub unsafe fn run(&self, pool: &Pool, buffers: &[*mut u8]) -> Result<(), RunError> {
         // SAFETY: guaranteed by the caller.
-        unsafe { self.run_with(pool, buffers.len(), |table| table.copy_from_slice(buffers)) }
+        unsafe { self.run_for(pool, &mut Addresses(buffers), &AtomicBool::new(false)) }
     }
 
-    /// The same for `count` buffers, which `list` writes where the entry reads them.
+    /// The same on the buffers of `caller`. Setting `stop`, which must then stay set, ends the run.
     ///
     /// # Safety
     /// As for [`run`](Self::run).
-    pub unsafe fn run_with(
+    pub unsafe fn run_for(
         &self,
         pool: &Pool,
-        count: usize,
-        list: impl FnOnce(&mut [*mut u8]),
+        caller: &mut impl Caller,
+        stop: &AtomicBool,
     ) -> Result<(), RunError> {
-        let arena = pool.arenas.borrow(self.arena_bytes, "the arena")?;
-        let table_bytes = (1 + count) * size_of::<*mut u8>();
-        let table_memory = pool.tables.borrow(table_bytes, "the table of buffers")?;
-        let table = table_memory.start().cast::<*mut u8>();
-        // SAFETY: the memory is ours, and has room for that many pointers.
-        unsafe {
-            table.write(arena.start());
-            list(slice::from_raw_parts_mut(table.add(1), count));
-        }
-        self.library.with_prepared(pool, |routines| {
-            let context = Context { pool, routines, failure: Cell::new(None) };
+        let program = (&self.library, &self.sizes, self.arena_bytes);
+        run::run(program, pool, caller, stop, |context, table| {
             let _mode = self.subnormals.enter();
             // SAFETY: guaranteed by the caller.
-            unsafe { (self.entry)(&context, table) };
-            context.failure.into_inner().map_or(Ok(()), Err)
+            unsafe { (self.entry)(context, table) }
         })
     }
 }
 
-unsafe extern "C" fn parallel(
-    context: &Context,
-    kernel: Kernel,
-    table: *const *mut u8,
-    items: i64,
-    grain: i64,
-) {
-    let table = table.expose_provenance();
-    context.pool.for_ranges(items.max(0) as usize, grain.max(0) as usize, move |range| {
-        let table = std::ptr::with_exposed_provenance(table);
-        // SAFETY: generated code passes a kernel that may run on disjoint ranges at once.
-        unsafe { kernel(table, range.start as i64, range.end as i64) }
-    });
-}
+/// Buffers of which only the start is known.
+struct Addresses<'a>(&'a [*mut u8]);
 
-unsafe extern "C" fn routine(
-    context: &Context,
-    index: i64,
-    operands: *const *mut u8,
-    callback: *const (),
-    callback_table: *const *mut u8,
-) -> i32 {
-    let call = Call { operands, callback, callback_table };
-    // SAFETY: generated code passes what the routine's description asks for, one call at a time.
-    let outcome = unsafe { context.routines.call(context.pool, index as usize, &call) };
-    outcome.map_err(|failure| context.failure.set(Some(failure))).is_err().into()
+impl Caller for Addresses<'_> {
+    fn count(&self) -> usize {
+        self.0.len()
+    }
+
+    fn outputs(&self) -> Range<usize> {
+        0..0
+    }
+
+    fn list(&mut self, mut put: impl FnMut(usize, *mut [u8])) {
+        for (number, &start) in self.0.iter().enumerate() {
+            put(number, std::ptr::slice_from_raw_parts_mut(start, 1));
+        }
+    }
+
+    fn input(&self, _: usize) -> Option<(&str, &[usize])> {
+        None
+    }
+
+    fn allocate(&mut self, output: usize, _: &[usize]) -> Result<*mut [u8], RunError> {
+        Err(RunError::Size(format!("output {output} is open, and the caller cannot size it")))
+    }
 }

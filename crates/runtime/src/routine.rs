@@ -90,7 +90,7 @@ pub enum Element {
 /// A loop of a contraction. Strides count elements; an operand's may be zero or negative.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Axis {
-    /// At least 1.
+    /// At least 1, unless the routine is open.
     pub size: usize,
     pub lhs: i64,
     pub rhs: i64,
@@ -245,6 +245,11 @@ impl Routine {
         }
     }
 
+    /// What an open routine stands for; any other routine itself.
+    pub fn inner(&self) -> &Routine {
+        if let Routine::Open(inner) = self { inner } else { self }
+    }
+
     /// The contractions that it computes.
     pub fn contractions(&self) -> Vec<&Contraction> {
         match self {
@@ -255,7 +260,7 @@ impl Routine {
         }
     }
 
-    /// Checks the rules stated on the types above.
+    /// Checks the rules stated on the types above. Those of an open routine wait for its sizes.
     pub(crate) fn validate(&self) -> Verdict {
         let sortable = |length| require(i32::try_from(length).is_ok(), "a row is too long to sort");
         let not_bf16 = |product: &Contraction| {
@@ -295,7 +300,9 @@ impl Routine {
             }
             Routine::Copy { .. } | Routine::Fill { .. } | Routine::Lap { .. } => Ok(()),
             Routine::Custom(_) => Ok(()),
-            Routine::Open(_) => Err("it is open"),
+            Routine::Open(inner) => {
+                require(!matches!(**inner, Routine::Open(_)), "it is open twice")
+            }
         }
     }
 }

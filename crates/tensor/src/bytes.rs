@@ -1,13 +1,13 @@
 //! Aligned byte buffers: [`BytesMut`] to fill one, [`Bytes`] to share it or a mapped file.
 
-use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::ops::{Bound, Deref, DerefMut, Range, RangeBounds};
 use std::sync::Arc;
+use std::{fmt, mem};
 
 use memmap2::Mmap;
 
-use crate::Claim;
+use crate::{Claim, recycle};
 
 /// The alignment of the buffers that we allocate: a cache line, and the widest vector.
 const ALIGNMENT: usize = 64;
@@ -25,11 +25,19 @@ pub struct Bytes {
 
 enum Storage {
     Owned {
-        buffer: Vec<u8>,
-        _claim: Claim,
+        buffer: BytesMut,
+        is_recycled: bool,
     },
     /// A mapped file, or other memory that we may only read.
     Borrowed(Box<dyn AsRef<[u8]> + Send + Sync>),
+}
+
+impl Drop for Storage {
+    fn drop(&mut self) {
+        if let Storage::Owned { buffer, is_recycled: true } = self {
+            recycle::keep(mem::replace(buffer, BytesMut::adopt(Vec::new())));
+        }
+    }
 }
 
 impl Bytes {
@@ -55,6 +63,22 @@ impl Bytes {
             Bound::Unbounded => self.range.start,
         };
         Self { storage: Arc::clone(&self.storage), range: start..start + len }
+    }
+
+    /// `len` bytes of any values, in a buffer of `capacity` that others have used or will use.
+    pub(crate) fn recycled(len: usize, capacity: usize) -> Result<Self, AllocError> {
+        let buffer = recycle::take(capacity).map_or_else(|| BytesMut::zeroed(capacity), Ok)?;
+        let storage = Storage::Owned { buffer, is_recycled: recycle::suits(capacity) };
+        Ok(Self { storage: Arc::new(storage), range: 0..len })
+    }
+
+    /// Makes these `len` bytes of any values that nothing shares, if possible in the same buffer.
+    pub(crate) fn resize(&mut self, len: usize) -> Result<(), AllocError> {
+        match Arc::get_mut(&mut self.storage) {
+            Some(Storage::Owned { buffer, .. }) if len <= buffer.len() => self.range = 0..len,
+            _ => *self = Self::recycled(len, recycle::with_room(len))?,
+        }
+        Ok(())
     }
 
     pub(crate) fn is_exclusive(&mut self) -> bool {
@@ -92,9 +116,11 @@ impl AsRef<[u8]> for Bytes {
 }
 
 impl From<BytesMut> for Bytes {
-    fn from(bytes: BytesMut) -> Self {
-        let BytesMut { buffer, range, claim } = bytes;
-        Self { storage: Arc::new(Storage::Owned { buffer, _claim: claim }), range }
+    fn from(buffer: BytesMut) -> Self {
+        Self {
+            range: 0..buffer.len(),
+            storage: Arc::new(Storage::Owned { buffer, is_recycled: false }),
+        }
     }
 }
 
@@ -103,7 +129,7 @@ impl From<Vec<u8>> for Bytes {
         if !buffer.as_ptr().addr().is_multiple_of(VEC_ALIGNMENT) {
             return Self::from(&buffer[..]);
         }
-        BytesMut { range: 0..buffer.len(), buffer, claim: Claim::default() }.into()
+        BytesMut::adopt(buffer).into()
     }
 }
 
@@ -145,7 +171,7 @@ impl fmt::Debug for Bytes {
 pub struct BytesMut {
     buffer: Vec<u8>,
     range: Range<usize>,
-    claim: Claim,
+    _claim: Claim,
 }
 
 impl BytesMut {
@@ -154,9 +180,9 @@ impl BytesMut {
         // Asking the allocator for the alignment would make it clear every page, in place of calloc.
         let buffer = bytemuck::allocation::try_zeroed_vec(len.saturating_add(ALIGNMENT));
         let mut buffer = buffer.map_err(|()| AllocError::of(len))?;
-        let claim = Claim::new(len)?;
+        let _claim = Claim::new(len)?;
         prefer_huge_pages(&mut buffer);
-        Ok(Self { claim, ..Self::aligned_within(buffer) })
+        Ok(Self { _claim, ..Self::aligned_within(buffer) })
     }
 
     /// Allocates a copy of `source`.
@@ -166,10 +192,14 @@ impl BytesMut {
         Ok(copy)
     }
 
+    fn adopt(buffer: Vec<u8>) -> Self {
+        Self { range: 0..buffer.len(), buffer, _claim: Claim::default() }
+    }
+
     /// Gives up `ALIGNMENT` bytes of `buffer`, split between its ends, to align the rest.
     fn aligned_within(buffer: Vec<u8>) -> Self {
         let start = buffer.as_ptr().addr().wrapping_neg() % ALIGNMENT;
-        Self { range: start..start + buffer.len() - ALIGNMENT, buffer, claim: Claim::default() }
+        Self { range: start..start + buffer.len() - ALIGNMENT, buffer, _claim: Claim::default() }
     }
 }
 

@@ -9,7 +9,7 @@ use std::path::Path;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::AllocError;
+use crate::{AllocError, recycle};
 
 /// Smaller buffers are not counted.
 const SMALLEST: usize = 1 << 16;
@@ -29,6 +29,11 @@ impl Claim {
         if size < SMALLEST {
             return Ok(Self(0));
         }
+        Self::large(size)
+            .or_else(|refusal| if recycle::release() { Self::large(size) } else { Err(refusal) })
+    }
+
+    fn large(size: usize) -> Result<Self, AllocError> {
         let before = CLAIMED.fetch_update(Relaxed, Relaxed, |sum| sum.checked_add(size));
         let (before, claim) = (before.map_err(|_| AllocError::of(size))?, Self(size));
         if before + size > APPROVED.load(Relaxed)

@@ -12,6 +12,7 @@ mod array;
 mod bytes;
 mod claim;
 mod float;
+mod recycle;
 mod strided;
 mod summary;
 mod tensor;

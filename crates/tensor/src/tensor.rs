@@ -5,6 +5,7 @@
 use std::fmt;
 
 use crate::summary::Summary;
+use crate::types::element_count;
 use crate::{AllocError, Bytes, BytesMut, Element, ElementType, TensorType};
 
 /// An array of elements in row-major order. Clones share their data.
@@ -37,6 +38,24 @@ impl Tensor {
     pub fn zeroed(ty: TensorType) -> Result<Self, TensorError> {
         let data = BytesMut::zeroed(byte_len(&ty)?)?.into();
         Ok(Self { ty, data })
+    }
+
+    /// Makes a tensor to be overwritten, whose values are unspecified. A large one reuses the memory
+    /// of an earlier one, and leaves its own to the next; up to 1 GiB waits in that way.
+    pub fn recycled(ty: TensorType) -> Result<Self, TensorError> {
+        let len = byte_len(&ty)?;
+        Ok(Self { ty, data: Bytes::recycled(len, len)? })
+    }
+
+    /// Gives the tensor another shape, and unspecified values that no clone shares. It keeps its
+    /// memory if it can, and otherwise takes [`recycled`](Self::recycled) memory with room to grow.
+    pub fn resize(&mut self, shape: &[usize]) -> Result<(), TensorError> {
+        let element = self.ty.element;
+        let len = element_count(shape).and_then(|count| count.checked_mul(element.size()));
+        self.data
+            .resize(len.ok_or_else(|| TensorError::TooLarge(TensorType::new(element, shape)))?)?;
+        shape.clone_into(&mut self.ty.shape);
+        Ok(())
     }
 
     /// Copies `elements` into a tensor of the given shape.
@@ -94,8 +113,8 @@ impl Tensor {
 
     /// Checks that no element sets a bit beyond its width, such as a Boolean stored as 2.
     ///
-    /// Only a write through [`bytes_mut`](Self::bytes_mut) can make this fail. It takes no time
-    /// for types that fill their bytes.
+    /// Only unspecified values, or a write through [`bytes_mut`](Self::bytes_mut), can make this
+    /// fail. It takes no time for types that fill their bytes.
     pub fn validate(&self) -> Result<(), TensorError> {
         validate(self.ty.element, &self.data)
     }

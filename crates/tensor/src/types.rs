@@ -165,16 +165,20 @@ impl TensorType {
 
     /// The number of elements, or `None` if that overflows.
     pub fn element_count(&self) -> Option<usize> {
-        if self.shape.contains(&0) {
-            return Some(0);
-        }
-        self.shape.iter().try_fold(1usize, |count, &size| count.checked_mul(size))
+        element_count(&self.shape)
     }
 
     /// The size of the data in bytes, or `None` if that overflows.
     pub fn byte_len(&self) -> Option<usize> {
         self.element_count()?.checked_mul(self.element.size())
     }
+}
+
+pub(crate) fn element_count(shape: &[usize]) -> Option<usize> {
+    if shape.contains(&0) {
+        return Some(0);
+    }
+    shape.iter().try_fold(1usize, |count, &size| count.checked_mul(size))
 }
 
 /// Writes the type as StableHLO spells it: `tensor<2x3xf32>`.

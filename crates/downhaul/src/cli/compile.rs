@@ -13,8 +13,8 @@ use crate::{Cpu, Error, Options, Result, cpu};
 /// Compile a program to a file that runs without the compiler, or write out its code
 ///
 /// A compiled program (.dhl) holds code, signature and constants. With --weights it holds those
-/// too; without, the weights that the program names are given to `run`. Inputs are needed only to
-/// size dynamic dimensions.
+/// too; without, the weights that the program names are given to `run`. Dynamic dimensions stay open,
+/// unless --inputs or --dim fixes them.
 #[derive(clap::Args)]
 pub struct Compile {
     #[command(flatten)]

@@ -124,7 +124,7 @@ impl Program {
             return Err(Error::noted("engine", message, "give `--disable` to `downhaul compile`"));
         }
         let executable = program.load(&self.configure(data, options))?;
-        let wanted = program.signature().inputs().iter().map(|input| (input.name(), input.ty()));
+        let wanted = program.signature().inputs().iter().map(|input| (input.name(), input));
         Ok((executable, data.arrange("the program", wanted)?))
     }
 

@@ -2,6 +2,8 @@
 //! no arguments. Nothing checks its memory accesses, so it may crash the process, which is why
 //! only the command line offers it.
 
+use std::sync::atomic::AtomicBool;
+
 use downhaul_compiler::specialize::find_entry;
 use downhaul_compiler::{ENTRY, Manifest, lower};
 use downhaul_dialects::{func, llvm};
@@ -10,6 +12,7 @@ use downhaul_ir::{self as ir, Builder, Op, Type, Types, ValueId, Verified};
 use downhaul_tensor::{Tensor, TensorType};
 
 use crate::compile::codegen::Lowered;
+use crate::run::Arguments;
 use crate::{Error, Options, Result, cpu};
 
 /// The entry of a standalone program, a `func.func` or an `llvm.func`.
@@ -42,7 +45,9 @@ impl<'m> Standalone<'m> {
         let (manifest, target) = (Manifest::default(), cpu::default_target()?);
         let options = Options::new().threads(std::num::NonZeroUsize::MIN);
         let native = Lowered { module: self.lower()?, manifest, target }.load(&options)?;
-        native.run_tensors(&[], &mut outputs, &[])?;
+        let buffers = &mut Vec::from_iter(outputs.iter_mut().map(Tensor::bytes_mut));
+        native
+            .run(Arguments::Buffers { inputs: &[], outputs: buffers }, &AtomicBool::new(false))?;
         Ok((0..).map(|number| format!("result{number}")).zip(outputs).collect())
     }
 

@@ -18,9 +18,10 @@ use crate::{CompiledProgram, Cpu, Engine, Error, Executable, Module, Options, Re
 const SAVED_SHARES: usize = 4;
 
 impl Module {
-    /// Prepares the entry function to be run in this process.
+    /// Prepares the entry function to be run in this process. Without
+    /// [`input_types`](Options::input_types), its dynamic dimensions stay open.
     ///
-    /// Fails if a weight is missing, a shape stays unknown, or the engine cannot run some op.
+    /// Fails if a weight is missing, or the engine cannot run some op.
     pub fn compile(&self, options: &Options) -> Result<Executable> {
         if options.engine == Engine::Reference {
             let entry = specialize(&self.ir, options.known())?;
@@ -33,7 +34,7 @@ impl Module {
             None => cpu::default_target()?,
         };
         codegen::with_lowered(self, options.known(), target, options, |signature, lowered| {
-            Ok(Executable::native(signature.into(), lowered.load(options)?))
+            Executable::native(signature.into(), lowered.load(options)?)
         })
     }
 

@@ -1,4 +1,4 @@
-//! Runs a program whose shapes follow its inputs, with the code for recent shapes kept.
+//! Runs a program whose shapes follow its inputs, and compiles it when it is first needed.
 
 use std::collections::VecDeque;
 use std::fmt;
@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use crate::{Executable, Module, Options, Result, Tensor, TensorType};
 
-/// A function with dynamic dimensions, which is compiled once for each shape that it meets. It may
-/// run on several threads at once.
+/// A function with dynamic dimensions, which is compiled on its first run, once for all shapes. It
+/// may run on several threads at once.
 ///
 /// ```
 /// use downhaul::{Module, Options, Polymorphic, Tensor};
@@ -26,6 +26,8 @@ use crate::{Executable, Module, Options, Result, Tensor, TensorType};
 pub struct Polymorphic {
     module: Module,
     options: Options,
+    /// The code for all shapes, unless some op needs to know a size.
+    open: OnceLock<Option<Executable>>,
     capacity: usize,
     /// The most recently used comes first.
     recent: Mutex<VecDeque<Arc<Specialization>>>,
@@ -39,22 +41,29 @@ struct Specialization {
 impl Polymorphic {
     /// Compiles nothing yet. Any [`input_types`](Options::input_types) of `options` are ignored.
     pub fn new(module: Module, options: Options) -> Self {
-        Self { module, options, capacity: 32, recent: Mutex::default() }
+        let options = Options { input_types: None, ..options };
+        Self { module, options, open: OnceLock::new(), capacity: 32, recent: Mutex::default() }
     }
 
-    /// How many shapes keep their code; the least recently used loses it. The default is 32.
+    /// How many [specializations](Self::specialize) are kept; the least recently used goes first.
+    /// The default is 32.
     #[must_use]
     pub fn capacity(self, capacity: usize) -> Self {
         Self { capacity, ..self }
     }
 
-    /// Runs the program, after compiling it if these shapes are new.
+    /// Runs the program. One that cannot be compiled with open dimensions is
+    /// [specialized](Self::specialize) instead.
     pub fn run(&self, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
-        self.specialize(inputs.iter().map(Tensor::ty))?.run(inputs)
+        // A failure that has nothing to do with sizes comes up again, and is reported there.
+        match self.open.get_or_init(|| self.module.compile(&self.options).ok()) {
+            Some(open) => open.run(inputs),
+            None => self.specialize(inputs.iter().map(Tensor::ty))?.run(inputs),
+        }
     }
 
-    /// The code for inputs of these types. Threads that want the same types wait for one
-    /// compilation, and the others do not wait. A failure is not kept.
+    /// Code for exactly these types. Threads that want the same types wait for one compilation, and
+    /// the others do not wait. A failure is not kept.
     pub fn specialize<'a>(
         &self,
         inputs: impl IntoIterator<Item = &'a TensorType, IntoIter: Clone>,

@@ -1,10 +1,14 @@
 //! The reference engine: a specialised function, which is interpreted op by op.
 
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
 use downhaul_compiler::specialize::Entry;
 use downhaul_reference::{self as reference, Settings};
+use downhaul_runtime::RunError;
 use downhaul_tensor::Tensor;
 
-use crate::Result;
+use crate::{Error, Result};
 
 pub(crate) struct Interpreted {
     entry: Entry,
@@ -18,14 +22,14 @@ impl Interpreted {
         Ok(Self { entry, settings })
     }
 
-    /// The caller has checked both lists against the signature.
-    pub fn run<'a>(
-        &self,
-        inputs: &[Tensor],
-        outputs: impl Iterator<Item = &'a mut [u8]>,
-    ) -> Result<()> {
+    /// The caller has checked the inputs against the signature.
+    pub fn run(&self, inputs: &[Tensor], stop: &AtomicBool) -> Result<Vec<Tensor>> {
+        let go_on = || match stop.load(Relaxed) {
+            true => Err(Error::new("interrupted", RunError::Interrupted.to_string())),
+            false => Ok(()),
+        };
+        go_on()?;
         let results = reference::run(self.entry.function(), inputs, &self.settings)?;
-        outputs.zip(results).for_each(|(output, result)| output.copy_from_slice(result.bytes()));
-        Ok(())
+        go_on().map(|()| results)
     }
 }

@@ -10,12 +10,13 @@ pub(crate) mod signature;
 
 use std::fmt;
 use std::path::Path;
+use std::sync::atomic::AtomicBool;
 
 use downhaul_tensor::Tensor;
 
 #[cfg(feature = "compiler")]
 pub(crate) use self::interpreted::Interpreted;
-pub(crate) use self::native::{Code, Native};
+pub(crate) use self::native::{Arguments, Code, Native};
 pub use self::signature::{Parameter, Signature};
 use crate::{CompiledProgram, Options, Result};
 
@@ -38,8 +39,9 @@ impl Executable {
         CompiledProgram::open(path)?.load(&Options::new())
     }
 
-    pub(crate) fn native(signature: Signature, native: Native) -> Self {
-        Self { signature, backend: Backend::Native(Box::new(native)) }
+    pub(crate) fn native(signature: Signature, native: Native) -> Result<Self> {
+        native.check_against(&signature)?;
+        Ok(Self { signature, backend: Backend::Native(Box::new(native)) })
     }
 
     #[cfg(feature = "compiler")]
@@ -68,18 +70,41 @@ impl Executable {
         Ok(outputs)
     }
 
-    /// Runs the program and overwrites `outputs`, which must have the signature's types.
+    /// Runs the program and overwrites `outputs`, which must have the signature's types. An open
+    /// dimension of an output may have any size, and gets the one that it turns out to have.
     ///
-    /// An output's memory is reused unless a clone of the tensor shares it. On the native engine,
-    /// only a first run allocates, or one that is the first to overlap so many others. After an
-    /// error, what the outputs hold is unspecified.
+    /// An output's memory is reused unless it is too small or a clone of the tensor shares it. On
+    /// the native engine, only a run of new sizes allocates, or one that is the first to overlap so
+    /// many others. After an error, what the outputs hold is unspecified.
     pub fn run_into(&self, inputs: &[Tensor], outputs: &mut [Tensor]) -> Result<()> {
+        self.run_until(inputs, outputs, &AtomicBool::new(false))
+    }
+
+    /// Like [`run_into`](Self::run_into), but ends early, with the error `interrupted`, if another
+    /// thread or a signal handler sets `stop`. It must then stay set until the run has ended.
+    ///
+    /// Native code looks at it between kernels and on each trip of a loop. The reference engine
+    /// looks only at the start and the end.
+    pub fn run_until(
+        &self,
+        inputs: &[Tensor],
+        outputs: &mut [Tensor],
+        stop: &AtomicBool,
+    ) -> Result<()> {
         self.check(inputs, outputs)?;
         match &self.backend {
-            Backend::Native(native) => native.run_tensors(inputs, outputs, &[]),
+            Backend::Native(native) => {
+                native.run(Arguments::Tensors { signature: &self.signature, inputs, outputs }, stop)
+            }
             #[cfg(feature = "compiler")]
             Backend::Reference(interpreted) => {
-                interpreted.run(inputs, outputs.iter_mut().map(Tensor::bytes_mut))
+                for (output, result) in outputs.iter_mut().zip(interpreted.run(inputs, stop)?) {
+                    if output.ty() != result.ty() {
+                        output.resize(result.shape())?;
+                    }
+                    output.bytes_mut().copy_from_slice(result.bytes());
+                }
+                Ok(())
             }
         }
     }
@@ -92,7 +117,7 @@ impl Executable {
         match &self.backend {
             Backend::Native(native) => {
                 self.check(inputs, outputs)?;
-                native.run_reusing(inputs, outputs)
+                native.run_reusing(&self.signature, inputs, outputs)
             }
             #[cfg(feature = "compiler")]
             Backend::Reference(_) => self.run_into(inputs, outputs),
@@ -100,13 +125,13 @@ impl Executable {
     }
 
     fn check(&self, inputs: &[Tensor], outputs: &[Tensor]) -> Result<()> {
-        signature::check("input", self.signature.inputs(), inputs)?;
-        signature::check("output", self.signature.outputs(), outputs)?;
-        Ok(inputs.iter().try_for_each(Tensor::validate)?)
+        self.signature.check_inputs(inputs)?;
+        signature::check("output", self.signature.outputs(), outputs)
     }
 
     /// Like [`run_into`](Self::run_into), in memory that the caller owns. Each buffer holds the
-    /// elements in row-major order, and must have the right length and be aligned for them.
+    /// elements in row-major order, and must have the right length and be aligned for them. No input
+    /// or output may have an open dimension.
     ///
     /// ```
     /// # #[cfg(feature = "compiler")] {
@@ -124,18 +149,22 @@ impl Executable {
         signature::check_buffers("output", self.signature.outputs(), outputs)?;
         let typed = || self.signature.inputs().iter().map(|input| input.ty()).zip(inputs);
         typed().try_for_each(|(ty, data)| downhaul_tensor::validate(ty.element, data))?;
-        let outputs = outputs.iter_mut().map(|data| &mut **data);
+        let stop = &AtomicBool::new(false);
         match &self.backend {
-            Backend::Native(native) => native.run(inputs.iter().copied(), outputs, &[]),
+            Backend::Native(native) => native.run(Arguments::Buffers { inputs, outputs }, stop),
             #[cfg(feature = "compiler")]
             Backend::Reference(interpreted) => {
                 let inputs = typed().map(|(ty, &data)| Tensor::new(ty.clone(), data.into()));
-                interpreted.run(&inputs.collect::<Result<Vec<_>, _>>()?, outputs)
+                let results = interpreted.run(&inputs.collect::<Result<Vec<_>, _>>()?, stop)?;
+                for (output, result) in outputs.iter_mut().zip(results) {
+                    output.copy_from_slice(result.bytes());
+                }
+                Ok(())
             }
         }
     }
 
-    /// A tensor for each output, to pass to [`run_into`](Self::run_into).
+    /// A tensor for each output, to pass to [`run_into`](Self::run_into). An open one is empty.
     pub fn allocate_outputs(&self) -> Result<Vec<Tensor>> {
         let zeroed =
             self.signature.outputs().iter().map(|output| Tensor::zeroed(output.ty().clone()));

@@ -1,15 +1,17 @@
 //! The native engine: compiled code, linked into this process, with its data and its threads.
 
+use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::{mem, ptr};
 
-use downhaul_runtime::{self as runtime, Guard, Loaded, Pool, RunError};
+use downhaul_runtime::{self as runtime, Caller, Guard, Loaded, Pool, RunError};
 use downhaul_target::{Caches, Target};
 use downhaul_tensor::{Bytes, Tensor};
 use smallvec::SmallVec;
 
 use crate::error::Report;
-use crate::{Error, Options, Result};
+use crate::{Error, Options, Parameter, Result, Signature};
 
 /// What the compiler makes of a function.
 #[derive(Clone)]
@@ -32,6 +34,28 @@ pub(crate) struct Native {
     pub source: Option<Arc<downhaul_ir::Source>>,
 }
 
+/// The inputs and outputs of one run, which have been checked against the signature.
+pub(crate) enum Arguments<'a, 'b> {
+    /// An open output is resized when its shape is known.
+    Tensors {
+        signature: &'a Signature,
+        inputs: &'a [Tensor],
+        outputs: &'a mut [Tensor],
+    },
+    Buffers {
+        inputs: &'a [&'a [u8]],
+        outputs: &'a mut [&'b mut [u8]],
+    },
+}
+
+/// One run, as the runtime sees it.
+struct Run<'a, 'b> {
+    native: &'a Native,
+    arguments: Arguments<'a, 'b>,
+    /// For each of these, the output already holds the input's value.
+    handovers: &'a [[usize; 2]],
+}
+
 impl Native {
     /// The kernel library takes its instructions from `target`, and sizes its blocks for the caches
     /// that are here. The caller has checked that the code can run here.
@@ -43,69 +67,45 @@ impl Native {
     ) -> Result<Self> {
         let target = Target { caches: Caches::host(), ..target };
         let loaded = Loaded::new(&code.program, target, &options.all_handlers());
+        let mut handovers = code.handovers.clone();
+        // An open output gets its memory only during the run.
+        handovers.retain(|&[_, output]| !code.program.sizes.is_open(output));
         Ok(Self {
             code: loaded.map_err(|problem| Error::new("load", problem.to_string()))?,
             code_bytes: code.program.objects.iter().map(Vec::len).sum(),
             weights,
             constants: code.constants.clone(),
-            handovers: code.handovers.clone(),
+            handovers,
             pool: Pool::shared(options.thread_count()),
             #[cfg(feature = "compiler")]
             source: None,
         })
     }
 
-    /// The caller has checked the buffers against the signature. What an output holds beforehand
-    /// means nothing, except that for each of `handovers` it is the input's value.
-    #[allow(unsafe_code)]
-    pub fn run<'a>(
-        &'a self,
-        inputs: impl ExactSizeIterator<Item = &'a [u8]>,
-        outputs: impl ExactSizeIterator<Item = &'a mut [u8]>,
-        handovers: &[[usize; 2]],
-    ) -> Result<()> {
-        let first_output = inputs.len() + self.weights.len();
-        let written = first_output..first_output + outputs.len();
-        let shared = |data: &[u8]| ptr::from_ref(data).cast_mut();
-        let buffers = (inputs.chain(self.weights.iter().map(Bytes::as_ref)).map(shared))
-            .chain(outputs.map(ptr::from_mut))
-            .chain(self.constants.iter().map(Bytes::as_ref).map(shared));
-        let hand_over = |table: &mut [*mut u8]| {
-            handovers.iter().for_each(|&[from, to]| table[from] = table[first_output + to]);
+    /// Fails if the code would write an open output without sizing it.
+    pub fn check_against(&self, signature: &Signature) -> Result<()> {
+        let ranks = &self.code.sizes().outputs;
+        let is_unsized = |&(number, output): &(usize, &Parameter)| {
+            output.is_open() && ranks.get(number).map(Vec::len) != Some(output.ty().shape.len())
         };
-        // SAFETY: the code was compiled for buffers of these types in this order, and writes only
-        // to the outputs, which are borrowed exclusively.
-        let outcome = unsafe {
-            if let Some(guard) = Guard::chosen() {
-                let (mut table, lengths): (Vec<_>, Vec<_>) =
-                    buffers.map(|buffer| (buffer.cast(), buffer.len())).unzip();
-                hand_over(&mut table);
-                guard.run(&self.code, &self.pool, &table, &lengths, written)
-            } else {
-                self.code.run_with(&self.pool, written.end + self.constants.len(), |table| {
-                    table.iter_mut().zip(buffers).for_each(|(slot, buffer)| *slot = buffer.cast());
-                    hand_over(table);
-                })
-            }
-        };
-        outcome.map_err(|failure| self.explain(failure))
+        Error::gather(signature.outputs().iter().enumerate().filter(is_unsized).map(
+            |(_, output)| {
+                Error::new("load", format!("the code does not size the output `{}`", output.name()))
+            },
+        ))
     }
 
-    pub fn run_tensors(
-        &self,
-        inputs: &[Tensor],
-        outputs: &mut [Tensor],
-        handovers: &[[usize; 2]],
-    ) -> Result<()> {
-        self.run(
-            inputs.iter().map(Tensor::bytes),
-            outputs.iter_mut().map(Tensor::bytes_mut),
-            handovers,
-        )
+    pub fn run<'a>(&'a self, arguments: Arguments<'a, '_>, stop: &AtomicBool) -> Result<()> {
+        Run { native: self, arguments, handovers: &[] }.until(stop)
     }
 
     /// The same, but an input that nothing shares may trade places with an output.
-    pub fn run_reusing(&self, inputs: &mut [Tensor], outputs: &mut [Tensor]) -> Result<()> {
+    pub fn run_reusing(
+        &self,
+        signature: &Signature,
+        inputs: &mut [Tensor],
+        outputs: &mut [Tensor],
+    ) -> Result<()> {
         let mut handovers = SmallVec::<[_; 64]>::from_slice(&self.handovers);
         // An argument beyond the inputs is a weight.
         handovers.retain(|&mut [input, output]| {
@@ -116,13 +116,19 @@ impl Native {
         for &[input, output] in &handovers {
             mem::swap(&mut inputs[input], &mut outputs[output]);
         }
-        self.run_tensors(inputs, outputs, &handovers)
+        let arguments = Arguments::Tensors { signature, inputs, outputs };
+        Run { native: self, arguments, handovers: &handovers }.until(&AtomicBool::new(false))
     }
 
     fn explain(&self, failure: RunError) -> Error {
         let error = match &failure {
             RunError::Call { cause, .. } => {
                 Report { notes: cause.notes.clone(), ..Report::error(&cause.code, &cause.message) }
+            }
+            RunError::Size(_) => Report::error("size", failure.to_string()),
+            RunError::Interrupted => Report::error("interrupted", failure.to_string()),
+            RunError::Allocation { .. } | RunError::Output { .. } => {
+                Report::error("memory", failure.to_string())
             }
             _ => Report::error("run", failure.to_string()),
         };
@@ -143,5 +149,78 @@ impl Native {
     #[cfg(feature = "cli")]
     pub fn scratch_bytes(&self) -> usize {
         self.code.library().scratch_bytes(self.pool.threads())
+    }
+}
+
+impl Run<'_, '_> {
+    #[allow(unsafe_code)]
+    fn until(mut self, stop: &AtomicBool) -> Result<()> {
+        let native @ Native { code, pool, .. } = self.native;
+        // SAFETY: the code was compiled for buffers of these types in this order, and writes only
+        // to the outputs, which are borrowed exclusively.
+        let outcome = unsafe {
+            match Guard::chosen() {
+                Some(guard) => guard.run(code, pool, &mut self, stop),
+                None => code.run_for(pool, &mut self, stop),
+            }
+        };
+        outcome.map_err(|failure| native.explain(failure))
+    }
+}
+
+/// The buffers are the inputs, the weights, the outputs and the constants.
+impl Caller for Run<'_, '_> {
+    fn count(&self) -> usize {
+        self.outputs().end + self.native.constants.len()
+    }
+
+    fn outputs(&self) -> Range<usize> {
+        let (inputs, outputs) = match &self.arguments {
+            Arguments::Tensors { inputs, outputs, .. } => (inputs.len(), outputs.len()),
+            Arguments::Buffers { inputs, outputs } => (inputs.len(), outputs.len()),
+        };
+        let first = inputs + self.native.weights.len();
+        first..first + outputs
+    }
+
+    fn list(&mut self, mut put: impl FnMut(usize, *mut [u8])) {
+        let (Native { weights, constants, code, .. }, written) = (self.native, self.outputs());
+        let shared = |data: &[u8]| ptr::from_ref(data).cast_mut();
+        for (first, list) in [(written.start - weights.len(), weights), (written.end, constants)] {
+            (first..).zip(list).for_each(|(number, data)| put(number, shared(data)));
+        }
+        match &mut self.arguments {
+            Arguments::Tensors { inputs, outputs, .. } => {
+                (0..).zip(*inputs).for_each(|(number, input)| put(number, shared(input.bytes())));
+                for (number, output) in outputs.iter_mut().enumerate() {
+                    let is_open = code.sizes().is_open(number);
+                    put(written.start + number, if is_open { &mut [] } else { output.bytes_mut() });
+                }
+                for &[input, output] in self.handovers {
+                    put(input, outputs[output].bytes_mut());
+                }
+            }
+            Arguments::Buffers { inputs, outputs } => {
+                (0..).zip(*inputs).for_each(|(number, input)| put(number, shared(input)));
+                written.zip(&mut **outputs).for_each(|(number, output)| put(number, *output));
+            }
+        }
+    }
+
+    fn input(&self, index: usize) -> Option<(&str, &[usize])> {
+        let Arguments::Tensors { signature, inputs, .. } = &self.arguments else { return None };
+        Some((signature.inputs().get(index)?.name(), inputs[index].shape()))
+    }
+
+    fn allocate(&mut self, output: usize, shape: &[usize]) -> Result<*mut [u8], RunError> {
+        let Arguments::Tensors { signature, outputs, .. } = &mut self.arguments else {
+            return Err(RunError::Size(format!("output {output} is open, but its buffer is not")));
+        };
+        match outputs[output].resize(shape) {
+            Ok(()) => Ok(outputs[output].bytes_mut()),
+            Err(cause) => {
+                Err(RunError::Output { name: signature.outputs()[output].name().into(), cause })
+            }
+        }
     }
 }

@@ -42,6 +42,8 @@ struct Named {
     name: String,
     element: ElementType,
     shape: Vec<usize>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    open: Vec<Option<String>>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     donated: bool,
 }
@@ -60,7 +62,8 @@ impl Description {
         let mut routines = routines.clone();
         for routine in &mut routines {
             // The text does not travel with the program, and its line endings must not matter.
-            if let Routine::Custom(site) = routine {
+            let inner = if let Routine::Open(inner) = routine { &mut **inner } else { routine };
+            if let Routine::Custom(site) = inner {
                 site.offset = None;
             }
         }
@@ -119,7 +122,7 @@ impl Description {
         let constants = cut(&sections.data.bytes, &self.constants, ALIGNMENT)?;
         Ok(CompiledProgram {
             cpu: known.ok_or_else(unknown)?,
-            signature: Signature { inputs: inputs?, outputs: outputs? },
+            signature: Signature::new(inputs?, outputs?),
             weights: match (self.weights_inside, late?) {
                 (Some(checksum), late) if late.is_empty() => WeightsAt::Inside(checksum),
                 (_, late) => WeightsAt::Late(late),
@@ -162,19 +165,22 @@ fn aligned(constant: Bytes) -> Result<Bytes, Refusal> {
 }
 
 impl From<&Parameter> for Named {
-    fn from(Parameter { name, ty, is_donated }: &Parameter) -> Self {
+    fn from(Parameter { name, ty, open, is_donated }: &Parameter) -> Self {
         let TensorType { element, shape } = ty.clone();
-        Self { name: name.clone(), element, shape, donated: *is_donated }
+        Self { name: name.clone(), element, shape, open: open.clone(), donated: *is_donated }
     }
 }
 
 impl TryFrom<Named> for Parameter {
     type Error = Refusal;
 
-    fn try_from(Named { name, element, shape, donated }: Named) -> Result<Self, Refusal> {
+    fn try_from(Named { name, element, shape, open, donated }: Named) -> Result<Self, Refusal> {
+        if !open.is_empty() && open.len() != shape.len() {
+            return Err(Refusal::Damaged(format!("`{name}` names dimensions that it lacks")));
+        }
         let ty = TensorType { element, shape };
         match ty.byte_len() {
-            Some(_) => Ok(Self { name, ty, is_donated: donated }),
+            Some(_) => Ok(Self { name, ty, open, is_donated: donated }),
             None => Err(Refusal::Damaged(format!("`{name}` is too large to address"))),
         }
     }

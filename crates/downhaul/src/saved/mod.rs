@@ -121,7 +121,7 @@ impl CompiledProgram {
         let target = self.cpu.require()?;
         let weights = self.weights.bind(&options.weights)?;
         let native = Native::link(&self.code, weights, target, options)?;
-        Ok(Executable::native(self.signature.clone(), native))
+        Executable::native(self.signature.clone(), native)
     }
 
     /// The inputs that a run takes and the outputs that it returns.

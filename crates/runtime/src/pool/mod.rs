@@ -20,12 +20,14 @@ mod tests;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::thread::{self, JoinHandle};
+use std::{mem, process};
 
 use self::crew::Crew;
 pub(crate) use self::tasks::Tasks;
 use crate::RunError;
 use crate::parts::Parts;
-use crate::spares::Spares;
+use crate::sizes::SectionMemory;
+use crate::spares::{Block, Spares};
 
 /// Generated code keeps tiles on the stack, so workers get as much as a main thread.
 const STACK_BYTES: usize = 8 << 20;
@@ -35,10 +37,13 @@ pub struct Pool {
     crew: Arc<Crew>,
     workers: Vec<JoinHandle<()>>,
     failure: Option<(usize, String)>,
+    /// The process that has the workers. In a fork of it, callers do all the work themselves.
+    process: u32,
     /// The memory of the runs on this pool.
-    pub(crate) arenas: Spares,
-    pub(crate) scratch: Spares,
-    pub(crate) tables: Spares,
+    pub(crate) arenas: Spares<Block>,
+    pub(crate) scratch: Spares<Block>,
+    pub(crate) tables: Spares<Block>,
+    pub(crate) sections: Spares<SectionMemory>,
 }
 
 impl Pool {
@@ -49,8 +54,9 @@ impl Pool {
         const MAX_THREADS: usize = 4096;
         let wanted = threads.clamp(1, MAX_THREADS) - 1;
         let crew = Arc::new(Crew::new(wanted));
-        let (workers, failure, arenas, scratch, tables) = Default::default();
-        let mut pool = Pool { crew, workers, failure, arenas, scratch, tables };
+        let (workers, failure, arenas, scratch, tables, sections) = Default::default();
+        let process = process::id();
+        let mut pool = Pool { crew, workers, failure, process, arenas, scratch, tables, sections };
         for worker in 0..wanted {
             let crew = Arc::clone(&pool.crew);
             let builder = thread::Builder::new().name(format!("downhaul-{}", worker + 1));
@@ -70,10 +76,9 @@ impl Pool {
         static POOLS: Mutex<Vec<Weak<Pool>>> = Mutex::new(Vec::new());
         let mut pools = POOLS.lock().unwrap_or_else(PoisonError::into_inner);
         pools.retain(|pool| pool.strong_count() > 0);
-        let found = pools
-            .iter()
-            .filter_map(Weak::upgrade)
-            .find(|pool| pool.threads() == threads && pool.failure.is_none());
+        let found = pools.iter().filter_map(Weak::upgrade).find(|pool| {
+            pool.threads() == threads && pool.failure.is_none() && !pool.is_inherited()
+        });
         found.unwrap_or_else(|| {
             let pool = Arc::new(Pool::new(threads));
             pools.push(Arc::downgrade(&pool));
@@ -89,6 +94,10 @@ impl Pool {
     /// The number of threads, counting the caller's.
     pub fn threads(&self) -> usize {
         self.workers.len() + 1
+    }
+
+    fn is_inherited(&self) -> bool {
+        self.process != process::id()
     }
 
     pub(crate) fn check_started(&self) -> Result<(), RunError> {
@@ -144,6 +153,9 @@ impl Pool {
 
 impl Drop for Pool {
     fn drop(&mut self) {
+        if self.is_inherited() {
+            return self.workers.drain(..).for_each(mem::forget);
+        }
         self.crew.dismiss();
         for worker in self.workers.drain(..) {
             worker.join().expect("a worker aborts rather than unwinds");

@@ -3,7 +3,13 @@
 //! A run has a table of `i64`, and a **slot** is an index into it. What is described here is plain
 //! data that compiled programs store, so nothing is renamed or changes its meaning.
 
+mod enter;
+#[cfg(test)]
+mod tests;
+
 use serde::{Deserialize, Serialize};
+
+pub(crate) use self::enter::{SectionMemory, Tables};
 
 /// The open sizes of a program. The default has none.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -106,5 +112,52 @@ impl Sizes {
     /// Whether the program has no table of sizes.
     pub fn is_static(&self) -> bool {
         self.slots == 0
+    }
+
+    /// Whether a section gives this output its memory.
+    pub fn is_open(&self, output: usize) -> bool {
+        self.outputs.get(output).is_some_and(|slots| !slots.is_empty())
+    }
+
+    /// Checks that every number names something.
+    pub(crate) fn validate(&self) -> Result<(), &'static str> {
+        let sections = || self.sections.iter();
+        let checks = || sections().flat_map(|section| &section.checks);
+        let places = || sections().flat_map(|section| &section.places);
+        let steps = || sections().flat_map(|section| &section.steps);
+        let mut slots = (self.symbols.iter().map(|symbol| symbol.slot))
+            .chain(self.outputs.iter().flatten().copied())
+            .chain(steps().map(|step| step.slot))
+            .chain(steps().filter_map(|step| step.operation.operands()).flatten())
+            .chain(checks().flat_map(|check| [check.left, check.right]))
+            .chain(places().map(|place| place.bytes));
+        let mut symbols = (sections().flat_map(|section| &section.measured))
+            .chain(checks().flat_map(|check| &check.symbols));
+        if slots.any(|slot| slot >= self.slots) {
+            Err("a slot is out of range")
+        } else if symbols.any(|&symbol| symbol >= self.symbols.len()) {
+            Err("a symbol is out of range")
+        } else if places().any(|place| place.pointer >= self.pointers) {
+            Err("a pointer is out of range")
+        } else if self.is_static() && self.pointers > 0 {
+            Err("there are pointers but no slots")
+        } else {
+            Ok(())
+        }
+    }
+}
+
+impl Operation {
+    /// The slots that it reads, unless it is a constant.
+    pub fn operands(self) -> Option<[usize; 2]> {
+        match self {
+            Operation::Constant(_) => None,
+            Operation::Add(left, right)
+            | Operation::Multiply(left, right)
+            | Operation::Quotient(left, right)
+            | Operation::Least(left, right)
+            | Operation::Greatest(left, right)
+            | Operation::Broadcast(left, right) => Some([left, right]),
+        }
     }
 }

@@ -85,3 +85,23 @@ fn summaries_show_values_then_statistics() {
         tensor<2xbf16> [1.5, -inf]
     "#]].assert_eq(&tensors.map(|tensor| tensor.summary() + "\n").concat());
 }
+
+#[test]
+fn a_growing_tensor_finds_the_memory_of_its_predecessors() {
+    let grown = |length: usize| {
+        let mut tensor = Tensor::zeroed(TensorType::new(ElementType::F32, [0])).unwrap();
+        tensor.resize(&[3, length]).unwrap();
+        assert_eq!((tensor.shape(), tensor.bytes().len()), (&[3, length][..], 12 * length));
+        tensor
+    };
+    let mut first = grown(30_000);
+    first.bytes_mut().fill(7);
+    let kept = first.clone();
+    first.resize(&[10]).unwrap();
+    first.bytes_mut().fill(1);
+    assert!(kept.bytes().iter().all(|&byte| byte == 7));
+    drop(kept);
+    assert_eq!(grown(30_001).bytes()[0], 7);
+    assert!(first.resize(&[usize::MAX, 2]).is_err() && first.resize(&[1 << 58]).is_err());
+    assert_eq!(first.shape(), [10]);
+}

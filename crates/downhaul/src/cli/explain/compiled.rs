@@ -1,7 +1,7 @@
 //! What a compiled program says about itself.
 
 use super::size;
-use crate::CompiledProgram;
+use crate::{CompiledProgram, Parameter};
 
 pub fn render(program: &CompiledProgram) -> String {
     let (cpu, signature) = (program.cpu(), program.signature());
@@ -11,11 +11,7 @@ pub fn render(program: &CompiledProgram) -> String {
         ("weight", program.weights()),
         ("output", signature.outputs()),
     ] {
-        lines.extend(
-            parameters
-                .iter()
-                .map(|parameter| (role, format!("{}: {}", parameter.name(), parameter.ty()))),
-        );
+        lines.extend(parameters.iter().map(|parameter| (role, describe(parameter))));
     }
     let sizes = [
         ("code", program.code.program.objects.iter().map(Vec::len).sum()),
@@ -24,4 +20,11 @@ pub fn render(program: &CompiledProgram) -> String {
     ];
     lines.extend(sizes.map(|(part, bytes)| (part, size(bytes as f64))));
     lines.iter().map(|(label, value)| format!("{label:<11}{value}\n")).collect()
+}
+
+fn describe(parameter: &Parameter) -> String {
+    let axes = 0..parameter.ty().shape.len();
+    let open = Vec::from_iter(axes.filter_map(|axis| parameter.open_dimension(axis)));
+    let names = if open.is_empty() { String::new() } else { format!(" ({})", open.join(", ")) };
+    format!("{}: {parameter}{names}", parameter.name())
 }

@@ -1,12 +1,13 @@
 //! Runs the copy of a program that times each of its steps.
 
+use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
 use downhaul_compiler::Compiled;
 use downhaul_target::Target;
 
 use crate::compile::codegen::Lowered;
-use crate::run::{Native, signature};
+use crate::run::{Arguments, Native};
 use crate::{Options, Result, Signature, Tensor};
 
 const MEASURE: Duration = Duration::from_secs(1);
@@ -23,6 +24,7 @@ pub struct Profile {
 
 pub struct Timer<'a> {
     native: Native,
+    signature: Signature,
     inputs: &'a [Tensor],
     /// The last holds the counters.
     outputs: Vec<Tensor>,
@@ -36,11 +38,12 @@ impl<'a> Timer<'a> {
         inputs: &'a [Tensor],
     ) -> Result<Self> {
         let signature = Signature::from(timed.signature);
-        signature::check("input", signature.inputs(), inputs)?;
-        inputs.iter().try_for_each(Tensor::validate)?;
+        signature.check_inputs(inputs)?;
         let results = signature.outputs().iter().map(|result| Tensor::zeroed(result.ty().clone()));
         let outputs = results.collect::<Result<_, _>>()?;
-        Ok(Self { native: Lowered::new(timed.module, target)?.load(options)?, inputs, outputs })
+        let native = Lowered::new(timed.module, target)?.load(options)?;
+        native.check_against(&signature)?;
+        Ok(Self { native, signature, inputs, outputs })
     }
 
     pub fn measure(&mut self, threads: usize) -> Result<Profile> {
@@ -63,7 +66,8 @@ impl<'a> Timer<'a> {
     fn run(&mut self) -> Result<Vec<[u64; 2]>> {
         let counters = self.outputs.len() - 1;
         self.outputs[counters].bytes_mut().fill(0);
-        self.native.run_tensors(self.inputs, &mut self.outputs, &[])?;
+        let Self { native, signature, inputs, outputs } = self;
+        native.run(Arguments::Tensors { signature, inputs, outputs }, &AtomicBool::new(false))?;
         Ok(self.outputs[counters].as_slice().expect("it holds u64").as_chunks().0[1..].to_vec())
     }
 }

@@ -14,6 +14,20 @@ impl Routine {
         }
     }
 
+    /// The slots that it names, each once.
+    pub(crate) fn slots(&self) -> Vec<usize> {
+        let mut slots = Vec::new();
+        if let Routine::Open(inner) = self {
+            inner.map_numbers(&mut |slot| {
+                slots.push(slot as usize);
+                slot
+            });
+        }
+        slots.sort_unstable();
+        slots.dedup();
+        slots
+    }
+
     /// The same routine with `map` applied to each size, stride and offset.
     pub fn map_numbers(&self, map: &mut dyn FnMut(i64) -> i64) -> Routine {
         let mut numbers = Numbers(map);
