@@ -104,10 +104,14 @@ impl<'m> Updated<'m> {
             self.results[0].set(at, total.value());
             return Ok(());
         }
-        let current = self.results.iter().map(|result| result.extract(at));
-        let arguments = current.chain(updates.into_iter().map(Ok)).collect::<Outcome<Vec<_>>>()?;
+        let arguments = [self.extract(at)?, updates].concat();
         Output::set_each(&mut self.results, at, &interpreter.apply(self.body, &arguments)?);
         Ok(())
+    }
+
+    /// What each tensor holds at one place so far.
+    pub fn extract(&self, at: usize) -> Outcome<Vec<Tensor>> {
+        self.results.iter().map(|result| result.extract(at)).collect()
     }
 
     pub fn finish(self) -> Outcome<Vec<Tensor>> {

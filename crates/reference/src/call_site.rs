@@ -3,14 +3,22 @@
 use downhaul_calls::{BufferType, CallSite, Config};
 use downhaul_dialects::stablehlo::{CustomCall, members};
 use downhaul_ir::{Attr, Dense, Location, Type, TypeKind};
+use downhaul_tensor::TensorType;
 
 use crate::host_type;
+
+type Host<'a> = &'a dyn Fn(Type) -> Option<TensorType>;
 
 /// A longer splat stays text, since a few bytes of it could claim any amount of memory.
 const LONGEST_SPLAT: usize = 1 << 16;
 
 /// `None` if an operand or a result is not made of static tensors and tokens.
 pub fn call_site(call: CustomCall<'_>) -> Option<CallSite> {
+    call_site_with(call, &host_type)
+}
+
+/// The same, where `host` gives the tensor for a type whose sizes may be open.
+pub fn call_site_with(call: CustomCall<'_>, host: Host<'_>) -> Option<CallSite> {
     let (inputs, outputs) = (call.inputs().types(), call.outputs().types());
     // Result layouts and aliases see through a single tuple.
     let results = match outputs[..] {
@@ -28,8 +36,9 @@ pub fn call_site(call: CustomCall<'_>) -> Option<CallSite> {
     Some(CallSite {
         config: config.map_or(Config::None, config_of),
         aliases: aliases.collect(),
-        results: buffers(results, &call.result_layouts())?,
-        ..plain_site(call.location(), call.call_target_name(), &inputs, &call.operand_layouts())?
+        operands: buffers(&inputs, &call.operand_layouts(), host)?,
+        results: buffers(results, &call.result_layouts(), host)?,
+        ..plain_site(call.location(), call.call_target_name(), &[], &[])?
     })
 }
 
@@ -43,7 +52,7 @@ pub fn plain_site(
     Some(CallSite {
         target: target.into(),
         config: Config::None,
-        operands: buffers(operands, layouts)?,
+        operands: buffers(operands, layouts, &host_type)?,
         results: Vec::new(),
         aliases: Vec::new(),
         offset: location.offset,
@@ -72,14 +81,14 @@ fn locate(types: &[Type], path: &[i64]) -> (usize, usize) {
     (before + inside, length)
 }
 
-fn buffers(types: &[Type], layouts: &[&Dense]) -> Option<Vec<BufferType>> {
+fn buffers(types: &[Type], layouts: &[&Dense], host: Host<'_>) -> Option<Vec<BufferType>> {
     let all = types.iter().enumerate().flat_map(|(number, &ty)| {
         leaves(ty).into_iter().map(move |leaf| {
             let layout = match layouts.get(number) {
                 Some(given) => given.ints().map(|axis| axis as usize).collect(),
                 None => (0..leaf.rank()).rev().collect(),
             };
-            Some(BufferType { tensor: host_type(leaf)?, layout })
+            Some(BufferType { tensor: host(leaf)?, layout })
         })
     });
     all.collect()

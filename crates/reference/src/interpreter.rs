@@ -3,6 +3,7 @@
 //! Nested calls and regions are nested Rust calls, so their depth is bounded by what the stack of
 //! the thread is known to hold.
 
+use std::mem::{replace, take};
 use std::thread::{self, Scope, ScopedJoinHandle};
 
 use downhaul_dialects::func::Func;
@@ -12,6 +13,7 @@ use foldhash::HashMap;
 
 use crate::fault::Outcome;
 use crate::grid::Process;
+use crate::symbols::Symbols;
 use crate::value::{Value, tensors, values};
 use crate::{Settings, ops};
 
@@ -31,6 +33,7 @@ pub struct Interpreter<'g> {
     pub draws: u128,
     /// Whether `interpreter.run_parallel` started this process.
     pub is_on_grid: bool,
+    pub symbols: Symbols,
     frame: HashMap<ValueId, Value>,
     depth: usize,
     max_depth: usize,
@@ -39,7 +42,7 @@ pub struct Interpreter<'g> {
 impl<'g> Interpreter<'g> {
     /// An interpreter for a thread from [`spawn`].
     pub fn new(process: Process<'g>, settings: &'g Settings, key: u64) -> Self {
-        let (probes, draws, is_on_grid, frame) = Default::default();
+        let (probes, draws, is_on_grid, symbols, frame) = Default::default();
         Self {
             process,
             settings,
@@ -47,6 +50,7 @@ impl<'g> Interpreter<'g> {
             key,
             draws,
             is_on_grid,
+            symbols,
             frame,
             depth: 0,
             max_depth: MAX_DEPTH,
@@ -60,9 +64,10 @@ impl<'g> Interpreter<'g> {
 
     pub fn call(&mut self, function: Func<'_>, arguments: Vec<Value>) -> Outcome<Vec<Value>> {
         let body = function.only_block()?;
-        let callers = std::mem::take(&mut self.frame);
+        let symbols = Symbols::of_call(function, &arguments)?;
+        let callers = (take(&mut self.frame), replace(&mut self.symbols, symbols));
         let results = self.run_block(body, arguments, &last_uses(body));
-        self.frame = callers;
+        (self.frame, self.symbols) = callers;
         results
     }
 

@@ -2,7 +2,8 @@
 //! compiler's constant folder. Internal to downhaul: there is no stable API.
 //!
 //! It is written to be read beside the specification, not to be fast. Each family of ops has a
-//! file under `ops`, which may assume that its op has been verified and has static shapes.
+//! file under `ops`, which may assume that its op has been verified, and that the sizes
+//! which the verifier could not compare have been checked.
 
 mod accumulate;
 mod assertion;
@@ -19,6 +20,7 @@ mod ops;
 mod quantization;
 mod scalar;
 mod subnormals;
+mod symbols;
 mod value;
 
 use downhaul_calls::{Handlers, Keys};
@@ -28,7 +30,7 @@ use downhaul_tensor::Tensor;
 
 pub use crate::accumulate::{MOST_PLAIN_TERMS, most_repeats};
 pub use crate::assertion::{Assertion, Criterion, EXPECT, Expected};
-pub use crate::call_site::{call_site, config_of, plain_site};
+pub use crate::call_site::{call_site, call_site_with, config_of, plain_site};
 pub use crate::difference::Difference;
 use crate::grid::Grid;
 use crate::interpreter::Interpreter;
@@ -49,7 +51,7 @@ pub struct Settings {
 }
 
 /// Runs a function of a verified module. Its arguments and results must all be tensors, and
-/// `inputs` must have the [`host_type`] of its arguments.
+/// `inputs` must have the [`host_type`] of its arguments, with any size for each symbol.
 pub fn run(
     function: Func<'_>,
     inputs: &[Tensor],

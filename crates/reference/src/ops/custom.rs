@@ -7,18 +7,18 @@ use downhaul_dialects::check::*;
 use downhaul_dialects::interpreter::{Print, Probe};
 use downhaul_dialects::stablehlo::{CustomCall, Token};
 use downhaul_ir::attr::{AttrKind, Str};
-use downhaul_ir::{Diagnostic, Op, Type, TypeKind};
-use downhaul_tensor::Tensor;
+use downhaul_ir::{Diagnostic, Extent, Op, Type, TypeKind};
+use downhaul_tensor::{Tensor, TensorType};
 
 use super::functions::named;
 use super::layout::transpose;
 use super::{Kernel, Rules, Step, constant, on_tensors};
 use crate::assertion::{Assertion, Criterion, EXPECT, Expected, expect};
-use crate::call_site;
 use crate::elements::{Elements, from_positions};
 use crate::fault::Outcome;
 use crate::interpreter::Interpreter;
 use crate::value::Value;
+use crate::{call_site_with, host_type};
 
 pub const RULES: Rules = rules! {
     Values CustomCall => custom_call,
@@ -38,12 +38,16 @@ enum Target<'a> {
     Handled(&'a Handler, CallSite),
 }
 
-fn target<'a>(call: CustomCall, handlers: &'a Handlers) -> Outcome<Target<'a>> {
+fn target<'a>(
+    call: CustomCall,
+    handlers: &'a Handlers,
+    host: &dyn Fn(Type) -> Option<TensorType>,
+) -> Outcome<Target<'a>> {
     let is_identity = call.inputs().types() == call.outputs().types();
     Ok(match call.call_target_name() {
         _ if Assertion::of(*call).is_some() => Target::Known(assert),
         "shape_assertion" if call.outputs().is_empty() => Target::Known(shape_assertion),
-        name if let Some((handler, site)) = handlers.get(name).zip(call_site(call)) => {
+        name if let Some((handler, site)) = handlers.get(name).zip(call_site_with(call, host)) => {
             Target::Handled(&**handler, site)
         }
         _ if let Some(function) = call.named_function() => Target::Function(named(function)),
@@ -57,7 +61,8 @@ fn target<'a>(call: CustomCall, handlers: &'a Handlers) -> Outcome<Target<'a>> {
 
 /// Fails if `op` is a custom call to an unknown target.
 pub fn check_target(op: Op, handlers: &Handlers) -> Outcome<()> {
-    op.get().map_or(Ok(()), |call| target(call, handlers).map(drop))
+    let host = |ty: Type| host_type(ty.map_extents(&mut |_| Extent::ZERO));
+    op.get().map_or(Ok(()), |call| target(call, handlers, &host).map(drop))
 }
 
 fn custom_call(
@@ -65,7 +70,8 @@ fn custom_call(
     operands: Vec<Value>,
     interpreter: &mut Interpreter,
 ) -> Outcome<Vec<Value>> {
-    let (handler, site) = match target(call, &interpreter.settings.handlers)? {
+    let host = |ty| interpreter.symbols.held_as(ty).ok();
+    let (handler, site) = match target(call, &interpreter.settings.handlers, &host)? {
         Target::Known(run) => {
             return on_tensors(*call, operands, interpreter, false, &|call| run(call));
         }

@@ -4,7 +4,6 @@
 //! operands really give that shape.
 
 use downhaul_dialects::stablehlo::*;
-use downhaul_dialects::tensor::Cast;
 use downhaul_tensor::Tensor;
 
 use super::convolution::{Groups, convolution};
@@ -22,7 +21,6 @@ pub const RULES: Rules = rules! {
         from_positions(step.result(), |_| step.operand(0).dims()[op.dimension() as usize].into())
     },
     Stored SetDimensionSize => set_dimension_size,
-    Stored Cast => |_: Cast, step: &Step| gives(step, step.operand(0).dims()).map(|()| step.operand(0).clone()),
     Numeric DynamicIota => |op: DynamicIota, step: &Step| {
         gives(step, step.operand(0).coordinates())?;
         iota(op.iota_dimension(), step)

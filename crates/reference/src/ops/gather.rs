@@ -6,12 +6,14 @@ use downhaul_tensor::Tensor;
 use super::reduction::promote_all;
 use super::{Rules, Step};
 use crate::accumulate::{Updated, most_repeats};
-use crate::elements::{Elements, extract_each, from_bits};
+use crate::elements::{Elements, dims, extract_each, from_bits};
 use crate::fault::Outcome;
 use crate::index::{Index, assign, in_bounds, index_space, offset, other_axes, pick, position};
 
 pub const RULES: Rules = rules! {
-    Stored Gather => |op: Gather, step: &Step| gather(op.dimension_numbers(), &op.slice_sizes().fixed(), step),
+    Stored Gather => |op: Gather, step: &Step| {
+        gather(op.dimension_numbers(), &step.sizes(&op.slice_sizes())?, step)
+    },
     Stored Scatter => scatter,
     Stored TorchIndexSelect => torch_index_select,
 };
@@ -132,7 +134,7 @@ fn torch_index_select(op: TorchIndexSelect, step: &Step) -> Outcome<Tensor> {
         && index_sizes.starts_with(&sizes[..batch])
         && sizes[axis] > 0
         && [&sizes[..axis], &index_sizes[batch..], &sizes[axis + 1..]].concat()
-            == op.result().shape()
+            == dims(step.result())[..]
         && operand.element_type() == step.result().element;
     if !fits {
         return Err("`dim` and `batch_dims` do not fit the types".into());

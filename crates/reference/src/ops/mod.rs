@@ -38,6 +38,7 @@ mod random;
 mod reduction;
 mod selection;
 mod sequence;
+mod sizes;
 mod slicing;
 mod sorting;
 mod transfer;
@@ -49,7 +50,7 @@ use downhaul_calls::Handlers;
 use downhaul_dialects::func::Func;
 use downhaul_dialects::stablehlo::{Abs, Complex, Imag, Negate, Real, Select};
 use downhaul_ir::attr::{AttrKind, SymbolRef};
-use downhaul_ir::{Diagnostic, Op, OpDef, Traits, Type};
+use downhaul_ir::{Diagnostic, Extent, Op, OpDef, Traits, Type};
 use downhaul_tensor::{Tensor, TensorType};
 use foldhash::{HashMap, HashSet};
 
@@ -57,10 +58,11 @@ pub use self::creation::constant;
 pub use self::custom::{OUTFEED, host_targets};
 use self::elementwise::Kernel;
 use crate::fault::{Fault, Outcome};
+use crate::index::Index;
 use crate::interpreter::Interpreter;
 use crate::quantization::{dequantize, expressed_type, quantize};
 use crate::subnormals;
-use crate::value::{Value, held_as, tensors};
+use crate::value::{Value, tensors};
 
 type Rules = &'static [(&'static OpDef, Rule)];
 
@@ -85,6 +87,7 @@ const FAMILIES: &[Rules] = &[
     reduction::RULES,
     selection::RULES,
     sequence::RULES,
+    sizes::RULES,
     slicing::RULES,
     sorting::RULES,
     transfer::RULES,
@@ -120,6 +123,10 @@ impl<'a> Step<'a, '_> {
 
     fn result(&self) -> &'a TensorType {
         &self.results[0]
+    }
+
+    fn sizes(&self, extents: &[Extent]) -> Outcome<Index> {
+        self.interpreter.symbols.values(extents)
     }
 }
 
@@ -157,8 +164,8 @@ pub fn execute(
             let results = run(op, operands, interpreter)?;
             // A region may have yielded a tensor under a dynamic type, where the op's is static.
             for (result, declared) in results.iter().zip(op.results()) {
-                if let (Value::Tensor(tensor), true) = (result, declared.ty().is_static()) {
-                    check_shape(tensor, declared.ty())?;
+                if let (Value::Tensor(tensor), true) = (result, declared.ty().is_sized()) {
+                    interpreter.symbols.check_shape(tensor, declared.ty())?;
                 }
             }
             Ok(results)
@@ -184,12 +191,13 @@ fn on_tensors(
     let flush = |tensor| if flushes { subnormals::flush(tensor) } else { Ok(tensor) };
     let operands = (tensors(operands)?.into_iter().zip(op.operands()))
         .map(|(tensor, operand)| {
-            check_shape(&tensor, operand.ty())?;
+            interpreter.symbols.check_shape(&tensor, operand.ty())?;
             flush(dequantize(tensor, scheme(operand.ty()))?)
         })
         .collect::<Outcome<Vec<_>>>()?;
     let types = (op.results().iter())
-        .map(|result| held_as(if is_numeric { expressed_type(result.ty()) } else { result.ty() }))
+        .map(|result| if is_numeric { expressed_type(result.ty()) } else { result.ty() })
+        .map(|ty| interpreter.symbols.held_as(ty))
         .collect::<Outcome<Vec<_>>>()?;
 
     let results = if op.has(Traits::PURE) && types.iter().all(|ty| ty.shape.contains(&0)) {
@@ -208,15 +216,6 @@ fn on_tensors(
 /// The other ops on numbers only choose among them or change a sign.
 fn is_arithmetic(op: Op<'_>) -> bool {
     ![Select::DEF, Negate::DEF, Abs::DEF, Real::DEF, Imag::DEF, Complex::DEF].contains(&op.def())
-}
-
-/// The verifier's guarantees hold only for tensors that have the static shape which it saw.
-fn check_shape(tensor: &Tensor, ty: Type) -> Outcome<()> {
-    if tensor.shape().iter().map(|&size| size as i64).eq(ty.shape().iter().copied()) {
-        return Ok(());
-    }
-    held_as(ty)?;
-    Err(format!("expected {ty}, found {}", tensor.ty()).into())
 }
 
 /// Fails at the first op that has no meaning here, in `entry` or in a function that it may call.

@@ -1,18 +1,21 @@
-//! Ops that apply a region to single elements: `reduce` and `map`.
+//! Ops that apply a region to single elements: `reduce`, its running form, and `map`.
 
+use downhaul_dialects::downhaul::Scan;
 use downhaul_dialects::stablehlo::*;
 use downhaul_ir::{Region, ValueList};
 use downhaul_tensor::Tensor;
 
+use super::sorting::lines;
 use super::{Rules, Step};
-use crate::accumulate::{count, fold};
-use crate::elements::{Elements, extract_each, from_scalars};
+use crate::accumulate::{Updated, count, fold};
+use crate::elements::{Elements, Output, extract_each, from_scalars};
 use crate::fault::Outcome;
 use crate::index::{assign, index_space, other_axes, pick, position};
 use crate::quantization::promote;
 
 pub const RULES: Rules = rules! {
     Stored Reduce => reduce,
+    Stored Scan => scan,
     Stored Map => map,
 };
 
@@ -31,6 +34,22 @@ fn reduce(op: Reduce, step: &mut Step) -> Outcome<Vec<Tensor>> {
         });
         fold(step.interpreter, op.body(), terms, initial.clone(), elements)
     })
+}
+
+fn scan(op: Scan, step: &mut Step) -> Outcome<Tensor> {
+    let (input, mut result) = (step.operand(0), Output::new(step.result())?);
+    for line in lines(input, op.dimension() as usize) {
+        let mut line = line?;
+        if op.reverse() {
+            line.reverse();
+        }
+        let mut total = Updated::new(&step.operands[1..], op.body(), line.len() as i64)?;
+        for at in line {
+            total.update(step.interpreter, 0, vec![input.extract(at)?])?;
+            result.set_bits(at, total.extract(0)?[0].bits(0));
+        }
+    }
+    result.finish()
 }
 
 /// The two halves of a reduction's operands, with the element types of its `body`.

@@ -10,14 +10,16 @@ use crate::index::{Index, index_space, offset, position, with};
 
 pub const RULES: Rules = rules! {
     Stored Slice => |op: Slice, step: &Step| {
-        slice(step.operand(0), &op.start_indices().fixed(), op.strides(), step.result())
+        slice(step.operand(0), &step.sizes(&op.start_indices())?, op.strides(), step.result())
     },
     Stored DynamicSlice => dynamic_slice,
     Stored DynamicUpdateSlice => dynamic_update_slice,
     Stored Concatenate => |op: Concatenate, step: &Step| {
         concatenate(step.operands, op.dimension() as usize)
     },
-    Stored Pad => |op: Pad, step: &Step| pad(&op.edge_padding_low().fixed(), op.interior_padding(), step),
+    Stored Pad => |op: Pad, step: &Step| {
+        pad(&step.sizes(&op.edge_padding_low())?, op.interior_padding(), step)
+    },
 };
 
 pub fn slice(operand: &Tensor, start: &[i64], strides: &[i64], ty: &TensorType) -> Outcome<Tensor> {

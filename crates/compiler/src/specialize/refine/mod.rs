@@ -36,6 +36,13 @@ pub fn refine_shapes(module: &mut Module) -> Result<(), Diagnostics> {
 /// Gives the entry's dynamic dimensions the sizes of `given`, which must fit its arguments.
 pub fn bind_sizes(entry: Entry, given: &[TensorType]) -> Result<Entry, Diagnostics> {
     let function = entry.function();
+    let mut is_open = function.inputs().iter().any(|ty| ty.is_open());
+    function
+        .walk(&mut |op| is_open |= downhaul_dialects::downhaul::open_extents(op).next().is_some());
+    if is_open {
+        let module = with_constants(function, given);
+        return entry.within(module);
+    }
     if !dynamic_functions(function.module).contains(&function.id) {
         return Ok(entry);
     }
@@ -45,6 +52,29 @@ pub fn bind_sizes(entry: Entry, given: &[TensorType]) -> Result<Entry, Diagnosti
     }
     let refined = translate(function.module, &[(function, &inputs)])?;
     entry.within(refined)
+}
+
+fn with_constants(function: Func<'_>, given: &[TensorType]) -> Module {
+    let mut sizes: HashMap<downhaul_ir::Extent, downhaul_ir::Extent> = HashMap::default();
+    for (ty, given) in function.inputs().iter().zip(given) {
+        sizes.extend(ty.extents().iter().copied().zip(Type::from(given).extents().iter().copied()));
+    }
+    let mut bind = |extent: downhaul_ir::Extent| {
+        extent.substitute(&mut |factor| sizes.get(&factor.into()).copied())
+    };
+    let mut module = function.module.clone();
+    function.walk(&mut |op| {
+        let arguments = op.regions().flat_map(|region| region.entry().arguments());
+        for value in arguments.chain(op.results()) {
+            module.set_type(value.id, value.ty().map_extents(&mut bind));
+        }
+        for attr in op.attrs() {
+            if let Some(bound) = attr.value.map_extents(&mut bind) {
+                module.set_attr(op.id, attr.name, Some(bound));
+            }
+        }
+    });
+    module
 }
 
 type Refined<T> = Result<T, Box<Diagnostic>>;
