@@ -154,7 +154,10 @@ impl Extent {
     }
 
     pub fn div_ceil(self, divisor: impl Into<Self>) -> Self {
-        -(-self).div_floor(divisor)
+        match divisor.into() {
+            Self::Known(by @ 1..) if self.is_open() => (self + (by - 1)).div_floor(by),
+            by => -(-self).div_floor(by),
+        }
     }
 
     /// What [`div_floor`](Self::div_floor) leaves.
