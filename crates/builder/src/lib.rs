@@ -14,7 +14,7 @@ mod invalid;
 pub mod shorthands;
 mod sizes;
 
-pub use self::array::{Array, Operand, Trip, distinct_axes, ids, product};
+pub use self::array::{Array, Operand, Trip, distinct_axes, ids};
 pub use self::emitter::{Emitter, Sink};
 pub use self::held::Held;
 pub use self::invalid::Invalid;

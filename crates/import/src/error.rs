@@ -91,11 +91,11 @@ pub enum Fault {
         /// A given weight with a similar name.
         suggestion: Option<String>,
     },
-    /// A symbolic dimension has no size.
+    /// A symbolic dimension is open, but a converter asks for its size.
     #[error("the dimension `{0}` has no size; give `--inputs`, or `--dim {0}=SIZE`")]
     UnknownDimension(String),
-    /// The shape of a result depends on data, but every shape must follow from the inputs' shapes.
-    #[error("operand {0} decides a shape or an axis, but depends on data")]
+    /// The operand with this position decides more than sizes, and so must be a constant.
+    #[error("operand {0} must be a constant, but depends on the inputs")]
     DataDependent(usize),
     /// The graph computes nothing.
     #[error("the graph has no results")]

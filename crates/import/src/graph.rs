@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use downhaul_ir::Type;
 use downhaul_tensor::{Tensor, TensorType};
 use foldhash::HashMap;
 
@@ -27,7 +28,7 @@ pub(crate) struct Input {
     pub name: String,
     pub port: Port,
     /// The inputs of a subgraph take the types of what they are given.
-    pub ty: Option<TensorType>,
+    pub ty: Option<Type>,
 }
 
 #[derive(Clone, Debug)]
@@ -94,7 +95,15 @@ impl Graph {
     /// Adds an argument.
     pub fn input(&mut self, name: &str, ty: TensorType) -> Port {
         let port = Port::of(name, 0);
-        self.inputs.push(Input { name: name.into(), port: port.clone(), ty: Some(ty) });
+        self.inputs.push(Input { name: name.into(), port: port.clone(), ty: Some((&ty).into()) });
+        port
+    }
+
+    /// Adds an input that takes whatever it is given, even with open sizes. It is for the graph of a
+    /// converter, a branch or a loop.
+    pub fn any_input(&mut self, name: &str) -> Port {
+        let port = Port::of(name, 0);
+        self.inputs.push(Input { name: name.into(), port: port.clone(), ty: None });
         port
     }
 

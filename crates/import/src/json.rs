@@ -81,7 +81,11 @@ pub fn read(bytes: &[u8]) -> Result<Graph, Fault> {
             }
             let name = tag.map_or(format!("arg{}", graph.inputs.len()), String::from);
             let ty = node.declared.into_iter().next().flatten();
-            graph.inputs.push(Input { name, port: Port::of(&raw.id, 0), ty });
+            graph.inputs.push(Input {
+                name,
+                port: Port::of(&raw.id, 0),
+                ty: ty.as_ref().map(Into::into),
+            });
         } else if let Some(tag) = tag.filter(|_| same_name(&node.op, "weight")) {
             graph.nodes.push(node.with("name", tag));
         } else {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
+use crate::compound::Value;
 use crate::emit::Array;
 use crate::error::Outcome;
 use crate::{Call, Fault, Graph, onnx, vocabulary};
@@ -32,6 +33,8 @@ pub(crate) type Table = &'static [(&'static str, Builtin)];
 pub(crate) enum Builtin {
     One(fn(Site<'_>) -> Outcome<Array<'_>>),
     Many(fn(Site<'_>) -> Outcome<Vec<Array<'_>>>),
+    /// For an op that may take or give sequences and optionals.
+    Any(fn(Site<'_>) -> Outcome<Vec<Value<'_>>>),
 }
 
 type Expansion = dyn Fn(&Call<'_>) -> Result<Graph, Fault> + Send + Sync;

@@ -1,5 +1,6 @@
 //! Branches and loops. A size may differ between branches, and from one trip to the next.
 
+use downhaul_dialects::downhaul::bound_by;
 use downhaul_dialects::stablehlo as hlo;
 use downhaul_ir::{Extent, Extents, RegionId, Type};
 
@@ -52,28 +53,24 @@ impl<'e, E: From<Invalid>> Emitter<'e, E> {
         let region = self.close_region(region, |block| {
             let mut yielded =
                 [vec![step.plus(1.0)?], loosened(&next.state, &carried[1..])?].concat();
-            for row in &next.rows {
-                ensure!(
-                    self.is_outside(row.ty, region),
-                    "the size of a row that it collects may change"
-                );
-                let shape = [&[trips.unwrap_or(Extent::UNKNOWN)], row.extents()].concat();
-                let ty = Type::sized(&shape, row.element());
+            for &row in &next.rows {
+                let ty = self.stack_type(trips, row, region);
                 let stack = self.array(self.edit(|b| b.add_argument(block, ty)));
                 yielded.push(match trips {
                     Some(Extent::ZERO) => stack,
-                    Some(_) => stack.with_row(step, *row)?,
-                    None => {
-                        Array::concat(&[stack.pinned()?, row.unsqueeze(&[0])?], 0)?.loosened(ty)?
-                    }
+                    Some(_) if ty.is_sized() => stack.with_row(step, row)?,
+                    _ => stack.pinned()?.with_last_row(row)?.loosened(ty)?,
                 });
             }
             carried.extend(types(&yielded[carried.len()..]));
             Ok(yielded)
         })?;
-        for row in &next.rows {
-            let shape = [&[trips.unwrap_or_default()], row.extents()].concat();
-            initial.push(self.full(&shape, 0.0, row.element())?);
+        for ty in &carried[initial.len()..] {
+            let shape = ty.extents().iter().map(|&size| match size {
+                Extent::UNKNOWN => Extent::ZERO,
+                _ => size,
+            });
+            initial.push(self.full(&Extents::from_iter(shape), 0.0, ty.element())?);
         }
         let test =
             self.region(&carried, |given| Ok(vec![goes_on(given[0], &pinned(&given[1..])?)?]))?;
@@ -81,19 +78,6 @@ impl<'e, E: From<Invalid>> Emitter<'e, E> {
             self.many(hlo::While::state(&ids(&loosened(&initial, &carried)?), test, region))?;
         let mut state = pinned(&finals[1..])?;
         Ok(Trip { rows: state.split_off(next.state.len()), state })
-    }
-
-    /// The results of `branch(truth)`, for the truth of a Boolean with one element.
-    pub fn choose(
-        self,
-        condition: Array<'e, E>,
-        branch: impl Fn(bool) -> Result<Vec<Array<'e, E>>, E>,
-    ) -> Result<Vec<Array<'e, E>>, E> {
-        let condition = condition.only()?;
-        if let Some(truth) = condition.truth()? {
-            return branch(truth);
-        }
-        self.branch(condition, || branch(true), || branch(false))
     }
 
     /// The results of `yes` if a scalar `condition` holds when the program runs, or else of `no`.
@@ -115,14 +99,18 @@ impl<'e, E: From<Invalid>> Emitter<'e, E> {
         pinned(&self.many(hlo::If::state(condition.id, yes?, no?))?)
     }
 
-    /// Whether a type has no symbol that is bound in `region`.
-    fn is_outside(self, ty: Type, region: RegionId) -> bool {
-        let symbols = || ty.extents().iter().flat_map(|extent| extent.symbols());
-        self.edit(|b| {
-            let mut bound =
-                b.region(region).entry().ops().flat_map(downhaul_dialects::downhaul::bound_by);
-            !bound.any(|bound| symbols().any(|&symbol| bound.as_symbol() == Some(symbol)))
-        })
+    /// What holds the rows. If a size of theirs is bound in the loop's `body`, it has to grow with
+    /// each, as it does when the number of trips is not known.
+    fn stack_type(self, trips: Option<Extent>, row: Array<'e, E>, body: RegionId) -> Type {
+        let bound = self.edit(|b| Vec::from_iter(b.region(body).entry().ops().flat_map(bound_by)));
+        let is_inside = |size: Extent| {
+            size.symbols().iter().any(|&symbol| bound.contains(&Extent::symbol(symbol)))
+        };
+        let outside = |&size: &Extent| if is_inside(size) { Extent::UNKNOWN } else { size };
+        let mut shape = Extents::from_iter(row.extents().iter().map(outside));
+        let count = trips.filter(|_| !shape.contains(&Extent::UNKNOWN));
+        shape.insert(0, count.unwrap_or(Extent::UNKNOWN));
+        Type::sized(&shape, row.element())
     }
 }
 
@@ -132,6 +120,17 @@ impl<E: From<Invalid>> Array<'_, E> {
         let is_flag = self.element() == Type::I1 && self.count() == 1;
         ensure!(is_flag, "expected one Boolean, found {}", self.ty);
         Ok(self.held()?.and_then(|held| held[0]?.known()).map(|truth| truth != 0))
+    }
+
+    /// These rows and one more. Unless there are none yet, they must have its size.
+    fn with_last_row(self, row: Self) -> Result<Self, E> {
+        let (count, problem) =
+            (self.extents()[0], || "the rows that it collects differ in size".into());
+        for (&old, &new) in self.extents()[1..].iter().zip(row.extents()) {
+            self.e.agree(count * old, count * new, problem)?;
+        }
+        let rows = self.reshape(&[&[count], row.extents()].concat())?;
+        Self::concat(&[rows, row.unsqueeze(&[0])?], 0)
     }
 }
 

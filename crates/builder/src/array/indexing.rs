@@ -85,15 +85,25 @@ impl<'e, E: From<Invalid>> Array<'e, E> {
             if range.end.is_open() {
                 shown.push(number(range.end, Type::I64)?);
             }
-            fits.require(problem, &shown)?;
+            fits.fail_unless("index", problem, &shown)?;
         }
         Ok(self)
     }
 
+    /// Refuses now, or else fails the run, unless all of these Booleans are true.
+    pub fn require(self, problem: &str) -> Result<(), E> {
+        let holds = self.reduce(hlo::Minimum::DEF, &self.axes_from(0))?.only()?;
+        match holds.truth()? {
+            Some(true) => Ok(()),
+            Some(false) => refuse!("{problem}"),
+            None => holds.fail_unless("run", problem, &[]),
+        }
+    }
+
     /// Fails the run unless this Boolean is true.
-    fn require(self, problem: &str, shown: &[Self]) -> Result<(), E> {
+    fn fail_unless(self, code: &str, problem: &str, shown: &[Self]) -> Result<(), E> {
         let message = self.e.0.describe(problem);
-        let config = [("code", "index"), ("message", &message)];
+        let config = [("code", code), ("message", &message)];
         let config = config.map(|(name, text)| NamedAttr { name, value: Attr::string(text) });
         let operands = [self].iter().chain(shown).map(|operand| operand.id).collect();
         let call = OpState { operands, ..OpState::new(hlo::CustomCall::DEF) }
@@ -251,8 +261,13 @@ impl<'e, E: From<Invalid>> Array<'e, E> {
 
     /// The slice of size 1 at a position that is known when the program runs.
     pub fn slice_at(self, axis: usize, position: Self) -> Result<Self, E> {
-        let (mut sizes, starts) = (Extents::of(self.extents()), self.starts(axis, position)?);
-        sizes[axis] = Extent::ONE;
+        self.run_from(axis, position, Extent::ONE)
+    }
+
+    /// `length` elements along `axis`, which lie within it, from a `start` that is data.
+    pub fn run_from(self, axis: usize, start: Self, length: Extent) -> Result<Self, E> {
+        let (mut sizes, starts) = (Extents::of(self.extents()), self.starts(axis, start)?);
+        sizes[axis] = length;
         self.e.one(hlo::DynamicSlice::state(self.id, &starts, sizes))
     }
 

@@ -16,11 +16,6 @@ pub fn normalize_axis(axis: i64, rank: usize) -> Result<usize, Invalid> {
         .ok_or(Invalid::Axis { axis, rank })
 }
 
-/// The product of sizes, which saturates so that the limit on sizes refuses it.
-pub fn product(sizes: &[i64]) -> i64 {
-    sizes.iter().fold(1, |count, &size| count.saturating_mul(size))
-}
-
 impl<'e, E: From<Invalid>> Array<'e, E> {
     /// One size may be -1, which stands for the rest.
     pub fn reshape(self, shape: &[impl Into<Extent> + Copy]) -> Result<Self, E> {
@@ -59,8 +54,11 @@ impl<'e, E: From<Invalid>> Array<'e, E> {
             self.ty
         );
         let (shape, mut sizes) = (self.extents(), Extents::of(sizes));
-        if sizes[..] == [-1] {
-            sizes[0] = shape[range.clone()].iter().product();
+        if let Some(free) = sizes.iter().position(|&size| size == -1) {
+            sizes[free] = Extent::ONE;
+            let (all, others): (Extent, Extent) =
+                (shape[range.clone()].iter().product(), sizes.iter().product());
+            sizes[free] = all.div_floor(others);
         }
         self.reshape(&[&shape[..range.start], &sizes, &shape[range.end..]].concat())
     }
@@ -76,7 +74,11 @@ impl<'e, E: From<Invalid>> Array<'e, E> {
         shape[0] = self.count();
         let problem = || format!("{} does not fit axis {axis} of {}", self.ty, other.ty);
         self.e.expect(shape[0], Relation::Stretches, other.extent(axis)?, problem)?;
-        self.reshape(&shape)
+        let column = self.reshape(&shape)?;
+        if shape[0].is_open() {
+            shape[0] = other.extent(axis)?;
+        }
+        column.expand(&shape)
     }
 
     /// `axes` count in the result.

@@ -11,7 +11,7 @@ use downhaul_ir::{Dense, Extent, Type, ValueId};
 
 pub use self::control::Trip;
 pub use self::elementwise::Operand;
-pub use self::layout::{distinct_axes, normalize_axis, product};
+pub use self::layout::{distinct_axes, normalize_axis};
 use crate::{Emitter, Invalid};
 
 /// `E` is what its sink fails with.
@@ -64,10 +64,10 @@ impl<E: From<Invalid>> Array<'_, E> {
         Ok(self.extent(axis)?.known().ok_or_else(open)?)
     }
 
-    /// The shape, which must have rank `N`.
-    pub fn sizes<const N: usize>(self) -> Result<[i64; N], E> {
+    /// The extents, of which there must be `N`.
+    pub fn sizes<const N: usize>(self) -> Result<[Extent; N], E> {
         let wrong = |_| Invalid::Other(format!("expected a tensor of rank {N}, found {}", self.ty));
-        Ok(self.shape().try_into().map_err(wrong)?)
+        Ok(self.extents().try_into().map_err(wrong)?)
     }
 
     /// The axes from `first` on.

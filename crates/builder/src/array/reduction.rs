@@ -68,21 +68,31 @@ impl<'e, E: From<Invalid>> Array<'e, E> {
     /// The first position of the greatest (`Gt`) or least (`Lt`) element along `axis`, as an i32.
     /// A NaN wins. The axis is dropped.
     pub fn position_of(self, better: Direction, axis: i64) -> Result<Self, E> {
+        let at = self.axis(axis)?;
         let problem = || format!("axis {axis} of {} is empty or too long", self.ty);
-        self.e.expect(1, Relation::AtMost, self.extent(axis)?, problem)?;
+        let others = self.extents().iter().enumerate().filter(|other| other.0 != at);
+        let results: Extent = others.map(|other| other.1).product();
+        self.e.expect(results.min(1), Relation::AtMost, self.extent(axis)?, problem)?;
         self.e.expect(self.extent(axis)?, Relation::AtMost, i64::from(i32::MAX), problem)?;
         let positions = self.e.iota(self.extents(), axis, Type::I32)?;
+        let (worst, body) = self.contest(better, Type::I32)?;
+        let (inits, axes) = ([worst.id, positions.number(0.0)?.id], [at as i64]);
+        Ok(self.e.many(hlo::Reduce::state(&[self.id, positions.id], &inits, &axes, body))?[1])
+    }
+
+    /// The element that beats none, and a region that picks the `better` of two elements with their
+    /// positions. Of equal ones it picks the first.
+    pub fn contest(self, better: Direction, position: Type) -> Result<(Self, RegionId), E> {
         let worst = if better == Direction::Gt { hlo::Maximum::DEF } else { hlo::Minimum::DEF };
-        let inits = [self.neutral(worst)?.id, positions.number(0.0)?.id];
-        let pair = [self.scalar_type(), positions.scalar_type()];
+        let (worst, pair) =
+            (self.neutral(worst)?, [self.scalar_type(), Type::tensor(&[], position)]);
         let body = self.e.region(&[pair, pair].concat(), |pairs| {
             let [value, position, rival, rival_position] = [0, 1, 2, 3].map(|at| pairs[at]);
             let wins = value.compare(better, rival)?.or(value.differs(value)?)?;
             let is_first = wins.or(value.equals(rival)?.and(position.below(rival_position)?)?)?;
             Ok(vec![value.when(wins, rival)?, position.when(is_first, rival_position)?])
         })?;
-        let axes = [self.axis(axis)? as i64];
-        Ok(self.e.many(hlo::Reduce::state(&[self.id, positions.id], &inits, &axes, body))?[1])
+        Ok((worst, body))
     }
 
     /// The reduction of each element with those before it along `axis`, or else those after it.

@@ -4,11 +4,12 @@
 use std::cell::{Cell, RefCell};
 
 use downhaul_builder::Emitter;
-use downhaul_ir::{Type, ValueId};
+use downhaul_ir::Type;
 use downhaul_tensor::{Tensor, TensorType};
 
 use super::{Conversion, Scope};
-use crate::emit::Array;
+use crate::compound::{self, Value};
+use crate::emit::{Array, RESERVED};
 use crate::error::{Outcome, ensure, refuse};
 use crate::graph::Function;
 use crate::registry::{Builtin, Converter, same_name};
@@ -18,26 +19,33 @@ use crate::{Fault, Graph, Node, Param};
 ///
 /// A parameter that the converter does not ask for is reported as unknown.
 pub struct Call<'a> {
-    conversion: &'a Conversion<'a>,
+    pub(super) conversion: &'a Conversion<'a>,
     node: &'a Node,
     scope: &'a Scope<'a>,
-    operands: Vec<Option<ValueId>>,
+    operands: Vec<Option<Value<'a>>>,
     used: Vec<Cell<bool>>,
     pub(super) params: Vec<(&'a str, &'a Param)>,
     pub(super) asked: RefCell<Vec<&'static str>>,
 }
 
 impl<'a> Call<'a> {
-    /// The type of each operand. Fails if one before the last is left out.
+    /// The type of each operand. Fails if one before the last is left out, or if a size is open.
     pub fn operand_types(&self) -> Result<Vec<TensorType>, Fault> {
-        Ok(self.operands_from(0)?.iter().filter_map(|operand| operand.ty.host_tensor()).collect())
+        let ty = |operand: Array<'_>| {
+            let symbol = operand.extents().iter().find_map(|size| size.symbols().first());
+            operand.ty.host_tensor().ok_or_else(|| match symbol {
+                Some(&name) if !name.starts_with(RESERVED) => Fault::UnknownDimension(name.into()),
+                _ => Fault::Invalid(format!("it needs fixed sizes, but takes {}", operand.ty)),
+            })
+        };
+        self.operands_from(0)?.into_iter().map(ty).collect()
     }
 
     pub(super) fn new(
         conversion: &'a Conversion<'a>,
         node: &'a Node,
         scope: &'a Scope<'a>,
-        operands: Vec<Option<ValueId>>,
+        operands: Vec<Option<Value<'a>>>,
     ) -> Self {
         let resolve = |(name, value): &'a (String, Param)| match value {
             Param::Reference(outer) => {
@@ -50,7 +58,7 @@ impl<'a> Call<'a> {
         Self { conversion, node, scope, operands, used, params, asked: RefCell::default() }
     }
 
-    pub(super) fn convert(&'a self) -> Outcome<Vec<ValueId>> {
+    pub(super) fn convert(&'a self) -> Outcome<Vec<Value<'a>>> {
         let Conversion { functions, settings, .. } = self.conversion;
         let results = match (functions.get(&self.node.op), settings.registry.get(&self.node.op)) {
             (Some(function), _) => self.inline(function)?,
@@ -67,20 +75,30 @@ impl<'a> Call<'a> {
         ensure!(expected < Some(count), "output {} is not supported", expected.unwrap_or(0));
         // In ONNX, a declared type is only a hint, and exporters leave stale ones behind.
         for (number, result) in results.iter().enumerate().filter(|_| self.node.names.is_none()) {
-            let (found, declared) = (result.ty, self.declared(number).unwrap_or(result.ty));
+            let Some(declared) = self.declared(number) else { continue };
+            let found = result.tensor()?.ty;
             ensure!(found == declared, "output {number} is declared {declared}, but is {found}");
         }
-        Ok(results.iter().map(|result| result.id).collect())
+        Ok(results)
     }
 
-    fn run(&'a self, converter: &Converter) -> Outcome<Vec<Array<'a>>> {
+    fn run(&'a self, converter: &Converter) -> Outcome<Vec<Value<'a>>> {
+        if matches!(converter, Converter::Builtin(Builtin::One(_) | Builtin::Many(_))) {
+            for (port, operand) in self.operands.iter().enumerate() {
+                if let Some(odd) = operand.as_ref().filter(|value| value.tensor().is_err()) {
+                    refuse!("operand {port}: expected a tensor, found {}", odd.kind())
+                }
+            }
+        }
         match converter {
-            Converter::Builtin(Builtin::One(convert)) => Ok(vec![convert(self)?]),
-            Converter::Builtin(Builtin::Many(convert)) => convert(self),
+            Converter::Builtin(Builtin::One(convert)) => Ok(vec![Value::Tensor(convert(self)?)]),
+            Converter::Builtin(Builtin::Many(convert)) => Ok(compound::values(&convert(self)?)),
+            Converter::Builtin(Builtin::Any(convert)) => convert(self),
             Converter::Expansion(expand) => {
-                let (graph, operands) = (expand(self)?, self.operands_from(0)?);
+                let (graph, operands) = (expand(self)?, self.values_from(0)?);
                 for (input, given) in graph.inputs.iter().zip(&operands) {
-                    let (ty, found) = (input.ty.as_ref().map_or(given.ty, Type::from), given.ty);
+                    let Some(ty) = input.ty else { continue };
+                    let found = given.tensor()?.ty;
                     ensure!(ty == found, "`{}`: expected {ty}, found {found}", input.name);
                 }
                 self.enter(&graph, &operands, self.scope.called(&[], Default::default()))
@@ -88,19 +106,20 @@ impl<'a> Call<'a> {
         }
     }
 
-    fn inline(&self, function: &Function) -> Outcome<Vec<Array<'a>>> {
+    fn inline(&self, function: &Function) -> Outcome<Vec<Value<'a>>> {
         let defaults = function.defaults.iter().map(|(name, value)| (&**name, value));
         let params: Vec<_> = self.params.iter().copied().chain(defaults).collect();
         let inputs = &function.body.inputs;
         if self.operands.len() > inputs.len() {
             return Err(Fault::ExtraOperand(inputs.len()));
         }
-        let ports =
-            || inputs.iter().zip(0..).map(|(input, at)| (input.port.clone(), self.optional(at)));
+        let ports = || {
+            inputs.iter().zip(0..).map(|(input, at)| (input.port.clone(), self.optional_value(at)))
+        };
         let omitted = ports().filter(|(_, given)| given.is_none()).map(|(port, _)| port);
         let mut scope = self.scope.called(&params, omitted.collect());
-        scope.values.extend(ports().filter_map(|(port, given)| Some((port, given?.id))));
-        Ok(self.terms(self.conversion.graph(&function.body, &[], scope)?))
+        scope.values.extend(ports().filter_map(|(port, given)| Some((port, given?))));
+        self.conversion.graph(&function.body, &[], scope)
     }
 
     fn check_all_used(&self) -> Outcome<()> {
@@ -148,13 +167,28 @@ impl<'a> Call<'a> {
         }
     }
 
-    pub(crate) fn operand(&self, port: usize) -> Outcome<Array<'a>> {
-        self.optional(port).ok_or(Fault::MissingOperand { port, producer: None })
+    pub(crate) fn value(&self, port: usize) -> Outcome<Value<'a>> {
+        self.optional_value(port).ok_or(Fault::MissingOperand { port, producer: None })
     }
 
-    pub(crate) fn optional(&self, port: usize) -> Option<Array<'a>> {
+    pub(crate) fn optional_value(&self, port: usize) -> Option<Value<'a>> {
         self.used.get(port)?.set(true);
-        Some(self.emitter().array(self.operands[port]?))
+        self.operands[port].clone()
+    }
+
+    pub(crate) fn values_from(&self, first: usize) -> Outcome<Vec<Value<'a>>> {
+        (first..self.operands.len()).map(|port| self.value(port)).collect()
+    }
+
+    pub(crate) fn operand(&self, port: usize) -> Outcome<Array<'a>> {
+        self.value(port)?.tensor()
+    }
+
+    /// What is no tensor stays unused, and so is an error.
+    pub(crate) fn optional(&self, port: usize) -> Option<Array<'a>> {
+        let Some(Value::Tensor(array)) = self.operands.get(port)? else { return None };
+        self.used[port].set(true);
+        Some(*array)
     }
 
     /// The first operand.
@@ -164,12 +198,6 @@ impl<'a> Call<'a> {
 
     pub(crate) fn operands_from(&self, first: usize) -> Outcome<Vec<Array<'a>>> {
         (first..self.operands.len()).map(|port| self.operand(port)).collect()
-    }
-
-    /// The value of an operand that decides a shape, if it is given.
-    pub(crate) fn known(&self, port: usize) -> Outcome<Option<downhaul_ir::Dense>> {
-        let value = |operand: Array<'_>| operand.known()?.ok_or(Fault::DataDependent(port));
-        self.optional(port).map(value).transpose()
     }
 
     /// The value of a weight, or a reference to it.
@@ -197,25 +225,32 @@ impl<'a> Call<'a> {
         }
     }
 
-    /// Converts a branch or a loop body, which sees the values around the node.
-    pub(crate) fn subgraph(&self, graph: &Graph, given: &[Array<'_>]) -> Outcome<Vec<Array<'a>>> {
-        self.enter(graph, given, self.scope.nested())
+    /// Converts a branch or, for the trip `step`, a loop body. It sees the values around the node.
+    pub(crate) fn subgraph(
+        &self,
+        graph: &Graph,
+        step: Option<Array<'a>>,
+        given: &[Value<'a>],
+    ) -> Outcome<Vec<Value<'a>>> {
+        let mut scope = self.scope.nested();
+        scope.steps.extend(step);
+        self.enter(graph, given, scope)
+    }
+
+    /// The number of the current trip of each loop around the node.
+    pub(crate) fn steps(&self) -> &'a [Array<'a>] {
+        &self.scope.steps
     }
 
     fn enter(
         &self,
         graph: &Graph,
-        given: &[Array<'_>],
-        scope: Scope<'_>,
-    ) -> Outcome<Vec<Array<'a>>> {
+        given: &[Value<'a>],
+        scope: Scope<'a>,
+    ) -> Outcome<Vec<Value<'a>>> {
         let (wanted, found) = (graph.inputs.len(), given.len());
         ensure!(found == wanted, "its graph has {wanted} inputs, but is given {found}");
-        let given: Vec<ValueId> = given.iter().map(|term| term.id).collect();
-        Ok(self.terms(self.conversion.graph(graph, &given, scope)?))
-    }
-
-    fn terms(&self, values: Vec<ValueId>) -> Vec<Array<'a>> {
-        values.into_iter().map(|value| self.emitter().array(value)).collect()
+        self.conversion.graph(graph, given, scope)
     }
 }
 

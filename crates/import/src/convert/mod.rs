@@ -5,6 +5,7 @@
 //! converted.
 
 mod call;
+mod operands;
 mod order;
 mod params;
 mod placeholder;
@@ -12,12 +13,13 @@ mod scope;
 
 use std::cell::{Cell, RefCell};
 
-use downhaul_ir::{Type, ValueId, Verified};
+use downhaul_ir::Verified;
 use downhaul_tensor::Tensor;
 use foldhash::{HashMap, HashSet};
 
 pub use self::call::Call;
 use self::scope::Scope;
+use crate::compound::{self, Value};
 use crate::emit::Output;
 use crate::error::{Outcome, refuse};
 use crate::graph::Function;
@@ -88,15 +90,20 @@ impl Conversion<'_> {
     fn main(&self, graph: &Graph) -> Outcome<()> {
         let mut arguments = Vec::new();
         for input in &graph.inputs {
-            let Some(ty) = &input.ty else {
+            let Some(ty) = input.ty else {
                 graph.problems.iter().for_each(|problem| self.report(problem.clone()));
                 refuse!("input `{}` needs a `tensor_shape`", input.name)
             };
-            arguments.push(self.output.argument(Type::from(ty))?);
+            arguments.push(Value::Tensor(self.output.emitter().array(self.output.argument(ty)?)));
         }
-        let results = self.graph(graph, &arguments, Scope::default())?;
+        let mut results = Vec::new();
+        for (at, value) in self.graph(graph, &arguments, Scope::default())?.iter().enumerate() {
+            results.extend(value.results(graph.results.get(at).map_or("", |result| &result.0))?);
+        }
+        let (names, results): (Vec<String>, Vec<_>) = results.into_iter().unzip();
         let inputs: Vec<&str> = graph.inputs.iter().map(|input| &*input.name).collect();
-        let outputs: Vec<&str> = graph.results.iter().map(|(name, _)| &**name).collect();
+        let outputs: Vec<&str> =
+            names.iter().filter(|_| !graph.results.is_empty()).map(|name| &**name).collect();
         for names in [&inputs, &outputs] {
             let mut seen = HashSet::default();
             if let Some(&name) = names.iter().find(|&name| !seen.insert(name)) {
@@ -108,15 +115,14 @@ impl Conversion<'_> {
     }
 
     /// Converts the nodes of `graph` at the output's position, and returns its results.
-    fn graph(
-        &self,
+    fn graph<'c: 's, 's>(
+        &'c self,
         graph: &Graph,
-        given: &[ValueId],
-        mut scope: Scope<'_>,
-    ) -> Outcome<Vec<ValueId>> {
-        scope
-            .values
-            .extend(graph.inputs.iter().map(|input| input.port.clone()).zip(given.iter().copied()));
+        given: &[Value<'s>],
+        mut scope: Scope<'s>,
+    ) -> Outcome<Vec<Value<'c>>> {
+        let ports = graph.inputs.iter().map(|input| input.port.clone());
+        scope.values.extend(ports.zip(given.iter().cloned()));
 
         let (order, malformed) = order::sort(graph);
         let is_malformed = !(malformed.is_empty() && graph.problems.is_empty());
@@ -138,7 +144,8 @@ impl Conversion<'_> {
             };
             if results.is_none() && self.settings.lenient && scope.depth == 0 {
                 let used = consumed.get(&*node.id).and_then(|ports| ports.iter().max().copied());
-                results = Some(placeholder::stand_in(self.output.emitter(), node, used, &scope)?);
+                let stand_ins = placeholder::stand_in(self.output.emitter(), node, used, &scope)?;
+                results = Some(compound::values(&stand_ins));
             }
             self.output.restore(outer);
             all_converted &= results.is_some();
@@ -165,7 +172,7 @@ impl Conversion<'_> {
             return Err(Fault::NoResults);
         }
         let result = |port: &Port| match scope.get(port) {
-            Some(value) => Ok(value),
+            Some(value) => Ok(value.rebound(self.output.emitter())),
             None if scope.has_failed(port) => Err(Fault::Inside),
             None => refuse!("a result of the graph is {port}, which does not exist"),
         };
@@ -173,15 +180,14 @@ impl Conversion<'_> {
     }
 
     /// The node's results, or nothing after recording why.
-    fn node(&self, node: &Node, scope: &Scope<'_>) -> Option<Vec<ValueId>> {
+    fn node(&self, node: &Node, scope: &Scope<'_>) -> Option<Vec<Value<'_>>> {
         let mut can_convert = self.is_supported(node);
         let (mut operands, mut is_blocked) = (Vec::new(), false);
         for (position, port) in node.operands.iter().enumerate() {
             let value = port.as_ref().and_then(|port| scope.get(port));
-            match (port, value) {
-                (_, Some(value)) => {
-                    is_blocked |= !self.output.emitter().array(value).ty.is_tensor()
-                }
+            match (port, &value) {
+                (_, Some(Value::Tensor(array))) => is_blocked |= !array.ty.is_tensor(),
+                (_, Some(_)) => {}
                 (Some(port), None) if scope.has_failed(port) => is_blocked = true,
                 (Some(_), None) if scope.may_omit(port) => {}
                 (Some(_), None) => {
@@ -200,7 +206,12 @@ impl Conversion<'_> {
             self.survey(node);
             return None;
         }
-        let outcome = Call::new(self, node, scope, operands).convert();
+        let call = Call::new(self, node, scope, operands);
+        let kept = |value: &Value<'_>| match value.rebound(self.output.emitter()) {
+            Value::Tensor(array) => self.output.settled(array).map(Value::Tensor),
+            other => Ok(other),
+        };
+        let outcome = call.convert().and_then(|results| results.iter().map(kept).collect());
         outcome.map_err(|fault| self.report(node.problem(fault))).ok()
     }
 

@@ -5,13 +5,13 @@
 use downhaul_tensor::Tensor;
 
 use super::Call;
-use crate::error::{Outcome, ensure};
+use crate::error::Outcome;
 use crate::json::list;
 use crate::registry::same_name;
 use crate::{Fault, Graph, Param};
 
 /// The largest size, stride or count. Products of two of them cannot overflow.
-const LIMIT: i64 = i32::MAX as i64;
+pub const LIMIT: i64 = i32::MAX as i64;
 
 impl<'a> Call<'a> {
     /// An integer parameter that fits in 32 bits, if it is given.
@@ -117,45 +117,6 @@ impl<'a> Call<'a> {
     /// Accepts parameters that cannot change the results.
     pub(crate) fn allow(&self, names: &'static str) {
         self.asked.borrow_mut().push(names);
-    }
-
-    /// The integers of an operand that decides a shape, if it is given. They fit in 32 bits.
-    pub(crate) fn known_ints(&self, port: usize) -> Outcome<Option<Vec<i64>>> {
-        let values = self.known_wide_ints(port)?;
-        let fits = values.clone().is_none_or(|values| small(values).is_some());
-        ensure!(fits, "operand {port} holds a number beyond 32 bits");
-        Ok(values)
-    }
-
-    pub(crate) fn known_wide_ints(&self, port: usize) -> Outcome<Option<Vec<i64>>> {
-        let Some(dense) = self.known(port)? else { return Ok(None) };
-        let ty = dense.ty();
-        ensure!(ty.element().is_integer(), "operand {port}: expected integers, found {ty}");
-        Ok(Some(dense.ints().collect()))
-    }
-
-    /// The numbers of an operand that decides a shape, if it is given.
-    pub(crate) fn known_floats(&self, port: usize) -> Outcome<Option<Vec<f64>>> {
-        Ok(self.known(port)?.map(|dense| match dense.ty().element().float_format() {
-            Some(format) => (0..dense.len()).map(|at| format.decode(dense.bits(at))).collect(),
-            None => dense.ints().map(|value| value as f64).collect(),
-        }))
-    }
-
-    /// An operand that must be given, as `get` reads it.
-    pub(crate) fn given<T>(
-        &self,
-        port: usize,
-        get: impl FnOnce(&Self, usize) -> Outcome<Option<T>>,
-    ) -> Outcome<T> {
-        get(self, port)?.ok_or(Fault::MissingOperand { port, producer: None })
-    }
-
-    /// An operand that is one integer and decides a shape, if it is given.
-    pub(crate) fn known_int(&self, port: usize) -> Outcome<Option<i64>> {
-        let Some(values) = self.known_ints(port)? else { return Ok(None) };
-        ensure!(values.len() == 1, "operand {port}: expected one integer, found {values:?}");
-        Ok(Some(values[0]))
     }
 
     fn read<T>(

@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
-use downhaul_ir::ValueId;
 use foldhash::{HashMap, HashSet};
 
+use crate::compound::Value;
+use crate::emit::Array;
 use crate::{Node, Param, Port};
 
 #[derive(Default)]
 pub struct Scope<'a> {
-    pub values: HashMap<Port, ValueId>,
+    pub values: HashMap<Port, Value<'a>>,
     /// The nodes and named values that were not converted.
     failed: HashSet<Arc<str>>,
     /// The inputs of the enclosing function that its caller left out.
@@ -18,22 +19,30 @@ pub struct Scope<'a> {
     outer: Option<&'a Scope<'a>>,
     /// What the enclosing function was called with.
     pub params: &'a [(&'a str, &'a Param)],
+    /// The number of the current trip of each loop around it.
+    pub steps: Vec<Array<'a>>,
     pub depth: usize,
 }
 
 impl<'a> Scope<'a> {
     /// The scope of a subgraph.
     pub fn nested(&'a self) -> Self {
-        Self { outer: Some(self), params: self.params, depth: self.depth + 1, ..Self::default() }
+        Self { outer: Some(self), ..self.called(self.params, HashSet::default()) }
     }
 
     /// The scope of a function's body.
     pub fn called(&self, params: &'a [(&'a str, &'a Param)], omitted: HashSet<Port>) -> Self {
-        Self { params, omitted, depth: self.depth + 1, ..Self::default() }
+        Self {
+            params,
+            omitted,
+            steps: self.steps.clone(),
+            depth: self.depth + 1,
+            ..Self::default()
+        }
     }
 
-    pub fn get(&self, port: &Port) -> Option<ValueId> {
-        self.chain().find_map(|scope| scope.values.get(port).copied())
+    pub fn get(&self, port: &Port) -> Option<Value<'a>> {
+        self.chain().find_map(|scope| scope.values.get(port).cloned())
     }
 
     pub fn has_failed(&self, port: &Port) -> bool {
@@ -45,7 +54,7 @@ impl<'a> Scope<'a> {
     }
 
     /// Records the results of a node, or that it has failed.
-    pub fn define(&mut self, node: &Node, results: Option<Vec<ValueId>>) {
+    pub fn define(&mut self, node: &Node, results: Option<Vec<Value<'a>>>) {
         match results {
             Some(results) => {
                 let named = |(number, value)| Some((node.port(number)?, value));

@@ -1,23 +1,27 @@
 //! The module that an import makes. Converters append to it through `downhaul_builder`.
 //!
 //! Every op is checked against its constraints as it is built, so a converter cannot make an
-//! invalid one, and every shape is static and below [`MAX_ELEMENTS`].
+//! invalid one, and no shape is known to be above [`MAX_ELEMENTS`].
 
 mod external;
 mod fold;
+mod learned;
 
 use std::cell::{Cell, RefCell};
 
 use downhaul_builder::{Emitter, Held, Sink};
-use downhaul_dialects::downhaul::NAME;
+use downhaul_dialects::downhaul::{Expect, NAME, Relation, SizeValues};
 use downhaul_dialects::func::{self, Func};
+use downhaul_ir::attr::{AttrKind, Size};
 use downhaul_ir::{
-    Attr, BlockId, Builder, Dense, Extent, Location, Module, NamedAttr, OpState, Origin, RegionId,
-    Source, Type, ValueId, Values, Verified, rewrite,
+    Attr, BlockId, Builder, Dense, Extent, Extents, Location, Module, NamedAttr, OpState, Origin,
+    RegionId, Source, Type, ValueId, Values, Verified, rewrite,
 };
 use foldhash::{HashMap, HashSet};
 
 pub use self::external::externalize;
+pub use self::learned::RESERVED;
+use self::learned::{Check, Learned};
 use crate::error::{Outcome, ensure};
 use crate::{Fault, Node};
 
@@ -38,6 +42,7 @@ pub struct Output {
     /// The values that depend on no argument, with their contents once someone has asked.
     fixed: RefCell<HashMap<ValueId, Option<Dense>>>,
     held: RefCell<Held>,
+    learned: RefCell<Learned>,
     globals: RefCell<HashSet<String>>,
 }
 
@@ -45,7 +50,7 @@ impl Output {
     pub fn new(name: &str) -> Self {
         let mut module = Module::new(Source::new(name, String::new()));
         let main = Builder::at_top(&mut module).open_region(&[]);
-        let (location, subject, fixed, held, globals) = Default::default();
+        let (location, subject, fixed, held, learned, globals) = Default::default();
         Self {
             module: module.into(),
             main,
@@ -54,6 +59,7 @@ impl Output {
             subject,
             fixed,
             held,
+            learned,
             globals,
         }
     }
@@ -100,6 +106,42 @@ impl Output {
         self.location.set(location);
         self.subject.replace(subject);
     }
+
+    /// A constant or a list of sizes in place of `array`, if its elements follow from sizes alone.
+    /// What computed them is then dead.
+    pub fn settled<'e>(&self, array: Array<'e>) -> Outcome<Array<'e>> {
+        let Some(held) = self.held(array.id).and_then(Option::<Extents>::from_iter) else {
+            return Ok(array);
+        };
+        match Extents::known(&held) {
+            Some(known) => array.e.dense(Dense::from_ints(array.ty, known)),
+            None if array.element() == Type::I64 => array.e.one(SizeValues::state(held, array.ty)),
+            None => Ok(array),
+        }
+    }
+
+    pub fn simplified(&self, extent: Extent) -> Extent {
+        self.learned.borrow().simplified(self.blocks(), extent)
+    }
+
+    /// What `work` makes of `source`, unless it has been done under the name `step` already.
+    pub fn once<'e>(
+        &'e self,
+        step: &'static str,
+        source: ValueId,
+        work: impl FnOnce() -> Outcome<Array<'e>>,
+    ) -> Outcome<Array<'e>> {
+        if let Some(done) = self.learned.borrow().recall(self.blocks(), step, source) {
+            return Ok(self.emitter().array(done));
+        }
+        let result = work()?;
+        self.learned.borrow_mut().remember(self.block.get(), step, source, result.id);
+        Ok(result)
+    }
+
+    fn blocks(&self) -> [BlockId; 2] {
+        [self.block.get(), self.main.1]
+    }
 }
 
 impl Sink<Fault> for Output {
@@ -112,6 +154,10 @@ impl Sink<Fault> for Output {
     }
 
     fn append(&self, state: OpState) -> Outcome<Values> {
+        let is_news = |check| self.learned.borrow_mut().is_news(self.blocks(), check);
+        if check_in(&state).map(is_news) == Some(false) {
+            return Ok(Values::new());
+        }
         self.emitter().edit(|b| {
             let op = b.try_create(state).map_err(|broken| Fault::Invalid(broken.message))?;
             b.op(op).results().iter().try_for_each(|result| check_size(result.ty()))?;
@@ -131,7 +177,12 @@ impl Sink<Fault> for Output {
     }
 
     fn known(&self, value: ValueId) -> Outcome<Option<Dense>> {
-        fold::contents(self.module.borrow().value(value), &mut self.fixed.borrow_mut())
+        let module = self.module.borrow();
+        let from_sizes = || {
+            let numbers = self.held(value)?.into_iter().map(|number| number?.known());
+            Some(Dense::from_ints(module.value(value).ty(), numbers.collect::<Option<Vec<_>>>()?))
+        };
+        Ok(fold::contents(module.value(value), &mut self.fixed.borrow_mut())?.or_else(from_sizes))
     }
 
     fn held(&self, value: ValueId) -> Option<Vec<Option<Extent>>> {
@@ -141,6 +192,16 @@ impl Sink<Fault> for Output {
     fn describe(&self, problem: &str) -> String {
         format!("{}: {problem}", self.subject.borrow())
     }
+}
+
+fn check_in(state: &OpState) -> Option<Check> {
+    let attrs = (state.def == Expect::DEF).then_some(&state.attrs)?;
+    let attr = |name| attrs.iter().find(|attr| attr.name == name).map(|attr| &attr.value);
+    Some((
+        Size::read(attr("left")?)?,
+        Relation::read(attr("relation")?)?,
+        Size::read(attr("right")?)?,
+    ))
 }
 
 fn check_size(ty: Type) -> Outcome<()> {

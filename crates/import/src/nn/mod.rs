@@ -2,7 +2,9 @@
 
 pub mod activation;
 pub mod attention;
+pub mod fourier;
 pub mod norm;
 pub mod product;
 pub mod resize;
+pub mod selection;
 pub mod window;

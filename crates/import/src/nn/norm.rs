@@ -13,11 +13,10 @@ pub struct Affine<'e> {
 impl<'e> Affine<'e> {
     /// Both broadcast from the right, and neither may enlarge `x`.
     pub fn apply(self, x: Array<'e>) -> Outcome<Array<'e>> {
-        let cast =
-            |optional: Option<Array<'e>>| optional.map(|array| array.cast(x.element())).transpose();
-        let y = x.maybe(Array::times, cast(self.scale)?)?.maybe(Array::plus, cast(self.offset)?)?;
-        ensure!(y.ty == x.ty, "the scale or the offset does not broadcast to {}", x.ty);
-        Ok(y)
+        let fitted = |optional: Option<Array<'e>>| {
+            optional.map(|array| array.cast(x.element())?.broadcast(x.extents())).transpose()
+        };
+        x.maybe(Array::times, fitted(self.scale)?)?.maybe(Array::plus, fitted(self.offset)?)
     }
 
     /// For vectors that run along `axis` of `x`.
@@ -57,15 +56,14 @@ pub fn group<'e>(
     epsilon: f64,
     affine: Affine<'e>,
 ) -> Outcome<Array<'e>> {
-    let channels = x.size(1)?;
-    ensure!(
-        groups > 0 && channels % groups == 0,
-        "{channels} channels do not make {groups} groups"
-    );
+    let (channels, problem) =
+        (x.extent(1)?, || format!("the channels of {} do not make {groups} groups", x.ty));
+    ensure!(groups > 0, "{}", problem());
+    x.e.agree(channels.modulo(groups), 0.into(), problem)?;
     let affine = affine.lined_up(x, 1)?;
     x.precisely(|x| {
-        let grouped = x.regroup(1..2, &[groups, channels / groups])?;
-        affine.apply(standardize(grouped, &grouped.axes_from(2), epsilon)?[0].reshape(x.shape())?)
+        let grouped = x.regroup(1..2, &[groups, -1])?;
+        affine.apply(standardize(grouped, &grouped.axes_from(2), epsilon)?[0].reshape(x.extents())?)
     })
 }
 

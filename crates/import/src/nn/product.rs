@@ -16,7 +16,8 @@ pub fn matmul_transposed<'e>(lhs: Array<'e>, rhs: Array<'e>) -> Outcome<Array<'e
 }
 
 fn contract_batched<'e>(lhs: Array<'e>, rhs: Array<'e>, inner: i64) -> Outcome<Array<'e>> {
-    let fits = lhs.size(-1)? == rhs.size(inner)? && lhs.element() == rhs.element();
+    let fits =
+        !lhs.extent(-1)?.always_differs(rhs.extent(inner)?) && lhs.element() == rhs.element();
     ensure!(fits, "cannot multiply {} by {}", lhs.ty, rhs.ty);
     if rhs.rank() <= 2 || lhs.rank() == 1 {
         return contract(
@@ -36,11 +37,22 @@ fn contract_batched<'e>(lhs: Array<'e>, rhs: Array<'e>, inner: i64) -> Outcome<A
 
 /// The result has the batch axes, then the other axes of `lhs`, then those of `rhs`.
 pub fn contract<'e>(
-    lhs: Array<'e>,
-    rhs: Array<'e>,
+    mut lhs: Array<'e>,
+    mut rhs: Array<'e>,
     batch: [&[i64]; 2],
     summed: [&[i64]; 2],
 ) -> Outcome<Array<'e>> {
+    let (left, right) = (lhs.ty, rhs.ty);
+    let problem = || format!("cannot multiply {left} by {right}: the sizes {{0}} and {{1}} differ");
+    for (&own, &other) in batch[0].iter().zip(batch[1]).chain(summed[0].iter().zip(summed[1])) {
+        let size = lhs.e.agree(lhs.extent(own)?, rhs.extent(other)?, problem)?;
+        let respelled = |x: Array<'e>, axis| {
+            let mut shape = x.extents().to_vec();
+            shape[x.axis(axis)?] = size;
+            x.conform(&shape)
+        };
+        (lhs, rhs) = (respelled(lhs, own)?, respelled(rhs, other)?);
+    }
     let numbers = DotDimensionNumbers {
         lhs_batching_dimensions: batch[0].into(),
         rhs_batching_dimensions: batch[1].into(),

@@ -1,9 +1,11 @@
 //! Convolution and pooling. Images are `[batch, channels, ...]`.
 
-use downhaul_dialects::stablehlo::{self as hlo, ConvDimensionNumbers};
-use downhaul_ir::OpDef;
+use downhaul_dialects::downhaul::Relation;
+use downhaul_dialects::stablehlo::{self as hlo, ComparisonDirection, ConvDimensionNumbers};
+use downhaul_ir::{Extent, OpDef, RegionId, Type};
 
-use crate::emit::{Array, MAX_TABLE};
+use super::resize::tabulated;
+use crate::emit::Array;
 use crate::error::{Outcome, ensure, refuse};
 
 /// How a window moves along one spatial axis.
@@ -12,7 +14,7 @@ pub struct Slide {
     pub size: i64,
     pub stride: i64,
     pub dilation: i64,
-    pub padding: [i64; 2],
+    pub padding: [Extent; 2],
     /// Further padding at the end, which lets a last window hang over and never counts in a mean.
     pub overhang: i64,
 }
@@ -37,7 +39,7 @@ impl Slide {
             size: sizes[axis],
             stride: strides[axis],
             dilation: dilations[axis],
-            padding: [padding[axis], padding[rank + axis]],
+            padding: [padding[axis].into(), padding[rank + axis].into()],
             overhang: 0,
         };
         Ok((0..rank).map(slide).collect())
@@ -59,9 +61,14 @@ pub fn each(values: Option<Vec<i64>>, rank: usize, default: i64) -> Outcome<Vec<
 }
 
 /// The sizes of the axes after the first two.
-pub fn spatial(x: Array<'_>) -> Outcome<&'static [i64]> {
+pub fn spatial(x: Array<'_>) -> Outcome<&'static [Extent]> {
     ensure!(x.rank() >= 3, "expected a batch, channels and spatial axes, found {}", x.ty);
-    Ok(&x.shape()[2..])
+    Ok(&x.extents()[2..])
+}
+
+/// The same of a kernel, where they must be fixed.
+pub fn kernel_sizes(kernel: Array<'_>) -> Outcome<Vec<i64>> {
+    (2..2 + spatial(kernel)?.len() as i64).map(|axis| kernel.size(axis)).collect()
 }
 
 /// The kernel is `[outputs, inputs / groups, ...]`.
@@ -72,6 +79,7 @@ pub fn convolve<'e>(
     groups: i64,
 ) -> Outcome<Array<'e>> {
     check_fit(x, slides)?;
+    let x = with_open_padding(x, 2, slides, x.number(0.0)?)?;
     convolution(x, kernel, slides, None, groups)
 }
 
@@ -89,11 +97,24 @@ pub fn spread<'e>(
     let kernel = ordered.regroup(0..2, &[-1])?;
     let backwards = |slide: &Slide| Slide {
         stride: 1,
-        padding: slide.padding.map(|cut| slide.span() - 1 - cut),
+        padding: fixed_padding(slide).map(|cut| (slide.span() - 1 - cut).into()),
         ..*slide
     };
     let gaps = Vec::from_iter(slides.iter().map(|slide| slide.stride));
-    convolution(x, kernel, &Vec::from_iter(slides.iter().map(backwards)), Some(&gaps), groups)
+    let backwards = Vec::from_iter(slides.iter().map(backwards));
+    let mut y = convolution(x, kernel, &backwards, Some(&gaps), groups)?;
+    for ((slide, &length), axis) in slides.iter().zip(spatial(x)?).zip(2..) {
+        let [before, after] = slide.padding;
+        let size = (length - 1) * slide.stride + slide.span() + slide.overhang - before - after;
+        x.e.expect(0, Relation::AtMost, size, || format!("axis {axis} would have the size {{1}}"))?;
+        // Open padding is cut only now. An empty axis has no gaps, and so has come out too long.
+        let first = before - fixed_padding(slide)[0];
+        y = match before.is_open() || after.is_open() {
+            true => y.pad(axis, [-first, size + first - y.extent(axis)?], y.number(0.0)?)?,
+            false => y.narrow(axis, 0, size)?,
+        };
+    }
+    Ok(y)
 }
 
 /// Adds a value to each channel.
@@ -114,24 +135,39 @@ pub fn reduce<'e>(
     first: usize,
     slides: &[Slide],
 ) -> Outcome<Array<'e>> {
-    let still = Slide { size: 1, stride: 1, dilation: 1, padding: [0; 2], overhang: 0 };
-    let mut all = vec![still; x.rank()];
+    let (neutral, body) = (x.neutral(def)?, x.combiner(def)?);
+    Ok(reduce_together(&[[x, neutral]], body, first, slides)?[0])
+}
+
+/// The row-major position in `x` of the first greatest element of each window.
+pub fn positions_of_greatest<'e>(x: Array<'e>, slides: &[Slide]) -> Outcome<Array<'e>> {
+    let positions = x.e.iota(&[x.count()], 0, Type::I64)?.reshape(x.extents())?;
+    let (worst, body) = x.contest(ComparisonDirection::Gt, Type::I64)?;
+    let inputs = [[x, worst], [positions, positions.neutral(hlo::Minimum::DEF)?]];
+    Ok(reduce_together(&inputs, body, 2, slides)?[1])
+}
+
+/// Each input comes with its neutral element.
+fn reduce_together<'e>(
+    inputs: &[[Array<'e>; 2]],
+    body: RegionId,
+    first: usize,
+    slides: &[Slide],
+) -> Outcome<Vec<Array<'e>>> {
+    let still = Slide { size: 1, stride: 1, dilation: 1, padding: [Extent::ZERO; 2], overhang: 0 };
+    let mut all = vec![still; inputs[0][0].rank()];
     all[first..first + slides.len()].copy_from_slice(slides);
     let each = |get: fn(&Slide) -> i64| Vec::from_iter(all.iter().map(get));
     let (sizes, strides) = (each(|slide| slide.size), each(|slide| slide.stride));
     let (dilations, padding) = (each(|slide| slide.dilation), Some(paddings(&all)));
-    let (init, body) = ([x.neutral(def)?.id], x.combiner(def)?);
+    let padded =
+        inputs.iter().map(|&[x, neutral]| Ok(with_open_padding(x, first, slides, neutral)?.id));
+    let padded = padded.collect::<Outcome<Vec<_>>>()?;
+    let inits = Vec::from_iter(inputs.iter().map(|[_, neutral]| neutral.id));
     let (strides, dilations) = (Some(&strides[..]), Some(&dilations[..]));
-    x.e.one(hlo::ReduceWindow::state(
-        &[x.id],
-        &init,
-        &sizes,
-        strides,
-        None,
-        dilations,
-        padding,
-        body,
-    ))
+    let state =
+        hlo::ReduceWindow::state(&padded, &inits, &sizes, strides, None, dilations, padding, body);
+    inputs[0][0].e.many(state)
 }
 
 pub fn average_pool<'e>(
@@ -143,19 +179,21 @@ pub fn average_pool<'e>(
         let sums = pool(x, hlo::Add::DEF, slides)?;
         let mut divisor = x.number(1.0)?;
         for ((slide, &length), axis) in slides.iter().zip(spatial(x)?).zip(2..) {
-            let [before, after] = if counts_padding { slide.padding } else { [0, 0] };
-            let count = |window: i64| {
-                let start = window * slide.stride - slide.padding[0];
-                let taps_before = |end: i64| {
-                    ((end - start + slide.dilation - 1) / slide.dilation).clamp(0, slide.size)
-                };
-                (taps_before(length + after) - taps_before(-before)) as f64
+            let [before, after] = if counts_padding { slide.padding } else { [Extent::ZERO; 2] };
+            if [before, after] == slide.padding && slide.overhang == 0 {
+                divisor = divisor.times(slide.size as f64)?;
+                continue;
+            }
+            let starts =
+                x.e.iota(&[sums.extent(axis)?], 0, Type::I64)?.times(slide.stride as f64)?;
+            let taps_before = |end: Extent| {
+                let room = starts.negated()?.plus(end + slide.padding[0] + (slide.dilation - 1))?;
+                room.over(slide.dilation as f64)?.max(0.0)?.min(slide.size as f64)
             };
-            ensure!(sums.size(axis)? <= MAX_TABLE, "axis {axis} of {} is too long", x.ty);
-            let counts = Vec::from_iter((0..sums.size(axis)?).map(count));
-            divisor = divisor.times(x.e.vector(&counts, x.element())?.lined_up(sums, axis)?)?;
+            let counts = taps_before(length + after)?.minus(taps_before(-before)?)?;
+            divisor = divisor.times(counts.cast(x.element())?.lined_up(sums, axis)?)?;
         }
-        sums.over(divisor.precomputed()?)
+        sums.over(tabulated(divisor)?)
     })
 }
 
@@ -167,6 +205,9 @@ fn convolution<'e>(
     gaps: Option<&[i64]>,
     groups: i64,
 ) -> Outcome<Array<'e>> {
+    ensure!(groups > 0, "there must be at least one group");
+    let problem = || format!("the kernel {} takes {{1}} channels, but there are {{0}}", kernel.ty);
+    let x = x.of_size(1, kernel.extent(1)? * groups, problem)?;
     let spatial = Vec::from_iter(2..2 + slides.len() as i64);
     let numbers = ConvDimensionNumbers {
         input_batch_dimension: 0,
@@ -188,17 +229,39 @@ fn convolution<'e>(
     ))
 }
 
-fn paddings(slides: &[Slide]) -> Vec<[i64; 2]> {
-    slides.iter().map(|slide| [slide.padding[0], slide.padding[1] + slide.overhang]).collect()
+/// What the op itself pads by. It cannot take open sizes.
+fn fixed_padding(slide: &Slide) -> [i64; 2] {
+    slide.padding[0].known().zip(slide.padding[1].known()).unwrap_or_default().into()
 }
 
+fn paddings(slides: &[Slide]) -> Vec<[i64; 2]> {
+    let each = |slide: &Slide| [fixed_padding(slide)[0], fixed_padding(slide)[1] + slide.overhang];
+    slides.iter().map(each).collect()
+}
+
+/// Adds the padding that the op will not, along the axes from `first` on.
+fn with_open_padding<'e>(
+    x: Array<'e>,
+    first: usize,
+    slides: &[Slide],
+    fill: Array<'e>,
+) -> Outcome<Array<'e>> {
+    slides.iter().zip(first as i64..).try_fold(x, |x, (slide, axis)| {
+        x.pad(axis, [0, 1].map(|end| slide.padding[end] - fixed_padding(slide)[end]), fill)
+    })
+}
+
+/// A window must fit along each axis that is not empty.
 fn check_fit(x: Array<'_>, slides: &[Slide]) -> Outcome<()> {
     let (lengths, rank) = (spatial(x)?, slides.len());
     ensure!(lengths.len() == rank, "the window has {rank} axes, but the operand is {}", x.ty);
-    for ((slide, length), [before, after]) in slides.iter().zip(lengths).zip(paddings(slides)) {
-        ensure!(before >= 0 && after >= 0, "the padding is negative");
-        let span = slide.span();
-        ensure!(span <= length + before + after, "a window of {span} does not fit in {}", x.ty);
+    for (slide, &length) in slides.iter().zip(lengths) {
+        ensure!(!slide.padding.iter().any(|amount| amount.is_below(0)), "the padding is negative");
+        let (span, padding) = (slide.span(), slide.padding[0] + slide.padding[1] + slide.overhang);
+        if !padding.is_at_least(span - 1) {
+            let problem = || format!("a window of {span} does not fit in {}", x.ty);
+            x.e.expect(length.min(1) * span, Relation::AtMost, length + padding, problem)?;
+        }
     }
     Ok(())
 }

@@ -1,8 +1,7 @@
 //! Reads an ONNX model into a [`Graph`], and converts its ops.
 //!
 //! An op of the default domain is named `onnx.Conv`, and any other `domain.Op`. Initializers become
-//! constants whose data stays in the mapped file. Symbolic dimensions get their sizes here, so the
-//! graph has only static shapes.
+//! constants whose data stays in the mapped file. Only what the outputs need is read.
 
 mod location;
 mod needed;
@@ -14,12 +13,14 @@ mod tensor;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use downhaul_ir::Type;
 use downhaul_tensor::{Bytes, TensorType};
 use foldhash::{HashMap, HashSet};
 use prost::Message;
 
 use self::needed::Needed;
 pub(crate) use self::ops::TABLES;
+use self::sizes::Arguments;
 pub use self::sizes::Sizes;
 use self::tensor::Tensors;
 use crate::error::{Outcome, ensure, refuse};
@@ -40,7 +41,7 @@ pub fn read(
     let shared = prost::bytes::Bytes::from_owner(file.clone());
     let model = proto::Model::decode(shared).map_err(|error| unreadable(&error))?;
     let main = model.graph.as_ref().ok_or_else(|| unreadable(&"it holds no graph"))?;
-    let (inputs, symbols) = sizes.of_inputs(main)?;
+    let Arguments { inputs, nodes, symbols } = sizes.arguments(main)?;
     let mut reader = Reader { tensors: Tensors::new(file, path), symbols, version: None };
 
     let mut functions = HashMap::default();
@@ -52,7 +53,8 @@ pub fn read(
         }
     }
     reader.version = opset(&model.opset_import)?;
-    let graph = Graph { functions, ..reader.graph(main, inputs) };
+    let mut graph = Graph { functions, ..reader.graph(main, inputs) };
+    graph.nodes.extend(nodes);
     Ok((graph, reader.tensors.into_files()))
 }
 
@@ -158,12 +160,13 @@ impl Reader<'_> {
                 let inputs = graph.input.iter().map(|info| input(&info.name, None)).collect();
                 Param::Graph(Arc::new(self.graph(graph, inputs)))
             }
+            (Ok(Kind::Type), ..) => Param::Text("a type".into()),
             _ => refuse!("attribute `{}` is of a kind that is not supported", raw.name),
         })
     }
 }
 
-fn input(name: &str, ty: Option<TensorType>) -> Input {
+fn input(name: &str, ty: Option<Type>) -> Input {
     Input { name: name.into(), port: Port::named(name), ty }
 }
 

@@ -42,8 +42,24 @@ impl<'a> Needed<'a> {
     }
 }
 
+/// The values that nothing needs but one branch of one `If`, with a number for that branch.
+pub fn sole_branches(graph: &proto::Graph) -> HashMap<&str, usize> {
+    let (needed, mut branches) = (Needed::in_graph(graph), 0..);
+    let mut readers = HashMap::from_iter(graph.output.iter().map(|output| (&*output.name, None)));
+    for node in graph.node.iter().filter(|node| needed.node(node)) {
+        readers.extend(node.input.iter().map(|name| (&**name, None)));
+        for inner in node.subgraphs() {
+            let branch = branches.next().filter(|_| node.op_type == "If");
+            for name in captured(inner) {
+                readers.entry(name).and_modify(|reader| *reader = None).or_insert(branch);
+            }
+        }
+    }
+    readers.into_iter().filter_map(|(name, branch)| Some((name, branch?))).collect()
+}
+
 /// The values that a subgraph needs from the graphs around it.
-pub fn captured(graph: &proto::Graph) -> HashSet<&str> {
+fn captured(graph: &proto::Graph) -> HashSet<&str> {
     let Needed(mut names) = Needed::in_graph(graph);
     let inputs = graph.input.iter().map(|input| &input.name);
     let constants = graph.initializer.iter().map(|tensor| &tensor.name);
@@ -54,7 +70,7 @@ pub fn captured(graph: &proto::Graph) -> HashSet<&str> {
 }
 
 impl proto::Node {
-    pub fn subgraphs(&self) -> impl Iterator<Item = &proto::Graph> {
+    fn subgraphs(&self) -> impl Iterator<Item = &proto::Graph> {
         self.attribute.iter().filter_map(|attribute| attribute.g.as_ref())
     }
 }

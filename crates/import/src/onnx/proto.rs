@@ -111,6 +111,7 @@ pub enum AttributeType {
     Floats = 6,
     Ints = 7,
     Strings = 8,
+    Type = 13,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -155,11 +156,21 @@ pub struct ValueInfo {
     pub ty: Option<Type>,
 }
 
-/// Sequences, maps and optionals have no `tensor`.
+/// A map, or a sparse tensor, has none of these.
 #[derive(Clone, PartialEq, Message)]
 pub struct Type {
     #[prost(message, optional, tag = "1")]
     pub tensor: Option<TensorType>,
+    #[prost(message, optional, boxed, tag = "4")]
+    pub sequence: Option<Box<Container>>,
+    #[prost(message, optional, boxed, tag = "9")]
+    pub optional: Option<Box<Container>>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct Container {
+    #[prost(message, optional, boxed, tag = "1")]
+    pub element: Option<Box<Type>>,
 }
 
 #[derive(Clone, PartialEq, Message)]

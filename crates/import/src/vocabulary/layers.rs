@@ -1,6 +1,7 @@
 //! Convolution, pooling, normalisation and attention.
 
 use downhaul_dialects::stablehlo as hlo;
+use downhaul_ir::Type;
 
 use crate::Call;
 use crate::emit::Array;
@@ -50,7 +51,7 @@ fn convolve(c: Site<'_>, rank: usize) -> Outcome<Array<'_>> {
         rank + 2,
         kernel.ty
     );
-    let slides = slides(c, window::spatial(kernel)?)?;
+    let slides = slides(c, &window::kernel_sizes(kernel)?)?;
     window::biased(
         window::convolve(x, kernel, &slides, c.int_or("groups/group", 1)?)?,
         c.optional(2),
@@ -60,19 +61,22 @@ fn convolve(c: Site<'_>, rank: usize) -> Outcome<Array<'_>> {
 fn upsample(c: Site<'_>) -> Outcome<Array<'_>> {
     let (mut x, scales) = (c.x()?, window::each(Some(c.required("scale", Call::ints)?), 2, 1)?);
     let is_nearest = c.choice("mode", &["nearest", "bilinear"])? == "nearest";
-    let aligns_corners = c.flag("alignCorners", false)? && !is_nearest;
-    let kernel = if is_nearest { Kernel::Nearest(f64::round) } else { Kernel::Linear };
+    let aligns_corners = c.flag("alignCorners", false)?;
     let [_, _, height, width] = x.sizes()?;
     ensure!(is_nearest || x.element().is_float(), "cannot interpolate {}", x.ty);
     for ((size, scale), axis) in [height, width].into_iter().zip(scales).zip(2..) {
         ensure!(scale > 0, "the scale must be positive");
-        let count = size.saturating_mul(scale);
-        let positions = resize::positions(count, |at| match aligns_corners {
-            true => at * (size - 1) as f64 / (count - 1).max(1) as f64,
-            false => (at + 0.5) / scale as f64 - 0.5,
-        })?;
-        let filter = Filter { kernel, stretch: 1.0, excludes_outside: false };
-        x = x.precisely(|x| resize::resample(x, axis, &positions, filter))?;
+        if is_nearest {
+            x = x.stretch(axis as usize, scale)?;
+            continue;
+        }
+        let at = x.e.iota(&[size * scale], 0, Type::F64)?;
+        let positions = match aligns_corners {
+            true => at.times(size - 1)?.over((size * scale - 1).max(1))?,
+            false => at.plus(0.5)?.over(scale as f64)?.minus(0.5)?,
+        };
+        let filter = Filter { kernel: Kernel::Linear, stretch: None, excludes_outside: false };
+        x = x.precisely(|x| resize::resample(x, axis, positions, filter))?;
     }
     Ok(x)
 }
@@ -109,7 +113,7 @@ fn attend(c: Site<'_>) -> Outcome<Array<'_>> {
     let (q, k, v) = (c.x()?, c.operand(1)?, c.operand(2)?);
     let scores = attention::scores(q, k, c.float("scale")?.filter(|&scale| scale != 0.0))?;
     let mut scores = scores.maybe(attention::masked, c.optional(3))?;
-    let distances = attention::distances(scores)?.plus((k.size(-2)? - q.size(-2)?) as f64)?;
+    let distances = attention::distances(scores)?.plus(k.extent(-2)? - q.extent(-2)?)?;
     if c.flag("causal", false)? {
         scores = attention::masked(scores, distances.at_least(0.0)?)?;
     }

@@ -169,9 +169,6 @@ fn an_onnx_model_takes_its_sizes_and_folds_its_shapes() {
         $ run m.onnx --inputs in.safetensors
         y: tensor<2xf32> [2.5, 4.25]
         $ check m.onnx
-        --- stderr
-        error[import.shape]: the dimension `n` has no size; give `--inputs`, or `--dim n=SIZE`
-        --- exit status: 1
         $ check m.onnx --dim n=3
         --- stderr
         error[import]: node `wide` (onnx.Expand): the shapes [[2], [3]] do not broadcast
@@ -204,7 +201,7 @@ fn an_onnx_model_is_refused_with_every_cause() {
         --- stderr
         error[import]: node `w` (onnx.Constant): `../w.safetensors` lies outside the model's folder
         error[unknown-op]: node `found` (onnx.Strange): this op is not supported (1 in the graph); did you mean `onnx.Range`?
-        error[import.shape]: node `flat` (onnx.Reshape): operand 1 decides a shape or an axis, but depends on data
+        error[import]: node `flat` (onnx.Reshape): expected integers, found tensor<2xf32>
          |
          = note: nodes blocked behind the above: 1
         --- exit status: 1

@@ -1,7 +1,8 @@
 //! Attention, in its softmax and its linear form, and rotary embeddings.
 
 use downhaul_builder::Trip;
-use downhaul_ir::Type;
+use downhaul_dialects::downhaul::Relation;
+use downhaul_ir::{Extent, Type};
 
 use crate::Call;
 use crate::emit::Array;
@@ -19,12 +20,10 @@ pub const OPS: Table = &[
 ];
 
 /// From `[batch, positions, heads * features]` to `[batch, heads, positions, features]`.
-fn split_heads(x: Array<'_>, heads: Option<i64>) -> Outcome<Array<'_>> {
-    match (x.shape(), heads) {
-        (&[_, _, width], Some(heads @ 1..)) => {
-            x.regroup(2..3, &[heads, width / heads])?.move_axis(2, 1)
-        }
-        ([_, _, _, _], _) => Ok(x),
+fn split_heads(x: Array<'_>, heads: Option<impl Into<Extent>>) -> Outcome<Array<'_>> {
+    match (x.rank(), heads.map(Into::into).filter(|heads| !heads.is_below(1))) {
+        (3, Some(heads)) => x.regroup(2..3, &[heads, (-1).into()])?.move_axis(2, 1),
+        (4, _) => Ok(x),
         _ => refuse!("expected rank 4, or rank 3 and a number of heads, found {}", x.ty),
     }
 }
@@ -51,7 +50,8 @@ fn attend(c: Site<'_>) -> Outcome<Vec<Array<'_>>> {
     let biased = masks.iter().try_fold(capped, |scores, &mask| masked(scores, mask))?;
     let mut weights = softmax(biased, &[-1])?;
     // A query that may see no key has no weights. The diagonal alone rules that out for most masks.
-    if c.optional(3).is_some() || c.optional(6).is_some() || q.size(2)? > k.size(2)? {
+    if c.optional(3).is_some() || c.optional(6).is_some() || !q.extent(2)?.is_at_most(k.extent(2)?)
+    {
         weights = weights.when(biased.largest(&[-1])?.differs(f64::NEG_INFINITY)?, 0.0)?;
     }
     let y = attention::mix(weights, v)?.cast(q.element())?;
@@ -67,21 +67,23 @@ fn masks<'a>(c: Site<'a>, scores: Array<'a>) -> Outcome<Vec<Array<'a>>> {
     if let Some(mask) = c.optional(3) {
         let hidden =
             mask.number(if mask.element() == Type::I1 { 0.0 } else { f64::NEG_INFINITY })?;
-        let missing = (keys - mask.size(-1)?).max(0);
-        masks.push(if c.version() < 24 && missing == keys - 1 {
+        let length = mask.extent(-1)?;
+        masks.push(if c.version() < 24 && (length == 1 || length.is_open()) {
             mask
         } else {
-            mask.pad(-1, [0, missing], hidden)?
+            let problem = || "its mask is {0} long, but there are {1} keys".into();
+            mask.e.expect(length, Relation::AtMost, keys, problem)?;
+            mask.pad(-1, [Extent::ZERO, keys - length], hidden)?
         });
     }
     let mut distances = attention::distances(scores)?;
     if let Some(past) = c.optional(4) {
-        distances = distances.plus(past.size(2)? as f64)?;
+        distances = distances.plus(past.extent(2)?)?;
     }
     if let Some(lengths) = c.optional(6) {
         let lengths = lengths.lengths(keys)?.cast(Type::I32)?.lined_up(scores, 0)?;
         masks.push(scores.e.iota(&[keys], 0, Type::I32)?.below(lengths)?);
-        distances = distances.plus(lengths.minus(queries as f64)?)?;
+        distances = distances.plus(lengths.minus(queries)?)?;
     }
     let (left, right) = (c.int_or("left_window_size", -1)?, c.int_or("right_window_size", -1)?);
     let right = if c.flag("is_causal", false)? { 0 } else { right };
@@ -102,21 +104,24 @@ fn linear(c: Site<'_>) -> Outcome<Vec<Array<'_>>> {
     let key_heads = c.required("kv_num_heads", Call::int)?;
     let heads = c.int("v_num_heads")?.filter(|&count| count != 0).unwrap_or(key_heads);
     // Each becomes `[positions, batch, heads, features]`.
-    let by_step =
-        |port, heads| split_heads(c.operand(port)?.widened()?, Some(heads))?.move_axis(2, 0);
-    let k = by_step(1, key_heads)?.stretch(2, heads / key_heads)?;
-    let q = by_step(0, c.required("q_num_heads", Call::int)?)?.stretch(2, heads / key_heads)?;
+    let by_step = |port, heads: Extent| {
+        split_heads(c.operand(port)?.widened()?, Some(heads))?.move_axis(2, 0)
+    };
+    ensure!(key_heads > 0, "`kv_num_heads` must be positive");
+    let (sharing, heads) = (heads / key_heads, Extent::from(heads));
+    let k = by_step(1, key_heads.into())?.stretch(2, sharing)?;
+    let q = by_step(0, c.required("q_num_heads", Call::int)?.into())?.stretch(2, sharing)?;
     let (v, [steps, batch, _, width]) = (by_step(2, heads)?, k.sizes()?);
     let decay = rule.starts_with("gated").then(|| by_step(4, heads)?.exp()).transpose()?;
-    let rate = rule.ends_with("delta").then(|| by_step(5, c.operand(5)?.size(-1)?)).transpose()?;
-    let scale =
-        c.float("scale")?.filter(|&scale| scale != 0.0).unwrap_or(1.0 / (width as f64).sqrt());
+    let rate =
+        rule.ends_with("delta").then(|| by_step(5, c.operand(5)?.extent(-1)?)).transpose()?;
+    let scale = attention::scale(c.float("scale")?.filter(|&scale| scale != 0.0), width, q)?;
     let (element, past) = (c.x()?.element(), c.optional(3));
     let initial = past.map_or_else(|| v.number(0.0), Array::widened)?.broadcast(&[
         batch,
         heads,
         width,
-        v.size(3)?,
+        v.extent(3)?,
     ])?;
     let done = c.emitter().repeat(steps, &[initial], |step, state| {
         let (key, mut value, mut state) = (k.row(step)?, v.row(step)?.unsqueeze(&[2])?, state[0]);
@@ -128,7 +133,8 @@ fn linear(c: Site<'_>) -> Outcome<Vec<Array<'_>>> {
             value = value.minus(recalled)?.times(rate.row(step)?.unsqueeze(&[3])?)?;
         }
         state = state.plus(key.unsqueeze(&[3])?.times(value)?)?;
-        let read = matmul(q.row(step)?.regroup(1..2, &[heads, -1])?, state)?.times(scale)?;
+        let read =
+            matmul(q.row(step)?.regroup(1..2, &[heads, (-1).into()])?, state)?.times(scale)?;
         Ok(Trip { state: vec![state], rows: vec![read.regroup(1..4, &[-1])?, state] })
     })?;
     let kept = past.map_or(element, Array::element);
@@ -138,18 +144,20 @@ fn linear(c: Site<'_>) -> Outcome<Vec<Array<'_>>> {
 
 fn rotate(c: Site<'_>) -> Outcome<Array<'_>> {
     let x = split_heads(c.x()?, c.int("num_heads")?)?.widened()?;
-    let width = x.size(3)?;
-    let turned = c.int("rotary_embedding_dim")?.filter(|&size| size != 0).unwrap_or(width);
-    ensure!(turned % 2 == 0, "cannot rotate {turned} features in pairs");
+    let width = x.extent(3)?;
+    let turned =
+        c.int("rotary_embedding_dim")?.filter(|&size| size != 0).map_or(width, Extent::from);
+    let half = turned.div_floor(2);
+    x.e.agree(half * 2, turned, || "cannot rotate {1} features in pairs".into())?;
     let table = |port| {
         let angles =
             c.operand(port)?.maybe(|table, positions| table.take(0, positions), c.optional(3))?;
-        angles.widened()?.narrow(2, 0, turned / 2)?.unsqueeze(&[1])
+        angles.widened()?.narrow(2, 0, half)?.unsqueeze(&[1])
     };
     let (cos, sin) = (table(1)?, table(2)?);
     let (pairs, side) = match c.flag("interleaved", false)? {
-        true => ([turned / 2, 2], 4),
-        false => ([2, turned / 2], 3),
+        true => ([half, 2.into()], 4),
+        false => ([2.into(), half], 3),
     };
     let pairs = x.narrow(3, 0, turned)?.regroup(3..4, &pairs)?;
     let (real, imaginary) = (pairs.pick(side, 0)?, pairs.pick(side, 1)?);
@@ -158,7 +166,7 @@ fn rotate(c: Site<'_>) -> Outcome<Array<'_>> {
         real.times(sin)?.plus(imaginary.times(cos)?)?.unsqueeze(&[side])?,
     ];
     let mut y = Array::concat(&rotated, side)?.regroup(3..5, &[-1])?;
-    if turned < width {
+    if turned != width {
         y = Array::concat(&[y, x.strided(3, turned, width, 1)?], 3)?;
     }
     if c.x()?.rank() == 3 { merge_heads(y)? } else { y }.cast(c.x()?.element())

@@ -1,86 +1,153 @@
-//! `If`, `Loop` and `Scan`, wherever shapes do not depend on the way that they go.
+//! `If`, `Loop` and `Scan`.
+
+use std::cell::Cell;
 
 use downhaul_builder::Trip;
-use downhaul_ir::Type;
+use downhaul_ir::{Extent, Type};
 
+use crate::compound::crossing::{self, Round};
+use crate::compound::{Value, tensors, values};
 use crate::emit::Array;
 use crate::error::{Outcome, ensure};
-use crate::registry::Builtin::Many;
+use crate::registry::Builtin::{Any, Many};
 use crate::registry::{Site, Table};
 use crate::{Call, Fault};
 
-pub const OPS: Table = &[("If", Many(branch)), ("Loop", Many(repeat)), ("Scan", Many(scan))];
+pub const OPS: Table = &[("If", Any(branch)), ("Loop", Any(repeat)), ("Scan", Many(scan))];
 
-fn branch(c: Site<'_>) -> Outcome<Vec<Array<'_>>> {
+fn branch(c: Site<'_>) -> Outcome<Vec<Value<'_>>> {
     let (yes, no) =
         (c.required("then_branch", Call::graph)?, c.required("else_branch", Call::graph)?);
-    c.emitter().choose(c.x()?, |truth| c.subgraph(if truth { yes } else { no }, &[]))
+    crossing::choose(c.x()?, |truth| c.subgraph(if truth { yes } else { no }, None, &[]))
 }
 
-/// Parts the results of a body into the next state and the rows to collect.
-fn trip(mut results: Vec<Array<'_>>, carried: usize) -> Outcome<Trip<'_, Fault>> {
+/// Converts the body, and parts its results into the next state and the rows to collect.
+fn round<'a>(
+    c: Site<'a>,
+    step: Array<'a>,
+    given: &[Value<'a>],
+    carried: usize,
+) -> Outcome<Round<'a>> {
+    let mut results = c.subgraph(c.required("body", Call::graph)?, Some(step), given)?;
     ensure!(results.len() >= carried, "its body has fewer results than the {carried} it carries");
-    let rows = results.split_off(carried);
-    Ok(Trip { state: results, rows })
+    let rows = tensors(&results.split_off(carried))?;
+    Ok((results, rows))
 }
 
 /// The condition is carried first, before the loop's own state.
-fn repeat(c: Site<'_>) -> Outcome<Vec<Array<'_>>> {
-    let (body, e) = (c.required("body", Call::graph)?, c.emitter());
+fn repeat<'a>(c: Site<'a>) -> Outcome<Vec<Value<'a>>> {
     let scalar = |port| c.optional(port).map(|array| array.only()).transpose();
-    let (limit, condition, yes) = (scalar(0)?, scalar(1)?, e.scalar(1.0, Type::I1)?);
+    let (limit, condition, yes) = (scalar(0)?, scalar(1)?, c.emitter().scalar(1.0, Type::I1)?);
     ensure!(limit.is_some() || condition.is_some(), "it has neither a trip count nor a condition");
-    let state = [vec![condition.unwrap_or(yes)], c.operands_from(2)?].concat();
-    let known_limit = limit.map(Array::known).transpose()?.flatten();
-    let starts = state[0].truth()?;
-    let trips = known_limit
-        .zip(starts)
-        .map(|(it, starts)| it.ints().sum::<i64>().max(0) * i64::from(starts));
-    let done = e.iterate(
-        trips.map(Into::into),
-        &state,
-        |step, state| state[0].maybe(Array::and, limit.map(|limit| step.below(limit)).transpose()?),
-        |step, carried| {
+    let starts = condition.unwrap_or(yes);
+    starts.truth()?;
+    let state = [vec![Value::Tensor(starts)], c.values_from(2)?].concat();
+
+    // Only the body tells whether the trips can be counted beforehand, which spares copying rows.
+    let is_countable = Cell::new(false);
+    let attempt = |trips: Option<Extent>| {
+        let goes_on = |step: Array<'a>, state: &[Value<'a>]| {
+            state[0].tensor()?.maybe(Array::and, limit.map(|limit| step.below(limit)).transpose()?)
+        };
+        crossing::iterate(c.emitter(), trips, &state, goes_on, |step, carried| {
             // Inside the body, the condition is known to hold.
-            let given = [&[step, yes], &carried[1..state.len()]].concat();
-            let mut trip = trip(c.subgraph(body, &given)?, state.len())?;
-            trip.state[0] = if condition.is_some() { trip.state[0].only()? } else { yes };
-            let is_counted = trip.rows.is_empty() || trip.state[0].truth()? == Some(true);
-            ensure!(is_counted, "the shape of its result depends on how often it runs");
-            Ok(trip)
-        },
-    )?;
-    Ok([&done.state[1..], &done.rows].concat())
+            let given = [&values(&[step, yes]), &carried[1..state.len()]].concat();
+            let (mut next, rows) = round(c, step, &given, state.len())?;
+            let goes_on = if condition.is_some() { next[0].tensor()?.only()? } else { yes };
+            let never_breaks = goes_on.truth()? == Some(true);
+            if trips.is_none() && limit.is_some() && never_breaks && !rows.is_empty() {
+                is_countable.set(true);
+                return Err(Fault::Inside);
+            }
+            ensure!(trips.is_none() || never_breaks, "its condition depends on sizes that change");
+            next[0] = Value::Tensor(goes_on);
+            Ok((next, rows))
+        })
+    };
+    let (finals, rows) = match (attempt(None), limit) {
+        (Err(_), Some(limit)) if is_countable.get() => {
+            attempt(Some(limit.max(0.0)?.when(starts, 0.0)?.measure("its trip count")?))?
+        }
+        (outcome, _) => outcome?,
+    };
+    Ok([&finals[1..], &values(&rows)].concat())
 }
 
 fn scan(c: Site<'_>) -> Outcome<Vec<Array<'_>>> {
-    ensure!(c.version() >= 9, "the form that it had in opset 8 is not supported");
-    let (body, count) =
-        (c.required("body", Call::graph)?, c.required("num_scan_inputs", Call::int)?);
-    let mut state = c.operands_from(0)?;
+    let is_batched = c.version() < 9;
+    let (mut state, count) =
+        (c.operands_from(is_batched.into())?, c.required("num_scan_inputs", Call::int)?);
     ensure!((1..=state.len() as i64).contains(&count), "it has no {count} operands to scan");
     let mut inputs = state.split_off(state.len() - count as usize);
-    let setting = |names, at: usize| {
-        Outcome::Ok(c.ints(names)?.and_then(|list| list.get(at).copied()).unwrap_or(0))
-    };
+    if is_batched {
+        return scan_each(c, &state, &inputs);
+    }
     for (at, input) in inputs.iter_mut().enumerate() {
-        *input = input.move_axis(setting("scan_input_axes", at)?, 0)?;
-        if setting("scan_input_directions", at)? != 0 {
+        *input = input.move_axis(setting(c, "scan_input_axes", at)?, 0)?;
+    }
+    let Trip { state: mut results, rows } = scan_rows(c, &state, inputs, "scan_input_directions")?;
+    c.allow("scan_output_axes/scan_output_directions");
+    for (at, stack) in rows.into_iter().enumerate() {
+        let is_reversed = setting(c, "scan_output_directions", at)? != 0;
+        let stack = if is_reversed { stack.reverse(&[0])? } else { stack };
+        results.push(stack.move_axis(0, setting(c, "scan_output_axes", at)?)?);
+    }
+    Ok(results)
+}
+
+fn setting(c: Site<'_>, names: &'static str, at: usize) -> Outcome<i64> {
+    Ok(c.ints(names)?.and_then(|list| list.get(at).copied()).unwrap_or(0))
+}
+
+/// Scans along the first axis of `inputs`.
+fn scan_rows<'a>(
+    c: Site<'a>,
+    state: &[Array<'a>],
+    mut inputs: Vec<Array<'a>>,
+    directions: &'static str,
+) -> Outcome<Trip<'a, Fault>> {
+    let steps = inputs[0].extent(0)?;
+    for (at, input) in inputs.iter_mut().enumerate() {
+        *input = input.of_size(0, steps, || "its sequences differ in length".into())?;
+        if setting(c, directions, at)? != 0 {
             *input = input.reverse(&[0])?;
         }
     }
-    let steps = inputs[0].shape()[0];
-    ensure!(inputs.iter().all(|input| input.shape()[0] == steps), "its sequences differ in length");
-    let Trip { state: mut results, rows } =
-        c.emitter().repeat(steps, &state, |step, carried| {
-            let rows = inputs.iter().map(|input| input.row(step)).collect::<Outcome<Vec<_>>>()?;
-            trip(c.subgraph(body, &[carried, &rows].concat())?, carried.len())
-        })?;
-    c.allow("scan_output_axes/scan_output_directions");
-    for (at, stack) in rows.into_iter().enumerate() {
-        let stack =
-            if setting("scan_output_directions", at)? != 0 { stack.reverse(&[0])? } else { stack };
-        results.push(stack.move_axis(0, setting("scan_output_axes", at)?)?);
+    c.emitter().repeat(steps, state, |step, carried| {
+        let rows = inputs.iter().map(|input| input.row(step)).collect::<Outcome<Vec<_>>>()?;
+        let (next, rows) = round(c, step, &values(&[carried, &rows].concat()), carried.len())?;
+        Ok(Trip { state: tensors(&next)?, rows })
+    })
+}
+
+/// In opset 8, everything had a batch axis in front, and each sequence could have its own length.
+fn scan_each<'a>(
+    c: Site<'a>,
+    state: &[Array<'a>],
+    inputs: &[Array<'a>],
+) -> Outcome<Vec<Array<'a>>> {
+    let (batch, room) = (inputs[0].extent(0)?, inputs[0].extent(1)?);
+    let lengths = c.optional(0).map(|lengths| lengths.lengths(room)).transpose()?;
+    for all in state.iter().chain(inputs).chain(&lengths) {
+        all.of_size(0, batch, || "its operands have batches of {0} and {1}".into())?;
     }
-    Ok(results)
+    let done = c.emitter().repeat(batch, &[], |entry, _| {
+        let length = lengths.map(|lengths| lengths.row(entry)?.measure("a length")).transpose()?;
+        let cut = |input: &Array<'a>| match length {
+            Some(length) => input.row(entry)?.narrow(0, 0, length),
+            None => input.row(entry),
+        };
+        let own = state.iter().map(|all| all.row(entry)).collect::<Outcome<Vec<_>>>()?;
+        let inputs = inputs.iter().map(cut).collect::<Outcome<_>>()?;
+        let Trip { state: mut results, rows } = scan_rows(c, &own, inputs, "directions")?;
+        for stack in rows {
+            results.push(stack.pad(
+                0,
+                [Extent::ZERO, room - stack.extent(0)?],
+                stack.number(0.0)?,
+            )?);
+        }
+        Ok(Trip { state: Vec::new(), rows: results })
+    })?;
+    Ok(done.rows)
 }

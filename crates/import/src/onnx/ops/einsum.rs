@@ -1,5 +1,6 @@
 //! Matrix products and Einstein summation.
 
+use downhaul_ir::{Extent, Type};
 use foldhash::HashMap;
 
 use crate::Call;
@@ -28,7 +29,7 @@ fn gemm(c: Site<'_>) -> Outcome<Array<'_>> {
         let product = if alpha == 1.0 { product } else { product.times(alpha)? };
         let Some(bias) = c.optional(2).filter(|_| beta != 0.0) else { return Ok(product) };
         let bias = if beta == 1.0 { bias.widened()? } else { bias.widened()?.times(beta)? };
-        product.plus(bias.broadcast(product.shape())?)
+        product.plus(bias.broadcast(product.extents())?)
     })
 }
 
@@ -46,16 +47,14 @@ fn einsum(c: Site<'_>) -> Outcome<Array<'_>> {
     let equation: String = c.required("equation", Call::text)?.split_whitespace().collect();
     let (inputs, output) =
         equation.split_once("->").map_or((&*equation, None), |parts| (parts.0, Some(parts.1)));
-    let (mut factors, mut sizes) = (Vec::new(), HashMap::<Label, i64>::default());
+    let (mut factors, mut sizes) = (Vec::new(), HashMap::<Label, Extent>::default());
     for (port, text) in inputs.split(',').enumerate() {
         let term = c.operand(port)?;
         let labels = labels(text, (term.rank() + 3).saturating_sub(text.len()))?;
         ensure!(labels.len() == term.rank(), "`{text}` does not label the axes of {}", term.ty);
-        for (&label, &size) in labels.iter().zip(term.shape()) {
-            sizes
-                .entry(label)
-                .and_modify(|known| *known = if *known == 1 { size } else { *known })
-                .or_insert(size);
+        for (&label, &size) in labels.iter().zip(term.extents()) {
+            let common = sizes.entry(label).or_insert(size);
+            *common = term.e.broadcast_sizes(*common, size)?;
         }
         factors.push(Factor { term, labels });
     }
@@ -118,8 +117,13 @@ impl Factor<'_> {
             let (first, rank) = (self.axes(&[label])[0], self.term.rank());
             let square = self.term.move_axis(second as i64, -1)?.move_axis(first, -1)?;
             let flat = square.regroup(rank - 2..rank, &[-1])?;
-            self.term =
-                flat.strided(-1, 0, flat.size(-1)?, square.size(-1)? + 1)?.move_axis(-1, first)?;
+            let diagonal = match square.extent(-1)? {
+                Extent::Known(size) => flat.strided(-1, 0, flat.extent(-1)?, size + 1)?,
+                size => {
+                    flat.take_within(-1, flat.e.iota(&[size], 0, Type::I64)?.times(size + 1)?)?
+                }
+            };
+            self.term = diagonal.move_axis(-1, first)?;
         }
         Ok(self)
     }

@@ -6,9 +6,9 @@ use downhaul_ir::{OpDef, Type};
 use super::element;
 use crate::Call;
 use crate::emit::Array;
-use crate::error::{Outcome, ensure};
+use crate::error::Outcome;
 use crate::nn::activation::{self, elu, hard_sigmoid, leaky_relu, softplus};
-use crate::registry::Builtin::{Many, One};
+use crate::registry::Builtin::One;
 use crate::registry::{Site, Table};
 
 pub const OPS: Table = &[
@@ -60,8 +60,6 @@ pub const OPS: Table = &[
     ("IsNaN", One(|c| c.x()?.differs(c.x()?))),
     ("IsInf", One(is_infinite)),
     ("Where", One(|c| c.operand(1)?.when(c.x()?, c.operand(2)?))),
-    ("Identity", One(|c| c.x())),
-    ("Dropout", Many(dropout)),
     ("Cast", One(|c| cast(c, c.required("to", |c, names| element(c, names))?))),
     ("CastLike", One(|c| cast(c, c.operand(1)?.element()))),
     ("BitCast", One(bit_cast)),
@@ -136,18 +134,6 @@ fn is_infinite(c: Site<'_>) -> Outcome<Array<'_>> {
     positive.or(x.equals(sought("detect_negative", f64::NEG_INFINITY)?)?)
 }
 
-fn dropout(c: Site<'_>) -> Outcome<Vec<Array<'_>>> {
-    c.allow("seed/ratio");
-    let (x, _ratio) = (c.x()?, c.optional(1));
-    let is_training = c.optional(2).map(Array::truth).transpose()?.unwrap_or(Some(false));
-    ensure!(
-        is_training == Some(false),
-        "training mode draws random numbers, which is not supported"
-    );
-    let mask = if c.version() < 10 { x.element() } else { Type::I1 };
-    Ok(vec![x, x.e.full(x.shape(), 1.0, mask)?])
-}
-
 fn cast(c: Site<'_>, element: Type) -> Outcome<Array<'_>> {
     // This concerns only a type that is not supported.
     c.allow("round_mode");
@@ -162,6 +148,8 @@ fn cast(c: Site<'_>, element: Type) -> Outcome<Array<'_>> {
 
 fn bit_cast(c: Site<'_>) -> Outcome<Array<'_>> {
     let (x, to) = (c.x()?, c.required("to", |c, names| element(c, names))?);
+    // A Boolean takes a byte.
+    let x = if x.element() == Type::I1 && to != Type::I1 { x.cast(Type::unsigned(8))? } else { x };
     x.e.one(hlo::BitcastConvert::state(x.id, x.ty.with_element(to)))
 }
 

@@ -1,5 +1,7 @@
 //! Losses for classification. The classes are on axis 1.
 
+use downhaul_ir::Extent;
+
 use crate::emit::Array;
 use crate::error::{Outcome, ensure};
 use crate::nn::activation::log_softmax;
@@ -22,13 +24,16 @@ fn likelihood<'a>(c: Site<'a>, logarithms: Array<'a>) -> Outcome<Array<'a>> {
         Some(ignored) => labels.differs(ignored as f64)?,
         None => labels.equals(labels)?,
     };
-    let classes = x.size(1)?;
-    let problem = format!("the target {{0}} is out of range for {classes} classes");
-    let labels = labels.when(counts, 0.0)?.within(0..classes, &problem)?;
+    let classes = x.extent(1)?;
+    let shown = classes.known().map_or("{1}".into(), |classes| classes.to_string());
+    let problem = format!("the target {{0}} is out of range for {shown} classes");
+    let labels = labels.when(counts, 0.0)?.within(Extent::ZERO..classes, &problem)?;
     let weights = match c.optional(2) {
         Some(all) => {
-            ensure!(all.shape() == [classes], "expected {classes} weights, found {}", all.ty);
-            all.widened()?.take_within(0, labels)?
+            ensure!(all.rank() == 1, "expected a vector of weights, found {}", all.ty);
+            all.of_size(0, classes, || "expected {1} weights, found {0}".into())?
+                .widened()?
+                .take_within(0, labels)?
         }
         None => x.number(1.0)?,
     };

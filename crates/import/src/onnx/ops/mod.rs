@@ -2,6 +2,8 @@
 //! asks for the node's version.
 
 mod attention;
+mod axes;
+mod boxes;
 mod control;
 mod creation;
 mod einsum;
@@ -9,23 +11,29 @@ mod elementwise;
 mod indexing;
 mod layout;
 mod loss;
+mod matrix;
 mod norm;
 mod quantization;
+mod random;
 mod recurrent;
 mod reduction;
 mod resize;
 mod sampling;
+mod selection;
+mod sequence;
 mod signal;
+mod slicing;
+mod unpooling;
 mod window;
 
 use downhaul_ir::Type;
 
-use crate::error::{Outcome, refuse};
-use crate::registry::Builtin::One;
+use crate::error::Outcome;
 use crate::registry::{Site, Table};
 
 pub const TABLES: &[Table] = &[
     attention::OPS,
+    boxes::OPS,
     control::OPS,
     creation::OPS,
     einsum::OPS,
@@ -33,32 +41,24 @@ pub const TABLES: &[Table] = &[
     indexing::OPS,
     layout::OPS,
     loss::OPS,
+    matrix::OPS,
     norm::OPS,
     quantization::OPS,
+    random::OPS,
     recurrent::OPS,
     reduction::OPS,
     resize::OPS,
     sampling::OPS,
+    selection::OPS,
+    sequence::OPS,
     signal::OPS,
+    slicing::OPS,
+    unpooling::OPS,
     window::OPS,
-    &[(
-        "Compress/NonMaxSuppression/NonZero/Unique",
-        One(|_| refuse!("the shape of its result depends on data")),
-    )],
 ];
 
 /// The element type that a parameter names by its number, where 0 names none.
 fn element(c: Site<'_>, names: &'static str) -> Outcome<Option<Type>> {
     let code = c.int(names)?.filter(|&code| code != 0);
     code.map(|code| Ok(super::tensor::element_type(code)?.into())).transpose()
-}
-
-/// A list that was a parameter before opset `since`, and is the operand at `port` from then on.
-fn moved_ints(
-    c: Site<'_>,
-    names: &'static str,
-    since: i64,
-    port: usize,
-) -> Outcome<Option<Vec<i64>>> {
-    if c.version() < since { c.ints(names) } else { c.known_ints(port) }
 }

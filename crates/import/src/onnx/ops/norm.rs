@@ -16,10 +16,7 @@ pub const OPS: Table = &[
     ("LayerNormalization", Many(layer)),
     ("RMSNormalization", One(rms)),
     ("BatchNormalization", Many(batch)),
-    (
-        "InstanceNormalization",
-        One(|c| norm::group(c.x()?, c.x()?.size(1)?, epsilon(c)?, affine(c)?)),
-    ),
+    ("InstanceNormalization", One(instance)),
     ("GroupNormalization", One(group)),
     ("MeanVarianceNormalization", One(mean_variance)),
     ("LpNormalization", One(unit_length)),
@@ -61,7 +58,7 @@ fn batch(c: Site<'_>) -> Outcome<Vec<Array<'_>>> {
     let flat = |port| c.operand(port)?.reshape(&[-1]);
     let (rows, running) = (x.regroup(1..x.rank(), &[-1])?, [flat(3)?, flat(4)?]);
     let results = batch_along(c, rows, [flat(1)?, flat(2)?], running, momentum)?;
-    let shapes = [x.shape(), c.operand(3)?.shape(), c.operand(4)?.shape()];
+    let shapes = [x.extents(), c.operand(3)?.extents(), c.operand(4)?.extents()];
     results.into_iter().zip(shapes).map(|(result, shape)| result.reshape(shape)).collect()
 }
 
@@ -84,6 +81,11 @@ fn batch_along<'a>(
         results.push(old.times(momentum)?.plus(new.times(1.0 - momentum)?.cast(old.element())?)?);
     }
     Ok(results)
+}
+
+fn instance(c: Site<'_>) -> Outcome<Array<'_>> {
+    let x = c.x()?;
+    norm::layer(x, &x.axes_from(2), epsilon(c)?, affine(c)?.lined_up(x, 1)?)
 }
 
 fn group(c: Site<'_>) -> Outcome<Array<'_>> {

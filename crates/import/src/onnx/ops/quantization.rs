@@ -1,7 +1,7 @@
 //! Linear quantization, spelled out in integer and floating-point arithmetic.
 
 use downhaul_dialects::stablehlo as hlo;
-use downhaul_ir::Type;
+use downhaul_ir::{Extent, Type};
 
 use super::{element, window};
 use crate::emit::Array;
@@ -33,16 +33,16 @@ fn spread(c: Site<'_>, port: usize) -> Outcome<Option<Array<'_>>> {
         0 => along(given, x, axis),
         _ => given
             .stretch(given.axis(axis)?, block)?
-            .narrow(axis, 0, x.size(axis)?)?
-            .broadcast(x.shape()),
+            .narrow(axis, 0, x.extent(axis)?)?
+            .broadcast(x.extents()),
     });
     spread.transpose()
 }
 
 /// Lines a vector up with `axis` of `x`. A scalar, and anything of higher rank, broadcasts.
 fn along<'a>(given: Array<'a>, x: Array<'a>, axis: i64) -> Outcome<Array<'a>> {
-    match given.shape() {
-        [1] => given.only(),
+    match given.extents() {
+        [Extent::ONE] => given.only(),
         [_] => given.lined_up(x, axis),
         _ => Ok(given),
     }

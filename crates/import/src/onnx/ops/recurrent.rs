@@ -2,7 +2,7 @@
 //! loop holds only what depends on the state.
 
 use downhaul_builder::Trip;
-use downhaul_ir::Type;
+use downhaul_ir::{Extent, Type};
 
 use crate::emit::Array;
 use crate::error::{Outcome, ensure, refuse};
@@ -40,7 +40,7 @@ struct Kind {
 /// What one direction of a layer uses in each step.
 struct Cell<'a> {
     c: Site<'a>,
-    size: i64,
+    size: Extent,
     /// The recurrent weights and their bias.
     weights: Array<'a>,
     bias: Option<Array<'a>>,
@@ -57,13 +57,14 @@ fn recur(c: Site<'_>, kind: Kind) -> Outcome<Vec<Array<'_>>> {
         };
     let batch_axis = i64::from(!c.flag("layout", false)?);
     let (x, weights) = (c.x()?.move_axis(batch_axis, 1)?, c.operand(2)?);
-    let ([steps, batch, _], [count, width, size]) = (x.sizes()?, weights.sizes()?);
-    let fits = count == directions.len() as i64 && width == kind.gates * size;
-    ensure!(
-        fits && c.int_or("hidden_size", size)? == size,
-        "the recurrent weights cannot be {}",
-        weights.ty
-    );
+    let ([steps, batch, _], [_, _, size]) = (x.sizes()?, weights.sizes()?);
+    let size = c.int("hidden_size")?.map_or(size, Extent::from);
+    let (count, width) = (Extent::from(directions.len() as i64), size * kind.gates);
+    let problem = || format!("the recurrent weights cannot be {}", weights.ty);
+    let weights = weights
+        .of_size(0, count, problem)?
+        .of_size(1, width, problem)?
+        .of_size(2, size, problem)?;
     let activations = match c.texts("activations")? {
         Some(names) => names.iter().map(String::as_str).collect(),
         None => kind.activations.repeat(directions.len()),
@@ -73,36 +74,39 @@ fn recur(c: Site<'_>, kind: Kind) -> Outcome<Vec<Array<'_>>> {
         activations.len() >= each * directions.len(),
         "each direction needs {each} activations"
     );
-    let lengths =
-        c.optional(4).map(|lengths| lengths.lengths(steps)?.cast(Type::I64)?.reshape(&[batch, 1]));
+    let lengths = c
+        .optional(4)
+        .map(|lengths| lengths.lengths(steps)?.cast(Type::I64)?.reshape(&[batch, Extent::ONE]));
     let lengths = lengths.transpose()?;
 
     let mut results = vec![Vec::new(); 1 + kind.states];
     for ((&is_reversed, activations), direction) in
-        directions.iter().zip(activations.chunks(each)).zip(0..)
+        directions.iter().zip(activations.chunks(each)).zip(0i64..)
     {
         let own = |port| {
             c.optional(port).map(|array| array.pick(0, direction)?.precomputed()).transpose()
         };
-        let bias = |half| own(3)?.map(|biases| biases.narrow(0, half * width, width)).transpose();
+        let bias =
+            |half: i64| own(3)?.map(|biases| biases.narrow(0, width * half, width)).transpose();
         let cell = Cell {
             c,
             size,
-            weights: c.given(2, |_, port| own(port))?,
+            weights: weights.pick(0, direction)?.precomputed()?,
             bias: bias(1)?,
             peepholes: if kind.states == 2 { own(7)? } else { None },
             activations: activations.into(),
         };
+        let problem = || "the input weights do not fit the recurrent ones".into();
         let inputs =
-            matmul_transposed(x, c.given(1, |_, port| own(port))?)?.maybe(Array::plus, bias(0)?)?;
-        ensure!(inputs.size(2)? == width, "the input weights do not fit the recurrent ones");
+            matmul_transposed(x, c.given(1, |_, port| own(port))?.of_size(0, width, problem)?)?;
+        let inputs = inputs.maybe(Array::plus, bias(0)?)?;
         let initial = |port| match c.optional(port) {
             Some(given) => given.pick(1 - batch_axis, direction)?.broadcast(&[batch, size]),
             None => x.e.full(&[batch, size], 0.0, x.element()),
         };
         let initial = (5..5 + kind.states).map(initial).collect::<Outcome<Vec<_>>>()?;
         let done = x.e.repeat(steps, &initial, |step, state| {
-            let time = if is_reversed { step.negated()?.plus((steps - 1) as f64)? } else { step };
+            let time = if is_reversed { step.negated()?.plus(steps - 1)? } else { step };
             let mut next = (kind.step)(&cell, inputs.row(time)?, state)?;
             let mut output = next[0];
             if let Some(lengths) = lengths {
@@ -167,13 +171,13 @@ impl<'a> Cell<'a> {
     /// The recurrent term of `count` gates, from gate `first` on.
     fn recall(&self, hidden: Array<'a>, first: i64, count: i64) -> Outcome<Array<'a>> {
         let rows =
-            |all: Array<'a>| all.narrow(0, first * self.size, count * self.size)?.precomputed();
+            |all: Array<'a>| all.narrow(0, self.size * first, self.size * count)?.precomputed();
         matmul_transposed(hidden, rows(self.weights)?)?
             .maybe(Array::plus, self.bias.map(rows).transpose()?)
     }
 
     fn part(&self, gates: Array<'a>, number: i64) -> Outcome<Array<'a>> {
-        gates.narrow(-1, number * self.size, self.size)
+        gates.narrow(-1, self.size * number, self.size)
     }
 
     /// Clips, then applies the activation with this number.

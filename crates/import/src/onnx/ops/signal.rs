@@ -1,15 +1,17 @@
-//! Windows and Fourier transforms. A transform is a product with a constant matrix, which is the
-//! fast way for the frame lengths of speech; complex numbers are pairs along the last axis.
+//! Windows and Fourier transforms. Complex numbers are pairs along the last axis.
 
 use std::f64::consts::TAU;
 
-use downhaul_ir::Type;
+use downhaul_dialects::downhaul::Relation;
+use downhaul_ir::{Extent, Type};
 
+use super::axes::with_axes;
 use super::element;
 use crate::Call;
-use crate::emit::{Array, MAX_TABLE};
+use crate::emit::Array;
 use crate::error::{Outcome, ensure, refuse};
-use crate::nn::product::matmul;
+use crate::nn::fourier;
+use crate::nn::resize::tabulated;
 use crate::registry::Builtin::One;
 use crate::registry::{Site, Table};
 
@@ -17,20 +19,18 @@ pub const OPS: Table = &[
     ("HannWindow", One(|c| cosine_window(c, [0.5, 0.5, 0.0]))),
     ("BlackmanWindow", One(|c| cosine_window(c, [0.42, 0.5, 0.08]))),
     ("HammingWindow", One(hamming)),
+    ("MelWeightMatrix", One(mel_weights)),
     ("DFT", One(dft)),
     ("STFT", One(short_time)),
 ];
 
-/// The matrix grows with the square of this.
-const MAX_LENGTH: i64 = 2048;
-
 fn cosine_window(c: Site<'_>, [level, first, second]: [f64; 3]) -> Outcome<Array<'_>> {
-    let size = c.given(0, Call::known_int)?;
-    ensure!((0..=MAX_TABLE).contains(&size), "{size} is not the size of a window");
-    let step = TAU / (size - i64::from(!c.flag("periodic", true)?)) as f64;
-    let height = |angle: f64| level - first * angle.cos() + second * (2.0 * angle).cos();
-    let heights = Vec::from_iter((0..size).map(|at| height(at as f64 * step)));
-    c.emitter().vector(&heights, element(c, "output_datatype")?.unwrap_or(Type::F32))
+    let (size, e) = (c.given(0, Call::size)?, c.emitter());
+    let step = e.scalar(TAU, Type::F64)?.over(size - i64::from(!c.flag("periodic", true)?))?;
+    let angles = e.iota(&[size], 0, Type::F64)?.times(step)?;
+    let heights =
+        angles.cos()?.times(-first)?.plus(level)?.plus(angles.times(2.0)?.cos()?.times(second)?)?;
+    tabulated(heights.cast(element(c, "output_datatype")?.unwrap_or(Type::F32))?)
 }
 
 fn hamming(c: Site<'_>) -> Outcome<Array<'_>> {
@@ -38,49 +38,64 @@ fn hamming(c: Site<'_>) -> Outcome<Array<'_>> {
     cosine_window(c, [c.float_or("alpha", level)?, c.float_or("beta", 1.0 - level)?, 0.0])
 }
 
+/// Triangles over the frequencies, whose corners are evenly spaced on the mel scale.
+fn mel_weights<'a>(c: Site<'a>) -> Outcome<Array<'a>> {
+    let (bands, length, e) = (c.given(0, Call::size)?, c.given(1, Call::size)?, c.emitter());
+    let number = |port| c.operand(port)?.only()?.cast(Type::F64);
+    let (low, high) = (number(3)?.over(700.0)?.log1p()?, number(4)?.over(700.0)?.log1p()?);
+    let mels =
+        e.iota(&[bands + 2], 0, Type::F64)?.times(high.minus(low)?.over(bands + 2)?)?.plus(low)?;
+    let corners = mels.expm1()?.times(700.0)?.times(length + 1)?.over(number(2)?)?.floor()?;
+    let [left, top, right] = [0, 1, 2].map(|first| corners.narrow(0, first, bands));
+    let (left, top, right) = (left?, top?, right?);
+    let bins = e.iota(&[length.div_floor(2) + 1, Extent::ONE], 0, Type::F64)?;
+    let slope = |foot: Array<'a>| bins.minus(foot)?.over(top.minus(foot)?);
+    let is_near = bins.above(left)?.and(bins.below(right)?)?;
+    let weights = slope(left)?.when(bins.below(top)?, slope(right)?)?.when(is_near, 0.0)?;
+    let weights = weights.when(bins.differs(top)?, 1.0)?;
+    tabulated(weights.cast(element(c, "output_datatype")?.unwrap_or(Type::F32))?)
+}
+
 fn dft(c: Site<'_>) -> Outcome<Array<'_>> {
-    let axis = if c.version() < 20 { c.int_or("axis", 1)? } else { c.known_int(2)?.unwrap_or(-2) };
     let (x, is_inverse, is_half) = (c.x()?, c.flag("inverse", false)?, c.flag("onesided", false)?);
-    ensure!(!(is_inverse && is_half), "the inverse of a one-sided transform is not supported");
-    ensure!(x.axis(axis)? + 1 < x.rank(), "the last axis holds the parts of each number");
-    let length = c.known_int(1)?.unwrap_or(x.size(axis)?);
-    let frames = x.pad(axis, [0, length - x.size(axis)?], x.number(0.0)?)?.move_axis(axis, -2)?;
-    transform(frames, is_inverse, is_half)?.move_axis(-2, axis)
+    let length = c.size(1)?;
+    let along = |axes: &[i64]| {
+        let &[axis] = axes else { refuse!("expected one axis, found {axes:?}") };
+        ensure!(x.axis(axis)? + 1 < x.rank(), "the last axis holds the parts of each number");
+        let size = x.extent(axis)?;
+        let cut = |to: Extent| {
+            x.pad(axis, [Extent::ZERO, to - size], x.number(0.0)?)?.move_axis(axis, -2)
+        };
+        let transformed = if is_inverse && is_half {
+            let length = length.unwrap_or((size - 1) * 2);
+            fourier::real_inverse(cut(length.div_floor(2) + 1)?, length)?
+        } else {
+            fourier::transform(cut(length.unwrap_or(size))?, is_inverse, is_half)?
+        };
+        transformed.move_axis(-2, axis)
+    };
+    match c.version() {
+        ..20 => along(&[c.int_or("axis", 1)?]),
+        _ if c.optional(2).is_none() => along(&[-2]),
+        _ => with_axes(c, 2, [x.rank().saturating_sub(1), x.rank()], &along),
+    }
 }
 
 fn short_time(c: Site<'_>) -> Outcome<Array<'_>> {
-    let (x, step, window) = (c.x()?, c.given(1, Call::known_int)?, c.optional(2));
-    let ([_, samples, _], length) =
-        (x.sizes()?, c.known_int(3)?.or(window.and_then(|window| window.count().known())));
-    let Some(length) = length.filter(|length| (1..=samples).contains(length) && step > 0) else {
-        refuse!("it needs a positive step, and a window or frame length that fits the signal")
+    let (x, step, window) = (c.x()?, c.given(1, Call::size)?, c.optional(2));
+    // Exporters leave out the last axis of a real signal.
+    let x = if x.rank() == 2 { x.unsqueeze(&[2])? } else { x };
+    let ([_, samples, _], Some(length)) = (x.sizes()?, c.size(3)?.or(window.map(Array::count)))
+    else {
+        refuse!("it needs a window or a frame length")
     };
-    let shape = [(samples - length) / step + 1, length];
-    let starts = x.e.iota(&shape, 0, Type::I64)?.times(step as f64)?;
+    x.e.expect(1, Relation::AtMost, step, || "its step is 0".into())?;
+    let problem = || "a frame of {0} samples does not fit in a signal of {1}".into();
+    x.e.expect(length, Relation::AtMost, samples, problem)?;
+    let shape = [(samples - length).div_floor(step) + 1, length];
+    let starts = x.e.iota(&shape, 0, Type::I64)?.times(step)?;
     let frames = x.take_within(1, starts.plus(x.e.iota(&shape, 1, Type::I64)?)?)?;
     let frames =
         frames.maybe(|frames, window| frames.times(window.lined_up(frames, 2)?), window)?;
-    transform(frames, false, c.flag("onesided", true)?)
-}
-
-/// From `[..., length, 1 or 2]` to `[..., frequencies, 2]`.
-fn transform(x: Array<'_>, is_inverse: bool, is_half: bool) -> Outcome<Array<'_>> {
-    let (length, parts, rank) = (x.size(-2)?, x.size(-1)?, x.rank());
-    ensure!(
-        (1..=MAX_LENGTH).contains(&length),
-        "only transforms of 1 to {MAX_LENGTH} points are supported"
-    );
-    ensure!(parts == 1 || parts == 2, "the last axis of {} holds neither reals nor pairs", x.ty);
-    let bins = if is_half { length / 2 + 1 } else { length };
-    let (turn, scale) = if is_inverse { (TAU, 1.0 / length as f64) } else { (-TAU, 1.0) };
-    let entry = |row: i64, bin: i64| {
-        let (sin, cos) = (turn * (row / parts * bin % length) as f64 / length as f64).sin_cos();
-        (if row % parts == 0 { [cos, sin] } else { [-sin, cos] }).map(|factor| factor * scale)
-    };
-    let rows = (0..length * parts).flat_map(|row| (0..bins).flat_map(move |bin| entry(row, bin)));
-    x.precisely(|x| {
-        let matrix = x.e.vector(&Vec::from_iter(rows), x.element())?.reshape(&[-1, 2 * bins])?;
-        matmul(x.regroup(rank - 2..rank, &[-1])?, matrix.precomputed()?)?
-            .regroup(rank - 2..rank - 1, &[bins, 2])
-    })
+    fourier::transform(frames, false, c.flag("onesided", true)?)
 }
