@@ -1,25 +1,48 @@
 //! Single ops, and the orders of axes that they take, for a caller that holds a plain builder.
 
+use downhaul_dialects::downhaul::SizeValues;
 use downhaul_dialects::quant::Quantized;
 use downhaul_dialects::stablehlo::{self as hlo, ComparisonDirection};
 use downhaul_ir::{
-    Builder, Dense, Mapping, OpDef, OpState, RegionId, Type, TypeKind, ValueId, Values,
+    Builder, Dense, Extent, Extents, Mapping, OpDef, OpState, RegionId, Type, TypeKind, ValueId,
+    Values,
 };
 
 pub fn constant(b: &mut Builder<'_>, dense: Dense) -> ValueId {
     hlo::Constant::build(b, &dense.into())
 }
 
+/// The element of `splat` all over a tensor. One of an open size is the broadcast of a scalar.
+pub fn full(b: &mut Builder<'_>, splat: Dense, ty: Type) -> ValueId {
+    let stored = if ty.is_open() { Type::tensor(&[], ty.element()) } else { ty };
+    let value = constant(b, splat.reshaped(stored).expect("a splat takes any shape"));
+    if ty.is_open() { hlo::BroadcastInDim::build(b, value, &[], ty) } else { value }
+}
+
+/// A scalar of i64.
+pub fn size(b: &mut Builder<'_>, extent: Extent) -> ValueId {
+    let ty = Type::tensor(&[], Type::I64);
+    match extent {
+        Extent::Known(size) => constant(b, Dense::from_ints(ty, [size])),
+        Extent::Open(_) => SizeValues::build(b, Extents::of(&[extent]), ty),
+    }
+}
+
+/// From `starts` up to `limits`.
+pub fn slice(b: &mut Builder<'_>, x: ValueId, starts: &[Extent], limits: &[Extent]) -> ValueId {
+    hlo::Slice::build(b, x, Extents::of(starts), Extents::of(limits), &vec![1; starts.len()])
+}
+
 /// `number` in every element of a tensor like `like`.
 pub fn splat(b: &mut Builder<'_>, number: f64, like: ValueId) -> ValueId {
     let ty = b.ty(like);
-    constant(b, Dense::splat(ty, number))
+    full(b, Dense::splat(Type::tensor(&[], ty.element()), number), ty)
 }
 
 /// These bits in every element of a tensor like `like`.
 pub fn splat_bits(b: &mut Builder<'_>, bits: u64, like: ValueId) -> ValueId {
     let ty = b.ty(like);
-    constant(b, Dense::from_bits(ty, [bits]))
+    full(b, Dense::from_bits(Type::tensor(&[], ty.element()), [bits]), ty)
 }
 
 pub fn scalar(b: &mut Builder<'_>, number: f64, element: Type) -> ValueId {
@@ -27,14 +50,14 @@ pub fn scalar(b: &mut Builder<'_>, number: f64, element: Type) -> ValueId {
     convert(b, real, element)
 }
 
-pub fn reshape(b: &mut Builder<'_>, x: ValueId, shape: &[i64]) -> ValueId {
-    let ty = Type::tensor(shape, b.ty(x).element());
+pub fn reshape(b: &mut Builder<'_>, x: ValueId, shape: &[Extent]) -> ValueId {
+    let ty = Type::sized(shape, b.ty(x).element());
     hlo::Reshape::build(b, x, ty)
 }
 
 /// Axis i of `x` becomes axis `axes[i]` of `shape`.
-pub fn broadcast(b: &mut Builder<'_>, x: ValueId, shape: &[i64], axes: &[i64]) -> ValueId {
-    let ty = Type::tensor(shape, b.ty(x).element());
+pub fn broadcast(b: &mut Builder<'_>, x: ValueId, shape: &[Extent], axes: &[i64]) -> ValueId {
+    let ty = Type::sized(shape, b.ty(x).element());
     hlo::BroadcastInDim::build(b, x, axes, ty)
 }
 

@@ -5,12 +5,14 @@
 
 use std::sync::Arc;
 
-use downhaul_dialects::downhaul::{Checkpoint, NAME};
+use downhaul_dialects::downhaul::{Checkpoint, NAME, Section, open_extents};
 use downhaul_dialects::func::Func;
 use downhaul_ir::attr::{Array, AttrKind};
-use downhaul_ir::{Attr, Builder, Diagnostics, Module, NamedAttr, Type, Types, Verified};
+use downhaul_ir::{
+    Attr, Builder, Diagnostics, Extent, Extents, Module, NamedAttr, Type, Types, Verified,
+};
 
-use crate::analysis::without_checkpoint;
+use crate::analysis::{is_sizing, without_checkpoint};
 use crate::specialize::{Known, Parameter, already_specialized};
 use crate::{Compiled, Stage, internal};
 
@@ -32,7 +34,7 @@ pub fn require_pending(module: &Module, wanted: Stage) -> Result<(), Diagnostics
 pub fn mark(Compiled { signature, mut module }: Compiled, stage: Stage) -> Module {
     let inputs = [signature.inputs, signature.weights].concat();
     let [input_types, output_types] = [&inputs, &signature.outputs]
-        .map(|all| Types::from_iter(all.iter().map(|parameter| Type::from(&parameter.ty))));
+        .map(|all| Types::from_iter(all.iter().map(|parameter| declared_type(parameter))));
     let ty = Type::function(&input_types, &output_types);
     let top = module.body().id;
     let contents = module.take_ops(top);
@@ -46,6 +48,27 @@ pub fn mark(Compiled { signature, mut module }: Compiled, stage: Stage) -> Modul
     Checkpoint::build(&mut b, stage.name(), declaration);
     contents.into_iter().for_each(|op| module.append(top, op));
     module
+}
+
+/// An open dimension is a symbol of its name, which may spell a whole expression.
+fn declared_type(parameter: &Parameter) -> Type {
+    let ty = Type::from(&parameter.ty);
+    let mut shape = Extents::of(ty.extents());
+    for (size, name) in shape.iter_mut().zip(&parameter.open) {
+        *size = name.as_deref().map_or(*size, Extent::symbol);
+    }
+    Type::sized(&shape, ty.element())
+}
+
+/// Whether any op of a module has to do with a size that is open.
+pub fn has_open_sizes(module: &Module) -> bool {
+    let mut found = false;
+    module.root().walk(&mut |op| {
+        found |= is_sizing(op) || op.is::<Section>() || open_extents(op).next().is_some()
+    });
+    found
+        || Checkpoint::of(module)
+            .is_some_and(|checkpoint| checkpoint.entry().inputs().iter().any(|ty| ty.is_open()))
 }
 
 /// Takes up the output of `done`, which is past `specialize`. Anyone may have edited it.

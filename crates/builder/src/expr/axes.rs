@@ -3,36 +3,42 @@
 use std::ops::Range;
 
 use downhaul_dialects::stablehlo::{self as hlo, DotDimensionNumbers};
-use downhaul_ir::{BlockId, OpDef, Type};
+use downhaul_ir::{BlockId, Extent, Extents, OpDef, Type};
 
 use super::{Expr, ids, surely};
-use crate::{Array, Invalid, Trip};
+use crate::{Array, Invalid, Trip, shorthands};
 
 /// `shape` with another size along one axis.
-pub fn resized(shape: &[i64], axis: usize, size: i64) -> Vec<i64> {
-    [&shape[..axis], &[size], &shape[axis + 1..]].concat()
+pub fn resized(shape: &[Extent], axis: usize, size: impl Into<Extent>) -> Extents {
+    let mut shape = Extents::of(shape);
+    shape[axis] = size.into();
+    shape
 }
 
 impl Expr<'_> {
     pub fn rank(self) -> usize {
-        self.shape().len()
+        self.extents().len()
     }
 
-    pub fn reshape(self, shape: &[i64]) -> Self {
-        self.through(|x| x.reshape(shape))
+    pub fn reshape(self, shape: &[Extent]) -> Self {
+        if shape == self.extents() {
+            self
+        } else {
+            self.build(|b| shorthands::reshape(b, self.id, shape))
+        }
     }
 
     pub fn flatten(self) -> Self {
-        self.reshape(&[self.shape().iter().product()])
+        self.reshape(&[self.extents().iter().product()])
     }
 
     /// Axis i becomes axis `axes[i]` of `shape`.
-    pub fn broadcast(self, shape: &[i64], axes: &[i64]) -> Self {
+    pub fn broadcast(self, shape: &[Extent], axes: &[i64]) -> Self {
         self.through(|x| x.broadcast_along(shape, axes))
     }
 
     /// Repeats a scalar, or the axes of size 1 of a tensor that has the rank of `shape`.
-    pub fn spread(self, shape: &[i64]) -> Self {
+    pub fn spread(self, shape: &[Extent]) -> Self {
         self.broadcast(shape, &Vec::from_iter(0..self.rank() as i64))
     }
 
@@ -50,8 +56,13 @@ impl Expr<'_> {
         self.through(|x| x.reverse(axes))
     }
 
-    pub fn slice(self, axis: usize, range: Range<i64>) -> Self {
-        self.through(|x| x.strided(axis as i64, range.start, range.end, 1))
+    pub fn slice(self, axis: usize, range: Range<impl Into<Extent>>) -> Self {
+        let starts = resized(&Extents::filled(0, self.rank()), axis, range.start);
+        let limits = resized(self.extents(), axis, range.end);
+        match starts[axis] == 0 && limits[axis] == self.extents()[axis] {
+            true => self,
+            false => self.build(|b| shorthands::slice(b, self.id, &starts, &limits)),
+        }
     }
 
     /// One element of a vector, as a scalar.
@@ -65,18 +76,18 @@ impl Expr<'_> {
 
     /// Joins tensors of one shape along a new axis.
     pub fn stack(pieces: &[Self], axis: usize) -> Self {
-        let (before, after) = pieces[0].shape().split_at(axis);
-        let shape = [before, &[1], after].concat();
+        let (before, after) = pieces[0].extents().split_at(axis);
+        let shape = [before, &[Extent::ONE], after].concat();
         Self::concatenate(&Vec::from_iter(pieces.iter().map(|piece| piece.reshape(&shape))), axis)
     }
 
-    pub fn iota(self, shape: &[i64], axis: usize, element: Type) -> Self {
+    pub fn iota(self, shape: &[Extent], axis: usize, element: Type) -> Self {
         self.through(|x| x.e.iota(shape, axis as i64, element))
     }
 
     /// Each element's position along `axis`.
     pub fn positions(self, axis: usize) -> Self {
-        self.iota(self.shape(), axis, Type::I64)
+        self.iota(self.extents(), axis, Type::I64)
     }
 
     /// The slice of size 1 at a position that is known when the program runs.
@@ -86,7 +97,7 @@ impl Expr<'_> {
 
     /// Replaces what [`Self::pick`] would give.
     pub fn put(self, axis: usize, position: Self, slice: Self) -> Self {
-        let slice = slice.reshape(&resized(self.shape(), axis, 1));
+        let slice = slice.reshape(&resized(self.extents(), axis, 1));
         self.through(|x| x.with_slice_at(axis, position.array(), slice.array()))
     }
 
@@ -126,7 +137,7 @@ impl Expr<'_> {
 
     /// A loop whose `step` takes the number of the trip and the state, and gives the next state.
     pub fn repeat(
-        trips: i64,
+        trips: impl Into<Extent>,
         state: &[Self],
         mut step: impl FnMut(Self, &[Self]) -> Vec<Self>,
     ) -> Vec<Self> {

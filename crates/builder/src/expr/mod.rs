@@ -11,7 +11,7 @@ use std::ops;
 use downhaul_dialects::quant::Quantized;
 use downhaul_dialects::stablehlo::{self as hlo, ComparisonDirection};
 use downhaul_ir::rewrite::Rewrite;
-use downhaul_ir::{Builder, Dense, Op, OpDef, OpState, Type, TypeKind, ValueId, Values};
+use downhaul_ir::{Builder, Dense, Extent, Op, OpDef, OpState, Type, TypeKind, ValueId, Values};
 
 pub use self::axes::resized;
 use crate::shorthands::{self, part_type};
@@ -108,14 +108,27 @@ impl<'t> Operand<'t> for Expr<'t> {
 
 impl<'t> Operand<'t> for f64 {
     fn like(self, other: Expr<'t>) -> Expr<'t> {
-        other.full(other.shape(), other.element(), self)
+        other.full(other.extents(), other.element(), self)
     }
 }
 
 impl<'t> Operand<'t> for i64 {
     fn like(self, other: Expr<'t>) -> Expr<'t> {
         debug_assert!(other.element().is_integer());
-        other.constant(Dense::from_ints(other.ty(), [self]))
+        other.build(|b| shorthands::splat_bits(b, self as u64, other.id))
+    }
+}
+
+impl<'t> Operand<'t> for Extent {
+    fn like(self, other: Expr<'t>) -> Expr<'t> {
+        match self {
+            Extent::Known(size) if other.element().is_integer() => size.like(other),
+            Extent::Known(size) => (size as f64).like(other),
+            Extent::Open(_) => other
+                .build(|b| shorthands::size(b, self))
+                .to(other.element())
+                .spread(other.extents()),
+        }
     }
 }
 
@@ -222,8 +235,8 @@ impl<'t> Expr<'t> {
         self.array().ty
     }
 
-    pub fn shape(self) -> &'static [i64] {
-        self.ty().shape()
+    pub fn extents(self) -> &'static [Extent] {
+        self.ty().extents()
     }
 
     pub fn element(self) -> Type {
@@ -234,10 +247,11 @@ impl<'t> Expr<'t> {
         self.through(|x| x.e.dense(dense))
     }
 
-    pub fn full(self, shape: &[i64], element: Type, number: f64) -> Self {
+    pub fn full(self, shape: &[Extent], element: Type, number: f64) -> Self {
         let real =
             Quantized::of(element).map_or(part_type(element), |quantized| quantized.expressed);
-        self.constant(Dense::splat(Type::tensor(shape, real), number)).to(element)
+        let splat = Dense::splat(Type::tensor(&[], real), number);
+        self.build(|b| shorthands::full(b, splat, Type::sized(shape, real))).to(element)
     }
 
     /// An op that infers its result's type.

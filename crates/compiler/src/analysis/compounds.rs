@@ -2,7 +2,7 @@
 
 use downhaul_dialects::quant::Quantized;
 use downhaul_dialects::stablehlo as hlo;
-use downhaul_ir::{Type, TypeKind, Types};
+use downhaul_ir::{Extent, Type, TypeKind, Types};
 use smallvec::smallvec;
 
 pub fn is_compound(ty: Type) -> bool {
@@ -25,7 +25,7 @@ pub fn parts(ty: Type) -> Types {
 pub fn plain_type(ty: Type) -> Type {
     match *ty.element().kind() {
         _ if !ty.is_tensor() => ty,
-        TypeKind::Complex(part) => Type::tensor(&[ty.shape(), &[2]].concat(), part),
+        TypeKind::Complex(part) => Type::sized(&[ty.extents(), &[Extent::Known(2)]].concat(), part),
         _ => parts(ty)[0],
     }
 }

@@ -1,5 +1,6 @@
 //! Recognises constants.
 
+use downhaul_dialects::stablehlo::BroadcastInDim;
 use downhaul_ir::{Attr, Dense, Traits, Value};
 
 pub fn dense_of(value: Value<'_>) -> Option<&Dense> {
@@ -9,9 +10,11 @@ pub fn dense_of(value: Value<'_>) -> Option<&Dense> {
     }
 }
 
-/// A constant whose elements are all the same.
+/// A constant whose elements are all the same. Of a value with an open size, which is the broadcast
+/// of a constant, it has only the element.
 pub fn splat_of(value: Value<'_>) -> Option<&Dense> {
-    dense_of(value).filter(|dense| dense.is_splat())
+    let spread = value.producer::<BroadcastInDim>().filter(|_| value.ty().is_open());
+    dense_of(spread.map_or(value, BroadcastInDim::operand)).filter(|dense| dense.is_splat())
 }
 
 /// The element of a splat of integers.

@@ -6,14 +6,14 @@ pub mod loops;
 pub mod pointwise;
 pub mod reductions;
 
-use downhaul_dialects::downhaul::{CORE, Checkpoint, Core, Transfer};
+use downhaul_dialects::downhaul::{CORE, Checkpoint, Core, Expect, Measure, Put, Take, Transfer};
 use downhaul_dialects::func::Func;
 use downhaul_dialects::stablehlo::Reshape;
 use downhaul_ir::attr::{Array, AttrKind, Str};
-use downhaul_ir::{Module, Value};
+use downhaul_ir::{Extent, Module, Op, Value};
 
 /// The range `start..end` along each axis.
-pub type Bounds = Vec<(i64, i64)>;
+pub type Bounds = Vec<(Extent, Extent)>;
 
 /// The one function of a module between `legalize` and `generate`.
 pub fn entry_of(module: &Module) -> Func<'_> {
@@ -46,4 +46,9 @@ pub fn core_of(value: Value<'_>) -> Core {
 /// The axes below `rank` that none of `lists` names, in order.
 pub fn other_axes(rank: usize, lists: &[&[i64]]) -> Vec<i64> {
     (0..rank as i64).filter(|axis| !lists.iter().any(|list| list.contains(axis))).collect()
+}
+
+/// Whether an op learns or checks a size, or uses a cell. No later op may move above it.
+pub fn is_sizing(op: Op<'_>) -> bool {
+    [Measure::DEF, Expect::DEF, Put::DEF, Take::DEF].contains(&op.def())
 }

@@ -1,15 +1,15 @@
 //! What is known of the ops that combine many terms.
 
 use downhaul_dialects::stablehlo as hlo;
-use downhaul_ir::{Block, Op, Traits, Value};
+use downhaul_ir::{Block, Extent, Extents, Op, Traits, Value};
 
 use super::constants::number_of;
 use super::other_axes;
 use crate::formula::is_view;
 
 /// How many elements go into each result.
-pub fn reduced_count(op: hlo::Reduce<'_>) -> i64 {
-    op.dimensions().iter().map(|&axis| op.inputs().at(0).shape()[axis as usize]).product()
+pub fn reduced_count(op: hlo::Reduce<'_>) -> Extent {
+    op.dimensions().iter().map(|&axis| op.inputs().at(0).extents()[axis as usize]).product()
 }
 
 /// If the body of a reduction combines each input by itself, and all by the same commutative op:
@@ -39,12 +39,12 @@ pub fn is_repeatable(op: Op<'_>, mut init: Value<'_>) -> bool {
 }
 
 /// The extent of one update along each axis of the inputs.
-pub fn window_sizes(op: hlo::Scatter<'_>) -> Vec<i64> {
+pub fn window_sizes(op: hlo::Scatter<'_>) -> Extents {
     let (numbers, rank) = (op.scatter_dimension_numbers(), op.inputs().at(0).rank());
     let window = other_axes(rank, &[&numbers.inserted_window_dims, &numbers.input_batching_dims]);
-    let mut sizes = vec![1; rank];
+    let mut sizes = Extents::filled(1, rank);
     for (&axis, &from) in window.iter().zip(&numbers.update_window_dims) {
-        sizes[axis as usize] = op.updates().at(0).shape()[from as usize];
+        sizes[axis as usize] = op.updates().at(0).extents()[from as usize];
     }
     sizes
 }

@@ -1,7 +1,7 @@
 //! Dots as work for generated loops.
 
 use downhaul_dialects::stablehlo::{self as hlo, DotDimensionNumbers};
-use downhaul_ir::{Builder, ValueId};
+use downhaul_ir::{Builder, Extent, ValueId};
 
 use crate::analysis::other_axes;
 use crate::build;
@@ -14,11 +14,11 @@ pub fn sum_of_products(
 ) -> ValueId {
     let (batches, depths) = (numbers.batches(), numbers.depths());
     let ty = b.ty(operands[0]);
-    let kept = result_shape(operands.map(|operand| b.ty(operand).shape()), numbers);
-    let shape: Vec<i64> = kept
+    let kept = result_shape(operands.map(|operand| b.ty(operand).extents()), numbers);
+    let shape: Vec<Extent> = kept
         .iter()
         .copied()
-        .chain(depths[0].iter().map(|&axis| ty.shape()[axis as usize]))
+        .chain(depths[0].iter().map(|&axis| ty.extents()[axis as usize]))
         .collect();
     let mut free_positions = batches[0].len() as i64..;
     let [lhs, rhs] = [0, 1].map(|side| {
@@ -42,7 +42,7 @@ pub fn sum_of_products(
 }
 
 /// The sizes of the batch axes, and then of each operand's free axes.
-pub fn result_shape(shapes: [&[i64]; 2], numbers: &DotDimensionNumbers) -> Vec<i64> {
+pub fn result_shape(shapes: [&[Extent]; 2], numbers: &DotDimensionNumbers) -> Vec<Extent> {
     let (batches, depths) = (numbers.batches(), numbers.depths());
     let free = [0, 1].into_iter().flat_map(|side| {
         let axes = other_axes(shapes[side].len(), &[batches[side], depths[side]]);

@@ -26,7 +26,7 @@ pub fn lift(
     arguments: &[ValueId],
     wanted: &[ValueId],
 ) -> Values {
-    let (shape, mut lifted) = (b.ty(arguments[0]).shape(), Mapping::default());
+    let (shape, mut lifted) = (b.ty(arguments[0]).extents(), Mapping::default());
     lifted.insert_all(&b.arguments(block), arguments);
     let spread = |b: &mut Builder<'_>, lifted: &Mapping, value: ValueId| {
         if lifted.contains(value) {
@@ -41,7 +41,7 @@ pub fn lift(
         let operands: Values =
             operands.into_iter().map(|operand| spread(b, &lifted, operand)).collect();
         let value = if is_pointwise(b.op(op)) {
-            let ty = Type::tensor(shape, b.ty(result).element());
+            let ty = Type::sized(shape, b.ty(result).element());
             let state = OpState::like(b.op(op), &operands).with_results(&[ty]);
             b.create_value(state)
         } else if let Some(&viewed) = operands.first() {

@@ -9,6 +9,9 @@ pub const STORE_AND_LOAD: i64 = 2;
 /// With fewer elements, a row or a tile would leave most of a vector idle.
 pub const FEWEST_IN_A_VECTOR: i64 = 8;
 
+/// A row with one open size, as in a softmax, is guessed to take no more. One with several takes more.
+pub const SHORT_OPEN_ROW_BYTES: i64 = 4 << 10;
+
 /// Packing an operand takes about as long as this many products gain from it.
 pub const TRIPS_THAT_REPAY_PACKING: i64 = 8;
 

@@ -13,7 +13,7 @@ pub mod unrolling;
 pub mod vectors;
 
 use downhaul_dialects::{chlo, downhaul, stablehlo as hlo};
-use downhaul_ir::{Dense, Op, Type};
+use downhaul_ir::{Dense, Extent, Op, Type};
 
 pub const CACHE_LINE: i64 = 64;
 
@@ -55,15 +55,30 @@ pub fn of_element(op: Op<'_>) -> i64 {
     }
 }
 
-/// Saturates on a view that `legalize` has made and will refuse.
+/// A size as costs take it. One that is open is guessed, and never taken for 0 or 1.
+pub fn guess(size: Extent) -> i64 {
+    size.known().unwrap_or_else(|| size.estimate().max(2))
+}
+
+/// A size in the smallest run that has anything to do.
+pub fn least(size: Extent) -> i64 {
+    size.evaluate(&|_| Some(1)).unwrap_or(i64::MAX)
+}
+
+/// A guess, if the type is open. Saturates on a view that `legalize` has made and will refuse.
 pub fn elements(ty: Type) -> i64 {
-    ty.shape().iter().fold(1, |count, &size| count.saturating_mul(size))
+    ty.extents().iter().fold(1, |count, &size| count.saturating_mul(guess(size)))
 }
 
 pub fn element_bytes(ty: Type) -> i64 {
     Dense::element_size(ty.element()).expect("elements are numbers") as i64
 }
 
+pub fn exact_bytes(ty: Type) -> Extent {
+    ty.count() * element_bytes(ty)
+}
+
+/// A guess, if the type is open.
 pub fn bytes(ty: Type) -> i64 {
     elements(ty).saturating_mul(element_bytes(ty))
 }

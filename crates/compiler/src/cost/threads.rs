@@ -1,5 +1,6 @@
 //! How much of a kernel is worth handing to another thread. Work is in additions of one element.
 
+use downhaul_ir::Extent;
 use downhaul_target::Target;
 
 /// The least work that repays handing it over: a few microseconds.
@@ -10,10 +11,22 @@ pub fn tasks(work: i64) -> i64 {
     work / WORK_PER_TASK
 }
 
+/// Whether some run may have work for two threads.
+pub fn may_be_shared(work: Extent) -> bool {
+    tasks(work.bounds()[1]) > 1
+}
+
 /// The fewest of a kernel's items that a thread should take, if two threads can each have as many.
-pub fn grain(items: i64, work: i64) -> Option<i64> {
-    let grain = (WORK_PER_TASK as f64 * items as f64 / work.max(1) as f64).ceil() as i64;
-    (2 * grain <= items).then_some(grain)
+pub fn grain(items: Extent, work: Extent) -> Option<Extent> {
+    if let (Extent::Known(items), Extent::Known(work)) = (items, work) {
+        let grain = (WORK_PER_TASK as f64 * items as f64 / work.max(1) as f64).ceil() as i64;
+        return (2 * grain <= items).then_some(grain.into());
+    }
+    let grain = match work.div_exact(items) {
+        Some(each) => Extent::from(WORK_PER_TASK).div_ceil(each.max(1)),
+        None => (items * WORK_PER_TASK).div_floor(work.max(1)) + 1,
+    };
+    (items != 1 && may_be_shared(work)).then_some(grain)
 }
 
 /// How many threads can usefully share a scatter of rows of this size, if each reads every index.

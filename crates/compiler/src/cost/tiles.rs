@@ -32,6 +32,10 @@ pub struct Matrices {
     pub depth: i64,
     pub columns: i64,
     pub element_bytes: i64,
+    /// The rows of all batches in the smallest run, where the others are guesses.
+    pub fewest_rows: i64,
+    /// Whether both the rows and the columns are open, so that the result has no linear bound.
+    pub is_quadratic: bool,
 }
 
 impl Matrices {
@@ -48,7 +52,7 @@ impl Matrices {
 
     /// The cycles saved if `second` takes the result in blocks of rows, unless that loses.
     pub fn pipeline_gain(&self, second: &Self, target: &Target) -> Option<f64> {
-        if outgrows([self.rows, self.columns], self.depth + second.columns) {
+        if self.is_quadratic || outgrows([self.rows, self.columns], self.depth + second.columns) {
             return Some(f64::INFINITY);
         }
         // Apart, the matrix in between is written, read, and packed as an operand.
@@ -58,7 +62,7 @@ impl Matrices {
     }
 
     fn has_rows_to_share(&self) -> bool {
-        self.batches * self.rows >= FEWEST_WHOLE_ROWS
+        self.fewest_rows >= FEWEST_WHOLE_ROWS
     }
 
     /// Of such a matrix in every batch.

@@ -3,11 +3,14 @@
 use downhaul_target::Target;
 
 use super::caches::side_by_side;
-use super::{CACHE_LINE, STRIP_LINES, element_bytes, of_element};
+use super::{CACHE_LINE, STRIP_LINES, element_bytes, guess, of_element};
 use crate::formula::{Formula, Formulas, Index, Loop, LoopKind, Nest, Node, ON_TRIP};
 
 /// What finishing a fold across lanes costs, in the time of one vector op.
 const HORIZONTAL_COST: f64 = 8.0;
+
+/// How much of a vector an open loop is taken to use.
+const OPEN_SHARE: f64 = 0.75;
 
 /// The work from which twice the code, and four times, repays compiling it.
 const HOT_WORK: f64 = 5e5;
@@ -44,12 +47,16 @@ pub fn best_loop(nest: &Nest, lanes: i64, formulas: &Formulas<'_>) -> Option<usi
     for (number, each) in nest.loops.iter().enumerate().rev() {
         let finish = match each.kind {
             LoopKind::Free if guarded >> number & 1 == 0 => 0.0,
-            LoopKind::Folded if all_commute => HORIZONTAL_COST / nest.trips_of(each.kind) as f64,
+            LoopKind::Folded if all_commute => {
+                HORIZONTAL_COST / guess(nest.trips_of(each.kind)) as f64
+            }
             _ => continue,
         };
-        let used = each.extent as f64 / (each.extent as u64).div_ceil(lanes as u64) as f64;
-        let cost =
-            trip_cost(nest, &nodes, number, lanes.min(each.extent), formulas) / used + finish;
+        // An open loop may be short, and does its last few trips one by one.
+        let extent = each.extent.known().unwrap_or(lanes);
+        let used = extent as f64 / (extent as u64).div_ceil(lanes as u64) as f64;
+        let used = if each.extent.is_open() { used * OPEN_SHARE } else { used };
+        let cost = trip_cost(nest, &nodes, number, lanes.min(extent), formulas) / used + finish;
         if cost < best.0 {
             best = (cost, Some(number));
         }
@@ -79,7 +86,7 @@ fn trip_cost(
         Formula::Quotient(..) | Formula::Remainder(..) => 4.0,
         _ => 0.5,
     });
-    let folded = nest.trips_of(LoopKind::Folded) as f64;
+    let folded = guess(nest.trips_of(LoopKind::Folded)) as f64;
     let finished = nest
         .folds()
         .map(|fold| access(&fold.address, 2.5) / if fold.is_scan { 1.0 } else { folded });
@@ -108,14 +115,14 @@ pub fn interleaving(
 ) -> i64 {
     /// A processor overlaps shorter chains by itself, from one trip to the next.
     const LONG_CHAIN: i64 = 24;
-    let work = formulas.work(nest);
+    let (work, trips) = (formulas.work(nest), guess(nest.trips()));
     let accumulators = Vec::from_iter(nest.folds().flat_map(|fold| &fold.next));
     let folds_floats = accumulators.iter().any(|&&next| formulas.ty(next).is_float());
     // A short body that runs on data in L1 would spend half its time counting.
-    let is_long_row = nest.loops.len() == 1 && (256..=target.caches.l1 / 4).contains(&nest.trips());
+    let is_long_row = nest.loops.len() == 1 && (256..=target.caches.l1 / 4).contains(&trips);
     let Loop { extent, kind } = nest.loops[along];
     let columns = if kind == LoopKind::Free && !warmth.is_cold {
-        extent / lanes(nest, formulas, target)
+        guess(extent) / lanes(nest, formulas, target)
     } else {
         1
     };
@@ -123,9 +130,9 @@ pub fn interleaving(
         let wide = strip_lines(nest, formulas) * CACHE_LINE / target.vector_bytes();
         wide.min(1 << columns.max(1).ilog2())
     };
-    let wanted = match work / nest.trips() {
+    let wanted = match work / trips {
         _ if !warmth.repays(work) => 1,
-        0..=8 if folds_floats && nest.trips() >= 256 => strip().max(4),
+        0..=8 if folds_floats && trips >= 256 => strip().max(4),
         0..=32 if folds_floats => 2,
         0..=8 if is_long_row => 4,
         _ if formulas.longest_chain(nest) < LONG_CHAIN => 1,
@@ -144,7 +151,7 @@ fn strip_lines(nest: &Nest, formulas: &Formulas<'_>) -> i64 {
     const SHORT_FOLD: i64 = 64;
     if side_by_side(nest, nest.loops.len() - 1, ROWS_IN_FLIGHT, formulas) < ROWS_IN_FLIGHT {
         4 * STRIP_LINES
-    } else if nest.trips_of(LoopKind::Folded) > SHORT_FOLD {
+    } else if guess(nest.trips_of(LoopKind::Folded)) > SHORT_FOLD {
         STRIP_LINES
     } else {
         1

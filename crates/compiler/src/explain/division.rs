@@ -22,8 +22,8 @@ pub fn of(step: &Step<'_>, threads: usize, target: Target) -> Division {
             (library.sharing(0, threads), library.sharing(0, 1).work + kernel_cycles)
         }
         (None, Some(grain)) => {
-            let [items, grain] =
-                [step.dispatch.items().unwrap_or(1), grain].map(|count| count as usize);
+            let [items, grain] = [step.dispatch.items().unwrap_or(1.into()), grain]
+                .map(|count| count.estimate() as usize);
             (Sharing::of_ranges(items, grain, kernel_cycles, threads), kernel_cycles)
         }
         (None, None) => (Sharing::alone(kernel_cycles), kernel_cycles),

@@ -2,9 +2,9 @@
 //! goes to that dispatch, so control flow and inline copies count with what follows them.
 
 use downhaul_dialects::downhaul::{Buffer, Dispatch};
+use downhaul_dialects::routine;
 use downhaul_ir::attr::{AttrKind, I64};
 use downhaul_ir::{Attr, Builder, Module, OpId, Type};
-use downhaul_runtime::Routine;
 use downhaul_tensor::{ElementType, TensorType};
 use foldhash::{HashMap, HashSet};
 
@@ -63,8 +63,8 @@ fn insert(placed: &mut Module, slot: i64) {
             let Some(&counter) = counters.get(&op) else { continue };
             let b = &mut Builder::new(placed, block);
             let memory = Buffer::build(b, table, slot, None, ty);
-            let lap = routines.add(Routine::Lap { counter }, b.location);
-            b.create(Dispatch::of_routine([context, pointers], &lap, &[], &[memory]));
+            let lap = routines.add(routine::Lap::state("", counter as i64), b.location);
+            b.create(Dispatch::of_routine([context, pointers], &lap, &[], &[memory], None));
         }
     }
     routines.define(&mut Builder::at_top(placed));

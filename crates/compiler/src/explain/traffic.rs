@@ -87,5 +87,5 @@ pub fn kernel_bytes(kernel: Kernel<'_>) -> i64 {
 fn evaluations(kernel: Kernel<'_>, nest: &Nest, dependencies: Dependencies) -> i64 {
     let loops = nest.extents().into_iter().zip(0..).chain(kernel.rows().map(|rows| (rows, ROW)));
     let needed = loops.filter(|&(_, number)| dependencies & (1 << number | ON_TRIP) != 0);
-    needed.fold(1, |count, (extent, _)| count.saturating_mul(extent))
+    needed.fold(1, |count, (extent, _)| count.saturating_mul(cost::guess(extent)))
 }

@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use downhaul_ir::ValueId;
+use downhaul_ir::{Extent, ValueId};
 use foldhash::HashMap;
 
 use super::{
@@ -29,7 +29,8 @@ impl<'m> Formulas<'m> {
         for outer in (1..nest.loops.len()).rev().map(|inner| inner - 1) {
             if self.count_together(&nest, outer) {
                 let mut loops = nest.loops.clone();
-                loops[outer].extent *= loops.remove(outer + 1).extent;
+                let inner = loops.remove(outer + 1);
+                loops[outer].extent *= inner.extent;
                 let mut counters = self.counters(&loops);
                 counters.insert(outer, 0.into());
                 nest = self.renumber(&nest, loops, &counters);
@@ -39,10 +40,10 @@ impl<'m> Formulas<'m> {
     }
 
     /// Makes two loops of one, the second of `inner` trips.
-    pub fn split(&mut self, nest: &Nest, number: usize, inner: i64) -> Nest {
+    pub fn split(&mut self, nest: &Nest, number: usize, inner: Extent) -> Nest {
         let mut loops = nest.loops.clone();
         loops.insert(number + 1, Loop { extent: inner, ..loops[number] });
-        loops[number].extent /= inner;
+        loops[number].extent = loops[number].extent.div_floor(inner);
         let mut counters = self.counters(&loops);
         counters[number] = counters[number].clone() * inner + counters.remove(number + 1);
         self.renumber(nest, loops, &counters)
@@ -59,10 +60,10 @@ impl<'m> Formulas<'m> {
     }
 
     /// The nest for only some trips of a free loop.
-    pub fn restrict(&mut self, nest: &Nest, number: usize, trips: Range<i64>) -> Nest {
+    pub fn restrict(&mut self, nest: &Nest, number: usize, trips: Range<Extent>) -> Nest {
         let mut loops = nest.loops.clone();
         loops[number].extent = trips.end - trips.start;
-        loops.retain(|each| each.extent > 1);
+        loops.retain(|each| each.extent != 1);
         let mut counters = self.counters(&loops);
         if counters.len() < nest.loops.len() {
             counters.insert(number, 0.into());
@@ -86,7 +87,7 @@ impl<'m> Formulas<'m> {
 
     /// What remains of a nest for one row, once [`ROW`] counts its outermost loops. `None` unless
     /// some of those loops make `rows` trips together.
-    pub fn within_row(&mut self, nest: &Nest, rows: i64) -> Option<Nest> {
+    pub fn within_row(&mut self, nest: &Nest, rows: Extent) -> Option<Nest> {
         let (extents, outer) = (nest.extents(), nest.row_loops(rows)?);
         let (row, loops) = (self.variable(ROW, rows), nest.loops[outer..].to_vec());
         let mut counters = self.delinearize(row, &extents[..outer]);
@@ -111,7 +112,7 @@ impl<'m> Formulas<'m> {
         accesses: &[Access],
     ) -> (Nest, Vec<Access>) {
         let (mut loops, last) = (nest.loops.clone(), nest.loops.len() - 1);
-        loops[last].extent /= factor;
+        loops[last].extent = loops[last].extent.div_floor(factor);
         loops.pop_if(|innermost| innermost.extent == 1);
         let (mut statements, mut copies) = (vec![Vec::new(); nest.statements.len()], Vec::new());
         for offset in 0..factor {
@@ -138,7 +139,7 @@ impl<'m> Formulas<'m> {
         }
         debug_assert_eq!(nest.stores().count(), 0, "folds are unrolled before nests are merged");
         let (kept, folded) = nest.loops.split_at(nest.free_prefix());
-        let (trips, mut statements) = (nest.trips_of(LoopKind::Folded), Vec::new());
+        let (trips, mut statements) = (written_out(nest.trips_of(LoopKind::Folded)), Vec::new());
         for fold in nest.folds() {
             let mut state = fold.inits.clone();
             for trip in 0..trips {
@@ -166,11 +167,11 @@ impl<'m> Formulas<'m> {
             let counters = self.counters_at(&nest.loops, trip);
             self.renumber(&nest, Vec::new(), &counters)
         };
-        (0..nest.trips()).map(trip).collect()
+        (0..written_out(nest.trips())).map(trip).collect()
     }
 
     /// A loop, and a length for its inner part, that would make some division exact.
-    fn useful_split(&self, nest: &Nest) -> Option<(usize, i64)> {
+    fn useful_split(&self, nest: &Nest) -> Option<(usize, Extent)> {
         self.nodes(nest).into_iter().find_map(|node| {
             let (Formula::Quotient(index, divisor) | Formula::Remainder(index, divisor)) =
                 self.formula(node)
@@ -179,10 +180,11 @@ impl<'m> Formulas<'m> {
             };
             index.terms().find_map(|(atom, scale)| {
                 let &Formula::Variable { number, extent } = self.formula(atom) else { return None };
-                let inner = divisor / scale.abs();
-                let is_exact =
-                    divisor % scale == 0 && inner > 1 && inner < extent && extent % inner == 0;
-                (is_exact && number != ROW).then_some((number as usize, inner))
+                let inner = divisor.div_exact(if scale.is_at_most(0) { -scale } else { scale })?;
+                let outer = extent.div_exact(inner)?;
+                let is_proper = [inner, outer].iter().all(|&part| part != 1 && part.is_at_least(0));
+                (is_proper && number != ROW && nest.loops.len() + 1 < ROW as usize)
+                    .then_some((number as usize, inner))
             })
         })
     }
@@ -290,8 +292,12 @@ impl<'a, 'm> Substitution<'a, 'm> {
         done
     }
 
-    fn divide(&mut self, index: &Index, divisor: i64) -> (Index, Index) {
+    fn divide(&mut self, index: &Index, divisor: Extent) -> (Index, Index) {
         let index = self.index(index);
         self.formulas.divide(&index, divisor)
     }
+}
+
+fn written_out(trips: Extent) -> i64 {
+    trips.known().expect("a loop of an open length is never unrolled")
 }

@@ -9,7 +9,7 @@ mod loops;
 mod nest;
 mod ops;
 
-use downhaul_ir::{Attr, IdVec, Module, OpId, Type, ValueId, id_type};
+use downhaul_ir::{Attr, Extent, IdVec, Module, OpId, Type, ValueId, id_type};
 use foldhash::{HashMap, HashSet};
 use smallvec::SmallVec;
 
@@ -24,16 +24,16 @@ pub enum Formula {
     /// Counts from zero up to `extent`: loop `number` of a nest, or [`ROW`].
     Variable {
         number: u32,
-        extent: i64,
+        extent: Extent,
     },
     /// Of an index that is never negative.
-    Quotient(Index, i64),
-    Remainder(Index, i64),
+    Quotient(Index, Extent),
+    Remainder(Index, Extent),
     /// An integer element used as an index, clamped to `min..=max`.
     Position {
         element: Node,
-        min: i64,
-        max: i64,
+        min: Extent,
+        max: Extent,
     },
     Sum(Index),
     /// The scalar's bits, and its type.
@@ -126,7 +126,9 @@ impl<'m> Formulas<'m> {
     /// An index as an element.
     pub fn iota(&mut self, index: Index, ty: Type) -> Node {
         match index.as_constant() {
-            Some(known) if ty.is_integer() => self.node(Formula::Constant(known as u64, ty)),
+            Some(Extent::Known(known)) if ty.is_integer() => {
+                self.node(Formula::Constant(known as u64, ty))
+            }
             _ => self.node(Formula::Iota(index, ty)),
         }
     }

@@ -1,9 +1,10 @@
 //! A loop nest, and the statements in its innermost loop.
 
 pub use downhaul_dialects::kernel::LoopKind;
-use downhaul_ir::{OpId, Traits, ValueId};
+use downhaul_ir::{Extent, Extents, OpId, Traits, ValueId};
 
 use super::{Formula, Formulas, Index, Node, ON_TRIP};
+use crate::cost::guess;
 
 #[derive(Clone, Debug, Default)]
 pub struct Nest {
@@ -18,8 +19,8 @@ pub struct Nest {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Loop {
-    /// At least 2.
-    pub extent: i64,
+    /// At least 2, or else open and never negative.
+    pub extent: Extent,
     pub kind: LoopKind,
 }
 
@@ -27,9 +28,9 @@ pub struct Loop {
 #[derive(Clone, Debug)]
 pub struct Guard {
     pub coordinate: Index,
-    pub bound: i64,
+    pub bound: Extent,
     /// How often the address holds the coordinate.
-    pub stride: i64,
+    pub stride: Extent,
 }
 
 #[derive(Clone, Debug)]
@@ -66,16 +67,16 @@ pub struct Access {
 
 impl Nest {
     /// How often the statements run.
-    pub fn trips(&self) -> i64 {
+    pub fn trips(&self) -> Extent {
         self.loops.iter().map(|each| each.extent).product()
     }
 
     /// How often the loops of one kind go round, taken together.
-    pub fn trips_of(&self, kind: LoopKind) -> i64 {
+    pub fn trips_of(&self, kind: LoopKind) -> Extent {
         self.loops.iter().filter(|each| each.kind == kind).map(|each| each.extent).product()
     }
 
-    pub fn extents(&self) -> Vec<i64> {
+    pub fn extents(&self) -> Extents {
         self.loops.iter().map(|each| each.extent).collect()
     }
 
@@ -85,9 +86,9 @@ impl Nest {
     }
 
     /// How many of the outermost free loops make `rows` trips together, if any number does.
-    pub fn row_loops(&self, rows: i64) -> Option<usize> {
+    pub fn row_loops(&self, rows: Extent) -> Option<usize> {
         let trips =
-            |outer: usize| self.loops[..outer].iter().map(|each| each.extent).product::<i64>();
+            |outer: usize| self.loops[..outer].iter().map(|each| each.extent).product::<Extent>();
         (0..=self.free_prefix()).find(|&outer| trips(outer) == rows)
     }
 
@@ -150,12 +151,16 @@ impl Formulas<'_> {
 
     /// A rough measure of a nest's time: scalar ops, weighted by their cost.
     pub fn work(&self, nest: &Nest) -> i64 {
+        guess(nest.trips()).saturating_mul(self.work_of_a_trip(nest))
+    }
+
+    pub fn work_of_a_trip(&self, nest: &Nest) -> i64 {
         let costs = self.nodes(nest).into_iter().map(|node| match *self.formula(node) {
             Formula::Apply(op, _) => crate::cost::of_element(self.module.op(op)),
             Formula::Load(..) | Formula::Current(..) => 1,
             _ => 0,
         });
-        nest.trips().saturating_mul(costs.sum::<i64>() + nest.statements.len() as i64)
+        costs.sum::<i64>() + nest.statements.len() as i64
     }
 
     /// A bound on how far from zero any part of any index of a nest goes.
@@ -165,7 +170,10 @@ impl Formulas<'_> {
             nodes.iter().filter_map(|&node| self.formula(node).index()).chain(nest.indices());
         let magnitudes = indices.map(|index| {
             let terms = index.terms().map(|(atom, scale)| self.range(&(Index::atom(atom) * scale)));
-            terms.fold(index.constant.abs(), |sum, (low, high)| sum + high.max(-low))
+            let far = |(low, high): (Extent, Extent)| {
+                high.bounds()[1].max(low.bounds()[0].saturating_neg())
+            };
+            terms.chain([(index.constant, index.constant)]).map(far).fold(0, i64::saturating_add)
         });
         magnitudes.max().unwrap_or(0)
     }

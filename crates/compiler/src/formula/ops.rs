@@ -1,6 +1,6 @@
 //! Which tensor ops have formulas.
 
-use downhaul_dialects::downhaul::{Scan, Transfer};
+use downhaul_dialects::downhaul::{Scan, SizeValues, Transfer};
 use downhaul_dialects::stablehlo::{self as hlo, BitcastConvert};
 use downhaul_ir::{Block, Op, Traits, Type};
 use downhaul_tensor::FloatFormat;
@@ -14,7 +14,7 @@ pub fn has_nests(op: Op<'_>) -> bool {
 
 /// Whether each element of this op's result is a formula of its operands' elements.
 pub fn can_inline(op: Op<'_>) -> bool {
-    let looked_up = [hlo::Iota::DEF, hlo::Gather::DEF, hlo::DynamicSlice::DEF];
+    let looked_up = [hlo::Iota::DEF, SizeValues::DEF, hlo::Gather::DEF, hlo::DynamicSlice::DEF];
     is_pointwise(op) || is_view(op) || looked_up.contains(&op.def())
 }
 

@@ -1,11 +1,11 @@
 //! Roots, and the three ways in which several of them fit into one kernel: all are a few scalars;
 //! all step through the same elements together; or all can be cut into the same rows.
 
-use downhaul_ir::{Op, Value, ValueId};
+use downhaul_ir::{Extent, Extents, Op, Value, ValueId};
 
 use super::product::Product;
 use super::{Fusion, updated};
-use crate::cost::{bytes, caches, elements, fusion, vectors};
+use crate::cost::{caches, exact_bytes, fusion, guess, least, vectors};
 use crate::formula::{Access, Formulas, Index, LoopKind, Nest};
 use crate::nests::MOST_STACK_BYTES;
 
@@ -25,15 +25,15 @@ pub struct Root<'m> {
 pub struct Fit {
     pub is_scalar: bool,
     /// The loops that all roots share, if each reads the others only at the current element.
-    pub pointwise: Option<Vec<i64>>,
+    pub pointwise: Option<Extents>,
     /// The possible numbers of rows, descending, each with the work that it leaves unvectorised.
-    rows: Vec<(i64, i64)>,
+    rows: Vec<(Extent, i64)>,
     work: i64,
-    bytes: i64,
+    bytes: Extent,
     /// What the roots may take together for one row, to stay on the stack and in the cache.
     room: i64,
     /// The rows of a product that it reads. They may be longer, so that a pipeline can form.
-    product_rows: Option<i64>,
+    product_rows: Option<Extent>,
     nodes: usize,
 }
 
@@ -42,14 +42,16 @@ impl<'m> Fusion<'m> {
         let inputs = self.stored_inputs(op);
         let (formulas, in_place) = (&mut self.formulas, self.storage.is_in_place(op));
         let nests = formulas.nests(op, in_place);
-        let steps: i64 = nests.iter().map(Nest::trips).sum();
-        let written: i64 =
-            nests.iter().map(|nest| nest.trips() / nest.trips_of(LoopKind::Folded)).sum();
-        let is_scalar = fusion::is_better_as_scalars(written, steps, in_loop);
+        let steps = nests.iter().map(Nest::trips).sum::<Extent>().known().unwrap_or(i64::MAX);
+        let written =
+            nests.iter().map(|nest| guess(nest.trips().div_floor(nest.trips_of(LoopKind::Folded))));
+        let written = written.fold(0, i64::saturating_add);
+        let is_open = nests.iter().any(|nest| nest.trips().is_open());
+        let is_scalar = !is_open && fusion::is_better_as_scalars(written, steps, in_loop);
         let is_plain = |nest: &Nest| {
             nest.statements.len() == 1 && nest.trips_of(LoopKind::Folded) == 1 && !in_place
         };
-        let copies = |nest: &Nest| if is_scalar { nest.trips() as usize } else { 1 };
+        let copies = |nest: &Nest| if is_scalar { guess(nest.trips()) as usize } else { 1 };
         let mut products =
             inputs.iter().filter_map(|&input| self.products.of(op.module.value(input).op()?));
         let fit = Fit {
@@ -66,7 +68,7 @@ impl<'m> Fusion<'m> {
                 own_rows(formulas, &nests, self.options.target.lanes())
             },
             work: nests.iter().fold(0, |sum: i64, nest| sum.saturating_add(formulas.work(nest))),
-            bytes: op.results().iter().map(|result| bytes(result.ty())).sum(),
+            bytes: op.results().iter().map(|result| exact_bytes(result.ty())).sum(),
             nodes: nests.iter().map(|nest| copies(nest) * formulas.nodes(nest).len()).sum(),
         };
         let loads: Vec<Vec<Access>> = nests.iter().map(|nest| formulas.loads(nest)).collect();
@@ -94,7 +96,7 @@ impl Root<'_> {
 impl Fit {
     /// How two sets of roots fit together, before looking at what one reads of the other.
     pub fn with(&self, other: &Self) -> Self {
-        let shared = |&(count, narrow): &(i64, i64)| {
+        let shared = |&(count, narrow): &(Extent, i64)| {
             let theirs = other.rows.iter().find(|theirs| theirs.0 == count)?;
             Some((count, narrow.saturating_add(theirs.1)))
         };
@@ -103,7 +105,7 @@ impl Fit {
             pointwise: self.pointwise.clone().filter(|_| self.pointwise == other.pointwise),
             rows: self.rows.iter().filter_map(shared).collect(),
             work: self.work.saturating_add(other.work),
-            bytes: self.bytes.saturating_add(other.bytes),
+            bytes: self.bytes + other.bytes,
             room: self.room,
             product_rows: self.product_rows.or(other.product_rows),
             nodes: self.nodes + other.nodes,
@@ -133,27 +135,42 @@ impl Fit {
     }
 
     /// The most rows that leave the kernel vectorised, parallel and within the cache.
-    pub fn best_rows(&self) -> Option<i64> {
-        let is_parallel = |rows| fusion::has_rows_for_threads(rows, self.work);
+    pub fn best_rows(&self) -> Option<Extent> {
+        // Open rows may be a batch of one, and an open row may be all of a long signal.
+        let is_parallel = |rows: Extent| match self.row_bytes(rows) {
+            Extent::Open(_)
+                if rows.is_open()
+                    && guess(self.row_bytes(rows)) <= fusion::SHORT_OPEN_ROW_BYTES =>
+            {
+                true
+            }
+            Extent::Open(_) => fusion::has_rows_for_threads(least(rows), i64::MAX),
+            Extent::Known(_) => fusion::has_rows_for_threads(guess(rows), self.work),
+        };
         self.rows
             .iter()
             .map(|option| option.0)
             .find(|&rows| self.allows_rows(rows) && is_parallel(rows))
     }
 
-    pub fn has_room(&self, rows: i64) -> bool {
-        self.bytes / rows <= self.room
+    fn row_bytes(&self, rows: Extent) -> Extent {
+        self.bytes.div_floor(rows)
     }
 
-    pub fn allows_rows(&self, rows: i64) -> bool {
+    /// Whether a row of each root surely fits on the stack.
+    pub fn has_room(&self, rows: Extent) -> bool {
+        self.row_bytes(rows).known().is_some_and(|bytes| bytes <= self.room)
+    }
+
+    pub fn allows_rows(&self, rows: Extent) -> bool {
         let is_vectorised = |narrow: i64| rows == 1 || fusion::stays_vectorised(narrow, self.work);
-        (self.has_room(rows) || self.product_rows == Some(rows))
+        (guess(self.row_bytes(rows)) <= self.room || self.product_rows == Some(rows))
             && self.rows.iter().any(|&(count, narrow)| count == rows && is_vectorised(narrow))
     }
 }
 
 /// The numbers of rows into which a root's own nests can be cut.
-fn own_rows(formulas: &mut Formulas<'_>, nests: &[Nest], lanes: i64) -> Vec<(i64, i64)> {
+fn own_rows(formulas: &mut Formulas<'_>, nests: &[Nest], lanes: i64) -> Vec<(Extent, i64)> {
     let Some(first) = nests.first() else { return Vec::new() };
     let mut cuttable = first.free_prefix();
     // A fold down the columns needs those columns inside the row.
@@ -161,26 +178,32 @@ fn own_rows(formulas: &mut Formulas<'_>, nests: &[Nest], lanes: i64) -> Vec<(i64
         cuttable = cuttable.min(vectors::best_loop(first, lanes, formulas).unwrap_or(cuttable));
     }
     let works: Vec<i64> = nests.iter().map(|nest| formulas.work(nest)).collect();
-    let counts = (0..=cuttable).rev().map(|outer| first.extents()[..outer].iter().product::<i64>());
+    let counts =
+        (0..=cuttable).rev().map(|outer| first.extents()[..outer].iter().product::<Extent>());
     let options = counts.filter_map(|rows| {
         let stays =
             |nest: &Nest| nest.writes().all(|write| stays_in_row(formulas, nest, &write, rows));
         let narrow = nests
             .iter()
             .zip(&works)
-            .filter(|(nest, _)| nest.trips() / rows < fusion::FEWEST_IN_A_VECTOR);
+            .filter(|(nest, _)| guess(nest.trips().div_floor(rows)) < fusion::FEWEST_IN_A_VECTOR);
         nests.iter().all(stays).then(|| (rows, narrow.map(|(_, work)| work).sum()))
     });
     options.collect()
 }
 
 /// Whether row i of a nest touches only the i-th of `rows` equal parts of a value.
-pub fn stays_in_row(formulas: &mut Formulas<'_>, nest: &Nest, access: &Access, rows: i64) -> bool {
-    let size = elements(formulas.module.value(access.value).ty());
-    let Some(outer) = nest.row_loops(rows).filter(|_| size % rows == 0) else { return false };
+pub fn stays_in_row(
+    formulas: &mut Formulas<'_>,
+    nest: &Nest,
+    access: &Access,
+    rows: Extent,
+) -> bool {
+    let size = formulas.module.value(access.value).ty().count().div_exact(rows);
+    let Some((outer, size)) = nest.row_loops(rows).zip(size) else { return false };
     let counters: Vec<Index> =
         (0..outer).map(|number| Index::atom(formulas.counter(nest, number))).collect();
     let row = formulas.linearize(&counters, &nest.extents()[..outer]);
-    let (low, high) = formulas.range(&(access.address.clone() - row * (size / rows)));
-    low >= 0 && high < size / rows
+    let (low, high) = formulas.range(&(access.address.clone() - row * size));
+    low.is_at_least(0) && high.is_below(size)
 }

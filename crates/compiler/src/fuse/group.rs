@@ -11,7 +11,7 @@ use super::fit::{Fit, Root};
 use super::product::Product;
 use super::{Fusion, GROUP_KERNELS, is_control_flow, is_routine, updated};
 use crate::analysis::constants::{dense_of, splat_of};
-use crate::analysis::holder;
+use crate::analysis::{holder, is_sizing};
 use crate::cost::{bytes, elements, fusion};
 
 /// A larger splat is written out by each run instead of being kept with the program.
@@ -29,7 +29,7 @@ pub enum Unit<'m> {
     Routine(Op<'m>),
     /// A splat that has to be in memory.
     Fill(Op<'m>),
-    /// Control flow, or the block's terminator.
+    /// Control flow, an op on sizes or cells, or the block's terminator.
     Control(Op<'m>),
 }
 
@@ -50,6 +50,8 @@ pub struct Sequence<'m> {
     producers: HashMap<ValueId, usize>,
     readers: HashMap<ValueId, Vec<usize>>,
     last_scalar_kernel: Option<usize>,
+    /// The position of the last op on sizes, above which nothing may move.
+    floor: usize,
 }
 
 impl<'m> Fusion<'m> {
@@ -70,6 +72,9 @@ impl<'m> Fusion<'m> {
             } else if is_routine(op) {
                 let position = sequence.push(Unit::Routine(op));
                 sequence.record(position, &self.stored_inputs(op), op.results().ids, &[]);
+            } else if is_sizing(op) {
+                sequence.floor = sequence.push(Unit::Control(op));
+                sequence.record(sequence.floor, &self.stored_inputs(op), op.results().ids, &[]);
             } else if is_control_flow(op) || Some(op) == block.terminator() {
                 let overwritten: Vec<_> =
                     op.operands().iter().map(|operand| holder(operand).id).collect();
@@ -133,7 +138,8 @@ impl<'m> Fusion<'m> {
         }
 
         let earlier_readers = overwritten.iter().flat_map(|&value| sequence.readers(value));
-        let earliest = producers.iter().copied().chain(earlier_readers).max().unwrap_or(0);
+        let earliest =
+            producers.iter().copied().chain(earlier_readers).fold(sequence.floor, usize::max);
         let large = inputs
             .iter()
             .filter(|&&input| fusion::repays_common_kernel(elements(op.module.value(input).ty())));

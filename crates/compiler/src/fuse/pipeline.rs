@@ -2,13 +2,16 @@
 //! cache: a kernel becomes the epilogue of the product that only it reads, and a second product of
 //! its rows, as in attention, completes a pipeline.
 
-use downhaul_runtime::Epilogue;
+use std::cmp::Reverse;
+
+use downhaul_dialects::routine::{Epilogue, trips};
+use downhaul_ir::Extent;
 
 use super::Fusion;
 use super::fit::stays_in_row;
 use super::group::{Group, Sequence, Unit};
-use super::product::{Product, is_row_major, size};
-use crate::cost::elements;
+use super::product::{Product, is_row_major};
+
 use crate::cost::fusion::FEWEST_IN_A_VECTOR;
 
 impl<'m> Fusion<'m> {
@@ -47,7 +50,7 @@ impl<'m> Fusion<'m> {
             else {
                 unreachable!("they were matched above");
             };
-            first.contraction.epilogue = epilogue;
+            first.contraction.epilogue = Some(epilogue);
             let (last, unit) = match second {
                 Some((last, second)) => (last, Unit::Pipeline(first, group, second.into())),
                 None => (reader, Unit::Epilogue(first, group)),
@@ -60,16 +63,16 @@ impl<'m> Fusion<'m> {
     /// In what tiles a kernel can take a product's result, if in any.
     fn epilogue(&mut self, product: &Product<'m>, group: &Group<'m>) -> Option<Epilogue> {
         let (contraction, rows) = (&product.contraction, product.rows());
-        let columns = size(&contraction.columns);
+        let columns = trips(&contraction.columns);
         if !is_row_major([&contraction.batch, &contraction.rows, &contraction.columns], |axis| {
             axis.out
-        }) || columns < FEWEST_IN_A_VECTOR
+        }) || columns.is_below(FEWEST_IN_A_VECTOR)
             || group.fit.is_scalar
         {
             return None;
         }
         let ends_in_columns = group.fit.pointwise.as_ref().is_some_and(|loops| {
-            loops.last() == Some(&columns) && loops.iter().product::<i64>() == rows * columns
+            loops.last() == Some(&columns) && loops.iter().product::<Extent>() == rows * columns
         });
         if ends_in_columns && group.reads_in_step(product.result) {
             return Some(Epilogue::Tiles);
@@ -102,7 +105,7 @@ fn continuation<'m>(
     }
     let contraction = &mut second.contraction;
     for axes in [&mut contraction.batch, &mut contraction.rows, &mut contraction.depth] {
-        axes.sort_by_key(|axis| -axis.lhs);
+        axes.sort_by_key(|axis| Reverse(axis.lhs.magnitude()));
     }
     // The kernel rewrites the tile in place, which only its last root may do.
     let rewriter = group.roots.last().filter(|root| Some(root.op) == transferred.op())?;
@@ -110,12 +113,12 @@ fn continuation<'m>(
         && rewriter.reads_in_step(first.result);
     let fits = transferred.ty().element() == first.result.ty().element()
         && contraction.element == first.contraction.element
-        && elements(transferred.ty()) == elements(first.result.ty())
+        && transferred.ty().count() == first.result.ty().count()
         && is_row_major([&contraction.batch, &contraction.rows, &contraction.depth], |axis| {
             axis.lhs
         })
-        && [size(&contraction.batch), size(&contraction.rows), size(&contraction.depth)]
+        && [trips(&contraction.batch), trips(&contraction.rows), trips(&contraction.depth)]
             == [&first.contraction.batch, &first.contraction.rows, &first.contraction.columns]
-                .map(|axes| size(axes));
+                .map(trips);
     (is_safe && fits && group.fit.allows_rows(first.rows())).then_some((last, second))
 }

@@ -1,22 +1,24 @@
 //! Describes each dot of the cube core as strided loops for the matrix library. The cube movement
 //! between it and its transfers, and a transpose after it, become strides and cost nothing.
 
+use downhaul_dialects::routine::{Axis, Contraction, Element, trips};
+use std::cmp::Reverse;
+
 use downhaul_dialects::downhaul::{Core, PairedBf16Dot, PairedDot, Transfer};
 use downhaul_dialects::func::Func;
 use downhaul_dialects::stablehlo::{
     DotDimensionNumbers, DotGeneral, DynamicSlice, Precision, Transpose,
 };
-use downhaul_ir::{Op, OpId, Type, Uses, Value};
-use downhaul_runtime::{Axis, Contraction, Element, Epilogue};
+use downhaul_ir::{Extent, Extents, Op, OpId, Type, Uses, Value};
+
 use foldhash::HashMap;
 
 use super::derive::viewed;
 use crate::analysis::constants::{dense_of, int_of};
 use crate::analysis::core_of;
 use crate::analysis::holder;
-use crate::cost::element_bytes;
-use crate::cost::elements;
 use crate::cost::tiles::Matrices;
+use crate::cost::{element_bytes, elements, guess, least};
 use crate::formula::{Formulas, Index, can_inline, is_view, strides};
 
 #[derive(Clone)]
@@ -38,8 +40,8 @@ pub struct Product<'m> {
 pub struct SliceStart<'m> {
     pub start: Value<'m>,
     /// The greatest start that fits, and the elements from one start to the next.
-    pub last: i64,
-    pub stride: i64,
+    pub last: Extent,
+    pub stride: Extent,
 }
 
 /// The product of each dot, under the dot and under the op that defines its result.
@@ -71,7 +73,7 @@ impl<'m> Products<'m> {
                 .contraction
                 .batch
                 .iter()
-                .any(|axis| [axis.lhs, axis.out] == [1; 2] && axis.rhs > 1)
+                .any(|axis| [axis.lhs, axis.out] == [1; 2] && guess(axis.rhs) > 1)
                 && elements(op.operand(1).ty()) <= elements(product.rhs.ty())
             {
                 // A depthwise convolution is ten times as fast if its kernel, too, has the channels
@@ -102,8 +104,8 @@ impl<'m> Products<'m> {
 /// A tensor as strides into another.
 struct View<'m> {
     base: Value<'m>,
-    strides: Vec<i64>,
-    offset: i64,
+    strides: Extents,
+    offset: Extent,
     slice_starts: Vec<SliceStart<'m>>,
 }
 
@@ -111,14 +113,15 @@ impl<'m> View<'m> {
     /// Looks through as many of the ops that `folds` accepts as strides can express.
     fn of(value: Value<'m>, formulas: &mut Formulas<'m>, folds: impl Fn(Op<'_>) -> bool) -> Self {
         let mut slice_starts = Vec::new();
-        let own = strides(value.shape()).to_vec();
-        let mut deepest = Self { base: value, strides: own, offset: 0, slice_starts: Vec::new() };
+        let own = strides(value.extents());
+        let mut deepest =
+            Self { base: value, strides: own, offset: Extent::ZERO, slice_starts: Vec::new() };
         let mut numbers = 0..;
         let counter = |&size| match size {
-            1 => Index::default(),
+            Extent::ONE => Index::default(),
             _ => formulas.variable(numbers.next().unwrap_or_default(), size),
         };
-        let counters: Vec<Index> = value.shape().iter().map(counter).collect();
+        let counters: Vec<Index> = value.extents().iter().map(counter).collect();
         let (mut base, mut point) = (value, counters.clone());
         while let Some(op) = base.op().filter(|&op| slice_starts.is_empty() && folds(op)) {
             base = op.operand(0);
@@ -126,10 +129,11 @@ impl<'m> View<'m> {
                 Some(slice) => slice_starts = enter_slice(slice, &mut point),
                 None => point = viewed(formulas, op, &point),
             }
-            let address = formulas.linearize(&point, base.shape());
-            let stride =
-                |counter: &Index| counter.terms().map(|term| address.coefficient(term.0)).sum();
-            let strides: Vec<i64> = counters.iter().map(stride).collect();
+            let address = formulas.linearize(&point, base.extents());
+            let stride = |counter: &Index| {
+                counter.terms().map(|term| address.coefficient(term.0)).sum::<Extent>()
+            };
+            let strides: Extents = counters.iter().map(stride).collect();
             if strides.iter().filter(|&&stride| stride != 0).count() == address.terms().count() {
                 deepest = Self {
                     base,
@@ -160,11 +164,11 @@ fn is_readable_in_place(op: DynamicSlice<'_>) -> bool {
 
 /// Adds the known starts to `point`, and returns the others.
 fn enter_slice<'m>(op: DynamicSlice<'m>, point: &mut [Index]) -> Vec<SliceStart<'m>> {
-    let (shape, mut slice_starts) = (op.operand().shape(), Vec::new());
+    let (shape, mut slice_starts) = (op.operand().extents(), Vec::new());
     for (axis, (start, stride)) in op.start_indices().iter().zip(strides(shape)).enumerate() {
-        let last = shape[axis] - op.slice_sizes().fixed()[axis];
+        let last = shape[axis] - op.slice_sizes()[axis];
         match int_of(start) {
-            Some(start) => point[axis] = point[axis].clone() + start.clamp(0, last),
+            Some(start) => point[axis] = point[axis].clone() + Extent::from(start).clamp(0, last),
             None if last == 0 => {}
             None => slice_starts.push(SliceStart { start: holder(start), last, stride }),
         }
@@ -179,14 +183,14 @@ fn describe<'m>(
     transpose: Option<Transpose<'m>>,
 ) -> Product<'m> {
     let result = transpose.map_or(dot.result(0), Transpose::result);
-    let mut out = strides(result.shape());
+    let mut out = strides(result.extents());
     if let Some(transpose) = transpose {
         for (stride, &axis) in out.clone().into_iter().zip(transpose.permutation()) {
             out[axis as usize] = stride;
         }
     }
     let ([lhs_batch, rhs_batch], [lhs_depth, rhs_depth]) = (numbers.batches(), numbers.depths());
-    let (lhs_shape, rhs_shape) = (dot.operand(0).shape(), dot.operand(1).shape());
+    let (lhs_shape, rhs_shape) = (dot.operand(0).extents(), dot.operand(1).extents());
     // The result's axes are the batch, the rows and the columns, in that order.
     let mut out = out.into_iter();
     let mut axes = |left: &[i64], right: &[i64]| {
@@ -194,22 +198,24 @@ fn describe<'m>(
             let (left, right) =
                 (left.get(n).map(|&a| a as usize), right.get(n).map(|&a| a as usize));
             Axis {
-                size: left.map(|a| lhs_shape[a]).or(right.map(|a| rhs_shape[a])).unwrap_or(1)
-                    as usize,
-                lhs: left.map_or(0, |a| lhs.strides[a]),
-                rhs: right.map_or(0, |a| rhs.strides[a]),
-                out: out.next().unwrap_or(0),
+                size: left
+                    .map(|a| lhs_shape[a])
+                    .or(right.map(|a| rhs_shape[a]))
+                    .unwrap_or(Extent::ONE),
+                lhs: left.map_or(Extent::ZERO, |a| lhs.strides[a]),
+                rhs: right.map_or(Extent::ZERO, |a| rhs.strides[a]),
+                out: out.next().unwrap_or_default(),
             }
         };
         let mut axes: Vec<Axis> =
-            (0..left.len().max(right.len())).map(axis).filter(|axis| axis.size > 1).collect();
-        axes.sort_by_key(|axis| -axis.out);
+            (0..left.len().max(right.len())).map(axis).filter(|axis| axis.size != 1).collect();
+        axes.sort_by_key(|axis| Reverse(axis.out.magnitude()));
         axes
     };
     let contraction = Contraction {
         element: match result.ty().element() {
-            _ if dot.is::<PairedDot>() => Element::I16Pair,
-            _ if dot.is::<PairedBf16Dot>() => Element::Bf16Pair,
+            _ if dot.is::<PairedDot>() => Element::I16Pairs,
+            _ if dot.is::<PairedBf16Dot>() => Element::Bf16Pairs,
             element if element == Type::F64 => Element::F64,
             _ => Element::F32,
         },
@@ -219,7 +225,7 @@ fn describe<'m>(
         depth: axes(lhs_depth, rhs_depth),
         lhs_offset: lhs.offset,
         rhs_offset: rhs.offset,
-        epilogue: Epilogue::None,
+        epilogue: None,
         as_written: dot.get().is_some_and(asks_for_highest_precision),
     };
     let product = Product {
@@ -270,25 +276,23 @@ impl<'m> Product<'m> {
         let contraction = &self.contraction;
         let [batches, rows, depth, columns] =
             [&contraction.batch, &contraction.rows, &contraction.depth, &contraction.columns]
-                .map(|axes| size(axes));
-        Matrices { batches, rows, depth, columns, element_bytes: element_bytes(self.rhs.ty()) }
+                .map(|axes| guess(trips(axes)));
+        let is_quadratic =
+            [&contraction.rows, &contraction.columns].iter().all(|&axes| trips(axes).is_open());
+        let (element_bytes, fewest_rows) = (element_bytes(self.rhs.ty()), least(self.rows()));
+        Matrices { batches, rows, depth, columns, element_bytes, fewest_rows, is_quadratic }
     }
 
     /// The rows of all batches.
-    pub fn rows(&self) -> i64 {
-        size(&self.contraction.batch) * size(&self.contraction.rows)
+    pub fn rows(&self) -> Extent {
+        trips(&self.contraction.batch) * trips(&self.contraction.rows)
     }
 }
 
-/// How many index tuples a list of axes has.
-pub fn size(axes: &[Axis]) -> i64 {
-    axes.iter().map(|axis| axis.size as i64).product()
-}
-
 /// Whether these lists of axes, one after the other, step through memory in row-major order.
-pub fn is_row_major(lists: [&[Axis]; 3], stride: impl Fn(&Axis) -> i64) -> bool {
+pub fn is_row_major(lists: [&[Axis]; 3], stride: impl Fn(&Axis) -> Extent) -> bool {
     let mut inside_out = lists.into_iter().flatten().rev();
     inside_out
-        .try_fold(1, |next, axis| (stride(axis) == next).then_some(next * axis.size as i64))
+        .try_fold(Extent::ONE, |next, axis| (stride(axis) == next).then_some(next * axis.size))
         .is_some()
 }

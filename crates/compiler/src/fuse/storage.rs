@@ -6,14 +6,15 @@
 
 use std::hash::BuildHasher;
 
+use downhaul_dialects::downhaul::Stretch;
 use downhaul_dialects::stablehlo::{BroadcastInDim, DynamicUpdateSlice, Reduce, Scatter, While};
-use downhaul_ir::{Block, IdMap, Op, OpId, Traits, Value, ValueId};
+use downhaul_ir::{Block, Extent, IdMap, Op, OpId, Traits, Value, ValueId};
 use foldhash::fast::FixedState;
 
 use super::product::Products;
 use super::{is_control_flow, is_routine, updated};
 use crate::analysis::constants::{dense_of, splat_of};
-use crate::analysis::holder;
+use crate::analysis::{holder, is_sizing};
 use crate::cost::fusion::{STORE_AND_LOAD, is_better_in_place};
 use crate::cost::{self, elements};
 use crate::formula::{can_inline, is_pointwise, is_view};
@@ -98,7 +99,11 @@ impl<'m> Analysis<'_, 'm> {
         for op in block.ops().rev() {
             if let Some(product) = self.products.of(op) {
                 product.inputs().chain([product.result]).for_each(|value| self.require(value));
-            } else if op.has(Traits::TERMINATOR) || is_control_flow(op) || is_routine(op) {
+            } else if op.has(Traits::TERMINATOR)
+                || is_control_flow(op)
+                || is_routine(op)
+                || is_sizing(op)
+            {
                 op.operands().iter().chain(op.results()).for_each(|value| self.require(value));
                 if is_control_flow(op) {
                     let loops = loops + u32::from(op.is::<While>());
@@ -169,6 +174,10 @@ impl<'m> Analysis<'_, 'm> {
         if sites.is_empty() || holder(op.result(0)) != op.result(0) {
             return false;
         }
+        // Along a stretched axis no load is known to be contiguous.
+        if op.is::<Stretch>() && innermost(op.operand(0)) != innermost(op.result(0)) {
+            return true;
+        }
         let (size, cost) = (elements(op.result(0).ty()), self.costs[op.result(0).id]);
         // Reading a little of a tensor late would force a copy of all of it before its update.
         let reads_before_update = op.operands().first().is_some_and(|source| {
@@ -183,6 +192,10 @@ impl<'m> Analysis<'_, 'm> {
         let is_wasteful = is_repeated || sites.len() > MOST_SITES || copied_cost > MOST_COPIED_COST;
         !is_view(op) && (!self.may_inline || (cost > STORE_AND_LOAD && is_wasteful))
     }
+}
+
+fn innermost(value: Value<'_>) -> Option<&Extent> {
+    value.extents().iter().rfind(|&&size| size != 1)
 }
 
 fn pays_in_place(op: DynamicUpdateSlice<'_>) -> bool {

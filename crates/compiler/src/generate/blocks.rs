@@ -29,8 +29,9 @@ impl Blocks {
         let folded = (0..nest.loops.len()).rev();
         let number = folded.filter(|&number| nest.loops[number].kind == LoopKind::Folded).find(
             |&number| {
-                let fits = inside * scheduled.trips(number) <= SUM_BLOCK;
-                inside *= if fits { scheduled.trips(number) } else { 1 };
+                let trips = scheduled.trips(number).bounds()[1].max(1);
+                let fits = trips.saturating_mul(inside) <= SUM_BLOCK;
+                inside *= if fits { trips } else { 1 };
                 !fits
             },
         )?;
@@ -63,7 +64,7 @@ impl Blocks {
         }
     }
 
-    fn end_block(&self, b: &mut Builder<'_>, mut state: Values) -> Values {
+    pub fn end_block(&self, b: &mut Builder<'_>, mut state: Values) -> Values {
         for (&position, total) in self.sums.iter().zip(state.len() - self.sums.len()..) {
             (state[total], state[position]) = two_sum(b, state[total], state[position]);
         }

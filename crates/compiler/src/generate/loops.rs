@@ -1,9 +1,10 @@
 //! Emits a scheduled nest. The vector loop runs whole vectors, and then once more with a shorter
-//! vector for what is left, so no access is masked and none goes past the end.
+//! vector for what is left, so no access is masked and none goes past the end. If the loop's
+//! length is open, what is left runs in short vectors, and then element by element.
 
 use downhaul_dialects::arith::{self, CmpIPredicate};
 use downhaul_dialects::{scf, vector};
-use downhaul_ir::{OpId, Type, ValueId, Values};
+use downhaul_ir::{Extent, OpId, Type, ValueId, Values};
 
 use super::blocks::Blocks;
 use super::scalar;
@@ -12,6 +13,9 @@ use crate::formula::{
     Dependencies, Fold, Formula, Guard, Index, LoopKind, Node, ON_TRIP, Statement, Store,
 };
 use crate::nests::Scheduled;
+
+/// The lanes in which an open loop runs what is too short for its own vectors.
+const SHORT_LANES: i64 = 8;
 
 /// What one call runs of a nest.
 #[derive(Clone, Copy)]
@@ -43,15 +47,37 @@ impl Emitter<'_, '_, '_> {
         self.argument_loads =
             loads.filter(|load| self.formulas.module.value(load.value).op().is_none()).collect();
         let blocks = Blocks::of(scheduled, self.formulas);
-        self.free_loops(Level {
+        let level = Level {
             scheduled,
             blocks: blocks.as_ref(),
             part,
             is_guarded: false,
             depth: 0,
             lanes: 1,
+        };
+        let unfolded = scheduled.nest.loops.iter().filter(|each| each.kind != LoopKind::Folded);
+        self.unless_empty(unfolded.map(|each| each.extent).product(), &[], |this| {
+            this.free_loops(level);
+            Values::new()
         });
         self.vector_loop = None;
+    }
+
+    /// Runs loops that make so many `trips` together. If those are none, it gives `state` instead.
+    pub(super) fn unless_empty(
+        &mut self,
+        trips: Extent,
+        state: &[ValueId],
+        loops: impl FnOnce(&mut Self) -> Values,
+    ) -> Values {
+        if !trips.is_open() || trips.is_at_least(1) {
+            return loops(self);
+        }
+        let [trips, zero] = [trips, Extent::ZERO].map(|count| self.index_constant(count));
+        let has_trips = arith::CmpI::build(self.b, trips, zero, CmpIPredicate::Sgt);
+        let (then, otherwise) = (self.fenced(loops), self.region(&[], 0, |_, _| state.into()));
+        let op = scf::If::build(self.b, has_trips, then, otherwise);
+        self.b.results(op)
     }
 
     fn free_loops(&mut self, level: Level<'_>) {
@@ -99,7 +125,7 @@ impl Emitter<'_, '_, '_> {
     ) -> Values {
         let (nest, number) = (&level.scheduled.nest, level.depth);
         let (extent, step) = (nest.loops[number].extent, level.scheduled.step(number));
-        let (counter, whole) = (self.formulas.counter(nest, number), extent / step * step);
+        let counter = self.formulas.counter(nest, number);
         let inner = |lanes| Level {
             depth: number + 1,
             lanes: if step > 1 { lanes } else { level.lanes },
@@ -109,6 +135,12 @@ impl Emitter<'_, '_, '_> {
             Part::Trips(shared, range) if shared == number => Some(range),
             _ => None,
         };
+        let blocks = level.blocks.filter(|blocks| blocks.number == number);
+        let Extent::Known(extent) = extent else {
+            let body = |this: &mut Self, lanes, state| body(this, inner(lanes), state);
+            return self.of_open_length((counter, extent, step), part, blocks, state, &body);
+        };
+        let whole = extent / step * step;
         let once = |this: &mut Self, at: i64, lanes: i64, state: Values| {
             let at = this.index_constant(at);
             this.scoped(1 << number, |this| {
@@ -117,7 +149,7 @@ impl Emitter<'_, '_, '_> {
             })
         };
         let last = self.index_constant(whole);
-        if let Some(blocks) = level.blocks.filter(|blocks| blocks.number == number) {
+        if let Some(blocks) = blocks {
             state = self.for_each_block(blocks, counter, (last, step), &state, |this, _, state| {
                 body(this, inner(step), state)
             });
@@ -151,6 +183,48 @@ impl Emitter<'_, '_, '_> {
                 self.when(has_rest, |this| drop(once(this, extent - rest, rest, Values::new())));
                 state
             }
+        }
+    }
+
+    /// Runs `part` of an open loop, or all of it, in ever fewer lanes.
+    fn of_open_length(
+        &mut self,
+        (counter, extent, step): (Node, Extent, i64),
+        part: Option<[ValueId; 2]>,
+        blocks: Option<&Blocks>,
+        mut state: Values,
+        body: &dyn Fn(&mut Self, i64, Values) -> Values,
+    ) -> Values {
+        let all = [Extent::ZERO, extent].map(|bound| self.index_constant(bound));
+        let [mut begin, end] =
+            part.map_or(all, |[begin, end]| [begin, arith::MinSI::build(self.b, end, all[1])]);
+        // Every part starts at a multiple of the step, so the extent tells what can be left.
+        let is_needed = |&lanes: &i64| {
+            lanes == step
+                || (lanes < step
+                    && extent
+                        .div_exact(if lanes == 1 { SHORT_LANES.min(step) } else { step })
+                        .is_none())
+        };
+        let mut widths = Vec::from_iter([step, SHORT_LANES, 1].into_iter().filter(is_needed));
+        widths.dedup();
+        for &lanes in &widths {
+            let mut last = end;
+            if lanes > 1 {
+                let mask = self.index_constant(-lanes);
+                let whole = arith::AndI::build(self.b, end, mask);
+                last = arith::MaxSI::build(self.b, whole, begin);
+            }
+            let trip = |this: &mut Self, _, state| body(this, lanes, state);
+            state = match blocks.filter(|_| lanes == step) {
+                Some(blocks) => self.for_each_block(blocks, counter, (last, step), &state, trip),
+                None => self.for_loop(counter, 0, [begin, last], lanes, &state, trip),
+            };
+            begin = last;
+        }
+        match blocks.filter(|_| widths.len() > 1) {
+            Some(blocks) => blocks.end_block(self.b, state),
+            None => state,
         }
     }
 
@@ -201,7 +275,10 @@ impl Emitter<'_, '_, '_> {
         if let Some(blocks) = level.blocks {
             blocks.start(self.b, &mut state);
         }
-        let (state, mut positions) = (self.folded_loops(level, state), 0..);
+        let trips = nest.trips_of(LoopKind::Folded);
+        let state =
+            self.unless_empty(trips, &state, |this| this.folded_loops(level, state.clone()));
+        let mut positions = 0..;
         for fold in nest.folds() {
             for ((&target, &init), at) in fold.targets.iter().zip(&fold.inits).zip(&mut positions) {
                 let mut value = self.accumulated(level, &state, at, state[at]);

@@ -1,7 +1,7 @@
 //! Emits loads and stores, by how their addresses move along the vector loop.
 
 use downhaul_dialects::{arith, downhaul, memref, ub, vector};
-use downhaul_ir::{Type, ValueId};
+use downhaul_ir::{Extent, Type, ValueId};
 
 use super::scalar::{self, storage_type, with_lanes};
 use super::values::Emitter;
@@ -16,7 +16,7 @@ const MOST_SHUFFLED_STRIDE: i64 = 4;
 pub struct Memory {
     pub memref: ValueId,
     /// If the memory holds only the current row, the length of a row; otherwise 0.
-    pub row_size: i64,
+    pub row_size: Extent,
     /// Added to every address.
     pub offset: Option<ValueId>,
 }
@@ -31,7 +31,7 @@ impl Emitter<'_, '_, '_> {
                 let at = self.locate(memory, address);
                 memref::Load::build(self.b, memory.memref, &[at])
             }
-            Some(stride) if stride.abs() <= MOST_SHUFFLED_STRIDE => {
+            Some(Extent::Known(stride)) if stride.abs() <= MOST_SHUFFLED_STRIDE => {
                 let lowest = (stride * (lanes - 1)).min(0);
                 let at = self.locate(memory, &(address.clone() + lowest));
                 let span = vector::Load::build(
@@ -50,7 +50,7 @@ impl Emitter<'_, '_, '_> {
             }
             Some(stride) => {
                 let mut lane = |lane: i64| {
-                    let at = self.locate(memory, &(address.clone() + lane * stride));
+                    let at = self.locate(memory, &(address.clone() + stride * lane));
                     memref::Load::build(self.b, memory.memref, &[at])
                 };
                 let elements: Vec<ValueId> = (0..lanes).map(&mut lane).collect();
@@ -75,13 +75,13 @@ impl Emitter<'_, '_, '_> {
                 let at = self.locate(memory, address);
                 memref::Store::build(self.b, value, memory.memref, &[at]);
             }
-            Some(1) => {
+            Some(Extent::ONE) => {
                 let at = self.locate(memory, address);
                 vector::Store::build(self.b, value, memory.memref, &[at]);
             }
             Some(stride) => {
                 for lane in 0..lanes {
-                    let at = self.locate(memory, &(address.clone() + lane * stride));
+                    let at = self.locate(memory, &(address.clone() + stride * lane));
                     let element = vector::Extract::build(self.b, value, &[], &[lane]);
                     memref::Store::build(self.b, element, memory.memref, &[at]);
                 }
@@ -119,8 +119,8 @@ impl Emitter<'_, '_, '_> {
     }
 
     /// The distance between the addresses of neighbouring lanes, if there are lanes and it is fixed.
-    fn lane_stride(&self, address: &Index, lanes: i64) -> Option<i64> {
-        self.formulas.stride(address, self.vector_loop.filter(|_| lanes > 1)?)
+    fn lane_stride(&self, address: &Index, lanes: i64) -> Option<Extent> {
+        self.formulas.exact_stride(address, self.vector_loop.filter(|_| lanes > 1)?)
     }
 
     /// The position in the memref of the first lane's element.

@@ -9,21 +9,25 @@ mod kernel;
 mod loops;
 mod memory;
 mod scalar;
+mod sizes;
 mod transposing;
 mod values;
 
 use downhaul_dialects::arith;
+use downhaul_dialects::downhaul::Table;
 use downhaul_dialects::kernel::Kernel;
 use downhaul_ir::{Attr, Builder, Mapping, Module, Op, OpId};
 
 use crate::analysis::entry_of;
+use crate::manifest::table_of;
 use crate::{Manifest, Options};
 
 pub fn generate(module: &Module, options: &Options) -> Module {
     let mut generated = module.successor();
     let mut b = Builder::at_top(&mut generated);
+    let sizes = table_of(module).map(Table::sizes).unwrap_or_default();
     for kernel in module.body().ops().filter_map(Op::get::<Kernel>) {
-        let function = kernel::generate(&mut b, kernel, &options.target);
+        let function = kernel::generate(&mut b, kernel, &sizes, &options.target);
         if kernel.cold() && !selects_a_scalar_float(b.op(function)) {
             leave_unoptimised(&mut b, function);
         }

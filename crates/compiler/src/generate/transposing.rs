@@ -4,7 +4,7 @@
 //! elements that follow, one load for each lane and eight shuffles serve all four.
 
 use downhaul_dialects::vector;
-use downhaul_ir::{Builder, ValueId};
+use downhaul_ir::{Builder, Extent, ValueId};
 
 use super::scalar::{self, storage_type, with_lanes};
 use super::values::Emitter;
@@ -17,7 +17,7 @@ impl Emitter<'_, '_, '_> {
         &mut self,
         source: ValueId,
         address: &Index,
-        stride: i64,
+        stride: Extent,
         lanes: i64,
     ) -> Option<ValueId> {
         let is_loaded = |offset: &i64| {
@@ -31,7 +31,7 @@ impl Emitter<'_, '_, '_> {
         let (first, memory) = (address.clone() - own, self.memory[&source]);
         let element = self.formulas.module.value(source).ty().element();
         let mut runs = Vec::from_iter((0..lanes).map(|lane| {
-            let at = self.locate(memory, &(first.clone() + lane * stride));
+            let at = self.locate(memory, &(first.clone() + stride * lane));
             vector::Load::build(
                 self.b,
                 memory.memref,

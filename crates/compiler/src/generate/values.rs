@@ -7,11 +7,12 @@
 use downhaul_dialects::downhaul::UNROUNDED;
 use downhaul_dialects::kernel::Kernel;
 use downhaul_dialects::{arith, math, scf, stablehlo as hlo, vector};
-use downhaul_ir::{BlockId, Builder, Dense, OpId, RegionId, Type, ValueId, Values};
+use downhaul_ir::{BlockId, Builder, Dense, Extent, OpId, RegionId, Type, ValueId, Values};
 use foldhash::{HashMap, HashSet};
 
 use super::memory::Memory;
 use super::scalar::{self, Operand, with_lanes};
+use super::sizes::Sizes;
 use crate::formula::{Access, Dependencies, Formula, Formulas, Index, Node, ON_TRIP, ROW};
 use crate::nests::{Registers, Scheduled};
 
@@ -27,8 +28,11 @@ pub struct Emitter<'a, 'b, 'm> {
     pub argument_loads: HashSet<Access>,
     /// The type of each lane of a vector of indices: `i32` unless an index is too large.
     pub lane_index: Type,
+    pub sizes: Sizes<'a>,
     /// Outermost first.
     scopes: Vec<Scope>,
+    /// The scope that has found the open loops to make a trip. No formula is computed outside it.
+    floor: usize,
 }
 
 struct Scope {
@@ -50,8 +54,10 @@ impl<'a, 'b, 'm> Emitter<'a, 'b, 'm> {
         Self {
             scopes: vec![Scope { block: b.block, binds: 0, known: HashMap::default() }],
             memory: HashMap::default(),
+            sizes: Sizes::default(),
+            floor: 0,
             registers: Registers::of(nests, formulas),
-            row: formulas.variable(ROW, kernel.rows().unwrap_or(1)),
+            row: formulas.variable(ROW, kernel.rows().unwrap_or(Extent::ONE)),
             vector_loop: None,
             argument_loads: HashSet::default(),
             lane_index: if is_small { Type::I32 } else { Type::I64 },
@@ -84,6 +90,14 @@ impl<'a, 'b, 'm> Emitter<'a, 'b, 'm> {
         region
     }
 
+    /// Like [`Self::region`], for code that would be unsafe to hoist out of it.
+    pub fn fenced(&mut self, body: impl FnOnce(&mut Self) -> Values) -> RegionId {
+        let outer = std::mem::replace(&mut self.floor, self.scopes.len());
+        let region = self.region(&[], 0, |this, _| body(this));
+        self.floor = outer;
+        region
+    }
+
     fn depth(&self, dependencies: Dependencies) -> usize {
         match dependencies & ON_TRIP {
             0 => self.scopes.iter().rposition(|scope| scope.binds & dependencies != 0).unwrap_or(0),
@@ -97,14 +111,16 @@ impl<'a, 'b, 'm> Emitter<'a, 'b, 'm> {
     }
 
     pub fn remember(&mut self, node: Node, lanes: i64, value: ValueId) {
-        let depth = self.depth(self.formulas.dependencies(node));
+        let depth = self.depth(self.formulas.dependencies(node)).max(self.floor);
         self.scopes[depth].known.insert((node, lanes), value);
     }
 
     /// A scalar for one lane, and otherwise a vector.
     pub fn value(&mut self, node: Node, lanes: i64) -> ValueId {
-        let depth = self.depth(self.formulas.dependencies(node));
-        if let Some(&known) = self.scopes[depth].known.get(&(node, lanes)) {
+        let outermost = self.depth(self.formulas.dependencies(node));
+        let depth = outermost.max(self.floor);
+        let mut scopes = self.scopes[outermost..=depth].iter();
+        if let Some(&known) = scopes.find_map(|scope| scope.known.get(&(node, lanes))) {
             return known;
         }
         let current = std::mem::replace(&mut self.b.block, self.scopes[depth].block);
@@ -128,7 +144,6 @@ impl<'a, 'b, 'm> Emitter<'a, 'b, 'm> {
     }
 
     fn evaluate(&mut self, node: Node, formula: Formula, lanes: i64) -> ValueId {
-        let index_type = if lanes == 1 { Type::INDEX } else { with_lanes(self.lane_index, lanes) };
         match formula {
             Formula::Variable { .. } => {
                 debug_assert!(lanes > 1, "a loop binds its counter");
@@ -136,8 +151,7 @@ impl<'a, 'b, 'm> Emitter<'a, 'b, 'm> {
                 arith::AddI::build(self.b, first, steps)
             }
             Formula::Quotient(ref index, divisor) | Formula::Remainder(ref index, divisor) => {
-                let (index, divisor) =
-                    (self.index(index, lanes), arith::Constant::int(self.b, divisor, index_type));
+                let (index, divisor) = (self.index(index, lanes), self.number(divisor, lanes));
                 match formula {
                     Formula::Quotient(..) => arith::DivUI::build(self.b, index, divisor),
                     _ => arith::RemUI::build(self.b, index, divisor),
@@ -145,9 +159,10 @@ impl<'a, 'b, 'm> Emitter<'a, 'b, 'm> {
             }
             Formula::Position { element, min, max } => {
                 let (value, ty) = (self.value(element, lanes), self.formulas.ty(element));
-                scalar::position(self.b, value, ty, (min, max), index_type)
+                let bounds = [min, max].map(|bound| self.number(bound, lanes));
+                scalar::position(self.b, value, ty, bounds)
             }
-            Formula::Sum(index) => self.sum(&index, lanes, index_type),
+            Formula::Sum(index) => self.sum(&index, lanes),
             Formula::Iota(index, ty) => {
                 let (mut value, mut from) = (self.index(&index, lanes), self.lane_index);
                 if lanes == 1 {
@@ -209,23 +224,38 @@ impl<'a, 'b, 'm> Emitter<'a, 'b, 'm> {
 
     /// Adds the innermost term to the rest, which outer loops can compute. The constant comes last
     /// of all, where an address can absorb it.
-    fn sum(&mut self, index: &Index, lanes: i64, ty: Type) -> ValueId {
+    fn sum(&mut self, index: &Index, lanes: i64) -> ValueId {
         let innermost =
             index.terms().max_by_key(|&(atom, _)| self.depth(self.formulas.dependencies(atom)));
-        let Some((atom, scale)) = innermost else {
-            return arith::Constant::int(self.b, index.constant, ty);
-        };
-        let (last, added) = match index.constant {
+        let Some((atom, scale)) = innermost else { return self.number(index.constant, lanes) };
+        let (last, added) = match index.constant.constant_term() {
             0 => (Index::atom(atom) * scale, None),
-            constant => (constant.into(), Some(arith::Constant::int(self.b, constant, ty))),
+            constant => (constant.into(), Some(self.number(constant.into(), lanes))),
         };
         if last == *index {
-            let (atom, scale) = (self.value(atom, lanes), arith::Constant::int(self.b, scale, ty));
+            let (atom, scale) = (self.value(atom, lanes), self.number(scale, lanes));
             return arith::MulI::build(self.b, atom, scale);
         }
         let rest = self.index(&(index.clone() - last.clone()), lanes);
         let last = added.unwrap_or_else(|| self.index(&last, lanes));
         arith::AddI::build(self.b, rest, last)
+    }
+
+    /// A size as an index, or as one in each lane.
+    fn number(&mut self, size: Extent, lanes: i64) -> ValueId {
+        match (size, lanes) {
+            (Extent::Known(number), 1) => arith::Constant::int(self.b, number, Type::INDEX),
+            (Extent::Known(number), _) => {
+                arith::Constant::int(self.b, number, with_lanes(self.lane_index, lanes))
+            }
+            (_, 1) => {
+                let current = std::mem::replace(&mut self.b.block, self.scopes[0].block);
+                let value = self.sizes.value(self.b, size);
+                self.b.block = current;
+                value
+            }
+            _ => self.index(&size.into(), lanes),
+        }
     }
 
     /// The vector `0, stride, 2 * stride, ...`.
@@ -237,11 +267,11 @@ impl<'a, 'b, 'm> Emitter<'a, 'b, 'm> {
         arith::Constant::build(self.b, &steps.into())
     }
 
-    pub fn index_constant(&mut self, value: i64) -> ValueId {
-        self.index(&value.into(), 1)
+    pub fn index_constant(&mut self, value: impl Into<Extent>) -> ValueId {
+        self.index(&Index::from(value.into()), 1)
     }
 
-    pub fn scale(&mut self, index: ValueId, factor: i64) -> ValueId {
+    pub fn scale(&mut self, index: ValueId, factor: Extent) -> ValueId {
         if factor == 1 {
             return index;
         }

@@ -1,7 +1,7 @@
 //! What a module may hold after each stage. From `fuse` on, a stage takes only the forms that the
 //! one before it writes.
 
-use downhaul_dialects::downhaul::{Checkpoint, Table};
+use downhaul_dialects::downhaul::{Checkpoint, Section, Table};
 use downhaul_dialects::func::Func;
 use downhaul_dialects::kernel::Kernel;
 use downhaul_dialects::routine::IsRoutine;
@@ -18,6 +18,7 @@ pub fn check(module: &Module, stage: Stage) -> Verdict {
     for op in module.body().ops() {
         let is_known = match op.get::<Func>() {
             Some(found) => !found.body().is_empty() && function.replace(found).is_none(),
+            None if op.is::<Section>() => stage == Stage::Place,
             None if op.is::<Table>() => stage == Stage::Place && table.replace(op).is_none(),
             None => {
                 op.is::<Kernel>() || op.is::<Checkpoint>() || op.interface::<IsRoutine>().is_some()

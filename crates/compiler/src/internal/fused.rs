@@ -3,10 +3,11 @@
 use downhaul_dialects::downhaul::Launch;
 use downhaul_dialects::func::{self, Func};
 use downhaul_dialects::stablehlo as hlo;
-use downhaul_ir::{Attr, Check, Op, Region, Type, Value, require};
+use downhaul_ir::{Attr, Check, Extent, Op, Region, Type, Value, require};
 use downhaul_tensor::FloatFormat;
 
 use super::{Verdict, refusal};
+use crate::analysis::is_sizing;
 
 /// No size, in bytes, can overflow.
 const MOST_ELEMENTS: i64 = 1 << 48;
@@ -34,7 +35,10 @@ fn check_op(op: Op<'_>) -> Check {
         hlo::Return::DEF,
         func::Return::DEF,
     ];
-    require!(known.contains(&op.def()), "a fused function computes only in launches")?;
+    require!(
+        known.contains(&op.def()) || is_sizing(op),
+        "a fused function computes only in launches"
+    )?;
     let constant = op.get().map(hlo::Constant::value);
     require!(constant.is_none_or(|value| matches!(value, Attr::Dense(_))), "it lacks its data")?;
     check_values(op)
@@ -44,11 +48,11 @@ fn check_values(op: Op<'_>) -> Check {
     require!(op.regions().all(|region| region.blocks().len() == 1), "it has several blocks")?;
     let arguments = op.regions().map(Region::entry).flat_map(|block| block.arguments());
     let mut types = op.results().iter().chain(arguments).map(Value::ty);
-    types.try_for_each(|ty| require!(is_plain(ty), "{ty} is no static tensor of plain numbers"))
+    types.try_for_each(|ty| require!(is_plain(ty), "{ty} is no sized tensor of plain numbers"))
 }
 
 fn is_plain(ty: Type) -> bool {
-    let element = ty.element();
+    let (element, ty) = (ty.element(), ty.map_extents(&mut |_| Extent::ONE));
     ty.host_tensor().is_some()
         && !element.is_complex()
         && element.float_format() != Some(FloatFormat::TF32)

@@ -36,7 +36,8 @@ pub fn slots(table: Table<'_>) -> Vec<Memory> {
     let results = table.outputs().iter().map(|&ty| (whole(ty), true));
     let constants = table.constants().into_iter().filter_map(|constant| constant.ty());
     let tensors = inputs.chain(results).chain(constants.map(|ty| (whole(ty), false)));
-    let tensors = tensors.map(|(all, is_writable)| (all.bytes(), all.alignment(), is_writable));
+    let tensors = tensors
+        .map(|(all, is_writable)| (all.bytes().known().unwrap_or(0), all.alignment(), is_writable));
     let all = [(table.arena(), CACHE_LINE, true)].into_iter().chain(tensors).zip(0..);
     Vec::from_iter(all.map(|((size, alignment, is_writable), slot)| Memory {
         place: Place::Fixed { slot, bytes: 0..size },
@@ -55,7 +56,8 @@ impl Memory {
         };
         let is_plain = [Type::I8, Type::I32].contains(&ty.element());
         let size = Operand::whole(Type::tensor(ty.shape(), ty.element())).filter(|_| is_plain);
-        let end = start.saturating_add(size.ok_or("its elements are not i8 or i32")?.bytes());
+        let end =
+            start.saturating_add(size.ok_or("its elements are not i8 or i32")?.bytes().estimate());
         require!(end <= room.end, "it ends at byte {end} of slot {slot}, which has {}", room.end)?;
         Ok(Self {
             place: Place::Fixed { slot, bytes: start..end },

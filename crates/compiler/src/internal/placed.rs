@@ -4,7 +4,7 @@
 //! of the table. Each must lie inside it, be aligned, and not change an input or a constant. What an
 //! op writes overlaps nothing else that it uses, except that a kernel may work in place.
 
-use downhaul_dialects::downhaul::{Buffer, Callees, Dispatch, Table};
+use downhaul_dialects::downhaul::{Buffer, Callees, Dispatch, Poll, Table};
 use downhaul_dialects::func::{self, Func};
 use downhaul_dialects::routine::{self, Operand};
 use downhaul_dialects::{arith, llvm, memref, scf};
@@ -26,6 +26,10 @@ pub fn check(function: Func<'_>, table: Table<'_>) -> Verdict {
         && function.attrs().len() == 2;
     require!(is_entry, "it is not a plain @{ENTRY} that takes two pointers")
         .map_err(|problem| refusal(*function, problem))?;
+    // Where open sizes lead cannot be traced, so only the command line runs such a function.
+    if !table.sizes().is_empty() {
+        return Ok(());
+    }
     let mut most_pointers = SPARE_POINTERS;
     function.walk(&mut |op| most_pointers = most_pointers.max(op.operands().len()));
     let body = function.body().entry();
@@ -74,7 +78,11 @@ impl<'m> Checker<'m> {
             self.known.insert(buffer.memory().id, Memory::of(buffer, &self.slots)?);
             return Ok(());
         }
+        if let Some(poll) = op.get::<Poll>() {
+            return require!(poll.context() == context, "it does not read the function's context");
+        }
         if let Some(dispatch) = op.get::<Dispatch>() {
+            require!(dispatch.sizes().is_empty(), "the table has no sizes")?;
             require!(dispatch.context() == context, "it does not pass the function's context on")?;
             let room = dispatch.table().producer::<memref::Alloca>();
             require!(room.is_some(), "its table is not a `memref.alloca`")?;

@@ -26,6 +26,10 @@ fn blame(op: Op<'_>, check: Check) -> Verdict {
 
 fn check_routine(op: Op<'_>) -> Check {
     require!(op.parent() == Some(op.module.root()), "a routine stands at the top of the module")?;
+    // The library checks an open routine each time that it plans it.
+    if routines::is_open(op) {
+        return Ok(());
+    }
     let described = [routines::read(op)];
     if let Err(LoadError::Routine { reason, .. }) =
         Library::new(&described, Target::any(Isa::Portable))
@@ -43,10 +47,12 @@ fn check_routine(op: Op<'_>) -> Check {
 
 /// A pipeline must lend its kernel the room for the temporaries of a row.
 fn check_spare(op: Op<'_>) -> Check {
-    let called = (op.is::<Launch>() || op.is::<Dispatch>()).then(|| routines::called_by(op));
-    let Some(Routine::Pipeline(pipeline)) = called.flatten() else { return Ok(()) };
-    let needed = Callees::of(op).kernel.map_or(0, nests::spare_bytes);
-    require!(needed as usize <= pipeline.spare_bytes, "its kernel needs {needed} spare bytes")
+    let name = op.get().and_then(Launch::routine).or(op.get().and_then(Dispatch::routine));
+    let Some(pipeline) = name.and_then(|name| op.symbol(name)?.get::<routine::Pipeline>()) else {
+        return Ok(());
+    };
+    let needed = Callees::of(op).kernel.map(nests::spare_bytes).unwrap_or_default();
+    require!(needed.is_at_most(pipeline.spare_bytes()), "its kernel needs {needed} spare bytes")
 }
 
 fn check_length(op: Fourier<'_>) -> Check {

@@ -8,8 +8,10 @@ use downhaul_builder::expr::{Expr, formula, ids, resized};
 use downhaul_dialects::downhaul::{MOST_REPEATS, Scan, WIDENED};
 use downhaul_dialects::stablehlo as hlo;
 use downhaul_ir::rewrite::Rewrite;
-use downhaul_ir::{Attr, Block, BlockId, Builder, Mapping, Op, OpDef, OpId, OpState, RegionId};
-use downhaul_ir::{Traits, Type, Types, ValueId, Values};
+use downhaul_ir::{
+    Attr, Block, BlockId, Builder, Extents, Mapping, Op, OpDef, OpId, OpState, RegionId,
+};
+use downhaul_ir::{Extent, Traits, Type, Types, ValueId, Values};
 use downhaul_reference::{MOST_PLAIN_TERMS, most_repeats};
 
 use crate::analysis::reductions::{reduced_count, window_sizes};
@@ -38,7 +40,7 @@ pub fn widen_long_scatter(op: Op<'_>) -> Option<Rewrite> {
     let op = op.get::<hlo::Scatter>()?;
     let [places, updates] =
         [op.result(0), op.updates().at(0)].map(|value| elements(value.ty()).max(1));
-    let has_rows = window_sizes(op).iter().product::<i64>() >= SHORTEST_ROW;
+    let has_rows = window_sizes(op).iter().product::<Extent>().is_at_least(SHORTEST_ROW);
     let most = if has_rows && updates / places < SUM_BLOCK { MOST_SPREAD_ROWS } else { MOST_TERMS };
     // Widening takes a pass over the operand, which few updates do not repay.
     let is_long = terms(*op)? / (places / updates).max(1) > most;
@@ -47,16 +49,18 @@ pub fn widen_long_scatter(op: Op<'_>) -> Option<Rewrite> {
         .then(|| widen(*op, is_single, Type::F64, Some(WIDENED)))?
 }
 
-/// How many terms may go into one result of an op that combines them by its region.
+/// How many terms may go into one result of an op that combines them by its region. An open size
+/// may be any.
 fn terms(op: Op<'_>) -> Option<i64> {
     if let Some(op) = op.get::<hlo::Scatter>() {
-        let possible = most_repeats(op, op.scatter_indices().shape());
+        let most = op.scatter_indices().extents().iter().map(|size| size.bounds()[1]);
+        let possible = most_repeats(op, &Vec::from_iter(most));
         return Some(
             possible.min(op.attr(MOST_REPEATS).and_then(Attr::as_int).unwrap_or(possible)),
         );
     }
-    let scanned = || op.get::<Scan>().map(|op| op.input().shape()[op.dimension() as usize]);
-    op.get().map(reduced_count).or_else(scanned)
+    let scanned = || op.get::<Scan>().map(|op| op.input().extents()[op.dimension() as usize]);
+    Some(op.get().map(reduced_count).or_else(scanned)?.bounds()[1])
 }
 
 /// Whether a formula of scalars holds one of `ops` on such elements, and never looks at their bits.
@@ -133,14 +137,14 @@ impl Widening {
 pub fn scan_in_blocks(op: Op<'_>) -> Option<Rewrite> {
     let op = op.get::<Scan>()?;
     let (axis, reverse, body) = (op.dimension() as usize, op.reverse(), op.body());
-    let length = op.input().shape()[axis];
-    if length <= SUM_BLOCK
+    let length = op.input().extents()[axis];
+    if length.is_at_most(SUM_BLOCK)
         || commutative_op(body.entry()).is_some()
         || !computes(body.entry(), &SUMS, Type::is_float)
     {
         return None;
     }
-    let (blocks, block, body) = ((length - 1) / SUM_BLOCK + 1, body.entry().id, body.id);
+    let (blocks, block, body) = (length.div_ceil(SUM_BLOCK), body.entry().id, body.id);
     formula(*op, move |operands| {
         let (input, init) = (operands[0], operands[1].id);
         let scan = |x: Expr<'_>, axis: usize| {
@@ -149,29 +153,20 @@ pub fn scan_in_blocks(op: Op<'_>) -> Option<Rewrite> {
                 Scan::build(b, x.id, init, axis as i64, reverse, body)
             })
         };
-        let pad = |x: Expr<'_>, ends: [i64; 2]| {
+        let pad = |x: Expr<'_>, ends: [Extent; 2]| {
             let none = vec![0; x.rank()];
-            let [low, high] = ends.map(|amount| resized(&none, axis, amount));
-            x.with_builder(|b| {
-                hlo::Pad::build(
-                    b,
-                    x.id,
-                    init,
-                    downhaul_ir::Extents::of(&low),
-                    downhaul_ir::Extents::of(&high),
-                    &none,
-                )
-            })
+            let [low, high] = ends.map(|amount| resized(&Extents::of(&none), axis, amount));
+            x.with_builder(|b| hlo::Pad::build(b, x.id, init, low, high, &none))
         };
-        let padded = input.sibling(pad(input, [0, blocks * SUM_BLOCK - length]));
-        let mut shape = resized(input.shape(), axis, blocks);
-        shape.insert(axis + 1, SUM_BLOCK);
+        let padded = input.sibling(pad(input, [Extent::ZERO, blocks * SUM_BLOCK - length]));
+        let mut shape = resized(input.extents(), axis, blocks);
+        shape.insert(axis + 1, SUM_BLOCK.into());
         let within = input.sibling(scan(padded.reshape(&shape), axis + 1));
         let (end, shift) = if reverse { (0, [-1, 1]) } else { (SUM_BLOCK - 1, [1, -1]) };
         let totals = input.sibling(scan(within.slice(axis + 1, end..end + 1), axis));
-        let before = input.sibling(pad(totals, shift)).spread(&shape);
+        let before = input.sibling(pad(totals, shift.map(Extent::from))).spread(&shape);
         let pair = ids(&if reverse { [within, before] } else { [before, within] });
         let joined = input.build(|b| build::lift_results(b, block, &pair)[0]);
-        joined.reshape(padded.shape()).slice(axis, 0..length)
+        joined.reshape(padded.extents()).slice(axis, Extent::ZERO..length)
     })
 }

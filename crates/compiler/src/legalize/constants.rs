@@ -2,8 +2,9 @@
 
 use downhaul_dialects::stablehlo as hlo;
 use downhaul_ir::rewrite::Rewrite;
-use downhaul_ir::{Attr, Dense, Op, Traits, Type};
+use downhaul_ir::{Attr, Dense, Op, Traits, Type, Values};
 
+use crate::build;
 use crate::rules::folding::constants;
 
 /// Tensors without elements are constants, so no later stage has to compute with them.
@@ -12,11 +13,24 @@ pub fn empty_result(op: Op<'_>) -> Option<Rewrite> {
     if op.results().is_empty()
         || !op.results().iter().all(|result| is_empty(result.ty()))
         || op.has(Traits::CONSTANT)
+        || (op.is::<hlo::BroadcastInDim>()
+            && op.result(0).ty().is_open()
+            && op.operand(0).rank() == 0)
         || !op.is_pure()
     {
         return None;
     }
-    constants(op.results().iter().map(|result| Dense::from_bits(result.ty(), [])).collect())
+    let types = op.results().types();
+    Rewrite::with_all(move |b| {
+        let empty = |&ty: &Type| {
+            if !ty.is_open() {
+                return build::constant(b, Dense::from_bits(ty, []));
+            }
+            let zero = build::scalar(b, 0.0, ty.element());
+            build::broadcast(b, zero, ty.extents(), &[])
+        };
+        Values::from_iter(types.iter().map(empty))
+    })
 }
 
 pub fn load_resource(op: Op<'_>) -> Option<Rewrite> {

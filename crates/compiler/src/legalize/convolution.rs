@@ -5,7 +5,7 @@ use downhaul_dialects::stablehlo::{
     self as hlo, ConvDimensionNumbers, DotDimensionNumbers, WindowAxis,
 };
 use downhaul_ir::rewrite::Rewrite;
-use downhaul_ir::{Attr, Builder, Op, Shape, ValueId, Values};
+use downhaul_ir::{Attr, Builder, Extent, Extents, Op, ValueId, Values};
 
 use super::contractions::sum_type;
 use super::windows;
@@ -20,7 +20,9 @@ struct Geometry {
     window: Vec<WindowAxis>,
     groups: i64,
     splits_batch: bool,
-    result: Shape,
+    result: Extents,
+    /// Takes the place of the window's own, since a phase may need an open amount.
+    padding_high: Extents,
     precision: Option<Attr>,
 }
 
@@ -32,7 +34,8 @@ pub fn decompose(op: Op<'_>) -> Option<Rewrite> {
         window: op.window(),
         groups: op.feature_group_count() * op.batch_group_count(),
         splits_batch: op.batch_group_count() > 1,
-        result: result.shape().into(),
+        result: Extents::of(result.extents()),
+        padding_high: op.window().iter().map(|window| window.padding_high).collect(),
         precision: op.attr(PRECISION).cloned(),
     };
     let summed = sum_type(*op);
@@ -82,11 +85,11 @@ fn by_phases(
     ]
     .map(|axes| axes[axis] as usize);
     let (period, length, mut part) =
-        (window.base_dilation, b.ty(input).shape()[input_axis], geometry.clone());
-    let outputs = (geometry.result[output_axis] + period - 1) / period;
+        (window.base_dilation, b.ty(input).extents()[input_axis], geometry.clone());
+    let outputs = geometry.result[output_axis].div_ceil(period);
     part.result[output_axis] = outputs;
     let mut stacked = part.result.clone();
-    stacked.insert(output_axis + 1, 1);
+    stacked.insert(output_axis + 1, Extent::ONE);
     let phases = (0..period).map(|phase| {
         let first_tap = (window.padding_low - phase).rem_euclid(period);
         if first_tap >= window.size {
@@ -95,18 +98,11 @@ fn by_phases(
         let limits = b.ty(kernel).shape();
         let (mut starts, mut steps) = (vec![0; limits.len()], vec![1; limits.len()]);
         (starts[kernel_axis], steps[kernel_axis]) = (first_tap, period);
-        let taps = hlo::Slice::build(
-            b,
-            kernel,
-            downhaul_ir::Extents::of(&starts),
-            downhaul_ir::Extents::of(limits),
-            &steps,
-        );
+        let taps = hlo::Slice::build(b, kernel, Extents::of(&starts), Extents::of(limits), &steps);
         let (size, padding_low) =
             (b.ty(taps).shape()[kernel_axis], (window.padding_low - phase - first_tap) / period);
-        let padding_high = outputs + size - 1 - length - padding_low;
-        part.window[axis] =
-            WindowAxis { size, padding_low, padding_high, base_dilation: 1, ..window };
+        part.padding_high[axis] = outputs + size - 1 - length - padding_low;
+        part.window[axis] = WindowAxis { size, padding_low, base_dilation: 1, ..window };
         let sums = convolve(b, input, taps, &part);
         build::reshape(b, sums, &stacked)
     });
@@ -114,13 +110,7 @@ fn by_phases(
     let interleaved = hlo::Concatenate::build(b, &phases, output_axis as i64 + 1);
     part.result[output_axis] *= period;
     let (whole, rank) = (build::reshape(b, interleaved, &part.result), part.result.len());
-    hlo::Slice::build(
-        b,
-        whole,
-        downhaul_ir::Extents::of(&vec![0; rank]),
-        downhaul_ir::Extents::of(&geometry.result),
-        &vec![1; rank],
-    )
+    build::slice(b, whole, &Extents::filled(0, rank), &geometry.result)
 }
 
 fn as_product(
@@ -140,13 +130,19 @@ fn as_product(
         kernel,
         &[&numbers.kernel_spatial_dimensions, &features[..]].concat(),
     );
-    let (depth, outputs) = b.ty(kernel).shape().split_at(spatial + 1);
-    let kernel = build::reshape(b, kernel, &[depth, &[groups, outputs[0] / groups]].concat());
+    let (depth, outputs) = b.ty(kernel).extents().split_at(spatial + 1);
+    let kernel = build::reshape(
+        b,
+        kernel,
+        &[depth, &[groups.into(), outputs[0].div_floor(groups)]].concat(),
+    );
 
     // The input is padded in its own layout, and only viewed in another.
     let zero = zeros(b, input, &[]);
+    let axes =
+        numbers.input_spatial_dimensions.iter().zip(window).zip(geometry.padding_high.iter());
     let padded =
-        windows::pad(b, input, zero, numbers.input_spatial_dimensions.iter().copied().zip(window));
+        windows::pad(b, input, zero, axes.map(|((&axis, window), &high)| (axis, window, high)));
     let order = [
         &[numbers.input_batch_dimension],
         &numbers.input_spatial_dimensions[..],
@@ -166,10 +162,10 @@ fn as_product(
 
     // The view becomes [batch, position.., feature, window..], with the group before the batch or
     // before the feature.
-    let mut shape = [&b.ty(view).shape()[..spatial + 2], &depth[..spatial]].concat();
+    let mut shape = [&b.ty(view).extents()[..spatial + 2], &depth[..spatial]].concat();
     let group_axis = if geometry.splits_batch { 0 } else { spatial + 1 };
-    shape[group_axis] /= groups;
-    shape.insert(group_axis, groups);
+    shape[group_axis] = shape[group_axis].div_floor(groups);
+    shape.insert(group_axis, groups.into());
     let (view, spatial) = (build::reshape(b, view, &shape), spatial as i64);
     let contraction = DotDimensionNumbers {
         lhs_batching_dimensions: vec![group_axis as i64],
@@ -196,7 +192,7 @@ fn as_product(
 }
 
 /// Zeros of the element type of `like`.
-fn zeros(b: &mut Builder<'_>, like: ValueId, shape: &[i64]) -> ValueId {
+fn zeros(b: &mut Builder<'_>, like: ValueId, shape: &[Extent]) -> ValueId {
     let element = b.ty(like).element();
     let zero = build::scalar(b, 0.0, element);
     build::broadcast(b, zero, shape, &[])

@@ -7,8 +7,8 @@ use downhaul_calls::{CallSite, Config, Keys};
 use downhaul_dialects::{downhaul, stablehlo as hlo};
 use downhaul_ir::attr::{AttrKind, Str};
 use downhaul_ir::rewrite::Rewrite;
-use downhaul_ir::{Builder, Dense, Op, Type, Types, ValueId, Values};
-use downhaul_reference::{Assertion, EXPECT, Expected, OUTFEED, call_site, plain_site};
+use downhaul_ir::{Builder, Dense, Extent, Location, Op, Type, Types, ValueId, Values};
+use downhaul_reference::{Assertion, EXPECT, Expected, OUTFEED, call_site_with, host_type};
 use downhaul_runtime::REQUIRE;
 
 use super::compound;
@@ -22,15 +22,27 @@ pub fn rule(op: Op<'_>, targets: &[String]) -> Option<Rewrite> {
         return expect(op, &assertion);
     }
     if op.is::<hlo::Outfeed>() {
-        let site = plain_site(op.location(), OUTFEED, &op.operands().types(), &[])?;
+        let site = plain_site(op.location(), OUTFEED, &op.operands().types())?;
         return handled(op, site);
     }
     let call = op.get::<hlo::CustomCall>()?;
     match call.call_target_name() {
         "shape_assertion" if call.outputs().is_empty() => shape_assertion(op),
-        name if targets.iter().any(|known| known == name) => handled(op, call_site(call)?),
+        name if targets.iter().any(|known| known == name) => {
+            handled(op, call_site_with(call, &|ty| host_type(closed(ty)))?)
+        }
         _ => None,
     }
+}
+
+/// A site takes its open sizes from the values that [`invoke`] is given.
+fn closed(ty: Type) -> Type {
+    ty.map_extents(&mut |_| Extent::ZERO)
+}
+
+fn plain_site(location: Location, target: &str, operands: &[Type]) -> Option<CallSite> {
+    let operands = Types::from_iter(operands.iter().copied().map(closed));
+    downhaul_reference::plain_site(location, target, &operands, &[])
 }
 
 fn handled(op: Op<'_>, site: CallSite) -> Option<Rewrite> {
@@ -50,8 +62,8 @@ pub fn require<'t>(truths: Expr<'t>, code: &str, message: &str, values: &[Expr<'
     let entries = [("code", code), ("message", message)];
     let entries = entries.map(|(name, text)| (name.into(), Config::String(text.into())));
     truths.with_builder(|b| {
-        let site = plain_site(b.location, REQUIRE, &b.types(&operands), &[]);
-        let site = site.expect("they are static tensors");
+        let site = plain_site(b.location, REQUIRE, &b.types(&operands));
+        let site = site.expect("they are tensors");
         invoke(b, CallSite { config: Config::Dictionary(entries.into()), ..site }, &operands, &[]);
     });
 }
@@ -59,7 +71,7 @@ pub fn require<'t>(truths: Expr<'t>, code: &str, message: &str, values: &[Expr<'
 /// Asks for the key from which this run draws its random numbers.
 pub fn key_of_the_run(b: &mut Builder<'_>) -> ValueId {
     let types = [Type::tensor(&[], Type::unsigned(64))];
-    let site = plain_site(b.location, Keys::TARGET, &types, &[]).expect("a key is a static tensor");
+    let site = plain_site(b.location, Keys::TARGET, &types).expect("a key is a static tensor");
     let site = CallSite { operands: Vec::new(), results: site.operands.clone(), ..site };
     invoke(b, site, &[], &types)[0]
 }
@@ -86,7 +98,7 @@ fn expect(op: Op<'_>, assertion: &Assertion<'_>) -> Option<Rewrite> {
         Expected::Value(value) => (Ok(value.id), value.ty()),
         Expected::Constant(value) => (Err(value.clone()), actual.ty()),
     };
-    let site = plain_site(op.location(), EXPECT, &[actual.ty(), ty], &[])?;
+    let site = plain_site(op.location(), EXPECT, &[actual.ty(), ty])?;
     let (site, actual) = (CallSite { config: assertion.criterion.into(), ..site }, actual.id);
     Rewrite::with_all(move |b| {
         let expected = expected.unwrap_or_else(|value| hlo::Constant::build(b, &value));
@@ -98,6 +110,7 @@ fn expect(op: Op<'_>, assertion: &Assertion<'_>) -> Option<Rewrite> {
 /// Calls a handler on `operands`, and gives results of these types.
 fn invoke(b: &mut Builder<'_>, site: CallSite, operands: &[ValueId], types: &[Type]) -> Values {
     let tensors = compound::tensors_in(b, operands);
+    let written = routines::site(&site, &b.types(&tensors), &compound::tensor_types(types));
     let inputs = tensors.into_iter().zip(&site.operands).map(|(tensor, ty)| {
         let stored = hlo::Transpose::build(b, tensor, &ty.order());
         compound::to_plain(b, stored)
@@ -106,11 +119,11 @@ fn invoke(b: &mut Builder<'_>, site: CallSite, operands: &[ValueId], types: &[Ty
     let mut orders = site.results.iter().map(|ty| ty.order());
     let stored =
         compound::tensor_types(types).into_iter().zip(orders.clone()).map(|(ty, order)| {
-            let shape = Vec::from_iter(order.iter().map(|&axis| ty.shape()[axis as usize]));
-            plain_type(Type::tensor(&shape, ty.element()))
+            let shape = Vec::from_iter(order.iter().map(|&axis| ty.extents()[axis as usize]));
+            plain_type(Type::sized(&shape, ty.element()))
         });
     let stored = Types::from_iter(stored);
-    let call = downhaul::Call::build(b, &inputs, &site.target, &routines::site(&site), &stored);
+    let call = downhaul::Call::build(b, &inputs, &site.target, &written, &stored);
     let mut outputs = b.results(call).into_iter();
     compound::made_of(b, types, &mut |b, ty| {
         let (output, order) =

@@ -6,6 +6,7 @@
 
 mod accumulation;
 mod calls;
+mod cells;
 mod compound;
 mod constants;
 mod contractions;
@@ -55,7 +56,9 @@ const REGION_RULES: &[fn(Op<'_>) -> Option<Rewrite>] = &[
 ];
 
 pub fn legalize(mut module: Module, entry: &str, options: &Options) -> Result<Module, Diagnostics> {
-    let function: Func<'_> = module.symbol(entry).and_then(Op::get).expect("the entry was found");
+    let function = module.symbol(entry).expect("the entry was found").id;
+    cells::carry_in_cells(&mut module, function);
+    let function: Func<'_> = module.op(function).get().expect("the entry is a function");
     let needs = support::check_types(&calls::reachable(function)?)?;
 
     let mut function = function.id;

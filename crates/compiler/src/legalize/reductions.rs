@@ -46,8 +46,8 @@ pub fn promote(op: Op<'_>) -> Option<Rewrite> {
 /// A reduction of no element is its initial value, and that of one element is elementwise.
 pub fn reduce_few(op: Op<'_>) -> Option<Rewrite> {
     let op = op.get::<hlo::Reduce>()?;
-    let (shape, body, count) = (op.result(0).shape(), op.body().entry(), reduced_count(op));
-    if count > 1 || !build::is_scalar_block(body) {
+    let (shape, body, count) = (op.result(0).extents(), op.body().entry(), reduced_count(op));
+    if !matches!(count.known(), Some(0 | 1)) || !build::is_scalar_block(body) {
         return None;
     }
     let (inputs, inits, body) = (op.inputs().to_ids(), op.init_values().to_ids(), body.id);

@@ -7,7 +7,7 @@ use downhaul_dialects::stablehlo::{
     self as hlo, ComparisonDirection, ComparisonType, GatherDimensionNumbers,
 };
 use downhaul_ir::rewrite::Rewrite;
-use downhaul_ir::{Block, Builder, Op, Type, Value, ValueId, Values};
+use downhaul_ir::{Block, Builder, Extent, Extents, Op, Type, Value, ValueId, Values};
 use foldhash::HashSet;
 
 use crate::build;
@@ -22,9 +22,9 @@ struct Order {
 
 pub fn sort(op: Op<'_>) -> Option<Rewrite> {
     let op = op.get::<hlo::Sort>()?;
-    let (shape, comparator) = (op.inputs().at(0).shape(), op.comparator());
+    let (shape, comparator) = (op.inputs().at(0).extents(), op.comparator());
     let axis = op.dimension().unwrap_or(-1).rem_euclid(shape.len() as i64);
-    let length = Some(shape[axis as usize]).filter(|&length| length <= i32::MAX.into())?;
+    let length = Some(shape[axis as usize]).filter(|&length| may_be_counted(length))?;
     let counts = |input: Value<'_>| {
         input.producer::<hlo::Iota>().is_some_and(|iota| iota.iota_dimension() == axis)
     };
@@ -39,7 +39,7 @@ pub fn sort(op: Op<'_>) -> Option<Rewrite> {
             let twice: Values = inputs.iter().flat_map(|&input| [input; 2]).collect();
             let keys = build::lift(b, block, &twice, &[key])[0];
             let keys = unsigned_keys(b, keys, order);
-            Argsort::build(b, keys, length.into())
+            Argsort::build(b, keys, length)
         } else {
             let comparator = build::copy_region(b, comparator);
             SortBy::build(b, &inputs, comparator)
@@ -60,13 +60,18 @@ pub fn sort(op: Op<'_>) -> Option<Rewrite> {
 pub fn top_k(op: Op<'_>) -> Option<Rewrite> {
     let op = op
         .get::<chlo::TopK>()
-        .filter(|op| op.operand().shape().iter().all(|&size| size <= i32::MAX.into()))?;
+        .filter(|op| op.operand().extents().iter().all(|&size| may_be_counted(size)))?;
     let (input, keep) = (op.operand().id, op.k());
     Rewrite::with_all(move |b| {
         let keys = unsigned_keys(b, input, Order { descending: true, is_total: true });
         let positions = Argsort::build(b, keys, keep.into());
         smallvec::smallvec![take(b, input, positions), positions]
     })
+}
+
+/// Positions are `i32`. A run checks an open length.
+fn may_be_counted(length: Extent) -> bool {
+    length.bounds()[0] <= i32::MAX.into()
 }
 
 /// The key of the first element, if a comparator compares it with the same key of the second.
@@ -155,11 +160,5 @@ fn take(b: &mut Builder<'_>, x: ValueId, positions: ValueId) -> ValueId {
         index_vector_dim: last + 1,
         ..Default::default()
     };
-    hlo::Gather::build(
-        b,
-        x,
-        positions,
-        &numbers,
-        downhaul_ir::Extents::of(&vec![1; last as usize + 1]),
-    )
+    hlo::Gather::build(b, x, positions, &numbers, Extents::filled(1, last as usize + 1))
 }

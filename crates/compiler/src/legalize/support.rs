@@ -8,6 +8,7 @@ use foldhash::HashSet;
 use super::compound::is_glue;
 use super::decompose::needs_other_processes;
 use crate::analysis::compounds::{is_compound, parts};
+use crate::analysis::is_sizing;
 use crate::analysis::pointwise::is_primitive;
 use crate::build::is_scalar_block;
 use crate::formula::{has_nests, is_native, is_pointwise};
@@ -52,7 +53,9 @@ fn initial_value_problem(op: Op<'_>) -> Option<String> {
 
 /// The output of the stages before `fuse` may be legalized again, but not that of a later one.
 fn internal_problem(op: Op<'_>) -> Option<String> {
-    if op.def().dialect() != "downhaul" || op.is::<downhaul::Transfer>() {
+    let passes_on =
+        [downhaul::Transfer::DEF, downhaul::Stretch::DEF, downhaul::Put::DEF, downhaul::Take::DEF];
+    if op.def().dialect() != "downhaul" || passes_on.contains(&op.def()) {
         return None;
     }
     let planned = [
@@ -60,6 +63,8 @@ fn internal_problem(op: Op<'_>) -> Option<String> {
         downhaul::Buffer::DEF,
         downhaul::Prefetch::DEF,
         downhaul::Dispatch::DEF,
+        downhaul::Enter::DEF,
+        downhaul::Poll::DEF,
     ];
     if planned.contains(&op.def()) {
         return Some("it belongs to the output of `fuse` or a later stage".into());
@@ -105,13 +110,17 @@ fn type_problem(ty: Type) -> Option<String> {
         parts(ty).into_iter().find_map(type_problem)
     } else if !ty.is_tensor() || !is_native(element) {
         Some(format!("the native engine does not support the type {element}"))
-    } else if !ty.is_static() {
-        Some(format!("the shape of {ty} is not static"))
+    } else if !ty.is_sized() {
+        Some(format!("the shape of {ty} is not known"))
     } else {
-        let nonzero =
-            ty.shape().iter().fold(1i64, |count, &size| count.saturating_mul(size.max(1)));
-        (nonzero > MAX_ELEMENTS).then(|| format!("{ty} has more than 2^40 elements"))
+        (loop_trips(ty) > MAX_ELEMENTS).then(|| format!("{ty} has more than 2^40 elements"))
     }
+}
+
+/// The least that the loops over a tensor could be written for: none has fewer than two trips.
+fn loop_trips(ty: Type) -> i64 {
+    let trips = ty.extents().iter().map(|size| size.bounds()[0].max(1 + i64::from(size.is_open())));
+    trips.fold(1, i64::saturating_mul)
 }
 
 fn op_problem(op: Op<'_>) -> Option<String> {
@@ -127,7 +136,7 @@ fn op_problem(op: Op<'_>) -> Option<String> {
     ];
     let is_known = match op {
         _ if is_pointwise(op) => is_primitive(op),
-        _ if op.is::<hlo::OptimizationBarrier>() => true,
+        _ if op.is::<hlo::OptimizationBarrier>() || is_sizing(op) => true,
         _ if op.has(Traits::TERMINATOR) || control.contains(&op.def()) => true,
         _ => library.contains(&op.def()) || op.is::<hlo::Constant>() || has_nests(op),
     };
@@ -136,6 +145,8 @@ fn op_problem(op: Op<'_>) -> Option<String> {
         Some(format!("there is no custom call target @{}", call.call_target_name()))
     } else if needs_other_processes(op) {
         Some("the native engine runs one process, with no host to talk to".into())
+    } else if !is_known && let Some(open) = types().find(|ty| ty.is_open() && !is_pointwise(op)) {
+        Some(format!("the native engine needs more of the sizes of {open} to be constants"))
     } else if !is_known {
         let element = types().next().map(|ty| format!(" on {}", ty.element())).unwrap_or_default();
         Some(format!("the native engine does not support {}{element}", op.name()))
@@ -144,7 +155,7 @@ fn op_problem(op: Op<'_>) -> Option<String> {
     } else if let Some(ty) = types().chain(arguments(op).map(Value::ty)).find(|&ty| is_compound(ty))
     {
         Some(format!("the native engine does not support the type {ty}"))
-    } else if types().any(|ty| ty.element_count().is_none_or(|count| count > MAX_TERMS)) {
+    } else if types().any(|ty| !ty.shape().contains(&0) && loop_trips(ty) > MAX_TERMS) {
         Some("it has more than 2^54 terms".into())
     } else if !control.contains(&op.def())
         && !op.regions().all(|region| is_scalar_block(region.entry()))

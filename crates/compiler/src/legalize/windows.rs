@@ -5,11 +5,11 @@ use downhaul_dialects::stablehlo::{
     self as hlo, ComparisonDirection, ScatterDimensionNumbers, WindowAxis,
 };
 use downhaul_ir::rewrite::Rewrite;
-use downhaul_ir::{Attr, Builder, Op, RegionId, Type, ValueId, Values};
+use downhaul_ir::{Attr, Builder, Extent, Extents, Op, RegionId, Type, ValueId, Values};
 
 use crate::analysis::reductions::is_repeatable;
 use crate::build;
-use crate::cost::elements;
+
 use crate::formula::commutative_op;
 
 /// JAX writes `cumsum` as windows that span the whole axis, which would take quadratic time.
@@ -17,7 +17,7 @@ pub fn running_reduction(op: Op<'_>) -> Option<Rewrite> {
     let op = op.get::<hlo::ReduceWindow>().filter(|op| op.inputs().len() == 1)?;
     let (input, init, window) = (op.inputs().at(0), op.init_values().at(0), op.window());
     let axis = window.iter().position(|along| along.size > 1)?;
-    let (length, reverse) = (input.shape()[axis], window[axis].padding_low == 0);
+    let (length, reverse) = (input.extents()[axis].known()?, window[axis].padding_low == 0);
     let is_running = window.iter().enumerate().all(|(position, along)| {
         let size = if position == axis { length } else { 1 };
         let padding = if reverse { (0, size - 1) } else { (size - 1, 0) };
@@ -55,37 +55,38 @@ pub fn select_and_scatter(op: Op<'_>) -> Option<Rewrite> {
     let [operand, source, init] =
         [op.operand(), op.source(), op.init_value()].map(|value| value.id);
     let (scatter, combine) = (op.scatter().id, op.scatter().entry());
-    let tiles = |(axis, length): (&WindowAxis, &i64)| {
+    let tiles = |(axis, length): (&WindowAxis, &Extent)| {
         axis.stride == axis.size
             && (axis.padding_low, axis.padding_high) == (0, 0)
-            && length % axis.size == 0
+            && length.div_exact(axis.size).is_some()
     };
-    let is_tiled = window.iter().zip(result.shape()).all(tiles) && build::is_scalar_block(combine);
+    let is_tiled =
+        window.iter().zip(result.extents()).all(tiles) && build::is_scalar_block(combine);
     let combine = combine.id;
     Rewrite::with(move |b| {
-        let count = elements(result);
-        let index = if count > i32::MAX.into() { Type::I64 } else { Type::I32 };
-        let positions = hlo::Iota::build(b, 0, Type::tensor(&[count], index));
-        let positions = build::reshape(b, positions, result.shape());
+        let count = result.count();
+        let index = if count.is_at_most(i64::from(i32::MAX)) { Type::I32 } else { Type::I64 };
+        let positions = hlo::Iota::build(b, 0, Type::sized(&[count], index));
+        let positions = build::reshape(b, positions, result.extents());
         let nowhere = build::scalar(b, -1.0, index);
         let chooser = chooser(b, selected, [b.ty(init), b.ty(nowhere)]);
         let winners =
             reduce_windows(b, &[operand, positions], &[init, nowhere], &window, chooser)[1];
         let [source, init] = [source, init].map(|value| build::convert(b, value, result.element()));
-        let background = build::broadcast(b, init, result.shape(), &[]);
+        let background = build::broadcast(b, init, result.extents(), &[]);
         if is_tiled {
             // Each element is in exactly one window, and can ask whether it has won.
-            let tiled: Vec<i64> = b
+            let tiled: Vec<Extent> = b
                 .ty(source)
-                .shape()
+                .extents()
                 .iter()
                 .zip(&window)
-                .flat_map(|(&n, along)| [n, along.size])
+                .flat_map(|(&n, along)| [n, along.size.into()])
                 .collect();
             let axes: Vec<i64> = (0..window.len() as i64).map(|axis| 2 * axis).collect();
             let [winners, source] = [winners, source].map(|value| {
                 let spread = build::broadcast(b, value, &tiled, &axes);
-                build::reshape(b, spread, result.shape())
+                build::reshape(b, spread, result.extents())
             });
             let has_won = build::compare(b, winners, ComparisonDirection::Eq, positions);
             let received = build::lift_results(b, combine, &[background, source])[0];
@@ -103,7 +104,7 @@ pub fn select_and_scatter(op: Op<'_>) -> Option<Rewrite> {
         let covering = window.iter().fold(1, |count, along| along.size.saturating_mul(count));
         let scattered = b.create(state.with_attr(MOST_REPEATS, Attr::int(covering, Type::I64)));
         let flat = b.results(scattered)[0];
-        build::reshape(b, flat, result.shape())
+        build::reshape(b, flat, result.extents())
     })
 }
 
@@ -131,7 +132,12 @@ fn reduce_windows(
 ) -> Values {
     let field = |field: fn(&WindowAxis) -> i64| window.iter().map(field).collect::<Vec<_>>();
     let views = inputs.iter().zip(inits).map(|(&input, &init)| {
-        let padded = pad(b, input, init, (0..).zip(window));
+        let padded = pad(
+            b,
+            input,
+            init,
+            (0..).zip(window).map(|(axis, along)| (axis, along, along.padding_high.into())),
+        );
         Windows::build(
             b,
             padded,
@@ -145,24 +151,19 @@ fn reduce_windows(
     b.results(reduced)
 }
 
-/// Applies the padding and the base dilation of a window's axes.
+/// Applies the low padding and the base dilation of a window's axes, and a high padding.
 pub fn pad<'a>(
     b: &mut Builder<'_>,
     x: ValueId,
     filler: ValueId,
-    axes: impl Iterator<Item = (i64, &'a WindowAxis)>,
+    axes: impl Iterator<Item = (i64, &'a WindowAxis, Extent)>,
 ) -> ValueId {
-    let [mut low, mut high, mut interior] = [(); 3].map(|()| vec![0; b.ty(x).rank()]);
-    for (axis, window) in axes.map(|(axis, window)| (axis as usize, window)) {
+    let mut interior = vec![0; b.ty(x).rank()];
+    let [mut low, mut high] = [(); 2].map(|()| Extents::of(&interior));
+    for (axis, window, after) in axes {
+        let axis = axis as usize;
         (low[axis], high[axis], interior[axis]) =
-            (window.padding_low, window.padding_high, window.base_dilation - 1);
+            (window.padding_low.into(), after, window.base_dilation - 1);
     }
-    hlo::Pad::build(
-        b,
-        x,
-        filler,
-        downhaul_ir::Extents::of(&low),
-        downhaul_ir::Extents::of(&high),
-        &interior,
-    )
+    hlo::Pad::build(b, x, filler, low, high, &interior)
 }

@@ -9,6 +9,8 @@ pub use self::read::read;
 pub use self::temporaries::{MOST_STACK_BYTES, Registers, spare_bytes, spare_offsets};
 pub use self::verify::verify;
 pub use self::write::Writer;
+use downhaul_ir::Extent;
+
 use crate::formula::{Access, Index, Nest};
 
 /// A nest, and how it runs. The default is scalar code on one thread.
@@ -50,12 +52,12 @@ impl Scheduled {
         self.vector.filter(|vector| vector.0 == number).map_or(1, |vector| vector.1)
     }
 
-    pub fn trips(&self, number: usize) -> i64 {
-        (self.nest.loops[number].extent - 1) / self.step(number) + 1
+    pub fn trips(&self, number: usize) -> Extent {
+        self.nest.loops[number].extent.div_ceil(self.step(number))
     }
 
     /// The bound of the coordinate that threads own ranges of.
-    pub fn owned_extent(&self) -> Option<i64> {
+    pub fn owned_extent(&self) -> Option<Extent> {
         let owned = &self.owner.as_ref()?.coordinate;
         self.nest.guards.iter().find(|guard| guard.coordinate == *owned).map(|guard| guard.bound)
     }

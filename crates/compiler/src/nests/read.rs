@@ -1,7 +1,7 @@
 //! Reads the nests of a valid kernel. What several nests compute alike becomes one formula.
 
 use downhaul_dialects::kernel::{self, Kernel};
-use downhaul_ir::{NamedAttr, Op, OpDef, Type, Value, ValueId, ValueList};
+use downhaul_ir::{Extent, NamedAttr, Op, OpDef, Type, Value, ValueId, ValueList};
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
@@ -31,14 +31,14 @@ pub(super) struct Reader<'m> {
 impl<'m> Reader<'m> {
     pub fn new(kernel: Kernel<'m>) -> Self {
         let mut formulas = Formulas::new(kernel.module);
-        let row = formulas.variable(ROW, kernel.rows().unwrap_or(1));
+        let row = formulas.variable(ROW, kernel.rows().unwrap_or(Extent::ONE));
         let (indices, elements, applications) = Default::default();
         Self { formulas, row, indices, elements, applications }
     }
 
     pub fn nest(&mut self, op: kernel::Nest<'m>) -> Scheduled {
         let (body, mut nest) = (op.body().entry(), Nest::default());
-        for ((counter, &extent), kind) in
+        for ((counter, extent), kind) in
             body.arguments().iter().zip(op.extents()).zip(op.loop_kinds())
         {
             let variable = self.formulas.variable(nest.loops.len() as u32, extent);
@@ -108,7 +108,7 @@ impl<'m> Reader<'m> {
     fn evaluate_index(&mut self, op: Op<'m>) -> Index {
         if let Some(op) = op.get::<kernel::Sum>() {
             let terms = op.terms().iter().zip(op.scales());
-            terms.fold(op.constant().into(), |sum: Index, (term, &scale)| {
+            terms.fold(op.constant().into(), |sum: Index, (term, scale)| {
                 sum + self.index(term) * scale
             })
         } else if let Some(op) = op.get::<kernel::Quotient>() {

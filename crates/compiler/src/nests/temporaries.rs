@@ -2,11 +2,11 @@
 //! the stack or, between two products, in the spare memory that the runtime lends each thread.
 
 use downhaul_dialects::kernel::{Kernel, Role};
-use downhaul_ir::{Value, ValueId};
+use downhaul_ir::{Extent, Value, ValueId};
 use foldhash::HashSet;
 
 use super::Scheduled;
-use crate::cost::{CACHE_LINE, bytes};
+use crate::cost::{CACHE_LINE, exact_bytes};
 use crate::formula::{Access, Formula, Formulas, Index, LoopKind, Nest};
 
 /// What a kernel may keep on the stack, which may be a small one of the caller's.
@@ -93,15 +93,16 @@ pub(super) fn temporaries(kernel: Kernel<'_>) -> impl Iterator<Item = Value<'_>>
 }
 
 /// The start and the end of each temporary's row in the spare memory, if the kernel is lent any.
-pub fn spare_offsets(kernel: Kernel<'_>) -> impl Iterator<Item = (ValueId, [i64; 2])> {
+pub fn spare_offsets(kernel: Kernel<'_>) -> impl Iterator<Item = (ValueId, [Extent; 2])> {
     let lent = temporaries(kernel).filter(move |_| kernel.role() == Role::Transfer);
-    lent.scan(0i64, move |end, tensor| {
-        let (start, lines) = (*end, bytes(tensor.ty()) / kernel.range() / CACHE_LINE + 1);
-        *end = start.saturating_add(lines.saturating_mul(CACHE_LINE));
+    lent.scan(Extent::ZERO, move |end, tensor| {
+        let (start, lines) =
+            (*end, exact_bytes(tensor.ty()).div_floor(kernel.range()).div_floor(CACHE_LINE) + 1);
+        *end = start + lines * CACHE_LINE;
         Some((tensor.id, [start, *end]))
     })
 }
 
-pub fn spare_bytes(kernel: Kernel<'_>) -> i64 {
-    spare_offsets(kernel).last().map_or(0, |(_, [_, end])| end)
+pub fn spare_bytes(kernel: Kernel<'_>) -> Extent {
+    spare_offsets(kernel).last().map_or(Extent::ZERO, |(_, [_, end])| end)
 }

@@ -6,7 +6,9 @@ use std::cmp::Reverse;
 use downhaul_dialects::downhaul::{BLOCK, CORE, UNROUNDED};
 use downhaul_dialects::{kernel, stablehlo as hlo};
 use downhaul_ir::attr::{AttrKind, I64s};
-use downhaul_ir::{Attr, BlockId, Builder, Dense, OpId, OpState, Type, ValueId, Values};
+use downhaul_ir::{
+    Attr, BlockId, Builder, Dense, Extent, Extents, OpId, OpState, Type, ValueId, Values,
+};
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
@@ -82,7 +84,7 @@ impl<'a, 'm> Writer<'a, 'm> {
         });
         let kinds = Vec::from_iter(nest.loops.iter().map(|each| each.kind as i64));
         let shared = scheduled.shared.map(|number| number as i64);
-        let mut state = kernel::Nest::state(&nest.extents(), &kinds, shared, body);
+        let mut state = kernel::Nest::state(nest.extents(), &kinds, shared, body);
         if let Some((number, lanes)) = scheduled.vector {
             state = state.with_attr("vector", I64s::write(&[number as i64, lanes]));
         }
@@ -179,12 +181,13 @@ impl<'a, 'm> Writer<'a, 'm> {
         if let Some(&known) = self.sums.get(index) {
             return known;
         }
-        let mut terms: SmallVec<[(Node, i64); 4]> = index.terms().collect();
-        terms
-            .sort_by_key(|&(atom, scale)| (Reverse(scale.abs()), self.formulas.dependencies(atom)));
-        let (atoms, scales): (Values, SmallVec<[i64; 4]>) =
+        let mut terms: SmallVec<[(Node, Extent); 4]> = index.terms().collect();
+        terms.sort_by_key(|&(atom, scale)| {
+            (Reverse(scale.magnitude()), self.formulas.dependencies(atom))
+        });
+        let (atoms, scales): (Values, SmallVec<[Extent; 4]>) =
             terms.into_iter().map(|(atom, scale)| (self.node(b, atom), scale)).unzip();
-        let sum = kernel::Sum::build(b, &atoms, &scales, index.constant);
+        let sum = kernel::Sum::build(b, &atoms, Extents::of(&scales), index.constant);
         self.sums.insert(index.clone(), sum);
         sum
     }

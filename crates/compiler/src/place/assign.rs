@@ -5,42 +5,52 @@
 //! the last to use. What a block yields must end up in given buffers; where such a buffer is idle
 //! from the moment the value is first written, the value is simply written there.
 
-use downhaul_dialects::downhaul::Launch;
+use downhaul_dialects::downhaul::{Expect, Launch, Measure, Put, Take};
 use downhaul_dialects::func::Func;
 use downhaul_dialects::stablehlo::{Constant, Reshape, While};
-use downhaul_ir::{Block, IdMap, Op, Traits, Type, Value, ValueId};
+use downhaul_ir::{Block, Extent, IdMap, Op, Traits, Type, Value, ValueId};
 use foldhash::{HashMap, HashSet};
 
-use super::{Buffer, BufferId, Home, Loop, Placement, Step};
-use crate::analysis::holder;
-use crate::cost::bytes;
+use super::{Buffer, BufferId, Home, Loop, Placement, Section, SectionId, Step};
+use crate::analysis::{holder, is_sizing};
+use crate::cost::{exact_bytes, guess};
 
 /// A carry of at most this size is copied back; a larger one alternates between two buffers.
 const CHEAP_COPY_BYTES: i64 = 1 << 10;
 
 pub fn assign(function: Func<'_>) -> Placement<'_> {
-    let mut assigner = Assigner { plan: Placement::default(), buffers: IdMap::default(), slots: 0 };
-    let body = function.body().entry();
+    let mut assigner = Assigner::default();
+    let (body, start) = (function.body().entry(), assigner.section());
     for argument in body.arguments() {
         assigner.buffers[argument.id] = Some(assigner.slot(argument.ty()));
     }
     let results: Vec<BufferId> = function.outputs().iter().map(|&ty| assigner.slot(ty)).collect();
-    let mut scope = assigner.block(body, &[]);
-    assigner.deliver(&mut scope, body, &results, false);
+    let mut scope = assigner.block(body, &[], start);
+    assigner.deliver(&mut scope, body, &results, None);
+    for (ty, number) in function.outputs().iter().zip(0..).filter(|(ty, _)| ty.is_open()) {
+        let symbols = ty.extents().iter().flat_map(|extent| extent.symbols());
+        let section = symbols.filter_map(|symbol| assigner.measured_in.get(symbol)).max();
+        assigner.plan.sections[*section.unwrap_or(&start)].outputs.push(number);
+    }
     Placement { steps: scope.steps, ..assigner.plan }
 }
 
+#[derive(Default)]
 struct Assigner<'m> {
     plan: Placement<'m>,
     buffers: IdMap<ValueId, Option<BufferId>>,
     /// How many slots follow the arena's.
     slots: i64,
+    measured_in: HashMap<&'static str, SectionId>,
+    /// The pointer and the block of memory of each cell.
+    cells: HashMap<i64, [i64; 2]>,
 }
 
 /// The state of one block. Times are positions of its ops.
-#[derive(Default)]
 struct Scope<'m> {
     steps: Vec<Step<'m>>,
+    /// Where buffers of open sizes are born now.
+    section: SectionId,
     now: usize,
     /// The time of the terminator.
     end: usize,
@@ -61,11 +71,16 @@ struct Life {
 impl<'m> Assigner<'m> {
     fn slot(&mut self, ty: Type) -> BufferId {
         self.slots += 1;
-        self.plan.buffers.push(Buffer { bytes: bytes(ty), home: Home::Slot(self.slots) })
+        self.plan.buffers.push(Buffer { bytes: exact_bytes(ty), home: Home::Slot(self.slots) })
     }
 
-    fn fresh(&mut self, scope: &mut Scope<'m>, bytes: i64, may_replace: Vec<BufferId>) -> BufferId {
-        let buffer = self.plan.buffers.push(Buffer { bytes, home: Home::Arena(0) });
+    fn fresh(
+        &mut self,
+        scope: &mut Scope<'m>,
+        bytes: Extent,
+        may_replace: Vec<BufferId>,
+    ) -> BufferId {
+        let buffer = self.plan.buffers.push(Buffer::born_in(scope.section, bytes));
         scope.owned.insert(buffer, Life { birth: Some(scope.now), last_access: None, may_replace });
         buffer
     }
@@ -80,13 +95,25 @@ impl<'m> Assigner<'m> {
         self.buffers[holder(value).id].expect("a value is defined before it is used")
     }
 
+    /// The buffer of a number that the entry function reads, which must stay in one place.
+    fn number(&mut self, scope: &mut Scope<'m>, value: Value<'_>) -> BufferId {
+        let from = self.buffer(value);
+        if !self.plan.buffers[from].bytes.is_open() {
+            return from;
+        }
+        let to = self.fresh(scope, exact_bytes(value.ty()), Vec::new());
+        scope.steps.push(Step::Copy { from, to });
+        to
+    }
+
     fn bind(&mut self, values: &[ValueId], buffers: &[BufferId]) {
         values.iter().zip(buffers).for_each(|(&value, &buffer)| self.buffers[value] = Some(buffer));
     }
 
-    fn block(&mut self, block: Block<'m>, carries: &[BufferId]) -> Scope<'m> {
-        let mut scope = Scope { end: block.body().len(), ..Scope::default() };
-        scope.owned.extend(carries.iter().map(|&carry| (carry, Life::default())));
+    fn block(&mut self, block: Block<'m>, carries: &[BufferId], section: SectionId) -> Scope<'m> {
+        let (steps, now, last_use) = Default::default();
+        let owned = carries.iter().map(|&carry| (carry, Life::default())).collect();
+        let mut scope = Scope { steps, section, now, end: block.body().len(), last_use, owned };
         let uses: Vec<Vec<Value<'m>>> = block
             .ops()
             .map(|op| op.operands().iter().chain(op.captures()).map(holder).collect())
@@ -102,6 +129,8 @@ impl<'m> Assigner<'m> {
                 Vec::new()
             } else if let Some(launch) = op.get::<Launch>() {
                 self.launch(&mut scope, launch)
+            } else if is_sizing(op) {
+                Vec::from_iter(self.sizing(&mut scope, op))
             } else if let Some(op) = op.get::<While>() {
                 self.repeat(&mut scope, op, used)
             } else {
@@ -168,10 +197,14 @@ impl<'m> Assigner<'m> {
                 scope.owned[buffer].birth.is_some() && !results.contains(buffer)
             };
             let reused = may_replace.iter().copied().find(is_temporary).filter(|_| !is_yielded);
-            results
-                .push(reused.unwrap_or_else(|| self.fresh(scope, bytes(result.ty()), may_replace)));
+            results.push(
+                reused.unwrap_or_else(|| self.fresh(scope, exact_bytes(result.ty()), may_replace)),
+            );
         }
         let mut operands = Vec::from_iter(op.operands().iter().map(|operand| self.buffer(operand)));
+        for (start, at) in op.starts().iter().zip(op.inputs().len()..) {
+            operands[at] = self.number(scope, start);
+        }
         for (result, argument) in pairs(op.updates()) {
             operands[inputs.len() + argument] = results[result];
         }
@@ -196,10 +229,10 @@ impl<'m> Assigner<'m> {
         let (test, body) = (op.cond().entry(), op.body().entry());
         self.bind(test.arguments().ids, &carries);
         self.bind(body.arguments().ids, &carries);
-        let tested = self.block(test, &[]);
-        let mut repeated = self.block(body, &carries);
-        let alternating = self.deliver(&mut repeated, body, &carries, true);
-        let condition = self.buffer(test.yielded().at(0));
+        let mut tested = self.block(test, &[], scope.section);
+        let mut repeated = self.block(body, &carries, scope.section);
+        let alternating = self.deliver(&mut repeated, body, &carries, Some(scope.section));
+        let condition = self.number(&mut tested, test.yielded().at(0));
         let (test, body) = (tested.steps, repeated.steps);
         scope.steps.push(Step::Loop(Loop { op: *op, test, condition, body, alternating }));
         carries
@@ -211,30 +244,89 @@ impl<'m> Assigner<'m> {
         let expiring = used[1..].iter().filter(|&&value| self.is_expiring(scope, value));
         let mut inherited: Vec<BufferId> = expiring.map(|&value| self.buffer(value)).collect();
         let blocks = || op.regions().map(|region| region.entry());
-        let scopes: Vec<Scope<'m>> = blocks().map(|block| self.block(block, &inherited)).collect();
+        let scopes: Vec<Scope<'m>> =
+            blocks().map(|block| self.block(block, &inherited, scope.section)).collect();
         let mut results = Vec::new();
         for (position, result) in op.results().iter().enumerate() {
             let mut yielded = blocks().map(|block| self.buffer(block.yielded().at(position)));
             let kept = yielded.find(|buffer| inherited.contains(buffer));
             inherited.retain(|&buffer| Some(buffer) != kept);
-            results.push(kept.unwrap_or_else(|| self.fresh(scope, bytes(result.ty()), Vec::new())));
+            results.push(
+                kept.unwrap_or_else(|| self.fresh(scope, exact_bytes(result.ty()), Vec::new())),
+            );
         }
         let branches = scopes.into_iter().zip(blocks()).map(|(mut branch, block)| {
-            self.deliver(&mut branch, block, &results, false);
+            self.deliver(&mut branch, block, &results, None);
             branch.steps
         });
         let branches = branches.collect();
-        scope.steps.push(Step::Branch { op, selector: self.buffer(op.operand(0)), branches });
+        let selector = self.number(scope, op.operand(0));
+        scope.steps.push(Step::Branch { op, selector, branches });
         results
     }
 
-    /// Gets what a block yields into `destinations`. Returns those that alternate with a spare.
+    fn section(&mut self) -> SectionId {
+        let memory = self.plan.sections.len() as i64;
+        self.plan.sections.push(Section { memory, ..Section::default() })
+    }
+
+    /// A section that is entered now. One that has just been entered serves.
+    fn enter(&mut self, scope: &mut Scope<'m>) -> SectionId {
+        match scope.steps.last() {
+            Some(&Step::Enter(last)) => last,
+            _ => {
+                let section = self.section();
+                scope.steps.push(Step::Enter(section));
+                section
+            }
+        }
+    }
+
+    /// Returns the buffer of the op's result, if it has one.
+    fn sizing(&mut self, scope: &mut Scope<'m>, op: Op<'m>) -> Option<BufferId> {
+        if let Some(measure) = op.get::<Measure>() {
+            let number = self.number(scope, measure.size());
+            scope.section = self.enter(scope);
+            self.plan.sections[scope.section].measures.push((measure, number));
+            self.measured_in.extend(measure.extent().as_symbol().zip(Some(scope.section)));
+        } else if let Some(expect) = op.get::<Expect>() {
+            let is_first = scope.steps.is_empty() && op.parent().is_some_and(Op::is::<Func>);
+            let section = if is_first { scope.section } else { self.enter(scope) };
+            self.plan.sections[section].checks.push(expect);
+        } else if let Some(put) = op.get::<Put>() {
+            let from = self.buffer(put.operand());
+            let bytes = self.plan.buffers[from].bytes;
+            let (to, [pointer, memory]) = self.cell(put.cell(), bytes);
+            let places = vec![(pointer, bytes)];
+            let section = self.plan.sections.push(Section { memory, places, ..Section::default() });
+            scope.steps.extend([Step::Enter(section), Step::Copy { from, to }]);
+        } else {
+            let take = op.get::<Take>()?;
+            let (from, _) = self.cell(take.cell(), exact_bytes(take.result().ty()));
+            return Some(self.copy(scope, from));
+        }
+        None
+    }
+
+    /// A cell as a buffer of this size, with its pointer and its block of memory.
+    fn cell(&mut self, number: i64, bytes: Extent) -> (BufferId, [i64; 2]) {
+        let plan = &mut self.plan;
+        // A cell's block has the number of the section that first fills it.
+        let cell = *self.cells.entry(number).or_insert_with(|| {
+            plan.pointers += 1;
+            [plan.pointers - 1, plan.sections.len() as i64]
+        });
+        (plan.buffers.push(Buffer { bytes, home: Home::Place(cell[0]) }), cell)
+    }
+
+    /// Gets what a block yields into `destinations`. Returns those that alternate with a spare, which
+    /// only the body of a loop may have. Spares lie in the section `around` it.
     fn deliver(
         &mut self,
         scope: &mut Scope<'m>,
         block: Block<'m>,
         destinations: &[BufferId],
-        may_alternate: bool,
+        around: Option<SectionId>,
     ) -> Vec<[BufferId; 2]> {
         let (mut alternating, mut copies) = (Vec::new(), Vec::new());
         for (value, &to) in block.yielded().iter().zip(destinations) {
@@ -245,9 +337,14 @@ impl<'m> Assigner<'m> {
                 continue;
             };
             let last_access = scope.owned.get(&to).and_then(|life| life.last_access);
-            if last_access < *birth || (last_access == *birth && may_replace.contains(&to)) {
+            let size = self.plan.buffers[to].bytes;
+            if self.plan.buffers[from].bytes != size {
+                // It may have been born before its destination's size was known.
+                copies.push((from, to));
+            } else if last_access < *birth || (last_access == *birth && may_replace.contains(&to)) {
                 self.plan.buffers[from].home = Home::Alias(to);
-            } else if may_alternate && bytes(value.ty()) > CHEAP_COPY_BYTES {
+            } else if let Some(around) = around.filter(|_| guess(size) > CHEAP_COPY_BYTES) {
+                self.plan.buffers[from] = Buffer::born_in(around, size);
                 alternating.push([to, from]);
             } else {
                 copies.push((from, to));

@@ -1,16 +1,18 @@
 //! Writes a placed function: dispatches on memory, inside `scf` control flow.
 
-use downhaul_dialects::downhaul::{Buffer, Callees, Dispatch, Launch, Table};
+use downhaul_dialects::downhaul::{Buffer, Callees, Dispatch, Enter, Launch, Poll};
 use downhaul_dialects::kernel::Kernel;
-use downhaul_dialects::stablehlo::{self as hlo, Pairs};
-use downhaul_dialects::{arith, func, llvm, memref, scf};
-use downhaul_ir::attr::{Array, AttrKind};
-use downhaul_ir::{Builder, IdMap, Mapping, Module, Op, RegionId, Type, ValueId, Values};
-use downhaul_runtime::Routine;
+use downhaul_dialects::stablehlo::{self as hlo};
+use downhaul_dialects::{arith, func, llvm, memref, routine, scf};
 
-use super::{BufferId, Home, Loop, Placement, Step, arena};
+use downhaul_ir::{
+    Builder, Extent, Id, IdMap, Mapping, Module, Op, RegionId, Type, ValueId, Values,
+};
+
+use super::table::{self, Needs};
+use super::{BufferId, Home, Loop, Placement, SectionId, Step};
 use crate::ENTRY;
-use crate::routines::Routines;
+use crate::routines::{self, Routines};
 
 /// A larger copy goes to the library, which shares it among the threads.
 pub const INLINE_COPY_BYTES: i64 = 128;
@@ -27,30 +29,35 @@ pub fn emit(function: func::Func<'_>, plan: &Placement<'_>, arena_bytes: i64) ->
             most_pointers = most_pointers.max(op.operands().len() + op.results().len());
         }
     });
-    let (inputs, mut routines) = ([llvm::ptr(); 2], Routines::beside(source));
+    let (inputs, mut routines, mut needs) =
+        ([llvm::ptr(); 2], Routines::beside(source), Needs::of(function));
+    if plan.sections.len() > 1 || function.inputs().iter().any(|ty| ty.is_open()) {
+        most_pointers += 1;
+    }
+    let buffers = function.inputs().len() + function.outputs().len() + plan.constants.len();
     b.location = function.location();
     let body = b.build_region(&inputs, |b, arguments| {
         let scratch =
             memref::Alloca::build(b, &[], &[], Type::memref(&[most_pointers as i64], Type::I64));
-        let (context, table, moved) = (arguments[0], arguments[1], IdMap::default());
-        Emitter { plan, context, table, scratch, moved, routines: &mut routines }
-            .steps(b, &plan.steps);
+        let mut emitter = Emitter {
+            plan,
+            context: arguments[0],
+            table: arguments[1],
+            scratch,
+            sizes_slot: 1 + buffers as i64,
+            section: SectionId::new(0),
+            moved: IdMap::default(),
+            routines: &mut routines,
+            needs: &mut needs,
+        };
+        emitter.steps(b, &plan.steps);
         func::Return::build(b, &[]);
     });
     routines.define(&mut b);
     b.location = function.location();
-    table(&mut b, function, plan, arena_bytes);
+    table::write(&mut b, function, plan, arena_bytes, needs);
     func::Func::build(&mut b, ENTRY, Type::function(&inputs, &[]), None, body);
     module
-}
-
-fn table(b: &mut Builder<'_>, function: func::Func<'_>, plan: &Placement<'_>, arena_bytes: i64) {
-    let (inputs, results) = (function.inputs(), function.outputs());
-    let table = Table::build(b, arena_bytes, Type::function(inputs, results));
-    let handovers = arena::handovers(plan, inputs.len(), results.len());
-    b.set_attr(table, "handovers", (!handovers.is_empty()).then(|| Pairs::write(&handovers)));
-    let constants = &plan.constants;
-    b.set_attr(table, "constants", (!constants.is_empty()).then(|| Array::write(constants)));
 }
 
 struct Emitter<'a, 'm> {
@@ -58,35 +65,92 @@ struct Emitter<'a, 'm> {
     context: ValueId,
     table: ValueId,
     scratch: ValueId,
+    /// The slot of the table of sizes, which the pointers of places follow.
+    sizes_slot: i64,
+    /// The last that has measured sizes, of those that every run has entered by now.
+    section: SectionId,
     /// Where the alternating buffers of the enclosing loops are on this trip.
     moved: IdMap<BufferId, Option<ValueId>>,
     routines: &'a mut Routines,
+    needs: &'a mut Needs,
 }
 
 impl Emitter<'_, '_> {
     fn steps(&mut self, b: &mut Builder<'_>, steps: &[Step<'_>]) {
+        let outer = self.section;
         for step in steps {
             match step {
                 Step::Launch { op, operands, results } => self.dispatch(b, *op, operands, results),
-                Step::Copy { from, to } => {
-                    let (bytes, ends) =
-                        (self.plan.buffers[*from].bytes, self.all(b, &[*from, *to]));
-                    self.copy(b, ends[0], ends[1], bytes);
+                &Step::Copy { from, to } => {
+                    let ends = self.all(b, &[from, to]);
+                    self.copy(b, [ends[0], ends[1]], [from, to]);
                 }
+                &Step::Enter(section) => self.enter(b, section),
                 Step::Loop(repeat) => self.repeat(b, repeat),
                 Step::Branch { op, selector, branches } => self.branch(b, *op, *selector, branches),
             }
         }
+        self.section = outer;
+    }
+
+    fn enter(&mut self, b: &mut Builder<'_>, section: SectionId) {
+        for &(measure, number) in &self.plan.sections[section].measures {
+            (b.location, self.section) = (measure.location(), section);
+            let (ty, position) =
+                (Type::memref(&[8], Type::I8), self.needs.position(measure.extent()));
+            let (from, to) = (
+                self.at_home(b, number, ty),
+                Buffer::build(b, self.table, self.sizes_slot, Some(8 * position), ty),
+            );
+            memref::Copy::build(b, from, to);
+        }
+        Enter::build(b, self.context, &table::section_name(section), section.index() as i64);
+    }
+
+    fn sizes(&self, b: &mut Builder<'_>) -> ValueId {
+        Buffer::build(b, self.table, self.sizes_slot, None, Type::memref(&[0], Type::I64))
+    }
+
+    /// The table of sizes, if a launch has to do with any that is open.
+    fn sizes_for(
+        &mut self,
+        b: &mut Builder<'_>,
+        op: Launch<'_>,
+        buffers: [&[BufferId]; 2],
+    ) -> Option<ValueId> {
+        if self.needs.is_empty() {
+            return None;
+        }
+        let mut is_open = op.definition().is_some_and(Kernel::is_open)
+            || buffers
+                .into_iter()
+                .flatten()
+                .any(|&buffer| self.plan.buffers[buffer].bytes.is_open());
+        let slices = op.slices().into_iter().flat_map(|slice| [slice.last, slice.stride]);
+        for size in slices.chain(items(op)).chain(op.grain()).filter(|size| size.is_open()) {
+            self.needs.position(size);
+            self.needs.add(self.section, size);
+            is_open = true;
+        }
+        if let Some(routine) = op.routine().and_then(|name| op.symbol(name)) {
+            routines::read_with(routine, &mut |size| {
+                self.needs.add(self.section, size);
+                is_open |= size.is_open();
+                0
+            });
+        }
+        is_open.then(|| self.sizes(b))
     }
 
     fn dispatch(
-        &self,
+        &mut self,
         b: &mut Builder<'_>,
         op: Launch<'_>,
         operands: &[BufferId],
         results: &[BufferId],
     ) {
         b.location = op.location();
+        let sizes = self.sizes_for(b, op, [operands, results]);
         let (inputs, rest) = operands.split_at(op.inputs().len());
         let (starts, arguments) = rest.split_at(op.starts().len());
         let (outputs, results) = results.split_at(Callees::of(*op).routine.outputs.len());
@@ -101,9 +165,10 @@ impl Emitter<'_, '_> {
             &outputs,
             &arguments,
             &results,
+            sizes.as_slice(),
             op.routine(),
             op.kernel(),
-            op.definition().filter(|_| op.routine().is_none()).map(Kernel::range),
+            items(op),
             op.grain(),
             None,
         );
@@ -113,7 +178,7 @@ impl Emitter<'_, '_> {
     /// A buffer as bytes.
     fn memory(&self, b: &mut Builder<'_>, buffer: BufferId) -> ValueId {
         let buffer = self.plan.resolve(buffer);
-        let ty = Type::memref(&[self.plan.buffers[buffer].bytes], Type::I8);
+        let ty = Type::memref(&[self.plan.buffers[buffer].bytes.known().unwrap_or(0)], Type::I8);
         self.moved[buffer].unwrap_or_else(|| self.at_home(b, buffer, ty))
     }
 
@@ -125,6 +190,8 @@ impl Emitter<'_, '_> {
         let (slot, offset) = match self.plan.buffers[buffer].home {
             Home::Slot(slot) => (slot, None),
             Home::Arena(offset) => (0, Some(offset)),
+            Home::Place(pointer) => (self.sizes_slot + 1 + pointer, None),
+            Home::Section(_) => unreachable!("a buffer that is used has a place"),
             Home::Alias(other) => return self.at_home(b, other, ty),
         };
         Buffer::build(b, self.table, slot, offset, ty)
@@ -138,11 +205,21 @@ impl Emitter<'_, '_> {
         if stored == ty { value } else { arith::TruncI::build(b, value, ty) }
     }
 
-    fn copy(&mut self, b: &mut Builder<'_>, from: ValueId, to: ValueId, bytes: i64) {
-        if bytes > INLINE_COPY_BYTES {
-            let routine = self.routines.add(Routine::Copy { bytes: bytes as usize }, b.location);
-            b.create(Dispatch::of_routine([self.context, self.scratch], &routine, &[from], &[to]));
-        } else if bytes > 0 {
+    fn copy(&mut self, b: &mut Builder<'_>, [from, to]: [ValueId; 2], buffers: [BufferId; 2]) {
+        let [bytes, room] = buffers.map(|buffer| self.plan.buffers[buffer].bytes);
+        let is_open = bytes.is_open() || room.is_open();
+        if is_open || bytes.is_at_least(INLINE_COPY_BYTES + 1) {
+            self.needs.add(self.section, bytes);
+            let routine = self.routines.add(routine::Copy::state("", bytes), b.location);
+            let sizes = is_open.then(|| self.sizes(b));
+            b.create(Dispatch::of_routine(
+                [self.context, self.scratch],
+                &routine,
+                &[from],
+                &[to],
+                sizes,
+            ));
+        } else if bytes != 0 {
             memref::Copy::build(b, from, to);
         }
     }
@@ -177,6 +254,7 @@ impl Emitter<'_, '_> {
         });
         let after = b.build_region(&types, |b, carried| {
             enter(self, carried);
+            Poll::build(b, self.context);
             self.steps(b, &repeat.body);
             let mut next = Values::from_slice(carried);
             next.chunks_exact_mut(2).for_each(|pair| pair.swap(0, 1));
@@ -191,7 +269,7 @@ impl Emitter<'_, '_> {
         let Some(&traded) = b.results(finished).last() else { return };
         let bring_home = b.build_region(&[], |b, _| {
             for (pair, memory) in pairs.chunks(2).zip(inits.chunks(2)) {
-                self.copy(b, memory[1], memory[0], self.plan.buffers[pair[0]].bytes);
+                self.copy(b, [memory[1], memory[0]], [pair[0]; 2]);
             }
             scf::Yield::build(b, &[]);
         });
@@ -228,4 +306,8 @@ impl Emitter<'_, '_> {
             );
         }
     }
+}
+
+fn items(op: Launch<'_>) -> Option<Extent> {
+    op.definition().filter(|_| op.routine().is_none()).map(Kernel::range)
 }

@@ -3,22 +3,31 @@
 //! `assign` maps values to buffers, sharing one where an update or a loop can work in place and
 //! copying where it cannot. `arena` packs the buffers that are not arguments, results or constants
 //! into one block of memory, and `emit` writes the function again on memrefs.
+//!
+//! A buffer of an open size belongs to the section in which it is born: the ops from one measured
+//! size to the next, or to the end of their block. `sections` lets those take turns in its places.
 
 mod arena;
 mod assign;
 mod emit;
+mod lives;
+mod sections;
+mod table;
 
-use downhaul_dialects::downhaul::Launch;
-use downhaul_ir::{Attr, IdVec, Module, Op, id_type};
+use downhaul_dialects::downhaul::{Expect, Launch, Measure};
+use downhaul_ir::{Attr, Extent, IdVec, Module, Op, id_type};
 
 pub fn place(module: &Module) -> Module {
     let function = crate::analysis::entry_of(module);
     let mut plan = assign::assign(function);
-    let arena_bytes = arena::pack(&mut plan);
+    let events = lives::events(&plan);
+    let arena_bytes = arena::pack(&mut plan, &events);
+    sections::share_places(&mut plan, &events);
     emit::emit(function, &plan, arena_bytes)
 }
 
 id_type!(BufferId);
+id_type!(SectionId);
 
 #[derive(Default)]
 struct Placement<'m> {
@@ -26,10 +35,27 @@ struct Placement<'m> {
     buffers: IdVec<BufferId, Buffer>,
     /// In the order of their slots.
     constants: Vec<Attr>,
+    /// The run starts in the first.
+    sections: IdVec<SectionId, Section<'m>>,
+    /// How many of them the sections set.
+    pointers: i64,
+}
+
+/// What the runtime does when some sizes have become known.
+#[derive(Default)]
+struct Section<'m> {
+    /// Each with the buffer that holds its number.
+    measures: Vec<(Measure<'m>, BufferId)>,
+    checks: Vec<Expect<'m>>,
+    /// The number of the block that holds its places.
+    memory: i64,
+    /// Pointers, each with the bytes that it gets.
+    places: Vec<(i64, Extent)>,
+    outputs: Vec<i64>,
 }
 
 struct Buffer {
-    bytes: i64,
+    bytes: Extent,
     home: Home,
 }
 
@@ -39,6 +65,10 @@ enum Home {
     Slot(i64),
     /// An offset into the arena; 0 until the arena is packed.
     Arena(i64),
+    /// In this section, until it has been given a place there.
+    Section(SectionId),
+    /// A pointer that a section sets.
+    Place(i64),
     /// The same memory as another buffer.
     Alias(BufferId),
 }
@@ -54,6 +84,7 @@ enum Step<'m> {
         from: BufferId,
         to: BufferId,
     },
+    Enter(SectionId),
     Loop(Loop<'m>),
     /// Runs the branch that the selector picks, by the rules of `op`.
     Branch {
@@ -70,6 +101,12 @@ struct Loop<'m> {
     body: Vec<Step<'m>>,
     /// Carries that the body writes to a spare buffer. The two trade places after each trip.
     alternating: Vec<[BufferId; 2]>,
+}
+
+impl Buffer {
+    fn born_in(section: SectionId, bytes: Extent) -> Self {
+        Self { bytes, home: if bytes.is_open() { Home::Section(section) } else { Home::Arena(0) } }
+    }
 }
 
 impl Placement<'_> {

@@ -1,16 +1,16 @@
-//! Between the runtime's descriptions of routines and the ops of the `routine` dialect.
+//! Defines ops of the `routine` dialect, and reads them as the runtime's descriptions.
 
 mod read;
-mod write;
+mod site;
 
-use downhaul_dialects::routine::IsRoutine;
+use downhaul_dialects::routine::{self, IsRoutine};
 use downhaul_ir::attr::{AttrKind, Str};
-use downhaul_ir::{Builder, Location, Module, Op};
+use downhaul_ir::{Attr, Builder, Location, Module, NamedAttr, Op, OpDef, OpState};
 use downhaul_runtime::Routine;
 use foldhash::{HashMap, HashSet};
 
-pub use self::read::{call_site, read};
-pub use self::write::site;
+pub use self::read::{contraction, is_open, read, read_with};
+pub use self::site::site;
 
 /// The routines that a module defines, in order.
 pub fn defined(module: &Module) -> impl Iterator<Item = Op<'_>> {
@@ -20,7 +20,7 @@ pub fn defined(module: &Module) -> impl Iterator<Item = Op<'_>> {
 /// The routine that a valid launch or dispatch names.
 pub fn called_by(caller: Op<'_>) -> Option<Routine> {
     match caller.attr("routine")? {
-        downhaul_ir::Attr::Symbol(name) => caller.symbol(name).map(read),
+        Attr::Symbol(name) => caller.symbol(name).map(read),
         _ => None,
     }
 }
@@ -31,8 +31,9 @@ pub fn name_of(symbol: Op<'_>) -> Option<&str> {
 
 /// The routines that a stage adds to a module. Equal ones are defined once.
 pub struct Routines {
-    names: HashMap<Routine, String>,
-    added: Vec<(Routine, Location)>,
+    /// A call that may fail is one of its own at each place in the text.
+    names: HashMap<(&'static OpDef, Vec<NamedAttr>, Option<u32>), String>,
+    added: Vec<(OpState, Location)>,
     taken: HashSet<String>,
 }
 
@@ -43,16 +44,18 @@ impl Routines {
         Self { names: HashMap::default(), added: Vec::new(), taken }
     }
 
-    /// The name of a routine that is first needed at `location`.
-    pub fn add(&mut self, routine: Routine, location: Location) -> String {
-        let name = self.names.entry(routine).or_insert_with_key(|routine| {
-            let mut name = format!("{}{}", routine.name(), self.added.len());
-            while self.taken.contains(&name) {
-                name.push('_');
-            }
-            self.added.push((routine.clone(), location));
-            name
-        });
+    /// The name of a routine that is first needed at `location`. Its state has none yet.
+    pub fn add(&mut self, routine: OpState, location: Location) -> String {
+        let place = location.offset.filter(|_| routine.def == routine::Call::DEF);
+        let name =
+            self.names.entry((routine.def, routine.attrs.clone(), place)).or_insert_with(|| {
+                let mut name = format!("{}{}", word(routine.def), self.added.len());
+                while self.taken.contains(&name) {
+                    name.push('_');
+                }
+                self.added.push((routine.with_attr("sym_name", Attr::string(&name)), location));
+                name
+            });
         name.clone()
     }
 
@@ -61,8 +64,16 @@ impl Routines {
         let outer = b.location;
         for (routine, location) in &self.added {
             b.location = *location;
-            b.create(write::definition(&self.names[routine], routine));
+            b.create(routine.clone());
         }
         b.location = outer;
+    }
+}
+
+fn word(def: &OpDef) -> &str {
+    match def.name.trim_start_matches("routine.") {
+        "argsort" | "sort_by" => "sort",
+        "fourier" => "fft",
+        own => own,
     }
 }

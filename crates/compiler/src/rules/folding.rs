@@ -2,6 +2,7 @@
 //!
 //! `simplify` does so throughout, and `legalize` before it refuses an op that may never run.
 
+use downhaul_dialects::downhaul::open_extents;
 use downhaul_dialects::stablehlo as hlo;
 use downhaul_ir::rewrite::Rewrite;
 use downhaul_ir::{Dense, Op, OpState, Traits, Type, Values};
@@ -18,7 +19,9 @@ pub fn fold_splats(op: Op<'_>) -> Option<Rewrite> {
     splat_of(op.operands().first()?)?;
     let ty = op.results().first()?.ty();
     if is_view(op) || op.is::<hlo::DynamicSlice>() || op.is::<hlo::Gather>() {
-        return constants(vec![splat_of(op.operand(0))?.reshaped(ty)?]);
+        let splat = splat_of(op.operand(0))?.clone();
+        let is_folded = ty.is_open() && op.is::<hlo::BroadcastInDim>() && op.operand(0).rank() == 0;
+        return (!is_folded).then(|| Rewrite::with(move |b| build::full(b, splat, ty)))?;
     }
     if !is_pointwise(op) || ty.rank() == 0 {
         return None;
@@ -30,15 +33,17 @@ pub fn fold_splats(op: Op<'_>) -> Option<Rewrite> {
     Rewrite::with(move |b| {
         state.operands = operands.into_iter().map(|dense| build::constant(b, dense)).collect();
         let element = b.create_value(state.with_results(&[scalar(ty)]));
-        build::broadcast(b, element, ty.shape(), &[])
+        build::broadcast(b, element, ty.extents(), &[])
     })
 }
 
 pub fn fold_small(op: Op<'_>) -> Option<Rewrite> {
     dense_of(op.operands().first()?)?;
     let is_small = |ty: Type| ty.is_tensor() && elements(ty) <= MOST_ELEMENTS;
-    let is_plain =
-        op.has(Traits::PURE) && op.regions().len() == 0 && op.def().dialect() != "downhaul";
+    let is_plain = op.has(Traits::PURE)
+        && op.regions().len() == 0
+        && op.def().dialect() != "downhaul"
+        && open_extents(op).next().is_none();
     if !is_plain || !op.operands().iter().chain(op.results()).all(|value| is_small(value.ty())) {
         return None;
     }

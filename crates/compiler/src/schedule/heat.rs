@@ -3,10 +3,11 @@
 use downhaul_dialects::downhaul::Launch;
 use downhaul_dialects::kernel::Kernel;
 use downhaul_dialects::stablehlo::While;
-use downhaul_ir::Module;
+use downhaul_ir::{Extent, Module};
 use foldhash::{HashMap, HashSet};
 
 use crate::analysis::entry_of;
+use crate::cost::guess;
 use crate::cost::vectors::Warmth;
 use crate::routines;
 
@@ -25,8 +26,10 @@ pub struct Heat<'m> {
 
 impl<'m> Heat<'m> {
     /// `kernels` has the name of each, and the work of one call.
-    pub fn of(module: &'m Module, kernels: impl Iterator<Item = (&'m str, i64)>) -> Self {
+    pub fn of(module: &'m Module, kernels: impl Iterator<Item = (&'m str, Extent)>) -> Self {
         let (mut calls, mut program_work) = (HashMap::<&str, f64>::default(), 0.0);
+        // No guess makes a kernel cold: it is compared only with the work of every run.
+        let mut open_work = 0.0;
         entry_of(module).walk(&mut |op| {
             let Some(launch) = op.get::<Launch>() else { return };
             let times =
@@ -34,17 +37,22 @@ impl<'m> Heat<'m> {
             if let Some(kernel) = launch.kernel() {
                 *calls.entry(kernel).or_default() += times;
             }
-            program_work += times * routines::called_by(op).map_or(0.0, |routine| routine.work());
+            let Some(routine) = launch.routine().and_then(|name| op.symbol(name)) else { return };
+            let sum = if routines::is_open(routine) { &mut open_work } else { &mut program_work };
+            *sum += times * routines::read(routine).work();
         });
-        let total = |&(name, work): &(&str, i64)| calls.get(name).unwrap_or(&0.0) * work as f64;
-        let mut kernels = Vec::from_iter(kernels);
+        let total =
+            |&(name, work): &(&str, Extent)| calls.get(name).unwrap_or(&0.0) * guess(work) as f64;
+        let (open, mut kernels): (Vec<_>, Vec<_>) = kernels.partition(|kernel| kernel.1.is_open());
+        open_work += open.iter().map(total).sum::<f64>();
         kernels.sort_by(|a, b| total(a).total_cmp(&total(b)));
         program_work += kernels.iter().map(total).sum::<f64>();
         let mut budget = COLD_SHARE * program_work;
         kernels.retain(|kernel| {
             budget -= total(kernel);
-            budget >= 0.0 || kernel.1 <= TRIVIAL_WORK
+            budget >= 0.0 || kernel.1.is_at_most(TRIVIAL_WORK)
         });
+        program_work += open_work;
         Self { cold: kernels.into_iter().map(|(name, _)| name).collect(), calls, program_work }
     }
 
@@ -52,7 +60,7 @@ impl<'m> Heat<'m> {
     pub fn warmth(&self, kernel: Kernel<'_>) -> Warmth {
         let calls = self.calls.get(kernel.sym_name()).unwrap_or(&0.0);
         Warmth {
-            runs: calls * kernel.rows().unwrap_or(1) as f64,
+            runs: calls * kernel.rows().map_or(1, guess) as f64,
             program_work: self.program_work,
             is_cold: self.is_cold(kernel.sym_name()),
         }

@@ -1,12 +1,13 @@
 //! Decides in what order the loops of a nest run, and which one is vectorised how wide.
 
 use downhaul_dialects::kernel::Role;
+use downhaul_ir::Extent;
 
 use super::{BLOCK_TRANSPOSES, INTERLEAVE, VECTORIZE};
 use crate::Options;
-use crate::cost::CACHE_LINE;
 use crate::cost::caches::{fills_sets, side_by_side};
 use crate::cost::vectors::{self, Warmth};
+use crate::cost::{CACHE_LINE, guess, least};
 use crate::formula::{Formulas, Loop, LoopKind, Nest};
 use crate::nests::{Scheduled, TILE_ALIGNMENT, TRANSPOSED_TOGETHER};
 
@@ -14,6 +15,9 @@ use crate::nests::{Scheduled, TILE_ALIGNMENT, TRANSPOSED_TOGETHER};
 const TRANSPOSE_BLOCK: i64 = 32;
 /// A loop of this many trips shares out evenly among the threads of a large machine.
 const MANY_TRIPS: i64 = 1024;
+/// With fewer, even a small machine has idle threads.
+const FEW_TRIPS: i64 = 8;
+
 /// Beside this many elements, a division to find their place costs nothing.
 const LONG_STRETCH: i64 = 512;
 
@@ -45,8 +49,11 @@ impl Arranger<'_, '_> {
         if let Some(number) = blocked {
             let extent = nest.loops[number].extent;
             // The edge is slower, and stays a small part of the whole.
-            let block =
-                if extent < 4 * TRANSPOSE_BLOCK { TRANSPOSE_BLOCK / 2 } else { TRANSPOSE_BLOCK };
+            let block = if guess(extent) < 4 * TRANSPOSE_BLOCK {
+                TRANSPOSE_BLOCK / 2
+            } else {
+                TRANSPOSE_BLOCK
+            };
             let mut block = side_by_side(&nest, number, block, self.formulas);
             // Whole cache lines are written at once, if the lines that are read allow it.
             let line = native * CACHE_LINE / target.vector_bytes();
@@ -55,13 +62,13 @@ impl Arranger<'_, '_> {
             if width == line && fills_sets(&nest, number, block, self.formulas, target) {
                 block /= 2;
             }
-            let whole = extent - extent % block;
-            if whole < extent {
+            let whole = extent.div_floor(block) * block;
+            if whole != extent {
                 let edge = self.formulas.restrict(&nest, number, whole..extent);
                 nests = self.arrange(edge, role);
             }
-            nest = self.formulas.restrict(&nest, number, 0..whole);
-            nest = self.formulas.split(&nest, number, block);
+            nest = self.formulas.restrict(&nest, number, Extent::ZERO..whole);
+            nest = self.formulas.split(&nest, number, block.into());
             chosen += usize::from(chosen > number);
         }
         // The vector loop goes last among those of its kind, but for the block of a transpose.
@@ -72,6 +79,7 @@ impl Arranger<'_, '_> {
         });
         let position = order.iter().position(|&number| number == chosen).unwrap_or(chosen);
         let Loop { extent, kind } = nest.loops[chosen];
+        let extent = extent.known().unwrap_or(width);
         // LLVM carries a vector of an odd length, if it is longer than a register, lane by lane.
         let is_carried = kind == LoopKind::Free && nest.folds().next().is_some() && extent > native;
         let lanes = width.min(1 << if is_carried { extent } else { 2 * extent - 1 }.ilog2());
@@ -91,15 +99,19 @@ impl Arranger<'_, '_> {
 
     /// Threads share one loop. Short outer ones join, so that each thread gets long stretches.
     fn with_long_outer_loop(&mut self, mut nest: Nest, mut vector: usize, lanes: i64) -> Scheduled {
-        while vector >= 2
-            && nest.free_prefix() >= 2
-            && nest.loops[0].extent < MANY_TRIPS
-            && nest.trips() / nest.loops[0].extent / nest.loops[1].extent >= LONG_STRETCH
-        {
+        while vector >= 2 && nest.free_prefix() >= 2 && pays_to_join(&nest) {
             (nest, vector) = (self.formulas.join_outermost(&nest), vector - 1);
         }
         Scheduled { vector: Some((vector, lanes)), ..nest.into() }
     }
+}
+
+/// An open loop may make one trip or very many, so it joins the next for a shorter stretch too.
+fn pays_to_join(nest: &Nest) -> bool {
+    let (outer, stretch) = (nest.loops[0].extent, guess(nest.extents()[2..].iter().product()));
+    let is_uncertain = (outer * nest.loops[1].extent).is_open() && least(outer) < FEW_TRIPS;
+    (guess(outer) < MANY_TRIPS && stretch >= LONG_STRETCH)
+        || (is_uncertain && stretch >= LONG_STRETCH / 8)
 }
 
 /// Lets the block of a transpose load several neighbours at once, unless its work is mostly
@@ -110,8 +122,11 @@ pub fn unroll_block(scheduled: &mut Scheduled, formulas: &mut Formulas<'_>) {
     const TILE_ELEMENTS: i64 = 64;
     let (Some((along, lanes)), nest) = (scheduled.vector, &scheduled.nest) else { return };
     let is_block = nest.free_prefix() == nest.loops.len() && along + 2 == nest.loops.len();
-    if is_block && formulas.work(nest) <= LIGHT_WORK * nest.trips() {
-        let factor = (TILE_ELEMENTS / lanes).min(nest.loops[along + 1].extent / 2);
+    if is_block
+        && let Extent::Known(block) = nest.loops[along + 1].extent
+        && formulas.work_of_a_trip(nest) <= LIGHT_WORK
+    {
+        let factor = (TILE_ELEMENTS / lanes).min(block / 2);
         let factor = factor.clamp(TRANSPOSED_TOGETHER, 2 * TRANSPOSED_TOGETHER);
         (scheduled.nest, scheduled.prefetches) =
             formulas.unroll_innermost(nest, factor, &scheduled.prefetches);
@@ -130,6 +145,6 @@ fn transposed_loop(nest: &Nest, vector: usize, formulas: &Formulas<'_>) -> Optio
         formulas.stride(&access.address, vector).filter(|stride| stride.abs() >= FAR)?;
         let number = (0..nest.loops.len())
             .find(|&number| formulas.stride(&access.address, number) == Some(1))?;
-        (nest.loops[number].extent >= 2 * TRANSPOSE_BLOCK).then_some(number)
+        (guess(nest.loops[number].extent) >= 2 * TRANSPOSE_BLOCK).then_some(number)
     })
 }

@@ -11,15 +11,15 @@ mod sharing;
 mod tasks;
 
 use downhaul_dialects::kernel::{Kernel, Role};
-use downhaul_ir::attr::{AttrKind, I64};
-use downhaul_ir::{Attr, Builder, Mapping, Module, Op, OpId};
+use downhaul_ir::attr::{AttrKind, Size};
+use downhaul_ir::{Attr, Builder, Extent, Mapping, Module, Op, OpId};
 use downhaul_runtime::Routine;
 use foldhash::HashMap;
 
 use self::heat::Heat;
 use self::sharing::Summary;
 use crate::analysis::entry_of;
-use crate::cost::threads;
+use crate::cost::{guess, threads};
 use crate::formula::Formulas;
 use crate::nests::{self, Scheduled, Writer};
 use crate::{Optimization, Options};
@@ -58,10 +58,10 @@ pub fn schedule(module: &Module, options: &Options) -> Module {
         let (items, grain) = draft.schedule(&heat, options);
         let kernel = draft.write(&mut b, items);
         b.set_attr(kernel, "cold", heat.is_cold(name).then_some(Attr::Unit));
-        summaries.insert(name, Summary { work: draft.work, grain });
+        summaries.insert(name, Summary { work: guess(draft.work), grain });
     }
     for (launch, grain) in sharing::grains(entry_of(&scheduled), &summaries, options) {
-        scheduled.set_attr(launch, "grain", grain.map(I64::write));
+        scheduled.set_attr(launch, "grain", grain.map(Size::write));
     }
     scheduled
 }
@@ -72,7 +72,7 @@ struct Draft<'m> {
     formulas: Formulas<'m>,
     nests: Vec<Scheduled>,
     /// Of one whole call.
-    work: i64,
+    work: Extent,
 }
 
 impl<'m> Draft<'m> {
@@ -80,14 +80,16 @@ impl<'m> Draft<'m> {
         let (formulas, nests) = nests::read(kernel);
         let works = nests.iter().map(|Scheduled { nest, .. }| match kernel.role() {
             // A comparator is as busy as the sort around it.
-            Role::Comparator => nest.loops[0].extent.saturating_mul(Routine::WORK_PER_SORTED_KEY),
-            _ => formulas.work(nest).saturating_mul(kernel.rows().unwrap_or(1)),
+            Role::Comparator => nest.loops[0].extent * Routine::WORK_PER_SORTED_KEY,
+            _ => {
+                nest.trips() * formulas.work_of_a_trip(nest) * kernel.rows().unwrap_or(Extent::ONE)
+            }
         });
-        Self { kernel, work: works.fold(0, i64::saturating_add), formulas, nests }
+        Self { kernel, work: works.sum(), formulas, nests }
     }
 
     /// Returns the kernel's items if it needs any, and its grain if threads should share it.
-    fn schedule(&mut self, heat: &Heat<'_>, options: &Options) -> (Option<i64>, Option<i64>) {
+    fn schedule(&mut self, heat: &Heat<'_>, options: &Options) -> (Option<i64>, Option<Extent>) {
         let Self { kernel, ref mut formulas, ref mut nests, work } = *self;
         if kernel.role() == Role::Comparator {
             return (None, None);
@@ -97,17 +99,18 @@ impl<'m> Draft<'m> {
             nests.drain(..).flat_map(|old| arranger.arrange(old.nest, kernel.role())).collect();
 
         let is_divisible =
-            kernel.role() == Role::Loops && kernel.rows().is_none() && threads::tasks(work) > 1;
-        let owners = is_divisible.then(|| tasks::among_owners(nests, work, formulas)).flatten();
+            kernel.role() == Role::Loops && kernel.rows().is_none() && threads::may_be_shared(work);
+        let owners =
+            is_divisible.then(|| tasks::among_owners(nests, guess(work), formulas)).flatten();
         if options.allows(&PREFETCH) {
             prefetch::plan(kernel, nests, formulas, &options.target);
         }
         nests.iter_mut().for_each(|nest| loops::unroll_block(nest, formulas));
         if owners.is_some() {
-            return (owners, Some(tasks::ONE_SHARE_EACH));
+            return (owners, Some(tasks::ONE_SHARE_EACH.into()));
         }
         let items = is_divisible.then(|| tasks::by_loops(nests));
-        (items, threads::grain(items.or(kernel.rows()).unwrap_or(1), work))
+        (items, threads::grain(kernel.rows().unwrap_or(items.unwrap_or(1).into()), work))
     }
 
     fn write(&self, b: &mut Builder<'_>, items: Option<i64>) -> OpId {

@@ -1,10 +1,11 @@
 //! Fetches what the processor's own prefetcher cannot foresee.
 
 use downhaul_dialects::kernel::Kernel;
+use downhaul_ir::Extent;
 use downhaul_target::Target;
 
 use crate::cost::caches::{is_streamed, most_prefetched_row_bytes, rows_side_by_side};
-use crate::cost::{CACHE_LINE, bytes, element_bytes, elements};
+use crate::cost::{CACHE_LINE, bytes, element_bytes, guess};
 use crate::formula::{Access, Formula, Formulas, Index, Loop, LoopKind, ON_NEST, ON_TRIP, ROW};
 use crate::nests::Scheduled;
 
@@ -49,12 +50,13 @@ fn look_up_ahead(scheduled: &mut Scheduled, formulas: &mut Formulas<'_>, target:
             && formulas.stride(&address, along) == Some(1)
             && formulas.index_dependencies(&address) & (ON_NEST | ON_TRIP) == 0
         {
-            row_bytes = row_bytes.max(nest.loops[along].extent * element_bytes(ty));
+            row_bytes = row_bytes.max(guess(nest.loops[along].extent) * element_bytes(ty));
             looked_up.push(Access { value, address });
         }
     }
     // Half a line on each trip would ask for every line twice, and run a fifth slower.
     let Loop { extent, kind } = nest.loops[along];
+    let extent = guess(extent);
     let is_narrow = lanes * row_bytes / extent < CACHE_LINE && 2 * lanes <= extent;
     if is_narrow && kind == LoopKind::Free && !looked_up.is_empty() {
         scheduled.vector = Some((along, 2 * lanes));
@@ -75,7 +77,9 @@ fn look_up_ahead(scheduled: &mut Scheduled, formulas: &mut Formulas<'_>, target:
 fn transpose_ahead(scheduled: &mut Scheduled, formulas: &mut Formulas<'_>, target: &Target) {
     let nest = &scheduled.nest;
     let Some((along, lanes)) = scheduled.vector else { return };
-    let Some(&Loop { extent: block, kind: LoopKind::Free }) = nest.loops.get(along + 1) else {
+    let Some(&Loop { extent: Extent::Known(block), kind: LoopKind::Free }) =
+        nest.loops.get(along + 1)
+    else {
         return;
     };
     let trip = Index::atom(formulas.counter(nest, along + 1));
@@ -86,7 +90,9 @@ fn transpose_ahead(scheduled: &mut Scheduled, formulas: &mut Formulas<'_>, targe
             is_streamed(target, bytes(ty)) && formulas.index_dependencies(&address) >> ROW == 0;
         // Lines that are fetched into a crowded set would only evict those in use.
         let has_room = |far: i64| rows_side_by_side(far * element_bytes(ty), 2 * lanes) > lanes;
-        let ahead = match [along, along + 1].map(|number| formulas.stride(&address, number)) {
+        let ahead = match [along, along + 1]
+            .map(|number| formulas.exact_stride(&address, number)?.known())
+        {
             [Some(1), Some(2..)] if is_streamed => Index::from(2 * lanes),
             [Some(far @ 2..), Some(1)] if is_streamed && has_room(far) => {
                 (row.clone() + 2 * lanes) * far + line.clone() * lanes - trip.clone()
@@ -118,11 +124,12 @@ fn overlap_passes(
         nests[busiest + 1..].iter().flat_map(|pass| pass.nest.writes()).collect();
     let inputs =
         kernel.arguments().iter().skip(tiles_in).map(|value| (value, &read_before, only.extent));
-    let outputs = kernel.results().iter().skip(tiles_out).map(|value| (value, &written_after, 0));
+    let outputs =
+        kernel.results().iter().skip(tiles_out).map(|value| (value, &written_after, Extent::ZERO));
     for (value, accesses, ahead) in inputs.chain(outputs) {
-        let is_streamed = elements(value.ty()) == rows * only.extent
+        let is_streamed = value.ty().count() == rows * only.extent
             && is_streamed(target, bytes(value.ty()))
-            && bytes(value.ty()) / rows <= most_prefetched_row_bytes(target)
+            && bytes(value.ty()) / guess(rows) <= most_prefetched_row_bytes(target)
             && accesses.iter().any(|access| access.value == value.id && access.address == here);
         if is_streamed {
             nests[busiest]

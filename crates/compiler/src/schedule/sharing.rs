@@ -7,7 +7,7 @@
 use downhaul_dialects::downhaul::Launch;
 use downhaul_dialects::func::Func;
 use downhaul_dialects::stablehlo::While;
-use downhaul_ir::{Op, OpId, Value, ValueId};
+use downhaul_ir::{Extent, Op, OpId, Value, ValueId};
 use foldhash::HashMap;
 
 use super::SHARE_KERNELS;
@@ -20,7 +20,7 @@ pub struct Summary {
     /// Of one whole call of a kernel.
     pub work: i64,
     /// The fewest items that a thread should take, if the kernel is worth sharing.
-    pub grain: Option<i64>,
+    pub grain: Option<Extent>,
 }
 
 /// Each launch of a kernel alone, with its grain if it is shared.
@@ -28,7 +28,7 @@ pub fn grains(
     entry: Func<'_>,
     kernels: &HashMap<&str, Summary>,
     options: &Options,
-) -> Vec<(OpId, Option<i64>)> {
+) -> Vec<(OpId, Option<Extent>)> {
     let (mut launches, mut carries) = (Vec::new(), HashMap::<ValueId, ValueId>::default());
     entry.walk(&mut |op| {
         let launch = op.get::<Launch>().filter(|launch| launch.routine().is_none());

@@ -1,8 +1,9 @@
 //! Divides a kernel without rows into items, of which each thread takes a range.
 
 use downhaul_dialects::kernel::Kernel;
+use downhaul_ir::Extent;
 
-use crate::cost::{element_bytes, threads};
+use crate::cost::{element_bytes, guess, least, threads};
 use crate::formula::{Formulas, Guard, LoopKind};
 use crate::nests::{Owner, Scheduled};
 
@@ -14,6 +15,9 @@ pub const ONE_SHARE_EACH: i64 = 0;
 const ENOUGH_TRIPS: i64 = 32;
 /// A shorter piece of each row would bring the threads' prefetchers onto each other's lines.
 const SCATTERED_COLUMNS: i64 = 1024;
+
+/// An open loop is cut into as many parts, of which a short run leaves most empty.
+const OPEN_PARTS: i64 = 1 << 12;
 
 /// Chooses the loop of each nest that threads share, and returns the number of items.
 pub fn by_loops(nests: &mut [Scheduled]) -> i64 {
@@ -32,13 +36,23 @@ fn shared_loop(scheduled: &Scheduled) -> Option<(usize, i64)> {
     let nest = &scheduled.nest;
     let outer = (0..nest.free_prefix())
         .rev()
-        .max_by_key(|&number| scheduled.trips(number).min(ENOUGH_TRIPS));
+        .max_by_key(|&number| sure_trips(scheduled, number).min(ENOUGH_TRIPS));
     let columns = scheduled.vector.map(|(number, _)| (number, nest.loops[number]));
     let columns = columns.filter(|(_, each)| each.kind == LoopKind::Free);
-    let columns = columns.map(|(number, each)| (number, each.extent / SCATTERED_COLUMNS));
+    let columns = columns.map(|(number, each)| (number, guess(each.extent) / SCATTERED_COLUMNS));
     outer
-        .map(|number| (number, scheduled.trips(number)))
+        .map(|number| (number, scheduled.trips(number).known().unwrap_or(OPEN_PARTS)))
         .or(columns.filter(|&(_, parts)| parts > 1))
+}
+
+/// An open loop that is the longest in a long run may make one trip in a short one.
+fn sure_trips(scheduled: &Scheduled, number: usize) -> i64 {
+    /// A loop of this many trips is shared rather than an open one inside it.
+    const SEVERAL: i64 = 8;
+    match scheduled.trips(number) {
+        Extent::Known(trips) => trips,
+        open => least(open).max(SEVERAL),
+    }
 }
 
 /// Shares a scatter of rows by destination, since its updates must stay in order. Returns the most
@@ -54,9 +68,9 @@ pub fn among_owners(nests: &mut [Scheduled], work: i64, formulas: &Formulas<'_>)
     }
     let varies =
         |guard: &&Guard| formulas.index_dependencies(&guard.coordinate) >> (along - 1) & 1 != 0;
-    let rows = nest.guards.iter().filter(varies).max_by_key(|guard| guard.bound)?;
+    let rows = nest.guards.iter().filter(varies).max_by_key(|guard| guess(guard.bound))?;
     let sizes = nest.writes().map(|write| element_bytes(formulas.module.value(write.value).ty()));
-    let owners = threads::owners(columns.extent * sizes.sum::<i64>()).min(rows.bound);
+    let owners = threads::owners(guess(columns.extent) * sizes.sum::<i64>()).min(guess(rows.bound));
     let owners = owners.min(threads::tasks(work)).min(Kernel::MOST_ITEMS);
     let by_columns = shared_loop(scheduled).map_or(1, |(_, parts)| parts);
     (owners > by_columns).then(|| {

@@ -6,12 +6,12 @@
 
 use downhaul_dialects::stablehlo as hlo;
 use downhaul_ir::rewrite::Rewrite;
-use downhaul_ir::{Op, OpId, OpState, Type, Value, ValueId};
+use downhaul_ir::{Extent, Extents, Op, OpId, OpState, Type, Value, ValueId};
 use foldhash::HashMap;
 
-use crate::analysis::{Bounds, other_axes};
+use crate::analysis::{Bounds, is_sizing, other_axes};
 use crate::build;
-use crate::cost::elements;
+use crate::cost::{elements, guess};
 use crate::formula::is_pointwise;
 use crate::rules::{Matcher, Survey};
 
@@ -27,17 +27,27 @@ pub fn narrowed(survey: &Survey<'_>) -> Option<Matcher> {
     let mut found: HashMap<OpId, Narrowed> = HashMap::default();
     // `None` for a value that is needed whole.
     let mut demands: HashMap<ValueId, Option<Bounds>> = HashMap::default();
-    let mut pays = false;
+    let (mut pays, mut open) = (false, Vec::new());
     for &op in survey.ops.iter().rev() {
+        // A box may hold only once its sizes have been bound and checked.
+        if is_sizing(op) {
+            let is_open = |bounds: &mut Bounds| {
+                bounds.iter().any(|(start, end)| start.is_open() || end.is_open())
+            };
+            for value in open.drain(..) {
+                demands.get_mut(&value).and_then(|demand| {
+                    demand
+                        .take_if(|bounds| op.module.value(value).ty().is_open() || is_open(bounds))
+                });
+            }
+        }
         let wanted = match op.results().ids {
             [only] => demands.remove(only).flatten(),
             _ => None,
         };
         let plan = wanted.and_then(|wanted| narrow(op, wanted));
         let sliced = op.get::<hlo::Slice>().map(|slice| {
-            Vec::from_iter(
-                slice.start_indices().fixed().into_iter().zip(slice.limit_indices().fixed()),
-            )
+            Vec::from_iter(slice.start_indices().into_iter().zip(slice.limit_indices()))
         });
         for (position, &operand) in op.operands().ids.iter().enumerate() {
             let read = plan
@@ -50,6 +60,7 @@ pub fn narrowed(survey: &Survey<'_>) -> Option<Matcher> {
                     others.iter().zip(read).map(|(a, b)| (a.0.min(b.0), a.1.max(b.1))).collect()
                 }),
             };
+            open.extend(all.is_some().then_some(operand));
             demands.insert(operand, all);
         }
         pays |= plan.is_some() && (op.is::<hlo::DotGeneral>() || op.is::<hlo::Reduce>());
@@ -63,16 +74,16 @@ fn narrow(op: Op<'_>, mut wanted: Bounds) -> Option<Narrowed> {
     // An axis that no operand has can shrink, unless a reshape made it of others.
     if op.is::<hlo::Reshape>() {
         for axis in (0..wanted.len()).filter(|axis| !links[0].contains(&Some(*axis))) {
-            wanted[axis] = (0, op.result(0).shape()[axis]);
+            wanted[axis] = (Extent::ZERO, op.result(0).extents()[axis]);
         }
     }
-    let count: i64 = wanted.iter().map(|(start, end)| end - start).product();
+    let count = guess(wanted.iter().map(|&(start, end)| end - start).product());
     if count == 0 || 2 * count > elements(op.result(0).ty()) {
         return None;
     }
     let bounds = |(operand, links): (Value<'_>, Vec<Option<usize>>)| {
-        let axes = links.into_iter().zip(operand.shape());
-        axes.map(|(link, &size)| link.map_or((0, size), |axis| wanted[axis])).collect()
+        let axes = links.into_iter().zip(operand.extents());
+        axes.map(|(link, &size)| link.map_or((Extent::ZERO, size), |axis| wanted[axis])).collect()
     };
     let operands = op.operands().iter().zip(links).map(bounds).collect();
     Some(Narrowed { result: wanted, operands })
@@ -91,14 +102,14 @@ fn links(op: Op<'_>) -> Option<Vec<Vec<Option<usize>>>> {
     } else if let Some(op) = op.get::<hlo::Transpose>() {
         vec![placed(first, &mut op.permutation().iter().copied().zip(0..))]
     } else if let Some(op) = op.get::<hlo::BroadcastInDim>() {
-        let axes = op.broadcast_dimensions().iter().zip(first.shape());
-        vec![axes.map(|(&axis, &size)| (size > 1).then_some(axis as usize)).collect()]
+        let axes = op.broadcast_dimensions().iter().zip(first.extents());
+        vec![axes.map(|(&axis, &size)| (size != 1).then_some(axis as usize)).collect()]
     } else if op.is::<hlo::Reshape>() {
-        let (from, to) = (first.shape(), op.result(0).shape());
+        let (from, to) = (first.extents(), op.result(0).extents());
         let place =
-            |shape: &[i64], axis: usize| (shape[..axis].iter().product::<i64>(), shape[axis]);
+            |shape: &[Extent], axis: usize| (shape[..axis].iter().product::<Extent>(), shape[axis]);
         let link =
-            |axis| (0..to.len()).find(|&own| to[own] > 1 && place(to, own) == place(from, axis));
+            |axis| (0..to.len()).find(|&own| to[own] != 1 && place(to, own) == place(from, axis));
         vec![(0..from.len()).map(link).collect()]
     } else if let Some(op) = op.get::<hlo::Reduce>() {
         let kept = other_axes(first.rank(), &[op.dimensions()]);
@@ -119,32 +130,29 @@ fn links(op: Op<'_>) -> Option<Vec<Vec<Option<usize>>>> {
 impl Narrowed {
     fn rewrite(self, op: Op<'_>) -> Option<Rewrite> {
         let whole = op.result(0).ty();
-        let shape = Vec::from_iter(self.result.iter().map(|(start, end)| end - start));
+        let shape = Vec::from_iter(self.result.iter().map(|&(start, end)| end - start));
         let mut state = OpState::like(op, op.operands().ids)
-            .with_results(&[Type::tensor(&shape, whole.element())]);
+            .with_results(&[Type::sized(&shape, whole.element())]);
         let body = op.regions().next().map(|region| region.id);
         Rewrite::with(move |b| {
             for (operand, bounds) in state.operands.iter_mut().zip(self.operands) {
-                let (starts, limits): (Vec<i64>, Vec<i64>) = bounds.into_iter().unzip();
-                *operand = hlo::Slice::build(
-                    b,
-                    *operand,
-                    downhaul_ir::Extents::of(&starts),
-                    downhaul_ir::Extents::of(&limits),
-                    &vec![1; starts.len()],
-                );
+                let (starts, limits): (Vec<Extent>, Vec<Extent>) = bounds.into_iter().unzip();
+                *operand = build::slice(b, *operand, &starts, &limits);
             }
             state.regions.extend(body.map(|body| build::copy_region(b, body)));
             let (part, zero) = (b.create_value(state), build::scalar(b, 0.0, whole.element()));
-            let margins =
-                self.result.iter().zip(whole.shape()).map(|(kept, size)| (kept.0, size - kept.1));
-            let (low, high): (Vec<i64>, Vec<i64>) = margins.unzip();
+            let margins = self
+                .result
+                .iter()
+                .zip(whole.extents())
+                .map(|(kept, &size)| (kept.0, size - kept.1));
+            let (low, high): (Vec<Extent>, Vec<Extent>) = margins.unzip();
             hlo::Pad::build(
                 b,
                 part,
                 zero,
-                downhaul_ir::Extents::of(&low),
-                downhaul_ir::Extents::of(&high),
+                Extents::of(&low),
+                Extents::of(&high),
                 &vec![0; low.len()],
             )
         })

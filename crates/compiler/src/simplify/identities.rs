@@ -5,7 +5,7 @@ use downhaul_ir::rewrite::Rewrite;
 use downhaul_ir::{Op, Type, Values};
 use downhaul_runtime::REQUIRE;
 
-use crate::analysis::constants::{dense_of, int_of, number_of};
+use crate::analysis::constants::{int_of, number_of};
 use crate::build;
 
 /// Ops whose results are values that exist already.
@@ -24,12 +24,11 @@ pub fn forward(op: Op<'_>) -> Option<Rewrite> {
         hlo::Slice::DEF,
         hlo::DynamicSlice::DEF,
         hlo::Concatenate::DEF,
+        downhaul::Stretch::DEF,
     ];
     let pads_nothing = |op: hlo::Pad<'_>| {
-        [&op.edge_padding_low().fixed()[..], &op.edge_padding_high().fixed(), op.interior_padding()]
-            .concat()
-            .iter()
-            .all(|&amount| amount == 0)
+        let mut edges = op.edge_padding_low().into_iter().chain(op.edge_padding_high());
+        edges.all(|amount| amount == 0) && op.interior_padding().iter().all(|&gap| gap == 0)
     };
     let is_identity = only_resizes.contains(&op.def()) || op.get().is_some_and(pads_nothing);
     Rewrite::to(Some(first).filter(|operand| is_identity && operand.ty() == op.result(0).ty())?.id)
@@ -90,6 +89,6 @@ pub fn divide_by_power_of_two(op: Op<'_>) -> Option<Rewrite> {
 pub fn met_requirement(op: Op<'_>) -> Option<Rewrite> {
     let call = op.get::<downhaul::Call>()?;
     let conditions = call.inputs().first().filter(|_| call.outputs().is_empty())?;
-    let is_met = dense_of(conditions)?.is_empty() || int_of(conditions) == Some(1);
+    let is_met = conditions.ty().count() == 0 || int_of(conditions) == Some(1);
     (is_met && call.target() == REQUIRE).then(|| Rewrite::Existing(Values::new()))
 }

@@ -1,10 +1,12 @@
 //! Simplifies `while` loops.
 
+use downhaul_dialects::downhaul::open_extents;
 use downhaul_dialects::stablehlo::{self as hlo, While};
 use downhaul_ir::rewrite::Rewrite;
 use downhaul_ir::{Block, Builder, Mapping, Op, OpId, Uses, Value, ValueId, Values};
 use foldhash::HashSet;
 
+use crate::analysis::is_sizing;
 use crate::analysis::loops::trip_count;
 use crate::rules::unrolled;
 
@@ -54,15 +56,19 @@ fn needs(op: Op<'_>) -> impl Iterator<Item = Value<'_>> {
     op.operands().iter().chain(op.captures())
 }
 
-/// A loop inside the loop stays there: it might not end, and the outer one might never run it.
+/// A loop inside the loop stays there: it might not end, and the outer one might never run it. So
+/// does an op with open sizes, if its block binds or checks any.
 fn is_invariant(op: Op<'_>, is_outside: impl Fn(Value<'_>) -> bool) -> bool {
-    let mut has_loop = false;
+    let (mut has_loop, mut is_open) = (false, false);
     op.operands().iter().all(&is_outside)
         && op.is_pure()
         && op.captures().into_iter().all(is_outside)
         && {
-            op.walk(&mut |inner| has_loop |= inner.is::<While>());
-            !has_loop
+            op.walk(&mut |inner| {
+                has_loop |= inner.is::<While>();
+                is_open |= open_extents(inner).next().is_some();
+            });
+            !has_loop && !(is_open && op.block().is_some_and(|block| block.ops().any(is_sizing)))
         }
 }
 

@@ -2,14 +2,14 @@
 
 use downhaul_dialects::stablehlo as hlo;
 use downhaul_ir::rewrite::Rewrite;
-use downhaul_ir::{Op, OpId, Type, ValueId, Values};
+use downhaul_ir::{Extent, Extents, Op, OpId, ValueId, Values};
 use foldhash::HashMap;
 
 use crate::analysis::constants::dense_of;
 use crate::analysis::other_axes;
 use crate::analysis::reductions::window_sizes;
 use crate::build;
-use crate::cost::elements;
+
 use crate::rules::Matcher;
 
 /// Joins two reshapes or two transposes, and recognises reshapes under other names.
@@ -17,19 +17,19 @@ pub fn merge_views(op: Op<'_>) -> Option<Rewrite> {
     let (source, result) = (op.operands().first()?, op.results().first()?.ty());
     let reshaped = |source: ValueId| Rewrite::with(move |b| hlo::Reshape::build(b, source, result));
     // Whether axes of more than one element keep their order.
-    let keeps_order = |axes: &[i64], sizes: &[i64]| {
-        axes.iter().zip(sizes).filter(|(_, size)| **size > 1).map(|(axis, _)| axis).is_sorted()
+    let keeps_order = |axes: &[i64], sizes: &[Extent]| {
+        axes.iter().zip(sizes).filter(|(_, size)| **size != 1).map(|(axis, _)| axis).is_sorted()
     };
     if op.is::<hlo::Reshape>() {
         return reshaped(source.producer::<hlo::Reshape>()?.operand().id);
     }
     if let Some(op) = op.get::<hlo::BroadcastInDim>() {
-        let is_reshape = elements(source.ty()) == elements(result)
-            && keeps_order(op.broadcast_dimensions(), source.shape());
+        let is_reshape = source.ty().count() == result.count()
+            && keeps_order(op.broadcast_dimensions(), source.extents());
         return reshaped(is_reshape.then_some(source.id)?);
     }
     let outer = op.get::<hlo::Transpose>()?.permutation();
-    if keeps_order(outer, result.shape()) {
+    if keeps_order(outer, result.extents()) {
         return reshaped(source.id);
     }
     let inner = source.producer::<hlo::Transpose>()?;
@@ -41,33 +41,25 @@ pub fn merge_views(op: Op<'_>) -> Option<Rewrite> {
 /// A slice that lies within one piece of a concatenation is a slice of that piece.
 pub fn slice_of_concatenation() -> Matcher {
     // Where each piece ends. There may be thousands, and a slice of each.
-    let mut piece_ends: HashMap<OpId, Vec<i64>> = HashMap::default();
+    let mut piece_ends: HashMap<OpId, Vec<Extent>> = HashMap::default();
     Box::new(move |op| {
         let op = op.get::<hlo::Slice>()?;
         let joined = op.operand().producer::<hlo::Concatenate>()?;
         let (axis, strides) = (joined.dimension() as usize, op.strides().to_vec());
         let ends = piece_ends.entry(joined.id).or_insert_with(|| {
-            let ends = joined.inputs().iter().scan(0, |end, piece| {
-                *end += piece.shape()[axis];
+            let ends = joined.inputs().iter().scan(Extent::ZERO, |end, piece| {
+                *end += piece.extents()[axis];
                 Some(*end)
             });
             ends.collect()
         });
-        let (mut starts, mut limits) =
-            (op.start_indices().fixed().to_vec(), op.limit_indices().fixed().to_vec());
-        let position = ends.partition_point(|&end| end < limits[axis]);
-        let offset = position.checked_sub(1).map_or(0, |before| ends[before]);
+        let (mut starts, mut limits) = (op.start_indices(), op.limit_indices());
+        let position = ends.partition_point(|end| !end.is_at_least(limits[axis]));
+        ends.get(position).filter(|end| end.is_at_least(limits[axis]))?;
+        let offset = position.checked_sub(1).map_or(Extent::ZERO, |before| ends[before]);
         (starts[axis], limits[axis]) = (starts[axis] - offset, limits[axis] - offset);
-        let piece = (starts[axis] >= 0).then(|| joined.operand(position).id)?;
-        Rewrite::with(move |b| {
-            hlo::Slice::build(
-                b,
-                piece,
-                downhaul_ir::Extents::of(&starts),
-                downhaul_ir::Extents::of(&limits),
-                &strides,
-            )
-        })
+        let piece = starts[axis].is_at_least(0).then(|| joined.operand(position).id)?;
+        Rewrite::with(move |b| hlo::Slice::build(b, piece, starts, limits, &strides))
     })
 }
 
@@ -75,26 +67,19 @@ pub fn slice_of_concatenation() -> Matcher {
 pub fn slice_of_padding(op: Op<'_>) -> Option<Rewrite> {
     let op = op.get::<hlo::Slice>()?;
     let padded = op.operand().producer::<hlo::Pad>()?;
-    let [starts, limits] = [op.start_indices().fixed(), op.limit_indices().fixed()].map(|ends| {
-        Vec::from_iter(
-            ends.iter()
-                .zip(padded.edge_padding_low().fixed())
-                .map(|(end, low)| end.saturating_sub(low)),
+    let [starts, limits] = [op.start_indices(), op.limit_indices()].map(|ends| {
+        Extents::from_iter(
+            ends.into_iter().zip(padded.edge_padding_low()).map(|(end, low)| end - low),
         )
     });
-    let is_inside = starts.iter().all(|&start| start >= 0)
-        && limits.iter().zip(padded.operand().shape()).all(|(limit, size)| limit <= size)
+    let is_inside = starts.iter().all(|start| start.is_at_least(0))
+        && limits
+            .iter()
+            .zip(padded.operand().extents())
+            .all(|(limit, &size)| limit.is_at_most(size))
         && padded.interior_padding().iter().all(|&gap| gap == 0);
     let (source, strides) = (is_inside.then_some(padded.operand().id)?, op.strides().to_vec());
-    Rewrite::with(move |b| {
-        hlo::Slice::build(
-            b,
-            source,
-            downhaul_ir::Extents::of(&starts),
-            downhaul_ir::Extents::of(&limits),
-            &strides,
-        )
-    })
+    Rewrite::with(move |b| hlo::Slice::build(b, source, starts, limits, &strides))
 }
 
 /// A scatter of one window at a known place inside its operand, as `x.at[1:-1].set(y)` gives.
@@ -106,34 +91,27 @@ pub fn scatter_to_update(op: Op<'_>) -> Option<Rewrite> {
     let is_one_window = indices.len() == numbers.scatter_dims_to_operand_dims.len()
         && other_axes(update.rank(), &[&numbers.update_window_dims])
             .iter()
-            .all(|&axis| update.shape()[axis as usize] == 1);
+            .all(|&axis| update.extents()[axis as usize] == 1);
     if !is_one_window || input.ty() != op.result(0).ty() || !build::is_scalar_block(body) {
         return None;
     }
-    let (mut starts, sizes) = (vec![0; input.rank()], window_sizes(op));
+    let (mut starts, sizes) = (Extents::filled(0, input.rank()), window_sizes(op));
     for (&axis, start) in numbers.scatter_dims_to_operand_dims.iter().zip(indices.ints()) {
-        starts[axis as usize] = start;
+        starts[axis as usize] = start.into();
     }
-    let limits: Vec<i64> =
-        starts.iter().zip(&sizes).map(|(start, size)| start.saturating_add(*size)).collect();
-    if starts.iter().any(|&start| start < 0)
-        || limits.iter().zip(input.shape()).any(|(limit, length)| limit > length)
+    let limits: Extents =
+        starts.iter().zip(sizes.iter()).map(|(&start, &size)| start + size).collect();
+    if starts.iter().any(|start| start.is_below(0))
+        || limits.iter().zip(input.extents()).any(|(limit, &length)| !limit.is_at_most(length))
     {
         return None;
     }
     let (input, update, body) = (input.id, update.id, body.id);
     Rewrite::with(move |b| {
-        let old = hlo::Slice::build(
-            b,
-            input,
-            downhaul_ir::Extents::of(&starts),
-            downhaul_ir::Extents::of(&limits),
-            &vec![1; sizes.len()],
-        );
+        let old = build::slice(b, input, &starts, &limits);
         let update = build::reshape(b, update, &sizes);
         let new = build::lift_results(b, body, &[old, update])[0];
-        let starts: Values =
-            starts.iter().map(|&start| build::scalar(b, start as f64, Type::I64)).collect();
+        let starts: Values = starts.iter().map(|&start| build::size(b, start)).collect();
         hlo::DynamicUpdateSlice::build(b, input, new, &starts)
     })
 }

@@ -8,6 +8,7 @@ use crate::analysis::constants::{int_of, number_of};
 use crate::analysis::other_axes;
 use crate::analysis::reductions::reduced_count;
 use crate::build;
+use crate::cost::guess;
 use crate::cost::reductions::repays_integer_keys;
 use crate::formula::commutative_op;
 
@@ -21,7 +22,7 @@ pub fn compare_as_integers(op: Op<'_>) -> Option<Rewrite> {
     let wants_greatest = def == hlo::Maximum::DEF;
     if !(wants_greatest || def == hlo::Minimum::DEF)
         || op.result(0).ty().element() != Type::F32
-        || !repays_integer_keys(reduced_count(op))
+        || !repays_integer_keys(guess(reduced_count(op)))
     {
         return None;
     }
@@ -45,7 +46,7 @@ pub fn compare_as_integers(op: Op<'_>) -> Option<Rewrite> {
         let bits = invert_negatives(b, ordered);
         let operands = [
             hlo::BitcastConvert::build(b, bits, result),
-            build::broadcast(b, init, result.shape(), &[]),
+            build::broadcast(b, init, result.extents(), &[]),
         ];
         b.create_value(OpState { operands: operands[..].into(), ..OpState::new(def) })
     })
@@ -81,12 +82,12 @@ pub fn split_argmax(op: Op<'_>, uses: &Uses) -> Option<Rewrite> {
     if !starts_neutral
         || !counts
         || int_of(op.init_values().at(1))? != 0
-        || input.shape()[axis as usize] > i32::MAX.into()
+        || input.extents()[axis as usize].bounds()[0] > i32::MAX.into()
     {
         return None;
     }
     let (shape, [input, positions, init]) =
-        (input.shape(), [input, positions, init].map(|value| value.id));
+        (input.extents(), [input, positions, init].map(|value| value.id));
     Rewrite::with_all(move |b| {
         let extreme = build::reduce(
             b,
@@ -105,10 +106,15 @@ pub fn split_argmax(op: Op<'_>, uses: &Uses) -> Option<Rewrite> {
         );
         let others = build::broadcast(b, never, shape, &[]);
         let candidates = hlo::Select::build(b, wins, positions, others);
-        smallvec::smallvec![
-            extreme,
-            build::reduce(b, hlo::Minimum::DEF, candidates, never, &[axis])
-        ]
+        let mut first = build::reduce(b, hlo::Minimum::DEF, candidates, never, &[axis]);
+        if !shape[axis as usize].is_at_least(1) {
+            // Of no elements, the position is the initial 0.
+            let last = build::size(b, (shape[axis as usize] - 1).max(0));
+            let (last, kept) = (build::convert(b, last, index), b.ty(first).extents());
+            let last = build::broadcast(b, last, kept, &[]);
+            first = hlo::Minimum::build(b, first, last);
+        }
+        smallvec::smallvec![extreme, first]
     })
 }
 

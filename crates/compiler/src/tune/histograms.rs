@@ -5,7 +5,7 @@ use downhaul_dialects::downhaul::WIDENED;
 use downhaul_dialects::stablehlo::{self as hlo, ScatterDimensionNumbers};
 use downhaul_ir::attr::AttrKind;
 use downhaul_ir::rewrite::Rewrite;
-use downhaul_ir::{Op, OpState, Type};
+use downhaul_ir::{Extent, Op, OpState, Type};
 
 use crate::build;
 use crate::cost::elements;
@@ -17,7 +17,10 @@ pub fn split_sums(op: Op<'_>) -> Option<Rewrite> {
     let op = op.get::<hlo::Scatter>()?;
     commutative_op(op.update_computation().entry())?.get::<hlo::Add>()?;
     let (numbers, updates) = (op.scatter_dimension_numbers(), op.updates().at(0));
-    let (&count, sums) = (updates.shape().first()?, elements(op.result(0).ty()).max(1));
+    let (&count, sums) = (
+        updates.shape().first().filter(|_| updates.ty().is_static())?,
+        elements(op.result(0).ty()).max(1),
+    );
     let pieces = histogram_pieces(elements(updates.ty()), sums, count);
     if pieces == 1
         || numbers.update_window_dims.contains(&0)
@@ -48,12 +51,12 @@ pub fn split_sums(op: Op<'_>) -> Option<Rewrite> {
         };
         let (mut input, lists) = (operands[0].to(element), [operands[1], operands[2].to(element)]);
         let [indices, updates] = lists.map(|list| {
-            let shape = [&[pieces], &resized(list.shape(), 0, piece)[..]].concat();
+            let shape = [&[Extent::from(pieces)], &resized(list.extents(), 0, piece)[..]].concat();
             list.slice(0, 0..pieces * piece).reshape(&shape)
         });
         // Only the negative zero leaves every sum as it is.
         let zero = input.full(&[], input.element(), -0.0);
-        let zeros = zero.broadcast(&[&[pieces], input.shape()].concat(), &[]);
+        let zeros = zero.broadcast(&[&[Extent::from(pieces)], input.extents()].concat(), &[]);
         let numbers = ScatterDimensionNumbers::write(&batched);
         let own = state.clone().with_attr("scatter_dimension_numbers", numbers);
         let own = scatter(own, [zeros, indices, updates]);

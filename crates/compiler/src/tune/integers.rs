@@ -65,7 +65,8 @@ fn greatest_sum(product: &Product<'_>) -> f64 {
         let (least, greatest) = range(operand, MOST_STEPS).into_inner();
         least.abs().max(greatest.abs()) as f64
     };
-    product.operands.into_iter().map(magnitude).product::<f64>() * product.sizes().depth as f64
+    product.operands.into_iter().map(magnitude).product::<f64>()
+        * product.depth().bounds()[1] as f64
 }
 
 /// Converts beneath the views, which the library reads as strides.

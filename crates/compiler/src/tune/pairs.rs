@@ -4,7 +4,7 @@
 use downhaul_builder::expr::{resized, with_exprs};
 use downhaul_dialects::downhaul::Windows;
 use downhaul_dialects::stablehlo::{self as hlo, DotDimensionNumbers};
-use downhaul_ir::{Builder, Op, OpState, Type, Value, ValueId};
+use downhaul_ir::{Builder, Extent, Extents, Op, OpState, Type, Value, ValueId};
 use downhaul_tensor::FloatFormat;
 
 use crate::analysis::constants::int_of;
@@ -16,7 +16,7 @@ use crate::formula::is_view;
 pub fn axes(operands: [Value<'_>; 2], numbers: &DotDimensionNumbers) -> Option<[usize; 2]> {
     let [left, right] = numbers.depths();
     let summed = left.iter().zip(right).map(|(&left, &right)| [left as usize, right as usize]);
-    let possible = summed.filter(|axes| {
+    let possible = summed.filter(|axes| !operands[0].extents()[axes[0]].is_open()).filter(|axes| {
         (0..2).all(|side| !views_windows(source(operands[side], axes[side], |_, _| {}).0))
     });
     possible.max_by_key(|axes| operands[0].shape()[axes[0]])
@@ -28,7 +28,7 @@ pub fn paired(b: &mut Builder<'_>, x: ValueId, axis: usize) -> ValueId {
     let (length, mut steps) = (b.ty(x).shape()[axis], Vec::new());
     let half = (length + 1) / 2;
     let (source, axis) = source(b.value(x), axis, |op, axis| {
-        let ty = Type::tensor(&resized(op.result(0).shape(), axis, half), Type::I32);
+        let ty = Type::sized(&resized(op.result(0).extents(), axis, half), Type::I32);
         steps.push(OpState::like(op, &[]).with_results(&[ty]));
     });
     let source = source.id;
@@ -38,7 +38,7 @@ pub fn paired(b: &mut Builder<'_>, x: ValueId, axis: usize) -> ValueId {
             [0, length - half].map(|start| bits.slice(axis, start..start + half).to(Type::I32));
         // The middle element of an odd number is in both halves.
         if length % 2 == 1 {
-            high = high.except(high.iota(high.shape(), axis, Type::I32).eq(0), 0);
+            high = high.except(high.iota(high.extents(), axis, Type::I32).eq(0), 0);
         }
         vec![low & 0xffff | high << 16]
     });
@@ -75,19 +75,16 @@ fn operand_axis(op: Op<'_>, axis: usize) -> Option<usize> {
     }
     if op.is::<hlo::Reshape>() {
         let place =
-            |shape: &[i64], axis: usize| (shape[..axis].iter().product::<i64>(), shape[axis]);
-        let (from, to) = (op.operand(0).shape(), op.result(0).shape());
+            |shape: &[Extent], axis: usize| (shape[..axis].iter().product::<Extent>(), shape[axis]);
+        let (from, to) = (op.operand(0).extents(), op.result(0).extents());
         return (0..from.len()).find(|&own| place(from, own) == place(to, axis));
     }
     if let Some(op) = op.get::<Windows>() {
         return (op.sizes().get(axis) == Some(&1) && op.strides()[axis] == 1).then_some(axis);
     }
     let op = op.get::<hlo::Pad>().filter(|op| int_of(op.padding_value()) == Some(0))?;
-    let amounts = [
-        op.edge_padding_low().fixed(),
-        op.edge_padding_high().fixed(),
-        op.interior_padding().into(),
-    ];
+    let amounts =
+        [op.edge_padding_low(), op.edge_padding_high(), Extents::of(op.interior_padding())];
     amounts.iter().all(|amounts| amounts[axis] == 0).then_some(axis)
 }
 

@@ -6,7 +6,7 @@
 use downhaul_builder::expr::{Expr, Operand, ids, with_exprs};
 use downhaul_dialects::stablehlo as hlo;
 use downhaul_ir::rewrite::Rewrite;
-use downhaul_ir::{Type, Value, ValueId, Values};
+use downhaul_ir::{Extents, Type, Value, ValueId, Values};
 use foldhash::{HashMap, HashSet};
 
 use crate::analysis::constants::{int_of, number_of};
@@ -123,9 +123,11 @@ impl Addend {
 
 impl Piece {
     fn of(value: Value<'_>) -> Option<Self> {
+        value.ty().is_static().then_some(())?;
         let is_zero = |filler| number_of(filler).is_some_and(|number| number.to_bits() == 0);
         let piece = if let Some(op) = value.producer::<hlo::Pad>() {
-            let (low, high) = (op.edge_padding_low().fixed(), op.edge_padding_high().fixed());
+            let (low, high) =
+                (Extents::known(&op.edge_padding_low())?, Extents::known(&op.edge_padding_high())?);
             if !is_zero(op.padding_value()) || low.iter().chain(&high).any(|&amount| amount < 0) {
                 return None;
             }
@@ -133,8 +135,9 @@ impl Piece {
             let (source, gaps) = (op.operand().id, op.interior_padding().to_vec());
             Self { source, gaps, sizes: sizes.collect(), starts: Starts::Known(low.to_vec()) }
         } else {
-            let op =
-                value.producer::<hlo::DynamicUpdateSlice>().filter(|op| is_zero(op.operand()))?;
+            let op = value
+                .producer::<hlo::DynamicUpdateSlice>()
+                .filter(|op| is_zero(op.operand()) && op.update().ty().is_static())?;
             let sizes = op.update().shape().to_vec();
             let known = op.start_indices().iter().enumerate().map(|(axis, start)| {
                 let fits = |start: &i64| (0..=value.shape()[axis] - sizes[axis]).contains(start);
@@ -169,8 +172,8 @@ impl Piece {
                 b,
                 self.source,
                 zero,
-                downhaul_ir::Extents::of(&edges),
-                downhaul_ir::Extents::of(&edges),
+                Extents::of(&edges),
+                Extents::of(&edges),
                 &self.gaps,
             )
         })
@@ -179,9 +182,7 @@ impl Piece {
     /// The elements of `whole` in this piece's place.
     fn read<'t>(&self, whole: Expr<'t>) -> Expr<'t> {
         let starts = ids(&self.starts(whole));
-        whole.build(|b| {
-            hlo::DynamicSlice::build(b, whole.id, &starts, downhaul_ir::Extents::of(&self.sizes))
-        })
+        whole.build(|b| hlo::DynamicSlice::build(b, whole.id, &starts, Extents::of(&self.sizes)))
     }
 
     fn write<'t>(&self, whole: Expr<'t>, elements: Expr<'t>) -> Expr<'t> {
@@ -220,7 +221,8 @@ fn are_apart(addends: &[Addend]) -> bool {
 fn rewrite(addends: Vec<Addend>, ty: Type) -> Option<Rewrite> {
     Rewrite::with_all(move |b| {
         with_exprs(b, &[pieces(&addends)[0].source], |operands| {
-            let (zeros, all) = (operands[0].full(ty.shape(), ty.element(), 0.0), pieces(&addends));
+            let (zeros, all) =
+                (operands[0].full(ty.extents(), ty.element(), 0.0), pieces(&addends));
             vec![if are_apart(&addends) {
                 // The zeros of the other pieces turn a negative zero into a positive one.
                 all.iter().fold(zeros, |sum, piece| piece.write(sum, piece.contents(sum) + 0.0))
@@ -260,7 +262,7 @@ fn background<'t>(zeros: Expr<'t>, pieces: &[&Piece]) -> Expr<'t> {
     if !zeros.element().is_float() || spans(pieces).any(misses) {
         return zeros;
     }
-    let within_all = zeros.shape().iter().enumerate().map(|(axis, &length)| {
+    let within_all = zeros.ty().shape().iter().enumerate().map(|(axis, &length)| {
         let spans = pieces.iter().map(|piece| {
             let given = piece.starts(zeros)[axis];
             let (start, last) = (given.to(Type::I64), length - piece.sizes[axis]);
@@ -271,7 +273,7 @@ fn background<'t>(zeros: Expr<'t>, pieces: &[&Piece]) -> Expr<'t> {
         let shared = spans.reduce(|all, span| (all.0.max(span.0), all.1.min(span.1)));
         let (start, end) = shared.expect("there are pieces");
         let position = zeros.positions(axis);
-        position.ge(start.spread(zeros.shape())) & position.lt(end.spread(zeros.shape()))
+        position.ge(start.spread(zeros.extents())) & position.lt(end.spread(zeros.extents()))
     });
     zeros.except(within_all.reduce(|all, one| all & one).expect("a piece has an axis"), -0.0)
 }

@@ -4,7 +4,7 @@ use downhaul_dialects::downhaul::PairedBf16Dot;
 use downhaul_dialects::stablehlo::{self as hlo, DotDimensionNumbers, ListOf, Precision};
 use downhaul_ir::attr::AttrKind;
 use downhaul_ir::rewrite::Rewrite;
-use downhaul_ir::{Attr, Builder, Module, Op, OpId, Type, Value, ValueId};
+use downhaul_ir::{Attr, Builder, Extent, Module, Op, OpId, Type, Value, ValueId};
 use downhaul_target::Target;
 
 use super::pairs;
@@ -12,8 +12,8 @@ use crate::analysis::constants::int_of;
 use crate::analysis::other_axes;
 use crate::build;
 use crate::build::dot::sum_of_products;
-use crate::cost::element_bytes;
 use crate::cost::products::Sizes;
+use crate::cost::{element_bytes, guess};
 use crate::formula::{commutative_op, is_pointwise, is_view};
 
 /// A `dot_general`, or a sum of products of integers read as one.
@@ -28,7 +28,7 @@ pub struct Product<'m> {
 impl<'m> Product<'m> {
     pub fn of_floats(op: Op<'m>) -> Option<Self> {
         let dot = op.get::<hlo::DotGeneral>()?;
-        let places = long_axes(dot.result().shape()).collect();
+        let places = long_axes(dot.result().extents()).collect();
         let numbers = dot.dot_dimension_numbers().clone();
         Some(Self { op, operands: [dot.lhs(), dot.rhs()], numbers, places })
     }
@@ -36,7 +36,7 @@ impl<'m> Product<'m> {
     pub fn of_integers(op: Op<'m>) -> Option<Self> {
         let sum = op.get::<hlo::Reduce>()?;
         let terms = sum.inputs().at(0).producer::<hlo::Multiply>()?;
-        let (shape, element) = (terms.result().shape(), terms.result().ty().element());
+        let (shape, element) = (terms.result().extents(), terms.result().ty().element());
         commutative_op(sum.body().entry())?.get::<hlo::Add>()?;
         if element == Type::I1 || int_of(sum.init_values().at(0))? != 0 {
             return None;
@@ -46,7 +46,7 @@ impl<'m> Product<'m> {
             let spread = factor.producer::<hlo::BroadcastInDim>();
             let source = spread.map_or(factor, hlo::BroadcastInDim::operand);
             let along = |axis| spread.map_or(axis, |op| op.broadcast_dimensions()[axis as usize]);
-            (source, Vec::from_iter(long_axes(source.shape()).map(|axis| (axis, along(axis)))))
+            (source, Vec::from_iter(long_axes(source.extents()).map(|axis| (axis, along(axis)))))
         });
         let (mut numbers, mut order) = (DotDimensionNumbers::default(), Vec::new());
         for axis in long_axes(shape) {
@@ -76,9 +76,16 @@ impl<'m> Product<'m> {
         Some(Self { op, operands: [factors[0].0, factors[1].0], numbers, places: places.collect() })
     }
 
+    pub fn depth(&self) -> Extent {
+        self.numbers.depths()[0]
+            .iter()
+            .map(|&axis| self.operands[0].extents()[axis as usize])
+            .product()
+    }
+
     pub fn sizes(&self) -> Sizes {
         let size = |side: usize, axes: &[i64]| {
-            axes.iter().map(|&axis| self.operands[side].shape()[axis as usize]).product()
+            guess(axes.iter().map(|&axis| self.operands[side].extents()[axis as usize]).product())
         };
         let (batches, depths) = (self.numbers.batches(), self.numbers.depths());
         let free =
@@ -101,20 +108,20 @@ impl<'m> Product<'m> {
         Rewrite::with(move |b| {
             let mut sums = dot(b, operands, &numbers);
             if places.is_sorted() {
-                sums = build::reshape(b, sums, result.shape());
+                sums = build::reshape(b, sums, result.extents());
             } else {
                 let sizes =
-                    Vec::from_iter(places.iter().map(|&axis| result.shape()[axis as usize]));
+                    Vec::from_iter(places.iter().map(|&axis| result.extents()[axis as usize]));
                 sums = build::reshape(b, sums, &sizes);
-                sums = build::broadcast(b, sums, result.shape(), &places);
+                sums = build::broadcast(b, sums, result.extents(), &places);
             }
             build::convert(b, sums, result.element())
         })
     }
 }
 
-fn long_axes(shape: &[i64]) -> impl Iterator<Item = i64> {
-    (0..).zip(shape).filter(|(_, size)| **size > 1).map(|(axis, _)| axis)
+fn long_axes(shape: &[Extent]) -> impl Iterator<Item = i64> {
+    (0..).zip(shape).filter(|(_, size)| !matches!(size.known(), Some(0 | 1))).map(|(axis, _)| axis)
 }
 
 pub fn inline_small(op: Op<'_>, target: &Target) -> Option<Rewrite> {

@@ -3,7 +3,7 @@
 use downhaul_builder::expr::{Expr, formulas, ids};
 use downhaul_dialects::stablehlo as hlo;
 use downhaul_ir::rewrite::Rewrite;
-use downhaul_ir::{Op, OpDef, Traits, Value};
+use downhaul_ir::{Extent, Op, OpDef, Traits, Value};
 use downhaul_target::Target;
 use foldhash::HashSet;
 
@@ -11,7 +11,7 @@ use crate::analysis::reductions::{combiners, is_repeatable, reduced_count};
 use crate::analysis::{holder, other_axes};
 use crate::build;
 use crate::cost::reductions::Reduction;
-use crate::cost::{element_bytes, elements};
+use crate::cost::{element_bytes, elements, guess};
 use crate::formula::{is_pointwise, is_view};
 use crate::rules::{Matcher, Survey};
 
@@ -30,6 +30,7 @@ pub fn join_short_rows(op: Op<'_>) -> Option<Rewrite> {
     let op = op.get::<hlo::Reduce>()?;
     let axis = reduced_axes(op).next_back()?;
     let rows = along(op, axis).rows_to_join()?;
+    op.inputs().at(0).extents()[axis + 1..].iter().all(|size| !size.is_open()).then_some(())?;
     op.inputs().iter().all(is_read_in_order).then(|| split(op, axis, Pieces::InTurn(rows)))?
 }
 
@@ -58,21 +59,21 @@ fn split(op: hlo::Reduce<'_>, axis: usize, pieces: Pieces) -> Option<Rewrite> {
             if repeats { init.id } else { init.full(&[], init.element(), number).id }
         };
         let neutrals = inits[0].siblings(&Vec::from_iter(inits.iter().map(neutral)));
-        let shape = inputs[0].shape();
+        let shape = inputs[0].extents();
         let (Pieces::Stretches(inner) | Pieces::InTurn(inner)) = pieces;
-        let (count, length) = (shape[axis] / inner, shape[axis]);
+        let (count, length) = (shape[axis].div_floor(inner), shape[axis]);
 
-        let cut = [&shape[..axis], &[count, inner], &shape[axis + 1..]].concat();
+        let cut = [&shape[..axis], &[count, inner.into()], &shape[axis + 1..]].concat();
         // Threads share the outermost axis, so stretches go first if they are more. Nor can fusion
         // then put both steps into a few rows again.
         let (from, to) = match pieces {
-            Pieces::Stretches(_) => (axis, if count > outer { 0 } else { axis }),
+            Pieces::Stretches(_) => (axis, if guess(count) > outer { 0 } else { axis }),
             Pieces::InTurn(_) => (axis + 1, axis + 1),
         };
         let mut order = Vec::from_iter(0..cut.len() as i64);
         order[to..=from].rotate_right(1);
         let most = viewed(inputs, |input| {
-            input.slice(axis, 0..count * inner).reshape(&cut).transpose(&order)
+            input.slice(axis, Extent::ZERO..count * inner).reshape(&cut).transpose(&order)
         });
         let within = Vec::from_iter(axes.iter().map(|&at| at + i64::from(at >= to as i64)));
         let partial = reduce(def, &most, &neutrals, &within);
@@ -118,16 +119,17 @@ fn long_axis(op: hlo::Reduce<'_>, spreads: &Spreads, target: &Target) -> Option<
     /// The outermost axis keeps each piece contiguous, but a shorter one would give few pieces.
     const LONG_ENOUGH: i64 = 8;
     let (input, results) = (op.inputs().at(0).ty(), elements(op.result(0).ty()));
-    let axis = reduced_axes(op).rev().max_by_key(|&axis| input.shape()[axis].min(LONG_ENOUGH))?;
+    let axis =
+        reduced_axes(op).rev().max_by_key(|&axis| guess(input.extents()[axis]).min(LONG_ENOUGH))?;
     let is_spread = spreads.contains(&[results, elements(input)]);
     Some((axis, along(op, axis).piece(is_spread, target)?))
 }
 
 /// In order, and without those of size 1.
 fn reduced_axes(op: hlo::Reduce<'_>) -> impl DoubleEndedIterator<Item = usize> {
-    let shape = op.inputs().at(0).shape();
+    let shape = op.inputs().at(0).extents();
     (0..shape.len())
-        .filter(move |&axis| shape[axis] > 1 && op.dimensions().contains(&(axis as i64)))
+        .filter(move |&axis| guess(shape[axis]) > 1 && op.dimensions().contains(&(axis as i64)))
 }
 
 fn along(op: hlo::Reduce<'_>, axis: usize) -> Reduction {
@@ -135,11 +137,11 @@ fn along(op: hlo::Reduce<'_>, axis: usize) -> Reduction {
     Reduction {
         inputs: op.inputs().len(),
         results: elements(op.result(0).ty()),
-        terms: reduced_count(op),
+        terms: guess(reduced_count(op)),
         element_bytes: element_bytes(input),
-        length: input.shape()[axis],
+        length: guess(input.extents()[axis]),
         outer: results_outside(op, axis),
-        columns: input.shape()[last + 1..].iter().product(),
+        columns: guess(input.extents()[last + 1..].iter().product()),
     }
 }
 
@@ -161,5 +163,5 @@ fn is_read_in_order(value: Value<'_>) -> bool {
 
 /// How many results lie along the axes before `axis`.
 fn results_outside(op: hlo::Reduce<'_>, axis: usize) -> i64 {
-    op.result(0).shape()[..other_axes(axis, &[op.dimensions()]).len()].iter().product()
+    guess(op.result(0).extents()[..other_axes(axis, &[op.dimensions()]).len()].iter().product())
 }

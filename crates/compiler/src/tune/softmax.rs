@@ -73,7 +73,7 @@ fn divide_by_reciprocal(op: Op<'_>) -> Option<Rewrite> {
         with_exprs(b, &operands, |x| {
             let (power, sum) = (x[0], x[1]);
             let [reciprocal, negated] =
-                [1.0 / sum, -sum].map(|factor| factor.broadcast(power.shape(), &axes));
+                [1.0 / sum, -sum].map(|factor| factor.broadcast(power.extents(), &axes));
             let estimate = power * reciprocal;
             let remainder = power.apply(hlo::Fma::DEF, &[estimate, negated, power]);
             vec![power.apply(hlo::Fma::DEF, &[remainder, reciprocal, estimate])]
@@ -108,9 +108,9 @@ fn spread_reduction<'m>(
 
 /// Whether a broadcast repeats along just the axes that `reduce` removes.
 fn spreads_back(spread: hlo::BroadcastInDim<'_>, reduce: hlo::Reduce<'_>) -> bool {
-    let shape = reduce.inputs().at(0).shape();
-    let sources = spread.broadcast_dimensions().iter().zip(spread.operand().shape());
+    let shape = reduce.inputs().at(0).extents();
+    let sources = spread.broadcast_dimensions().iter().zip(spread.operand().extents());
     let kept = other_axes(shape.len(), &[reduce.dimensions()]).into_iter();
-    let sources = sources.filter(|(_, size)| **size > 1).map(|(&axis, _)| axis);
-    sources.eq(kept.filter(|&axis| shape[axis as usize] > 1))
+    let sources = sources.filter(|(_, size)| **size != 1).map(|(&axis, _)| axis);
+    sources.eq(kept.filter(|&axis| shape[axis as usize] != 1))
 }

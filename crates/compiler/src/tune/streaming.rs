@@ -6,7 +6,7 @@ use downhaul_builder::expr::{Expr, ids, with_exprs};
 use downhaul_dialects::downhaul::Windows;
 use downhaul_dialects::stablehlo::{self as hlo, DotDimensionNumbers};
 use downhaul_ir::rewrite::Rewrite;
-use downhaul_ir::{Builder, Op, Value, ValueId};
+use downhaul_ir::{Builder, Extent, Op, Value, ValueId};
 use downhaul_target::Target;
 
 use super::products::Product;
@@ -31,7 +31,14 @@ pub fn stream_matrix(op: Op<'_>, target: &Target) -> Option<Rewrite> {
 /// Which operand to stream, if either.
 pub fn side(product: &Product<'_>, target: &Target) -> Option<usize> {
     let sizes = product.sizes();
-    (0..2).find(|&side| {
+    // Each row has code of its own.
+    let has_fixed_rows = |&side: &usize| {
+        let (other, numbers) = (product.operands[1 - side], &product.numbers);
+        let rows =
+            other_axes(other.rank(), &[numbers.batches()[1 - side], numbers.depths()[1 - side]]);
+        rows.iter().all(|&axis| !other.extents()[axis as usize].is_open())
+    };
+    (0..2).filter(has_fixed_rows).find(|&side| {
         widening(product.operands[side], product.op).is_some_and(|mut widening| {
             let is_narrow = widening.stored_bytes < sizes.element_bytes;
             // Integers have to be packed or converted for the library in any case.
@@ -88,12 +95,13 @@ fn along_matrix(
     shared.sort_unstable();
     let (theirs, axes): (Vec<i64>, Vec<i64>) = shared.into_iter().unzip();
     with_exprs(b, &[operands[side], operands[1 - side]], |terms| {
-        let (matrix, shape) = (terms[0], terms[0].shape());
+        let (matrix, shape) = (terms[0], terms[0].extents());
         let row_shape = Vec::from_iter(axes.iter().map(|&axis| shape[axis as usize]));
-        let length: i64 = row_shape.iter().product();
-        let count = elements(terms[1].ty()) / length;
-        let rows = terms[1].transpose(&[other_axes(terms[1].rank(), &[&theirs]), theirs].concat());
-        let rows = rows.reshape(&[count, length]);
+        let length: Extent = row_shape.iter().product();
+        let own = other_axes(terms[1].rank(), &[&theirs]);
+        let count: i64 = own.iter().map(|&axis| terms[1].ty().shape()[axis as usize]).product();
+        let rows = terms[1].transpose(&[own, theirs].concat());
+        let rows = rows.reshape(&[count.into(), length]);
         let products = Vec::from_iter((0..count).map(|row| {
             matrix * rows.slice(0, row..row + 1).reshape(&row_shape).broadcast(shape, &axes)
         }));

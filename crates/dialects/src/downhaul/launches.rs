@@ -1,8 +1,10 @@
 //! The ops that run routines and kernels: first on tensors, then on memory.
 
-use downhaul_ir::attr::{AttrKind, I32s, I64, SymbolRef};
+use downhaul_ir::attr::{AttrKind, I32s, I64, Size, SymbolRef};
 use downhaul_ir::text::separated;
-use downhaul_ir::{Check, Op, OpState, Type, TypeRule, Value, ValueId, ValueList, op, require};
+use downhaul_ir::{
+    Check, Extent, Op, OpState, Type, TypeRule, Value, ValueId, ValueList, op, require,
+};
 
 use super::memory::{MEMORY, POINTER};
 use super::primitives::TENSOR;
@@ -32,8 +34,8 @@ records! {
     /// `0..=last`, and `input` then begins that many times `stride` elements further on.
     pub struct DynamicStart("#downhaul.start", complete = true) {
         input: i64,
-        last: i64,
-        stride: i64,
+        last: Extent,
+        stride: Extent,
     }
 }
 
@@ -51,7 +53,7 @@ op! {
     "downhaul.launch" Launch(inputs: [TENSOR], starts: [START], arguments: [TENSOR]) {
         routine: SymbolRef?,
         kernel: SymbolRef?,
-        grain: I64?,
+        grain: Size?,
         slices: ListOf<Bare<DynamicStart>> = Vec::new(),
         updates: Pairs = &[],
         reuses: Pairs = &[],
@@ -89,7 +91,8 @@ op! {
 
     /// A `downhaul.launch` whose operands and results have been given memory. `table` is room for
     /// the pointers that are passed. If the routine fails, the function returns. `number` is the
-    /// routine's position among the module's, which lowering needs.
+    /// routine's position among the module's, which lowering needs. With `sizes`, which is the table of
+    /// those, the types of its memory say nothing of their lengths.
     "downhaul.dispatch" Dispatch(
         context: POINTER,
         table: MEMORY,
@@ -97,17 +100,17 @@ op! {
         starts: [START_BYTES],
         outputs: [BYTES],
         arguments: [BYTES],
-        kernel_outputs: [BYTES]
+        kernel_outputs: [BYTES], sizes: [MEMORY]
     ) {
         routine: SymbolRef?,
         kernel: SymbolRef?,
-        items: I64?,
-        grain: I64?,
+        items: Size?,
+        grain: Size?,
         number: I64?,
         slices: ListOf<Bare<DynamicStart>> = Vec::new(),
         operandSegmentSizes: I32s,
     } -> ()
-    syntax "$context, $table $(routine $routine($inputs) $(from($starts) $slices)? $(-> ($outputs))?)? $(kernel $kernel($arguments) $(-> ($kernel_outputs))?)? $(items = $items)? $(grain = $grain)? $attrs"
+    syntax "$context, $table $(routine $routine($inputs) $(from($starts) $slices)? $(-> ($outputs))?)? $(kernel $kernel($arguments) $(-> ($kernel_outputs))?)? $(sizes $sizes)? $(items = $items)? $(grain = $grain)? $attrs"
     requires {
         callees "It names a routine, a kernel or both, and they exist." => |op| Callees::check_names(*op),
         table "The table has 64 bits for each pointer." => |op| {
@@ -115,14 +118,14 @@ op! {
             require!(ty.element().bits() == Some(64) && ty.element_count() >= Some(needed), "it is {ty}")
         },
         callback "The kernel is the one that the routine calls back, or needs no routine." => |op| given(*op, Callees::check_callback),
-        routine "The routine's inputs and outputs have the sizes that it reaches." => |op| given(*op, |callees| {
+        routine "The routine's inputs and outputs have the sizes that it reaches." => |op| if_static(op, |callees| {
             admit("input", &callees.routine.inputs, op.inputs())?;
             admit("output", &callees.routine.outputs, op.outputs())
         }),
         slices "Each start has a slice, which stays inside an input that is read by strides." => |op| {
-            given(*op, |callees| callees.check_slices(&op.slices(), op.starts(), op.inputs()))
+            if_static(op, |callees| callees.check_slices(&op.slices(), op.starts(), op.inputs()))
         },
-        kernel "The kernel's arguments and results have the sizes of its tensors." => |op| given(*op, |callees| {
+        kernel "The kernel's arguments and results have the sizes of its tensors." => |op| if_static(op, |callees| {
             admit("argument", &whole(&callees.arguments)?, op.arguments())?;
             admit("result", &whole(&callees.results)?, op.kernel_outputs())
         }),
@@ -131,7 +134,7 @@ op! {
         },
         items "Without a routine, `items` is the number of the kernel's rows or items." => |op| given(*op, |callees| {
             let range = callees.kernel.filter(|_| op.routine().is_none()).map(Kernel::range);
-            require!(range.is_none_or(|range| op.items() == Some(range)), "it has {}", range.unwrap_or(0))
+            require!(range.is_none_or(|range| op.items() == Some(range)), "it has {}", range.unwrap_or_default())
         }),
     }
 }
@@ -143,9 +146,24 @@ impl Dispatch<'_> {
         name: &str,
         inputs: &[ValueId],
         outputs: &[ValueId],
+        sizes: Option<ValueId>,
     ) -> OpState {
-        let routine = Some(name);
-        Self::state(context, table, inputs, &[], outputs, &[], &[], routine, None, None, None, None)
+        let (routine, sizes) = (Some(name), sizes.as_slice());
+        Self::state(
+            context,
+            table,
+            inputs,
+            &[],
+            outputs,
+            &[],
+            &[],
+            sizes,
+            routine,
+            None,
+            None,
+            None,
+            None,
+        )
     }
 }
 
@@ -239,7 +257,7 @@ impl<'m> Callees<'m> {
             Some(Callback::Tiles { role: wanted, rows, columns, element }) => {
                 has_role(&[wanted])?;
                 require!(kernel.rows() == Some(rows), "it does not have {rows} rows")?;
-                let tile = Operand::whole(Type::tensor(&[rows, columns], element));
+                let tile = Operand::whole(Type::sized(&[rows, columns], element));
                 let is_tile = |value: Option<Value<'_>>| {
                     tile.zip(value).is_some_and(|(tile, value)| tile.admits(value.ty()).is_ok())
                 };
@@ -263,8 +281,11 @@ impl<'m> Callees<'m> {
             let moved =
                 reached.get_mut(input as usize).filter(|operand| operand.access == Access::Strided);
             let moved = moved.ok_or(format!("input {input} is not read by strides"))?;
-            require!(last >= 0 && stride >= 0, "a slice of input {input} moves backwards")?;
-            moved.count = moved.count.saturating_add(last.saturating_mul(stride));
+            require!(
+                !last.is_below(0) && !stride.is_below(0),
+                "a slice of input {input} moves backwards"
+            )?;
+            moved.count += last * stride;
             Ok::<_, String>(())
         })?;
         admit("input", &reached, inputs)
@@ -278,6 +299,10 @@ fn given<'m>(op: Op<'m>, check: impl FnOnce(&Callees<'m>) -> Check) -> Check {
         && named(op, "kernel")
             .is_none_or(|kernel| kernel.is::<Kernel>() && kernel.is_well_formed());
     if is_readable { check(&Callees::of(op)) } else { Ok(()) }
+}
+
+fn if_static<'m>(op: Dispatch<'m>, check: impl FnOnce(&Callees<'m>) -> Check) -> Check {
+    if op.sizes().is_empty() { given(*op, check) } else { Ok(()) }
 }
 
 fn is_generated(caller: Op<'_>, kernel: Op<'_>) -> bool {
@@ -310,9 +335,9 @@ fn match_types(verb: &str, wanted: &[Type], given: ValueList<'_>) -> Check {
     require!(*wanted == *given.types(), "the kernel {verb} ({})", separated(wanted))
 }
 
-fn check_share(routine: Option<&str>, items: Option<i64>, grain: Option<i64>) -> Check {
+fn check_share(routine: Option<&str>, items: Option<Extent>, grain: Option<Extent>) -> Check {
     [items, grain].into_iter().flatten().try_for_each(|count| {
         require!(routine.is_none(), "it has a routine")?;
-        require!(count >= 0, "one is {count}")
+        require!(!count.is_below(0), "one is {count}")
     })
 }

@@ -1,8 +1,11 @@
 //! The memory of a placed function.
 
-use downhaul_ir::attr::{Elements, I64, TypeAttr};
-use downhaul_ir::{Attr, Op, Type, TypeRule, op, require};
+use downhaul_ir::attr::{Elements, I64, I64s, Sizes, Str, SymbolName, SymbolRef, TypeAttr};
 
+use downhaul_ir::{Attr, Check, Extents, Op, Type, TypeRule, op, require};
+
+use super::Expect;
+use super::primitives::TENSOR;
 use crate::llvm;
 use crate::routine::Operand;
 use crate::stablehlo::{ListOf, Listed, Pairs};
@@ -11,6 +14,7 @@ pub(super) const POINTER: TypeRule = TypeRule::new("a pointer", |ty| ty == llvm:
 pub(super) const MEMORY: TypeRule = TypeRule::new("a static memref without a layout", |ty| {
     ty.is_memref() && ty.is_static() && ty == Type::memref(ty.shape(), ty.element())
 });
+
 const INDEX: TypeRule = TypeRule::new("an index", |ty| ty == Type::INDEX);
 
 impl Listed for Elements {
@@ -21,19 +25,25 @@ op! {
     /// The table of pointers that the entry function is given. Slot 0 is an arena of `arena` bytes.
     /// The inputs and the results of `buffers` follow, and then `constants`. Each of `handovers` is
     /// an input and a result that a caller may give the same memory, to save a copy.
+    ///
+    /// If there are open `sizes`, the next slot is a table that starts with their values, and then
+    /// come the `pointers` that sections set. Memory of an open size has the length 0 in its type.
     "downhaul.table" Table() {
         arena: I64,
         buffers: TypeAttr,
         constants: ListOf<Elements> = Vec::new(),
         handovers: Pairs = &[],
+        sizes: Sizes = Extents::default(),
+        pointers: I64 = 0,
     } -> ()
-    syntax "arena = $arena, buffers = $buffers $(, handovers = $handovers)? $(, constants = $constants)? $attrs"
+    syntax "arena = $arena, buffers = $buffers $(, handovers = $handovers)? \
+            $(, sizes = $sizes)? $(, pointers = $pointers)? $(, constants = $constants)? $attrs"
     requires {
         parent "It stands at the top of the module." => |op| {
             require!(op.parent() == Some(op.module.root()), "it stands in {}", op.parent().map_or("", Op::name))
         },
         arena "The arena's size is not negative." => |op| require!(op.arena() >= 0, "it is {}", op.arena()),
-        buffers "`buffers` is a function type on static tensors of numbers." => |op| {
+        buffers "`buffers` is a function type on tensors of numbers." => |op| {
             let types = op.buffers().signature().map(|(inputs, results)| inputs.iter().chain(results));
             let fits = types.is_some_and(|mut types| types.all(|&ty| Operand::whole(ty).is_some()));
             require!(fits, "it is {}", op.buffers())
@@ -82,4 +92,68 @@ impl Table<'_> {
     pub fn outputs(self) -> &'static [Type] {
         self.buffers().signature().unwrap_or_default().1
     }
+}
+
+op! {
+    /// Copies a tensor into a cell: memory that lasts for the run, and grows to fit.
+    "downhaul.put" Put(operand: TENSOR) { cell: I64 } -> ()
+    syntax "$operand in $cell $attrs : $type(operand)"
+    requires {
+        cell "The cell's number is below 2^20." => |op| is_cell(op.cell()),
+    }
+
+    /// A copy of what was last put into a cell, which must have this size.
+    "downhaul.take" Take() { cell: I64 } -> (result: TENSOR)
+    syntax "$cell $attrs : $type(result)"
+    requires {
+        cell "The cell's number is below 2^20." => |op| is_cell(op.cell()),
+    }
+
+    /// What the runtime does once the symbols in `measured` are in the table of sizes: it computes
+    /// `needs`, makes the checks in the body, points each of `pointers` at so many `bytes` of its
+    /// block of `memory`, and has the caller allocate `outputs`. The run starts with the first.
+    "downhaul.section" Section() {
+        sym_name: SymbolName,
+        memory: I64,
+        measured: Sizes = Extents::default(),
+        meanings: ListOf<Str> = Vec::new(),
+        needs: Sizes = Extents::default(),
+        pointers: I64s = &[],
+        bytes: Sizes = Extents::default(),
+        outputs: I64s = &[],
+    } -> () regions(body)
+    traits(SYMBOL, SINGLE_BLOCK, NO_TERMINATOR)
+    syntax "$sym_name memory = $memory $attributes $body"
+    requires {
+        lists "Each measured symbol has a meaning, and each pointer a size." => |op| {
+            let are_symbols = op.measured().iter().all(|extent| extent.as_symbol().is_some());
+            let agree = op.measured().len() == op.meanings().len() && op.pointers().len() == op.bytes().len();
+            require!(are_symbols && agree, "they do not")
+        },
+        body "The body holds only `downhaul.expect`." => |op| {
+            require!(op.body().entry().ops().all(Op::is::<Expect>), "it holds more")
+        },
+    }
+
+    /// Has the runtime carry out a section. If that fails, the function returns. `number` is the
+    /// section's position among the module's, which lowering needs.
+    "downhaul.enter" Enter(context: POINTER) { section: SymbolRef, number: I64 } -> ()
+    syntax "$context, $section number $number $attrs"
+    requires {
+        section "It names a section." => |op| {
+            require!(op.symbol(op.section()).is_some_and(Op::is::<Section>), "there is no such section")
+        },
+    }
+
+    /// Returns from the function if someone has asked the run to stop.
+    "downhaul.poll" Poll(context: POINTER) -> ()
+    syntax "$context $attrs"
+}
+
+fn is_cell(number: i64) -> Check {
+    require!((0..1 << 20).contains(&number), "it is {number}")
+}
+
+impl Listed for Str {
+    const PLURAL: &'static str = "an array of strings";
 }

@@ -45,7 +45,8 @@ pub static DIALECT: Dialect = Dialect {
             &[SizeValues::DEF, Measure::DEF, Pin::DEF, Expect::DEF, Stretch::DEF],
             &[Transfer::DEF],
             &[Launch::DEF, Dispatch::DEF],
-            &[Table::DEF, Buffer::DEF, Prefetch::DEF],
+            &[Table::DEF, Buffer::DEF, Prefetch::DEF, Put::DEF, Take::DEF],
+            &[Section::DEF, Enter::DEF, Poll::DEF],
             &[Checkpoint::DEF],
         ],
     )

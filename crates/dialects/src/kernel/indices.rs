@@ -1,8 +1,8 @@
 //! Index expressions: sums of scaled counters, quotients, remainders and positions.
 
-use downhaul_ir::attr::{I64, I64s};
+use downhaul_ir::attr::{Size, Sizes};
 use downhaul_ir::decl::one;
-use downhaul_ir::{Check, Op, Type, op, require};
+use downhaul_ir::{Check, Extent, Op, Type, op, require};
 
 use super::syntax::TERMS;
 use super::{ELEMENT, INDEX, Kernel, MOST_INDEX, Nest};
@@ -23,7 +23,7 @@ op! {
     }
 
     /// `constant` plus each term times its scale.
-    "kernel.index" Sum(terms: [INDEX]) { scales: I64s, constant: I64 } -> (sum: INDEX)
+    "kernel.index" Sum(terms: [INDEX]) { scales: Sizes, constant: Size } -> (sum: INDEX)
     traits(PURE)
     syntax "$TERMS $attrs"
     infer(|_| one(Type::INDEX))
@@ -35,7 +35,7 @@ op! {
     }
 
     /// The quotient, rounded down.
-    "kernel.quotient" Quotient(dividend: INDEX) { divisor: I64 } -> (quotient: INDEX)
+    "kernel.quotient" Quotient(dividend: INDEX) { divisor: Size } -> (quotient: INDEX)
     traits(PURE)
     syntax "$dividend by $divisor $attrs"
     infer(|_| one(Type::INDEX))
@@ -45,7 +45,7 @@ op! {
     }
 
     /// What a `kernel.quotient` leaves, which is never negative.
-    "kernel.remainder" Remainder(dividend: INDEX) { divisor: I64 } -> (remainder: INDEX)
+    "kernel.remainder" Remainder(dividend: INDEX) { divisor: Size } -> (remainder: INDEX)
     traits(PURE)
     syntax "$dividend by $divisor $attrs"
     infer(|_| one(Type::INDEX))
@@ -55,7 +55,7 @@ op! {
     }
 
     /// An element as an index, clamped to the range from `min` to `max`.
-    "kernel.position" Position(element: ELEMENT) { min: I64, max: I64 } -> (position: INDEX)
+    "kernel.position" Position(element: ELEMENT) { min: Size, max: Size } -> (position: INDEX)
     traits(PURE)
     syntax "$element from $min to $max $attrs"
     infer(|_| one(Type::INDEX))
@@ -65,7 +65,8 @@ op! {
             require!(op.element().ty().element().is_integer(), "it is {}", op.element().ty())
         },
         range "The range includes zero." => |op| {
-            require!((op.min()..=op.max()).contains(&0), "it is from {} to {}", op.min(), op.max())
+            let excludes_zero = Extent::ZERO.is_below(op.min()) || op.max().is_below(0);
+            require!(!excludes_zero, "it is from {} to {}", op.min(), op.max())
         },
     }
 
@@ -82,6 +83,10 @@ pub(super) fn in_nest(op: Op<'_>) -> Check {
     inside(op, &[Nest::DEF])
 }
 
-pub(super) fn is_positive(number: i64) -> Check {
-    require!((1..=MOST_INDEX).contains(&number), "it is {number}")
+/// An open number need be so only in the runs that reach it.
+pub(super) fn is_positive(number: Extent) -> Check {
+    require!(
+        number.known().is_none_or(|number| (1..=MOST_INDEX).contains(&number)),
+        "it is {number}"
+    )
 }

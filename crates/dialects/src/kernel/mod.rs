@@ -10,9 +10,11 @@ mod indices;
 mod statements;
 mod syntax;
 
-use downhaul_ir::attr::{AttrKind, I64, I64s, SymbolName};
+use downhaul_ir::attr::{AttrKind, I64, I64s, Size, Sizes, SymbolName};
 use downhaul_ir::text::{Parsed, Parser, separated};
-use downhaul_ir::{Attr, Dialect, Op, Type, TypeRule, Value, ValueList, enum_attr, op, require};
+use downhaul_ir::{
+    Attr, Dialect, Extent, Op, Type, TypeRule, Value, ValueList, enum_attr, op, require,
+};
 
 pub use self::indices::*;
 pub use self::statements::*;
@@ -39,7 +41,7 @@ pub const MOST_INDEX: i64 = 1 << 56;
 const MOST_LANES: i64 = 256;
 
 const TENSOR: TypeRule =
-    TypeRule::new("a tensor of static shape", |ty| ty.is_tensor() && ty.is_static());
+    TypeRule::new("a tensor of static shape", |ty| ty.is_tensor() && ty.is_sized());
 const ELEMENT: TypeRule =
     TypeRule::new("a tensor of rank 0", |ty| (TENSOR.accepts)(ty) && ty.rank() == 0);
 const INDEX: TypeRule = TypeRule::new("an index", |ty| ty == Type::INDEX);
@@ -85,7 +87,7 @@ op! {
     "kernel.func" Kernel() {
         sym_name: SymbolName,
         role: Role,
-        rows: I64?,
+        rows: Size?,
         items: I64?,
         cold: Flag = false,
     } -> ()
@@ -110,7 +112,7 @@ op! {
                 _ => op.rows().is_some(),
             };
             require!(allowed, "its role is {}", op.role().keyword())?;
-            let rows = op.rows().unwrap_or(1);
+            let rows = op.rows().and_then(Extent::known).unwrap_or(1);
             require!((1..=MOST_INDEX).contains(&rows), "it has {rows} rows")
         },
         items "Only loops without rows have items, and at most 2^20." => |op| {
@@ -122,7 +124,7 @@ op! {
             let (arguments, results) = op.role().tile_arguments_and_results();
             let has_tile = op.arguments().len() >= arguments && op.results().len() >= results;
             require!(has_tile, "it has too few arguments or results")?;
-            let size = |tile: Value<'_>| (tile.ty().element(), tile.ty().element_count());
+            let size = |tile: Value<'_>| (tile.ty().element(), tile.ty().count());
             let is_alike = results == 0 || size(op.arguments().at(0)) == size(op.results().at(0));
             require!(is_alike, "it returns {}", op.results().at(0).ty())
         },
@@ -139,7 +141,7 @@ op! {
     ///
     /// A schedule adds `vector`, the number of the loop that runs across the lanes of a vector and
     /// the number of those lanes, and `shared`, the number of the loop that threads divide.
-    "kernel.nest" Nest() { extents: I64s, kinds: I64s, vector: I64s = &[], shared: I64? } -> ()
+    "kernel.nest" Nest() { extents: Sizes, kinds: I64s, vector: I64s = &[], shared: I64? } -> ()
     regions(body)
     traits(SINGLE_BLOCK, NO_TERMINATOR)
     syntax "$LOOPS"
@@ -152,8 +154,8 @@ op! {
             let are_last = kinds.is_sorted_by_key(|&kind| kind == LoopKind::Folded);
             require!(are_last, "a folded loop encloses another kind")
         },
-        extents "Each loop makes a trip, and together they make at most 2^56." => |op| {
-            let trips = op.extents().iter().fold(1, |trips, &extent| extent.max(0).saturating_mul(trips));
+        extents "Each loop that is not open makes a trip, and together they make at most 2^56." => |op| {
+            let trips = op.extents().iter().fold(1, |trips, extent| extent.known().unwrap_or(2).max(0).saturating_mul(trips));
             require!((1..=MOST_INDEX).contains(&trips), "they are {:?}", op.extents())
         },
         vector "The vector loop is not ordered, and its lanes are a power of two from 2 to 256." => |op| {
@@ -211,8 +213,15 @@ impl<'m> Kernel<'m> {
     }
 
     /// What a caller must cover to run all of it.
-    pub fn range(self) -> i64 {
-        self.rows().or(self.items()).unwrap_or(1)
+    pub fn range(self) -> Extent {
+        self.rows().unwrap_or(self.items().unwrap_or(1).into())
+    }
+
+    /// Whether it needs the table of sizes, which is then the last of its pointers.
+    pub fn is_open(self) -> bool {
+        let mut is_open = self.arguments().iter().any(|argument| argument.ty().is_open());
+        self.walk(&mut |op| is_open |= crate::downhaul::open_extents(op).next().is_some());
+        is_open
     }
 }
 

@@ -1,6 +1,6 @@
 //! What a nest reads and writes.
 
-use downhaul_ir::attr::I64;
+use downhaul_ir::attr::Size;
 use downhaul_ir::decl::{Inferred, one};
 use downhaul_ir::{Check, Type, Value, ValueList, op, require};
 
@@ -66,12 +66,12 @@ op! {
 
     /// Skips the trips on which a coordinate of the nest's one store is negative or not below
     /// `bound`. The address holds the coordinate `stride` times.
-    "kernel.guard" Guard(coordinate: INDEX) { bound: I64, stride: I64 } -> ()
+    "kernel.guard" Guard(coordinate: INDEX) { bound: Size, stride: Size } -> ()
     syntax "$coordinate below $bound stride $stride $attrs"
     ensures {
         parent "It stands in a nest." => |op| in_nest(*op),
         bound "The bound and the stride are positive, and their product is at most 2^56." => |op| {
-            is_positive(op.bound()).and(is_positive(op.stride().saturating_mul(op.bound())))
+            is_positive(op.bound()).and(is_positive(op.stride() * op.bound()))
         },
     }
 

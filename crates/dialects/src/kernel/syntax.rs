@@ -1,9 +1,9 @@
 //! The custom syntax of loops and of sums.
 
-use downhaul_ir::attr::{AttrKind, I64, I64s};
+use downhaul_ir::attr::{AttrKind, I64, I64s, Size, Sizes};
 use downhaul_ir::decl::Directive;
 use downhaul_ir::text::{Draft, Parsed, Parser, Printer, RegionStyle};
-use downhaul_ir::{Op, OpView, Type};
+use downhaul_ir::{Extent, Extents, Op, OpView, Type};
 
 use super::{LoopKind, Nest, Sum};
 
@@ -17,14 +17,14 @@ pub const TERMS: Directive =
     Directive::new(parse_terms, print_terms).spelling(&["scales", "constant"]);
 
 fn parse_loops<'s>(p: &mut Parser<'s>, draft: &mut Draft<'s>) -> Parsed<()> {
-    let (mut counters, mut extents, mut kinds) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut counters, mut extents, mut kinds) = (Vec::new(), Extents::default(), Vec::new());
     let (mut vector, mut shared) = (Vec::new(), None);
     p.each("(", ")", |p| {
         let number = counters.len() as i64;
         kinds.extend(I64::read(&LoopKind::parse(p)?));
         counters.push(p.argument_name()?.with_type(Type::INDEX));
         p.expect("<")?;
-        extents.push(p.integer()?);
+        extents.push(p.extent()?);
         if vector.is_empty() && p.eat("lanes") {
             vector = vec![number, p.integer()?];
         }
@@ -33,7 +33,7 @@ fn parse_loops<'s>(p: &mut Parser<'s>, draft: &mut Draft<'s>) -> Parsed<()> {
         }
         Ok(())
     })?;
-    draft.set_attr("extents", I64s::write(&extents));
+    draft.set_attr("extents", Sizes::write(extents));
     draft.set_attr("kinds", I64s::write(&kinds));
     if !vector.is_empty() {
         draft.set_attr("vector", I64s::write(&vector));
@@ -67,10 +67,10 @@ fn print_loops(op: Op<'_>, p: &mut Printer) {
 }
 
 fn parse_terms<'s>(p: &mut Parser<'s>, draft: &mut Draft<'s>) -> Parsed<()> {
-    let (mut scales, mut constant) = (Vec::new(), 0);
+    let (mut scales, mut constant) = (Extents::default(), Extent::ZERO);
     loop {
         let is_bare = p.peek("%");
-        let number = if is_bare { 1 } else { p.integer()? };
+        let number = if is_bare { Extent::ONE } else { p.extent()? };
         if !is_bare && !p.eat("*") {
             constant = number;
             break;
@@ -81,14 +81,14 @@ fn parse_terms<'s>(p: &mut Parser<'s>, draft: &mut Draft<'s>) -> Parsed<()> {
             break;
         }
     }
-    draft.set_attr("scales", I64s::write(&scales));
-    draft.set_attr("constant", I64::write(constant));
+    draft.set_attr("scales", Sizes::write(scales));
+    draft.set_attr("constant", Size::write(constant));
     Ok(())
 }
 
 fn print_terms(op: Op<'_>, p: &mut Printer) {
     let (sum, mut separator) = (Sum::wrap(op), "");
-    for (term, &scale) in sum.terms().iter().zip(sum.scales()) {
+    for (term, scale) in sum.terms().iter().zip(sum.scales()) {
         p.text(std::mem::replace(&mut separator, " + "));
         if scale != 1 {
             write!(p, "{scale} * ");

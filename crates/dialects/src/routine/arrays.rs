@@ -1,7 +1,7 @@
 //! Routines on whole arrays: sorts, Fourier transforms, copies and a stopwatch.
 
-use downhaul_ir::attr::{I64, SymbolName, TypeAttr};
-use downhaul_ir::{Check, OpView, Type, enum_attr, op, require};
+use downhaul_ir::attr::{I64, Size, SymbolName, TypeAttr};
+use downhaul_ir::{Check, Extent, OpView, Type, enum_attr, op, require};
 
 use super::{Access, Callback, IsRoutine, MOST_ELEMENTS, Operand, Signature};
 
@@ -17,7 +17,7 @@ enum_attr! {
 op! {
     /// For each row of keys, the positions of its `keep` smallest, ascending and stable.
     "routine.argsort" Argsort() {
-        sym_name: SymbolName, key: TypeAttr, rows: I64, length: I64, keep: I64,
+        sym_name: SymbolName, key: TypeAttr, rows: Size, length: Size, keep: Size,
     } -> ()
     traits(SYMBOL)
     implements(IsRoutine(|op| Argsort::wrap(op).signature()))
@@ -28,12 +28,12 @@ op! {
         },
         sizes "There are at most 2^48 keys, and an i32 can count a row." => |op| sortable(op.rows(), op.length()),
         keep "A row has at least `keep` keys." => |op| {
-            require!((0..=op.length()).contains(&op.keep()), "it keeps {} of {}", op.keep(), op.length())
+            require!(!op.keep().is_below(0) && !op.length().is_below(op.keep()), "it keeps {} of {}", op.keep(), op.length())
         },
     }
 
     /// For each row, its positions in the stable order of a kernel that compares two of them.
-    "routine.sort_by" SortBy() { sym_name: SymbolName, rows: I64, length: I64 } -> ()
+    "routine.sort_by" SortBy() { sym_name: SymbolName, rows: Size, length: Size } -> ()
     traits(SYMBOL)
     implements(IsRoutine(|op| SortBy::wrap(op).signature()))
     syntax "$sym_name rows = $rows, length = $length $attrs"
@@ -44,12 +44,13 @@ op! {
     /// The Fourier transform along the middle axis of an array of `outer`, `length` and `inner`.
     /// Real and imaginary parts are separate operands.
     "routine.fourier" Fourier() {
-        sym_name: SymbolName, signal: Signal, element: TypeAttr, outer: I64, length: I64, inner: I64,
+        sym_name: SymbolName, signal: Signal, element: TypeAttr, outer: Size, length: Size, inner: Size,
     } -> ()
     traits(SYMBOL)
     implements(IsRoutine(|op| Fourier::wrap(op).signature()))
     syntax "$sym_name $signal $element, outer = $outer, length = $length, inner = $inner $attrs"
     requires {
+        length "The length is a constant." => |op| require!(!op.length().is_open(), "it is {}", op.length()),
         element "The elements are f32 or f64." => |op| {
             require!([Type::F32, Type::F64].contains(&op.element()), "they are {}", op.element())
         },
@@ -60,21 +61,21 @@ op! {
     }
 
     /// Copies its input to its output, on all threads.
-    "routine.copy" Copy() { sym_name: SymbolName, bytes: I64 } -> ()
+    "routine.copy" Copy() { sym_name: SymbolName, bytes: Size } -> ()
     traits(SYMBOL)
     implements(IsRoutine(|op| Copy::wrap(op).signature()))
     syntax "$sym_name bytes = $bytes $attrs"
     requires {
-        bytes "The number of bytes is not negative." => |op| require!(op.bytes() >= 0, "it is {}", op.bytes()),
+        bytes "The number of bytes is not negative." => |op| require!(!op.bytes().is_below(0), "it is {}", op.bytes()),
     }
 
     /// Fills its output with the eight bytes of `pattern` over and over, the lowest first.
-    "routine.fill" Fill() { sym_name: SymbolName, bytes: I64, pattern: I64 } -> ()
+    "routine.fill" Fill() { sym_name: SymbolName, bytes: Size, pattern: I64 } -> ()
     traits(SYMBOL)
     implements(IsRoutine(|op| Fill::wrap(op).signature()))
     syntax "$sym_name bytes = $bytes, pattern = $pattern $attrs"
     requires {
-        bytes "The number of bytes is not negative." => |op| require!(op.bytes() >= 0, "it is {}", op.bytes()),
+        bytes "The number of bytes is not negative." => |op| require!(!op.bytes().is_below(0), "it is {}", op.bytes()),
     }
 
     /// Adds the nanoseconds since the last lap, and one, to a pair of counters in its output. Pair 0
@@ -85,7 +86,7 @@ op! {
     syntax "$sym_name counter = $counter $attrs"
     requires {
         counter "The counter is between 0 and 2^48." => |op| {
-            require!(count(&[op.counter()]).is_some(), "it is {}", op.counter())
+            require!(count(&[op.counter().into()]).is_some(), "it is {}", op.counter())
         },
     }
 }
@@ -113,7 +114,7 @@ impl SortBy<'_> {
 
 impl Fourier<'_> {
     fn signature(self) -> Signature {
-        let [whole, half] = [self.length(), self.length() / 2 + 1].map(|length| {
+        let [whole, half] = [self.length(), self.length().div_floor(2) + 1].map(|length| {
             Operand::new(self.element(), self.outer() * length * self.inner(), Access::Whole)
         });
         let (inputs, outputs) = match self.signal() {
@@ -145,14 +146,15 @@ impl Lap<'_> {
     }
 }
 
-/// The elements of an array, unless a size is negative or too large.
-fn count(sizes: &[i64]) -> Option<i64> {
+/// The elements of an array, unless a size is negative or too large. An open one counts as 1.
+fn count(sizes: &[Extent]) -> Option<i64> {
+    let sizes = Vec::from_iter(sizes.iter().map(|size| size.known().unwrap_or(1)));
     let is_modest = |count: &i64| (0..=MOST_ELEMENTS).contains(count);
     let times = |count: i64, size| count.checked_mul(size).filter(is_modest);
     sizes.iter().copied().try_fold(1, times).filter(|_| sizes.iter().all(is_modest))
 }
 
-fn sortable(rows: i64, length: i64) -> Check {
-    let fits = count(&[rows, length]).is_some() && length <= i32::MAX.into();
+fn sortable(rows: Extent, length: Extent) -> Check {
+    let fits = count(&[rows, length]).is_some() && length.bounds()[0] <= i32::MAX.into();
     require!(fits, "it has {rows} rows of {length}")
 }

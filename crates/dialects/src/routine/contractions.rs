@@ -1,7 +1,7 @@
 //! Matrix products, convolutions and attention, as strided loops.
 
-use downhaul_ir::attr::{I64, SymbolName};
-use downhaul_ir::{Check, OpView, Type, enum_attr, op, require};
+use downhaul_ir::attr::{Size, SymbolName};
+use downhaul_ir::{Check, Extent, OpView, Type, enum_attr, op, require};
 
 use super::{Access, Callback, IsRoutine, MOST_ELEMENTS, Operand, Signature};
 use crate::kernel::Role;
@@ -37,10 +37,10 @@ list_fields!(Axis);
 records! {
     /// A loop, and the elements by which each of its trips moves through the three arrays.
     pub struct Axis("#routine.axis", complete = false) {
-        size: i64,
-        lhs: i64,
-        rhs: i64,
-        out: i64,
+        size: Extent,
+        lhs: Extent,
+        rhs: Extent,
+        out: Extent,
     }
 
     /// `out[batch, rows, columns]` is the sum over `depth` of `lhs[batch, rows, depth]` times
@@ -51,8 +51,8 @@ records! {
         rows: Vec<Axis>,
         columns: Vec<Axis>,
         depth: Vec<Axis>,
-        lhs_offset: i64,
-        rhs_offset: i64,
+        lhs_offset: Extent,
+        rhs_offset: Extent,
         epilogue: Option<Epilogue>,
         /// Rules out Winograd's method.
         as_written: bool,
@@ -105,7 +105,7 @@ op! {
         sym_name: SymbolName,
         first: Bare<Contraction>,
         second: Bare<Contraction>,
-        spare_bytes: I64 = 0,
+        spare_bytes: Size = Extent::ZERO,
     } -> ()
     traits(SYMBOL)
     implements(IsRoutine(|op| Pipeline::wrap(op).signature()))
@@ -126,7 +126,8 @@ op! {
             require!(given == taken, "they are {given:?} and {taken:?}")
         },
         spare "The spare bytes are between 0 and 2^48." => |op| {
-            require!((0..=MOST_ELEMENTS).contains(&op.spare_bytes()), "they are {}", op.spare_bytes())
+            let fits = op.spare_bytes().known().is_none_or(|bytes| (0..=MOST_ELEMENTS).contains(&bytes));
+            require!(fits, "they are {}", op.spare_bytes())
         },
     }
 }
@@ -194,17 +195,25 @@ impl Contraction {
         [&self.batch, &self.rows, &self.columns, &self.depth].into_iter().flatten()
     }
 
-    /// The first and the last position that it reads of an operand.
+    /// Whether a size, a stride or an offset is. The runtime then checks it for each call.
+    pub fn is_open(&self) -> bool {
+        let sizes = self.axes().flat_map(|axis| [axis.size, axis.lhs, axis.rhs, axis.out]);
+        sizes.chain([self.lhs_offset, self.rhs_offset]).any(Extent::is_open)
+    }
+
+    /// The first and the last position that it reads of an operand, unless it is open.
     fn reach(&self, side: Side) -> (i128, i128) {
-        let offset = [self.lhs_offset, self.rhs_offset][side as usize].into();
+        let number = |size: Extent| i128::from(size.estimate());
+        let offset = number([self.lhs_offset, self.rhs_offset][side as usize]);
         self.axes().fold((offset, offset), |(first, last), axis| {
-            let span = i128::from([axis.lhs, axis.rhs][side as usize]) * i128::from(axis.size - 1);
+            let span = number([axis.lhs, axis.rhs][side as usize]) * number(axis.size - 1);
             (first + span.min(0), last + span.max(0))
         })
     }
 
     fn input(&self, side: Side) -> Operand {
-        Operand::new(self.element.types().0, self.reach(side).1 as i64 + 1, Access::Strided)
+        let count = if self.is_open() { 0 } else { self.reach(side).1 as i64 + 1 };
+        Operand::new(self.element.types().0, count, Access::Strided)
     }
 
     fn output(&self) -> Operand {
@@ -224,16 +233,23 @@ impl Contraction {
     }
 
     fn check_axes(&self) -> Check {
-        require!(self.axes().all(|axis| axis.size > 0), "an axis is empty")?;
-        require!(trips(self.axes()) <= MOST_PRODUCTS, "it has more than 2^56 products")?;
+        require!(self.axes().all(|axis| !axis.size.is_below(1)), "an axis is empty")?;
+        require!(
+            trips(self.axes()).bounds()[0] <= MOST_PRODUCTS,
+            "it has more than 2^56 products"
+        )?;
         require!(self.rows.iter().all(|axis| axis.rhs == 0), "a row moves through rhs")?;
         require!(self.columns.iter().all(|axis| axis.lhs == 0), "a column moves through lhs")?;
         require!(self.depth.iter().all(|axis| axis.out == 0), "the depth moves through out")
     }
 
     fn check_reach(&self) -> Check {
+        if self.is_open() {
+            return Ok(());
+        }
         let mut strides = self.axes().flat_map(|axis| [axis.lhs, axis.rhs, axis.out]);
-        let is_near = |stride| (-MOST_ELEMENTS..=MOST_ELEMENTS).contains(&stride);
+        let is_near =
+            |stride: Extent| (-MOST_ELEMENTS..=MOST_ELEMENTS).contains(&stride.estimate());
         require!(strides.all(is_near), "a stride is longer than that")?;
         Side::ALL.iter().try_for_each(|&side| {
             let (first, last) = self.reach(side);
@@ -244,9 +260,9 @@ impl Contraction {
 
     fn check_result(&self) -> Check {
         let axes = [&self.batch, &self.rows, &self.columns].into_iter().flatten();
-        let mut axes = Vec::from_iter(axes.filter(|axis| axis.size > 1));
-        axes.sort_by_key(|axis| axis.out);
-        let mut inside = 1;
+        let mut axes = Vec::from_iter(axes.filter(|axis| axis.size != 1));
+        axes.sort_by_key(|axis| axis.out.magnitude());
+        let mut inside = Extent::ONE;
         axes.into_iter().try_for_each(|axis| {
             require!(axis.out == inside, "it has the stride {} where {inside} is next", axis.out)?;
             inside *= axis.size;
@@ -255,6 +271,7 @@ impl Contraction {
     }
 }
 
-fn trips<'a>(axes: impl IntoIterator<Item = &'a Axis>) -> i64 {
-    axes.into_iter().fold(1, |trips, axis| trips.saturating_mul(axis.size))
+/// How many index tuples a list of axes has.
+pub fn trips<'a>(axes: impl IntoIterator<Item = &'a Axis>) -> Extent {
+    axes.into_iter().map(|axis| axis.size).product()
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use downhaul_ir::{Check, Op, Type, require};
+use downhaul_ir::{Check, Extent, Op, Type, require};
 use downhaul_tensor::ElementType;
 
 use crate::kernel::Role;
@@ -22,7 +22,7 @@ pub struct Signature {
 pub struct Operand {
     /// Without one, any elements will do, and `count` is of bytes.
     pub element: Option<ElementType>,
-    pub count: i64,
+    pub count: Extent,
     pub access: Access,
 }
 
@@ -40,9 +40,9 @@ pub enum Access {
 #[derive(Clone, Copy)]
 pub enum Callback {
     /// For tiles of a matrix.
-    Tiles { role: Role, rows: i64, columns: i64, element: Type },
+    Tiles { role: Role, rows: Extent, columns: Extent, element: Type },
     /// For pairs of positions below a count.
-    Comparator { positions: i64 },
+    Comparator { positions: Extent },
 }
 
 impl Signature {
@@ -56,48 +56,49 @@ impl Operand {
     /// No vector is longer.
     pub const PANEL_ALIGNMENT: i64 = 64;
 
-    pub(super) fn new(element: Type, count: i64, access: Access) -> Self {
-        Self { element: element.host_element(), count, access }
+    pub(super) fn new(element: Type, count: impl Into<Extent>, access: Access) -> Self {
+        Self { element: element.host_element(), count: count.into(), access }
     }
 
-    pub(super) fn of_bytes(count: i64) -> Self {
+    pub(super) fn of_bytes(count: Extent) -> Self {
         Self { element: None, count, access: Access::Whole }
     }
 
-    /// All of a static tensor of numbers. A complex number counts as its two parts.
+    /// All of a tensor of numbers. A complex number counts as its two parts.
     pub fn whole(ty: Type) -> Option<Self> {
-        let (element, count) = (ty.host_tensor()?.element, ty.element_count()?);
+        let element = ty.element().host_element().filter(|_| ty.is_tensor() && ty.is_sized())?;
         let (element, count) = match element {
-            ElementType::Complex(part) => (ElementType::Float(part), count.checked_mul(2)?),
-            _ => (element, count),
+            ElementType::Complex(part) => (ElementType::Float(part), ty.count() * 2),
+            _ => (element, ty.count()),
         };
-        count.checked_mul(element.size() as i64)?;
-        Some(Self { element: Some(element), count, access: Access::Whole })
+        let whole = Self { element: Some(element), count, access: Access::Whole };
+        (whole.bytes() != i64::MAX).then_some(whole)
     }
 
     pub fn element_bytes(self) -> i64 {
         self.element.map_or(1, |element| element.size() as i64)
     }
 
-    pub fn bytes(self) -> i64 {
-        self.count.saturating_mul(self.element_bytes())
+    pub fn bytes(self) -> Extent {
+        self.count * self.element_bytes()
     }
 
     pub fn alignment(self) -> i64 {
         if self.access == Access::Panels { Self::PANEL_ALIGNMENT } else { self.element_bytes() }
     }
 
-    /// Whether a tensor, or the bytes of a memref, can be this operand.
+    /// Whether a tensor, or the bytes of a memref, can be this operand. Open sizes may be equal in
+    /// every run without being spelled alike.
     pub(crate) fn admits(self, ty: Type) -> Check {
         let bytes = match Self::whole(ty) {
             Some(given) if self.element.is_none() || self.element == given.element => {
                 Some(given.bytes())
             }
-            _ => ty.element_count().filter(|_| ty.is_memref()),
+            _ => ty.element_count().filter(|_| ty.is_memref()).map(Extent::from),
         };
         let fits = bytes.is_some_and(|bytes| match self.access {
-            Access::Strided => bytes >= self.bytes(),
-            Access::Whole | Access::Panels => bytes == self.bytes(),
+            Access::Strided => !bytes.is_below(self.bytes()),
+            Access::Whole | Access::Panels => !bytes.always_differs(self.bytes()),
         });
         require!(fits, "must hold {self}, but is {ty}")
     }

@@ -50,7 +50,7 @@ pub fn with_gaps(size: Extent, gap: i64) -> Extent {
 
 /// How many windows that reach over `span` elements fit in `length`.
 pub fn window_positions(length: Extent, span: Extent, stride: i64) -> Extent {
-    ((length - span).div_floor(stride) + 1).max(0)
+    if span == 1 && stride == 1 { length } else { ((length - span).div_floor(stride) + 1).max(0) }
 }
 
 /// The window of `op`, which calls its base and window dilations by these names.

@@ -56,6 +56,13 @@ fn check_stage(program: &Module, options: &Options) -> Result<()> {
         let message = "the output of `generate` is code that may touch any memory";
         return Err(Error::noted("stage", message, "only the command line runs it"));
     }
+    if done > Some(Stage::Specialize)
+        && !options.trusts_code
+        && checkpoint::has_open_sizes(&program.ir)
+    {
+        let message = "past `specialize`, nothing proves that open sizes agree";
+        return Err(Error::noted("stage", message, "only the command line runs such output"));
+    }
     Ok(())
 }
 
@@ -91,7 +98,7 @@ impl Lowered {
                 true => Subnormals::Flushed,
                 false => Subnormals::Kept,
             },
-            sizes: Default::default(),
+            sizes: manifest.sizes,
         };
         let constants =
             manifest.constants.iter().map(|dense| Ok(dense.to_tensor()?.data().clone()));
@@ -102,7 +109,7 @@ impl Lowered {
 
     /// Generates its machine code, and links that into this process.
     pub fn load(self, options: &Options) -> Result<Native> {
-        let is_custom = |routine: &Routine| matches!(routine, Routine::Custom(_));
+        let is_custom = |routine: &Routine| matches!(routine.inner(), Routine::Custom(_));
         let may_fail = self.manifest.routines.iter().any(is_custom);
         let (source, target) = (may_fail.then(|| self.module.source().clone()), self.target);
         let code = self.emit(options, options.thread_count())?;

@@ -69,6 +69,16 @@ impl Extent {
         if let Factor::Symbol(name) = self.as_factor()? { Some(name) } else { None }
     }
 
+    /// What it adds to the terms that have symbols.
+    pub fn constant_term(self) -> i64 {
+        match self {
+            Self::Known(size) => size,
+            Self::Open(polynomial) => {
+                polynomial.terms().find(|term| term.0.is_empty()).map_or(0, |term| term.1)
+            }
+        }
+    }
+
     /// The symbols that it depends on, sorted.
     pub fn symbols(self) -> &'static [&'static str] {
         if let Self::Open(polynomial) = self { polynomial.symbols() } else { &[] }
@@ -86,6 +96,17 @@ impl Extent {
             Self::Known(size) => size,
             Self::Open(polynomial) => polynomial.estimate(),
         }
+    }
+
+    /// Sorts the strides of a tensor: multiplying by a size other than 0 or 1 makes this greater.
+    pub fn magnitude(self) -> impl Ord + Copy {
+        let scales = match self {
+            Self::Known(size) => size.saturating_abs(),
+            Self::Open(polynomial) => {
+                polynomial.terms().next().map_or(0, |term| term.1.saturating_abs())
+            }
+        };
+        (self.weight(), scales)
     }
 
     /// Replaces, from the inside out, each factor for which `substitute` has something.

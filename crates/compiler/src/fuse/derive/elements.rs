@@ -1,10 +1,10 @@
 //! The formula for one element of a value, found by following ops back to what is in memory.
 
-use downhaul_dialects::downhaul::{Transfer, Windows};
+use downhaul_dialects::downhaul::{SizeValues, Stretch, Transfer, Windows};
 use downhaul_dialects::stablehlo::{
     BroadcastInDim, DynamicSlice, Gather, Iota, Reshape, Reverse, Slice, Transpose,
 };
-use downhaul_ir::{Block, IdVec, Op, Value, ValueId, id_type};
+use downhaul_ir::{Block, Extent, IdVec, Op, Value, ValueId, id_type};
 use foldhash::HashMap;
 
 use super::Deriver;
@@ -53,7 +53,7 @@ impl<'m> Deriver<'m> {
                 self.compute_at(op, point)
             }
             _ => {
-                let address = self.formulas.linearize(&self.points.all[point], value.shape());
+                let address = self.formulas.linearize(&self.points.all[point], value.extents());
                 self.node(Formula::Load(value.id, address))
             }
         };
@@ -78,15 +78,15 @@ impl<'m> Deriver<'m> {
         if let Some(iota) = op.get::<Iota>() {
             return self.iota(point[iota.iota_dimension() as usize].clone(), element_type);
         }
+        if let Some(size) = op.get::<SizeValues>() {
+            return self.iota(size.extents()[0].into(), element_type);
+        }
         let source = match (op.get::<Gather>(), op.get::<DynamicSlice>()) {
             (Some(gather), _) => self.gathered(gather, &point),
             (_, Some(slice)) => {
                 let starts = slice.start_indices().iter();
-                let starts = self.clamped_starts(
-                    starts,
-                    slice.operand().shape(),
-                    &slice.slice_sizes().fixed(),
-                );
+                let starts =
+                    self.clamped_starts(starts, slice.operand().extents(), &slice.slice_sizes());
                 starts.into_iter().zip(point).map(|(start, offset)| start + offset).collect()
             }
             _ => viewed(self, op, &point),
@@ -98,18 +98,18 @@ impl<'m> Deriver<'m> {
     pub(super) fn clamped_starts(
         &mut self,
         starts: impl Iterator<Item = Value<'m>>,
-        shape: &[i64],
-        sizes: &[i64],
+        shape: &[Extent],
+        sizes: &[Extent],
     ) -> Vec<Index> {
-        let clamped = starts.zip(shape.iter().zip(sizes)).map(|(start, (length, size))| {
+        let clamped = starts.zip(shape.iter().zip(sizes)).map(|(start, (&length, &size))| {
             let start = self.element(start, &[]);
-            self.position(start, 0, length - size)
+            self.position(start, Extent::ZERO, length - size)
         });
         clamped.collect()
     }
 
     fn gathered(&mut self, op: Gather<'m>, point: &[Index]) -> Vec<Index> {
-        let (numbers, shape) = (op.dimension_numbers(), op.operand().shape());
+        let (numbers, shape) = (op.dimension_numbers(), op.operand().extents());
         let indexing = Indexing {
             indices: op.start_indices(),
             window_axes: &numbers.offset_dims,
@@ -120,7 +120,7 @@ impl<'m> Deriver<'m> {
             vector_axis: numbers.index_vector_dim as usize,
         };
         self.indexed(&indexing, point, shape.len(), |axis| {
-            (0, shape[axis] - op.slice_sizes().fixed()[axis].max(1))
+            (Extent::ZERO, shape[axis] - op.slice_sizes()[axis].max(1))
         })
     }
 
@@ -131,7 +131,7 @@ impl<'m> Deriver<'m> {
         indexing: &Indexing<'m>,
         point: &[Index],
         rank: usize,
-        limits: impl Fn(usize) -> (i64, i64),
+        limits: impl Fn(usize) -> (Extent, Extent),
     ) -> Vec<Index> {
         let among = |axes: &[i64], axis: usize| axes.contains(&(axis as i64));
         let mut source = vec![Index::default(); rank];
@@ -191,7 +191,7 @@ pub(super) struct Indexing<'m> {
 
 /// Which point of a view's operand appears at `point` of its result.
 pub fn viewed(formulas: &mut Formulas<'_>, op: Op<'_>, point: &[Index]) -> Vec<Index> {
-    let (shape, rank) = (op.operand(0).shape(), op.operand(0).rank());
+    let (shape, rank) = (op.operand(0).extents(), op.operand(0).rank());
     let at = |axis: usize| point[axis].clone();
     if op.is::<Transfer>() {
         point.to_vec()
@@ -205,8 +205,18 @@ pub fn viewed(formulas: &mut Formulas<'_>, op: Op<'_>, point: &[Index]) -> Vec<I
         }
         source
     } else if let Some(op) = op.get::<Slice>() {
-        (0..rank)
-            .map(|axis| at(axis) * op.strides()[axis] + op.start_indices().fixed()[axis])
+        let starts = op.start_indices();
+        (0..rank).map(|axis| at(axis) * op.strides()[axis] + starts[axis]).collect()
+    } else if op.is::<Stretch>() {
+        let step = |(&own, &size): (&Extent, &Extent)| {
+            if own == size { Extent::ONE } else { (own - 1).is_positive_flag() }
+        };
+        shape
+            .iter()
+            .zip(op.result(0).extents())
+            .map(step)
+            .zip(point)
+            .map(|(step, at)| at.clone() * step)
             .collect()
     } else if let Some(op) = op.get::<Reverse>() {
         let flip = |axis: usize| Index::from(shape[axis] - 1) - at(axis);
@@ -217,7 +227,7 @@ pub fn viewed(formulas: &mut Formulas<'_>, op: Op<'_>, point: &[Index]) -> Vec<I
         (0..rank).map(|axis| at(axis) * strides[axis] + at(rank + axis) * dilations[axis]).collect()
     } else {
         debug_assert!(op.is::<Reshape>(), "{} is not a view", op.name());
-        let address = formulas.linearize(point, op.result(0).shape());
+        let address = formulas.linearize(point, op.result(0).extents());
         formulas.delinearize(address, shape)
     }
 }

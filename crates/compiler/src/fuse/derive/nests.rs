@@ -5,13 +5,13 @@
 
 use downhaul_dialects::downhaul::{Scan, SortBy};
 use downhaul_dialects::stablehlo::{Concatenate, DynamicUpdateSlice, Pad, Reduce, Scatter};
-use downhaul_ir::{Block, Op, Value, ValueList};
+use downhaul_ir::{Block, Extent, Op, Value, ValueList};
 
 use super::Deriver;
 use super::elements::Indexing;
 use crate::analysis::Bounds;
 use crate::analysis::reductions::combiners;
-use crate::cost::{elements, fusion};
+use crate::cost::fusion;
 use crate::formula::{
     Fold, Formula, Guard, Index, Loop, LoopKind, Nest, Node, Statement, Store, strides,
 };
@@ -38,7 +38,7 @@ impl<'m> Deriver<'m> {
         } else if let Some(op) = op.get::<Scatter>() {
             Vec::from_iter(self.scatter(op))
         } else {
-            let whole = whole(result.shape());
+            let whole = whole(result.extents());
             Vec::from_iter(
                 self.piece(result, &whole, |this, at| (at.to_vec(), this.compute(op, at))),
             )
@@ -48,10 +48,10 @@ impl<'m> Deriver<'m> {
     /// The nest of a comparator, whose verdict stands in for the sort's result.
     pub fn comparison(&mut self, sort: SortBy<'m>) -> Nest {
         let ty = sort.inputs().at(0).ty();
-        let each = Loop { extent: elements(ty), kind: LoopKind::Free };
+        let each = Loop { extent: ty.count(), kind: LoopKind::Free };
         let points = [0, 1].map(|number| {
             let position = self.variable(number, each.extent);
-            self.delinearize(position, ty.shape())
+            self.delinearize(position, ty.extents())
         });
         let pairs =
             sort.inputs().iter().flat_map(|input| points.iter().map(move |point| (input, point)));
@@ -64,7 +64,11 @@ impl<'m> Deriver<'m> {
 
     fn unroll_if_short(&mut self, nest: Nest) -> Nest {
         let (trips, nodes) = (nest.trips_of(LoopKind::Folded), self.nodes(&nest).len() as i64);
-        if fusion::is_better_written_out(trips, nodes) { self.unroll_folds(&nest) } else { nest }
+        if trips.known().is_some_and(|trips| fusion::is_better_written_out(trips, nodes)) {
+            self.unroll_folds(&nest)
+        } else {
+            nest
+        }
     }
 
     /// Adds a loop to `nest` for each of `axes` in turn, and sets their counters in `point`.
@@ -73,10 +77,10 @@ impl<'m> Deriver<'m> {
         nest: &mut Nest,
         kind: LoopKind,
         axes: impl IntoIterator<Item = usize>,
-        shape: &[i64],
+        shape: &[Extent],
         point: &mut [Index],
     ) {
-        for axis in axes.into_iter().filter(|&axis| shape[axis] > 1) {
+        for axis in axes.into_iter().filter(|&axis| shape[axis] != 1) {
             point[axis] = self.variable(nest.loops.len() as u32, shape[axis]);
             nest.loops.push(Loop { extent: shape[axis], kind });
         }
@@ -87,11 +91,11 @@ impl<'m> Deriver<'m> {
     fn piece(
         &mut self,
         target: Value<'m>,
-        bounds: &[(i64, i64)],
+        bounds: &[(Extent, Extent)],
         write: impl FnOnce(&mut Self, &[Index]) -> (Vec<Index>, Node),
     ) -> Option<Nest> {
-        let shape: Vec<i64> = bounds.iter().map(|(start, end)| end - start).collect();
-        if shape.iter().any(|&size| size <= 0) {
+        let shape: Vec<Extent> = bounds.iter().map(|&(start, end)| end - start).collect();
+        if shape.iter().any(|size| size.is_at_most(0)) {
             return None;
         }
         let (mut nest, mut point) = (Nest::default(), vec![Index::default(); shape.len()]);
@@ -99,7 +103,7 @@ impl<'m> Deriver<'m> {
         let point: Vec<Index> =
             point.into_iter().zip(bounds).map(|(at, ends)| at + ends.0).collect();
         let (destination, element) = write(self, &point);
-        let address = self.linearize(&destination, target.shape());
+        let address = self.linearize(&destination, target.extents());
         let writes = vec![(target.id, element)];
         nest.statements.push(Statement::Store(Store { address, writes }));
         Some(nest)
@@ -110,7 +114,7 @@ impl<'m> Deriver<'m> {
         &mut self,
         target: Value<'m>,
         source: Value<'m>,
-        bounds: &[(i64, i64)],
+        bounds: &[(Extent, Extent)],
         place: impl Fn(usize, Index) -> Index,
     ) -> Option<Nest> {
         self.piece(target, bounds, |this, point| {
@@ -127,9 +131,9 @@ impl<'m> Deriver<'m> {
         hole: Option<&Bounds>,
     ) -> Vec<Nest> {
         let mut pieces = Vec::new();
-        let mut rest = whole(target.shape());
+        let mut rest = whole(target.extents());
         for (axis, &(start, end)) in hole.into_iter().flatten().enumerate() {
-            for side in [(0, start), (end, target.shape()[axis])] {
+            for side in [(Extent::ZERO, start), (end, target.extents()[axis])] {
                 rest[axis] = side;
                 pieces.push(rest.clone());
             }
@@ -143,23 +147,25 @@ impl<'m> Deriver<'m> {
     }
 
     fn concatenate(&mut self, op: Concatenate<'m>) -> Vec<Nest> {
-        let (joined, mut end) = (op.dimension() as usize, 0);
+        let (joined, mut end) = (op.dimension() as usize, Extent::ZERO);
         let pieces = op.inputs().iter().filter_map(|input| {
             let start = end;
-            end += input.shape()[joined];
+            end += input.extents()[joined];
             let place = |axis, at: Index| if axis == joined { at + start } else { at };
-            self.copy(op.result(), input, &whole(input.shape()), place)
+            self.copy(op.result(), input, &whole(input.extents()), place)
         });
         pieces.collect()
     }
 
     fn pad(&mut self, op: Pad<'m>) -> Vec<Nest> {
-        let (result, low) = (op.result(), op.edge_padding_low().fixed());
+        let (result, low, high) = (op.result(), op.edge_padding_low(), op.edge_padding_high());
         let step = |axis: usize| op.interior_padding()[axis].saturating_add(1);
         // Negative padding drops the elements that would land outside the result.
-        let kept = op.operand().shape().iter().enumerate().map(|(axis, &size)| {
-            let first_at = |place: i64| -low[axis].saturating_sub(place).div_euclid(step(axis));
-            (first_at(0).clamp(0, size), first_at(result.shape()[axis]).clamp(0, size))
+        let kept = op.operand().extents().iter().enumerate().map(|(axis, &size)| {
+            let first_at = |place: Extent| (place - low[axis]).div_ceil(step(axis)).clamp(0, size);
+            let start =
+                if low[axis].is_at_least(0) { Extent::ZERO } else { first_at(Extent::ZERO) };
+            (start, if high[axis].is_at_least(0) { size } else { first_at(result.extents()[axis]) })
         });
         let kept: Bounds = kept.collect();
         let place = |axis: usize, at: Index| at * step(axis) + low[axis];
@@ -167,7 +173,18 @@ impl<'m> Deriver<'m> {
             return self.surround(result, op.padding_value(), None);
         };
         inner.overlays = op.interior_padding().iter().any(|&gap| gap > 0);
-        let hole = kept.iter().zip(low).map(|((start, end), low)| (start + low, end + low));
+        // In some runs nothing may be kept, and the hole must still lie within the result.
+        let hole = kept.iter().enumerate().map(|(axis, &(start, end))| {
+            let is_cut = !(low[axis].is_at_least(0) && high[axis].is_at_least(0));
+            let place = |at: Extent| {
+                if is_cut {
+                    (at + low[axis]).clamp(0, result.extents()[axis])
+                } else {
+                    at + low[axis]
+                }
+            };
+            (place(start), place(end))
+        });
         let hole = (!inner.overlays).then(|| hole.collect());
         let mut nests = self.surround(result, op.padding_value(), hole.as_ref());
         nests.push(inner);
@@ -175,8 +192,8 @@ impl<'m> Deriver<'m> {
     }
 
     fn update(&mut self, op: DynamicUpdateSlice<'m>, in_place: bool) -> Vec<Nest> {
-        let (result, sizes) = (op.result(), op.update().shape());
-        let starts = self.clamped_starts(op.start_indices().iter(), result.shape(), sizes);
+        let (result, sizes) = (op.result(), op.update().extents());
+        let starts = self.clamped_starts(op.start_indices().iter(), result.extents(), sizes);
         let place = |axis: usize, at: Index| at + starts[axis].clone();
         let inner = self.copy(result, op.update(), &whole(sizes), place);
         if in_place {
@@ -185,7 +202,7 @@ impl<'m> Deriver<'m> {
         let hole = starts
             .iter()
             .zip(sizes)
-            .map(|(start, size)| start.as_constant().map(|at| (at, at + size)));
+            .map(|(start, &size)| start.as_constant().map(|at| (at, at + size)));
         let hole = hole.collect::<Option<Bounds>>().filter(|_| inner.is_some());
         let mut nests = self.surround(result, op.operand(), hole.as_ref());
         nests.extend(inner.map(|inner| Nest { overlays: hole.is_none(), ..inner }));
@@ -193,14 +210,14 @@ impl<'m> Deriver<'m> {
     }
 
     fn reduce(&mut self, op: Reduce<'m>) -> Nest {
-        let shape = op.inputs().at(0).shape();
+        let shape = op.inputs().at(0).extents();
         let (folded, kept): (Vec<usize>, Vec<usize>) =
             (0..shape.len()).partition(|&axis| op.dimensions().contains(&(axis as i64)));
         let (mut nest, mut point) = (Nest::default(), vec![Index::default(); shape.len()]);
         self.add_loops(&mut nest, LoopKind::Free, kept.iter().copied(), shape, &mut point);
         self.add_loops(&mut nest, LoopKind::Folded, folded, shape, &mut point);
         let destination: Vec<Index> = kept.iter().map(|&axis| point[axis].clone()).collect();
-        let address = self.linearize(&destination, op.result(0).shape());
+        let address = self.linearize(&destination, op.result(0).extents());
         let inputs: Vec<Node> =
             op.inputs().iter().map(|input| self.element(input, &point)).collect();
         let fold = self.fold(op.results(), op.init_values(), op.body().entry(), &inputs, false);
@@ -219,7 +236,7 @@ impl<'m> Deriver<'m> {
     }
 
     fn scan(&mut self, op: Scan<'m>) -> Nest {
-        let (shape, along) = (op.input().shape(), op.dimension() as usize);
+        let (shape, along) = (op.input().extents(), op.dimension() as usize);
         let (mut nest, mut point) = (Nest::default(), vec![Index::default(); shape.len()]);
         let kept = (0..shape.len()).filter(|&axis| axis != along);
         self.add_loops(&mut nest, LoopKind::Free, kept, shape, &mut point);
@@ -256,8 +273,8 @@ impl<'m> Deriver<'m> {
     }
 
     fn scatter(&mut self, op: Scatter<'m>) -> Option<Nest> {
-        let (shape, updated) = (op.updates().at(0).shape(), op.result(0).shape());
-        if shape.contains(&0) {
+        let (shape, updated) = (op.updates().at(0).extents(), op.result(0).extents());
+        if shape.contains(&Extent::ZERO) {
             return None;
         }
         let numbers = op.scatter_dimension_numbers();
@@ -289,7 +306,7 @@ impl<'m> Deriver<'m> {
             destination.into_iter().zip(updated).zip(strides(updated))
         {
             let (low, high) = self.range(&coordinate);
-            nest.guards.extend((low < 0 || high >= bound).then_some(Guard {
+            nest.guards.extend((!(low.is_at_least(0) && high.is_below(bound))).then_some(Guard {
                 coordinate,
                 bound,
                 stride,
@@ -309,6 +326,6 @@ impl<'m> Deriver<'m> {
     }
 }
 
-fn whole(shape: &[i64]) -> Bounds {
-    shape.iter().map(|&size| (0, size)).collect()
+fn whole(shape: &[Extent]) -> Bounds {
+    shape.iter().map(|&size| (Extent::ZERO, size)).collect()
 }

@@ -2,10 +2,10 @@
 
 use downhaul_dialects::downhaul::SortBy;
 use downhaul_dialects::kernel::Role;
-use downhaul_ir::{Type, Value, ValueId};
+use downhaul_ir::{Extent, Type, Value, ValueId};
 
 use super::merge::merge;
-use crate::cost::{bytes, element_bytes};
+use crate::cost::{element_bytes, exact_bytes};
 use crate::formula::{Formulas, Nest};
 use crate::fuse::derive::Deriver;
 use crate::fuse::fit::Root;
@@ -18,7 +18,7 @@ const MOST_PIECES: usize = 64;
 
 pub struct Body<'m> {
     pub role: Role,
-    pub rows: Option<i64>,
+    pub rows: Option<Extent>,
     /// The result of a product that the caller hands over.
     pub tile: Option<Value<'m>>,
     /// All that the nests write, and those of them that are needed outside.
@@ -49,7 +49,7 @@ impl<'m> Body<'m> {
         {
             Self::in_parts(root, formulas)
         } else {
-            let rows = (!are_independent).then(|| group.fit.best_rows().unwrap_or(1));
+            let rows = (!are_independent).then(|| group.fit.best_rows().unwrap_or(Extent::ONE));
             vec![Self::new(group, Role::Loops, rows, outputs, formulas)]
         }
     }
@@ -57,12 +57,12 @@ impl<'m> Body<'m> {
     pub fn new(
         group: &Group<'m>,
         role: Role,
-        rows: Option<i64>,
+        rows: Option<Extent>,
         mut outputs: Vec<Value<'m>>,
         formulas: &mut Formulas<'m>,
     ) -> Self {
         let results = || group.roots.iter().flat_map(|root| root.op.results());
-        // Rows that are too long for the stack go to memory, unless a pipeline lends room for them.
+        // Rows that may be too long for the stack go to memory, unless a pipeline lends room for them.
         let needs_stack = role != Role::Transfer && group.fit.pointwise.is_none();
         if needs_stack && rows.is_some_and(|rows| !group.fit.has_room(rows)) {
             outputs = results().collect();
@@ -115,7 +115,7 @@ pub fn reuses(group: &Group<'_>, arguments: &[Value<'_>], outputs: &[Value<'_>])
     }
     let in_step = arguments.iter().zip(0..).filter(|(argument, _)| group.reads_in_step(**argument));
     let pairs = in_step.flat_map(|(argument, position)| {
-        let size = |value: &Value<'_>| (bytes(value.ty()), element_bytes(value.ty()));
+        let size = |value: &Value<'_>| (exact_bytes(value.ty()), element_bytes(value.ty()));
         let alike =
             outputs.iter().zip(0..).filter(move |(output, _)| size(output) == size(argument));
         alike.map(move |(_, result)| [result, position])

@@ -2,7 +2,7 @@
 //! nothing more to compile.
 
 use downhaul_dialects::kernel::Kernel;
-use downhaul_ir::{Attr, Builder, OpId, Value};
+use downhaul_ir::{Attr, Builder, Extent, OpId, Value};
 use foldhash::HashMap;
 
 use super::body::Body;
@@ -26,7 +26,7 @@ pub struct Call<'m> {
     pub updates: Vec<[i64; 2]>,
     pub reuses: Vec<[i64; 2]>,
     /// What a pipeline must lend it.
-    pub spare_bytes: i64,
+    pub spare_bytes: Extent,
 }
 
 impl Kernels {
@@ -65,7 +65,7 @@ impl Kernels {
         let kernel = b.new_op(Kernel::state("", body.role, body.rows, None, region), location);
         Call {
             name: Some(self.intern(b, kernel)),
-            spare_bytes: b.op(kernel).get().map_or(0, spare_bytes),
+            spare_bytes: b.op(kernel).get().map_or(Extent::ZERO, spare_bytes),
             arguments: arguments[tiles_in..].iter().map(|&id| formulas.module.value(id)).collect(),
             outputs: body.outputs.split_off(tiles_out),
             updates,

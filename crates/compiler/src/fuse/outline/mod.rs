@@ -11,12 +11,12 @@ mod sources;
 use downhaul_dialects::downhaul::{BLOCK, CORE, DynamicStart, Launch};
 use downhaul_dialects::func::Func;
 use downhaul_dialects::kernel::Role;
+use downhaul_dialects::routine::{self, Epilogue};
 use downhaul_dialects::stablehlo::{Bare, ListOf, Pairs, Reshape, While};
-use downhaul_ir::attr::AttrKind;
+use downhaul_ir::attr::{AttrKind, Size};
 use downhaul_ir::{
     Block, BlockId, Builder, Mapping, Module, Op, OpId, OpState, Types, Value, Values,
 };
-use downhaul_runtime::{Epilogue, Pipeline, Routine};
 
 use self::body::Body;
 use self::kernel::{Call, Kernels};
@@ -26,7 +26,7 @@ use super::group::{Group, Unit};
 use super::product::{Product, SliceStart};
 use crate::analysis::constants::splat_of;
 use crate::analysis::holder;
-use crate::cost::bytes;
+use crate::cost::exact_bytes;
 use crate::routines::Routines;
 
 pub struct Outliner<'m> {
@@ -42,7 +42,7 @@ pub struct Outliner<'m> {
 
 /// A library routine with its inputs in memory, and its result unless a kernel takes that.
 struct Library<'m> {
-    routine: Routine,
+    routine: OpState,
     inputs: Values,
     result: Option<Value<'m>>,
     starts: Values,
@@ -50,7 +50,7 @@ struct Library<'m> {
 }
 
 impl<'m> Library<'m> {
-    fn new(routine: Routine, inputs: Values, result: Option<Value<'m>>) -> Self {
+    fn new(routine: OpState, inputs: Values, result: Option<Value<'m>>) -> Self {
         Self { routine, inputs, result, starts: Values::new(), slices: Vec::new() }
     }
 }
@@ -147,7 +147,7 @@ impl<'m> Outliner<'m> {
         epilogue: Option<(&Group<'m>, Vec<Value<'m>>)>,
     ) {
         b.location = product.dot.location();
-        let role = if product.contraction.epilogue == Epilogue::Tiles {
+        let role = if product.contraction.epilogue == Some(Epilogue::Tiles) {
             Role::TileEpilogue
         } else {
             Role::RowEpilogue
@@ -169,11 +169,10 @@ impl<'m> Outliner<'m> {
     ) {
         b.location = first.dot.location();
         let call = self.on_tiles(b, first, group, Role::Transfer, vec![second.lhs]);
-        let routine = Routine::Pipeline(Pipeline {
-            first: first.contraction.clone(),
-            second: second.contraction.clone(),
-            spare_bytes: call.spare_bytes as usize,
-        });
+        let mut routine = routine::Pipeline::state("", &first.contraction, &second.contraction);
+        if call.spare_bytes != 0 {
+            routine = routine.with_attr("spare_bytes", Size::write(call.spare_bytes));
+        }
         let inputs = self.in_memory(b, [first.lhs, first.rhs, second.rhs]);
         let library = Library::new(routine, inputs, Some(second.result));
         let library =
@@ -220,7 +219,7 @@ impl<'m> Outliner<'m> {
         let result = constant.result(0);
         let element = splat_of(result).expect("only splats are filled in").data();
         let pattern = i64::from_le_bytes(std::array::from_fn(|at| element[at % element.len()]));
-        let routine = Routine::Fill { bytes: bytes(result.ty()) as usize, pattern };
+        let routine = routine::Fill::state("", exact_bytes(result.ty()), pattern);
         self.launch(b, Some(Library::new(routine, Values::new(), Some(result))), Call::default());
     }
 

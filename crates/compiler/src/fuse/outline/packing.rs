@@ -2,9 +2,10 @@
 //! tensor, which the product reads in the operand's place.
 
 use downhaul_dialects::downhaul::Launch;
+use downhaul_dialects::routine::{Contract, Pack, Panels, Side};
 use downhaul_dialects::stablehlo::While;
-use downhaul_ir::{BlockId, Builder, OpId, Type, ValueId, Values};
-use downhaul_runtime::{Operand, Prepacked, Routine};
+use downhaul_ir::{BlockId, Builder, Extent, OpId, OpState, Type, ValueId, Values};
+use downhaul_runtime::{Operand, Prepacked};
 use foldhash::HashMap;
 
 use super::Outliner;
@@ -14,6 +15,7 @@ use crate::cost::elements;
 use crate::cost::fusion::TRIPS_THAT_REPAY_PACKING;
 use crate::fuse::PACK_BEFORE_LOOPS;
 use crate::fuse::product::Product;
+use crate::routines;
 
 /// The panels of a broadcast or a sliding window would be many times the size of their source.
 const MOST_GROWTH: i64 = 2;
@@ -31,9 +33,11 @@ impl<'m> Outliner<'m> {
         &mut self,
         b: &mut Builder<'_>,
         product: &Product<'m>,
-    ) -> (Routine, Values) {
+    ) -> (OpState, Values) {
         let mut inputs = self.in_memory(b, [product.lhs, product.rhs]);
-        for (operand, source) in [(Operand::Rhs, product.rhs), (Operand::Lhs, product.lhs)] {
+        for (operand, side, source) in
+            [(Operand::Rhs, Side::Rhs, product.rhs), (Operand::Lhs, Side::Lhs, product.lhs)]
+        {
             let loops: Vec<While<'_>> =
                 invariant_loops(product.arrivals[operand as usize], product.dot)
                     .filter_map(|op| op.get())
@@ -45,21 +49,27 @@ impl<'m> Outliner<'m> {
                 && self.fusion.options.allows(&PACK_BEFORE_LOOPS)
                 && product.slice_starts[operand as usize].is_empty()
                 && let Some(outermost) = loops.last()
-                && let Some(prepacked) = Prepacked::if_faster(&product.contraction, operand, target)
+                && !product.contraction.is_open()
+                && let contraction =
+                    routines::contraction(&product.contraction, &mut Extent::estimate)
+                && let Some(prepacked) = Prepacked::if_faster(&contraction, operand, target)
                 && prepacked.elements() as i64 <= MOST_GROWTH * elements(source.ty())
             {
+                let panels = Panels { operand: side, elements: prepacked.elements() as i64 };
                 let input = &mut inputs[operand as usize];
-                let key = (outermost.id, *input, prepacked.clone());
+                let key = (outermost.id, *input, prepacked);
                 *input = *self.packings.panels.entry(key).or_insert_with(|| {
                     let mut b = Builder::new(b, self.packings.blocks[&outermost.id]);
                     b.location = product.dot.location();
-                    let ty = Type::tensor(&[prepacked.elements() as i64], source.ty().element());
-                    let routine = self.routines.add(Routine::Pack(prepacked.clone()), b.location);
+                    let ty = Type::tensor(&[panels.elements], source.ty().element());
+                    let routine = self
+                        .routines
+                        .add(Pack::state("", &product.contraction, &panels), b.location);
                     b.create_value(Launch::of_routine(&routine, &[*input], &[ty]))
                 });
-                return (Routine::ContractPacked(prepacked), inputs);
+                return (Contract::state("", &product.contraction, Some(&panels)), inputs);
             }
         }
-        (Routine::Contract(product.contraction.clone()), inputs)
+        (Contract::state("", &product.contraction, None), inputs)
     }
 }

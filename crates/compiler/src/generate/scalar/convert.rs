@@ -124,25 +124,26 @@ pub(super) fn bitcast(b: &mut Builder<'_>, value: ValueId, from: Type, to: Type)
     from_storage(b, reread, to)
 }
 
-/// An integer of type `element`, clamped to `min..=max`, as an index of type `ty`.
+/// An integer of type `element`, clamped to two indices, as an index of their type.
 pub fn position(
     b: &mut Builder<'_>,
     value: ValueId,
     element: Type,
-    (min, max): (i64, i64),
-    ty: Type,
+    bounds: [ValueId; 2],
 ) -> ValueId {
+    let ty = b.ty(bounds[0]);
     let wide = Type::int(width(element).max(width(ty.element())));
-    let mut value = resize(b, value, wide, is_signed(element));
-    if is_signed(element) {
-        value = constant_then(b, arith::MaxSI::DEF, min, value);
-    }
-    value = constant_then(
-        b,
-        if is_signed(element) { arith::MinSI::DEF } else { arith::MinUI::DEF },
-        max,
-        value,
-    );
+    let [min, max] = bounds.map(|bound| match ty == Type::INDEX {
+        true => arith::IndexCast::build(b, bound, wide),
+        false => resize(b, bound, wide, true),
+    });
+    let value = resize(b, value, wide, is_signed(element));
+    let value = if is_signed(element) {
+        let raised = arith::MaxSI::build(b, value, min);
+        arith::MinSI::build(b, raised, max)
+    } else {
+        arith::MinUI::build(b, value, max)
+    };
     if ty == Type::INDEX {
         arith::IndexCast::build(b, value, ty)
     } else {

@@ -90,7 +90,7 @@ pub fn from_plain(b: &mut Builder<'_>, plain: ValueId, ty: Type) -> ValueId {
         return plain;
     }
     let parts = with_exprs(b, &[plain], |x| match ty.element().is_complex() {
-        true => [0, 1].map(|at| x[0].slice(ty.rank(), at..at + 1).reshape(ty.shape())).into(),
+        true => [0, 1].map(|at| x[0].slice(ty.rank(), at..at + 1).reshape(ty.extents())).into(),
         false => x.into(),
     });
     join(b, &parts, ty)

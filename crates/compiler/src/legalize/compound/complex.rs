@@ -5,7 +5,7 @@ use downhaul_builder::shorthands::part_type;
 use downhaul_dialects::chlo;
 use downhaul_dialects::stablehlo::{self as hlo, ComparisonDirection};
 use downhaul_ir::rewrite::Rewrite;
-use downhaul_ir::{Op, OpState, Traits};
+use downhaul_ir::{Extent, Op, OpState, Traits};
 
 use super::{complex_functions, part_by_part};
 use crate::build;
@@ -24,7 +24,7 @@ pub fn compute(op: Op<'_>) -> Option<Rewrite> {
         def if def == hlo::Maximum::DEF => formula(op, |x| extreme(x[0], x[1], x[0].gt(x[1]))),
         def if def == hlo::Minimum::DEF => formula(op, |x| extreme(x[0], x[1], x[0].lt(x[1]))),
         def if def == hlo::Clamp::DEF => {
-            formula(op, |x| x[1].max(x[0].spread(x[1].shape())).min(x[2].spread(x[1].shape())))
+            formula(op, |x| x[1].max(x[0].spread(x[1].extents())).min(x[2].spread(x[1].extents())))
         }
         def if def == hlo::Compare::DEF => {
             let direction = op.get::<hlo::Compare>()?.comparison_direction();
@@ -85,8 +85,8 @@ fn contraction(op: Op<'_>) -> Option<Rewrite> {
 fn is_one_loop(op: hlo::DotGeneral<'_>) -> bool {
     const FEW_TERMS: i64 = 512;
     let numbers = op.dot_dimension_numbers();
-    let depth: i64 =
-        numbers.depths()[0].iter().map(|&axis| op.lhs().shape()[axis as usize]).product();
-    let outputs: i64 = op.result().shape()[numbers.batches()[0].len()..].iter().product();
-    depth <= 1 || outputs == 1 || depth.saturating_mul(outputs) <= FEW_TERMS
+    let depth: Extent =
+        numbers.depths()[0].iter().map(|&axis| op.lhs().extents()[axis as usize]).product();
+    let outputs: Extent = op.result().extents()[numbers.batches()[0].len()..].iter().product();
+    depth.is_at_most(1) || outputs == 1 || (depth * outputs).is_at_most(FEW_TERMS)
 }

@@ -11,6 +11,7 @@ mod quantized;
 mod regions;
 
 use downhaul_builder::shorthands::part_type;
+use downhaul_dialects::downhaul::{Put, Take};
 use downhaul_dialects::stablehlo as hlo;
 use downhaul_ir::rewrite::Rewrite;
 use downhaul_ir::{Builder, Dense, Op, OpState, Traits, Type, TypeKind, Value, ValueId, Values};
@@ -20,7 +21,7 @@ pub use self::boundary::{
 };
 pub use self::regions::separate;
 use super::{calls, constants, decompose, reductions, windows};
-use crate::analysis::compounds::{is_compound, parts};
+use crate::analysis::compounds::{is_compound, parts, plain_type};
 use crate::build;
 use crate::formula::is_view;
 
@@ -46,6 +47,9 @@ pub fn rules(op: Op<'_>) -> Option<Rewrite> {
     if op.is::<hlo::AsyncDone>() {
         let future = op.operand(0).id;
         return Rewrite::with_all(move |b| split(b, future));
+    }
+    if op.is::<Put>() || op.is::<Take>() {
+        return in_plain_cell(op);
     }
     let is_quantized = op.operands().iter().chain(op.results()).any(quantized::is_quantized);
     let rules: &[fn(Op<'_>) -> Option<Rewrite>] = match is_quantized {
@@ -130,6 +134,21 @@ fn constant(op: Op<'_>) -> Option<Rewrite> {
     Rewrite::with(move |b| {
         let parts: Values = data.into_iter().map(|dense| build::constant(b, dense)).collect();
         join(b, &parts, ty)
+    })
+}
+
+fn in_plain_cell(op: Op<'_>) -> Option<Rewrite> {
+    if let Some((operand, cell)) = op.get::<Put>().map(|put| (put.operand().id, put.cell())) {
+        return Rewrite::with_all(move |b| {
+            let plain = to_plain(b, operand);
+            Put::build(b, plain, cell);
+            Values::new()
+        });
+    }
+    let (cell, ty) = (op.get::<Take>()?.cell(), op.result(0).ty());
+    Rewrite::with(move |b| {
+        let plain = Take::build(b, cell, plain_type(ty));
+        from_plain(b, plain, ty)
     })
 }
 

@@ -79,5 +79,5 @@ fn parameter<'t>(like: Expr<'t>, quantized: &Quantized, field: fn(Parameters) ->
     });
     let shape = Vec::from_iter(quantized.axis.map(|_| bits.len() as i64));
     let listed = like.constant(Dense::from_bits(Type::tensor(&shape, like.element()), bits));
-    listed.broadcast(like.shape(), quantized.axis.as_slice())
+    listed.broadcast(like.extents(), quantized.axis.as_slice())
 }

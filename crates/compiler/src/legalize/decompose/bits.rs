@@ -40,17 +40,17 @@ pub fn reinterpret(x: Expr<'_>, ty: Type) -> Expr<'_> {
     };
     let [before, after] = [from, to].map(|ty| i64::from(ty.bits().unwrap_or(1)));
     let bits = x.bitcast(from).flatten();
-    let (count, narrow) = (bits.shape()[0], before.min(after));
+    let (count, narrow) = (bits.extents()[0], before.min(after));
     let regrouped = if before > after {
-        let copies = bits.broadcast(&[count, before / after], &[0]);
-        copies >> (copies.iota(copies.shape(), 1, from) * narrow) & ((1i64 << narrow) - 1)
+        let copies = bits.broadcast(&[count, (before / after).into()], &[0]);
+        copies >> (copies.iota(copies.extents(), 1, from) * narrow) & ((1i64 << narrow) - 1)
     } else if before < after {
-        let pieces = bits.to(to).reshape(&[count * before / after, after / before]);
-        (pieces << (pieces.iota(pieces.shape(), 1, to) * narrow)).reduce(hlo::Or::DEF, &[1])
+        let pieces = bits.to(to).reshape(&[ty.count(), (after / before).into()]);
+        (pieces << (pieces.iota(pieces.extents(), 1, to) * narrow)).reduce(hlo::Or::DEF, &[1])
     } else {
         bits
     };
-    regrouped.to(to).reshape(ty.shape()).bitcast(ty.element())
+    regrouped.to(to).reshape(ty.extents()).bitcast(ty.element())
 }
 
 fn reduce_precision(op: Op<'_>) -> Option<Rewrite> {

@@ -44,7 +44,8 @@ fn first_process(op: Op<'_>) -> Option<Rewrite> {
 /// A process that is alone in its group gets back what it brought.
 fn alone(op: Op<'_>) -> Option<Rewrite> {
     let members = Matrix::read(op.attr("replica_groups")?)?.concat();
-    let keeps_shapes = op.operands().iter().zip(op.results()).all(|(a, b)| a.shape() == b.shape());
+    let keeps_shapes =
+        op.operands().iter().zip(op.results()).all(|(a, b)| a.extents() == b.extents());
     let is_alone = matches!(members[..], [] | [0]) && keeps_shapes;
     is_alone.then(|| formulas(op, |operands| operands.to_vec()))?
 }

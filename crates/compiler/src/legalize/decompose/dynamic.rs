@@ -7,21 +7,22 @@
 use downhaul_builder::expr::{Expr, formula, ids, resized};
 use downhaul_dialects::stablehlo as hlo;
 use downhaul_ir::rewrite::Rewrite;
-use downhaul_ir::{Dense, Op, OpState, Type};
+use downhaul_ir::{Dense, Extents, Op, OpState, Type};
 
 use super::Rules;
 use crate::analysis::other_axes;
 use crate::legalize::foreign::require;
 
+/// `specialize` has replaced those of these ops whose shapes are open.
 pub const RULES: Rules = &[
     (hlo::DynamicReshape::DEF, |op| {
         let ty = op.result(0).ty();
         let fits = ty.element_count() == op.operand(0).ty().element_count();
-        fits.then(|| sized(op, 1, move |x| x[0].reshape(ty.shape())))?
+        fits.then(|| sized(op, 1, move |x| x[0].reshape(ty.extents())))?
     }),
     (hlo::DynamicIota::DEF, |op| {
         let (axis, ty) = (op.get::<hlo::DynamicIota>()?.iota_dimension(), op.result(0).ty());
-        sized(op, 0, move |x| x[0].iota(ty.shape(), axis as usize, ty.element()))
+        sized(op, 0, move |x| x[0].iota(ty.extents(), axis as usize, ty.element()))
     }),
     (hlo::DynamicBroadcastInDim::DEF, |op| {
         let axes = op.get::<hlo::DynamicBroadcastInDim>()?.broadcast_dimensions().to_vec();
@@ -74,7 +75,7 @@ fn dynamic_pad(op: Op<'_>) -> Option<Rewrite> {
     formula(op, move |x| {
         let [low, high, interior] = [2, 3, 4].map(|number| x[number].to(Type::I64));
         require(interior.ge(0), "run", "the interior padding {0} is negative", &[interior]);
-        let sizes = list(low, x[0].shape());
+        let sizes = list(low, x[0].ty().shape());
         require_sizes(low + sizes + (sizes - 1).max(0) * interior + high, shape);
         shape.iter().enumerate().fold(x[0], |padded, (axis, &size)| {
             pad_along(padded, x[1], axis, size, [low.at(axis), interior.at(axis) + 1])
@@ -90,11 +91,11 @@ fn pad_along<'t>(
     size: i64,
     start_and_step: [Expr<'t>; 2],
 ) -> Expr<'t> {
-    let (shape, length) = (resized(x.shape(), axis, size), x.shape()[axis]);
+    let (shape, length) = (resized(x.extents(), axis, size), x.ty().shape()[axis]);
     if length == 0 {
         return filler.spread(&shape);
     }
-    let [start, step] = start_and_step.map(|bound| bound.spread(&[size]));
+    let [start, step] = start_and_step.map(|bound| bound.spread(&[size.into()]));
     let offset = start.positions(0) - start;
     let is_filler = offset.lt(0) | (offset % step).ne(0) | (offset / step).ge(length);
     let is_filler = is_filler.broadcast(&shape, &[axis as i64]);
@@ -108,12 +109,13 @@ fn dynamic_slice(op: Op<'_>) -> Option<Rewrite> {
     }
     formula(op, move |x| {
         let [start, limit, step] = [1, 2, 3].map(|number| x[number].to(Type::I64));
-        let fits = start.ge(0) & start.le(limit) & limit.le(list(limit, x[0].shape())) & step.gt(0);
+        let fits =
+            start.ge(0) & start.le(limit) & limit.le(list(limit, x[0].ty().shape())) & step.gt(0);
         let message = format!("{{0}} to {{1}} by {{2}} is no slice of {}", x[0].ty());
         require(fits, "run", &message, &[start, limit, step]);
         require_sizes(((limit - start - 1) / step + 1).except(limit.eq(start), 0), shape);
         shape.iter().enumerate().fold(x[0], |sliced, (axis, &size)| {
-            let [start, step] = [start, step].map(|bound| bound.at(axis).spread(&[size]));
+            let [start, step] = [start, step].map(|bound| bound.at(axis).spread(&[size.into()]));
             sliced.take(axis, 0, start + start.positions(0) * step)
         })
     })
@@ -136,9 +138,7 @@ fn dynamic_gather(op: Op<'_>) -> Option<Rewrite> {
             // An axis that the result lacks may have the size 0 too.
             let given = x[2].to(Type::I64);
             require_sizes(given.except(given.eq(0), list(given, &is_dropped)), &sizes);
-            x[0].build(|b| {
-                hlo::Gather::build(b, x[0].id, x[1].id, &numbers, downhaul_ir::Extents::of(&sizes))
-            })
+            x[0].build(|b| hlo::Gather::build(b, x[0].id, x[1].id, &numbers, Extents::of(&sizes)))
         })
     })?
 }
@@ -158,7 +158,7 @@ fn dynamic_conv(op: Op<'_>) -> Option<Rewrite> {
             let size = (places - 1) * side.stride + extent;
             let step = input.full(&[], Type::I64, side.base_dilation as f64);
             let axis = numbers.input_spatial_dimensions[number] as usize;
-            let dilated = ((input.shape()[axis] - 1) * side.base_dilation + 1).max(0);
+            let dilated = ((input.ty().shape()[axis] - 1) * side.base_dilation + 1).max(0);
             let padded = padding.at(2 * number) + padding.at(2 * number + 1) + dilated;
             let given = ((padded - extent) / side.stride + 1).except(padded.lt(extent.max(1)), 0);
             require_sizes(given.flatten(), &[places]);

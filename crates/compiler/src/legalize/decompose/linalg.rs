@@ -6,7 +6,7 @@
 use downhaul_builder::expr::{Expr, Operand, formula};
 use downhaul_dialects::stablehlo::{self as hlo, Transposition};
 use downhaul_ir::rewrite::Rewrite;
-use downhaul_ir::{Op, Type};
+use downhaul_ir::{Extent, Op, Type};
 
 use super::Rules;
 
@@ -21,8 +21,8 @@ fn cholesky(op: Op<'_>) -> Option<Rewrite> {
         let factor = factorize(a, leaf_size(a));
         let (row, column) = (factor.positions(1), factor.positions(2));
         let fails = (row.eq(column) & !factor.re().gt(0.0)).reduce(hlo::Or::DEF, &[1, 2]);
-        let checked = factor.except(fails.broadcast(a.shape(), &[0]) & row.ge(column), f64::NAN);
-        transposed_if(is_upper, checked).reshape(x[0].shape())
+        let checked = factor.except(fails.broadcast(a.extents(), &[0]) & row.ge(column), f64::NAN);
+        transposed_if(is_upper, checked).reshape(x[0].extents())
     })
 }
 
@@ -44,24 +44,25 @@ fn triangular_solve(op: Op<'_>) -> Option<Rewrite> {
             a = a.except(a.positions(1).eq(a.positions(2)), 1.0);
         }
         let b = transposed_if(is_right, matrices(x[1])).reverse(rows);
-        transposed_if(is_right, solve(a, b, leaf_size(a)).reverse(rows)).reshape(x[1].shape())
+        transposed_if(is_right, solve(a, b, leaf_size(a)).reverse(rows)).reshape(x[1].extents())
     })
 }
 
-/// The most rows that one loop takes. It grows with the matrix, so that the code does not.
-fn leaf_size(a: Expr<'_>) -> i64 {
-    (a.shape()[1] / 16 + 1).max(64)
+/// The most rows that one loop takes. It grows with the matrix, so that the code does not. A matrix
+/// of an open size is not halved.
+fn leaf_size(a: Expr<'_>) -> Extent {
+    a.extents()[1].known().map_or(a.extents()[1], |rows| (rows / 16 + 1).max(64).into())
 }
 
 /// The lower factor, from the lower triangle.
-fn factorize(a: Expr<'_>, leaf: i64) -> Expr<'_> {
-    let n = a.shape()[1];
-    if n <= leaf {
+fn factorize(a: Expr<'_>, leaf: Extent) -> Expr<'_> {
+    let n = a.extents()[1];
+    if n.is_at_most(leaf) {
         return Expr::repeat(n, &[0.0.like(a)], |j, state| {
             let factor = state[0];
             let rest = a.pick(2, j) - factor.contract(2, factor.pick(1, j).conj(), 2, 1);
-            let pivot = rest.pick(1, j).re().sqrt().to(a.element()).spread(rest.shape());
-            let (row, diagonal) = (rest.positions(1), j.spread(rest.shape()));
+            let pivot = rest.pick(1, j).re().sqrt().to(a.element()).spread(rest.extents());
+            let (row, diagonal) = (rest.positions(1), j.spread(rest.extents()));
             let column =
                 (rest / pivot).except(row.eq(diagonal), pivot).except(row.lt(diagonal), 0.0);
             vec![factor.put(2, j, column)]
@@ -76,13 +77,13 @@ fn factorize(a: Expr<'_>, leaf: i64) -> Expr<'_> {
 }
 
 /// The `x` of `a * x = b`, from the lower triangle of `a`.
-fn solve<'t>(a: Expr<'t>, b: Expr<'t>, leaf: i64) -> Expr<'t> {
-    let n = a.shape()[1];
-    if n <= leaf {
+fn solve<'t>(a: Expr<'t>, b: Expr<'t>, leaf: Extent) -> Expr<'t> {
+    let n = a.extents()[1];
+    if n.is_at_most(leaf) {
         let strict = a.except(a.positions(1).le(a.positions(2)), 0.0);
         return Expr::repeat(n, &[0.0.like(b)], |i, state| {
             let rest = b.pick(1, i) - strict.pick(1, i).contract(2, state[0], 1, 1);
-            vec![state[0].put(1, i, rest / a.pick(1, i).pick(2, i).spread(rest.shape()))]
+            vec![state[0].put(1, i, rest / a.pick(1, i).pick(2, i).spread(rest.extents()))]
         })[0];
     }
     let [[first, _], [below, second]] = quarters(a);
@@ -92,7 +93,7 @@ fn solve<'t>(a: Expr<'t>, b: Expr<'t>, leaf: i64) -> Expr<'t> {
 }
 
 fn matrices(x: Expr<'_>) -> Expr<'_> {
-    let (batch, matrix) = x.shape().split_at(x.rank() - 2);
+    let (batch, matrix) = x.extents().split_at(x.rank() - 2);
     x.widened(Type::F32).reshape(&[batch.iter().product(), matrix[0], matrix[1]])
 }
 
@@ -105,6 +106,6 @@ fn quarters(a: Expr<'_>) -> [[Expr<'_>; 2]; 2] {
 }
 
 fn halves(x: Expr<'_>, axis: usize) -> [Expr<'_>; 2] {
-    let size = x.shape()[axis];
-    [0..size / 2, size / 2..size].map(|range| x.slice(axis, range))
+    let size = x.extents()[axis];
+    [Extent::ZERO..size.div_floor(2), size.div_floor(2)..size].map(|range| x.slice(axis, range))
 }

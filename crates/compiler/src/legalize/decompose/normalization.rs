@@ -2,7 +2,7 @@
 
 use downhaul_builder::expr::{Expr, formula, formulas};
 use downhaul_dialects::stablehlo as hlo;
-use downhaul_ir::Type;
+use downhaul_ir::{Extent, Type};
 
 use super::Rules;
 use crate::analysis::other_axes;
@@ -10,7 +10,7 @@ use crate::analysis::other_axes;
 pub const RULES: Rules = &[
     (hlo::BatchNormInference::DEF, |op| {
         let view = op.get::<hlo::BatchNormInference>()?;
-        let batch = Batch::new(op.operand(0).shape(), view.feature_index(), view.epsilon());
+        let batch = Batch::new(op.operand(0).extents(), view.feature_index(), view.epsilon());
         formula(op, move |x| {
             let [x, scale, offset, mean, variance] = widened(x);
             batch.normalize(x, mean, variance) * batch.spread(scale) + batch.spread(offset)
@@ -18,7 +18,7 @@ pub const RULES: Rules = &[
     }),
     (hlo::BatchNormTraining::DEF, |op| {
         let view = op.get::<hlo::BatchNormTraining>()?;
-        let batch = Batch::new(op.operand(0).shape(), view.feature_index(), view.epsilon());
+        let batch = Batch::new(op.operand(0).extents(), view.feature_index(), view.epsilon());
         formulas(op, move |x| {
             let [x, scale, offset] = widened(x);
             let mean = batch.sum(x) / batch.count();
@@ -30,7 +30,7 @@ pub const RULES: Rules = &[
     }),
     (hlo::BatchNormGrad::DEF, |op| {
         let view = op.get::<hlo::BatchNormGrad>()?;
-        let batch = Batch::new(op.operand(0).shape(), view.feature_index(), view.epsilon());
+        let batch = Batch::new(op.operand(0).extents(), view.feature_index(), view.epsilon());
         formulas(op, move |x| {
             let [x, scale, mean, variance, dy] = widened(x);
             let normalized = batch.normalize(x, mean, variance);
@@ -47,14 +47,14 @@ fn widened<'t, const N: usize>(operands: &[Expr<'t>]) -> [Expr<'t>; N] {
 }
 
 struct Batch {
-    shape: &'static [i64],
+    shape: &'static [Extent],
     feature_axis: i64,
     other_axes: Vec<i64>,
     epsilon: f64,
 }
 
 impl Batch {
-    fn new(shape: &'static [i64], feature_axis: i64, epsilon: f64) -> Self {
+    fn new(shape: &'static [Extent], feature_axis: i64, epsilon: f64) -> Self {
         Self {
             shape,
             feature_axis,
@@ -64,8 +64,8 @@ impl Batch {
     }
 
     /// How many elements each feature has.
-    fn count(&self) -> f64 {
-        self.other_axes.iter().map(|&axis| self.shape[axis as usize] as f64).product()
+    fn count(&self) -> Extent {
+        self.other_axes.iter().map(|&axis| self.shape[axis as usize]).product()
     }
 
     fn sum<'t>(&self, x: Expr<'t>) -> Expr<'t> {

@@ -31,13 +31,13 @@ fn einsum(op: Op<'_>, config: &str) -> Option<Rewrite> {
     let words = inputs.split(',').chain([output]).map(|word| word.trim().as_bytes().to_vec());
     let (mut words, mut sizes) = (Vec::from_iter(words), HashMap::default());
     let shapes =
-        Vec::from_iter(op.operands().iter().chain(op.results()).map(|value| value.shape()));
+        Vec::from_iter(op.operands().iter().chain(op.results()).map(|value| value.extents()));
     let fits = words.len() == shapes.len()
         && words.iter().zip(&shapes).all(|(word, shape)| word.len() == shape.len())
         && (words.concat().into_iter().zip(shapes.concat())).all(|(letter, size)| {
             letter.is_ascii_alphabetic() && *sizes.entry(letter).or_insert(size) == size
         });
-    let (output, shape) = (words.pop().filter(|_| fits)?, op.result(0).shape());
+    let (output, shape) = (words.pop().filter(|_| fits)?, op.result(0).extents());
     let element = working_type(op);
     formula(op, move |x| {
         let factor = |side: usize| {
@@ -91,9 +91,9 @@ fn axes_of(letters: &[u8], word: &[u8]) -> Vec<i64> {
 fn ragged_dot(op: Op<'_>) -> Option<Rewrite> {
     /// Finding where each group starts compares it with every other.
     const MOST_GROUPS: i64 = 1 << 16;
-    let op = op
-        .get::<chlo::RaggedDot>()
-        .filter(|op| op.operand(2).shape().last() <= Some(&MOST_GROUPS))?;
+    let op = op.get::<chlo::RaggedDot>().filter(|op| {
+        op.operand(2).extents().last().is_none_or(|groups| groups.is_at_most(MOST_GROUPS))
+    })?;
     let (mut numbers, ragged) = (op.dot_dimension_numbers(), op.ragged_axis());
     let group_axis = op.ragged_dot_dimension_numbers().rhs_group_dimensions.first().copied();
     let element = working_type(*op);
@@ -106,9 +106,9 @@ fn ragged_dot(op: Op<'_>) -> Option<Rewrite> {
         }
         let Some(group_axis) = group_axis else {
             // A new last axis of `lhs` counts the groups, and moves to the front of the product.
-            let (last, groups) = (lhs.rank() as i64, sizes.shape()[sizes.rank() - 1]);
+            let (last, groups) = (lhs.rank() as i64, sizes.extents()[sizes.rank() - 1]);
             let copies =
-                lhs.broadcast(&[lhs.shape(), &[groups]].concat(), &Vec::from_iter(0..last));
+                lhs.broadcast(&[lhs.extents(), &[groups]].concat(), &Vec::from_iter(0..last));
             let masked = mask(copies, sizes, &[&batch[..], &summed].concat(), ragged, last);
             let (product, group) = (masked.dot(rhs, &numbers), last - summed.len() as i64);
             return product
@@ -128,12 +128,12 @@ fn ragged_dot(op: Op<'_>) -> Option<Rewrite> {
 /// The leading axes of `sizes` are the first of `outer`.
 fn mask<'t>(x: Expr<'t>, sizes: Expr<'t>, outer: &[i64], ragged: i64, group: i64) -> Expr<'t> {
     let last = sizes.rank() - 1;
-    let pairs = [sizes.shape(), &sizes.shape()[last..]].concat();
+    let pairs = [sizes.extents(), &sizes.extents()[last..]].concat();
     let pairs = sizes.broadcast(&pairs, &Vec::from_iter(0..=last as i64));
     let earlier = pairs.except(pairs.positions(last).ge(pairs.positions(last + 1)), 0);
     let axes = [&outer[..last], &[group]].concat();
     let [start, size] =
-        [earlier.sum(&[last as i64]), sizes].map(|part| part.broadcast(x.shape(), &axes));
+        [earlier.sum(&[last as i64]), sizes].map(|part| part.broadcast(x.extents(), &axes));
     let offset = x.positions(ragged as usize) - start;
     x.except(offset.lt(0) | offset.ge(size), 0.0)
 }

@@ -6,13 +6,15 @@ use std::f64::consts::TAU;
 use downhaul_builder::expr::{Expr, Operand, formulas, resized, with_exprs};
 use downhaul_dialects::stablehlo::{self as hlo, RngAlgorithm, RngDistribution};
 use downhaul_ir::rewrite::Rewrite;
-use downhaul_ir::{BlockId, Builder, Mapping, Module, Op, OpId, OpState, Type, ValueId, Values};
+use downhaul_ir::{
+    BlockId, Builder, Extent, Mapping, Module, Op, OpId, OpState, Type, ValueId, Values,
+};
 
 use super::Rules;
 use super::bits::unsigned;
 use super::dynamic::require_sizes;
 use crate::build;
-use crate::cost::elements;
+
 use crate::legalize::foreign;
 use crate::legalize::foreign::require;
 
@@ -26,6 +28,12 @@ fn bit_generator(op: Op<'_>) -> Option<Rewrite> {
         return None;
     };
     let bits = unsigned(ty.element())?;
+    // Which axis Threefry's pairs lie along must be the same in every run.
+    let mut evens =
+        ty.extents().iter().skip_while(|size| size.known().is_some_and(|size| size % 2 == 1));
+    let has_one_layout =
+        evens.next().is_none_or(|size| size.div_exact(2).is_some()) || ty.rank() == 1;
+    (!is_threefry || ty.element().bits() == Some(64) || has_one_layout).then_some(())?;
     formulas(op, move |x| {
         let given = x[0].bitcast(Type::unsigned(64));
         let (key, counter) = (given.at(0), [given.at(1), given.at(2 % words as usize)]);
@@ -41,35 +49,35 @@ fn bit_generator(op: Op<'_>) -> Option<Rewrite> {
 
 /// A block makes one element of 64 bits, or two narrower ones that are neighbours along the first
 /// axis of even size, or else along the longest.
-fn threefry_bits<'t>(key: Expr<'t>, counter: Expr<'t>, ty: Type) -> (Expr<'t>, i64) {
-    let (shape, axes) = (ty.shape(), 0..ty.rank());
-    let blocks = |shape: &[i64]| {
+fn threefry_bits<'t>(key: Expr<'t>, counter: Expr<'t>, ty: Type) -> (Expr<'t>, Extent) {
+    let (shape, axes) = (ty.extents(), 0..ty.rank());
+    let blocks = |shape: &[Extent]| {
         let numbers = numbered(counter, shape);
-        (threefry(key.spread(shape), counter.spread(shape) + numbers), elements(numbers.ty()))
+        (threefry(key.spread(shape), counter.spread(shape) + numbers), numbers.ty().count())
     };
-    let longest = axes.clone().rev().max_by_key(|&axis| shape[axis]);
-    let split = axes.clone().find(|&axis| shape[axis] % 2 == 0).or(longest);
+    let longest = axes.clone().rev().max_by_key(|&axis| shape[axis].estimate());
+    let split = axes.clone().find(|&axis| shape[axis].div_exact(2).is_some()).or(longest);
     let Some(axis) = split.filter(|_| ty.element().bits() < Some(64)) else {
         let (words, count) = blocks(shape);
         return (joined(words), count);
     };
-    let half = (shape[axis] + 1) / 2;
+    let half = shape[axis].div_ceil(2);
     let (words, count) = blocks(&resized(shape, axis, half));
-    let pairs = Expr::stack(&words, axis + 1).reshape(&resized(shape, axis, 2 * half));
-    (pairs.slice(axis, 0..shape[axis]), count)
+    let pairs = Expr::stack(&words, axis + 1).reshape(&resized(shape, axis, half * 2));
+    (pairs.slice(axis, Extent::ZERO..shape[axis]), count)
 }
 
 /// An element narrower than 32 bits takes the low bits of a whole word.
-fn philox_bits<'t>(key: Expr<'t>, counter: [Expr<'t>; 2], ty: Type) -> (Expr<'t>, i64) {
-    let (count, per_block) = (elements(ty), if ty.element().bits() == Some(64) { 2 } else { 4 });
-    let blocks = (count + per_block - 1) / per_block;
+fn philox_bits<'t>(key: Expr<'t>, counter: [Expr<'t>; 2], ty: Type) -> (Expr<'t>, Extent) {
+    let (count, per_block) = (ty.count(), if ty.element().bits() == Some(64) { 2 } else { 4 });
+    let blocks = count.div_ceil(per_block);
     let counters = advanced(counter.map(|word| word.spread(&[blocks])), numbered(key, &[blocks]));
     let words = philox(key.spread(&[blocks]), counters);
     let all = match per_block {
         2 => Expr::stack(&words.map(joined), 1),
         _ => Expr::stack(words.as_flattened(), 1),
     };
-    (all.flatten().slice(0, 0..count).reshape(ty.shape()), blocks)
+    (all.flatten().slice(0, Extent::ZERO..count).reshape(ty.extents()), blocks)
 }
 
 /// Threefry-2x32 with 20 rounds.
@@ -112,7 +120,7 @@ fn advanced<'t>([low, high]: [Expr<'t>; 2], by: Expr<'t>) -> [Expr<'t>; 2] {
 }
 
 /// The row-major positions of a shape.
-fn numbered<'t>(like: Expr<'t>, shape: &[i64]) -> Expr<'t> {
+fn numbered<'t>(like: Expr<'t>, shape: &[Extent]) -> Expr<'t> {
     like.iota(&[shape.iter().product()], 0, like.element()).reshape(shape)
 }
 
@@ -170,11 +178,14 @@ fn copy_counting(
             b.location = location;
             let [first, second, sizes] = [0, 1, 2].map(|number| state.operands[number]);
             with_exprs(b, &[first, second, drawn, key, sizes], |x| {
-                require_sizes(x[4], ty.shape());
+                // `specialize` has made an open shape of these very sizes.
+                if ty.is_static() {
+                    require_sizes(x[4], ty.shape());
+                }
                 let message = "there is no such distribution for a = {0} and b = {1}";
                 let has_values = if is_normal { x[1].ge(0.0) } else { x[0].lt(x[1]) };
                 require(has_values, "run", message, &x[..2]);
-                vec![draw(x, is_normal, ty), x[2] + elements(ty)]
+                vec![draw(x, is_normal, ty), x[2] + ty.count()]
             })
         } else if !op.is_pure() && (is_loop || op.is::<hlo::If>() || op.is::<hlo::Case>()) {
             let blocks: Vec<BlockId> = op.regions().map(|region| region.entry().id).collect();
@@ -207,9 +218,9 @@ fn copy_counting(
 
 /// Takes the two parameters of the distribution, the count of earlier draws, and the key.
 fn draw<'t>(operands: &[Expr<'t>], is_normal: bool, ty: Type) -> Expr<'t> {
-    let [a, b, drawn, key] = [0, 1, 2, 3].map(|number| operands[number].spread(ty.shape()));
+    let [a, b, drawn, key] = [0, 1, 2, 3].map(|number| operands[number].spread(ty.extents()));
     let zero = 0.like(drawn);
-    let [low, high] = philox(key, [drawn + numbered(drawn, ty.shape()) + 1, zero]).map(joined);
+    let [low, high] = philox(key, [drawn + numbered(drawn, ty.extents()) + 1, zero]).map(joined);
     if ty.element().is_integer() {
         let [a, b] = [a, b].map(|bound| bound.to(low.element()));
         return (a + remainder([low, high], b - a)).to(ty.element());

@@ -4,12 +4,12 @@
 use downhaul_builder::expr::{Expr, Operand, formula, formulas};
 use downhaul_dialects::{chlo, downhaul, stablehlo as hlo};
 use downhaul_ir::rewrite::Rewrite;
-use downhaul_ir::{Op, Type};
+use downhaul_ir::{Extent, Op, Type};
 
 use super::Rules;
 use crate::analysis::other_axes;
+use crate::analysis::reductions::reduced_count;
 use crate::build;
-use crate::cost::elements;
 
 pub const RULES: Rules = &[(hlo::Map::DEF, map), (chlo::Scan::DEF, scan)];
 
@@ -20,12 +20,12 @@ fn map(op: Op<'_>) -> Option<Rewrite> {
         return Rewrite::with_all(move |b| build::lift_results(b, body, &inputs));
     }
     formula(op, move |inputs| {
-        let blank = inputs[0].full(&[elements(ty)], ty.element(), 0.0);
-        let mapped = Expr::repeat(elements(ty), &[blank], |at, state| {
+        let blank = inputs[0].full(&[ty.count()], ty.element(), 0.0);
+        let mapped = Expr::repeat(ty.count(), &[blank], |at, state| {
             let arguments = Vec::from_iter(inputs.iter().map(|&input| element(input, at)));
             vec![state[0].put(0, at, at.inline(body, &arguments)[0])]
         });
-        mapped[0].reshape(ty.shape())
+        mapped[0].reshape(ty.extents())
     })
 }
 
@@ -38,21 +38,21 @@ pub fn rule(op: Op<'_>) -> Option<Rewrite> {
 fn reduce(op: Op<'_>) -> Option<Rewrite> {
     let op = op.get::<hlo::Reduce>()?;
     let (body, ty, input) = (op.body().entry().id, op.result(0).ty(), op.operand(0).ty());
-    let kept = other_axes(input.rank(), &[op.dimensions()]);
+    let (kept, terms) = (other_axes(input.rank(), &[op.dimensions()]), reduced_count(op));
     let order = [&kept[..], &other_axes(input.rank(), &[&kept])].concat();
     formulas(*op, move |operands| {
         let (inputs, inits) = operands.split_at(operands.len() / 2);
-        let mut sums = Vec::from_iter(inits.iter().map(|init| init.spread(&[elements(ty)])));
-        if elements(input) > 0 {
-            sums = Expr::repeat(elements(input), &sums, |at, sums| {
-                let target = at / (elements(input) / elements(ty));
+        let mut sums = Vec::from_iter(inits.iter().map(|init| init.spread(&[ty.count()])));
+        if input.count() != 0 {
+            sums = Expr::repeat(input.count(), &sums, |at, sums| {
+                let target = at / terms;
                 let held = sums.iter().map(|&sum| element(sum, target));
                 let offered = inputs.iter().map(|input| element(input.transpose(&order), at));
                 let next = at.inline(body, &Vec::from_iter(held.chain(offered)));
                 sums.iter().zip(next).map(|(sum, next)| sum.put(0, target, next)).collect()
             });
         }
-        sums.into_iter().map(|sum| sum.reshape(ty.shape())).collect()
+        sums.into_iter().map(|sum| sum.reshape(ty.extents())).collect()
     })
 }
 
@@ -61,13 +61,13 @@ fn scatter(op: Op<'_>) -> Option<Rewrite> {
     let (numbers, count) = (op.scatter_dimension_numbers().clone(), op.inputs().len());
     let body = op.update_computation().entry().id;
     formulas(*op, move |x| {
-        let (shape, updates) = (x[0].shape(), &x[count + 1..]);
-        if elements(updates[0].ty()) == 0 {
+        let (shape, updates) = (x[0].extents(), &x[count + 1..]);
+        if updates[0].ty().count() == 0 {
             return x[..count].to_vec();
         }
         let targets = destinations(&numbers, shape, x[count], updates[0]);
         let inputs = Vec::from_iter(x[..count].iter().map(|input| input.flatten()));
-        let results = Expr::repeat(elements(targets.ty()), &inputs, |at, held| {
+        let results = Expr::repeat(targets.ty().count(), &inputs, |at, held| {
             let target = element(targets, at);
             Expr::when(target.ge(0), held, || {
                 let old = held.iter().map(|&all| element(all, target));
@@ -83,14 +83,14 @@ fn scatter(op: Op<'_>) -> Option<Rewrite> {
 /// For each element of `update`, its row-major position in a tensor of `shape`, or -1 outside it.
 fn destinations<'t>(
     numbers: &hlo::ScatterDimensionNumbers,
-    shape: &[i64],
+    shape: &[Extent],
     indices: Expr<'t>,
     update: Expr<'t>,
 ) -> Expr<'t> {
     let batch = other_axes(update.rank(), &[&numbers.update_window_dims]);
-    let batch_shape = Vec::from_iter(batch.iter().map(|&axis| update.shape()[axis as usize]));
+    let batch_shape = Vec::from_iter(batch.iter().map(|&axis| update.extents()[axis as usize]));
     let vector_axis = numbers.index_vector_dim as usize;
-    let zero = update.full(update.shape(), Type::I64, 0.0);
+    let zero = update.full(update.extents(), Type::I64, 0.0);
     let mut point = vec![zero; shape.len()];
     for (entry, &axis) in (0..).zip(&numbers.scatter_dims_to_operand_dims) {
         let is_implicit = vector_axis == indices.rank();
@@ -100,7 +100,7 @@ fn destinations<'t>(
         let wide = starts.to(Type::I64);
         let wide =
             if starts.element().is_unsigned() { wide.except(wide.lt(0), i64::MIN) } else { wide };
-        point[axis as usize] = wide.reshape(&batch_shape).broadcast(update.shape(), &batch);
+        point[axis as usize] = wide.reshape(&batch_shape).broadcast(update.extents(), &batch);
     }
     let paired = numbers.input_batching_dims.iter().zip(&numbers.scatter_indices_batching_dims);
     for (&axis, &of_indices) in paired {
@@ -121,8 +121,9 @@ fn destinations<'t>(
 fn sort(op: Op<'_>) -> Option<Rewrite> {
     let op = op.get::<downhaul::SortBy>()?;
     let (comparator, ty) = (op.comparator().entry().id, op.positions().ty());
-    let (count, length) = (elements(ty), ty.shape()[ty.rank() - 1]);
-    let passes = (length as u64).next_power_of_two().ilog2().into();
+    let (count, length) = (ty.count(), ty.extents()[ty.rank() - 1]);
+    // One for each power of two that is below the length, which an `i32` can count.
+    let passes: Extent = (0..31).map(|power| (length - (1i64 << power)).is_positive_flag()).sum();
     formula(*op, move |inputs| {
         let unsorted = inputs[0].iota(&[count], 0, Type::I64);
         let sorted = Expr::repeat(passes, &[unsorted], |pass, order| {
@@ -145,7 +146,7 @@ fn sort(op: Op<'_>) -> Option<Rewrite> {
             });
             vec![merged[0]]
         });
-        (sorted[0] % length).reshape(ty.shape())
+        (sorted[0] % length).reshape(ty.extents())
     })
 }
 
@@ -157,11 +158,15 @@ fn element<'t>(x: Expr<'t>, position: Expr<'t>) -> Expr<'t> {
 fn scan(op: Op<'_>) -> Option<Rewrite> {
     let op = op.get::<chlo::Scan>().filter(|op| !op.operands().is_empty())?;
     let (axis, body, is_reverse) = (op.dimension() as usize, op.body().entry().id, op.is_reverse());
-    let length = op.inputs().first().map(|input| input.shape()[axis]).or(op.scan_dim_size())?;
+    let length = op
+        .inputs()
+        .first()
+        .map(|input| input.extents()[axis])
+        .or(op.scan_dim_size().map(Extent::from))?;
     let (input_count, outputs) = (op.inputs().len(), op.outputs().types());
     formulas(*op, move |operands| {
         let (inputs, inits) = operands.split_at(input_count);
-        let blanks = outputs.iter().map(|ty| operands[0].full(ty.shape(), ty.element(), 0.0));
+        let blanks = outputs.iter().map(|ty| operands[0].full(ty.extents(), ty.element(), 0.0));
         let state = Vec::from_iter(blanks.chain(inits.iter().copied()));
         if length == 0 || state.is_empty() {
             return state;
@@ -171,7 +176,7 @@ fn scan(op: Op<'_>) -> Option<Rewrite> {
             let slices = inputs.iter().map(|input| {
                 input
                     .pick(axis, at)
-                    .reshape(&[&input.shape()[..axis], &input.shape()[axis + 1..]].concat())
+                    .reshape(&[&input.extents()[..axis], &input.extents()[axis + 1..]].concat())
             });
             let (filled, carries) = state.split_at(outputs.len());
             let mut next = at.inline(body, &Vec::from_iter(slices.chain(carries.iter().copied())));

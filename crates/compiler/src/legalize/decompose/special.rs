@@ -70,7 +70,7 @@ fn zeta<'t>(s: Expr<'t>, q: Expr<'t>) -> Expr<'t> {
     let (fraction, is_even) = (q - q.floor(), is_whole(s * 0.5));
     let starts = Expr::stack(&[q.except(q.lt(0.0), fraction), 1.0 - fraction, 1.0 - q], 0);
     let sums = positive_zeta(Expr::stack(&[s; 3], 0), starts);
-    let [right, near, far] = [0, 1, 2].map(|at| sums.slice(0, at..at + 1).reshape(q.shape()));
+    let [right, near, far] = [0, 1, 2].map(|at| sums.slice(0, at..at + 1).reshape(q.extents()));
     let left = (far - near).except(is_even, near - far);
     (right.except(q.lt(0.0), right + left))
         .except(q.le(0.0) & is_whole(q), f64::NAN.like(q).except(is_even, f64::INFINITY))

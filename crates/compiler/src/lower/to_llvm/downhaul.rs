@@ -1,13 +1,17 @@
 //! `downhaul-to-llvm`: tables of pointers, and calls into the runtime. What the runtime is
 //! told besides the code, which is the [`Manifest`](crate::Manifest), leaves no trace.
 
-use downhaul_dialects::downhaul::{Buffer, Checkpoint, Dispatch, Prefetch, Table};
+use downhaul_dialects::downhaul::{
+    Buffer, Checkpoint, Dispatch, Enter, Poll, Prefetch, Section, Table,
+};
 use downhaul_dialects::llvm;
 use downhaul_dialects::routine::{self, Signature};
 use downhaul_ir::lower::{Conversion, Lowered, Sweep};
-use downhaul_ir::{Op, Type, ValueId, Values, patterns};
+use downhaul_ir::{Extent, Op, Type, ValueId, Values, patterns};
 
 use super::{constant, libc, resize};
+use crate::manifest::table_of;
+use crate::routines;
 
 pub static CONVERSION: Conversion = super::conversion(
     "downhaul-to-llvm",
@@ -23,6 +27,17 @@ pub static CONVERSION: Conversion = super::conversion(
             llvm::Prefetch::build(cx, address, 0, 3, 1)
         },
         Dispatch => dispatch,
+        Enter => |op, operands, cx| {
+            let arguments = [operands[0], constant(cx, op.number() as u64, Type::I64)];
+            let status = libc::call(cx, "downhaul_section", &arguments, Some(Type::I32));
+            status.into_iter().for_each(|status| return_unless_zero(cx, status))
+        },
+        Poll => |_, operands, cx| {
+            let address = llvm::Load::build(cx, operands[0], llvm::ptr());
+            let flag = llvm::Load::build(cx, address, Type::I8);
+            return_unless_zero(cx, flag)
+        },
+        Section => |_, _, _| (),
         Checkpoint => |_, _, _| (),
         Table => |_, _, _| (),
         routine::Contract => |_, _, _| (),
@@ -41,7 +56,7 @@ pub static CONVERSION: Conversion = super::conversion(
 fn dispatch(op: Dispatch<'_>, operands: &[ValueId], cx: &mut Sweep<'_>) -> Lowered<()> {
     let (context, table) = (operands[0], operands[1]);
     let definition = op.routine().and_then(|name| op.symbol(name));
-    let groups = [op.inputs(), op.outputs(), op.arguments(), op.kernel_outputs()];
+    let groups = [op.inputs(), op.outputs(), op.arguments(), op.kernel_outputs(), op.sizes()];
     let mut memories: Values = groups.into_iter().flat_map(|group| cx.get_all(group)).collect();
     for (memory, slice) in op.starts().iter().zip(op.slices()) {
         let input = slice.input as usize;
@@ -53,12 +68,13 @@ fn dispatch(op: Dispatch<'_>, operands: &[ValueId], cx: &mut Sweep<'_>) -> Lower
             (if memory.shape() == [4] { Type::I32 } else { Type::I64 }, cx.get(memory));
         let start = llvm::Load::build(cx, start, ty);
         let start = resize(cx, start, Type::I64, true);
-        let [first, last, step] = [0, slice.last, slice.stride.wrapping_mul(moved.element_bytes())]
-            .map(|number| constant(cx, number as u64, Type::I64));
+        let [first, last, stride] =
+            [size(op, Extent::ZERO, cx)?, size(op, slice.last, cx)?, size(op, slice.stride, cx)?];
         let start = llvm::SMax::build(cx, start, first);
         let start = llvm::SMin::build(cx, start, last);
-        let bytes = llvm::Mul::build(cx, start, step);
-        memories[input] = llvm::GEP::offset(cx, memories[input], bytes, Type::I8);
+        let elements = llvm::Mul::build(cx, start, stride);
+        let element = Type::int(8 * moved.element_bytes() as u32);
+        memories[input] = llvm::GEP::offset(cx, memories[input], elements, element);
     }
     for (&memory, position) in memories.iter().zip(0..) {
         let slot = advance(cx, table, position, llvm::ptr());
@@ -69,28 +85,46 @@ fn dispatch(op: Dispatch<'_>, operands: &[ValueId], cx: &mut Sweep<'_>) -> Lower
         None => llvm::Zero::build(cx, llvm::ptr()),
     };
     let number = |cx: &mut Sweep<'_>, value: i64| constant(cx, value as u64, Type::I64);
-    let items = op.items().unwrap_or(1);
+    let items = op.items().unwrap_or(Extent::ONE);
     if op.routine().is_some() {
         let routine = op.number().ok_or("it lacks the `number` that the stage `generate` gives")?;
         let own = advance(cx, table, (op.inputs().len() + op.outputs().len()) as i64, llvm::ptr());
         let arguments = [context, number(cx, routine), table, kernel(cx), own];
         let status = libc::call(cx, "downhaul_routine", &arguments, Some(Type::I32));
-        if let Some(status) = status.filter(|_| definition.is_some_and(Op::is::<routine::Call>)) {
+        let may_fail = |routine: Op<'_>| {
+            routine.is::<routine::Call>() || (!op.sizes().is_empty() && routines::is_open(routine))
+        };
+        if let Some(status) = status.filter(|_| definition.is_some_and(may_fail)) {
             return_unless_zero(cx, status);
         }
     } else if let Some(grain) = op.grain() {
-        let arguments = [context, kernel(cx), table, number(cx, items), number(cx, grain)];
+        let arguments = [context, kernel(cx), table, size(op, items, cx)?, size(op, grain, cx)?];
         libc::call(cx, "downhaul_parallel", &arguments, None);
     } else {
-        let arguments = [table, number(cx, 0), number(cx, items)];
+        let arguments = [table, number(cx, 0), size(op, items, cx)?];
         llvm::Call::direct(cx, op.kernel().unwrap_or_default(), &arguments, None);
     }
     Ok(())
 }
 
+/// A size of a dispatch. One that is open comes from the table of sizes.
+fn size(op: Dispatch<'_>, size: Extent, cx: &mut Sweep<'_>) -> Lowered<ValueId> {
+    if let Some(number) = size.known() {
+        return Ok(constant(cx, number as u64, Type::I64));
+    }
+    let position =
+        table_of(op.module).and_then(|table| table.sizes().iter().position(|&own| own == size));
+    let (sizes, position) =
+        op.sizes().first().zip(position).ok_or("no table has one of its sizes")?;
+    let sizes = cx.get(sizes);
+    let address = advance(cx, sizes, position as i64, Type::I64);
+    Ok(llvm::Load::build(cx, address, Type::I64))
+}
+
 fn return_unless_zero(cx: &mut Sweep<'_>, status: ValueId) {
     let (failure, rest) = (cx.new_block(&[]), cx.new_block(&[]));
-    let zero = constant(cx, 0, Type::I32);
+    let ty = cx.ty(status);
+let zero = constant(cx, 0, ty);
     let is_zero = llvm::ICmp::build(cx, status, zero, llvm::ICmpPredicate::Eq);
     llvm::CondBr::build(cx, is_zero, &[], &[], rest, failure);
     cx.enter(failure);

@@ -1,11 +1,11 @@
 //! Checks each load and store of a nest against the range of its address.
 
 use downhaul_dialects::kernel::{self, Kernel, Role};
-use downhaul_ir::{Check, Value, require};
+use downhaul_ir::{Check, Extent, Value, require};
 
 use super::ops::written;
 use super::{Verdict, blame};
-use crate::cost::elements;
+
 use crate::formula::{Access, Formulas, Guard, Index, Nest, ROW};
 use crate::nests::Registers;
 use crate::nests::read::Reader;
@@ -47,26 +47,33 @@ fn check_bounds(
         None => (tensor.position() < tiles_in, tensor.position() >= tiles_in),
         Some(_) => (false, kernel.results().ids[tiles_out..].contains(&tensor.id)),
     };
-    let rows = if is_whole { 1 } else { kernel.rows().unwrap_or(1) };
-    let size = elements(tensor.ty()) / rows;
-    require!(size * rows == elements(tensor.ty()), "{rows} rows do not divide {}", tensor.ty())?;
-    let (mut rest, mut reach) = (address.clone() - formulas.variable(ROW, rows) * size, 0i64);
+    let rows = kernel.rows().filter(|_| !is_whole).unwrap_or(Extent::ONE);
+    let size = tensor.ty().count().div_floor(rows);
+    require!(size * rows == tensor.ty().count(), "{rows} rows do not divide {}", tensor.ty())?;
+    let (mut rest, mut reach) =
+        (address.clone() - formulas.variable(ROW, rows) * size, Extent::ZERO);
     if is_tile && kernel.role() == Role::TileEpilogue {
         let column = Index::atom(formulas.counter(nest, 0));
         require!(rest == column, "a tile may be read only at the current row and column")?;
     }
     for &Guard { ref coordinate, bound, stride } in guards {
         let (low, high) = formulas.range(coordinate);
-        if high < 0 || low >= bound {
+        if high.is_below(0) || low.is_at_least(bound) {
             return Ok(());
         }
         (rest, reach) = (rest - coordinate.clone() * stride, reach + stride * (bound - 1));
-        require!(reach < size, "its guards allow addresses up to {reach}, of {size} elements")?;
+        require!(
+            !reach.is_at_least(size),
+            "its guards allow addresses up to {reach}, of {size} elements"
+        )?;
     }
     let rest = formulas.recombine(rest);
     let (low, high) = formulas.range(&rest);
-    let (high, place) = (high + reach, if rows > 1 { "its row of " } else { "" });
-    require!(low >= 0 && high < size, "it may reach from {low} to {high} in {place}{size} elements")
+    let (high, place) = (high + reach, if rows != 1 { "its row of " } else { "" });
+    // A tensor that is empty in some run is not accessed in it.
+    let is_outside =
+        !size.is_open() && !high.is_open() && (low.is_below(0) || high.is_at_least(size));
+    require!(!is_outside, "it may reach from {low} to {high} in {place}{size} elements")
 }
 
 /// For a load of one of the kernel's own tensors.

@@ -1,13 +1,13 @@
 //! The checks that must pass before a kernel can even be read as formulas.
 
 use downhaul_dialects::kernel::{self, Kernel, MOST_INDEX};
-use downhaul_ir::{Check, Op, Type, Value, ValueId, require};
+use downhaul_ir::{Check, Extent, Op, Type, Value, ValueId, require};
 use foldhash::{HashMap, HashSet};
 
 use super::{Verdict, blame};
 use crate::analysis::constants::splat_of;
 use crate::analysis::pointwise::is_primitive;
-use crate::cost::bytes;
+use crate::cost::exact_bytes;
 use crate::formula::{is_native, is_pointwise};
 
 /// Formulas are walked recursively.
@@ -19,7 +19,8 @@ pub fn check(kernel: Kernel<'_>) -> Verdict {
     let mut loaded = HashSet::default();
     for nest in kernel.nests() {
         let counters = nest.body().entry().arguments().ids.iter().copied();
-        let mut magnitudes = HashMap::from_iter(counters.zip(nest.extents().iter().copied()));
+        let mut magnitudes =
+            HashMap::from_iter(counters.zip(nest.extents().into_iter().map(fixed_part)));
         let mut depths: HashMap<ValueId, u32> = HashMap::default();
         for op in nest.body().entry().ops() {
             blame(op, "in_nest", check_kind(op).and_then(|()| check_operands(op)))?;
@@ -50,7 +51,7 @@ pub fn check(kernel: Kernel<'_>) -> Verdict {
 
 fn check_type(ty: Type) -> Check {
     require!(is_native(ty.element()), "the native engine does not support {ty}")?;
-    require!(bytes(ty) < i64::MAX, "{ty} is too large")
+    require!(exact_bytes(ty) != i64::MAX, "{ty} is too large")
 }
 
 fn check_kind(op: Op<'_>) -> Check {
@@ -84,22 +85,27 @@ pub fn written<'m>(op: Op<'m>) -> &'m [ValueId] {
     targets.map_or(&[], |targets| targets.ids)
 }
 
+/// The distance from zero of a constant. What is open is as large as the memory that it needs.
+fn fixed_part(size: Extent) -> i64 {
+    size.known().map_or(1, i64::saturating_abs)
+}
+
 /// A bound on how far from zero the index arithmetic of an op goes.
 fn magnitude(op: Op<'_>, kernel: Kernel<'_>, known: &HashMap<ValueId, i64>) -> i64 {
     let scaled =
-        |index: Value<'_>, scale: i64| known[&index.id].saturating_mul(scale.saturating_abs());
+        |index: Value<'_>, scale: Extent| known[&index.id].saturating_mul(fixed_part(scale));
     if let Some(op) = op.get::<kernel::Sum>() {
-        let terms = op.terms().iter().zip(op.scales()).map(|(term, &scale)| scaled(term, scale));
-        terms.fold(op.constant().saturating_abs(), i64::saturating_add).max(1)
+        let terms = op.terms().iter().zip(op.scales()).map(|(term, scale)| scaled(term, scale));
+        terms.fold(fixed_part(op.constant()), i64::saturating_add).max(1)
     } else if let Some(op) = op.get::<kernel::Quotient>() {
-        known[&op.dividend().id] / op.divisor() + 1
+        known[&op.dividend().id] / fixed_part(op.divisor()) + 1
     } else if let Some(op) = op.get::<kernel::Position>() {
-        op.max().max(op.min().saturating_neg()).max(1)
+        fixed_part(op.max()).max(fixed_part(op.min())).max(1)
     } else if let Some(op) = op.get::<kernel::Guard>() {
         scaled(op.coordinate(), op.stride())
     } else if op.is::<kernel::Row>() {
-        kernel.range()
+        fixed_part(kernel.range())
     } else {
-        op.get().map_or(1, kernel::Remainder::divisor)
+        op.get().map(kernel::Remainder::divisor).map_or(1, fixed_part)
     }
 }

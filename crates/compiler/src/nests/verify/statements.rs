@@ -1,9 +1,8 @@
 //! Checks that a nest's statements fit its loops, its schedule and its kernel's role.
 
 use downhaul_dialects::kernel::{Kernel, MOST_INDEX, Role};
-use downhaul_ir::{Check, Type, require};
+use downhaul_ir::{Check, Extent, Type, require};
 
-use crate::cost::elements;
 use crate::formula::{
     Dependencies, Formula, Formulas, Loop, LoopKind, Nest, Node, ON_NEST, ON_TRIP, Statement,
 };
@@ -26,9 +25,9 @@ pub fn check_role(kernel: Kernel<'_>, nests: &[Scheduled], formulas: &Formulas<'
         });
         return require!(compares, "a comparator is two equal loops around a store of one boolean");
     }
-    let rows = kernel.rows().unwrap_or(1);
+    let rows = kernel.rows().unwrap_or(Extent::ONE);
     if kernel.role() == Role::TileEpilogue {
-        let extent = elements(kernel.arguments().at(0).ty()) / rows;
+        let extent = kernel.arguments().at(0).ty().count().div_floor(rows);
         let fits = only.is_some_and(|only| {
             only.nest.loops == [Loop { extent, kind: LoopKind::Free }]
                 && only.step(0) <= TILE_ALIGNMENT
@@ -39,9 +38,9 @@ pub fn check_role(kernel: Kernel<'_>, nests: &[Scheduled], formulas: &Formulas<'
         )?;
     }
     nests.iter().try_for_each(|Scheduled { nest, owner, .. }| {
-        require!(nest.loops.iter().all(|each| each.extent > 1), "a loop makes only one trip")?;
-        let free = nest.trips_of(LoopKind::Free).saturating_mul(Kernel::MOST_ITEMS);
-        let fits = free < i64::MAX && nest.trips().saturating_mul(rows) <= MOST_INDEX;
+        require!(nest.loops.iter().all(|each| each.extent != 1), "a loop makes only one trip")?;
+        let free = nest.trips_of(LoopKind::Free) * Kernel::MOST_ITEMS;
+        let fits = free != i64::MAX && (nest.trips() * rows).bounds()[0] <= MOST_INDEX;
         require!(fits, "a nest makes too many trips")?;
         require!(owner.is_none() || only.is_some(), "a nest with an owner is not alone")
     })

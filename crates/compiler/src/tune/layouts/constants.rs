@@ -1,8 +1,9 @@
 //! Transposes constants while compiling, such as a convolution's weights.
 
+use downhaul_dialects::downhaul::open_extents;
 use downhaul_dialects::stablehlo as hlo;
 use downhaul_ir::rewrite::Rewrite;
-use downhaul_ir::{Builder, Dense, OpId, Type, Value, ValueId};
+use downhaul_ir::{Builder, Dense, Extents, OpId, Type, Value, ValueId};
 use downhaul_tensor::Strided;
 
 use crate::analysis::constants::dense_of;
@@ -34,10 +35,10 @@ fn constant(b: &mut Builder<'_>, data: Dense, ty: Type) -> ValueId {
 fn view_of_constant(mut value: Value<'_>) -> Option<(&Dense, Strided)> {
     let (mut views, mut conversions) = (Vec::new(), 0);
     let data = loop {
-        if let Some(data) = dense_of(holder(value)) {
+        if let Some(data) = dense_of(holder(value)).filter(|_| value.ty().is_static()) {
             break data;
         }
-        let op = value.op()?;
+        let op = value.op().filter(|&op| open_extents(op).next().is_none())?;
         match op.is::<hlo::Convert>() {
             true if conversions == 0 => conversions += 1,
             _ if op.is::<hlo::Transpose>() || op.is::<hlo::Reverse>() || op.is::<hlo::Slice>() => {
@@ -49,7 +50,7 @@ fn view_of_constant(mut value: Value<'_>) -> Option<(&Dense, Strided)> {
     };
     let view = views.into_iter().rfold(Strided::whole(value.shape()), |view, op| {
         if let Some(op) = op.get::<hlo::Slice>() {
-            view.sliced(&op.start_indices().fixed(), op.strides(), op.result().shape())
+            view.sliced(&Extents::estimates(&op.start_indices()), op.strides(), op.result().shape())
         } else if let Some(op) = op.get::<hlo::Reverse>() {
             view.reversed(op.dimensions())
         } else {

@@ -6,7 +6,7 @@ use downhaul_ir::{Op, OpId, Value};
 use foldhash::HashSet;
 
 use super::axes::Axes;
-use crate::cost::layouts;
+use crate::cost::{guess, layouts};
 use crate::formula::is_view;
 use crate::rules::Survey;
 use crate::tune::products::Product;
@@ -57,24 +57,25 @@ impl<'m> Convolution<'m> {
         // either, and it takes the order that their other users choose.
         let weights = beneath(kernel, |op| is_view(op) || op.is::<hlo::Convert>());
         let is_computed = weights.op().is_some_and(|op| !op.is::<hlo::Constant>());
-        if is_computed && taps > sums.shape()[2..=last].iter().product() {
+        let shape = Vec::from_iter(sums.extents().iter().map(|&size| guess(size)));
+        if is_computed && taps > shape[2..=last].iter().product() {
             return None;
         }
-        let groups = sums.shape()[0];
+        let groups = shape[0];
         let ends = [
-            (input, Axes::among(input.shape(), [last])),
-            (sums, Axes::among(sums.shape(), [0, last + 1])),
+            (input, Axes::among(input.extents(), [last])),
+            (sums, Axes::among(sums.extents(), [0, last + 1])),
         ];
         let sizes = layouts::Convolution {
-            pixels: sums.shape()[1..=last].iter().product(),
+            pixels: shape[1..=last].iter().product(),
             run: match (windows.strides()[last - 1], taps) {
-                (1, 1) => sums.shape()[2..=last].iter().product(),
-                (1, _) => sums.shape()[last],
+                (1, 1) => shape[2..=last].iter().product(),
+                (1, _) => shape[last],
                 _ => 1,
             },
             groups,
             channels: (sizes.depth / taps).max(1),
-            features: sums.shape()[last + 1],
+            features: shape[last + 1],
             taps,
             element_bytes: sizes.element_bytes,
         };

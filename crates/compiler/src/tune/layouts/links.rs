@@ -2,10 +2,11 @@
 
 use downhaul_dialects::downhaul::Windows;
 use downhaul_dialects::stablehlo as hlo;
-use downhaul_ir::{Op, Value};
+use downhaul_ir::{Extent, Op, Value};
 
 use super::axes::Axes;
 use crate::analysis::other_axes;
+use crate::cost::guess;
 use crate::formula::is_pointwise;
 
 /// Pairs of sets of axes, which count through the same elements on either side of an op.
@@ -27,7 +28,7 @@ pub fn keeps_axes(op: Op<'_>) -> bool {
 impl Links {
     /// From one of its operands to each result. `None` if the op depends on their order.
     pub fn of(op: Op<'_>, operand: Value<'_>) -> Option<Self> {
-        let (from, to) = (operand.shape(), op.results().first()?.shape());
+        let (from, to) = (operand.extents(), op.results().first()?.extents());
         if from.len().max(to.len()) > Axes::MOST {
             return None;
         }
@@ -35,7 +36,7 @@ impl Links {
         let paired = |own: &[i64], axes: &[i64]| {
             own.iter().zip(axes).map(|(&own, &axis)| link(own as usize, axis as usize)).collect()
         };
-        let every = |shape: &[i64]| Vec::from_iter(0..shape.len() as i64);
+        let every = |shape: &[Extent]| Vec::from_iter(0..shape.len() as i64);
         Some(Self(if keeps_axes(op) {
             paired(&every(from), &every(to))
         } else if let Some(op) = op.get::<hlo::Transpose>() {
@@ -86,14 +87,24 @@ pub fn sliced_axes(op: hlo::Gather<'_>) -> Vec<i64> {
 }
 
 /// The shortest runs of axes that have equally many elements in two shapes.
-fn regrouped(from: &[i64], to: &[i64]) -> Vec<[Axes; 2]> {
+fn regrouped(from: &[Extent], to: &[Extent]) -> Vec<[Axes; 2]> {
     let (shapes, mut links) = ([from, to], Vec::new());
-    let (mut next, mut counts, mut link) = ([0; 2], [1i64; 2], [Axes::default(); 2]);
+    let (mut next, mut counts, mut link) = ([0; 2], [Extent::ONE; 2], [Axes::default(); 2]);
     loop {
-        let side = usize::from(counts[1] < counts[0]);
-        let Some(&size) = shapes[side].get(next[side]) else { return links };
+        // The side that has a factor of the other goes on.
+        let is_behind =
+            |side: usize| counts[1 - side].div_exact(counts[side]).is_some_and(|rest| rest != 1);
+        let side =
+            usize::from(is_behind(1) || (!is_behind(0) && guess(counts[1]) < guess(counts[0])));
+        let Some(&size) = shapes[side].get(next[side]) else {
+            // Open counts may be equal without being spelled alike. All the rest then belongs together.
+            let rest = [0, 1]
+                .map(|side| link[side] | Axes::among(shapes[side], next[side]..shapes[side].len()));
+            links.extend(rest.iter().all(|axes| !axes.is_empty()).then_some(rest));
+            return links;
+        };
         link[side] = link[side] | Axes::among(shapes[side], [next[side]]);
-        (next[side], counts[side]) = (next[side] + 1, counts[side].saturating_mul(size));
+        (next[side], counts[side]) = (next[side] + 1, counts[side] * size);
         if counts[0] == counts[1] {
             links.push(std::mem::take(&mut link));
         }

@@ -2,9 +2,9 @@
 
 use downhaul_dialects::downhaul::Windows;
 use downhaul_dialects::stablehlo::{self as hlo, GatherDimensionNumbers};
-use downhaul_ir::attr::{AttrKind, I64, I64s};
+use downhaul_ir::attr::{AttrKind, I64, I64s, Sizes};
 use downhaul_ir::rewrite::Rewrite;
-use downhaul_ir::{Builder, Op, OpId, OpState, Type, Value, ValueId, Values};
+use downhaul_ir::{Builder, Extents, Op, OpId, OpState, Type, Value, ValueId, Values};
 
 use super::axes::Axes;
 use super::constants;
@@ -44,12 +44,12 @@ impl Orders {
         if let Some(op) = op.get::<hlo::Reduce>() {
             return Self::of_reduction(op, channels);
         }
-        let mut to = channels.moved_last(op.result(0).shape());
+        let mut to = channels.moved_last(op.result(0).extents());
         if keeps_axes(op) {
             return Some(Self { from: to.clone(), to });
         }
         let is_sliced = (channels - links.reach()).is_empty();
-        let mut from = links.reversed().carry(channels)?.moved_last(op.operand(0).shape());
+        let mut from = links.reversed().carry(channels)?.moved_last(op.operand(0).extents());
         if op.is::<Windows>() {
             to =
                 [from.clone(), from.iter().map(|axis| axis + from.len() as i64).collect()].concat();
@@ -63,9 +63,9 @@ impl Orders {
     fn of_reduction(op: hlo::Reduce<'_>, channels: Axes) -> Option<Self> {
         let (input, axes) = (op.operand(0), op.dimensions());
         let windows = input.producer::<Windows>().and_then(|windows| Self::of(*windows, channels));
-        let from = windows.map_or_else(|| channels.moved_last(input.shape()), |orders| orders.to);
+        let from = windows.map_or_else(|| channels.moved_last(input.extents()), |orders| orders.to);
         let reduced = from.iter().filter(|&axis| axes.contains(axis));
-        let keeps_order = reduced.filter(|&&axis| input.shape()[axis as usize] > 1).is_sorted();
+        let keeps_order = reduced.filter(|&&axis| input.extents()[axis as usize] != 1).is_sorted();
         let kept = other_axes(from.len(), &[axes]);
         let to =
             from.iter().filter_map(|axis| Some(kept.binary_search(axis).ok()? as i64)).collect();
@@ -116,13 +116,14 @@ fn operands_in(b: &mut Builder<'_>, id: OpId, order: &[i64]) -> Values {
 
 /// `op` on operands whose axes are in the order `from`, with results in the order `to`.
 fn reordered(op: Op<'_>, operands: &[ValueId], from: &[i64], to: &[i64]) -> OpState {
-    let ty = |result: Value<'_>| Type::tensor(&permuted(result.shape(), to), result.ty().element());
+    let ty =
+        |result: Value<'_>| Type::sized(&permuted(result.extents(), to), result.ty().element());
     let types = Vec::from_iter(op.results().iter().map(ty));
     let mut state = OpState::like(op, operands).with_results(&types);
     let list = |name: &str| op.def().attr(name).and(op.attr(name)).and_then(I64s::read);
     for name in PER_AXIS {
-        if let Some(entries) = list(name) {
-            state = state.with_attr(name, I64s::write(&permuted(entries, from)));
+        if let Some(entries) = op.def().attr(name).and(op.attr(name)).and_then(Sizes::read) {
+            state = state.with_attr(name, Sizes::write(Extents::of(&permuted(&entries, from))));
         }
     }
     if op.is::<hlo::Reduce>() || op.is::<hlo::Reverse>() {
@@ -149,8 +150,8 @@ fn reordered(op: Op<'_>, operands: &[ValueId], from: &[i64], to: &[i64]) -> OpSt
             start_index_map: renumbered(&numbers.start_index_map, from),
             index_vector_dim: numbers.index_vector_dim,
         };
-        let sizes = permuted(&op.slice_sizes().fixed(), from);
-        hlo::Gather::state(operands[0], operands[1], &numbers, downhaul_ir::Extents::of(&sizes))
+        let sizes = permuted(&op.slice_sizes(), from);
+        hlo::Gather::state(operands[0], operands[1], &numbers, Extents::of(&sizes))
     } else {
         state
     }

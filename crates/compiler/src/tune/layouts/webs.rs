@@ -60,13 +60,13 @@ impl<'a, 'm> Webs<'a, 'm> {
         let mut pending = Pending { sure: start.ends.into(), ..Pending::default() };
         while let Some((value, channels)) = pending.next() {
             if self.channels.contains_key(&value.id)
-                || !channels.divide(value.shape())
+                || !channels.divide(value.extents())
                 || is_free(value)
             {
                 continue;
             }
             self.channels.insert(value.id, channels);
-            web.values.extend((!channels.are_last(value.shape())).then_some(value));
+            web.values.extend((!channels.are_last(value.extents())).then_some(value));
             for &convolution in self.ends.get(&value.id).into_iter().flatten() {
                 if self.done.insert(convolution.id) {
                     web.convolutions.push(convolution);
@@ -109,7 +109,7 @@ impl<'a, 'm> Webs<'a, 'm> {
     /// The cycles that its convolutions would save. `None` if they have their channels last.
     pub fn gain(&self, web: &Web<'a, 'm>) -> Option<f64> {
         let is_moved = |value: Value<'_>| {
-            self.channels.get(&value.id).is_some_and(|channels| !channels.are_last(value.shape()))
+            self.channels.get(&value.id).is_some_and(|channels| !channels.are_last(value.extents()))
         };
         let changes = |convolution: &&&Convolution<'m>| {
             let [(input, _), (mut sums, _)] = convolution.ends;
@@ -142,7 +142,7 @@ impl<'m> Pending<'m> {
     /// Carries `channels` along `links` to `value`.
     fn offer(&mut self, links: Option<Links>, channels: Axes, value: Value<'m>) {
         let Some(links) = links else { return };
-        let is_sure = links.reach() == Axes::all(value.shape());
+        let is_sure = links.reach() == Axes::all(value.extents());
         let queue = if is_sure { &mut self.sure } else { &mut self.guessed };
         queue.extend(links.carry(channels).map(|carried| (value, carried)));
     }

@@ -7,7 +7,7 @@ use std::marker::PhantomData;
 
 use downhaul_ir::attr::AttrKind;
 use downhaul_ir::text::{Parsed, Parser, Printer, separated};
-use downhaul_ir::{Attr, Type};
+use downhaul_ir::{Attr, Extent, Type};
 
 /// The type of a field.
 pub trait Field: Sized + PartialEq {
@@ -32,6 +32,20 @@ impl Field for i64 {
 
     fn absent(complete: bool) -> Option<Self> {
         (!complete).then_some(0)
+    }
+}
+
+impl Field for Extent {
+    fn parse(p: &mut Parser<'_>) -> Parsed<Self> {
+        p.extent()
+    }
+
+    fn show(&self) -> impl Display {
+        self
+    }
+
+    fn absent(complete: bool) -> Option<Self> {
+        (!complete).then_some(Self::ZERO)
     }
 }
 

@@ -1,9 +1,11 @@
 //! What the runtime must know of a compiled module besides its code.
 
-use downhaul_dialects::downhaul::{Dispatch, Table};
+mod sizes;
+
+use downhaul_dialects::downhaul::{Dispatch, Section, Table};
 use downhaul_ir::attr::{AttrKind, I64};
 use downhaul_ir::{Attr, Builder, Dense, Mapping, Module, Op};
-use downhaul_runtime::Routine;
+use downhaul_runtime::{Routine, Sizes};
 use foldhash::HashMap;
 
 use crate::routines;
@@ -16,18 +18,23 @@ pub struct Manifest {
     pub arena_bytes: usize,
     /// Pairs of an argument and a result that a caller may give the same memory, to save a copy.
     pub handovers: Vec<[usize; 2]>,
+    pub sizes: Sizes,
 }
 
 impl Manifest {
     pub fn of(module: &Module) -> Self {
-        let routines = routines::defined(module).map(routines::read).collect();
-        let Some(table) = table_of(module) else { return Self { routines, ..Self::default() } };
+        let Some(table) = table_of(module) else {
+            let routines = routines::defined(module).map(routines::read).collect();
+            return Self { routines, ..Self::default() };
+        };
+        let (sizes, routines) = sizes::of(table);
         let dense = |constant: &Attr| match constant {
             Attr::Dense(dense) => Dense::clone(dense),
             _ => unreachable!("a table holds its constants"),
         };
         Self {
             routines,
+            sizes,
             constants: table.constants().into_iter().map(dense).collect(),
             arena_bytes: table.arena() as usize,
             handovers: table.handovers().iter().map(|pair| pair.map(|at| at as usize)).collect(),
@@ -48,7 +55,8 @@ impl Manifest {
             generated.set_attr(dispatch, "number", Some(I64::write(number)));
         }
         let mut b = Builder::at_top(generated);
-        for op in routines::defined(placed).chain(table_of(placed).as_deref().copied()) {
+        let set_up = placed.body().ops().filter(|op| op.is::<Section>() || op.is::<Table>());
+        for op in routines::defined(placed).chain(set_up) {
             b.import(op, &mut Mapping::default());
         }
     }
