@@ -22,10 +22,15 @@ build $capi/examples/affine.c -L target/release -ldownhaul_c -o "$out/shared"
 build $capi/tests/mistakes.c -L target/release -ldownhaul_c -o "$out/mistakes"
 "$downhaul" compile $capi/tests/draws.mlir -o "$out/draws.dhl"
 build $capi/tests/draws.c -L target/release -ldownhaul_c -o "$out/draws"
+"$downhaul" compile $capi/tests/open.mlir -o "$out/open.dhl"
+build $capi/tests/open.c -L target/release -ldownhaul_c -o "$out/open"
+build $capi/examples/generate.c -L target/release -ldownhaul_c -o "$out/generate"
 
 export DOWNHAUL_LLVM=absent LD_LIBRARY_PATH=target/release
 test "$("$out/static" "$out/affine.dhl")" = "y = [321.5, 653.5]"
 test "$("$out/shared" "$out/affine.dhl")" = "y = [321.5, 653.5]"
 "$out/mistakes" "$out/affine.dhl"
 "$out/draws" "$out/draws.dhl"
+"$out/open" "$out/open.dhl"
+DOWNHAUL_GUARD=end "$out/open" "$out/open.dhl"
 test "$(stat -c %s "$out/static")" -lt 3000000

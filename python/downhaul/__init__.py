@@ -1,15 +1,50 @@
-"""A JAX backend for CPUs. Select it with `JAX_PLATFORMS=downhaul`; no import is needed."""
+"""Runs ONNX and StableHLO models on the CPU, through the interface of ONNX Runtime.
 
-import ctypes
+It is also a JAX backend, which needs no import: select it with `JAX_PLATFORMS=downhaul`.
+"""
+
 from typing import NamedTuple
 
-from downhaul import _library
+from downhaul import _native
+from downhaul._errors import Error, InvalidArgument
+from downhaul._options import (
+    ExecutionMode,
+    ExecutionOrder,
+    GraphOptimizationLevel,
+    RunOptions,
+    SessionOptions,
+    get_all_providers,
+    get_available_providers,
+    get_device,
+    set_default_logger_severity,
+    set_seed,
+)
+from downhaul._session import InferenceSession, ModelMetadata, NodeArg
 
-__all__ = ["Statistics", "statistics"]
+__all__ = [
+    "Error",
+    "ExecutionMode",
+    "ExecutionOrder",
+    "GraphOptimizationLevel",
+    "InferenceSession",
+    "InvalidArgument",
+    "ModelMetadata",
+    "NodeArg",
+    "RunOptions",
+    "SessionOptions",
+    "Statistics",
+    "get_all_providers",
+    "get_available_providers",
+    "get_device",
+    "set_default_logger_severity",
+    "set_seed",
+    "statistics",
+]
+__version__ = _native.VERSION
 
 
 class Statistics(NamedTuple):
-    """What the backend has done in this process."""
+    """What the JAX backend has done in this process."""
 
     compilations: int
     """Programs that were compiled."""
@@ -22,7 +57,5 @@ class Statistics(NamedTuple):
 
 
 def statistics() -> Statistics:
-    """Counts the backend's work so far, which shows whether it is the one running a program."""
-    counts = (ctypes.c_uint64 * len(Statistics._fields))()
-    _library.load().downhaul_statistics(counts)
-    return Statistics(*counts)
+    """Counts the JAX backend's work so far, which shows whether it is the one running a program."""
+    return Statistics(*_native.statistics())

@@ -1,19 +1,15 @@
 """The `downhaul` command."""
 
-import ctypes
-import os
 import signal
 import sys
 
-from downhaul import _library
+from downhaul import _native
 
 
 def main() -> int:
     # Python's own handler would wait for the command to end.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    arguments = [b"downhaul", *map(os.fsencode, sys.argv[1:])]
-    array = (ctypes.c_char_p * len(arguments))(*arguments)
-    return int(_library.load().downhaul_command(ctypes.c_size_t(len(array)), array))
+    return _native.command(["downhaul", *sys.argv[1:]])
 
 
 if __name__ == "__main__":

@@ -19,7 +19,7 @@ from jax._src import callback as jax_callback
 from jax._src import core, dtypes
 from jax.interpreters import mlir
 
-from downhaul import _library
+from downhaul import _native
 
 TARGET = "downhaul_python_callback"
 
@@ -36,7 +36,7 @@ def register(platform: str) -> None:
         return (_emit if is_ours else original)(ctx, *arguments, **options)
 
     jax_callback.emit_python_callback = mlir.emit_python_callback = emit
-    _library.load().downhaul_set_dispatcher(_dispatch)
+    ctypes.CDLL(_native.__file__).downhaul_set_dispatcher(_dispatch)
 
 
 @dataclasses.dataclass(eq=False)

@@ -10,7 +10,7 @@ import jax
 from jax._src import xla_bridge
 from jax._src.interpreters import mlir
 
-from downhaul import _callbacks, _library, _lowering
+from downhaul import _callbacks, _lowering, _native
 
 PLATFORM = "downhaul"
 # Below that of JAX's own CPU backend, which therefore stays the default.
@@ -26,7 +26,7 @@ def initialize() -> None:
             jax.config.update("jax_platforms", ",".join([*selected, "cpu"]))
     # Otherwise JAX would print a warning in every process, even those that do not use the backend.
     xla_bridge._nonexperimental_plugins.add(PLATFORM)
-    xla_bridge.register_plugin(PLATFORM, priority=PRIORITY, library_path=_library.path())
+    xla_bridge.register_plugin(PLATFORM, priority=PRIORITY, library_path=_native.__file__)
     mlir._platforms_with_donation.append(PLATFORM)
     _lowering.register(PLATFORM)
     _callbacks.register(PLATFORM)
@@ -35,5 +35,4 @@ def initialize() -> None:
 def _start_warming_up() -> None:
     """Loads LLVM while Python traces. The thread is no daemon, since exiting would unload LLVM."""
     if os.environ.get("DOWNHAUL_THREADS", "").strip() != "1":
-        warm_up = _library.load().downhaul_warm_up
-        threading.Thread(target=warm_up, name="downhaul-warm-up", daemon=False).start()
+        threading.Thread(target=_native.warm_up, name="downhaul-warm-up", daemon=False).start()

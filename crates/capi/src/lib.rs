@@ -7,8 +7,9 @@
 
 mod arguments;
 mod program;
+mod tensors;
 
-use std::ffi::{CString, c_char};
+use std::ffi::{CStr, CString, c_char};
 use std::panic::{self, AssertUnwindSafe};
 use std::ptr;
 
@@ -16,6 +17,7 @@ use downhaul::CompiledProgram;
 
 use self::arguments::{Buffer, Few, array, path, refuse_overlap};
 use self::program::{Parameter, Program};
+use self::tensors::{Results, Shaped};
 
 /// A `downhaul_error`.
 pub struct Failure(CString);
@@ -99,12 +101,23 @@ pub unsafe extern "C" fn downhaul_outputs(
     unsafe { list(program.map_or(&[], |program| &program.outputs), parameters) }
 }
 
-unsafe fn list(parameters: &[Parameter], place: *mut *const Parameter) -> usize {
+#[unsafe(no_mangle)]
+pub extern "C" fn downhaul_dimension_name(
+    program: Option<&Program>,
+    parameter: Option<&Parameter>,
+    axis: usize,
+) -> *const c_char {
+    program
+        .and_then(|program| program.dimension_name(parameter?, axis))
+        .map_or(ptr::null(), CStr::as_ptr)
+}
+
+unsafe fn list<T>(items: &[T], place: *mut *const T) -> usize {
     if !place.is_null() {
         // SAFETY: the place can be written.
-        unsafe { place.write(parameters.as_ptr()) };
+        unsafe { place.write(items.as_ptr()) };
     }
-    parameters.len()
+    items.len()
 }
 
 #[unsafe(no_mangle)]
@@ -128,6 +141,40 @@ pub unsafe extern "C" fn downhaul_run(
         Ok(executable.run_buffers(&inputs, &mut outputs)?)
     })
 }
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn downhaul_run_tensors(
+    program: Option<&Program>,
+    inputs: *const Shaped,
+    input_count: usize,
+    results: *mut *mut Results,
+) -> Status {
+    guarded(|| {
+        if results.is_null() {
+            return Err("`results` is NULL".into());
+        }
+        // SAFETY: the header requires a place for the results, and arrays of the given sizes.
+        unsafe {
+            results.write(ptr::null_mut());
+            let executable = &program.ok_or("`program` is NULL")?.executable;
+            let made = Results::of_run(executable, array("inputs", inputs, input_count)?)?;
+            results.write(Box::into_raw(Box::new(made)));
+        }
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn downhaul_results_tensors(
+    results: Option<&Results>,
+    tensors: *mut *const Shaped,
+) -> usize {
+    // SAFETY: the header requires a place for the array.
+    unsafe { list(results.map_or(&[], |results| &results.listed), tensors) }
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn downhaul_results_free(_: Option<Box<Results>>) {}
 
 #[unsafe(no_mangle)]
 pub extern "C" fn downhaul_program_free(program: Option<Box<Program>>) {

@@ -8,10 +8,10 @@ use prost::Message;
 
 use crate::abi::{Field, Fields, Malformed, Out};
 use crate::client::{Client, require_one_device};
+use crate::counters::Counter;
 use crate::error::{Code, Error, Result};
 use crate::executable::{Handle, Program};
 use crate::lock;
-use crate::python::Counter;
 use crate::settings::Settings;
 
 pub fn compile(

@@ -10,10 +10,10 @@ use downhaul::{Executable, Parameter, Tensor};
 use crate::abi::{Array, Field, Fields, In, Malformed, Out, Serialized, Skip};
 use crate::buffer::{self, Buffer};
 use crate::client::{Client, MEMORY_KIND, require_one_device};
+use crate::counters::Counter;
 use crate::element;
 use crate::error::{Error, Result};
 use crate::event::{self, Event};
-use crate::python::Counter;
 
 /// PJRT's executables, loaded or not.
 pub struct Handle {

@@ -2,7 +2,7 @@
 //! to downhaul: there is no stable API but PJRT's.
 //!
 //! `abi` holds the C calling convention and the table of calls. Each call is an ordinary function
-//! in the file of the object that it concerns. `python` is what the Python package calls directly.
+//! in the file of the object that it concerns. The `python` crate links all this into its library.
 //!
 //! Everything is synchronous: a program has finished when `execute` returns.
 
@@ -13,17 +13,19 @@ mod buffer;
 mod callback;
 mod client;
 mod compile;
+mod counters;
 mod disk;
 mod element;
 mod error;
 mod event;
 mod executable;
-mod python;
 mod settings;
 mod transfer;
 
 use std::ffi::c_void;
 use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use counters::counts;
 
 /// The table of the plugin's calls, by which PJRT finds everything else.
 #[unsafe(no_mangle)]

@@ -8,6 +8,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use downhaul_compiler::internal;
+use downhaul_dialects::downhaul::Checkpoint;
 use downhaul_dialects::func::Func;
 use downhaul_dialects::registry;
 use downhaul_import::jax_export;
@@ -80,6 +81,23 @@ impl Module {
     /// What is wrong with the program, but not so wrong that it cannot be used.
     pub fn warnings(&self) -> Vec<Diagnostic> {
         self.ir.warnings().0.iter().cloned().map(Diagnostic).collect()
+    }
+
+    /// Fails if this is not a program on tensors, but low-level code or the output of one of the
+    /// compiler's stages. Ask this of a module from a stranger.
+    pub fn require_high_level(&self) -> Result<()> {
+        const LOW_LEVEL: [&str; 7] = ["cf", "kernel", "llvm", "memref", "routine", "ub", "vector"];
+        let mut first = None;
+        self.ir.root().walk(&mut |op| {
+            if first.is_none() && (op.is::<Checkpoint>() || LOW_LEVEL.contains(&op.def().dialect()))
+            {
+                let message =
+                    format!("{} is low-level code, which a model may not hold", op.name());
+                let advice = "if you trust it, `downhaul compile` makes a .dhl file of it";
+                first = Some(op.error("low-level", message).note(advice));
+            }
+        });
+        first.map_or(Ok(()), |error| Err(error.into()))
     }
 
     /// A BLAKE3 digest of the program, for use as the key of a cache.

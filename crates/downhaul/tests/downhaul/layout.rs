@@ -163,6 +163,7 @@ fn unsafe_code_stays_where_the_architecture_says() {
         "llvm",
         "capi",
         "pjrt",
+        "python",
         "target/src/caches.rs",
         "tensor/src/bytes.rs",
         "files/src/lib.rs",

@@ -109,7 +109,7 @@ def test_another_build_does_not_use_the_disk_cache(python: Python, tmp_path: Pat
     # A package in the working directory is found first.
     shutil.copytree(Path(downhaul.__file__).parent, tmp_path / "downhaul")
     assert disk_hits() == "1\n"
-    (library,) = (tmp_path / "downhaul/_native").glob("*.so")
+    (library,) = (tmp_path / "downhaul").glob("_native*.so")
     with library.open("r+b") as file:
         start, note = file.read(1 << 16), b"\3\0\0\0GNU\0"
         build_id = start.index(note) + len(note)
