@@ -135,7 +135,7 @@ fn a_fused_module_holds_only_what_can_be_placed() {
         1: stage.signature: the module defines no @other
         7: stage.contents: stablehlo.abs cannot be compiled: a fused function computes only in launches
         7: stage.contents: stablehlo.constant cannot be compiled: it lacks its data
-        7: stage.contents: stablehlo.constant cannot be compiled: tensor<complex<f32>> is no static tensor of plain numbers
+        7: stage.contents: stablehlo.constant cannot be compiled: tensor<complex<f32>> is no sized tensor of plain numbers
         5: stage.contents: func.func cannot be compiled: it has several blocks
         7: routine.copy.attribute: a routine stands at the top of the module
         5: stage.contents: func.func cannot be compiled: the module has no place for it
