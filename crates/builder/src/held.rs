@@ -31,6 +31,12 @@ impl Held {
         self.0.get(&value).map(Vec::as_slice)
     }
 
+    /// Puts an equal extent in the place of each that `value` holds.
+    pub fn respell(&mut self, value: ValueId, mut spell: impl FnMut(Extent) -> Extent) {
+        let elements = self.0.get_mut(&value).into_iter().flatten().flatten();
+        elements.for_each(|extent| *extent = spell(*extent));
+    }
+
     /// Is told of each new op. `constant` gives the contents of a value that depends on nothing.
     pub fn note(&mut self, op: Op<'_>, mut constant: impl FnMut(Value<'_>) -> Option<Dense>) {
         let Some(result) = op.results().first().filter(|result| Self::follows(result.ty())) else {

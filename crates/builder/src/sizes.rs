@@ -157,13 +157,13 @@ impl<'e, E: From<Invalid>> Array<'e, E> {
     }
 
     /// Under a type with `?` for some sizes, for leaving a region.
-    pub(crate) fn loosened(self, ty: Type) -> Result<Self, E> {
+    pub fn loosened(self, ty: Type) -> Result<Self, E> {
         if ty == self.ty { Ok(self) } else { self.e.one(tensor::Cast::state(self.id, ty)) }
     }
 
     /// With a new symbol for each `?`.
-    pub(crate) fn pinned(self) -> Result<Self, E> {
-        if self.ty.is_sized() {
+    pub fn pinned(self) -> Result<Self, E> {
+        if self.ty.is_sized() || !self.ty.is_tensor() {
             return Ok(self);
         }
         let extent = |(axis, &extent)| {

@@ -127,7 +127,7 @@ impl<'e, E: From<Invalid>> Array<'e, E> {
     }
 
     /// The same, to a shape that has been checked.
-    pub(crate) fn expand(mut self, shape: &[Extent]) -> Result<Self, E> {
+    pub fn expand(mut self, shape: &[Extent]) -> Result<Self, E> {
         let first = shape.len() - self.rank();
         let sizes = self.extents().iter().zip(&shape[first..]);
         let stretched: Extents =

@@ -1,7 +1,8 @@
 //! Binds what is known of a program before it runs: its entry, its sizes and its weights.
 //!
 //! Both engines start from the result: one function to call, which takes and returns tensors, in a
-//! module that is for one device, holds its weights and promises nothing that it cannot prove.
+//! module that is for one device, holds its weights and promises nothing that it cannot prove. Each
+//! size is a constant or an expression in symbols, and what the ops need of those is checked.
 
 mod admit;
 mod entry;
@@ -9,6 +10,7 @@ mod flatten;
 mod promises;
 mod refine;
 mod signature;
+mod sizes;
 mod unshard;
 mod weights;
 
@@ -33,7 +35,7 @@ pub struct Known<'a> {
     pub entry: Option<&'a str>,
     /// Whether a token has a place in the signature, as an empty tensor.
     pub tokens_as_tensors: bool,
-    /// They give dynamic dimensions their sizes.
+    /// They give open dimensions their sizes. Without them, those stay open.
     pub input_types: Option<&'a [TensorType]>,
     pub weights: &'a Weights,
     /// Whether the weights that the program names become its last arguments instead.
@@ -61,6 +63,7 @@ pub fn specialize(program: &Arc<Verified>, known: Known<'_>) -> Result<Entry, Di
         signature::check_inputs(entry.function(), types)?;
     }
     entry = refine::bind_sizes(entry, known.input_types.unwrap_or_default())?;
+    entry = sizes::settle(entry)?;
     if known.defers_weights {
         entry = weights::defer(entry)?;
     }

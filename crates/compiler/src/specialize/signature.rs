@@ -2,10 +2,12 @@
 
 use downhaul_dialects::downhaul::NAME;
 use downhaul_dialects::func::Func;
+use downhaul_dialects::stablehlo::shape::{Dim, dims};
 use downhaul_ir::attr::{self, AttrKind, Dict, Str};
-use downhaul_ir::{Attr, DYNAMIC, Diagnostic, Diagnostics, Extent, Type};
+use downhaul_ir::{Attr, Diagnostic, Diagnostics, Extent, Type};
 use downhaul_reference::host_type;
 use downhaul_tensor::TensorType;
+use foldhash::HashMap;
 
 use super::Entry;
 
@@ -96,14 +98,38 @@ pub(super) fn check_inputs(function: Func<'_>, given: &[TensorType]) -> Result<(
     let errors = wrong.map(|((name, declared), given)| {
         Diagnostic::error("input", format!("input `{name}`: expected {declared}, found {given}"))
     });
-    Diagnostics(errors.collect()).into_result()
+    Diagnostics(errors.collect()).into_result()?;
+    check_symbols(function, given)
+}
+
+/// Dimensions that have one symbol have one size.
+fn check_symbols(function: Func<'_>, given: &[TensorType]) -> Result<(), Diagnostics> {
+    let mut bound = HashMap::default();
+    for ((name, declared), given) in input_names(function).iter().zip(function.inputs()).zip(given)
+    {
+        for (axis, (extent, &size)) in declared.extents().iter().zip(&given.shape).enumerate() {
+            let Some(symbol) = extent.as_symbol() else { continue };
+            let origin = format!("dimension {axis} of input `{name}`");
+            let (first, elsewhere) = bound.entry(symbol).or_insert((size, origin.clone()));
+            if *first != size {
+                let message = format!(
+                    "{origin} is {size}, but {elsewhere} is {first}, and both are `{symbol}`"
+                );
+                return Err(Diagnostic::error("input", message).into());
+            }
+        }
+    }
+    Ok(())
 }
 
 fn admits(declared: Type, given: &TensorType) -> bool {
     let scalar = host_type(Type::tensor(&[], declared.element()));
-    let fits =
-        |(&declared, &given): (&i64, &usize)| declared == DYNAMIC || declared == given as i64;
+    let fits = |(declared, &given): (Dim, &usize)| match declared {
+        Dim::Static(size) => size == given as i64,
+        Dim::AtMost(bound) => given as i64 <= bound,
+        Dim::Unknown | Dim::Open(_) => true,
+    };
     scalar.is_some_and(|scalar| scalar.element == given.element)
         && declared.rank() == given.shape.len()
-        && declared.shape().iter().zip(&given.shape).all(fits)
+        && dims(declared).into_iter().zip(&given.shape).all(fits)
 }

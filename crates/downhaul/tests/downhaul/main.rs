@@ -22,6 +22,7 @@ mod overwriting;
 mod random;
 mod rounding;
 mod semantics;
+mod size_checks;
 mod stages;
 mod streams;
 mod switches;

@@ -1,165 +1,227 @@
 //! Refines blocks, branches and loops.
+//!
+//! A value whose size differs between branches, or between trips, crosses with a `?` in its type,
+//! and is pinned at once on the other side.
 
-use downhaul_dialects::stablehlo::{While, shape};
+use downhaul_builder::ids;
+use downhaul_dialects::downhaul::bound_by;
+use downhaul_dialects::stablehlo::{If, While};
 use downhaul_ir::text::MAX_NESTING;
 use downhaul_ir::{
-    Block, BlockId, Builder, Mapping, Op, OpState, Region, RegionId, Type, Types, ValueId, Values,
+    Block, BlockId, Diagnostic, Extent, Extents, Op, OpState, Region, RegionId, Type, Types,
+    ValueId,
 };
 
-use super::ops::{cast_all, small_constant};
-use super::{Refined, Refiner};
+use super::Refiner;
+use super::dynamic::held;
+use super::output::{Array, Fault, Refined};
+use super::symbols::{Frame, as_declared};
+use crate::specialize::sizes::zeros;
 
 /// A translated region whose block still lacks its terminator.
-struct Open<'m> {
+struct Open<'m, 'e> {
     original: Block<'m>,
     region: RegionId,
     block: BlockId,
-    yielded: Values,
+    /// An error if every run that enters the region fails.
+    yielded: Result<Vec<Array<'e>>, Box<Diagnostic>>,
 }
 
-impl Open<'_> {
-    fn close(self, builder: &mut Builder<'_>, types: &[Type]) -> RegionId {
-        let inner = &mut Builder::new(builder, self.block);
-        let yielded = cast_all(inner, &self.yielded, types);
-        terminate(inner, self.original, &yielded);
-        self.region
-    }
-}
-
-pub(super) fn terminate(builder: &mut Builder<'_>, original: Block<'_>, yielded: &[ValueId]) {
-    if let Some(terminator) = original.terminator() {
-        builder.location = terminator.location();
-        builder.create(OpState::like(terminator, yielded));
-    }
-}
-
-impl<'m> Refiner<'m> {
+impl<'m, 'e> Refiner<'m, 'e> {
     /// Appends the refined body of `block`, and returns what it yields.
-    pub(super) fn block(
-        &mut self,
-        builder: &mut Builder<'_>,
-        block: Block<'m>,
-        mapping: &mut Mapping,
-    ) -> Refined<Values> {
+    pub(super) fn block(&mut self, block: Block<'m>, frame: &mut Frame) -> Refined<Vec<Array<'e>>> {
         self.depth += 1;
-        for op in block.body() {
+        let outcome = block.body().try_for_each(|op| {
             if self.depth > MAX_NESTING {
                 let message =
                     format!("calls and regions nest deeper than the limit of {MAX_NESTING}");
                 return Err(op.error("refine.limit", message).into());
             }
-            let results = self.op(builder, op, mapping)?;
-            mapping.insert_all(op.results().ids, &results);
-        }
+            let results = self.op(op, frame)?;
+            frame.values.insert_all(op.results().ids, &ids(&results));
+            Ok(())
+        });
         self.depth -= 1;
-        Ok(mapping.get_all(block.yielded().ids))
+        outcome.map(|()| self.arrays(block.yielded().ids, frame))
     }
 
-    /// Translates a region of one block. Some arguments may stand for `fixed` values from outside.
-    fn open(
-        &mut self,
-        builder: &mut Builder<'_>,
-        region: Region<'m>,
-        (types, fixed): (&[Type], &[Option<ValueId>]),
-        mapping: &mut Mapping,
-    ) -> Refined<Open<'m>> {
-        let (original, (region, block)) = (region.entry(), builder.open_region(types));
-        for (index, (old, new)) in
-            original.arguments().iter().zip(builder.arguments(block)).enumerate()
-        {
-            mapping.insert(old.id, fixed.get(index).copied().flatten().unwrap_or(new));
+    pub(super) fn terminate(&self, original: Block<'_>, yielded: &[ValueId]) {
+        if let Some(terminator) = original.terminator() {
+            self.out.attribute_to(terminator);
+            self.e.edit(|b| b.create(OpState::like(terminator, yielded)));
         }
-        let yielded = self.block(&mut Builder::new(builder, block), original, mapping)?;
-        Ok(Open { original, region, block, yielded })
     }
 
     /// Translates the regions of `op`, which keep their signatures.
-    pub(super) fn regions(
-        &mut self,
-        builder: &mut Builder<'_>,
-        op: Op<'m>,
-        mapping: &mut Mapping,
-    ) -> Refined<Vec<RegionId>> {
+    pub(super) fn regions(&mut self, op: Op<'m>, frame: &mut Frame) -> Refined<Vec<RegionId>> {
         let mut translate = |region: Region<'m>| {
             if region.blocks().len() != 1 {
-                return Ok(builder.import_region(region, mapping));
+                return Ok(self.e.edit(|b| b.import_region(region, &mut frame.values)));
             }
-            let open =
-                self.open(builder, region, (&region.entry().arguments().types(), &[]), mapping)?;
-            Ok(open.close(builder, &region.entry().yielded().types()))
+            let (original, types) =
+                (region.entry(), frame.types(&region.entry().arguments().types())?);
+            let (region, block) = self.e.edit(|b| b.open_region(&types));
+            frame.values.insert_all(original.arguments().ids, &self.e.edit(|b| b.arguments(block)));
+            self.out.inside(block, || {
+                let yielded = self.block(original, frame)?;
+                self.terminate(original, &ids(&yielded));
+                Ok(region)
+            })
         };
         op.regions().map(&mut translate).collect()
     }
 
-    /// A result is refined as far as all branches agree.
+    /// Translates a region of a branch or a loop, which yields values that are `declared` so. Some
+    /// arguments may stand for `fixed` values from outside.
+    fn open(
+        &mut self,
+        region: Region<'m>,
+        (types, fixed): (&[Type], &[Option<Array<'e>>]),
+        declared: &[Type],
+        frame: &mut Frame,
+    ) -> Refined<Open<'m, 'e>> {
+        let (original, (region, block)) = (region.entry(), self.e.edit(|b| b.open_region(types)));
+        let yielded = self.out.inside(block, || {
+            let arguments = self.e.edit(|b| b.arguments(block)).into_iter().zip(fixed);
+            let arguments =
+                arguments.map(|(new, fixed)| fixed.unwrap_or(self.e.array(new)).pinned());
+            for (old, new) in
+                original.arguments().iter().zip(arguments.collect::<Refined<Vec<_>>>()?)
+            {
+                frame.values.insert(old.id, as_declared(new, frame.ty(old.ty())?)?.id);
+            }
+            let yielded = self.block(original, frame)?;
+            yielded.into_iter().zip(declared).map(|(value, &ty)| as_declared(value, ty)).collect()
+        });
+        let yielded = match yielded {
+            Ok(yielded) => Ok(yielded),
+            Err(Fault::Fails(error)) => Err(error),
+            Err(Fault::Unfit(problem)) if let Some(end) = original.terminator() => {
+                Err(end.error("size", problem).into())
+            }
+            Err(other) => return Err(other),
+        };
+        Ok(Open { original, region, block, yielded })
+    }
+
+    fn close(&self, open: Open<'m, 'e>, types: &[Type]) -> Refined<RegionId> {
+        self.out.inside(open.block, || {
+            let yielded = match open.yielded {
+                Ok(yielded) => ids(&crossing(&yielded, types)?),
+                Err(error) => {
+                    self.out.fail(&[vec![error.message], error.notes].concat().join("; "));
+                    self.e.edit(|b| types.iter().map(|&ty| zeros(b, ty)).collect())
+                }
+            };
+            self.terminate(open.original, &yielded);
+            Ok(open.region)
+        })
+    }
+
+    /// A result is refined as far as all branches agree. If it is known which one runs, that is all.
     pub(super) fn branches(
         &mut self,
-        builder: &mut Builder<'_>,
         op: Op<'m>,
-        mapping: &mut Mapping,
-    ) -> Refined<OpState> {
-        let branches = op.regions().map(|region| self.open(builder, region, (&[], &[]), mapping));
-        let branches = branches.collect::<Refined<Vec<_>>>()?;
-        let agreed = op.results().iter().enumerate().map(|(index, result)| {
-            let types = branches.iter().map(|branch| builder.ty(branch.yielded[index]));
-            types.reduce(|a, b| either(a, b, result.ty())).unwrap_or(result.ty())
-        });
-        let types: Types = agreed.collect();
-        let mut state = OpState::like(op, &mapping.get_all(op.operands().ids)).with_results(&types);
-        state.regions = branches.into_iter().map(|branch| branch.close(builder, &types)).collect();
-        Ok(state)
+        choice: Array<'e>,
+        frame: &mut Frame,
+    ) -> Refined<Vec<Array<'e>>> {
+        if let Some(number) = held(choice).and_then(|held| held[0].known()) {
+            let (last, number) = (
+                op.regions().len() - 1,
+                if op.is::<If>() { i64::from(number == 0) } else { number },
+            );
+            return self.block(
+                op.region(usize::try_from(number).map_or(last, |at| at.min(last))).entry(),
+                frame,
+            );
+        }
+        let declared = frame.types(&op.results().types())?;
+        let branches = op.regions().map(|region| self.open(region, (&[], &[]), &declared, frame));
+        let mut branches = branches.collect::<Refined<Vec<_>>>()?;
+        let yields = branches.iter().filter_map(|branch| self.seen_from_outside(branch));
+        let Some(types) = yields.reduce(|a, b| self.either(&a, &b)) else {
+            return branches.remove(0).yielded.map_err(Fault::Fails);
+        };
+        let mut state = OpState::like(op, &[choice.id]).with_results(&types);
+        for branch in branches {
+            state.regions.push(self.close(branch, &types)?);
+        }
+        self.out.attribute_to(op);
+        self.e.many(state)?.into_iter().map(Array::pinned).collect()
     }
 
     /// Assumes that each carried value keeps the shape that it starts with, and tries again with
     /// less for those that do not.
     pub(super) fn repeat(
         &mut self,
-        builder: &mut Builder<'_>,
         op: While<'m>,
-        mapping: &mut Mapping,
-    ) -> Refined<Values> {
-        let (initial, body) = (mapping.get_all(op.operands().ids), op.body().entry());
+        mut initial: Vec<Array<'e>>,
+        frame: &mut Frame,
+    ) -> Refined<Vec<Array<'e>>> {
+        let body = op.body().entry();
+        let declared = frame.types(&body.arguments().types())?;
+        for (value, &ty) in initial.iter_mut().zip(&declared) {
+            *value = as_declared(*value, ty)?;
+        }
         // JAX carries the sizes that the body needs through the loop unchanged.
-        let is_fixed = |index: usize| {
-            body.yielded().ids[index] == body.arguments().ids[index]
-                && small_constant(builder.value(initial[index])).is_some()
+        let is_fixed = |(index, &value): (usize, &Array<'e>)| {
+            Some(value).filter(|_| {
+                body.yielded().ids[index] == body.arguments().ids[index] && held(value).is_some()
+            })
         };
-        let fixed: Vec<_> =
-            (0..initial.len()).map(|index| is_fixed(index).then_some(initial[index])).collect();
-        let (mut types, declared) = (builder.types(&initial), body.arguments().types());
+        let fixed = Vec::from_iter(initial.iter().enumerate().map(is_fixed));
+        let mut types: Types = initial.iter().map(|value| value.ty).collect();
         let next = loop {
-            let next = self.open(builder, op.body(), (&types, &fixed), mapping)?;
-            let found = builder.types(&next.yielded);
-            let kept: Types =
-                (0..types.len()).map(|at| either(types[at], found[at], declared[at])).collect();
-            if kept == types {
-                break next;
+            self.out.attribute_to(*op);
+            let next = self.open(op.body(), (&types, &fixed), &declared, frame)?;
+            match self.seen_from_outside(&next).map(|found| self.either(&types, &found)) {
+                Some(kept) if kept != types => types = kept,
+                _ => break next,
             }
-            types = kept;
         };
-        let cond = self.open(builder, op.cond(), (&types, &fixed), mapping)?;
-        let mut state =
-            OpState::like(*op, &cast_all(builder, &initial, &types)).with_results(&types);
-        state.regions.push(cond.close(builder, &op.cond().entry().yielded().types()));
-        state.regions.push(next.close(builder, &types));
-        let created = builder.create(state);
-        Ok(builder
-            .results(created)
-            .into_iter()
-            .zip(fixed)
-            .map(|(value, fixed)| fixed.unwrap_or(value))
-            .collect())
+        let truth = op.cond().entry().yielded().types();
+        self.out.attribute_to(*op);
+        let cond = self.open(op.cond(), (&types, &fixed), &truth, frame)?;
+        let regions = [self.close(cond, &truth)?, self.close(next, &types)?];
+        self.out.attribute_to(*op);
+        let mut state = OpState::like(*op, &ids(&crossing(&initial, &types)?)).with_results(&types);
+        state.regions.extend(regions);
+        let results = self.e.many(state)?.into_iter().zip(fixed);
+        results.map(|(value, fixed)| fixed.unwrap_or(value).pinned()).collect()
+    }
+
+    /// The types that a region yields, with a `?` for each size that is bound inside it.
+    fn seen_from_outside(&self, open: &Open<'m, 'e>) -> Option<Types> {
+        let local = self.e.edit(|b| Vec::from_iter(b.block(open.block).ops().flat_map(bound_by)));
+        let is_local = |name: &&str| local.iter().any(|symbol| symbol.as_symbol() == Some(name));
+        let hide = &mut |size: Extent| {
+            if size.symbols().iter().any(is_local) { Extent::UNKNOWN } else { size }
+        };
+        Some(open.yielded.as_ref().ok()?.iter().map(|value| value.ty.map_extents(hide)).collect())
+    }
+
+    /// The types of values that have those of `a` or those of `b`.
+    fn either(&self, a: &[Type], b: &[Type]) -> Types {
+        let size = |(&a, &b): (&Extent, &Extent)| {
+            let is_same = ![a, b].contains(&Extent::UNKNOWN) && self.out.are_equal(a, b);
+            if is_same { a } else { Extent::UNKNOWN }
+        };
+        let ty = |(&a, &b): (&Type, &Type)| match a == b || !a.is_tensor() {
+            true => a,
+            false => Type::sized(
+                &Extents::from_iter(a.extents().iter().zip(b.extents()).map(size)),
+                a.element(),
+            ),
+        };
+        a.iter().zip(b).map(ty).collect()
     }
 }
 
-/// The type of a value that has one of two types, each of which refines `declared`.
-fn either(a: Type, b: Type, declared: Type) -> Type {
-    if a == b || !a.is_tensor() {
-        return a;
-    }
-    // Joining would invent a bound, which a loop could outgrow without end.
-    let agreed = shape::dims(a).into_iter().zip(shape::dims(b)).zip(shape::dims(declared));
-    let dims: shape::Dims =
-        agreed.map(|((a, b), declared)| if a == b { a } else { declared }).collect();
-    shape::tensor_of(&dims, a.element())
+/// The values under `types`, which are known to describe them.
+fn crossing<'e>(values: &[Array<'e>], types: &[Type]) -> Refined<Vec<Array<'e>>> {
+    let cross = |(&value, &ty): (&Array<'e>, &Type)| match value.ty.is_tensor() {
+        true => as_declared(value, ty)?.loosened(ty.with_element(value.element())),
+        false => Ok(value),
+    };
+    values.iter().zip(types).map(cross).collect()
 }

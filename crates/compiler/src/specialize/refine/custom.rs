@@ -1,148 +1,193 @@
 //! Refines the custom calls in which JAX wraps what StableHLO has no dynamic op for.
 
+use downhaul_builder::ids;
 use downhaul_dialects::chlo::TopK;
-use downhaul_dialects::func::Func;
-use downhaul_dialects::stablehlo::*;
-use downhaul_ir::attr::AttrKind;
-use downhaul_ir::{Attr, Builder, Mapping, OpState, Type, Types, ValueId, Values};
+use downhaul_dialects::downhaul::Relation;
+use downhaul_dialects::stablehlo::{ComparisonDirection as Direction, *};
+use downhaul_ir::attr::{AttrKind, Str};
+use downhaul_ir::{Attr, Extent, OpState, Type, Types};
 
-use super::Refined;
-use super::ops::{constant_operands, narrowed};
-use super::sizes::{ints, pairs};
+use super::dynamic::{held, measured};
+use super::ops::Becomes;
+use super::output::{Array, Fault, Output, Refined, constant_operands};
+use super::windows;
+
+/// JAX's check on the sizes of a shape-polymorphic program.
+pub const ASSERTION: &str = "shape_assertion";
 
 /// Lists, for each result, the operand that holds its shape.
 const SHAPE_OPERANDS: &str = "indices_of_shape_operands";
 
-pub(super) fn takes_sizes(call: CustomCall<'_>) -> bool {
+pub fn takes_sizes(call: CustomCall<'_>) -> bool {
     call.call_target_name().starts_with("stablehlo.") || call.attr(SHAPE_OPERANDS).is_some()
 }
 
-/// Changes `state` to a more static op, or returns the values that replace the call altogether.
-pub(super) fn refine(
-    builder: &mut Builder<'_>,
+/// `state` is `call` on the new `operands`.
+pub fn refine<'e>(
+    out: &Output,
     call: CustomCall<'_>,
-    state: &mut OpState,
-) -> Refined<Option<Values>> {
-    let made = match (call.call_target_name(), &state.operands[..], call.outputs().len()) {
-        ("shape_assertion", _, 0) => return assertion(builder, state),
-        ("stablehlo.shape_refinement_operand_wrapper", &[operand, ..], 1) => {
-            return Ok(Some(Values::from_slice(&[operand])));
+    operands: &[Array<'e>],
+    state: OpState,
+) -> Refined<Becomes<'e>> {
+    let made = match (call.call_target_name(), operands, call.outputs().len()) {
+        (ASSERTION, [_, ..], 0) if assertion(call, operands, &state)? => {
+            return Ok(Becomes::Values(Vec::new()));
         }
-        ("stablehlo.dynamic_top_k", &[operand, k], 2) => {
-            ints(builder, k).and_then(|k| Some(TopK::state(operand, *k.first()?)))
+        ("stablehlo.shape_refinement_operand_wrapper", &[operand, ..], 1)
+            if is_like(operand.ty, call.result(0).ty()) =>
+        {
+            return Ok(Becomes::Values(vec![operand]));
         }
-        ("stablehlo.dynamic_rng_bit_generator", &[_, _], 2) => random_bits(builder, call, state),
-        ("stablehlo.dynamic_reduce_window", ..) => reduce_window(builder, call, state),
-        _ => with_shape_operands(builder, call, state),
+        ("stablehlo.dynamic_top_k", &[operand, k], 2) if operand.rank() > 0 => {
+            match k.measure("`k`")? {
+                Extent::Known(k) => Some(TopK::state(operand.id, k)),
+                _ if !is_like(operand.ty, call.result(0).ty()) => None,
+                _ if !is_like(operand.ty.with_element(Type::I32), call.result(1).ty()) => None,
+                open => return largest(operand, open).map(Becomes::Values),
+            }
+        }
+        ("stablehlo.dynamic_rng_bit_generator", &[initial, sizes], 2) => {
+            let algorithm = call.attr("rng_algorithm").and_then(RngAlgorithm::read);
+            let output = sized(call.result(1).ty(), sizes)?;
+            algorithm.zip(output).map(|(algorithm, output)| {
+                RngBitGenerator::state(initial.id, algorithm, initial.ty, output)
+            })
+        }
+        ("stablehlo.dynamic_reduce_window", ..) => windows::reduce_window(out, call, operands)?,
+        _ => with_shape_operands(call, operands, &state)?,
     };
-    if let Some(made) = made {
-        *state = OpState { results: made.results.or(state.results.take()), ..made };
-    }
-    if state.def == CustomCall::DEF {
-        follow_aliases(builder, call, state);
-    }
-    Ok(None)
+    Ok(Becomes::Op(match made {
+        Some(made) => OpState { results: made.results.or(state.results), ..made },
+        None => state,
+    }))
 }
 
-/// An assertion about known sizes is decided now.
-fn assertion(builder: &mut Builder<'_>, state: &OpState) -> Refined<Option<Values>> {
-    let location = builder.location;
-    let detached = builder.new_op(state.clone(), location);
-    let Some(operands) = constant_operands(builder.op(detached)) else { return Ok(None) };
-    downhaul_reference::evaluate(builder.op(detached), &operands)?;
-    Ok(Some(Values::new()))
+/// Whether a value of type `ty` could stand for one that is `declared`.
+fn is_like(ty: Type, declared: Type) -> bool {
+    ty.element() == declared.element() && (ty.rank() == declared.rank() || !declared.is_tensor())
 }
 
-/// `declared` with the sizes in a constant, which must fit it.
-fn sized(builder: &Builder<'_>, declared: Type, sizes: ValueId) -> Option<Type> {
-    let sizes = ints(builder, sizes).filter(|sizes| sizes.iter().all(|&size| size >= 0))?;
-    shape::meet(Type::tensor(&sizes, declared.element()), declared)
-        .filter(|_| declared != declared.element())
-}
-
-fn random_bits(builder: &Builder<'_>, call: CustomCall<'_>, state: &OpState) -> Option<OpState> {
-    let algorithm = RngAlgorithm::read(call.attr("rng_algorithm")?)?;
-    let (initial, output) =
-        (state.operands[0], sized(builder, call.result(1).ty(), state.operands[1])?);
-    Some(RngBitGenerator::state(initial, algorithm, builder.ty(initial), output))
-}
-
-/// The operands are inputs, initial values, four lists and the padding.
-fn reduce_window(
-    builder: &mut Builder<'_>,
-    call: CustomCall<'_>,
-    state: &OpState,
-) -> Option<OpState> {
-    let count = call.outputs().len();
-    let (tensors, &[sizes, strides, base, window, padding]) =
-        state.operands.split_at_checked(2 * count)?
-    else {
-        return None;
-    };
-    let [sizes, strides, base, window] =
-        [sizes, strides, base, window].map(|list| ints(builder, list));
-    let (lists, padding) = ([sizes?, strides?, base?, window?], pairs(builder, padding)?);
-    let reducer: Func<'_> = call.symbol(call.called_computations().first()?)?.get()?;
-    let block = reducer.body().blocks().next().filter(|_| reducer.body().blocks().len() == 1)?;
-    let body = builder.build_region(reducer.inputs(), |builder, arguments| {
-        let mut mapping = Mapping::default();
-        mapping.insert_all(block.arguments().ids, arguments);
-        for op in block.body() {
-            builder.import(op, &mut mapping);
-        }
-        Return::build(builder, &mapping.get_all(block.yielded().ids));
+/// Decides an assertion about fixed sizes now, and makes a check of one about open sizes. `false`
+/// if it depends on data.
+fn assertion(call: CustomCall<'_>, operands: &[Array<'_>], state: &OpState) -> Refined<bool> {
+    let e = operands[0].e;
+    let verdict = e.edit(|b| {
+        let location = b.location;
+        let detached = b.new_op(state.clone(), location);
+        Some(downhaul_reference::evaluate(b.op(detached), &constant_operands(b.op(detached))?))
     });
-    let [sizes, strides, base, window] = lists.each_ref().map(|list| &list[..]);
-    let (inputs, initial) = tensors.split_at(count);
-    Some(ReduceWindow::state(
-        inputs,
-        initial,
-        sizes,
-        Some(strides),
-        Some(base),
-        Some(window),
-        Some(padding),
-        body,
-    ))
+    if let Some(verdict) = verdict {
+        return verdict.map(|_| true).map_err(|error| Fault::Fails(error.into()));
+    }
+    let only = |value: Array<'_>| held(value).filter(|all| all.len() == 1).map(|all| all[0]);
+    let Some(shown) = operands.iter().copied().map(only).collect::<Option<Vec<_>>>() else {
+        return Ok(false);
+    };
+    let compared = e.edit(|b| {
+        let compare = b.value(operands[0].id).producer::<Compare>()?;
+        Some((compare.lhs().id, compare.comparison_direction(), compare.rhs().id))
+    });
+    let compared = compared
+        .and_then(|(a, direction, b)| Some((only(e.array(a))?, direction, only(e.array(b))?)));
+    let (left, relation, right) = match compared {
+        Some((a, Direction::Eq, b)) => (a, Relation::Equal, b),
+        Some((a, Direction::Le, b) | (b, Direction::Ge, a)) => (a, Relation::AtMost, b),
+        Some((a, Direction::Lt, b) | (b, Direction::Gt, a)) => (a + 1, Relation::AtMost, b),
+        _ => (Extent::ONE, Relation::AtMost, shown[0].max(-shown[0])),
+    };
+    let template =
+        call.attr("error_message").and_then(Str::read).unwrap_or("a shape assertion failed");
+    e.expect(left, relation, right, || message(template, &shown[1..], [left, right])).map(|()| true)
+}
+
+/// A check can show only the two sizes that it compares, so the others are spelled in symbols.
+fn message(template: &str, shown: &[Extent], compared: [Extent; 2]) -> String {
+    let mut pieces = template.split('{');
+    let first = pieces.next().unwrap_or_default().to_owned();
+    pieces.fold(first, |message, piece| {
+        let slot = piece
+            .split_once('}')
+            .and_then(|(number, rest)| Some((shown.get(number.parse::<usize>().ok()?)?, rest)));
+        match slot.map(|(size, rest)| (compared.iter().position(|own| own == size), size, rest)) {
+            Some((Some(side), _, rest)) => format!("{message}{{{side}}}{rest}"),
+            Some((None, size, rest)) => format!("{message}{}{rest}", size.expression()),
+            None => format!("{message}{{{piece}"),
+        }
+    })
+}
+
+/// `chlo.top_k` for a `k` that is open.
+fn largest(operand: Array<'_>, k: Extent) -> Refined<Vec<Array<'_>>> {
+    let (e, axis) = (operand.e, operand.rank() as i64 - 1);
+    let positions = e.iota(operand.extents(), axis, Type::I32)?;
+    let order = operand.element().is_float().then_some(ComparisonType::TotalOrder);
+    let types = [[operand.scalar_type(); 2], [positions.scalar_type(); 2]].concat();
+    let before = e.region(&types, |keys| {
+        e.many(Compare::state(keys[0].id, keys[1].id, Direction::Gt, order))
+    })?;
+    e.expect(k, Relation::AtMost, operand.extent(axis)?, || {
+        "`k` is {0}, but there are {1} elements".into()
+    })?;
+    let sorted =
+        e.many(Sort::state(&ids(&[operand, positions]), Some(axis), Some(true), before))?;
+    sorted.into_iter().map(|all| all.narrow(axis, 0, k)).collect()
+}
+
+/// `declared` with the sizes in a list, if that has one for each of its axes.
+fn sized(declared: Type, sizes: Array<'_>) -> Refined<Option<Type>> {
+    let is_list = sizes.rank() == 1 && sizes.ty.is_static() && declared != declared.element();
+    if !is_list || (declared.is_tensor() && sizes.shape() != [declared.rank() as i64]) {
+        return Ok(None);
+    }
+    if declared.is_static() && held(sizes).is_none() {
+        return Ok(Some(declared));
+    }
+    sizes.e.tensor_type(&measured(sizes, "its result")?, declared.element()).map(Some)
 }
 
 /// Gives the results the shapes that the last operands hold, and drops those operands.
 fn with_shape_operands(
-    builder: &Builder<'_>,
     call: CustomCall<'_>,
+    operands: &[Array<'_>],
     state: &OpState,
-) -> Option<OpState> {
-    let Attr::Dense(indices) = call.attr(SHAPE_OPERANDS)? else { return None };
-    let kept = state.operands.len().checked_sub(call.outputs().len())?;
-    if !indices.ints().eq(kept as i64..state.operands.len() as i64) {
-        return None;
+) -> Refined<Option<OpState>> {
+    let kept = operands.len().saturating_sub(call.outputs().len());
+    let are_last = matches!(call.attr(SHAPE_OPERANDS), Some(Attr::Dense(indices))
+        if indices.len() == call.outputs().len() && indices.ints().eq(kept as i64..operands.len() as i64));
+    if !are_last {
+        return Ok(None);
     }
-    let shapes = call.outputs().iter().zip(&state.operands[kept..]);
-    let types: Types =
-        shapes.map(|(result, &sizes)| sized(builder, result.ty(), sizes)).collect::<Option<_>>()?;
-    let mut made = state.clone().with_results(&types);
-    made.operands.truncate(kept);
-    made.attrs.retain(|attr| attr.name != SHAPE_OPERANDS);
-    if let Some(Attr::Array(layouts)) = call.attr("operand_layouts") {
-        made = made.with_attr("operand_layouts", Attr::Array(layouts[..kept].into()));
-    }
-    Some(made)
+    let shapes = call.outputs().iter().zip(&operands[kept..]);
+    let types = shapes
+        .map(|(result, &sizes)| sized(result.ty(), sizes))
+        .collect::<Refined<Option<Types>>>()?;
+    Ok(types.map(|types| {
+        let mut made = state.clone().with_results(&types);
+        made.operands.truncate(kept);
+        made.attrs.retain(|attr| attr.name != SHAPE_OPERANDS);
+        match call.attr("operand_layouts") {
+            Some(Attr::Array(layouts)) => {
+                made.with_attr("operand_layouts", Attr::Array(layouts[..kept].into()))
+            }
+            _ => made,
+        }
+    }))
 }
 
-/// A result that is stored in an operand has its type.
-fn follow_aliases(builder: &Builder<'_>, call: CustomCall<'_>, state: &mut OpState) {
+/// The types of the results, of which one that is stored in an operand has that operand's.
+pub fn aliased_types(call: CustomCall<'_>, operands: &[Type], stated: &[Type]) -> Types {
+    let mut results = Types::from_slice(stated);
     for alias in call.output_operand_aliases() {
         let index = match (call.outputs().len(), &alias.output_tuple_indices[..]) {
             (1, []) => 0,
             (2.., &[index]) => index as usize,
             _ => continue,
         };
-        if let (Some(results), Some(&operand), []) = (
-            &mut state.results,
-            state.operands.get(alias.operand_index as usize),
-            &alias.operand_tuple_indices[..],
-        ) {
-            results[index] = narrowed(results[index], builder.ty(operand));
+        if let (Some(&operand), []) =
+            (operands.get(alias.operand_index as usize), &alias.operand_tuple_indices[..])
+        {
+            results[index] = operand;
         }
     }
+    results
 }

@@ -1,112 +1,95 @@
-//! Makes shapes static: propagates sizes forward from a function's arguments, folds the integer
-//! arithmetic that computes shapes, and turns dynamic ops into their static forms.
+//! Gives every tensor its sizes: propagates them forward from a function's arguments, follows the
+//! integer arithmetic that computes shapes, and turns dynamic ops into their plain forms.
 //!
-//! The module is translated into a new one, in which every value has a type at least as specific
-//! as before. A function is copied once for each combination of types and sizes that it is called
-//! with. What depends on data stays dynamic, and sizes that contradict each other are an error.
+//! The module is translated into a new one, in which each size is a constant or an expression in
+//! symbols. A size that comes from data is measured. A function is copied once for each combination
+//! of fixed sizes that it is called with, and inlined where they are open. Sizes that must agree
+//! are checked here, and the inequalities are left to [`settle`](super::sizes::settle).
 
+mod agreement;
+mod broadcasting;
 mod calls;
 mod control;
 mod custom;
+mod dynamic;
 mod ops;
-mod sizes;
-
-use foldhash::{HashMap, HashSet};
+mod output;
+mod symbols;
+mod windows;
 
 use downhaul_dialects::func::Func;
-use downhaul_ir::{
-    Attr, Builder, Diagnostic, Diagnostics, Mapping, Module, Op, OpId, Type, rewrite,
-};
+use downhaul_ir::{Attr, Builder, Diagnostics, Mapping, Module, Op, OpId, rewrite};
 use downhaul_tensor::TensorType;
+use foldhash::{HashMap, HashSet};
 
-use self::calls::{Fact, Specialization};
-use super::Entry;
+use self::calls::{Callee, Fact};
+use self::output::{Emitter, Output};
+use super::{Entry, sizes};
 
 /// Refines every public function, from the types that its arguments already have.
 pub fn refine_shapes(module: &mut Module) -> Result<(), Diagnostics> {
     let functions = module.body().ops().filter_map(Op::get::<Func>);
-    let roots: Vec<_> = functions
-        .filter(|function| function.is_public())
-        .map(|function| (function, function.inputs()))
-        .collect();
-    *module = translate(module, &roots)?;
+    let roots = Vec::from_iter(functions.filter(|function| function.is_public()));
+    *module = translate(module, &roots, &[], dynamic_functions(module, &roots))?;
+    for id in Vec::from_iter(module.body().ops().map(|op| op.id)) {
+        if let Some(settled) = module.op(id).get().map(sizes::settled).transpose()?.flatten() {
+            *module = settled;
+        }
+    }
     Ok(())
 }
 
-/// Gives the entry's dynamic dimensions the sizes of `given`, which must fit its arguments.
+/// Gives the entry's dimensions the sizes of `given`, which must fit its arguments. If none are
+/// given, each `?` becomes a symbol.
 pub fn bind_sizes(entry: Entry, given: &[TensorType]) -> Result<Entry, Diagnostics> {
     let function = entry.function();
-    let mut is_open = function.inputs().iter().any(|ty| ty.is_open());
-    function
-        .walk(&mut |op| is_open |= downhaul_dialects::downhaul::open_extents(op).next().is_some());
-    if is_open {
-        let module = with_constants(function, given);
-        return entry.within(module);
-    }
-    if !dynamic_functions(function.module).contains(&function.id) {
+    // An entry that has its extents already needs nothing from here, unless they become constants.
+    let binds = function.inputs().iter().zip(given).any(|(ty, _)| ty.is_open());
+    let dynamic = dynamic_functions(function.module, &[function][usize::from(binds)..]);
+    if !dynamic.contains(&function.id) {
         return Ok(entry);
     }
-    let mut inputs = function.inputs().to_vec();
-    for (input, given) in inputs.iter_mut().zip(given) {
-        *input = Type::from(given).with_element(input.element());
-    }
-    let refined = translate(function.module, &[(function, &inputs)])?;
+    let refined = translate(function.module, &[function], given, dynamic)?;
     entry.within(refined)
 }
 
-fn with_constants(function: Func<'_>, given: &[TensorType]) -> Module {
-    let mut sizes: HashMap<downhaul_ir::Extent, downhaul_ir::Extent> = HashMap::default();
-    for (ty, given) in function.inputs().iter().zip(given) {
-        sizes.extend(ty.extents().iter().copied().zip(Type::from(given).extents().iter().copied()));
-    }
-    let mut bind = |extent: downhaul_ir::Extent| {
-        extent.substitute(&mut |factor| sizes.get(&factor.into()).copied())
-    };
-    let mut module = function.module.clone();
-    function.walk(&mut |op| {
-        let arguments = op.regions().flat_map(|region| region.entry().arguments());
-        for value in arguments.chain(op.results()) {
-            module.set_type(value.id, value.ty().map_extents(&mut bind));
-        }
-        for attr in op.attrs() {
-            if let Some(bound) = attr.value.map_extents(&mut bind) {
-                module.set_attr(op.id, attr.name, Some(bound));
-            }
-        }
-    });
-    module
-}
-
-type Refined<T> = Result<T, Box<Diagnostic>>;
-
-struct Refiner<'m> {
+struct Refiner<'m, 'e> {
     source: &'m Module,
+    out: &'e Output,
+    e: Emitter<'e>,
     dynamic: HashSet<OpId>,
-    /// `None` while the function is being translated.
-    specializations: HashMap<(OpId, Vec<Fact>), Option<Specialization>>,
+    callees: HashMap<(OpId, Vec<Fact>), Callee>,
+    /// The functions that are being inlined.
+    inlining: Vec<OpId>,
     /// How many regions and calls enclose the op that is being translated.
     depth: usize,
+    translated: usize,
 }
 
-fn translate<'m>(source: &'m Module, roots: &[(Func<'m>, &[Type])]) -> Result<Module, Diagnostics> {
-    let mut module = source.successor();
-    let builder = &mut Builder::at_top(&mut module);
-    let dynamic = dynamic_functions(source);
-    let mut refiner = Refiner { source, dynamic, specializations: HashMap::default(), depth: 0 };
-    for op in source.body().ops() {
+fn translate<'m>(
+    source: &'m Module,
+    roots: &[Func<'m>],
+    given: &[TensorType],
+    dynamic: HashSet<OpId>,
+) -> Result<Module, Diagnostics> {
+    let out = Output::new(source.successor());
+    let (e, (callees, inlining, depth, translated)) = (out.emitter(), Default::default());
+    let mut refiner =
+        Refiner { source, out: &out, e, dynamic, callees, inlining, depth, translated };
+    // The ops in functions are checked as they are built, against the globals that they name.
+    let (functions, others): (Vec<_>, Vec<_>) = source.body().ops().partition(|op| op.is::<Func>());
+    for op in others.into_iter().chain(functions) {
         let is_dynamic = refiner.dynamic.contains(&op.id);
-        match roots.iter().find(|(root, _)| root.id == op.id) {
+        match roots.iter().find(|root| root.id == op.id) {
             None if is_dynamic => {}
-            Some(&(root, inputs)) if is_dynamic && root.body().blocks().len() == 1 => {
-                let inputs: Vec<_> = inputs.iter().map(|&ty| Fact { ty, constant: None }).collect();
-                refiner.function(builder, root, &inputs, root.sym_name())?;
+            Some(&root) if is_dynamic && root.body().blocks().len() == 1 => {
+                refiner.root(root, given).map_err(|fault| fault.into_error(op))?;
             }
-            _ => {
-                builder.import(op, &mut Mapping::default());
-            }
+            _ => drop(e.edit(|b| b.import(op, &mut Mapping::default()))),
         }
     }
-    import_what_is_named(source, builder);
+    let mut module = out.finish();
+    import_what_is_named(source, &mut Builder::at_top(&mut module));
     let root = module.root().id;
     rewrite::remove_dead_ops(&mut module, root);
     module.diagnose().into_result().map(|()| module)
@@ -130,7 +113,7 @@ fn original(source: &Module, op: Op<'_>) -> Option<OpId> {
 }
 
 /// The top-level functions of `module` that the attributes anywhere in `op` name.
-fn named_by(op: Op<'_>, module: &Module) -> Vec<OpId> {
+pub(super) fn named_by(op: Op<'_>, module: &Module) -> Vec<OpId> {
     let (mut attrs, mut named) = (Vec::new(), Vec::new());
     op.walk(&mut |op| attrs.extend(op.attrs().iter().map(|attr| &attr.value)));
     while let Some(attr) = attrs.pop() {
@@ -144,12 +127,15 @@ fn named_by(op: Op<'_>, module: &Module) -> Vec<OpId> {
     named
 }
 
-/// The functions that hold something to refine, or may call one that does.
-fn dynamic_functions(module: &Module) -> HashSet<OpId> {
+/// The functions that hold something to refine, or may call one that does. The symbols of
+/// `entries` do not count.
+fn dynamic_functions(module: &Module, entries: &[Func<'_>]) -> HashSet<OpId> {
     let functions = || module.body().ops().filter_map(Op::get::<Func>);
     let is_dynamic = |function: &Func<'_>| {
-        let mut found = !function.inputs().iter().copied().all(ops::is_static);
-        function.walk(&mut |op| found |= sizes::is_dynamic(op));
+        let (mut found, is_entry) = (false, entries.iter().any(|entry| entry.id == function.id));
+        function.walk(&mut |op| {
+            found = found || ops::is_dynamic(op) || (!is_entry && sizes::has_sizes(op));
+        });
         found
     };
     let mut pending: Vec<OpId> =

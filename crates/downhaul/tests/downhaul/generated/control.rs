@@ -1,16 +1,20 @@
 //! Steps with steps inside: branches and loops.
 
 use downhaul_dialects::stablehlo::*;
-use downhaul_ir::{RegionId, Type};
+use downhaul_ir::{Extent, Extents, RegionId, Type};
 
 use super::elementwise::{arithmetic, binary, compare_with};
 use super::generator::{Generator, Need, Steps};
-use super::layout::{adapt, part_shape, starts};
+use super::layout::{adapt, part, part_shape, prefix, starts};
 use super::value::{Facts, Value, ids};
 
 pub const STEPS: Steps = &[branch, repeat, repeat];
 
-/// The first branch decides the types, and the others find values to match.
+/// Those that change sizes.
+pub const GROWING: Steps = &[branch, growing, growing];
+
+/// The first branch decides the types, and the others find values to match. In an open program,
+/// some sizes may differ.
 fn branch(g: &mut Generator) -> Vec<Value> {
     let branches = g.choose(&[2, 2, 1, 3]);
     let is_if = branches == 2 && !g.one_in(4);
@@ -18,17 +22,40 @@ fn branch(g: &mut Generator) -> Vec<Value> {
     if is_if {
         selector = compare_with(g, selector);
     }
-    let mut results: Vec<Value> = Vec::new();
-    let fill = |g: &mut Generator, results: &mut Vec<Value>| {
+    // Each with the type that it leaves under, and the greatest size of each axis.
+    let (mut results, outer) = (Vec::<(Value, Vec<i64>)>::new(), g.symbols.local.len());
+    let fill = |g: &mut Generator, results: &mut Vec<(Value, Vec<i64>)>| {
         g.run_body();
         if results.is_empty() {
-            results.extend((0..=g.below(2)).map(|_| g.any(Need::Nothing, 0)));
-            return ids(results);
+            let count = g.below(2);
+            let first = |_| {
+                let x = g.any(Need::Nothing, 0);
+                let inner = g.symbols.local[outer..].to_vec();
+                let size = |&size: &Extent| {
+                    let is_inner =
+                        size.symbols().iter().any(|name| inner.contains(&Extent::symbol(name)));
+                    if is_inner || (g.is_open && g.one_in(3)) { Extent::UNKNOWN } else { size }
+                };
+                let ty =
+                    Type::sized(&Extents::from_iter(x.extents().iter().map(size)), x.element());
+                (
+                    Value { id: g.loosen(x, ty), ty, ..x },
+                    x.extents().iter().map(|&size| g.most(size)).collect(),
+                )
+            };
+            results.extend((0..=count).map(first));
+            return results.iter().map(|result| result.0.id).collect();
         }
-        let matching = |result: &mut Value| {
-            let value = g.like(Need::Nothing, result.ty);
+        let matching = |(result, most): &mut (Value, Vec<i64>)| {
+            let mut sizes = Extents::of(result.extents());
+            for (size, most) in sizes.iter_mut().zip(most).filter(|pair| *pair.0 == Extent::UNKNOWN)
+            {
+                *size = g.extent(*most);
+                *most = g.most(*size).max(*most);
+            }
+            let value = g.like(Need::Nothing, Type::sized(&sizes, result.element()));
             result.facts = result.facts.or(value.facts);
-            value.id
+            g.loosen(value, result.ty)
         };
         results.iter_mut().map(matching).collect()
     };
@@ -39,7 +66,8 @@ fn branch(g: &mut Generator) -> Vec<Value> {
     } else {
         Case::state(selector.id, &regions)
     };
-    g.emit_all(state, &Vec::from_iter(results.iter().map(|result| result.facts)))
+    let values = g.emit_all(state, &Vec::from_iter(results.iter().map(|result| result.0.facts)));
+    values.into_iter().zip(results).map(|(value, (_, most))| g.pin(value, &most)).collect()
 }
 
 /// Carried floats are exact and stay within this bound, so it holds for every iteration.
@@ -74,6 +102,44 @@ fn repeat(g: &mut Generator) -> Vec<Value> {
     let results =
         g.emit_all(While::state(&ids(&initial), condition, body), &vec![CARRIED; types.len()]);
     results[1..].to_vec()
+}
+
+/// A loop whose carry gains or loses rows on each trip, as a cache does.
+fn growing(g: &mut Generator) -> Vec<Value> {
+    let (index, x, trips) =
+        (Type::tensor(&[], Type::I32), g.any(Need::Exact, 1), g.choose(&[2, 1, 3, 5, 0]));
+    let (x, axis) = (bounded(g, x), g.below(x.ty.rank()));
+    let added = g.extent(3);
+    let with = |size| {
+        let mut sizes = Extents::of(x.extents());
+        sizes[axis] = size;
+        Type::sized(&sizes, x.element())
+    };
+    let most = vec![g.most(x.extents()[axis]) + trips * g.most(added); x.ty.rank()];
+    let (types, limit) = ([index, with(Extent::UNKNOWN)], g.splat(index, trips as f64));
+    let initial = [g.splat(index, 0.0).id, g.loosen(x, types[1])];
+    let condition = g.region(&types, |g, carries| {
+        vec![Compare::build(&mut g.builder, carries[0], limit.id, ComparisonDirection::Lt, None)]
+    });
+    let body = g.region(&types, |g, carries| {
+        let [counter, carry] = [0, 1].map(|at| g.value(carries[at], CARRIED));
+        let carry = g.pin(carry, &most);
+        g.pool.extend([counter, carry]);
+        g.run_body();
+        let mut next = advance(g, carry, &[counter, carry]);
+        if g.one_in(3) {
+            let kept = part(g, next.extents()[axis]);
+            next = prefix(g, next, with(kept).extents());
+        }
+        let rows = computed(g, with(added));
+        let mut parts = [next, bounded(g, rows)];
+        parts.rotate_left(g.below(2));
+        let next = g.emit(Concatenate::state(&ids(&parts), axis as i64), CARRIED);
+        let one = g.splat(index, 1.0);
+        vec![binary(g, Add::DEF, counter, one).id, g.loosen(next, types[1])]
+    });
+    let results = g.emit_all(While::state(&initial, condition, body), &[CARRIED; 2]);
+    vec![g.pin(results[1], &most)]
 }
 
 /// Few enough to unroll, or, where the reference engine can afford it, too many.
@@ -113,11 +179,10 @@ fn update_in_place(g: &mut Generator, carry: Value, counter: Value) -> Value {
     };
     let update = if g.one_in(2) {
         let from = at_counter(g);
-        let old =
-            g.emit(DynamicSlice::state(carry.id, &from, downhaul_ir::Extents::of(&sizes)), CARRIED);
+        let old = g.emit(DynamicSlice::state(carry.id, &from, Extents::of(&sizes)), CARRIED);
         Some(arithmetic(g, old)).filter(|new| new.facts.error == 0.0).unwrap_or(old)
     } else {
-        computed(g, Type::tensor(&sizes, carry.element()))
+        computed(g, Type::sized(&sizes, carry.element()))
     };
     let (update, to) = (bounded(g, update), at_counter(g));
     g.emit(DynamicUpdateSlice::state(carry.id, update.id, &to), CARRIED)

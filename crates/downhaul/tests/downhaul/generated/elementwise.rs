@@ -152,9 +152,9 @@ pub fn compare_with(g: &mut Generator, x: Value) -> Value {
 }
 
 fn select(g: &mut Generator, x: Value) -> Value {
-    let shape = if g.one_in(6) { &[] } else { x.shape() };
+    let shape = if g.one_in(6) { &[] } else { x.extents() };
     let (condition, y) =
-        (g.like(Need::Exact, Type::tensor(shape, Type::I1)), g.like(Need::Nothing, x.ty));
+        (g.like(Need::Exact, Type::sized(shape, Type::I1)), g.like(Need::Nothing, x.ty));
     apply(g, Select::DEF, &[condition, x, y], x.facts.or(y.facts))
 }
 

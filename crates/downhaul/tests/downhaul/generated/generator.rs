@@ -5,19 +5,24 @@ use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use downhaul::{Tensor, write_tensors};
+use downhaul_dialects::downhaul::open_extents;
 use downhaul_dialects::func::{self, Func};
-use downhaul_dialects::stablehlo::{self, Constant};
+use downhaul_dialects::stablehlo::{self, BroadcastInDim, Constant};
 use downhaul_ir::text::{Form, print};
-use downhaul_ir::{Builder, Dense, Mapping, Module, OpState, RegionId, Type, ValueId, rewrite};
+use downhaul_ir::{
+    Builder, Dense, Extent, Mapping, Module, OpState, RegionId, Type, ValueId, rewrite,
+};
 
 use super::reals::{self, Intervals};
 use super::recipe::{Random, Recipe, Step};
+use super::sizes::{self, RUNS, Symbols};
 use super::value::{Facts, Value, bf16, count, f16, ids};
 use super::{control, elementwise, indexing, layout, products, reductions};
 
 pub struct Program {
     pub text: String,
-    pub inputs: Vec<Tensor>,
+    /// The inputs of each run.
+    pub runs: Vec<Vec<Tensor>>,
     pub expected: Expected,
     pub scatters_whole_windows: bool,
 }
@@ -44,6 +49,13 @@ const FAMILIES: &[Steps] = &[
     control::STEPS,
 ];
 
+/// Often odd, or next to a multiple of a vector's length.
+pub const SIZES: [i64; 24] =
+    [1, 2, 3, 4, 5, 6, 7, 8, 9, 12, 15, 16, 17, 24, 31, 32, 33, 48, 64, 67, 128, 257, 1030, 40_009];
+
+/// A value with a longer expression for a size is not used again.
+const HEAVIEST_SIZE: u32 = 40;
+
 /// What a step asks of an operand's elements.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Need {
@@ -56,12 +68,15 @@ pub struct Generator<'m> {
     pub budget: i64,
     pub has_specials: bool,
     has_reals: bool,
+    pub is_open: bool,
+    pub symbols: Symbols,
     /// What is known of the values of a program on real floats.
     pub intervals: HashMap<ValueId, Intervals>,
     /// The values in scope, oldest first.
     pub pool: Vec<Value>,
     used: HashSet<ValueId>,
-    arguments: Vec<(ValueId, Tensor)>,
+    /// Each with its data in each run.
+    arguments: Vec<(ValueId, Vec<Tensor>)>,
     entry: downhaul_ir::BlockId,
     /// The current step, and how many of its draws and bodies have been taken.
     step: Step,
@@ -74,13 +89,16 @@ impl Program {
         let mut builder = Builder::at_top(&mut draft);
         let (top, (region, entry)) = (builder.block, builder.open_region(&[]));
         builder.block = entry;
-        let (intervals, pool, used, arguments, step, taken) = Default::default();
-        let Recipe { budget, has_reals, has_specials, scatters_whole_windows, .. } = *recipe;
+        let (symbols, intervals, pool, used, arguments, step, taken) = Default::default();
+        let Recipe { budget, has_reals, is_open, has_specials, scatters_whole_windows, .. } =
+            *recipe;
         let mut g = Generator {
             builder,
             budget,
             has_specials,
             has_reals,
+            is_open,
+            symbols,
             intervals,
             pool,
             used,
@@ -106,32 +124,53 @@ impl Program {
                 Expected::Near(results.iter().map(|result| result.facts.tolerance()).collect())
             }
         };
-        let arguments = g.arguments;
-        let (module, inputs) = without_unused_arguments(draft.op(function), arguments);
-        Self { text: print(&module, Form::Custom), inputs, expected, scatters_whole_windows }
+        let (mut arguments, carriers) = (g.arguments, g.symbols.of_arguments);
+        retain_used(draft.op(function), &mut arguments, &carriers);
+        let module = with_arguments(
+            draft.op(function),
+            &Vec::from_iter(arguments.iter().map(|argument| argument.0)),
+        );
+        let inputs =
+            |run: usize| arguments.iter().map(|argument| argument.1[run].clone()).collect();
+        let runs = (0..if is_open { RUNS } else { 1 }).map(inputs).collect();
+        Self { text: print(&module, Form::Custom), runs, expected, scatters_whole_windows }
     }
 
-    pub fn save_inputs(&self, path: &Path) {
+    pub fn save_inputs(&self, run: usize, path: &Path) {
         let names = (0..).map(|number| format!("arg{number}"));
-        write_tensors(path, &Vec::from_iter(names.zip(self.inputs.clone()))).unwrap();
+        write_tensors(path, &Vec::from_iter(names.zip(self.runs[run].clone()))).unwrap();
     }
 }
 
-fn without_unused_arguments(
+/// Of the `carriers` of symbols, only those stay whose symbol no other argument binds.
+fn retain_used(
     draft: downhaul_ir::Op,
-    mut arguments: Vec<(ValueId, Tensor)>,
-) -> (Module, Vec<Tensor>) {
-    let mut needed = HashSet::<ValueId>::new();
-    draft.walk(&mut |op| needed.extend(op.operands().ids));
+    arguments: &mut Vec<(ValueId, Vec<Tensor>)>,
+    carriers: &[(Extent, ValueId)],
+) {
+    let (mut needed, mut symbols) = (HashSet::<ValueId>::new(), HashSet::<&str>::new());
+    draft.walk(&mut |op| {
+        needed.extend(op.operands().ids);
+        symbols.extend(open_extents(op).flat_map(Extent::symbols));
+    });
+    let used = arguments.iter().filter(|argument| needed.contains(&argument.0));
+    for bound in used.flat_map(|argument| draft.module.value(argument.0).extents()) {
+        bound.as_symbol().map(|symbol| symbols.remove(symbol));
+    }
+    let unbound = carriers.iter().filter(|carrier| symbols.contains(carrier.0.symbols()[0]));
+    needed.extend(unbound.map(|carrier| carrier.1));
     arguments.retain(|(id, _)| needed.contains(id));
-    let (ids, inputs): (Vec<ValueId>, Vec<Tensor>) = arguments.into_iter().unzip();
-    let (body, types) =
-        (draft.region(0).entry(), Vec::from_iter(inputs.iter().map(|x| x.ty().into())));
+}
 
+fn with_arguments(draft: downhaul_ir::Op, ids: &[ValueId]) -> Module {
+    let (body, types) = (
+        draft.region(0).entry(),
+        Vec::from_iter(ids.iter().map(|&id| draft.module.value(id).ty())),
+    );
     let (mut module, mut mapping) = (Module::default(), Mapping::default());
     let mut builder = Builder::at_top(&mut module);
     let region = builder.build_region(&types, |builder, kept| {
-        mapping.insert_all(&ids, kept);
+        mapping.insert_all(ids, kept);
         body.ops().for_each(|op| _ = builder.import(op, &mut mapping));
     });
     Func::build(
@@ -141,7 +180,7 @@ fn without_unused_arguments(
         None,
         region,
     );
-    (module, inputs)
+    module
 }
 
 /// Choices. The first option is the simplest.
@@ -175,12 +214,8 @@ impl Generator<'_> {
         (0..rank as i64).filter(|_| self.one_in(2)).collect()
     }
 
-    /// A size of at most `most`: often odd, or next to a multiple of a vector's length.
+    /// A size of at most `most`.
     pub fn size(&mut self, most: i64) -> i64 {
-        const SIZES: [i64; 24] = [
-            1, 2, 3, 4, 5, 6, 7, 8, 9, 12, 15, 16, 17, 24, 31, 32, 33, 48, 64, 67, 128, 257, 1030,
-            40_009,
-        ];
         let size = self.choose(&SIZES[..SIZES.partition_point(|&size| size <= most).max(1)]);
         if self.one_in(90) { 0 } else { size }
     }
@@ -242,7 +277,7 @@ impl Generator<'_> {
             if self.one_in(8) { None } else { self.find(need, |x| x.ty.rank() >= least_rank) };
         found.unwrap_or_else(|| {
             let rank = self.choose(&[1, 2, 2, 2, 3, 3, 4, 0]).max(least_rank);
-            let ty = Type::tensor(&self.shape(rank, self.budget), self.element());
+            let ty = Type::sized(&self.extents(rank, self.budget), self.element());
             self.argument(ty)
         })
     }
@@ -262,37 +297,47 @@ impl Generator<'_> {
         if self.has_reals {
             return reals::argument(self, ty);
         }
-        let data = self.data(ty);
-        self.argument_of(data, 4.0)
+        let mut data = self.data(ty);
+        self.checked_argument(ty, 4.0, |ty, _| data(ty)).unwrap_or_else(|| self.pattern(ty))
     }
 
+    /// An argument that is the same in every run.
     pub fn argument_of(&mut self, data: Dense, bound: f64) -> Value {
-        let id = self.builder.add_argument(self.entry, data.ty());
-        self.arguments.push((id, data.to_tensor().unwrap()));
+        self.argument_in_runs(data.ty(), bound, |_, _| data.clone())
+    }
+
+    pub fn add_argument(&mut self, ty: Type, tensors: Vec<Tensor>, bound: f64) -> Value {
+        let id = self.builder.add_argument(self.entry, ty);
+        self.arguments.push((id, tensors));
         self.value(id, Facts { bound, error: 0.0 })
     }
 
     pub fn splat(&mut self, ty: Type, value: f64) -> Value {
         let facts = Facts { bound: value.abs(), error: 0.0 };
+        if ty.is_open() {
+            let scalar = self.splat(Type::tensor(&[], ty.element()), value);
+            return self.emit(BroadcastInDim::state(scalar.id, &[], ty), facts);
+        }
         self.emit(Constant::state(&Dense::splat(ty, value).into()), facts)
     }
 
     fn literal(&mut self, ty: Type) -> Value {
-        if count(ty) > 64 || self.one_in(2) {
+        if ty.is_open() || count(ty) > 64 || self.one_in(2) {
             let value = self.choose(&[1.0, 0.0, 2.0, -1.0, 3.0]);
             return self.splat(ty, value);
         }
-        let data = self.data(ty).into();
+        let data = self.data(ty)(ty).into();
         self.emit(Constant::state(&data), Facts { bound: 4.0, error: 0.0 })
     }
 
     /// Elements from -4 to 4, and now and then NaN, an infinity, or among integers any bits at all.
-    fn data(&mut self, ty: Type) -> Dense {
+    fn data(&mut self, ty: Type) -> impl FnMut(Type) -> Dense + use<> {
         let (mut random, format) =
             (Random(self.below(1 << 16) as u64), ty.element().float_format());
         // A few in each tensor, so that not every sum is NaN.
-        let rarity = (self.has_specials && self.one_in(2)).then(|| (count(ty) as u64 / 3).max(5));
-        let element = |_| match (format, random.below(9) as i64 - 4) {
+        let rarity =
+            (self.has_specials && self.one_in(2)).then(|| (self.count(ty) as u64 / 3).max(5));
+        let mut element = move |_| match (format, random.below(9) as i64 - 4) {
             (Some(format), small) if rarity.is_some_and(|rarity| random.below(rarity) == 0) => {
                 format
                     .encode([f64::NAN, f64::INFINITY, f64::NEG_INFINITY][(small + 4) as usize % 3])
@@ -301,7 +346,7 @@ impl Generator<'_> {
             (None, _) if random.below(8) == 0 => random.below(u64::MAX),
             (None, small) => small as u64,
         };
-        Dense::from_bits(ty, (0..count(ty)).map(element))
+        move |ty| Dense::from_bits(ty, (0..count(ty)).map(&mut element))
     }
 }
 
@@ -335,10 +380,12 @@ impl Generator<'_> {
         let (region, block) = self.builder.open_region(types);
         let (outer, in_scope) =
             (std::mem::replace(&mut self.builder.block, block), self.pool.len());
+        let symbols = self.symbols.local.len();
         let yielded = fill(self, &self.builder.arguments(block));
         stablehlo::Return::build(&mut self.builder, &yielded);
         self.builder.block = outer;
         self.pool.truncate(in_scope);
+        self.symbols.local.truncate(symbols);
         region
     }
 
@@ -355,8 +402,14 @@ impl Generator<'_> {
         for step in steps {
             (self.step, self.taken) = (std::mem::take(step), (0, 0));
             let family = self.choose(if self.has_reals { reals::FAMILIES } else { FAMILIES });
+            let family = if self.is_open && self.one_in(10) {
+                self.choose(&[sizes::STEPS, control::GROWING])
+            } else {
+                family
+            };
             for value in self.choose(family)(self) {
-                if count(value.ty) <= 4 * self.budget && value.ty.rank() <= 5 {
+                let is_short = value.extents().iter().all(|size| size.weight() <= HEAVIEST_SIZE);
+                if is_short && self.count(value.ty) <= 4 * self.budget && value.ty.rank() <= 5 {
                     let value = if self.step.is_cut { self.argument(value.ty) } else { value };
                     self.pool.push(value);
                 }

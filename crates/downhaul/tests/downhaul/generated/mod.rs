@@ -1,6 +1,8 @@
 //! Random valid programs. On small integers the native engine must agree with the reference engine,
 //! and on [real floats](reals) both must stay within the bounds on their rounding errors.
 //!
+//! A program with [open sizes](sizes) is compiled once, and run at several.
+//!
 //! A [`Recipe`] of random numbers decides a program. When one fails, its recipe is shrunk for as
 //! long as the failure stays, and the program is written to a folder with its inputs. The seeds take
 //! turns on each instruction set of this processor, and with guard pages after and before buffers.
@@ -23,6 +25,7 @@ mod products;
 mod reals;
 mod recipe;
 mod reductions;
+mod sizes;
 mod trial;
 mod value;
 mod worker;
@@ -31,6 +34,9 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
+use downhaul::Options;
+use downhaul_ir::Source;
+use downhaul_reference::Settings;
 use downhaul_runtime::Isa;
 
 use self::generator::{Expected, Program};
@@ -40,16 +46,50 @@ use self::worker::Worker;
 
 #[test]
 fn engines_agree_on_random_programs() {
-    try_programs("60..200", "3000", |seed, largest| {
-        let budget = match seed % 200 {
-            0..90 => 24,
-            90..179 => 200,
-            179..195 => 3000,
-            195..199 => 20_000,
-            _ => largest,
-        };
-        Recipe::random(seed, budget.min(largest))
-    });
+    try_programs("60..200", "3000", |seed, largest| Recipe::random(seed, budget(seed, largest)));
+}
+
+#[test]
+fn engines_agree_on_random_programs_with_open_sizes() {
+    try_programs("80..200", "3000", |seed, largest| Recipe::open(seed, budget(seed, largest)));
+}
+
+fn budget(seed: u64, largest: i64) -> i64 {
+    let budget = match seed % 200 {
+        0..90 => 24,
+        90..179 => 200,
+        179..195 => 3000,
+        195..199 => 20_000,
+        _ => largest,
+    };
+    budget.min(largest)
+}
+
+/// Both engines start from what `specialize` makes, so here the oracle is the program as written.
+#[test]
+fn specializing_keeps_what_an_open_program_means() {
+    for seed in seeds("0..150") {
+        let program = Program::new(&mut Recipe::open(seed, 24));
+        let source = Source::new("generated", program.text.clone());
+        let written = downhaul_ir::text::parse(&source, downhaul_dialects::registry()).unwrap();
+        let main = written.symbol("main").and_then(|main| main.get()).unwrap();
+        let settings =
+            Settings { whole_windows: program.scatters_whole_windows, ..Settings::default() };
+        for (run, inputs) in program.runs.iter().enumerate() {
+            let place = format!("seed {seed}, run {run}\n{}", program.text);
+            let expected = downhaul_reference::run(main, inputs, &settings)
+                .unwrap_or_else(|error| panic!("{error}\n{place}"));
+            let fixed = Options::new().input_types(inputs.iter().map(|input| input.ty().clone()));
+            for options in [Options::new(), fixed] {
+                let found = trial::reference(&program, inputs, options);
+                assert_eq!(
+                    trial::difference(&found, &expected, &vec![0.0; expected.len()]),
+                    None,
+                    "{place}"
+                );
+            }
+        }
+    }
 }
 
 #[test]
@@ -64,13 +104,11 @@ fn real_floats_stay_within_their_bounds() {
 }
 
 /// The settings are those to use unless the environment has others.
-fn try_programs(seeds: &str, largest: &str, recipe: fn(u64, i64) -> Recipe) {
+fn try_programs(usual_seeds: &str, largest: &str, recipe: fn(u64, i64) -> Recipe) {
     if env::var_os(worker::SERVES).is_some() {
         return worker::serve();
     }
     let setting = |name, default: &str| env::var(name).unwrap_or_else(|_| default.into());
-    let seeds = setting("SEEDS", seeds);
-    let (first, end) = seeds.split_once("..").expect("SEEDS is a range");
     let largest: i64 = setting("LARGEST", largest).parse().unwrap();
     let folder = PathBuf::from(setting("FAILURES", env!("CARGO_TARGET_TMPDIR")));
 
@@ -81,9 +119,10 @@ fn try_programs(seeds: &str, largest: &str, recipe: fn(u64, i64) -> Recipe) {
     };
     let mut workers = Vec::from_iter(["end", "end", "start"].into_iter().flat_map(on_each_isa));
     let mut causes: BTreeMap<String, usize> = BTreeMap::new();
-    let seeds = first.parse::<u64>().unwrap()..end.parse().unwrap();
     let ways = |seed| if seed % 3 == 0 || env::var_os("SEEDS").is_some() { 2 } else { 1 };
-    for (seed, way) in seeds.flat_map(|seed| (0..ways(seed)).map(move |way| (seed, way))) {
+    for (seed, way) in
+        seeds(usual_seeds).flat_map(|seed| (0..ways(seed)).map(move |way| (seed, way)))
+    {
         let turn = Random(!seed).below(1 << 16) as usize % workers.len();
         let worker = &mut workers[turn][way];
         if seed % 1000 == 0 && way == 0 {
@@ -106,6 +145,12 @@ fn try_programs(seeds: &str, largest: &str, recipe: fn(u64, i64) -> Recipe) {
     assert!(causes.is_empty(), "programs failed, by cause: {causes:#?}");
 }
 
+fn seeds(usual: &str) -> std::ops::Range<u64> {
+    let seeds = env::var("SEEDS").unwrap_or_else(|_| usual.into());
+    let (first, end) = seeds.split_once("..").expect("SEEDS is a range");
+    first.parse().unwrap()..end.parse().unwrap()
+}
+
 fn shrink(mut recipe: Recipe, mut failure: Failure, worker: &mut Worker) -> (Program, Failure) {
     let mut program = Program::new(&mut recipe);
     recipe.shrink(|candidate| {
@@ -122,17 +167,24 @@ fn shrink(mut recipe: Recipe, mut failure: Failure, worker: &mut Worker) -> (Pro
 }
 
 fn report(folder: &Path, seed: u64, program: &Program, failure: &Failure, worker: &Worker) {
-    let [text, inputs] =
-        ["mlir", "safetensors"].map(|extension| format!("seed-{seed}.{extension}"));
+    let (text, inputs) =
+        (format!("seed-{seed}.mlir"), |run| format!("seed-{seed}-{run}.safetensors"));
     let environment = worker.environment.map(|(name, value)| format!("{name}={value}")).join(" ");
     let option = if program.scatters_whole_windows { " --scatter-whole-windows" } else { "" };
-    let command = format!("{environment} downhaul run {text} --inputs {inputs} --compare{option}");
+    let command = match program.runs.len() {
+        1 => format!("{environment} downhaul run {text} --inputs {} --compare{option}", inputs(0)),
+        // Inputs would fix the sizes before the program is compiled.
+        _ => format!(
+            "export {environment}\ndownhaul compile {text} -o open.dhl{option} && downhaul run open.dhl --inputs {}",
+            inputs(0)
+        ),
+    };
     let header = format!("{command}\n{}", failure.details);
     let comment: String = header.lines().map(|line| format!("// {line}\n")).collect();
     let annotated = format!("{comment}{}", program.text);
     fs::create_dir_all(folder).unwrap();
     fs::write(folder.join(text), &annotated).unwrap();
-    program.save_inputs(&folder.join(inputs));
+    (0..program.runs.len()).for_each(|run| program.save_inputs(run, &folder.join(inputs(run))));
     eprintln!("in {}:\n{annotated}", folder.display());
 }
 
@@ -149,7 +201,7 @@ fn a_select_of_single_floats_reads_nothing_beyond_them() {
     let inputs = [1f32, 2.0, 3.0].map(|x| downhaul::Tensor::from_slice([], &[x]).unwrap()).into();
     let program = Program {
         text: text.into(),
-        inputs,
+        runs: vec![inputs],
         expected: Expected::Near(vec![0.0]),
         scatters_whole_windows: false,
     };

@@ -1,13 +1,13 @@
 //! Steps that sum products: dots, attention and convolutions.
 
 use downhaul_dialects::stablehlo::*;
-use downhaul_ir::Type;
+use downhaul_ir::{Extent, Extents, Type};
 
 use super::elementwise::{arithmetic, as_float, convert, factors, finite};
 use super::generator::{Generator, Need, Steps};
 use super::layout::starts;
 use super::reductions::softmax_along;
-use super::value::{Value, bf16, count, f16};
+use super::value::{Value, bf16, f16};
 
 pub const STEPS: Steps = &[dot, dot, matmul, matvec, attention, convolution, convolution];
 
@@ -18,17 +18,16 @@ fn dot(g: &mut Generator) -> Vec<Value> {
     let order = g.permutation(x.ty.rank());
     let (summed, rest) = order.split_at(g.choose(&[1, 1, 1, 1, 2, 0]).min(order.len()));
     let batch = &rest[..g.choose(&[0, 0, 1, 2]).min(rest.len())];
-    let size =
-        |axes: &[i64]| axes.iter().map(|&axis| x.shape()[axis as usize]).product::<i64>().max(1);
-    let largest = (size(summed) * size(batch)).max(count(x.ty) / size(summed)).max(1);
+    let size = |axes: &[i64]| g.product(axes.iter().map(|&axis| x.extents()[axis as usize])).max(1);
+    let largest = (size(summed) * size(batch)).max(g.count(x.ty) / size(summed)).max(1);
     let free = g.choose(&[1, 1, 1, 0, 2]);
-    let free = g.shape(free, g.budget / largest);
+    let free = g.extents(free, g.budget / largest);
 
     let sizes =
-        [batch, summed].concat().into_iter().map(|axis| x.shape()[axis as usize]).chain(free);
-    let sizes: Vec<i64> = sizes.collect();
+        [batch, summed].concat().into_iter().map(|axis| x.extents()[axis as usize]).chain(free);
+    let sizes: Vec<Extent> = sizes.collect();
     let places = g.permutation(sizes.len());
-    let y = g.like(Need::Nothing, Type::tensor(&placed(&sizes, &places), x.element()));
+    let y = g.like(Need::Nothing, Type::sized(&placed(&sizes, &places), x.element()));
     let sides =
         [(x, batch, summed), (y, &places[..batch.len()], &places[batch.len()..][..summed.len()])];
     let first = g.below(2);
@@ -50,26 +49,29 @@ fn product(
         lhs_contracting_dimensions: lhs_sum.into(),
         rhs_contracting_dimensions: rhs_sum.into(),
     };
-    let terms = lhs_sum.iter().map(|&axis| lhs.shape()[axis as usize]).product();
+    let terms = g.product(lhs_sum.iter().map(|&axis| lhs.extents()[axis as usize]));
     let facts = lhs.facts.times(rhs.facts, lhs.epsilon()).summed(terms, lhs.epsilon());
     g.emit(DotGeneral::plain(lhs.id, rhs.id, &numbers), facts)
 }
 
 /// `shape[places[i]] = sizes[i]`
-fn placed(sizes: &[i64], places: &[i64]) -> Vec<i64> {
-    let mut shape = vec![0; sizes.len()];
+fn placed(sizes: &[Extent], places: &[i64]) -> Vec<Extent> {
+    let mut shape = vec![Extent::ZERO; sizes.len()];
     places.iter().zip(sizes).for_each(|(&place, &size)| shape[place as usize] = size);
     shape
 }
 
-fn operand(g: &mut Generator, shape: &[i64], element: Type) -> Value {
-    g.like(Need::Nothing, Type::tensor(shape, element))
+fn operand(g: &mut Generator, shape: &[Extent], element: Type) -> Value {
+    g.like(Need::Nothing, Type::sized(shape, element))
 }
 
 /// Three sizes, of which any two give a matrix within the budget. All may be large at once.
-fn sides(g: &mut Generator, budget: i64) -> [i64; 3] {
+fn sides(g: &mut Generator, budget: i64) -> [Extent; 3] {
     let most = budget.isqrt();
-    [(); 3].map(|()| if g.one_in(2) { most - g.up_to(most / 2) } else { g.size(most) })
+    [(); 3].map(|()| {
+        let size = if g.one_in(2) { most - g.up_to(most / 2) } else { g.size(most) };
+        g.or_open(size, most)
+    })
 }
 
 /// A layer: a plain matrix product and an elementwise op on it.
@@ -95,21 +97,20 @@ fn matvec(g: &mut Generator) -> Vec<Value> {
         ],
     );
     let ([_, n, k], (wide, narrow)) = (sides(g, g.budget / layers), g.choose(&pairs));
-    let stack = g.like(Need::Exact, Type::tensor(&[layers, k, n], narrow));
+    let stack = g.like(Need::Exact, Type::sized(&[layers.into(), k, n], narrow));
     let from = starts(g, stack);
-    let layer = g.emit(
-        DynamicSlice::state(stack.id, &from, downhaul_ir::Extents::of(&[1, k, n])),
-        stack.facts,
-    );
+    let layer = g
+        .emit(DynamicSlice::state(stack.id, &from, Extents::of(&[Extent::ONE, k, n])), stack.facts);
     let (rows, element) = (g.choose(&[1, 1, 5]), g.choose(&[wide, narrow]));
-    let x = g.like(Need::Exact, Type::tensor(&[rows, k], narrow));
+    let rows = g.or_open(rows, 17);
+    let x = g.like(Need::Exact, Type::sized(&[rows, k], narrow));
     let [x, layer] = [x, layer].map(|value| convert(g, value, element));
     vec![product(g, (x, &[], &[1]), (layer, &[], &[1]))]
 }
 
 fn attention(g: &mut Generator) -> Vec<Value> {
-    let heads = g.size(3);
-    let [queries, keys, depth] = sides(g, g.budget / heads.max(1));
+    let heads = g.extent(3);
+    let [queries, keys, depth] = sides(g, g.budget / g.most(heads).max(1));
     let [q, k, v] = [queries, keys, keys].map(|rows| operand(g, &[heads, rows, depth], Type::F32));
     let mut scores = product(g, (q, &[0], &[2]), (k, &[0], &[2]));
     if g.one_in(2) {
@@ -136,10 +137,11 @@ fn convolution(g: &mut Generator) -> Vec<Value> {
     let groups = g.choose(&[1, 1, 1, 2, 3, 16]).min(g.budget.isqrt());
     let (feature_groups, batch_groups) = if g.one_in(5) { (1, groups) } else { (groups, 1) };
     let channels = (g.budget.isqrt() / groups).min(67);
-    let (batch, inputs, outputs) = (g.size(3), g.size(channels), g.size(channels));
-    let room = g.budget / (batch * groups * inputs.max(outputs)).max(1);
-    let image: Vec<i64> =
-        (0..spatial).map(|_| g.size((room as f64).powf(1.0 / spatial as f64) as i64 + 2)).collect();
+    let (batch, inputs, outputs) = (g.extent(3), g.size(channels), g.size(channels));
+    let room = g.budget / (g.most(batch) * groups * inputs.max(outputs)).max(1);
+    let image: Vec<Extent> = (0..spatial)
+        .map(|_| g.extent((room as f64).powf(1.0 / spatial as f64) as i64 + 2))
+        .collect();
 
     // The plainest windows have the most special kernels.
     let is_plain = !g.one_in(2);
@@ -161,10 +163,11 @@ fn convolution(g: &mut Generator) -> Vec<Value> {
         _ => [(); 3].map(|()| g.permutation(spatial + 2)),
     };
     let lhs = placed(
-        &[&[batch * batch_groups, inputs * feature_groups], &image[..]].concat(),
+        &[&[batch * batch_groups, (inputs * feature_groups).into()], &image[..]].concat(),
         &layouts[0],
     );
-    let rhs = placed(&[&[inputs, outputs * groups], &window[..]].concat(), &layouts[1]);
+    let rhs =
+        placed(&Extents::of(&[&[inputs, outputs * groups], &window[..]].concat()), &layouts[1]);
     let [lhs, rhs] = [lhs, rhs].map(|shape| {
         let any = operand(g, &shape, element);
         finite(g, any)

@@ -9,6 +9,8 @@ pub struct Recipe {
     pub budget: i64,
     /// Whether floats are any numbers, rather than small integers.
     pub has_reals: bool,
+    /// Whether sizes may be symbols.
+    pub is_open: bool,
     /// Whether float arguments may hold NaN and infinities.
     pub has_specials: bool,
     pub scatters_whole_windows: bool,
@@ -57,13 +59,31 @@ impl Recipe {
         let mut random = Random(seed);
         let [has_specials, scatters_whole_windows] = [(); 2].map(|()| random.below(4) == 0);
         let steps = random.steps(12, 0);
-        Self { budget, has_reals: false, has_specials, scatters_whole_windows, steps }
+        Self {
+            budget,
+            has_reals: false,
+            is_open: false,
+            has_specials,
+            scatters_whole_windows,
+            steps,
+        }
+    }
+
+    pub fn open(seed: u64, budget: i64) -> Self {
+        Self { is_open: true, ..Self::random(seed, budget) }
     }
 
     /// These programs are short, since each step widens the intervals.
     pub fn of_reals(seed: u64, budget: i64) -> Self {
         let steps = Random(seed).steps(6, 2);
-        Self { budget, has_reals: true, has_specials: false, scatters_whole_windows: false, steps }
+        Self {
+            budget,
+            has_reals: true,
+            is_open: false,
+            has_specials: false,
+            scatters_whole_windows: false,
+            steps,
+        }
     }
 
     /// Keeps every simplification that `still_fails`, until none does.

@@ -1,11 +1,12 @@
 //! Steps that combine elements along axes or within windows.
 
+use downhaul_dialects::downhaul::Scan;
 use downhaul_dialects::stablehlo::*;
-use downhaul_ir::{OpDef, RegionId, Type};
+use downhaul_ir::{Extent, OpDef, RegionId, Type};
 
 use super::elementwise::{apply, arithmetic, as_float, binary, finite};
 use super::generator::{Generator, Need, Steps};
-use super::value::{Facts, Value, count};
+use super::value::{Facts, Value};
 
 pub const STEPS: Steps =
     &[reduction, reduction, normalization, softmax, argmax, pooling, unpooling, running];
@@ -36,8 +37,8 @@ fn initial(g: &mut Generator, def: &'static OpDef, x: Value, terms: i64) -> (Val
     (any, x.facts.or(any.facts))
 }
 
-fn reduce(g: &mut Generator, def: &'static OpDef, x: Value, axes: &[i64]) -> Value {
-    let terms = axes.iter().map(|&axis| x.shape()[axis as usize]).product();
+pub fn reduce(g: &mut Generator, def: &'static OpDef, x: Value, axes: &[i64]) -> Value {
+    let terms = g.product(axes.iter().map(|&axis| x.extents()[axis as usize]));
     let ((initial, facts), body) = (initial(g, def, x, terms), body(g, def, x));
     g.emit(Reduce::state(&[x.id], &[initial.id], axes, body), facts)
 }
@@ -85,7 +86,7 @@ pub fn softmax_along(g: &mut Generator, x: Value, axes: &[i64]) -> Value {
     let weights = apply(g, Exponential::DEF, &[shifted], x.facts);
     let total = reduce(g, Add::DEF, weights, axes);
     let total = spread(g, total, x, axes);
-    let terms: i64 = axes.iter().map(|&axis| x.shape()[axis as usize]).product();
+    let terms = g.product(axes.iter().map(|&axis| x.extents()[axis as usize]));
     // The error of the total, relative to it.
     let weight = Facts { bound: 1.0, error: x.epsilon() };
     let total_error = weight.summed(terms, x.epsilon()).error / terms.max(1) as f64;
@@ -121,13 +122,14 @@ fn argmax(g: &mut Generator) -> Vec<Value> {
 
 /// The sizes of a window that is not too slow for the reference, and its strides.
 fn window(g: &mut Generator, x: Value) -> (Vec<i64>, Vec<i64>) {
-    let mut room = (8 * g.budget / count(x.ty).max(1)).min(64);
-    let size = |&size: &i64| {
+    let mut room = (8 * g.budget / g.count(x.ty).max(1)).min(64);
+    let size = |&size: &Extent| {
+        let size = g.most(size);
         let chosen = g.choose(&[1, 1, 2, 3, size]).clamp(1, room.min(size + 1).max(1));
         room /= chosen;
         chosen
     };
-    let sizes = x.shape().iter().map(size).collect();
+    let sizes = x.extents().iter().map(size).collect();
     (sizes, x.shape().iter().map(|_| g.choose(&[1, 1, 2, 3])).collect())
 }
 
@@ -157,8 +159,13 @@ fn pooling(g: &mut Generator) -> Vec<Value> {
 fn running(g: &mut Generator) -> Vec<Value> {
     let x = g.any(Need::Nothing, 1);
     let (axis, def) = (g.below(x.ty.rank()), combiner(g, x));
-    let length = x.shape()[axis].max(1);
-    if length * count(x.ty) > 40 * g.budget {
+    let length = g.most(x.extents()[axis]).max(1);
+    if x.extents()[axis].is_open() {
+        let ((initial, facts), body) = (initial(g, def, x, length), body(g, def, x));
+        let is_reversed = g.one_in(2);
+        return vec![g.emit(Scan::state(x.id, initial.id, axis as i64, is_reversed, body), facts)];
+    }
+    if length * g.count(x.ty) > 40 * g.budget {
         return Vec::new();
     }
     let (mut sizes, mut padding) = (vec![1; x.ty.rank()], vec![[0; 2]; x.ty.rank()]);
@@ -179,11 +186,15 @@ fn unpooling(g: &mut Generator) -> Vec<Value> {
     let padding: Vec<[i64; 2]> =
         sizes.iter().map(|&size| [(); 2].map(|()| g.up_to(size - 1))).collect();
     let places = |d: usize| {
-        (x.shape()[d] + padding[d][0] + padding[d][1] - sizes[d]).div_euclid(strides[d]) + 1
+        window_positions(
+            x.extents()[d] + padding[d][0] + padding[d][1],
+            sizes[d].into(),
+            strides[d],
+        )
     };
-    let places: Vec<i64> = (0..sizes.len()).map(|d| places(d).max(0)).collect();
+    let places: Vec<Extent> = (0..sizes.len()).map(places).collect();
     let (source, zero) =
-        (g.like(Need::Nothing, Type::tensor(&places, x.element())), g.splat(x.scalar(), 0.0));
+        (g.like(Need::Nothing, Type::sized(&places, x.element())), g.splat(x.scalar(), 0.0));
     let select = g.region(&[x.scalar(); 2], |g, pair| {
         vec![Compare::build(&mut g.builder, pair[0], pair[1], ComparisonDirection::Ge, None)]
     });

@@ -26,30 +26,39 @@ pub fn run(program: &Program, native: &mut Worker) -> Result<(), Failure> {
         let details = format!("{status}\n{}", head.join("\n"));
         Failure { kind: format!("{status}: {}", gist(&stderr)), details }
     })?;
-    let named = |name: String| found.iter().find(|entry| entry.0 == name).unwrap().1.clone();
-    let found = Vec::from_iter((0..found.len()).map(|number| named(format!("result{number}"))));
-    let problem = match &program.expected {
-        Expected::Near(tolerances) => difference(&found, &reference(program), tolerances),
-        Expected::Within(intervals) => stray("native", &found, intervals).or_else(|| {
-            let is_quick =
-                program.inputs.iter().all(|input| input.bytes().len() <= MOST_REFERENCE_BYTES);
-            is_quick.then(|| stray("reference", &reference(program), intervals))?
-        }),
-    };
+    let problem = found.iter().zip(&program.runs).enumerate().find_map(|(run, (found, inputs))| {
+        let named = |name: String| found.iter().find(|entry| entry.0 == name).unwrap().1.clone();
+        let found = Vec::from_iter((0..found.len()).map(|number| named(format!("result{number}"))));
+        Some(format!("in run {run}, {}", judge(program, inputs, &found)?))
+    });
     problem.map_or(Ok(()), |details| Err(Failure { kind: WRONG.into(), details }))
 }
 
-fn reference(program: &Program) -> Vec<Tensor> {
-    let options = Options::new()
-        .engine(Engine::Reference)
-        .scatter_whole_windows(program.scatters_whole_windows);
+fn judge(program: &Program, inputs: &[Tensor], found: &[Tensor]) -> Option<String> {
+    let reference = || reference(program, inputs, Options::new());
+    match &program.expected {
+        Expected::Near(tolerances) => difference(found, &reference(), tolerances),
+        Expected::Within(intervals) => stray("native", found, intervals).or_else(|| {
+            let is_quick = inputs.iter().all(|input| input.bytes().len() <= MOST_REFERENCE_BYTES);
+            is_quick.then(|| stray("reference", &reference(), intervals))?
+        }),
+    }
+}
+
+pub fn reference(program: &Program, inputs: &[Tensor], options: Options) -> Vec<Tensor> {
+    let options =
+        options.engine(Engine::Reference).scatter_whole_windows(program.scatters_whole_windows);
     Module::parse(&program.text)
-        .and_then(|module| module.compile(&options)?.run(&program.inputs))
+        .and_then(|module| module.compile(&options)?.run(inputs))
         .unwrap_or_else(|error| panic!("{error}\n{}", program.text))
 }
 
-fn difference(native: &[Tensor], reference: &[Tensor], tolerances: &[f64]) -> Option<String> {
+pub fn difference(native: &[Tensor], reference: &[Tensor], tolerances: &[f64]) -> Option<String> {
     tolerances.iter().enumerate().find_map(|(number, tolerance)| {
+        let [found, wanted] = [native, reference].map(|results| results[number].ty());
+        if found != wanted {
+            return Some(format!("result{number} is a {found}, but should be a {wanted}"));
+        }
         let worst = Difference::between(&native[number], &reference[number])?;
         let Difference { index, values: [native, reference], count, distance, .. } = worst;
         (distance > *tolerance).then(|| {

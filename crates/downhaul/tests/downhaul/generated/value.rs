@@ -5,7 +5,7 @@
 //! a result, and only exact values reach ops that a rounding could tip over, such as comparisons.
 
 use downhaul::FloatFormat;
-use downhaul_ir::{Type, ValueId};
+use downhaul_ir::{Extent, Type, ValueId};
 
 #[derive(Clone, Copy)]
 pub struct Value {
@@ -28,6 +28,10 @@ const UNBOUNDED: f64 = 1e30;
 impl Value {
     pub fn shape(self) -> &'static [i64] {
         self.ty.shape()
+    }
+
+    pub fn extents(self) -> &'static [Extent] {
+        self.ty.extents()
     }
 
     pub fn element(self) -> Type {

@@ -21,6 +21,8 @@ pub const SERVES: &str = "SERVES";
 const DONE: &str = "done";
 const PATIENCE: Duration = Duration::from_secs(120);
 
+pub type Named = Vec<(String, Tensor)>;
+
 pub struct Worker {
     pub environment: [(&'static str, &'static str); 3],
     directory: TempDir,
@@ -38,17 +40,22 @@ impl Worker {
         Self { environment, directory: tempfile::tempdir().unwrap(), process: None }
     }
 
-    /// The named results, or else how the process ended and its standard error.
-    pub fn run(&mut self, program: &Program) -> Result<Vec<(String, Tensor)>, (String, String)> {
+    /// The named results of each run, or else how the process ended and its standard error.
+    pub fn run(&mut self, program: &Program) -> Result<Vec<Named>, (String, String)> {
         let (mut child, finished) = self.process.take().unwrap_or_else(|| self.start());
-        let path = |name| self.directory.path().join(name);
+        let path = |name: &str| self.directory.path().join(name);
         fs::write(path("program.mlir"), &program.text).unwrap();
-        program.save_inputs(&path("in.safetensors"));
-        writeln!(child.stdin.as_mut().unwrap(), "{}", program.scatters_whole_windows).unwrap();
+        let runs = 0..program.runs.len();
+        runs.clone()
+            .for_each(|run| program.save_inputs(run, &path(&format!("in{run}.safetensors"))));
+        writeln!(child.stdin.as_mut().unwrap(), "{} {}", runs.end, program.scatters_whole_windows)
+            .unwrap();
         match finished.recv_timeout(PATIENCE) {
             Ok(()) => {
                 self.process = Some((child, finished));
-                return Ok(read_tensors(path("out.safetensors")).unwrap());
+                return Ok(runs
+                    .map(|run| read_tensors(path(&format!("out{run}.safetensors"))).unwrap())
+                    .collect());
             }
             Err(mpsc::RecvTimeoutError::Timeout) => child.kill().unwrap(),
             Err(mpsc::RecvTimeoutError::Disconnected) => {}
@@ -80,18 +87,25 @@ impl Drop for Worker {
     }
 }
 
-/// Runs the program in the current folder once for each line of input.
+/// For each line of input, compiles the program in the current folder once and does its runs.
 pub fn serve() {
-    let run = |options: Options| -> downhaul::Result<()> {
-        let mut inputs = read_tensors("in.safetensors")?;
-        inputs.sort_by_key(|(name, _)| (name.len(), name.clone()));
-        let inputs = Vec::from_iter(inputs.into_iter().map(|(_, tensor)| tensor));
-        let outputs = Module::load("program.mlir")?.compile(&options)?.run(&inputs)?;
-        let names = (0..).map(|number| format!("result{number}"));
-        Ok(write_tensors("out.safetensors", &Vec::from_iter(names.zip(outputs)))?)
+    let run = |runs: usize, options: Options| -> downhaul::Result<()> {
+        let executable = Module::load("program.mlir")?.compile(&options)?;
+        (0..runs).try_for_each(|run| {
+            let mut inputs = read_tensors(format!("in{run}.safetensors"))?;
+            inputs.sort_by_key(|(name, _)| (name.len(), name.clone()));
+            let outputs =
+                executable.run(&Vec::from_iter(inputs.into_iter().map(|(_, tensor)| tensor)))?;
+            let names = (0..).map(|number| format!("result{number}"));
+            Ok(write_tensors(format!("out{run}.safetensors"), &Vec::from_iter(names.zip(outputs)))?)
+        })
     };
-    for whole_windows in io::stdin().lines().map(|line| line.unwrap() == "true") {
-        if let Err(error) = run(Options::new().scatter_whole_windows(whole_windows)) {
+    for line in io::stdin().lines().map(Result::unwrap) {
+        let (runs, whole_windows) = line.split_once(' ').unwrap();
+        if let Err(error) = run(
+            runs.parse().unwrap(),
+            Options::new().scatter_whole_windows(whole_windows == "true"),
+        ) {
             eprintln!("{error}");
             std::process::exit(1);
         }

@@ -1,4 +1,4 @@
-// What depends on data stays dynamic: a value that grows in a loop, and branches that disagree.
+// A size that depends on data crosses with a `?`: in a loop that grows, and branches that disagree.
 // run: opt %s --pass refine-shapes
 func.func @main(%x: tensor<2xf32>, %go: tensor<i1>) -> (tensor<?xf32>, tensor<?xf32>, tensor<?xf32>) {
   %any = stablehlo.convert %x : (tensor<2xf32>) -> tensor<?xf32>

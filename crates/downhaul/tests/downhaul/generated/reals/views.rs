@@ -1,7 +1,8 @@
 //! Steps that move elements.
 
 use downhaul_dialects::stablehlo::*;
-use downhaul_ir::{OpState, Type};
+
+use downhaul_ir::{Extents, OpState, Type};
 
 use super::{along, any, emit, known, offsets, other_axes, strides};
 use crate::generated::generator::{Generator, Steps};
@@ -44,17 +45,7 @@ pub fn slice(g: &mut Generator, x: Value, axis: usize, part: std::ops::Range<i64
     (starts[axis], limits[axis], shape[axis]) = (part.start, part.end, part.end - part.start);
     let (first, steps) = ((part.start * strides[axis]) as usize, vec![1; shape.len()]);
     let positions = offsets(&shape, &strides).into_iter().map(|at| first + at);
-    moved(
-        g,
-        Slice::state(
-            x.id,
-            downhaul_ir::Extents::of(&starts),
-            downhaul_ir::Extents::of(&limits),
-            &steps,
-        ),
-        x,
-        positions,
-    )
+    moved(g, Slice::state(x.id, Extents::of(&starts), Extents::of(&limits), &steps), x, positions)
 }
 
 pub fn barrier(g: &mut Generator, x: Value) -> Value {

@@ -1,0 +1,250 @@
+//! Open sizes that contradict a program are an error, however the program spells them.
+
+use downhaul::{Engine, Module, Options, Tensor};
+use expect_test::expect;
+
+/// Its arguments are `%x`, of the type `x`, and a `%k: tensor<i64>`.
+fn program(x: &str, body: &str, result: &str) -> String {
+    format!(
+        "func.func @main(%x: {x}, %k: tensor<i64>) -> {result} {{\n{body}\nreturn %y : {result}\n}}"
+    )
+}
+
+fn ramp(length: usize) -> Tensor {
+    Tensor::from_slice([length], &Vec::from_iter(1..=length as i32)).unwrap()
+}
+
+/// What each engine gives for `x = [1, 2, ..., length]`, with open sizes. With the sizes of the
+/// inputs, it must give the same elements, or fail too.
+fn outcome(text: &str, length: usize, k: i64) -> Result<Vec<i32>, String> {
+    let (module, inputs) =
+        (Module::parse(text).unwrap(), [ramp(length), Tensor::from_slice([], &[k]).unwrap()]);
+    let run = |options: Options| {
+        let outputs = module.compile(&options).and_then(|executable| executable.run(&inputs));
+        let outputs = outputs.map_err(|error| error.diagnostics()[0].message().to_owned())?;
+        Ok(outputs[0].as_slice::<i32>().unwrap().to_vec())
+    };
+    let [reference, native] = [Engine::Reference, Engine::Native].map(|engine| {
+        let open: Result<_, String> = run(Options::new().engine(engine));
+        let fixed = run(Options::new()
+            .engine(engine)
+            .input_types(inputs.iter().map(|input| input.ty().clone())));
+        assert_eq!(open.as_ref().ok(), fixed.as_ref().ok(), "{open:?} and {fixed:?} of\n{text}");
+        open
+    });
+    assert_eq!(native.as_ref().ok(), reference.as_ref().ok(), "{native:?} of\n{text}");
+    reference
+}
+
+fn refusal(text: &str) -> String {
+    let error = Module::parse(text)
+        .unwrap()
+        .compile(&Options::new().engine(Engine::Reference))
+        .unwrap_err();
+    error.diagnostics()[0].message().into()
+}
+
+const VECTOR: &str = "tensor<{n}xi32>";
+
+#[test]
+fn what_an_op_needs_of_its_sizes_is_checked() {
+    let gather = |indices: &str| {
+        format!(
+            "%i = stablehlo.iota dim = 0 : tensor<{indices}xi32>
+             %y = \"stablehlo.gather\"(%x, %i) <{{dimension_numbers = #stablehlo.gather<collapsed_slice_dims = [0],
+               start_index_map = [0], index_vector_dim = 1>, slice_sizes = array<i64: 1>}}> : (IN, tensor<{indices}xi32>) -> OUT"
+        )
+    };
+    let scatter = "%u = stablehlo.constant dense<7> : tensor<2xi32>
+        %y = \"stablehlo.scatter\"(%x, %k, %u) <{scatter_dimension_numbers = #stablehlo.scatter<update_window_dims = [0],
+          scatter_dims_to_operand_dims = [0], index_vector_dim = 0>}> ({
+          ^bb0(%a: tensor<i32>, %b: tensor<i32>): stablehlo.return %b : tensor<i32>
+        }) : (IN, tensor<i64>, tensor<2xi32>) -> OUT";
+    let update = "%u = stablehlo.constant dense<7> : tensor<2xi32>
+        %y = stablehlo.dynamic_update_slice %x, %u, %k : (IN, tensor<2xi32>, tensor<i64>) -> OUT";
+    let pad = "%z = stablehlo.constant dense<0> : tensor<i32>
+        %y = stablehlo.pad %x, %z, low = [-3], high = [1], interior = [0] : (IN, tensor<i32>) -> OUT";
+    // Each with the size of its result, a length that suits it, and one that does not.
+    let cases: &[(&str, &str, [usize; 2])] = &[
+        ("%y = stablehlo.slice %x [1:3] : (IN) -> OUT", "2", [3, 2]),
+        ("%y = stablehlo.slice %x [{n - 2}:{n}] : (IN) -> OUT", "2", [3, 1]),
+        ("%y = stablehlo.reshape %x : (IN) -> OUT", "{div(n, 2)}x2", [4, 5]),
+        ("%y = downhaul.stretch %x : IN to OUT", "3", [1, 2]),
+        ("%y = stablehlo.iota dim = 0 : OUT", "{3 - n}", [1, 4]),
+        (
+            "%y = stablehlo.dynamic_slice %x, %k, sizes = [2] : (IN, tensor<i64>) -> OUT",
+            "2",
+            [4, 1],
+        ),
+        ("%y, %i = chlo.top_k(%x, k = 2) : IN -> (OUT, OUT)", "2", [3, 1]),
+        (pad, "{n - 2}", [4, 1]),
+        (update, "{n}", [3, 1]),
+        (scatter, "{n}", [3, 1]),
+        (&gather("2"), "2", [1, 0]),
+        (&gather("{max(1 - n, 0) + n}"), "{max(1 - n, 0) + n}", [2, 0]),
+    ];
+    let mut lines = String::new();
+    for (body, sizes, [good, bad]) in cases {
+        let result = format!("tensor<{sizes}xi32>");
+        let text = program(VECTOR, &body.replace("IN", VECTOR).replace("OUT", &result), &result);
+        lines += &format!(
+            "{:?}, {}\n",
+            outcome(&text, *good, 1).unwrap(),
+            outcome(&text, *bad, 1).unwrap_err()
+        );
+    }
+    expect![[""]].assert_eq(&lines);
+    let nothing = gather("{n}").replace("IN", VECTOR).replace("OUT", VECTOR);
+    assert_eq!(outcome(&program(VECTOR, &nothing, VECTOR), 0, 0), Ok(Vec::new()));
+}
+
+#[test]
+fn a_check_of_a_broadcast_that_is_none_proves_nothing() {
+    let body = "downhaul.measure %k as {m}, \"k\"
+        downhaul.expect {broadcast(m, n + 1)} at_most {n}, \"too long\"
+        downhaul.expect {n} equals 4, \"not four\"
+        %y = stablehlo.slice %x [0:{broadcast(m, n + 1)}] : (tensor<{n}xi32>) -> tensor<{broadcast(m, n + 1)}xi32>";
+    outcome(&program(VECTOR, body, "tensor<{broadcast(m, n + 1)}xi32>"), 4, 2).unwrap_err();
+}
+
+#[test]
+fn a_branch_fails_only_the_runs_that_take_it() {
+    let body = "%zero = stablehlo.constant dense<0> : tensor<i64>
+        %go = stablehlo.compare GT, %k, %zero : (tensor<i64>, tensor<i64>) -> tensor<i1>
+        downhaul.expect {n} equals 2, \"not two\"
+        %y = \"stablehlo.if\"(%go) ({
+          downhaul.expect 3 at_most {n}, \"{1} is too few\"
+          %0 = stablehlo.slice %x [2:3] : (tensor<{n}xi32>) -> tensor<1xi32>
+          stablehlo.return %0 : tensor<1xi32>
+        }, {
+          %0 = stablehlo.slice %x [1:2] : (tensor<{n}xi32>) -> tensor<1xi32>
+          stablehlo.return %0 : tensor<1xi32>
+        }) : (tensor<i1>) -> tensor<1xi32>";
+    let text = program(VECTOR, body, "tensor<1xi32>");
+    assert_eq!([0, 1].map(|k| outcome(&text, 2, k)), [Ok(vec![2]), Err("2 is too few".into())]);
+}
+
+#[test]
+fn dynamic_ops_take_their_sizes_from_data() {
+    let lists = "%l = stablehlo.reshape %k : (tensor<i64>) -> LIST
+        %l0 = stablehlo.constant dense<0> : LIST
+        %l1 = stablehlo.constant dense<1> : LIST
+        %k32 = stablehlo.convert %k : (tensor<i64>) -> tensor<i32>
+        %ramp = stablehlo.dynamic_iota %l, dim = 0 : (LIST) -> ANY\n";
+    // Each with a length and a `k` that suit it, and a pair that does not.
+    let cases = [
+        ("%y = stablehlo.add %x, %ramp : ANY", [(2, 2), (2, 3)]),
+        ("%y = stablehlo.negate %ramp : ANY", [(0, 3), (0, -1)]),
+        ("%y = chlo.broadcast_add %x, %ramp : (ANY, ANY) -> ANY", [(1, 3), (2, 3)]),
+        ("%y = stablehlo.dynamic_reshape %x, %l : (ANY, LIST) -> ANY", [(2, 2), (2, 1)]),
+        (
+            "%y = stablehlo.dynamic_broadcast_in_dim %x, %l, dims = [0] : (ANY, LIST) -> ANY",
+            [(1, 3), (2, 3)],
+        ),
+        (
+            "%y = stablehlo.real_dynamic_slice %x, %l1, %l, %l1 : (ANY, LIST, LIST, LIST) -> ANY",
+            [(4, 3), (2, 3)],
+        ),
+        (
+            "%y = stablehlo.dynamic_pad %x, %k32, %l, %l1, %l0 : (ANY, tensor<i32>, LIST, LIST, LIST) -> ANY",
+            [(3, -1), (1, -3)],
+        ),
+        (
+            "%y = stablehlo.set_dimension_size %x, %k32, dim = 0 : (ANY, tensor<i32>) -> ANY",
+            [(3, 2), (3, 4)],
+        ),
+        (
+            "%y, %i = stablehlo.custom_call @stablehlo.dynamic_top_k(%x, %k32) : (ANY, tensor<i32>) -> (ANY, ANY)",
+            [(4, 2), (1, 2)],
+        ),
+        (
+            "%four = tensor.cast %x : ANY to tensor<4xi32>\n%y = tensor.cast %four : tensor<4xi32> to ANY",
+            [(4, 0), (3, 0)],
+        ),
+    ];
+    let mut lines = String::new();
+    for (op, [good, bad]) in cases {
+        let text = program("ANY", &format!("{lists}{op}"), "ANY");
+        let text = text.replace("ANY", "tensor<?xi32>").replace("LIST", "tensor<1xi64>");
+        lines += &format!(
+            "{:?}, {}\n",
+            outcome(&text, good.0, good.1).unwrap(),
+            outcome(&text, bad.0, bad.1).unwrap_err()
+        );
+    }
+    expect![[""]].assert_eq(&lines);
+}
+
+#[test]
+fn a_bound_limits_its_dimension() {
+    let bounded = "tensor<?xi32, #stablehlo.bounds<3>>";
+    let text = program(bounded, &format!("%y = stablehlo.negate %x : {bounded}"), bounded);
+    assert_eq!(outcome(&text, 3, 0), Ok(vec![-1, -2, -3]));
+    expect![[""]].assert_eq(&outcome(&text, 4, 0).unwrap_err());
+}
+
+#[test]
+fn an_error_says_where_each_symbol_comes_from() {
+    let text = "func.func @main(%x: tensor<{n}xi32> {downhaul.name = \"x\"}, %y: tensor<{m}xi32>, %z: tensor<{n}xi32>) {
+        downhaul.expect {n + 1} at_most {m}, \"{0} do not fit in {1}\"
+        return
+    }";
+    let (module, mut lines) = (Module::parse(text).unwrap(), String::new());
+    for inputs in [[2, 2, 2], [2, 5, 3]].map(|lengths| lengths.map(ramp)) {
+        let fixed = Options::new().input_types(inputs.iter().map(|input| input.ty().clone()));
+        for options in [Options::new(), fixed] {
+            let error = module
+                .compile(&options.engine(Engine::Reference))
+                .and_then(|code| code.run(&inputs))
+                .unwrap_err();
+            let found = &error.diagnostics()[0];
+            lines += &format!("{} {:?}\n", found.message(), found.notes());
+        }
+    }
+    expect![[""]].assert_eq(&lines);
+}
+
+#[test]
+fn a_symbol_is_bound_once_and_before_its_uses() {
+    let (measure, iota) =
+        ("downhaul.measure %k as {m}, \"k\"\n", "%y = stablehlo.iota dim = 0 : tensor<{m}xi32>\n");
+    let branch = format!(
+        "%i = stablehlo.convert %k : (tensor<i64>) -> tensor<i32>
+        \"stablehlo.case\"(%i) ({{ {measure} stablehlo.return }}) : (tensor<i32>) -> ()\n"
+    );
+    let cases = [
+        (VECTOR, format!("{iota}{measure}")),
+        (VECTOR, format!("{branch}{iota}")),
+        (VECTOR, format!("{measure}{measure}{iota}")),
+        ("tensor<{m}xi32>", format!("{measure}{iota}")),
+        ("tensor<{m + 1}xi32>", iota.into()),
+    ];
+    let messages = cases.map(|(x, body)| refusal(&program(x, &body, "tensor<{m}xi32>")) + "\n");
+    expect![[""]].assert_eq(&messages.concat());
+}
+
+#[test]
+fn an_open_size_is_refused_where_a_constant_is_needed() {
+    let reduce = |body: &str| {
+        format!(
+            "%z = stablehlo.constant dense<0.0> : tensor<f32>
+             %y = stablehlo.reduce(%x init: %z) across dimensions = [0] : (IN, tensor<f32>) -> OUT
+             reducer(%a: tensor<f32>, %b: tensor<f32>) {{ {body}\nstablehlo.return %a : tensor<f32> }}"
+        )
+    };
+    let cases: &[(&str, &str, &str)] = &[
+        ("1x1x{n}", "%w = stablehlo.constant dense<1.0> : tensor<1x1x9xf32>
+          %y = stablehlo.convolution(%w, %x) dim_numbers = [b, f, 0]x[o, i, 0]->[b, f, 0], window = {}
+            {batch_group_count = 1 : i64, feature_group_count = 1 : i64} : (tensor<1x1x9xf32>, IN) -> OUT", "1x1x3xf32"),
+        ("{n}", "%y = stablehlo.fft %x, type = RFFT, length = [4] : (IN) -> OUT", "3xcomplex<f32>"),
+        ("{n}", "%y = stablehlo.unary_einsum %x, config = \"a->\" : (IN) -> OUT", "f32"),
+        ("{n}", &reduce("downhaul.expect 1 at_most {n}, \"empty\""), "f32"),
+        ("{n}", "%y = func.call @main(%x, %k) : (IN, tensor<i64>) -> OUT", "f32"),
+        ("?", "%y = stablehlo.custom_call @opaque(%x) : (IN) -> OUT", "?xf32"),
+    ];
+    let messages = cases.iter().map(|(sizes, body, result)| {
+        let (x, result) = (format!("tensor<{sizes}xf32>"), format!("tensor<{result}>"));
+        refusal(&program(&x, &body.replace("IN", &x).replace("OUT", &result), &result)) + "\n"
+    });
+    expect![[""]].assert_eq(&messages.collect::<String>());
+}
