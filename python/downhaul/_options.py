@@ -4,6 +4,7 @@ One that only tunes ONNX Runtime is accepted, and has no effect. One that would 
 followed or refused: these classes have slots, so even an unknown attribute is an error.
 """
 
+import copy
 import enum
 import operator
 import os
@@ -158,6 +159,24 @@ class Settings(NamedTuple):
     dimensions: list[tuple[str, int]]
 
 
+def own_copy(options: object) -> SessionOptions:
+    """ONNX Runtime's own class is taken too, though not all that it holds can be read."""
+    if isinstance(options, SessionOptions):
+        return copy.copy(options)
+    ours = SessionOptions()
+    if options is None:
+        return ours
+    if not hasattr(options, "intra_op_num_threads"):
+        raise TypeError(
+            f"`sess_options`: expected SessionOptions, found a {type(options).__name__}"
+        )
+    advice = "use downhaul.SessionOptions for entries, initializers and dimensions to count"
+    warnings.warn(f"only the attributes of these options are read; {advice}", stacklevel=3)
+    for name in SessionOptions.__slots__:
+        setattr(ours, name, getattr(options, name, getattr(ours, name)))
+    return ours
+
+
 def settle(
     options: SessionOptions,
     threads: int | None,
@@ -165,9 +184,6 @@ def settle(
     entry: str | None,
     weights: str | os.PathLike[str] | None,
 ) -> Settings:
-    if not isinstance(options, SessionOptions):
-        kind = f"{type(options).__module__}.{type(options).__qualname__}"
-        raise TypeError(f"`sess_options`: expected a downhaul.SessionOptions, found a {kind}")
     if options.enable_profiling:
         warnings.warn("downhaul writes no profile; use `downhaul explain`", stacklevel=3)
     if options.optimized_model_filepath:

@@ -67,17 +67,19 @@ class InferenceSession:
         # The command line has no use for NumPy, and starts sooner without it.
         from downhaul import _arrays
 
-        self._options = copy.copy(SessionOptions() if sess_options is None else sess_options)
+        self._options = _options.own_copy(sess_options)
         settings = _options.settle(self._options, threads, seed, entry, weights)
         _options.check_providers(providers)
         self._source = source = _source(path_or_bytes)
         self._native = _interruptibly(lambda: _native.Session(source, settings, _arrays.dtype_of))
+        inputs = self._native.inputs()
+        made_up = {f"{name}.{axis}" for name, _, sizes in inputs for axis in range(len(sizes))}
         self._inputs, self._outputs = (
             [
-                NodeArg(name, _arrays.onnx_type(element), _shape(sizes))
-                for name, element, sizes in all
+                NodeArg(name, _arrays.onnx_type(ty), _shape(sizes, made_up))
+                for name, ty, sizes in all
             ]
-            for all in (self._native.inputs(), self._native.outputs())
+            for all in (inputs, self._native.outputs())
         )
         self._input_names = [value.name for value in self._inputs]
         self._input_count = len(set(self._input_names))
@@ -173,8 +175,9 @@ def _source(model: object) -> bytes | str:
     return path
 
 
-def _shape(sizes: list[int | str]) -> list[int | str | None]:
-    return list(sizes)
+def _shape(sizes: list[int | str], made_up: set[str]) -> list[int | str | None]:
+    """Without the names that the compiler has made up. Those of sizes from data have a `$`."""
+    return [None if size in made_up or "$" in str(size) else size for size in sizes]
 
 
 def _is_main_thread() -> bool:

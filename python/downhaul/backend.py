@@ -1,5 +1,7 @@
 """downhaul as an `onnx.backend`. It needs the `onnx` package."""
 
+import copy
+import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -7,20 +9,50 @@ import numpy as np
 import onnx
 from onnx.backend.base import Backend, BackendRep, namedtupledict
 
-from downhaul import InferenceSession, InvalidArgument
+from downhaul import InferenceSession, InvalidArgument, SessionOptions
 
 
 class PreparedModel(BackendRep):
-    def __init__(self, session: InferenceSession) -> None:
-        self.session = session
+    """A session takes and returns a sequence `x` as the tensors `x.0`, `x.1` and so on.
+
+    Their number is fixed, so a model that takes sequences is compiled for each set of lengths.
+    """
+
+    def __init__(self, model: onnx.ModelProto, arguments: dict[str, Any]) -> None:
+        constants = {tensor.name for tensor in model.graph.initializer}
+        inputs = [value for value in model.graph.input if value.name not in constants]
+        self._inputs = [value.name for value in inputs]
+        self._sequences = [value.name for value in inputs if _is_sequence(value.type)]
+        self._outputs = [value.name for value in model.graph.output]
+        self._model, self._arguments = model.SerializeToString(), arguments
+        self._sessions: dict[tuple[int, ...], InferenceSession] = {}
+        if not self._sequences:
+            self._session(())
 
     def run(self, inputs: Any, **kwargs: Any) -> tuple[Any, ...]:
         """Takes the inputs by name or in order. The outputs can be indexed in both ways."""
-        names = [value.name for value in self.session.get_inputs()]
-        outputs = self.session.run(None, _by_name(names, inputs), **kwargs)
-        return namedtupledict("Outputs", [value.name for value in self.session.get_outputs()])(
-            *outputs
-        )
+        feed, lengths = dict(_by_name(self._inputs, inputs)), []
+        for name in self._sequences:
+            tensors = feed.pop(name, None)
+            if not isinstance(tensors, list | tuple):
+                message = f"expected a list of arrays, found a {type(tensors).__name__}"
+                raise InvalidArgument(f"input `{name}`: {message}", "input")
+            feed |= {f"{name}.{at}": tensor for at, tensor in enumerate(tensors)}
+            lengths.append(len(tensors))
+        session = self._session(tuple(lengths))
+        names = [value.name for value in session.get_outputs()]
+        found = dict(zip(names, session.run(None, feed, **kwargs), strict=True))
+        outputs = [found[name] if name in found else _items(found, name) for name in self._outputs]
+        return namedtupledict("Outputs", self._outputs)(*outputs)
+
+    def _session(self, lengths: tuple[int, ...]) -> InferenceSession:
+        if lengths not in self._sessions:
+            options = copy.copy(self._arguments.get("sess_options") or SessionOptions())
+            for name, length in zip(self._sequences, lengths, strict=True):
+                options.add_free_dimension_override_by_name(name, length)
+            arguments = self._arguments | {"sess_options": options}
+            self._sessions[lengths] = InferenceSession(self._model, **arguments)
+        return self._sessions[lengths]
 
 
 class DownhaulBackend(Backend):
@@ -33,7 +65,9 @@ class DownhaulBackend(Backend):
         """Compiles `model`. Further arguments are those of `InferenceSession`."""
         if not cls.supports_device(device):
             raise InvalidArgument(f"the device: expected CPU, found {device}")
-        return PreparedModel(InferenceSession(model.SerializeToString(), **kwargs))
+        # ONNX's test runner passes a case's tolerances on.
+        arguments = {name: value for name, value in kwargs.items() if name not in ("atol", "rtol")}
+        return PreparedModel(model, arguments)
 
     @classmethod
     def run_node(
@@ -60,6 +94,16 @@ class DownhaulBackend(Backend):
             opset_imports=[onnx.helper.make_opsetid(node.domain, version)],
         )
         return cls.prepare(model, device, **kwargs).run(arrays)
+
+
+def _is_sequence(ty: onnx.TypeProto) -> bool:
+    held = ty.optional_type.elem_type if ty.HasField("optional_type") else ty
+    return held.HasField("sequence_type")
+
+
+def _items(outputs: Mapping[str, np.ndarray], sequence: str) -> list[np.ndarray]:
+    names = (f"{sequence}.{at}" for at in itertools.count())
+    return [outputs[name] for name in itertools.takewhile(outputs.__contains__, names)]
 
 
 def _by_name(names: Sequence[str], inputs: Any) -> Mapping[str, Any]:

@@ -85,7 +85,7 @@ static downhaul_results *step(const downhaul_program *program, const int64_t *to
 static int64_t likeliest_token(const downhaul_results *results) {
   const downhaul_tensor *logits;
   downhaul_results_tensors(results, &logits);
-  if (logits->rank != 3 || logits->shape[2] > MOST_TOKENS) fail("these are not SmolLM2's logits", "");
+  if (logits->rank != 3 || logits->shape[2] > MOST_TOKENS) fail("the model gives no logits", "");
   size_t size = logits->shape[2], best = 0;
   const float *last = (const float *)logits->data + (logits->shape[1] - 1) * size;
   for (size_t token = 1; token < size; token++) {

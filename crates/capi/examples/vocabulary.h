@@ -55,8 +55,8 @@ static size_t tokenize(const char *text, int64_t *tokens) {
   size_t count = 0;
   for (; *text; text++) {
     int token = 0;
-    while (token < MOST_TOKENS && (vocabulary[token].length != 1 || *vocabulary[token].bytes != *text)) {
-      token++;
+    for (; token < MOST_TOKENS; token++) {
+      if (vocabulary[token].length == 1 && vocabulary[token].bytes[0] == *text) break;
     }
     if (token < MOST_TOKENS) tokens[count++] = token;
   }

@@ -77,7 +77,7 @@ size_t downhaul_outputs(const downhaul_program *program, const downhaul_paramete
 const char *downhaul_dimension_name(const downhaul_program *program,
                                     const downhaul_parameter *parameter, size_t axis);
 
-/* Runs a program without open dimensions, and overwrites the outputs, which may overlap nothing else.
+/* Runs a program that has no open dimensions. The outputs may overlap nothing else.
  *
  * Several threads may run one program at once. Nothing is copied. After the first run nothing is
  * allocated either, for up to 256 buffers. */
@@ -92,11 +92,11 @@ downhaul_error *downhaul_run(const downhaul_program *program, const downhaul_inp
 downhaul_error *downhaul_run_tensors(const downhaul_program *program, const downhaul_tensor *inputs,
                                      size_t input_count, downhaul_results **results);
 
-/* Stores the array of outputs in `*tensors`, and returns its length. They live as long as `results`,
- * and may be the inputs of another run. */
+/* Stores the array of outputs in `*tensors`, and returns its length. They live as long as the
+ * results, and may be the inputs of another run. */
 size_t downhaul_results_tensors(const downhaul_results *results, const downhaul_tensor **tensors);
 
-/* Takes NULL too. Results may outlive their program. Large ones leave their memory to later runs. */
+/* Takes NULL too. Results may outlive their program. Later runs reuse their memory. */
 void downhaul_results_free(downhaul_results *results);
 
 /* Takes NULL too. No run may be under way. */

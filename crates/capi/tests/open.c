@@ -18,7 +18,8 @@ int main(int argc, char **argv) {
   const downhaul_parameter *inputs;
   assert(downhaul_inputs(program, &inputs) == 1 && inputs->bytes == DOWNHAUL_OPEN);
   assert(inputs->rank == 2 && inputs->shape[0] == DOWNHAUL_OPEN && inputs->shape[1] == 2);
-  assert(downhaul_dimension_name(program, inputs, 0) && !downhaul_dimension_name(program, inputs, 1));
+  assert(downhaul_dimension_name(program, inputs, 0));
+  assert(!downhaul_dimension_name(program, inputs, 1));
 
   float row[2] = {3, 4};
   downhaul_tensor first = {row, sizeof row, 2, (size_t[]){1, 2}};
@@ -33,7 +34,8 @@ int main(int argc, char **argv) {
   }
   downhaul_results_free(results);
 
-  assert(!downhaul_run_tensors(program, &(downhaul_tensor){NULL, 0, 2, (size_t[]){0, 2}}, 1, &results));
+  downhaul_tensor empty = {NULL, 0, 2, (size_t[]){0, 2}};
+  assert(!downhaul_run_tensors(program, &empty, 1, &results));
   assert(downhaul_results_tensors(results, &grown) == 1 && grown->shape[0] == 0 && !grown->bytes);
   downhaul_results_free(results);
 

@@ -4,6 +4,7 @@ import subprocess
 import sys
 from collections.abc import Callable
 from pathlib import Path
+from types import SimpleNamespace
 
 import downhaul
 import numpy as np
@@ -76,6 +77,14 @@ def test_the_options_of_onnx_runtime_are_taken(affine: Path) -> None:
     assert session.get_providers() == ["CPUExecutionProvider"]
     assert session.get_inputs()[0].shape == [1, 2]
     assert session.run(["total"], FEED, downhaul.RunOptions()) == [9]
+
+
+def test_options_of_another_class_give_their_attributes(count_down: Path) -> None:
+    with pytest.warns(UserWarning, match="only the attributes"):
+        session = InferenceSession(count_down, SimpleNamespace(intra_op_num_threads=3))
+    assert session.get_session_options().intra_op_num_threads == 3
+    with pytest.raises(TypeError, match="expected SessionOptions, found a list"):
+        InferenceSession(count_down, ["CPUExecutionProvider"])
 
 
 def test_an_option_that_changes_results_is_followed_or_refused(count_down: Path) -> None:

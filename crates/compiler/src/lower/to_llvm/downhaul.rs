@@ -124,7 +124,7 @@ fn size(op: Dispatch<'_>, size: Extent, cx: &mut Sweep<'_>) -> Lowered<ValueId> 
 fn return_unless_zero(cx: &mut Sweep<'_>, status: ValueId) {
     let (failure, rest) = (cx.new_block(&[]), cx.new_block(&[]));
     let ty = cx.ty(status);
-let zero = constant(cx, 0, ty);
+    let zero = constant(cx, 0, ty);
     let is_zero = llvm::ICmp::build(cx, status, zero, llvm::ICmpPredicate::Eq);
     llvm::CondBr::build(cx, is_zero, &[], &[], rest, failure);
     cx.enter(failure);
