@@ -64,7 +64,7 @@ impl<'g> Interpreter<'g> {
 
     pub fn call(&mut self, function: Func<'_>, arguments: Vec<Value>) -> Outcome<Vec<Value>> {
         let body = function.only_block()?;
-        let symbols = Symbols::of_call(function, &arguments)?;
+        let symbols = Symbols::of_call(function, &arguments);
         let callers = (take(&mut self.frame), replace(&mut self.symbols, symbols));
         let results = self.run_block(body, arguments, &last_uses(body));
         (self.frame, self.symbols) = callers;

@@ -1,9 +1,11 @@
 //! The values that the symbols of open sizes have in one call.
 
-use downhaul_dialects::downhaul::NAME;
+use std::collections::BTreeSet;
+
+use downhaul_dialects::downhaul::{NAME, input_origin, with_origins};
 use downhaul_dialects::func::Func;
 use downhaul_ir::attr::{self, AttrKind, Dict, Str};
-use downhaul_ir::{Diagnostic, Extent, Type};
+use downhaul_ir::{Extent, Type};
 use downhaul_tensor::{Tensor, TensorType};
 use foldhash::HashMap;
 
@@ -17,25 +19,18 @@ use crate::value::{Value, held_as};
 pub struct Symbols(HashMap<&'static str, (i64, String)>);
 
 impl Symbols {
-    /// Those that the arguments of `function` bind.
-    pub fn of_call(function: Func<'_>, arguments: &[Value]) -> Outcome<Self> {
+    /// Those that the arguments of `function` bind. The ops find a second size for one of them.
+    pub fn of_call(function: Func<'_>, arguments: &[Value]) -> Self {
         let mut symbols = Self::default();
         for (number, (ty, argument)) in function.inputs().iter().zip(arguments).enumerate() {
             let (true, Value::Tensor(tensor)) = (ty.is_open(), argument) else { continue };
-            let name = input_name(function, number);
             for (axis, (extent, size)) in ty.extents().iter().zip(tensor.dims()).enumerate() {
                 let Some(symbol) = extent.as_symbol() else { continue };
-                let origin = format!("dimension {axis} of input `{name}`");
-                let (first, elsewhere) = symbols.0.entry(symbol).or_insert((size, origin.clone()));
-                if *first != size {
-                    let message = format!(
-                        "{origin} is {size}, but {elsewhere} is {first}, and both are `{symbol}`"
-                    );
-                    return Err(Diagnostic::error("input", message).into());
-                }
+                let origin = || input_origin(symbol, &input_name(function, number), axis);
+                symbols.0.entry(symbol).or_insert_with(|| (size, origin()));
             }
         }
-        Ok(symbols)
+        symbols
     }
 
     /// Gives the symbol that `extent` is a value, which errors call `what`.
@@ -56,15 +51,11 @@ impl Symbols {
         extents.iter().map(|&extent| self.value(extent)).collect()
     }
 
-    /// A line for each symbol of `extents`: what it is, and its value.
-    pub fn explain(&self, extents: &[Extent]) -> Vec<String> {
-        let mut names = Vec::from_iter(extents.iter().flat_map(|extent| extent.symbols()));
-        names.sort_unstable();
-        names.dedup();
-        let line = |name: &&str| {
-            self.0.get(name).map(|(value, origin)| format!("`{name}` is {value}: {origin}"))
-        };
-        names.into_iter().filter_map(line).collect()
+    /// `message`, and the origin and value of each symbol of `extents`.
+    pub fn explain(&self, message: &str, extents: &[Extent]) -> String {
+        let names = BTreeSet::from_iter(extents.iter().flat_map(|extent| extent.symbols()));
+        let facts = names.into_iter().filter_map(|name| self.0.get(name));
+        with_origins(message, facts.map(|(value, origin)| (&origin[..], *value)))
     }
 
     /// The host tensor that holds a value of type `ty` now.

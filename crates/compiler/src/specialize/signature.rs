@@ -112,9 +112,8 @@ fn check_symbols(function: Func<'_>, given: &[TensorType]) -> Result<(), Diagnos
             let origin = format!("dimension {axis} of input `{name}`");
             let (first, elsewhere) = bound.entry(symbol).or_insert((size, origin.clone()));
             if *first != size {
-                let message = format!(
-                    "{origin} is {size}, but {elsewhere} is {first}, and both are `{symbol}`"
-                );
+                let message =
+                    format!("`{symbol}` is {first} in {elsewhere}, but {size} in {origin}");
                 return Err(Diagnostic::error("input", message).into());
             }
         }

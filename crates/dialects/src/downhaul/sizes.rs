@@ -99,6 +99,21 @@ pub fn with_sizes(message: &str, left: Extent, right: Extent) -> String {
     message.replace("{0}", &left.to_string()).replace("{1}", &right.to_string())
 }
 
+/// `message` with what it follows from. Each fact is where a symbol comes from, and its value.
+pub fn with_origins<'a>(message: &str, facts: impl Iterator<Item = (&'a str, i64)>) -> String {
+    let facts = Vec::from_iter(facts.map(|(origin, value)| format!("{origin} is {value}")));
+    if facts.is_empty() {
+        message.into()
+    } else {
+        format!("{message}, where {}", facts.join(" and "))
+    }
+}
+
+/// How [`with_origins`] names a symbol that an input binds.
+pub fn input_origin(symbol: &str, input: &str, axis: usize) -> String {
+    format!("dimension {axis} (`{symbol}`) of input `{input}`")
+}
+
 /// The symbols that an op binds.
 pub fn bound_by(op: Op<'_>) -> Vec<Extent> {
     let Some(pin) = op.get::<Pin>() else { return Vec::from_iter(op.get().map(Measure::extent)) };

@@ -38,7 +38,8 @@ impl WindowAxis {
             let padded =
                 with_gaps(size, self.base_dilation - 1) + self.padding_low + self.padding_high;
             let span = with_gaps(self.size.into(), self.window_dilation - 1);
-            window_positions(padded, span, self.stride)
+            let positions = window_positions(padded, span, self.stride);
+            if padding < 0 { positions.max(0) } else { positions }
         })
     }
 }

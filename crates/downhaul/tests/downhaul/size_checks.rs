@@ -32,7 +32,7 @@ fn outcome(text: &str, length: usize, k: i64) -> Result<Vec<i32>, String> {
         assert_eq!(open.as_ref().ok(), fixed.as_ref().ok(), "{open:?} and {fixed:?} of\n{text}");
         open
     });
-    assert_eq!(native.as_ref().ok(), reference.as_ref().ok(), "{native:?} of\n{text}");
+    assert_eq!(native, reference, "of\n{text}");
     reference
 }
 
@@ -197,8 +197,7 @@ fn an_error_says_where_each_symbol_comes_from() {
                 .compile(&options.engine(Engine::Reference))
                 .and_then(|code| code.run(&inputs))
                 .unwrap_err();
-            let found = &error.diagnostics()[0];
-            lines += &format!("{} {:?}\n", found.message(), found.notes());
+            lines += &format!("{}\n", error.diagnostics()[0].message());
         }
     }
     expect![[""]].assert_eq(&lines);

@@ -4,7 +4,7 @@ use downhaul_dialects::downhaul::{
     Expect, Measure, Pin, Relation, SizeValues, Stretch, with_sizes,
 };
 use downhaul_dialects::tensor::Cast;
-use downhaul_ir::{Diagnostic, Extent};
+use downhaul_ir::Extent;
 use downhaul_tensor::Tensor;
 
 use super::dynamic::gives;
@@ -48,8 +48,8 @@ fn expect(op: Expect, step: &Step) -> Outcome<Vec<Tensor>> {
     if holds {
         return Ok(Vec::new());
     }
-    let error = op.error("size", with_sizes(op.message(), left.into(), right.into()));
-    Err(symbols.explain(&[op.left(), op.right()]).into_iter().fold(error, Diagnostic::note).into())
+    let message = with_sizes(op.message(), left.into(), right.into());
+    Err(op.error("size", symbols.explain(&message, &[op.left(), op.right()])).into())
 }
 
 fn stretch(_: Stretch, step: &Step) -> Outcome<Tensor> {

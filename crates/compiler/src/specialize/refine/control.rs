@@ -109,7 +109,7 @@ impl<'m, 'e> Refiner<'m, 'e> {
             let yielded = match open.yielded {
                 Ok(yielded) => ids(&crossing(&yielded, types)?),
                 Err(error) => {
-                    self.out.fail(&[vec![error.message], error.notes].concat().join("; "));
+                    self.out.fail(&error.message);
                     self.e.edit(|b| types.iter().map(|&ty| zeros(b, ty)).collect())
                 }
             };

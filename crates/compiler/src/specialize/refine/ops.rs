@@ -34,15 +34,11 @@ impl<'m, 'e> Refiner<'m, 'e> {
             let pairs = results.into_iter().zip(op.results());
             pairs.map(|(value, result)| as_declared(value, frame.ty(result.ty())?)).collect()
         });
-        results.map_err(|fault| {
-            let Fault::Unfit(problem) = fault else { return fault };
-            let mut symbols = Vec::new();
-            sizes::each_extent(op, &mut |extent| symbols.extend(extent.symbols()));
-            symbols.sort_unstable();
-            symbols.dedup();
-            let mut error = op.error("size", problem);
-            error.notes.extend(frame.explain(&symbols));
-            Fault::Fails(error.into())
+        results.map_err(|fault| match fault {
+            Fault::Unfit(problem) => {
+                Fault::Fails(op.error("size", frame.explain(&problem, op)).into())
+            }
+            located => located,
         })
     }
 

@@ -1,6 +1,10 @@
 //! What the values and the symbols of one call have become, and the ops that deal in symbols.
 
-use downhaul_dialects::downhaul::{Expect, Measure, Pin, Relation, SizeValues, Stretch};
+use std::collections::BTreeSet;
+
+use downhaul_dialects::downhaul::{
+    Expect, Measure, Pin, Relation, SizeValues, Stretch, input_origin, with_origins,
+};
 use downhaul_dialects::func::Func;
 use downhaul_dialects::stablehlo::shape::{Dim, dims};
 use downhaul_dialects::tensor::Cast;
@@ -13,6 +17,7 @@ use super::Refiner;
 use super::broadcasting::spread;
 use super::output::{Array, Emitter, Fault, Refined, check_weight};
 use crate::specialize::input_names;
+use crate::specialize::sizes::each_extent;
 
 #[derive(Default)]
 pub struct Frame {
@@ -59,12 +64,12 @@ impl Frame {
         types.iter().map(|&ty| self.ty(ty)).collect()
     }
 
-    /// A line for each of these symbols that an input has given its value.
-    pub fn explain(&self, symbols: &[&'static str]) -> Vec<String> {
-        let line = |name: &&str| {
-            Some(format!("`{name}` is {}: {}", self.symbols.get(name)?, self.origins.get(name)?))
-        };
-        symbols.iter().filter_map(line).collect()
+    /// `problem`, and the inputs that have given the symbols of `op` their values.
+    pub fn explain(&self, problem: &str, op: Op<'_>) -> String {
+        let mut names = BTreeSet::<&str>::new();
+        each_extent(op, &mut |extent| names.extend(extent.symbols()));
+        let fact = |name| Some((&self.origins.get(name)?[..], self.symbols.get(name)?.known()?));
+        with_origins(problem, names.into_iter().filter_map(fact))
     }
 }
 
@@ -77,8 +82,8 @@ pub fn entry_types(function: Func<'_>, given: &[TensorType], frame: &mut Frame) 
     for (number, (name, ty)) in input_names(function).into_iter().zip(&mut types).enumerate() {
         if let Some(given) = given.get(number) {
             for (axis, symbol) in ty.extents().iter().enumerate() {
-                let origin = || format!("dimension {axis} of input `{name}`");
-                symbol.as_symbol().map(|symbol| frame.origins.entry(symbol).or_insert_with(origin));
+                let Some(symbol) = symbol.as_symbol() else { continue };
+                frame.origins.entry(symbol).or_insert_with(|| input_origin(symbol, &name, axis));
             }
             *ty = Type::from(given).with_element(ty.element());
         } else if ty.is_tensor() && !ty.is_sized() {

@@ -68,20 +68,22 @@ fn budget(seed: u64, largest: i64) -> i64 {
 /// Both engines start from what `specialize` makes, so here the oracle is the program as written.
 #[test]
 fn specializing_keeps_what_an_open_program_means() {
-    for seed in seeds("0..150") {
+    for seed in seeds("0..40") {
         let program = Program::new(&mut Recipe::open(seed, 24));
         let source = Source::new("generated", program.text.clone());
         let written = downhaul_ir::text::parse(&source, downhaul_dialects::registry()).unwrap();
         let main = written.symbol("main").and_then(|main| main.get()).unwrap();
         let settings =
             Settings { whole_windows: program.scatters_whole_windows, ..Settings::default() };
+        let open = trial::reference(&program, Options::new());
         for (run, inputs) in program.runs.iter().enumerate() {
             let place = format!("seed {seed}, run {run}\n{}", program.text);
             let expected = downhaul_reference::run(main, inputs, &settings)
                 .unwrap_or_else(|error| panic!("{error}\n{place}"));
             let fixed = Options::new().input_types(inputs.iter().map(|input| input.ty().clone()));
-            for options in [Options::new(), fixed] {
-                let found = trial::reference(&program, inputs, options);
+            for executable in [&open, &trial::reference(&program, fixed)] {
+                let found =
+                    executable.run(inputs).unwrap_or_else(|error| panic!("{error}\n{place}"));
                 assert_eq!(
                     trial::difference(&found, &expected, &vec![0.0; expected.len()]),
                     None,

@@ -1,8 +1,9 @@
 //! Runs one program on both engines, and judges the results.
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 
-use downhaul::{Engine, Module, Options, Tensor};
+use downhaul::{Engine, Executable, Module, Options, Tensor};
 use downhaul_ir::Dense;
 use downhaul_reference::Difference;
 
@@ -26,16 +27,25 @@ pub fn run(program: &Program, native: &mut Worker) -> Result<(), Failure> {
         let details = format!("{status}\n{}", head.join("\n"));
         Failure { kind: format!("{status}: {}", gist(&stderr)), details }
     })?;
+    // A long program on real floats is judged without it.
+    let oracle = LazyCell::new(|| reference(program, Options::new()));
     let problem = found.iter().zip(&program.runs).enumerate().find_map(|(run, (found, inputs))| {
         let named = |name: String| found.iter().find(|entry| entry.0 == name).unwrap().1.clone();
         let found = Vec::from_iter((0..found.len()).map(|number| named(format!("result{number}"))));
-        Some(format!("in run {run}, {}", judge(program, inputs, &found)?))
+        Some(format!(
+            "in run {run}, {}",
+            judge(program, inputs, &found, || oracle.run(inputs).unwrap())?
+        ))
     });
     problem.map_or(Ok(()), |details| Err(Failure { kind: WRONG.into(), details }))
 }
 
-fn judge(program: &Program, inputs: &[Tensor], found: &[Tensor]) -> Option<String> {
-    let reference = || reference(program, inputs, Options::new());
+fn judge(
+    program: &Program,
+    inputs: &[Tensor],
+    found: &[Tensor],
+    reference: impl Fn() -> Vec<Tensor>,
+) -> Option<String> {
     match &program.expected {
         Expected::Near(tolerances) => difference(found, &reference(), tolerances),
         Expected::Within(intervals) => stray("native", found, intervals).or_else(|| {
@@ -45,11 +55,11 @@ fn judge(program: &Program, inputs: &[Tensor], found: &[Tensor]) -> Option<Strin
     }
 }
 
-pub fn reference(program: &Program, inputs: &[Tensor], options: Options) -> Vec<Tensor> {
+pub fn reference(program: &Program, options: Options) -> Executable {
     let options =
         options.engine(Engine::Reference).scatter_whole_windows(program.scatters_whole_windows);
     Module::parse(&program.text)
-        .and_then(|module| module.compile(&options)?.run(inputs))
+        .and_then(|module| module.compile(&options))
         .unwrap_or_else(|error| panic!("{error}\n{}", program.text))
 }
 
