@@ -30,7 +30,8 @@ pub const RULES: Rules = rules! {
 fn measure(op: Measure, step: &mut Step) -> Outcome<Vec<Tensor>> {
     let size = step.operand(0).coordinate(0);
     if !(0..=Extent::MOST_SYMBOL).contains(&size) {
-        let message = format!("{} is {size}, but a size is from 0 to 2^48", op.what());
+        let problem = if size < 0 { "is negative" } else { "would not fit in memory" };
+        let message = format!("{} is {size}, a size that {problem}", op.what());
         return Err(op.error("size", message).into());
     }
     step.interpreter.symbols.bind(op.extent(), size, op.what());

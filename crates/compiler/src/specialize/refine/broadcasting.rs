@@ -45,7 +45,10 @@ pub fn refine<'e>(
             .broadcast(first.extents())
             .map(Some);
     }
-    let Some(plain) = plain_form(op.def()).filter(|_| is_open) else { return Ok(None) };
+    let is_ranked = op.operands().iter().all(|operand| operand.ty().is_tensor());
+    let Some(plain) = plain_form(op.def()).filter(|_| is_open && is_ranked) else {
+        return Ok(None);
+    };
     let mut shape =
         Extents::filled(1, operands.iter().map(|operand| operand.rank()).max().unwrap_or(0));
     for (number, operand) in operands.iter().enumerate() {

@@ -5,6 +5,7 @@ use downhaul_dialects::chlo::TopK;
 use downhaul_dialects::downhaul::Relation;
 use downhaul_dialects::stablehlo::{ComparisonDirection as Direction, *};
 use downhaul_ir::attr::{AttrKind, Str};
+use downhaul_ir::text::MAX_RANK;
 use downhaul_ir::{Attr, Extent, OpState, Type, Types};
 
 use super::dynamic::{held, measured};
@@ -135,7 +136,8 @@ fn largest(operand: Array<'_>, k: Extent) -> Refined<Vec<Array<'_>>> {
 
 /// `declared` with the sizes in a list, if that has one for each of its axes.
 fn sized(declared: Type, sizes: Array<'_>) -> Refined<Option<Type>> {
-    let is_list = sizes.rank() == 1 && sizes.ty.is_static() && declared != declared.element();
+    let is_list = matches!(*sizes.shape(), [rank] if (0..=MAX_RANK as i64).contains(&rank))
+        && declared != declared.element();
     if !is_list || (declared.is_tensor() && sizes.shape() != [declared.rank() as i64]) {
         return Ok(None);
     }

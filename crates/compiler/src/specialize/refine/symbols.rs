@@ -121,6 +121,9 @@ pub fn as_declared(mut value: Array<'_>, declared: Type) -> Refined<Array<'_>> {
     if value.ty == declared || !(value.ty.is_tensor() && declared.is_tensor()) {
         return Ok(value);
     }
+    if value.rank() != declared.rank() {
+        return Err(Fault::Unfit(format!("a {} is declared as {declared}", value.ty)));
+    }
     for (axis, dim) in dims(declared).into_iter().enumerate() {
         let problem =
             |how: &str| format!("axis {axis} has the size {{0}}, but {how} {{1}} in {declared}");
@@ -167,10 +170,11 @@ impl<'e> Refiner<'_, 'e> {
             }
             () if let Some(measure) = op.get::<Measure>() => {
                 let size = operand(measure.size()).measure(measure.what())?;
-                let problem =
-                    |which| format!("{} is {which}, but a size is from 0 to 2^48", measure.what());
-                e.expect(0, Relation::AtMost, size, || problem("{1}"))?;
-                e.expect(size, Relation::AtMost, Extent::MOST_SYMBOL, || problem("{0}"))?;
+                let problem = |which| format!("{} is {which}", measure.what());
+                e.expect(0, Relation::AtMost, size, || problem("{1}, a size that is negative"))?;
+                e.expect(size, Relation::AtMost, Extent::MOST_SYMBOL, || {
+                    problem("{0}, a size that would not fit in memory")
+                })?;
                 frame.symbols.extend(measure.extent().as_symbol().map(|symbol| (symbol, size)));
                 Vec::new()
             }
@@ -191,13 +195,7 @@ impl<'e> Refiner<'_, 'e> {
                 let (value, ty) = (operand(stretch.operand()), frame.ty(stretch.result().ty())?);
                 vec![spread(value, &value.axes_from(0), ty.extents(), ty.element())?]
             }
-            () if let Some(cast) = op.get::<Cast>() => {
-                let (value, ty) = (operand(cast.source()), cast.dest().ty());
-                if ty.is_tensor() && ty.rank() != value.rank() {
-                    return Err(Fault::Unfit(format!("{} is cast to {ty}", value.ty)));
-                }
-                vec![value]
-            }
+            () if op.is::<Cast>() => vec![operand(op.operand(0))],
             () => return Ok(None),
         }))
     }

@@ -5,11 +5,14 @@ use downhaul_ir::Extent;
 use downhaul_ir::extent::{Factor, Operator};
 use foldhash::{HashMap, HashSet};
 
-/// How many of the latest inequalities one proof looks through.
-const MOST_PREMISES: usize = 128;
+/// How many of the latest inequalities are kept for proofs.
+const MOST_PREMISES: usize = 256;
 
 /// Replacing a factor by more than this would make sizes longer than they are alike.
 const HEAVIEST_REPLACEMENT: u32 = 64;
+
+/// Spelling a size tries them all, so beyond this many, equal sizes keep their own spellings.
+const MOST_REPLACEMENTS: usize = 1024;
 
 /// One replacement can bring back what an earlier one is for.
 const MOST_ROUNDS: usize = 4;
@@ -87,7 +90,7 @@ impl Facts {
             }
             _ => {
                 let zero = reduced(right - left);
-                match self.respells.then(|| self.solved(zero)).flatten() {
+                match self.can_replace().then(|| self.solved(zero)).flatten() {
                     Some((factor, replacement)) => self.replace(factor, replacement),
                     None => {
                         self.zero.push(zero);
@@ -98,12 +101,13 @@ impl Facts {
         }
     }
 
-    /// Takes a symbol for another that has the same value, unless nothing is respelled.
+    /// Takes a symbol for another that has the same value, if it can.
     pub fn rename(&mut self, symbol: Factor, other: Extent) -> bool {
-        if self.respells {
-            self.replace(symbol, other);
-        }
-        self.respells
+        self.can_replace().then(|| self.replace(symbol, other)).is_some()
+    }
+
+    fn can_replace(&self) -> bool {
+        self.respells && self.replacements.len() < MOST_REPLACEMENTS
     }
 
     fn replace(&mut self, factor: Factor, replacement: Extent) {
@@ -132,8 +136,11 @@ impl Facts {
 
     fn learn_nonnegative(&mut self, extent: Extent) {
         let Extent::Open(polynomial) = extent else { return };
-        if extent.bounds()[0] >= 0 {
+        if extent.bounds()[0] >= 0 || self.nonnegative.contains(&extent) {
             return;
+        }
+        if self.nonnegative.len() == MOST_PREMISES {
+            self.nonnegative.remove(0);
         }
         self.nonnegative.push(extent);
         let mut terms = polynomial.terms();
@@ -158,7 +165,7 @@ impl Facts {
     fn is_at_most(&self, low: Extent, high: Extent) -> bool {
         let gap = high - low;
         let is_relevant = |known: &&Extent| has_symbols_of(gap, **known);
-        let mut premises = self.nonnegative.iter().rev().take(MOST_PREMISES).filter(is_relevant);
+        let mut premises = self.nonnegative.iter().rev().filter(is_relevant);
         gap.is_at_least(0)
             || (gap.is_open() && self.respells && self.shifted(gap).is_at_least(0))
             || premises.any(|&known| reduced(gap).is_at_least(known) || gap.is_at_least(known))

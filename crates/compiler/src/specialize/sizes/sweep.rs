@@ -19,6 +19,9 @@ use super::scopes::{each_extent, has_open_sizes};
 /// Each op is compared with all the binders that wait.
 const MOST_WAITING: usize = 64;
 
+/// A contradiction with a check before this many is left for the verifier, or for the run.
+const MOST_RECHECKED: usize = 512;
+
 type Swept<T> = Result<T, Box<Diagnostic>>;
 
 /// A copy of the module of `function`, which has one block and whose symbols are in scope.
@@ -140,10 +143,16 @@ impl Sweep<'_> {
             scope.made.push(need);
         }
         // A size that has become a constant may contradict an earlier check.
-        scope.made.iter().filter(|_| scope.made.len() > before).copied().find(|need| {
-            let [left, right] = [need.left, need.right].map(|size| facts.spell(size));
-            need.relation.decide(left, right) == Some(false)
-        })
+        scope
+            .made
+            .iter()
+            .rev()
+            .take(if scope.made.len() > before { MOST_RECHECKED } else { 0 })
+            .copied()
+            .find(|need| {
+                let [left, right] = [need.left, need.right].map(|size| facts.spell(size));
+                need.relation.decide(left, right) == Some(false)
+            })
     }
 
     fn bind<'m>(&mut self, op: Op<'m>, scope: &mut Scope<'m>) -> Swept<()> {
