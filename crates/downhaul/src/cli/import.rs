@@ -27,7 +27,7 @@ pub struct Import {
     #[arg(long, value_name = "FILE")]
     weights: Option<PathBuf>,
 
-    /// A .safetensors or .npz file with inputs, whose shapes size the symbolic dimensions
+    /// A .safetensors or .npz file with inputs, whose shapes fix the symbolic dimensions
     #[arg(long, value_name = "FILE")]
     inputs: Option<PathBuf>,
 

@@ -76,7 +76,7 @@ impl Importer {
         self
     }
 
-    /// Gives a size to a symbolic dimension of an ONNX model.
+    /// Gives a size to a symbolic dimension of an ONNX model, which otherwise stays open.
     pub fn dim(mut self, name: impl Into<String>, size: usize) -> Self {
         self.dims.push((name.into(), size));
         self

@@ -5,7 +5,7 @@
 
 use downhaul_dialects::downhaul::open_extents;
 use downhaul_dialects::stablehlo as hlo;
-use downhaul_ir::{Attr, Dense, Op, Traits, Value, ValueId};
+use downhaul_ir::{Attr, Dense, Extents, Op, Traits, Value, ValueId};
 use downhaul_tensor::{Strided, Tensor};
 use foldhash::HashMap;
 
@@ -62,14 +62,22 @@ pub fn contents(
 }
 
 fn evaluate(op: Op<'_>, operands: &[Tensor]) -> Outcome<Vec<Tensor>> {
-    match (op.get::<hlo::Transpose>(), op.result(0).ty().host_tensor()) {
-        // Transposing a model's weights is too much work for the interpreter.
-        (Some(transpose), Some(ty)) => {
-            let view = Strided::whole(op.operand(0).shape()).transposed(transpose.permutation());
-            let data = view.copy(operands[0].bytes(), ty.element.size()).map_err(Fault::invalid)?;
-            Ok(vec![Tensor::new(ty, data.into()).map_err(Fault::invalid)?])
-        }
-        _ => downhaul_reference::evaluate(op, operands)
-            .map_err(|error| Fault::Invalid(error.message)),
+    let Some((view, ty)) = view(op).zip(op.result(0).ty().host_tensor()) else {
+        return downhaul_reference::evaluate(op, operands)
+            .map_err(|error| Fault::Invalid(error.message));
+    };
+    let data = view.copy(operands[0].bytes(), ty.element.size()).map_err(Fault::invalid)?;
+    Ok(vec![Tensor::new(ty, data.into()).map_err(Fault::invalid)?])
+}
+
+/// What an op sees of its operand, if it only rearranges that. Doing so to a model's weights is
+/// too much work for the interpreter.
+fn view(op: Op<'_>) -> Option<Strided> {
+    let whole = || Strided::whole(op.operand(0).shape());
+    if let Some(slice) = op.get::<hlo::Slice>() {
+        let starts = Extents::known(&slice.start_indices())?;
+        return Some(whole().sliced(&starts, slice.strides(), slice.result().shape()));
     }
+    let reversed = op.get::<hlo::Reverse>().map(|reverse| whole().reversed(reverse.dimensions()));
+    reversed.or_else(|| op.get::<hlo::Transpose>().map(|op| whole().transposed(op.permutation())))
 }

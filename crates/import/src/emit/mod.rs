@@ -26,7 +26,7 @@ use crate::error::{Outcome, ensure};
 use crate::{Fault, Node};
 
 const MAX_ELEMENTS: i64 = 1 << 40;
-const MAX_RANK: usize = 32;
+pub const MAX_RANK: usize = 32;
 /// The most entries of a table that is computed during the import.
 pub const MAX_TABLE: i64 = 1 << 24;
 

@@ -6,6 +6,11 @@ mod indices;
 mod models;
 mod ops;
 pub mod protobuf;
+mod random;
+mod script;
+mod selection;
+mod sequences;
+mod sizes;
 mod strictness;
 
 use downhaul::graph::{Graph, Importer};

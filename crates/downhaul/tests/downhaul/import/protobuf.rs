@@ -20,7 +20,7 @@ pub fn field(tag: u64, contents: impl AsRef<[u8]>) -> Message {
     [&varint(tag << 3 | 2), &varint(contents.as_ref().len() as u64), contents.as_ref()].concat()
 }
 
-fn each(tag: u64, items: &[impl AsRef<[u8]>]) -> Message {
+pub fn each(tag: u64, items: &[impl AsRef<[u8]>]) -> Message {
     items.iter().flat_map(|item| field(tag, item)).collect()
 }
 

@@ -126,7 +126,7 @@ fn align<'a>(c: Site<'a>) -> Outcome<Array<'a>> {
                     .maybe(if takes_mean { Array::plus } else { Array::max }, pooled)?,
             );
         }
-        let pooled = pooled.unwrap_or(x);
+        let pooled = pooled.expect("a sample has four corners");
         let samples = pooled.extent(1)? * pooled.extent(3)?;
         let pooled = match takes_mean {
             true => pooled.sum(&[1, 3])?.over(samples.max(1))?,

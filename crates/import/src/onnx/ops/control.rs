@@ -15,6 +15,9 @@ use crate::{Call, Fault};
 
 pub const OPS: Table = &[("If", Any(branch)), ("Loop", Any(repeat)), ("Scan", Many(scan))];
 
+/// The most trips that are written out. More would cost more to compile than lists save.
+const MOST_UNROLLED: i64 = 32;
+
 fn branch(c: Site<'_>) -> Outcome<Vec<Value<'_>>> {
     let (yes, no) =
         (c.required("then_branch", Call::graph)?, c.required("else_branch", Call::graph)?);
@@ -38,10 +41,17 @@ fn round<'a>(
 fn repeat<'a>(c: Site<'a>) -> Outcome<Vec<Value<'a>>> {
     let scalar = |port| c.optional(port).map(|array| array.only()).transpose();
     let (limit, condition, yes) = (scalar(0)?, scalar(1)?, c.emitter().scalar(1.0, Type::I1)?);
+    ensure!(limit.is_none_or(|limit| limit.element() == Type::I64), "its trip count is no i64");
     ensure!(limit.is_some() || condition.is_some(), "it has neither a trip count nor a condition");
     let starts = condition.unwrap_or(yes);
     starts.truth()?;
     let state = [vec![Value::Tensor(starts)], c.values_from(2)?].concat();
+
+    if let Some(limit) = limit
+        && let Some(results) = unrolled(c, limit, condition.is_some(), &state)?
+    {
+        return Ok(results);
+    }
 
     // Only the body tells whether the trips can be counted beforehand, which spares copying rows.
     let is_countable = Cell::new(false);
@@ -71,6 +81,34 @@ fn repeat<'a>(c: Site<'a>) -> Outcome<Vec<Value<'a>>> {
         (outcome, _) => outcome?,
     };
     Ok([&finals[1..], &values(&rows)].concat())
+}
+
+/// A short loop that carries a list is written out, so that the list stays one. Gives nothing
+/// unless the number of trips is known.
+fn unrolled<'a>(
+    c: Site<'a>,
+    limit: Array<'a>,
+    has_condition: bool,
+    state: &[Value<'a>],
+) -> Outcome<Option<Vec<Value<'a>>>> {
+    let carries_list = state.iter().any(|value| matches!(value, Value::List(_)));
+    let only_carries = c.required("body", Call::graph)?.results.len() == state.len();
+    let trips = limit.known()?.map(|known| known.ints().sum::<i64>());
+    let Some(trips) = trips.filter(|&trips| trips <= MOST_UNROLLED && carries_list && only_carries)
+    else {
+        return Ok(None);
+    };
+    let mut state = state.to_vec();
+    for step in 0..trips {
+        match if has_condition { state[0].tensor()?.only()?.truth()? } else { Some(true) } {
+            Some(true) => {}
+            Some(false) => break,
+            None => return Ok(None),
+        }
+        let (step, yes) = (limit.e.size(step, Type::I64)?, limit.e.scalar(1.0, Type::I1)?);
+        state = round(c, step, &[&values(&[step, yes]), &state[1..]].concat(), state.len())?.0;
+    }
+    Ok(Some(state.split_off(1)))
 }
 
 fn scan(c: Site<'_>) -> Outcome<Vec<Array<'_>>> {

@@ -65,7 +65,7 @@ pub const OPS: Table = &[
     ("BitCast", One(bit_cast)),
     ("Relu", One(|c| c.x()?.max(0.0))),
     ("LeakyRelu", One(|c| leaky_relu(c.x()?, c.float_or("alpha", 0.01)?))),
-    ("PRelu", One(|c| leaky_relu(c.x()?, c.operand(1)?))),
+    ("PRelu", One(parametric_relu)),
     ("ThresholdedRelu", One(|c| c.x()?.when(c.x()?.above(alpha(c)?)?, 0.0))),
     ("Elu", One(|c| elu(c.x()?, alpha(c)?))),
     ("Celu", One(|c| c.x()?.precisely(|x| elu(x.over(alpha(c)?)?, 1.0)?.times(alpha(c)?)))),
@@ -151,6 +151,13 @@ fn bit_cast(c: Site<'_>) -> Outcome<Array<'_>> {
     // A Boolean takes a byte.
     let x = if x.element() == Type::I1 && to != Type::I1 { x.cast(Type::unsigned(8))? } else { x };
     x.e.one(hlo::BitcastConvert::state(x.id, x.ty.with_element(to)))
+}
+
+/// Before opset 7, a vector of slopes ran along the channels.
+fn parametric_relu(c: Site<'_>) -> Outcome<Array<'_>> {
+    let (x, slope) = (c.x()?, c.operand(1)?);
+    let is_by_channel = c.version() < 7 && slope.rank() == 1 && x.rank() > 1;
+    leaky_relu(x, if is_by_channel { slope.lined_up(x, 1)? } else { slope })
 }
 
 fn selu(c: Site<'_>) -> Outcome<Array<'_>> {

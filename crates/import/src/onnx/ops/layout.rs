@@ -6,7 +6,7 @@ use downhaul_ir::{Extent, Extents, Type};
 
 use super::axes::named;
 use crate::Call;
-use crate::emit::Array;
+use crate::emit::{Array, MAX_RANK};
 use crate::error::{Outcome, ensure, refuse};
 use crate::registry::Builtin::One;
 use crate::registry::{Site, Table};
@@ -32,7 +32,7 @@ fn reshape(c: Site<'_>) -> Outcome<Array<'_>> {
     for (size, axis) in shape.iter_mut().zip(0..) {
         match *size {
             Some(Extent::ZERO) if copies => *size = Some(x.extent(axis)?),
-            Some(open @ Extent::Open(_)) if !open.is_at_least(0) => {
+            Some(open @ Extent::Open(_)) => {
                 x.e.expect(0, Relation::AtMost, open, || "a size in its shape is {1}".into())?;
             }
             _ => {}
@@ -60,6 +60,10 @@ fn reshape(c: Site<'_>) -> Outcome<Array<'_>> {
 
 /// Gives `x` the shape that a vector holds.
 fn reshape_to<'a>(x: Array<'a>, sizes: Array<'a>) -> Outcome<Array<'a>> {
+    ensure!(
+        sizes.count().is_at_most(MAX_RANK as i64),
+        "a tensor would have more than {MAX_RANK} axes"
+    );
     let each = (0..sizes.size(0)?).map(|axis| sizes.pick(0, axis)?.measure("a size of its result"));
     x.reshape(&each.collect::<Outcome<Extents>>()?)
 }
