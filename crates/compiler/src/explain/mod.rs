@@ -59,6 +59,8 @@ pub struct Row {
     pub bytes: i64,
     /// Arithmetic operations of one call.
     pub operations: f64,
+    /// Whether those two figures rest on guesses at open sizes.
+    pub is_open: bool,
     pub reads: Vec<Edge>,
     /// Of the first step.
     pub sources: Vec<Source>,

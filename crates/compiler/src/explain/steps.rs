@@ -4,11 +4,11 @@
 use std::collections::{BTreeSet, VecDeque};
 
 use downhaul_dialects::downhaul::{Core, Dispatch, Launch, SOURCES};
-use downhaul_dialects::{scf, stablehlo as hlo};
+use downhaul_dialects::{routine, scf, stablehlo as hlo};
 use downhaul_ir::attr::{AttrKind, I64s};
 use downhaul_ir::text::Form;
 use downhaul_ir::{Id, Module, Op, OpId, Traits, Value};
-use downhaul_runtime::{Axis, Contraction, Routine};
+use downhaul_runtime::Routine;
 use foldhash::{HashMap, HashSet};
 
 use super::{Edge, Row, Source, traffic};
@@ -87,6 +87,7 @@ impl<'m> Steps<'m> {
                 within: first.within(),
                 bytes: traffic::bytes(first),
                 operations: traffic::operations(first),
+                is_open: !first.dispatch.sizes().is_empty(),
                 reads,
                 sources: self.sources(first),
                 ir: first.ir(),
@@ -165,15 +166,16 @@ impl<'m> Step<'m> {
 
     fn name(&self) -> String {
         let kernel = self.dispatch.kernel().map(String::from);
+        let routine = self.dispatch.routine().and_then(|name| self.dispatch.symbol(name));
+        let first = routine.and_then(|op| {
+            op.get().map(routine::Contract::contraction).or(op.get().map(routine::Pipeline::first))
+        });
+        let product = |name: &str| format!("{name} {}", first.map(sizes_of).unwrap_or_default());
         let mut parts = match &self.routine {
             None => Vec::new(),
-            Some(Routine::Contract(dot)) => vec![product("dot", dot)],
-            Some(Routine::ContractPacked(packed)) => {
-                vec![product("packed dot", &packed.contraction)]
-            }
-            Some(Routine::Pipeline(pipeline)) => {
-                vec![product("dot", &pipeline.first), "dot".into()]
-            }
+            Some(Routine::Contract(_)) => vec![product("dot")],
+            Some(Routine::ContractPacked(_)) => vec![product("packed dot")],
+            Some(Routine::Pipeline(_)) => vec![product("dot"), "dot".into()],
             Some(Routine::Custom(call)) => vec![format!("call @{}", call.target)],
             Some(other) => vec![other.name().into()],
         };
@@ -191,11 +193,11 @@ impl<'m> Step<'m> {
 }
 
 /// Rows, depth and columns, after the batches if there are several.
-fn product(name: &str, dot: &Contraction) -> String {
-    let size = |axes: &[Axis]| axes.iter().map(|axis| axis.size).product::<usize>();
-    let batches =
-        if size(&dot.batch) > 1 { format!("{} of ", size(&dot.batch)) } else { String::new() };
-    format!("{name} {batches}{}x{}x{}", size(&dot.rows), size(&dot.depth), size(&dot.columns))
+fn sizes_of(dot: &routine::Contraction) -> String {
+    let [batches, rows, depth, columns] =
+        [&dot.batch, &dot.rows, &dot.depth, &dot.columns].map(|axes| routine::trips(axes));
+    let batches = if batches == 1 { String::new() } else { format!("{batches} of ") };
+    format!("{batches}{rows}x{depth}x{columns}")
 }
 
 /// The values that `value` may be, seen through control flow.

@@ -31,6 +31,10 @@ pub struct Program {
     #[command(flatten)]
     dims: Dims,
 
+    /// Compile for any sizes, as a session does, and not for those of the inputs
+    #[arg(long, requires = "inputs")]
+    keep_open: bool,
+
     /// The function to run [default: main, or the only public function]
     #[arg(long, value_name = "NAME")]
     pub entry: Option<String>,
@@ -85,7 +89,13 @@ impl Program {
 
     /// Reads the program. If it is a graph, `data` gives it its sizes and its weights.
     pub fn open(&self, data: &mut Data) -> Result<Opened> {
-        self.dims.open(&self.file, data)
+        if !self.keep_open {
+            return self.dims.open(&self.file, data);
+        }
+        let inputs = std::mem::take(&mut data.inputs);
+        let opened = self.dims.open(&self.file, data);
+        data.inputs = inputs;
+        opened
     }
 
     /// Compiles or loads the program, and finds its inputs in `data`.
@@ -139,7 +149,9 @@ impl Program {
     }
 
     pub fn options_for(&self, inputs: &[Tensor], data: &Data, options: Options) -> Options {
-        self.configure(data, options).input_types(inputs.iter().map(|input| input.ty().clone()))
+        let (options, types) =
+            (self.configure(data, options), inputs.iter().map(|input| input.ty().clone()));
+        if self.keep_open { options } else { options.input_types(types) }
     }
 
     fn configure(&self, data: &Data, options: Options) -> Options {

@@ -8,6 +8,7 @@ use crate::{Caller, Guard, RunError};
 
 /// The most that a size from data may be. More elements than this fit in no memory.
 const LARGEST_MEASURE: i64 = 1 << 48;
+const PAGE: usize = 4096;
 const PURPOSE: &str = "values whose size is known only at run time";
 
 /// The memory of a run's sections, which the next run takes over.
@@ -164,7 +165,11 @@ impl SectionMemory {
             }
             return Ok(());
         }
-        let padded = |bytes: usize| bytes.next_multiple_of(CACHE_LINE);
+        // Places of whole pages get a little more, or their streams would share the cache's sets.
+        let padded = |bytes: usize| match bytes.next_multiple_of(CACHE_LINE) {
+            lines if lines.is_multiple_of(PAGE) => lines + 5 * CACHE_LINE,
+            lines => lines,
+        };
         let total = places().fold(0usize, |sum, (_, bytes)| sum.saturating_add(padded(bytes)));
         let mut next = entry(&mut self.blocks, section.memory).grow(total, PURPOSE)?;
         for (pointer, bytes) in places() {

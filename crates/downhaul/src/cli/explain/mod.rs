@@ -106,7 +106,7 @@ struct Figures {
 
 impl Report {
     fn figures(&self, row: &Row) -> Figures {
-        let bytes = size(row.bytes as f64);
+        let bytes = if row.is_open { "open".into() } else { size(row.bytes as f64) };
         let divided = self.bound.as_ref().map(|bound| bound.cells(row));
         let Some(profile) = &self.profile else {
             return Figures { calls: row.steps.len() as u64, bytes, measured: None, divided };
@@ -114,7 +114,7 @@ impl Report {
         let calls = row.steps.iter().map(|&step| profile.calls[step]).sum();
         let time = row.steps.iter().map(|&step| profile.nanoseconds[step]).sum::<u64>() as f64;
         let rate = |each: f64| match each * calls as f64 / time.max(1.0) {
-            0.0 => "-".into(),
+            rate if rate == 0.0 || row.is_open => "-".into(),
             rate => format!("{rate:.1}"),
         };
         let share = format!("{:.1}%", 100.0 * time / profile.total().max(1.0));
