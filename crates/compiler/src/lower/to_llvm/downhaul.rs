@@ -2,7 +2,7 @@
 //! told besides the code, which is the [`Manifest`](crate::Manifest), leaves no trace.
 
 use downhaul_dialects::downhaul::{
-    Buffer, Checkpoint, Dispatch, Enter, Poll, Prefetch, Section, Table,
+    Buffer, Checkpoint, Dispatch, Enter, Expect, Poll, Prefetch, Section, Table,
 };
 use downhaul_dialects::llvm;
 use downhaul_dialects::routine::{self, Signature};
@@ -38,6 +38,7 @@ pub static CONVERSION: Conversion = super::conversion(
             return_unless_zero(cx, flag)
         },
         Section => |_, _, _| (),
+        Expect => expect,
         Checkpoint => |_, _, _| (),
         Table => |_, _, _| (),
         routine::Contract => |_, _, _| (),
@@ -105,6 +106,13 @@ fn dispatch(op: Dispatch<'_>, operands: &[ValueId], cx: &mut Sweep<'_>) -> Lower
         llvm::Call::direct(cx, op.kernel().unwrap_or_default(), &arguments, None);
     }
     Ok(())
+}
+
+fn expect(op: Expect<'_>, _: &[ValueId], _: &mut Sweep<'_>) -> Lowered<()> {
+    match op.parent().is_some_and(Op::is::<Section>) {
+        true => Ok(()),
+        false => Err("only a `downhaul.section` can make this check".into()),
+    }
 }
 
 /// A size of a dispatch. One that is open comes from the table of sizes.
