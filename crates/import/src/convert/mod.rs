@@ -94,7 +94,9 @@ impl Conversion<'_> {
                 graph.problems.iter().for_each(|problem| self.report(problem.clone()));
                 refuse!("input `{}` needs a `tensor_shape`", input.name)
             };
-            arguments.push(Value::Tensor(self.output.emitter().array(self.output.argument(ty)?)));
+            let named = |fault| Fault::Invalid(format!("input `{}`: {fault}", input.name));
+            let argument = self.output.argument(ty).map_err(named)?;
+            arguments.push(Value::Tensor(self.output.emitter().array(argument)));
         }
         let mut results = Vec::new();
         for (at, value) in self.graph(graph, &arguments, Scope::default())?.iter().enumerate() {

@@ -36,8 +36,9 @@ fn a_split_may_have_an_open_number_of_pieces() {
                 y = ConcatFromSequence(t) axis=1; z = SequenceAt(s,-1); -> y,z";
     Program::new(&[main, "p; r = ReduceSum(p,[1]); -> r"])
         .gives("2x3[1.0,2,3,4,5,6]", "2x2[3.0,3,9,6] 2x1[3.0,6]")
-        .gives("2x1[1.0,2]", "2x1[1.0,2] 2x1[1.0,2]")
-        .fails("2x0[.]", "the sequence is empty");
+        .gives("2x1[1.0,2]", "2x1[1.0,2] 2x1[1.0,2]");
+    Program::new(&["x: f32[n]; s = SplitToSequence(x,2); y = SequenceLength(s); -> y"])
+        .gives("[.]", "0");
     let main = "x: f32[m,n]; s = SplitToSequence(x) keepdims=0; \
                 y = ConcatFromSequence(s) axis=1 new_axis=1; -> y";
     Program::new(&[main]).gives("2x3[1.0,2,3,4,5,6]", "3x2[1.0,4,2,5,3,6]");
