@@ -2,37 +2,16 @@
 //! arguments. Values that no step uses are the results.
 
 use std::collections::{HashMap, HashSet};
-use std::path::Path;
 
-use downhaul::{Tensor, write_tensors};
-use downhaul_dialects::downhaul::open_extents;
-use downhaul_dialects::func::{self, Func};
+use downhaul::Tensor;
 use downhaul_dialects::stablehlo::{self, BroadcastInDim, Constant};
-use downhaul_ir::text::{Form, print};
-use downhaul_ir::{
-    Builder, Dense, Extent, Mapping, Module, OpState, RegionId, Type, ValueId, rewrite,
-};
+use downhaul_ir::{Builder, Dense, OpState, RegionId, Type, ValueId};
 
 use super::reals::{self, Intervals};
 use super::recipe::{Random, Recipe, Step};
-use super::sizes::{self, RUNS, Symbols};
-use super::value::{Facts, Value, bf16, count, f16, ids};
+use super::sizes::{self, Symbols};
+use super::value::{Facts, Value, bf16, count, f16};
 use super::{control, elementwise, indexing, layout, products, reductions};
-
-pub struct Program {
-    pub text: String,
-    /// The inputs of each run.
-    pub runs: Vec<Vec<Tensor>>,
-    pub expected: Expected,
-    pub scatters_whole_windows: bool,
-}
-
-pub enum Expected {
-    /// How far each result may be from the reference engine's.
-    Near(Vec<f64>),
-    /// Where the elements of each result must lie.
-    Within(Vec<Intervals>),
-}
 
 /// Builds the ops of one step and returns their values: none, if its choices lead nowhere.
 pub type Steps = &'static [fn(&mut Generator) -> Vec<Value>];
@@ -74,25 +53,22 @@ pub struct Generator<'m> {
     pub intervals: HashMap<ValueId, Intervals>,
     /// The values in scope, oldest first.
     pub pool: Vec<Value>,
-    used: HashSet<ValueId>,
+    pub used: HashSet<ValueId>,
     /// Each with its data in each run.
-    arguments: Vec<(ValueId, Vec<Tensor>)>,
+    pub arguments: Vec<(ValueId, Vec<Tensor>)>,
     entry: downhaul_ir::BlockId,
     /// The current step, and how many of its draws and bodies have been taken.
     step: Step,
     taken: (usize, usize),
 }
 
-impl Program {
-    pub fn new(recipe: &mut Recipe) -> Self {
-        let mut draft = Module::default();
-        let mut builder = Builder::at_top(&mut draft);
-        let (top, (region, entry)) = (builder.block, builder.open_region(&[]));
-        builder.block = entry;
+impl<'m> Generator<'m> {
+    /// `builder` stands in the function's block.
+    pub fn new(builder: Builder<'m>, recipe: &Recipe) -> Self {
         let (symbols, intervals, pool, used, arguments, step, taken) = Default::default();
-        let Recipe { budget, has_reals, is_open, has_specials, scatters_whole_windows, .. } =
-            *recipe;
-        let mut g = Generator {
+        let (entry, &Recipe { budget, has_reals, is_open, has_specials, .. }) =
+            (builder.block, recipe);
+        Self {
             builder,
             budget,
             has_specials,
@@ -106,81 +82,8 @@ impl Program {
             entry,
             step,
             taken,
-        };
-        g.run(&mut recipe.steps);
-
-        let is_result =
-            |x: &&Value| !g.used.contains(&x.id) && g.builder.value(x.id).op().is_some();
-        let results: Vec<Value> = g.pool.iter().filter(is_result).copied().collect();
-        func::Return::build(&mut g.builder, &ids(&results));
-        g.builder.block = top;
-        let function = Func::build(&mut g.builder, "main", Type::function(&[], &[]), None, region);
-        rewrite::remove_dead_ops(&mut g.builder, function);
-        let expected = match has_reals {
-            true => Expected::Within(
-                results.iter().map(|result| g.intervals[&result.id].clone()).collect(),
-            ),
-            false => {
-                Expected::Near(results.iter().map(|result| result.facts.tolerance()).collect())
-            }
-        };
-        let (mut arguments, carriers) = (g.arguments, g.symbols.of_arguments);
-        retain_used(draft.op(function), &mut arguments, &carriers);
-        let module = with_arguments(
-            draft.op(function),
-            &Vec::from_iter(arguments.iter().map(|argument| argument.0)),
-        );
-        let inputs =
-            |run: usize| arguments.iter().map(|argument| argument.1[run].clone()).collect();
-        let runs = (0..if is_open { RUNS } else { 1 }).map(inputs).collect();
-        Self { text: print(&module, Form::Custom), runs, expected, scatters_whole_windows }
+        }
     }
-
-    pub fn save_inputs(&self, run: usize, path: &Path) {
-        let names = (0..).map(|number| format!("arg{number}"));
-        write_tensors(path, &Vec::from_iter(names.zip(self.runs[run].clone()))).unwrap();
-    }
-}
-
-/// Of the `carriers` of symbols, only those stay whose symbol no other argument binds.
-fn retain_used(
-    draft: downhaul_ir::Op,
-    arguments: &mut Vec<(ValueId, Vec<Tensor>)>,
-    carriers: &[(Extent, ValueId)],
-) {
-    let (mut needed, mut symbols) = (HashSet::<ValueId>::new(), HashSet::<&str>::new());
-    draft.walk(&mut |op| {
-        needed.extend(op.operands().ids);
-        symbols.extend(open_extents(op).flat_map(Extent::symbols));
-    });
-    let used = arguments.iter().filter(|argument| needed.contains(&argument.0));
-    for bound in used.flat_map(|argument| draft.module.value(argument.0).extents()) {
-        bound.as_symbol().map(|symbol| symbols.remove(symbol));
-    }
-    let unbound = carriers.iter().filter(|carrier| symbols.contains(carrier.0.symbols()[0]));
-    needed.extend(unbound.map(|carrier| carrier.1));
-    arguments.retain(|(id, _)| needed.contains(id));
-}
-
-fn with_arguments(draft: downhaul_ir::Op, ids: &[ValueId]) -> Module {
-    let (body, types) = (
-        draft.region(0).entry(),
-        Vec::from_iter(ids.iter().map(|&id| draft.module.value(id).ty())),
-    );
-    let (mut module, mut mapping) = (Module::default(), Mapping::default());
-    let mut builder = Builder::at_top(&mut module);
-    let region = builder.build_region(&types, |builder, kept| {
-        mapping.insert_all(ids, kept);
-        body.ops().for_each(|op| _ = builder.import(op, &mut mapping));
-    });
-    Func::build(
-        &mut builder,
-        "main",
-        Type::function(&types, &body.yielded().types()),
-        None,
-        region,
-    );
-    module
 }
 
 /// Choices. The first option is the simplest.
@@ -398,7 +301,7 @@ impl Generator<'_> {
         (self.step, self.taken) = (step, (draws, bodies + 1));
     }
 
-    fn run(&mut self, steps: &mut [Step]) {
+    pub fn run(&mut self, steps: &mut [Step]) {
         for step in steps {
             (self.step, self.taken) = (std::mem::take(step), (0, 0));
             let family = self.choose(if self.has_reals { reals::FAMILIES } else { FAMILIES });

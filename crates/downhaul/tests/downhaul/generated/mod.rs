@@ -22,6 +22,7 @@ mod generator;
 mod indexing;
 mod layout;
 mod products;
+mod program;
 mod reals;
 mod recipe;
 mod reductions;
@@ -39,7 +40,7 @@ use downhaul_ir::Source;
 use downhaul_reference::Settings;
 use downhaul_runtime::Isa;
 
-use self::generator::{Expected, Program};
+use self::program::{Expected, Program};
 use self::recipe::{Random, Recipe};
 use self::trial::Failure;
 use self::worker::Worker;

@@ -7,7 +7,7 @@ use downhaul::{Engine, Executable, Module, Options, Tensor};
 use downhaul_ir::Dense;
 use downhaul_reference::Difference;
 
-use super::generator::{Expected, Program};
+use super::program::{Expected, Program};
 use super::reals::Intervals;
 use super::worker::Worker;
 

@@ -14,7 +14,7 @@ use downhaul::{Module, Options, Tensor, read_tensors, write_tensors};
 use downhaul_runtime::Isa;
 use tempfile::TempDir;
 
-use super::generator::Program;
+use super::program::Program;
 
 /// Set in the process that is to [`serve`].
 pub const SERVES: &str = "SERVES";
