@@ -130,8 +130,14 @@ impl<'e, E: From<Invalid>> Array<'e, E> {
             return Ok(number);
         }
         let (number, most) = (self.cast(Type::I64)?, Extent::MOST_SYMBOL as f64);
-        let above = number.max(0.0)?.min(most)?.measure(what)?;
-        Ok(above - number.min(0.0)?.max(-most)?.negated()?.measure(what)?)
+        let above =
+            number.max(0.0)?.min(most)?.measure(&format!("the part above zero of {what}"))?;
+        Ok(above
+            - number
+                .min(0.0)?
+                .max(-most)?
+                .negated()?
+                .measure(&format!("the part below zero of {what}"))?)
     }
 
     /// The same tensor under extents that the caller has made to [`agree`](Emitter::agree) with its own.

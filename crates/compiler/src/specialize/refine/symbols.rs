@@ -103,13 +103,10 @@ pub fn entry_types(function: Func<'_>, given: &[TensorType], frame: &mut Frame) 
 
 /// Has a run check the bounds of an entry's arguments, which have become `arguments`.
 pub fn check_bounds(e: Emitter<'_>, function: Func<'_>, arguments: &[Type]) -> Refined<()> {
-    for ((name, &declared), ty) in
-        input_names(function).iter().zip(function.inputs()).zip(arguments)
-    {
-        for (axis, (dim, &size)) in dims(declared).into_iter().zip(ty.extents()).enumerate() {
+    for (&declared, ty) in function.inputs().iter().zip(arguments) {
+        for (dim, &size) in dims(declared).into_iter().zip(ty.extents()) {
             let Dim::AtMost(bound) = dim else { continue };
-            let problem =
-                || format!("dimension {axis} of input `{name}` is {{0}}, but its bound is {{1}}");
+            let problem = || "a size of {0} is above its bound of {1}".into();
             e.expect(size, Relation::AtMost, bound, problem)?;
         }
     }

@@ -14,6 +14,7 @@
 //! |---|---|
 //! | `SEEDS=0..50000` | the programs to try |
 //! | `LARGEST=300000` | the most elements in a tensor, which one program in 200 comes near |
+//! | `SHRINKING=600` | the most seconds to spend on shrinking one failure |
 //! | `FAILURES=folder` | where failures go, in place of `target/tmp` |
 
 mod control;
@@ -33,6 +34,7 @@ mod worker;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 use std::{env, fs};
 
 use downhaul::Options;
@@ -156,7 +158,12 @@ fn seeds(usual: &str) -> std::ops::Range<u64> {
 
 fn shrink(mut recipe: Recipe, mut failure: Failure, worker: &mut Worker) -> (Program, Failure) {
     let mut program = Program::new(&mut recipe);
+    let seconds = env::var("SHRINKING").map_or(600, |seconds| seconds.parse().unwrap());
+    let deadline = Instant::now() + Duration::from_secs(seconds);
     recipe.shrink(|candidate| {
+        if Instant::now() > deadline {
+            return false;
+        }
         let smaller = Program::new(candidate);
         if smaller.text != program.text {
             match trial::run(&smaller, worker) {
