@@ -202,6 +202,9 @@ fn a_loop_may_grow_its_state_and_collect_rows_until_it_stops() {
         .gives("[1.0] 1", "[1.0,1] [2]")
         .gives("[1.0] -1", "[1.0] []")
         .gives("[.] 3", "[.] [0,0,0]");
+    // For the first trip, the condition follows from the fixed size.
+    Program::new(&["x: f32[2]; y,z = Loop(9,true,x) body=@0; -> y,z", body])
+        .gives("[1.0,2]", "[1.0,2,1,2,1,2] [4,6]");
 
     let body = "i; go; a = Unsqueeze(i,[0]); b = Add(a,[2]); r = Slice(x,a,b); -> go,r";
     Program::new(&["x: f32[n]; m: i64[]; y = Loop(m) body=@0; -> y", body])

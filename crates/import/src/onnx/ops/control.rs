@@ -54,22 +54,23 @@ fn repeat<'a>(c: Site<'a>) -> Outcome<Vec<Value<'a>>> {
     }
 
     // Only the body tells whether the trips can be counted beforehand, which spares copying rows.
+    // Its last form is built before the test is, and nothing has been emitted by then.
     let is_countable = Cell::new(false);
     let attempt = |trips: Option<Extent>| {
         let goes_on = |step: Array<'a>, state: &[Value<'a>]| {
+            if is_countable.get() && trips.is_none() {
+                return Err(Fault::Inside);
+            }
             state[0].tensor()?.maybe(Array::and, limit.map(|limit| step.below(limit)).transpose()?)
         };
         crossing::iterate(c.emitter(), trips, &state, goes_on, |step, carried| {
+            is_countable.set(false);
             // Inside the body, the condition is known to hold.
             let given = [&values(&[step, yes]), &carried[1..state.len()]].concat();
             let (mut next, rows) = round(c, step, &given, state.len())?;
             let goes_on = if condition.is_some() { next[0].tensor()?.only()? } else { yes };
             let never_breaks = goes_on.truth()? == Some(true);
-            if trips.is_none() && limit.is_some() && never_breaks && !rows.is_empty() {
-                is_countable.set(true);
-                return Err(Fault::Inside);
-            }
-            ensure!(trips.is_none() || never_breaks, "its condition depends on sizes that change");
+            is_countable.set(limit.is_some() && never_breaks && !rows.is_empty());
             next[0] = Value::Tensor(goes_on);
             Ok((next, rows))
         })
