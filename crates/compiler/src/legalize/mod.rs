@@ -21,11 +21,11 @@ mod windows;
 
 use downhaul_dialects::downhaul::Transfer;
 use downhaul_dialects::func::Func;
-use downhaul_ir::rewrite::{self, Rewrite};
+use downhaul_ir::rewrite::Rewrite;
 use downhaul_ir::{Diagnostics, Module, Op, Traits};
 
 use crate::Options;
-use crate::rules::folding;
+use crate::rules::{folding, sweep};
 
 /// Each turns an op into simpler ones, so that together they come to an end.
 const RULES: &[fn(Op<'_>) -> Option<Rewrite>] = &[
@@ -72,17 +72,17 @@ pub fn legalize(mut module: Module, entry: &str, options: &Options) -> Result<Mo
             .or_else(|| (!op.has(Traits::PURE)).then(effect).flatten())
             .or_else(|| if is_compound(op) { compound::rules(op) } else { plain_rule(op) })
     };
-    rewrite::apply(&mut module, function, &mut rules);
+    sweep(&mut module, function, &mut rules);
     if needs.draws {
-        rewrite::apply(&mut module, function, &mut decompose::test_in_the_body);
+        sweep(&mut module, function, &mut decompose::test_in_the_body);
         decompose::number_the_draws(&mut module, function);
-        rewrite::apply(&mut module, function, &mut rules);
+        sweep(&mut module, function, &mut rules);
     }
     if support::check_ops(module.op(function)).is_err() {
         // An op that never runs need not be compiled, such as one in a branch for another platform.
         let folds = [folding::fold_splats, folding::fold_small, folding::known_branch];
         let fold = |op: Op<'_>| folds.iter().filter(|_| !is_compound(op)).find_map(|fold| fold(op));
-        rewrite::apply(&mut module, function, &mut |op| fold(op).or_else(|| rules(op)));
+        sweep(&mut module, function, &mut |op| fold(op).or_else(|| rules(op)));
         support::check_ops(module.op(function))?;
     }
     let top = module.body().id;

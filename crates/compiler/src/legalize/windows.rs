@@ -162,6 +162,9 @@ pub fn pad<'a>(
     let [mut low, mut high] = [(); 2].map(|()| Extents::of(&interior));
     for (axis, window, after) in axes {
         let axis = axis as usize;
+        // Negative padding can take no more than there is.
+        let length = hlo::with_gaps(b.ty(x).extents()[axis], window.base_dilation - 1);
+        let after = after.max(-(length + window.padding_low));
         (low[axis], high[axis], interior[axis]) =
             (window.padding_low.into(), after, window.base_dilation - 1);
     }

@@ -2,9 +2,9 @@
 
 pub mod folding;
 
-use downhaul_dialects::stablehlo::While;
-use downhaul_ir::rewrite::Rewrite;
-use downhaul_ir::{Op, OpId, Uses};
+use downhaul_dialects::stablehlo::{Reshape, While};
+use downhaul_ir::rewrite::{self, Rewrite};
+use downhaul_ir::{Module, Op, OpId, Type, Uses, ValueId};
 use downhaul_target::Target;
 use foldhash::HashMap;
 
@@ -48,6 +48,29 @@ impl Rule {
 /// The finders of the rules that are switched on.
 pub fn enabled<'a>(rules: &'a [Rule], options: &'a Options) -> impl Iterator<Item = Finder> + 'a {
     rules.iter().filter(|rule| options.allows(&rule.optimization)).map(|rule| rule.finder)
+}
+
+/// Applies rules to a function until none matches. What a rule builds may spell an open size in
+/// another way than the value that it replaces, and is then reshaped.
+pub fn sweep(
+    module: &mut Module,
+    function: OpId,
+    rules: &mut dyn FnMut(Op<'_>) -> Option<Rewrite>,
+) {
+    rewrite::apply(module, function, &mut |op| match rules(op)? {
+        Rewrite::Built(build) if op.results().iter().any(|result| result.ty().is_open()) => {
+            let types = op.results().types();
+            Rewrite::with_all(move |b| {
+                let values = build(b);
+                let respell = |(value, ty): (ValueId, Type)| match b.ty(value) == ty {
+                    true => value,
+                    false => Reshape::build(b, value, ty),
+                };
+                values.into_iter().zip(types).map(respell).collect()
+            })
+        }
+        other => Some(other),
+    });
 }
 
 /// Tries matchers in their order.

@@ -52,12 +52,12 @@ const RULES: &[Rule] = &[
 /// One sweep of the rules that need no survey, and one more for each survey that finds work.
 pub fn simplify(module: &mut Module, options: &Options) {
     let (function, mut local) = (entry_of(module).id, local_rules(options));
-    rewrite::apply(module, function, &mut local);
+    rules::sweep(module, function, &mut local);
     let mut survey = Survey::of(module.op(function), options.target);
     for finder in rules::enabled(RULES, options) {
         let Surveying(find) = finder else { continue };
         let Some(mut found) = find(&survey) else { continue };
-        rewrite::apply(module, function, &mut |op| found(op).or_else(|| local(op)));
+        rules::sweep(module, function, &mut |op| found(op).or_else(|| local(op)));
         survey = Survey::of(module.op(function), options.target);
     }
 }

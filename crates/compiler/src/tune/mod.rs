@@ -18,7 +18,7 @@ mod rounding;
 mod softmax;
 mod streaming;
 
-use downhaul_ir::rewrite::{self, Rewrite};
+use downhaul_ir::rewrite::Rewrite;
 use downhaul_ir::{Builder, Id, Mapping, Module, Op, Value};
 
 use self::layouts::CHANNELS_LAST;
@@ -81,8 +81,8 @@ pub fn tune(
     if options.allows(&CHANNELS_LAST)
         && let Some(mut reordered) = layouts::channels_last(&survey)
     {
-        rewrite::apply(&mut module, function, &mut reordered);
-        rewrite::apply(&mut module, function, clean_up);
+        rules::sweep(&mut module, function, &mut reordered);
+        rules::sweep(&mut module, function, clean_up);
         survey = Survey::of(module.op(function), options.target);
     }
     let mut tuned =
@@ -92,7 +92,7 @@ pub fn tune(
         }));
     let known = module.ops_created();
     let is_new = |op: Op<'_>| op.id.index() >= known;
-    rewrite::apply(&mut module, function, &mut |op| {
+    rules::sweep(&mut module, function, &mut |op| {
         let may_have_changed = is_new(op)
             || op.regions().len() > 0
             || op.operands().iter().filter_map(Value::op).any(is_new);
