@@ -93,7 +93,20 @@ fn what_an_op_needs_of_its_sizes_is_checked() {
             outcome(&text, *bad, 1).unwrap_err()
         );
     }
-    expect![[""]].assert_eq(&lines);
+    expect![[r#"
+        [2, 3], stablehlo.slice on line 2: it goes to 3, but axis 0 has 2, where dimension 0 (`n`) of input `arg0` is 2
+        [2, 3], stablehlo.slice on line 2: along axis 0, it starts at -1, where dimension 0 (`n`) of input `arg0` is 1
+        [1, 2, 3, 4], stablehlo.reshape on line 2: a tensor of 5 elements cannot take a shape of 4, where dimension 0 (`n`) of input `arg0` is 5
+        [1, 1, 1], downhaul.stretch on line 2: along axis 0, the size 2 does not broadcast to 3, where dimension 0 (`n`) of input `arg0` is 2
+        [0, 1], stablehlo.iota on line 2: axis 0 of its result would have the size -1, where dimension 0 (`n`) of input `arg0` is 4
+        [2, 3], stablehlo.dynamic_slice on line 2: a window of 2 does not fit axis 0, which has 1, where dimension 0 (`n`) of input `arg0` is 1
+        [3, 2], chlo.top_k on line 2: it keeps 2 elements, but axis 0 has 1, where dimension 0 (`n`) of input `arg0` is 1
+        [4, 0], stablehlo.pad on line 3: axis 0 of its result would have the size -1, where dimension 0 (`n`) of input `arg0` is 1
+        [1, 7, 7], stablehlo.dynamic_update_slice on line 3: a window of 2 does not fit axis 0, which has 1, where dimension 0 (`n`) of input `arg0` is 1
+        [1, 7, 7], stablehlo.scatter on line 3: a window of 2 does not fit axis 0, which has 1, where dimension 0 (`n`) of input `arg0` is 1
+        [1, 1], stablehlo.gather on line 3: it reads from axis 0, which is empty, where dimension 0 (`n`) of input `arg0` is 0
+        [1, 2], stablehlo.gather on line 3: it reads from axis 0, which is empty, where dimension 0 (`n`) of input `arg0` is 0
+    "#]].assert_eq(&lines);
     let nothing = gather("{n}").replace("IN", VECTOR).replace("OUT", VECTOR);
     assert_eq!(outcome(&program(VECTOR, &nothing, VECTOR), 0, 0), Ok(Vec::new()));
 }
@@ -172,7 +185,18 @@ fn dynamic_ops_take_their_sizes_from_data() {
             outcome(&text, bad.0, bad.1).unwrap_err()
         );
     }
-    expect![[""]].assert_eq(&lines);
+    expect![[r#"
+        [1, 3], stablehlo.add on line 7: axis 0 of operand 1 has the size 3, but needs 2, where dimension 0 (`arg0.0`) of input `arg0` is 2 and stablehlo.dynamic_iota on line 6: the size of axis 0 of its result is 3
+        [0, -1, -2], stablehlo.dynamic_iota on line 6: the size of axis 0 of its result is -1, a size that is negative
+        [1, 2, 3], chlo.broadcast_add on line 7: the sizes 3 and 2 do not broadcast, where dimension 0 (`arg0.0`) of input `arg0` is 2 and stablehlo.dynamic_iota on line 6: the size of axis 0 of its result is 3
+        [1, 2], stablehlo.reshape on line 7: a tensor of 2 elements cannot take a shape of 1, where dimension 0 (`arg0.0`) of input `arg0` is 2 and stablehlo.dynamic_reshape on line 7: the size of axis 0 of its result is 1
+        [1, 1, 1], stablehlo.dynamic_broadcast_in_dim on line 7: along axis 0, the size 2 does not broadcast to 3, where dimension 0 (`arg0.0`) of input `arg0` is 2 and stablehlo.dynamic_broadcast_in_dim on line 7: the size of axis 0 of its result is 3
+        [2, 3], stablehlo.slice on line 7: it goes to 3, but axis 0 has 2, where dimension 0 (`arg0.0`) of input `arg0` is 2 and stablehlo.real_dynamic_slice on line 7: the size of axis 0 of its limit is 3
+        [2, 3, -1], stablehlo.pad on line 7: axis 0 of its result would have the size -1, where dimension 0 (`arg0.0`) of input `arg0` is 1 and stablehlo.dynamic_pad on line 7: the part above zero of its padding is 0 and stablehlo.dynamic_pad on line 7: the part below zero of its padding is 3
+        [1, 2], stablehlo.slice on line 7: it goes to 4, but axis 0 has 3, where dimension 0 (`arg0.0`) of input `arg0` is 3 and stablehlo.set_dimension_size on line 7: the size that it sets is 4
+        [4, 3], stablehlo.custom_call on line 7: `k` is 2, but there are 1 elements, where dimension 0 (`arg0.0`) of input `arg0` is 1 and stablehlo.custom_call on line 7: `k` is 2
+        [1, 2, 3, 4], tensor.cast on line 7: axis 0 has the size 3, but is declared as 4 in tensor<4xi32>, where dimension 0 (`arg0.0`) of input `arg0` is 3
+    "#]].assert_eq(&lines);
 }
 
 #[test]
@@ -180,7 +204,10 @@ fn a_bound_limits_its_dimension() {
     let bounded = "tensor<?xi32, #stablehlo.bounds<3>>";
     let text = program(bounded, &format!("%y = stablehlo.negate %x : {bounded}"), bounded);
     assert_eq!(outcome(&text, 3, 0), Ok(vec![-1, -2, -3]));
-    expect![[""]].assert_eq(&outcome(&text, 4, 0).unwrap_err());
+    expect![
+        "a size of 4 is above its bound of 3, where dimension 0 (`arg0.0`) of input `arg0` is 4"
+    ]
+    .assert_eq(&outcome(&text, 4, 0).unwrap_err());
 }
 
 #[test]
@@ -200,7 +227,12 @@ fn an_error_says_where_each_symbol_comes_from() {
             lines += &format!("{}\n", error.diagnostics()[0].message());
         }
     }
-    expect![[""]].assert_eq(&lines);
+    expect![[r#"
+        3 do not fit in 2, where dimension 0 (`m`) of input `arg1` is 2 and dimension 0 (`n`) of input `x` is 2
+        3 do not fit in 2, where dimension 0 (`m`) of input `arg1` is 2 and dimension 0 (`n`) of input `x` is 2
+        `n` is 2 in dimension 0 of input `x`, but 3 in dimension 0 of input `arg2`
+        `n` is 2 in dimension 0 of input `x`, but 3 in dimension 0 of input `arg2`
+    "#]].assert_eq(&lines);
 }
 
 #[test]
@@ -219,7 +251,14 @@ fn a_symbol_is_bound_once_and_before_its_uses() {
         ("tensor<{m + 1}xi32>", iota.into()),
     ];
     let messages = cases.map(|(x, body)| refusal(&program(x, &body, "tensor<{m}xi32>")) + "\n");
-    expect![[""]].assert_eq(&messages.concat());
+    expect![[r#"
+        the symbol `m` has no value here
+        the symbol `m` has no value here
+        the symbol `m` is bound twice
+        the symbol `m` is bound twice
+        `arg0` is a tensor<{m + 1}xi32>, but only a tensor's own symbol is bound
+    "#]]
+    .assert_eq(&messages.concat());
 }
 
 #[test]
@@ -245,5 +284,12 @@ fn an_open_size_is_refused_where_a_constant_is_needed() {
         let (x, result) = (format!("tensor<{sizes}xf32>"), format!("tensor<{result}>"));
         refusal(&program(&x, &body.replace("IN", &x).replace("OUT", &result), &result)) + "\n"
     });
-    expect![[""]].assert_eq(&messages.collect::<String>());
+    expect![[r#"
+        stablehlo.convolution: a kernel needs a fixed size, but axis 2 of tensor<1x1x{n}xf32> is open
+        stablehlo.fft: a transformed axis needs a fixed size, but axis 0 of tensor<{n}xf32> is open
+        stablehlo.unary_einsum: it needs fixed sizes, but has a tensor<{n}xf32>
+        downhaul.expect: open sizes cannot be used inside stablehlo.reduce
+        func.call: it needs fixed sizes, but has a tensor<{n}xf32>
+        stablehlo.custom_call: the sizes of tensor<?xf32> do not follow from those of the operands
+    "#]].assert_eq(&messages.collect::<String>());
 }
