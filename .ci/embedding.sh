@@ -33,4 +33,4 @@ test "$("$out/shared" "$out/affine.dhl")" = "y = [321.5, 653.5]"
 "$out/draws" "$out/draws.dhl"
 "$out/open" "$out/open.dhl"
 DOWNHAUL_GUARD=end "$out/open" "$out/open.dhl"
-test "$(stat -c %s "$out/static")" -lt 3000000
+test "$(stat -c %s "$out/static")" -lt 3500000

@@ -1,6 +1,6 @@
 """Searches sentences by their meaning, with MiniLM.
 
-python examples/search.py "Which pet purrs?"
+python examples/search.py "Where does the cat nap?"
 """
 
 import argparse
@@ -36,7 +36,7 @@ def embed(session: downhaul.InferenceSession, tokenizer: Tokenizer, texts: list[
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Searches sentences by their meaning.")
-    parser.add_argument("query", nargs="?", default="Which pet purrs?")
+    parser.add_argument("query", nargs="?", default="Where does the cat nap?")
     parser.add_argument("--file", type=Path, help="the sentences to search, one on each line")
     arguments = parser.parse_args()
     lines = arguments.file.read_text().splitlines() if arguments.file else SENTENCES
