@@ -79,7 +79,9 @@ def main() -> int:
                     pairs.append((seconds(any_size, feeds), seconds(exact, feeds)))
                 left, right = (1e3 * statistics.median(side) for side in zip(*pairs, strict=True))
                 ratio = statistics.median(one / other for one, other in pairs)
-                print(f"| `{model.parent.name}` | {tokens} | {left:.3g} | {right:.3g} | {ratio:.2f} |")
+                print(
+                    f"| `{model.parent.name}` | {tokens} | {left:.3g} | {right:.3g} | {ratio:.2f} |"
+                )
     return 0
 
 

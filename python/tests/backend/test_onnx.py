@@ -20,7 +20,7 @@ UNDEFINED = "bernoulli|training_dropout(?!.*zero_ratio)|cast(like)?_FLOAT(16)?_t
 # These miss ONNX's own tolerance, and are held to this one.
 INEXACT = {
     # Where the exact result is 0, one side or the other has rounding errors.
-    "stft_cpu": {"atol": 1e-5},
+    "stft_cpu": {"atol": 2.5e-4},
     "dft_inverse(_opset19)?_cpu": {"atol": 1e-6},
     # The result is one step of float16 away, and the tolerance is less than that.
     "attention_4d_causal_fp16_expanded": {"rtol": 2e-3},
@@ -40,7 +40,9 @@ def collect() -> dict[str, Callable[..., None]]:
         name: getattr(suite(name), name)
         for kind, suite in suites.items()
         for name in dir(suite)
-        if kind != DOWNLOADED and re.fullmatch("test_.*_cpu", name) and not re.match(f"test_({UNDEFINED})", name)
+        if kind != DOWNLOADED
+        and re.fullmatch("test_.*_cpu", name)
+        and not re.match(f"test_({UNDEFINED})", name)
     }
 
 

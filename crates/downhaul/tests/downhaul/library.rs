@@ -64,13 +64,6 @@ fn tensors_that_do_not_fit_the_signature_are_refused() {
 }
 
 #[test]
-fn dynamic_dimensions_need_input_types() {
-    let error = Module::parse(DOUBLE).unwrap().compile(&Options::new()).unwrap_err();
-    expect!["`arg0` is a tensor<?xi32>, not a tensor with a known shape"]
-        .assert_eq(error.diagnostics()[0].message());
-}
-
-#[test]
 fn an_input_is_updated_in_place_unless_something_still_needs_it() {
     let update = |also_returned: &str| {
         let text = format!(
@@ -98,7 +91,7 @@ fn an_input_is_updated_in_place_unless_something_still_needs_it() {
 }
 
 #[test]
-fn a_polymorphic_program_is_compiled_once_for_each_recent_shape() {
+fn a_polymorphic_program_takes_any_shape_and_keeps_its_recent_specializations() {
     let double = Polymorphic::new(Module::parse(DOUBLE).unwrap(), Options::new()).capacity(2);
     let code = |length| double.specialize([&TensorType::new(ElementType::I32, [length])]).unwrap();
     let [two, same] = thread::scope(|scope| {
@@ -106,7 +99,12 @@ fn a_polymorphic_program_is_compiled_once_for_each_recent_shape() {
     });
     assert!(Arc::ptr_eq(&two, &same));
     let three = code(3);
-    assert_eq!(double.run(&[pair(1)]).unwrap(), [pair(2)]);
+    assert_eq!(code(2).run(&[pair(1)]).unwrap(), [pair(2)]);
+    // These share one compilation, which displaces no specialization.
+    for length in 5..9 {
+        let [ones, twos] = [1, 2].map(|x| Tensor::from_slice([length], &vec![x; length]).unwrap());
+        assert_eq!(double.run(&[ones]).unwrap(), [twos]);
+    }
     let refused = double.run(&[Tensor::from_slice([1], &[1f32]).unwrap()]).unwrap_err();
     assert_eq!(refused.diagnostics()[0].code(), "input");
     code(4);
