@@ -200,6 +200,16 @@ fn dynamic_ops_take_their_sizes_from_data() {
 }
 
 #[test]
+fn the_shape_of_random_numbers_agrees_with_their_type() {
+    let body = "%low = stablehlo.constant dense<7> : tensor<i32>
+        %high = stablehlo.constant dense<8> : tensor<i32>
+        %shape = stablehlo.reshape %k : (tensor<i64>) -> tensor<1xi64>
+        %y = stablehlo.rng %low, %high, %shape, distribution = UNIFORM : (tensor<i32>, tensor<i32>, tensor<1xi64>) -> tensor<{n}xi32>";
+    let text = program(VECTOR, body, VECTOR);
+    assert_eq!([2, 3].map(|k| outcome(&text, 2, k).ok()), [Some(vec![7, 7]), None]);
+}
+
+#[test]
 fn a_bound_limits_its_dimension() {
     let bounded = "tensor<?xi32, #stablehlo.bounds<3>>";
     let text = program(bounded, &format!("%y = stablehlo.negate %x : {bounded}"), bounded);

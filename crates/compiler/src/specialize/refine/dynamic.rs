@@ -3,7 +3,7 @@
 //! One whose types are all static stays as it is while its operands depend on data: its result's
 //! type decides, and the engines check the operands against that.
 
-use downhaul_dialects::downhaul::Relation;
+use downhaul_dialects::downhaul::{Relation, SizeValues};
 use downhaul_dialects::stablehlo::*;
 use downhaul_ir::attr::{AttrKind, Sizes};
 use downhaul_ir::{Extent, Extents, Op, OpDef, OpState, Shape, Type};
@@ -27,7 +27,13 @@ const TAKING_SIZES: &[(&OpDef, usize)] = &[
 ];
 
 pub fn takes_sizes(op: Op<'_>) -> bool {
-    op.is::<GetDimensionSize>() || TAKING_SIZES.iter().any(|known| known.0 == op.def())
+    // An open `rng` is plain if its operand says just what its type does.
+    let is_unsure = op.get::<Rng>().is_some_and(|rng| {
+        let stated = rng.shape().producer().map(SizeValues::extents);
+        rng.result().ty().is_open()
+            && stated.is_none_or(|sizes| sizes[..] != *rng.result().extents())
+    });
+    is_unsure || op.is::<GetDimensionSize>() || TAKING_SIZES.iter().any(|known| known.0 == op.def())
 }
 
 /// `state` is `op` on the new `operands`.
