@@ -65,6 +65,15 @@ impl Reduction {
         pays.then_some(rows)
     }
 
+    /// For an open axis: into how many pieces to cut it, and what their lengths are a multiple of.
+    /// It may be very long, so it is cut wherever the results alone would leave cores idle.
+    pub fn open_pieces(&self) -> Option<[i64; 2]> {
+        const PIECES: i64 = 64;
+        let line = CACHE_LINE / self.element_bytes.max(4);
+        let tasks = self.results / self.columns.min(line);
+        (tasks < FEWEST_FUSED_ROWS).then_some([PIECES, (line / self.columns).max(1)])
+    }
+
     /// The length of a piece along the axis, if cutting pays. `is_spread` tells whether its results
     /// are spread back over its input, as those of a softmax are.
     pub fn piece(&self, is_spread: bool, target: &Target) -> Option<i64> {

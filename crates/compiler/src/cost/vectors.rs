@@ -48,7 +48,9 @@ pub fn best_loop(nest: &Nest, lanes: i64, formulas: &Formulas<'_>) -> Option<usi
         let finish = match each.kind {
             LoopKind::Free if guarded >> number & 1 == 0 => 0.0,
             LoopKind::Folded if all_commute => {
-                HORIZONTAL_COST / guess(nest.trips_of(each.kind)) as f64
+                let trips = nest.trips_of(each.kind);
+                HORIZONTAL_COST
+                    / trips.known().unwrap_or_else(|| guess(trips).max(4 * lanes)) as f64
             }
             _ => continue,
         };
@@ -115,6 +117,8 @@ pub fn interleaving(
 ) -> i64 {
     /// A processor overlaps shorter chains by itself, from one trip to the next.
     const LONG_CHAIN: i64 = 24;
+    /// The runs that users wait for are so many times as long as a typical one.
+    const LONG_RUN: i64 = 16;
     let (work, trips) = (formulas.work(nest), guess(nest.trips()));
     let accumulators = Vec::from_iter(nest.folds().flat_map(|fold| &fold.next));
     let folds_floats = accumulators.iter().any(|&&next| formulas.ty(next).is_float());
@@ -131,7 +135,14 @@ pub fn interleaving(
         wide.min(1 << columns.max(1).ilog2())
     };
     let wanted = match work / trips {
-        _ if !warmth.repays(work) => 1,
+        _ if !warmth.repays(if nest.trips().is_open() {
+            work.saturating_mul(LONG_RUN)
+        } else {
+            work
+        }) =>
+        {
+            1
+        }
         0..=8 if folds_floats && trips >= 256 => strip().max(4),
         0..=32 if folds_floats => 2,
         0..=8 if is_long_row => 4,

@@ -163,19 +163,33 @@ impl Formulas<'_> {
         costs.sum::<i64>() + nest.statements.len() as i64
     }
 
-    /// A bound on how far from zero any part of any index of a nest goes.
-    pub fn greatest_index(&self, nest: &Nest) -> i64 {
+    /// Bounds on how far from zero the terms of each index of a nest go.
+    pub fn index_bounds(&self, nest: &Nest) -> Vec<Extents> {
         let nodes = self.nodes(nest);
         let indices =
             nodes.iter().filter_map(|&node| self.formula(node).index()).chain(nest.indices());
-        let magnitudes = indices.map(|index| {
+        let bounds = indices.map(|index| {
             let terms = index.terms().map(|(atom, scale)| self.range(&(Index::atom(atom) * scale)));
             let far = |(low, high): (Extent, Extent)| {
-                high.bounds()[1].max(low.bounds()[0].saturating_neg())
+                if low.is_at_least(0) { high } else { high.max(-low) }
             };
-            terms.chain([(index.constant, index.constant)]).map(far).fold(0, i64::saturating_add)
+            terms.chain([(index.constant, index.constant)]).map(far).collect()
         });
-        magnitudes.max().unwrap_or(0)
+        bounds.collect()
+    }
+
+    /// Whether the vectors along a loop hold indices, and not only elements.
+    pub fn has_lanes_of_indices(&self, nest: &Nest, number: usize) -> bool {
+        self.nodes(nest).into_iter().any(|node| {
+            let is_computed = matches!(
+                self.formula(node),
+                Formula::Quotient(..)
+                    | Formula::Remainder(..)
+                    | Formula::Position { .. }
+                    | Formula::Iota(..)
+            );
+            is_computed && self.dependencies(node) & (1 << number | ON_TRIP) != 0
+        })
     }
 
     /// The cost of the costliest chain of ops in which each needs the one before.

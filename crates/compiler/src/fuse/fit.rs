@@ -29,6 +29,8 @@ pub struct Fit {
     /// The possible numbers of rows, descending, each with the work that it leaves unvectorised.
     rows: Vec<(Extent, i64)>,
     work: i64,
+    /// Whether that is only a guess.
+    is_open: bool,
     bytes: Extent,
     /// What the roots may take together for one row, to stay on the stack and in the cache.
     room: i64,
@@ -58,6 +60,7 @@ impl<'m> Fusion<'m> {
             room: caches::most_row_bytes(&self.options.target).min(MOST_STACK_BYTES),
             product_rows: products.next().map(Product::rows),
             is_scalar,
+            is_open,
             pointwise: match &nests[..] {
                 [nest] if is_plain(nest) => Some(nest.extents()),
                 _ => None,
@@ -105,6 +108,7 @@ impl Fit {
             pointwise: self.pointwise.clone().filter(|_| self.pointwise == other.pointwise),
             rows: self.rows.iter().filter_map(shared).collect(),
             work: self.work.saturating_add(other.work),
+            is_open: self.is_open || other.is_open,
             bytes: self.bytes + other.bytes,
             room: self.room,
             product_rows: self.product_rows.or(other.product_rows),
@@ -145,7 +149,10 @@ impl Fit {
                 true
             }
             Extent::Open(_) => fusion::has_rows_for_threads(least(rows), i64::MAX),
-            Extent::Known(_) => fusion::has_rows_for_threads(guess(rows), self.work),
+            Extent::Known(_) => {
+                let work = if self.is_open && !rows.is_open() { i64::MAX } else { self.work };
+                fusion::has_rows_for_threads(guess(rows), work)
+            }
         };
         self.rows
             .iter()

@@ -45,14 +45,15 @@ pub fn generate(
         emitter.sizes.listed = sizes;
         emitter.bind_table(kernel, table);
         emitter.bind_temporaries(kernel, tile.last().copied(), target);
-        let mut returned = None;
-        match (role, kernel.rows(), kernel.range()) {
-            (Role::Comparator, ..) => returned = Some(emitter.comparison(&nests[0].nest, range)),
-            (_, Some(_), _) => emitter.each_row(kernel, &nests, range, tile),
-            (_, _, Extent::ONE) => nests.iter().for_each(|nest| emitter.nest(nest, Part::Whole)),
-            (_, _, items) => nests.iter().for_each(|nest| emitter.share(nest, range, items)),
+        let verdict = (role == Role::Comparator).then(|| emitter.comparison(&nests[0].nest, range));
+        if verdict.is_none() {
+            emitter.with_lane_indices(&nests, |this| match (kernel.rows(), kernel.range()) {
+                (Some(_), _) => this.each_row(kernel, &nests, range, tile),
+                (_, Extent::ONE) => nests.iter().for_each(|nest| this.nest(nest, Part::Whole)),
+                (_, items) => nests.iter().for_each(|nest| this.share(nest, range, items)),
+            });
         }
-        func::Return::build(b, returned.as_slice());
+        func::Return::build(b, verdict.as_slice());
     });
     func::Func::build(b, kernel.sym_name(), Type::function(&inputs, outputs), None, body)
 }

@@ -6,6 +6,7 @@
 
 mod blocks;
 mod kernel;
+mod lanes;
 mod loops;
 mod memory;
 mod scalar;

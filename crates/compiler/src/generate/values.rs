@@ -49,8 +49,6 @@ impl<'a, 'b, 'm> Emitter<'a, 'b, 'm> {
         kernel: Kernel<'m>,
         nests: &[Scheduled],
     ) -> Self {
-        let is_small =
-            nests.iter().all(|scheduled| formulas.greatest_index(&scheduled.nest) < 1 << 30);
         Self {
             scopes: vec![Scope { block: b.block, binds: 0, known: HashMap::default() }],
             memory: HashMap::default(),
@@ -60,7 +58,7 @@ impl<'a, 'b, 'm> Emitter<'a, 'b, 'm> {
             row: formulas.variable(ROW, kernel.rows().unwrap_or(Extent::ONE)),
             vector_loop: None,
             argument_loads: HashSet::default(),
-            lane_index: if is_small { Type::I32 } else { Type::I64 },
+            lane_index: Type::I32,
             b,
             formulas,
         }

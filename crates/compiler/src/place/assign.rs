@@ -11,7 +11,7 @@ use downhaul_dialects::stablehlo::{Constant, Reshape, While};
 use downhaul_ir::{Block, Extent, IdMap, Op, Traits, Type, Value, ValueId};
 use foldhash::{HashMap, HashSet};
 
-use super::{Buffer, BufferId, Home, Loop, Placement, Section, SectionId, Step};
+use super::{Buffer, BufferId, Home, Loop, Placement, SectionId, Step};
 use crate::analysis::{holder, is_sizing};
 use crate::cost::{exact_bytes, guess};
 
@@ -20,7 +20,7 @@ const CHEAP_COPY_BYTES: i64 = 1 << 10;
 
 pub fn assign(function: Func<'_>) -> Placement<'_> {
     let mut assigner = Assigner::default();
-    let (body, start) = (function.body().entry(), assigner.section());
+    let (body, start) = (function.body().entry(), assigner.plan.section(None));
     for argument in body.arguments() {
         assigner.buffers[argument.id] = Some(assigner.slot(argument.ty()));
     }
@@ -42,8 +42,8 @@ struct Assigner<'m> {
     /// How many slots follow the arena's.
     slots: i64,
     measured_in: HashMap<&'static str, SectionId>,
-    /// The pointer and the block of memory of each cell.
-    cells: HashMap<i64, [i64; 2]>,
+    /// The pointer of each.
+    cells: HashMap<i64, i64>,
 }
 
 /// The state of one block. Times are positions of its ops.
@@ -265,17 +265,12 @@ impl<'m> Assigner<'m> {
         results
     }
 
-    fn section(&mut self) -> SectionId {
-        let memory = self.plan.sections.len() as i64;
-        self.plan.sections.push(Section { memory, ..Section::default() })
-    }
-
     /// A section that is entered now. One that has just been entered serves.
     fn enter(&mut self, scope: &mut Scope<'m>) -> SectionId {
         match scope.steps.last() {
             Some(&Step::Enter(last)) => last,
             _ => {
-                let section = self.section();
+                let section = self.plan.section(None);
                 scope.steps.push(Step::Enter(section));
                 section
             }
@@ -296,9 +291,9 @@ impl<'m> Assigner<'m> {
         } else if let Some(put) = op.get::<Put>() {
             let from = self.buffer(put.operand());
             let bytes = self.plan.buffers[from].bytes;
-            let (to, [pointer, memory]) = self.cell(put.cell(), bytes);
-            let places = vec![(pointer, bytes)];
-            let section = self.plan.sections.push(Section { memory, places, ..Section::default() });
+            let (to, pointer) = self.cell(put.cell(), bytes);
+            let section = self.plan.section(Some(pointer));
+            self.plan.sections[section].places.push((pointer, bytes));
             scope.steps.extend([Step::Enter(section), Step::Copy { from, to }]);
         } else {
             let take = op.get::<Take>()?;
@@ -308,15 +303,11 @@ impl<'m> Assigner<'m> {
         None
     }
 
-    /// A cell as a buffer of this size, with its pointer and its block of memory.
-    fn cell(&mut self, number: i64, bytes: Extent) -> (BufferId, [i64; 2]) {
-        let plan = &mut self.plan;
-        // A cell's block has the number of the section that first fills it.
-        let cell = *self.cells.entry(number).or_insert_with(|| {
-            plan.pointers += 1;
-            [plan.pointers - 1, plan.sections.len() as i64]
-        });
-        (plan.buffers.push(Buffer { bytes, home: Home::Place(cell[0]) }), cell)
+    /// A cell as a buffer of this size, and the number of both its pointer and its block.
+    fn cell(&mut self, number: i64, bytes: Extent) -> (BufferId, i64) {
+        let pointer = *self.cells.entry(number).or_insert(self.plan.pointers);
+        self.plan.pointers = self.cells.len() as i64;
+        (self.plan.buffers.push(Buffer { bytes, home: Home::Place(pointer) }), pointer)
     }
 
     /// Gets what a block yields into `destinations`. Returns those that alternate with a spare, which

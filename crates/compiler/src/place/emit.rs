@@ -191,7 +191,7 @@ impl Emitter<'_, '_> {
             Home::Slot(slot) => (slot, None),
             Home::Arena(offset) => (0, Some(offset)),
             Home::Place(pointer) => (self.sizes_slot + 1 + pointer, None),
-            Home::Section(_) => unreachable!("a buffer that is used has a place"),
+            Home::Section(_) | Home::Block(_) => unreachable!("a buffer that is used has a place"),
             Home::Alias(other) => return self.at_home(b, other, ty),
         };
         Buffer::build(b, self.table, slot, offset, ty)

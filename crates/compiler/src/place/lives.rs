@@ -1,13 +1,14 @@
 //! When each buffer holds a value.
 
-use downhaul_ir::IdMap;
+use downhaul_ir::{Id, IdMap};
 
 use super::emit::INLINE_COPY_BYTES;
-use super::{BufferId, Home, Placement, Step};
+use super::{BufferId, Home, Placement, SectionId, Step};
 
 /// The birth and the death of each buffer that is used, in order.
 pub fn events(plan: &Placement<'_>) -> Vec<(Event, BufferId)> {
     let mut lives = Lives { plan, now: 0, spans: IdMap::default(), touched: Vec::new() };
+    lives.touch(plan.sections[SectionId::new(0)].block);
     lives.steps(&plan.steps);
     let mut events = Vec::new();
     for buffer in plan.buffers.ids() {
@@ -72,8 +73,9 @@ impl Lives<'_, '_> {
                     [*from, *to].into_iter().for_each(|buffer| self.touch(buffer))
                 }
                 Step::Enter(section) => {
-                    let measures = &self.plan.sections[*section].measures;
-                    measures.iter().for_each(|&(_, number)| self.touch(number));
+                    let section = &self.plan.sections[*section];
+                    self.touch(section.block);
+                    section.measures.iter().for_each(|&(_, number)| self.touch(number));
                 }
                 Step::Branch { selector, branches, .. } => {
                     self.touch(*selector);
@@ -99,5 +101,8 @@ impl Lives<'_, '_> {
         let buffer = self.plan.resolve(buffer);
         self.spans[buffer].get_or_insert((self.now, self.now)).1 = self.now;
         self.touched.push(buffer);
+        if let Home::Section(section) = self.plan.buffers[buffer].home {
+            self.touch(self.plan.sections[section].block);
+        }
     }
 }

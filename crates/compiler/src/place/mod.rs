@@ -22,6 +22,7 @@ pub fn place(module: &Module) -> Module {
     let mut plan = assign::assign(function);
     let events = lives::events(&plan);
     let arena_bytes = arena::pack(&mut plan, &events);
+    sections::share_blocks(&mut plan, &events);
     sections::share_places(&mut plan, &events);
     emit::emit(function, &plan, arena_bytes)
 }
@@ -42,13 +43,12 @@ struct Placement<'m> {
 }
 
 /// What the runtime does when some sizes have become known.
-#[derive(Default)]
 struct Section<'m> {
     /// Each with the buffer that holds its number.
     measures: Vec<(Measure<'m>, BufferId)>,
     checks: Vec<Expect<'m>>,
-    /// The number of the block that holds its places.
-    memory: i64,
+    /// What stands for all its places. It lives as long as any of them.
+    block: BufferId,
     /// Pointers, each with the bytes that it gets.
     places: Vec<(i64, Extent)>,
     outputs: Vec<i64>,
@@ -69,6 +69,8 @@ enum Home {
     Section(SectionId),
     /// A pointer that a section sets.
     Place(i64),
+    /// A block of the runtime's, in which sections take turns. `None` until it has its number.
+    Block(Option<i64>),
     /// The same memory as another buffer.
     Alias(BufferId),
 }
@@ -110,6 +112,13 @@ impl Buffer {
 }
 
 impl Placement<'_> {
+    /// A section without anything to do, whose places will lie in `block`.
+    fn section(&mut self, block: Option<i64>) -> SectionId {
+        let block = self.buffers.push(Buffer { bytes: Extent::ZERO, home: Home::Block(block) });
+        let (measures, checks, places, outputs) = Default::default();
+        self.sections.push(Section { measures, checks, block, places, outputs })
+    }
+
     /// The buffer that owns the memory.
     fn resolve(&self, mut buffer: BufferId) -> BufferId {
         while let Home::Alias(other) = self.buffers[buffer].home {

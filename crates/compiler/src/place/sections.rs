@@ -1,4 +1,5 @@
-//! Gives each buffer of an open size a place in its section, reusing those whose time has passed.
+//! Gives each buffer of an open size a place in its section, and each section a block of memory.
+//! Both are used again when their time has passed.
 //!
 //! Two buffers take turns in a place only if one is the larger in every run. So a place never holds
 //! much more than is needed, and its size stays a short expression.
@@ -7,6 +8,21 @@ use downhaul_ir::IdMap;
 
 use super::lives::Event;
 use super::{BufferId, Home, Placement, SectionId};
+
+pub fn share_blocks(plan: &mut Placement<'_>, events: &[(Event, BufferId)]) {
+    // The cells have the first blocks, for the whole run.
+    let (cells, mut free) = (plan.pointers, Vec::new());
+    let mut unused = cells..;
+    for &(event, buffer) in events {
+        match (event, &mut plan.buffers[buffer].home) {
+            (Event::Birth, Home::Block(number @ None)) => {
+                *number = free.pop().or_else(|| unused.next())
+            }
+            (Event::Death, &mut Home::Block(Some(number))) if number >= cells => free.push(number),
+            _ => {}
+        }
+    }
+}
 
 pub fn share_places(plan: &mut Placement<'_>, events: &[(Event, BufferId)]) {
     // Positions among a section's places. The one that was freed last is still in the cache.

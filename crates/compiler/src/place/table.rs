@@ -7,7 +7,7 @@ use downhaul_ir::attr::{Array, AttrKind, I64, I64s, Sizes};
 use downhaul_ir::{Attr, Builder, Extent, Extents, Id, IdMap, Mapping, Type};
 use foldhash::{HashMap, HashSet};
 
-use super::{Placement, SectionId, lives};
+use super::{Home, Placement, SectionId, lives};
 
 /// The open sizes that a function's steps use.
 #[derive(Default)]
@@ -87,7 +87,10 @@ fn sections(b: &mut Builder<'_>, plan: &Placement<'_>, needs: &Needs) {
                 b.import(*check, &mut Mapping::default());
             }
         });
-        let op = Section::build(b, &section_name(id), section.memory, body);
+        let Home::Block(Some(memory)) = plan.buffers[section.block].home else {
+            unreachable!("every section is entered")
+        };
+        let op = Section::build(b, &section_name(id), memory, body);
         let measures = || section.measures.iter().map(|measure| measure.0);
         let meanings = Vec::from_iter(measures().map(|measure| Attr::string(measure.what())));
         let (pointers, bytes): (Vec<i64>, Vec<Extent>) = section.places.iter().copied().unzip();

@@ -6,7 +6,7 @@ mod identities;
 mod loops;
 mod movement;
 
-use downhaul_ir::{Module, rewrite};
+use downhaul_ir::Module;
 
 use crate::analysis::entry_of;
 use crate::rules::Finder::{Caching, Local, Surveying};

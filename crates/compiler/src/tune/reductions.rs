@@ -3,7 +3,7 @@
 use downhaul_builder::expr::{Expr, formulas, ids};
 use downhaul_dialects::stablehlo as hlo;
 use downhaul_ir::rewrite::Rewrite;
-use downhaul_ir::{Extent, Op, OpDef, Traits, Value};
+use downhaul_ir::{Extent, Op, OpDef, Traits, Type, Value};
 use downhaul_target::Target;
 use foldhash::HashSet;
 
@@ -22,6 +22,8 @@ type Spreads = HashSet<[i64; 2]>;
 enum Pieces {
     /// Stretches of this length, which threads can share.
     Stretches(i64),
+    /// This many stretches of an open axis, each a multiple of the second number long.
+    Counted([i64; 2]),
     /// This many pieces take the rows in turn, so that together they fill whole vectors.
     InTurn(i64),
 }
@@ -42,9 +44,39 @@ pub fn split_long(survey: &Survey<'_>) -> Option<Matcher> {
     let (spreads, target) = (Spreads::from_iter(sizes), survey.target);
     Some(Box::new(move |op| {
         let op = op.get::<hlo::Reduce>()?;
+        if reduced_count(op).is_open()
+            && op.result(0).ty().is_static()
+            && op.result(0).ty().element() != Type::I1
+        {
+            return split_open(op);
+        }
         let (axis, length) = long_axis(op, &spreads, &target)?;
         split(op, axis, Pieces::Stretches(length))
     }))
+}
+
+/// Neighbouring axes become one first, since any of them may be the long one.
+fn split_open(op: hlo::Reduce<'_>) -> Option<Rewrite> {
+    let (axes, shape) = (Vec::from_iter(reduced_axes(op)), op.inputs().at(0).extents());
+    let axis = axes.iter().copied().find(|&axis| shape[axis].is_open())?;
+    let pieces = along(op, axis).open_pieces()?;
+    // What is left over by an earlier cut is short.
+    if shape[axis].div_floor(pieces[0] * pieces[1]) == 0
+        || !op.inputs().iter().all(is_read_in_order)
+    {
+        return None;
+    }
+    if !axes.contains(&(axis + 1)) {
+        return split(op, axis, Pieces::Counted(pieces));
+    }
+    let def = combiners(op.body().entry())?[0].def();
+    let joined = [&shape[..axis], &[shape[axis] * shape[axis + 1]], &shape[axis + 2..]].concat();
+    let kept = op.dimensions().iter().filter(|&&at| at != axis as i64 + 1);
+    let kept = Vec::from_iter(kept.map(|&at| at - i64::from(at > axis as i64)));
+    formulas(*op, move |operands| {
+        let (inputs, inits) = operands.split_at(operands.len() / 2);
+        reduce(def, &viewed(inputs, |input| input.reshape(&joined)), inits, &kept)
+    })
 }
 
 fn split(op: hlo::Reduce<'_>, axis: usize, pieces: Pieces) -> Option<Rewrite> {
@@ -60,15 +92,20 @@ fn split(op: hlo::Reduce<'_>, axis: usize, pieces: Pieces) -> Option<Rewrite> {
         };
         let neutrals = inits[0].siblings(&Vec::from_iter(inits.iter().map(neutral)));
         let shape = inputs[0].extents();
-        let (Pieces::Stretches(inner) | Pieces::InTurn(inner)) = pieces;
-        let (count, length) = (shape[axis].div_floor(inner), shape[axis]);
+        let length = shape[axis];
+        let (count, inner) = match pieces {
+            Pieces::Stretches(inner) | Pieces::InTurn(inner) => {
+                (length.div_floor(inner), inner.into())
+            }
+            Pieces::Counted([count, unit]) => (count.into(), length.div_floor(count * unit) * unit),
+        };
 
-        let cut = [&shape[..axis], &[count, inner.into()], &shape[axis + 1..]].concat();
+        let cut = [&shape[..axis], &[count, inner], &shape[axis + 1..]].concat();
         // Threads share the outermost axis, so stretches go first if they are more. Nor can fusion
         // then put both steps into a few rows again.
         let (from, to) = match pieces {
-            Pieces::Stretches(_) => (axis, if guess(count) > outer { 0 } else { axis }),
             Pieces::InTurn(_) => (axis + 1, axis + 1),
+            _ => (axis, if guess(count) > outer { 0 } else { axis }),
         };
         let mut order = Vec::from_iter(0..cut.len() as i64);
         order[to..=from].rotate_right(1);

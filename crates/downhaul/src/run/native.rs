@@ -11,7 +11,7 @@ use downhaul_tensor::{Bytes, Tensor};
 use smallvec::SmallVec;
 
 use crate::error::Report;
-use crate::{Error, Options, Parameter, Result, Signature};
+use crate::{ElementType, Error, Options, Parameter, Result, Signature};
 
 /// What the compiler makes of a function.
 #[derive(Clone)]
@@ -86,7 +86,10 @@ impl Native {
     pub fn check_against(&self, signature: &Signature) -> Result<()> {
         let ranks = &self.code.sizes().outputs;
         let is_unsized = |&(number, output): &(usize, &Parameter)| {
-            output.is_open() && ranks.get(number).map(Vec::len) != Some(output.ty().shape.len())
+            // To the code, the halves of a complex number are one more axis.
+            let rank = output.ty().shape.len()
+                + usize::from(matches!(output.ty().element, ElementType::Complex(_)));
+            output.is_open() && ranks.get(number).map(Vec::len) != Some(rank)
         };
         Error::gather(signature.outputs().iter().enumerate().filter(is_unsized).map(
             |(_, output)| {
@@ -216,7 +219,8 @@ impl Caller for Run<'_, '_> {
         let Arguments::Tensors { signature, outputs, .. } = &mut self.arguments else {
             return Err(RunError::Size(format!("output {output} is open, but its buffer is not")));
         };
-        match outputs[output].resize(shape) {
+        let rank = signature.outputs()[output].ty().shape.len();
+        match outputs[output].resize(&shape[..rank]) {
             Ok(()) => Ok(outputs[output].bytes_mut()),
             Err(cause) => {
                 Err(RunError::Output { name: signature.outputs()[output].name().into(), cause })

@@ -18,6 +18,7 @@ mod library;
 mod limits;
 mod native;
 mod op_reference;
+mod open_kernels;
 mod open_programs;
 mod overwriting;
 mod random;

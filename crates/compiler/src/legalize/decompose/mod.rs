@@ -49,7 +49,13 @@ const FAMILIES: &[Rules] = &[
 ];
 
 pub fn rule(op: Op<'_>) -> Option<Rewrite> {
-    static TABLE: LazyLock<HashMap<&OpDef, Rule>> =
-        LazyLock::new(|| FAMILIES.iter().copied().flatten().copied().collect());
-    TABLE.get(op.def())?(op)
+    // Several families may know an op, as they do a custom call.
+    static TABLE: LazyLock<HashMap<&OpDef, Vec<Rule>>> = LazyLock::new(|| {
+        let mut table = HashMap::<_, Vec<_>>::default();
+        for &(def, rule) in FAMILIES.iter().copied().flatten() {
+            table.entry(def).or_default().push(rule);
+        }
+        table
+    });
+    TABLE.get(op.def())?.iter().find_map(|rule| rule(op))
 }

@@ -21,6 +21,8 @@ pub fn check(kernel: Kernel<'_>) -> Verdict {
         let counters = nest.body().entry().arguments().ids.iter().copied();
         let mut magnitudes =
             HashMap::from_iter(counters.zip(nest.extents().into_iter().map(fixed_part)));
+        // What a trip has stored, and whether it has loaded that since. No later nest finds it known.
+        let mut own: HashMap<(ValueId, ValueId), bool> = HashMap::default();
         let mut depths: HashMap<ValueId, u32> = HashMap::default();
         for op in nest.body().entry().ops() {
             blame(op, "in_nest", check_kind(op).and_then(|()| check_operands(op)))?;
@@ -37,8 +39,20 @@ pub fn check(kernel: Kernel<'_>) -> Verdict {
                 magnitudes.insert(result, magnitude);
                 depths.insert(result, depth);
             }
-            loaded.extend(op.get().map(|load: kernel::Load<'_>| load.source().id));
-            let is_late = written(op).iter().any(|target| loaded.contains(target));
+            if let Some(load) = op.get::<kernel::Load>() {
+                match own
+                    .get_mut(&(load.source().id, op.operand(1).id))
+                    .filter(|_| !nest.extents().is_empty())
+                {
+                    Some(is_loaded) => *is_loaded = true,
+                    None => drop(loaded.insert(load.source().id)),
+                }
+            }
+            let (targets, mut is_late) = (written(op), false);
+            for &target in targets {
+                let earlier = own.insert((target, op.operand(targets.len()).id), false);
+                is_late |= loaded.contains(&target) || earlier == Some(true);
+            }
             blame(
                 op,
                 "order",

@@ -135,13 +135,15 @@ impl Report {
     fn totals(&self) -> Vec<(String, &'static str)> {
         let Explanation { rows, steps, arena_bytes, .. } = &self.program;
         let joined = rows.iter().filter(|row| row.cores.len() > 1).map(|row| row.steps.len());
+        let is_open = rows.iter().any(|row| row.is_open);
         let mut totals = vec![
             (steps.to_string(), "steps"),
             (joined.sum::<usize>().to_string(), "pipelined"),
-            (size(*arena_bytes as f64), "arena"),
+            (size(*arena_bytes as f64), if is_open { "arena of fixed sizes" } else { "arena" }),
         ];
         if let Some(profile) = &self.profile {
-            totals.push((size(profile.scratch_bytes as f64), "scratch tiles"));
+            totals
+                .extend((!is_open).then(|| (size(profile.scratch_bytes as f64), "scratch tiles")));
             totals.push((duration(profile.total()), "a run"));
         }
         totals.extend(self.bound.as_ref().map(|bound| (bound.whole(), "bound on the speed-up")));

@@ -1,0 +1,127 @@
+//! The code for open sizes, at the sizes where its loops and its memory change their ways.
+
+use downhaul::{Engine, Executable, Module, Options, Tensor};
+
+use crate::command::{downhaul, finish};
+
+fn compiled(text: &str, options: &Options) -> Executable {
+    Module::parse(text).unwrap().compile(options).unwrap()
+}
+
+/// Small whole numbers, which add up exactly in any order.
+fn matrix(rows: usize, columns: usize) -> Tensor {
+    let values = Vec::from_iter((0..rows * columns).map(|at| (at * 7 % 13) as f32 - 6.0));
+    Tensor::from_slice([rows, columns], &values).unwrap()
+}
+
+/// `body` makes `%y` of `%x`, which is `IN`. It may use `%zero`.
+fn program(body: &str, result: &str) -> String {
+    let body =
+        body.replace("IN", "tensor<{n}x{m}xf32>").replace("OUT", &format!("tensor<{result}>"));
+    format!(
+        "func.func @main(%x: tensor<{{n}}x{{m}}xf32>) -> tensor<{result}> {{
+           %zero = stablehlo.constant dense<0.0> : tensor<f32>
+           {body}
+           return %y : tensor<{result}>
+         }}"
+    )
+}
+
+fn assert_engines_agree(text: &str, shapes: impl IntoIterator<Item = [usize; 2]>) {
+    let [native, reference] = [Engine::Native, Engine::Reference]
+        .map(|engine| compiled(text, &Options::new().engine(engine)));
+    for [rows, columns] in shapes {
+        let inputs = [matrix(rows, columns)];
+        let [found, wanted] = [&native, &reference].map(|engine| engine.run(&inputs).unwrap());
+        assert!(found == wanted, "{rows} x {columns} in {text}");
+    }
+}
+
+fn sum(axes: &str, result: &str) -> String {
+    let head = "%y = stablehlo.reduce(%x init: %zero) applies stablehlo.add";
+    program(&format!("{head} across dimensions = [{axes}] : (IN, tensor<f32>) -> OUT"), result)
+}
+
+#[test]
+fn every_length_ends_in_the_right_lanes() {
+    let shapes = || (0..=75).flat_map(|length| [[3, length], [length, 3]]).chain([[0, 0]]);
+    let iota = "%i = stablehlo.iota dim = 1 : IN \n %y = stablehlo.multiply %i, %x : OUT";
+    let programs = [
+        sum("0", "{m}xf32"),
+        sum("1", "{n}xf32"),
+        program(iota, "{n}x{m}xf32"),
+        program("%y = stablehlo.reverse %x, dims = [1] : IN", "{n}x{m}xf32"),
+        program("%y = stablehlo.custom_call @Sharding(%x) : (IN) -> OUT", "{n}x{m}xf32"),
+        program("%y = stablehlo.complex %x, %x : OUT", "{n}x{m}xcomplex<f32>"),
+    ];
+    programs.iter().for_each(|text| assert_engines_agree(text, shapes()));
+}
+
+#[test]
+fn a_long_sum_has_all_its_pieces_and_what_they_leave() {
+    let lengths = [0, 1, 1023, 1024, 1025, 2048, 70_001];
+    assert_engines_agree(&sum("0, 1", "f32"), lengths.into_iter().flat_map(|n| [[1, n], [n, 1]]));
+}
+
+#[test]
+fn a_transpose_and_its_edge_each_use_what_they_store() {
+    let body = "%t = stablehlo.transpose %x, dims = [1, 0] : (IN) -> OUT
+        %u = stablehlo.reduce(%t init: %zero) applies stablehlo.add across dimensions = []
+          : (OUT, tensor<f32>) -> OUT
+        %y = stablehlo.add %t, %u : OUT";
+    assert_engines_agree(
+        &program(body, "{m}x{n}xf32"),
+        [[0, 5], [5, 0], [9, 15], [33, 16], [70, 99]],
+    );
+}
+
+#[test]
+fn a_window_may_be_cropped_by_more_than_there_is() {
+    let body = r#"%y = "stablehlo.reduce_window"(%x, %zero) <{window_dimensions = array<i64: 1, 1>,
+          padding = dense<[[0, 0], [0, -2]]> : tensor<2x2xi64>}> ({
+        ^bb0(%a: tensor<f32>, %b: tensor<f32>):
+          %c = stablehlo.add %a, %b : tensor<f32>
+          stablehlo.return %c : tensor<f32>
+        }) : (IN, tensor<f32>) -> OUT"#;
+    assert_engines_agree(&program(body, "{n}x{max(m - 2, 0)}xf32"), (0..5).map(|m| [2, m]));
+}
+
+#[test]
+fn indices_beyond_32_bits_get_wider_lanes() {
+    let text = "func.func @main(%count: tensor<i64>) -> tensor<{n}xi64> {
+      downhaul.measure %count as {n}, \"the count\"
+      %all = stablehlo.iota dim = 0 : tensor<{1048576 * n}xi64>
+      %few = stablehlo.slice %all [0:{1048576 * n}:1048576]
+        : (tensor<{1048576 * n}xi64>) -> tensor<{n}xi64>
+      return %few : tensor<{n}xi64>
+    }";
+    let steps = compiled(text, &Options::new());
+    for count in [0, 9, 1024, 1025, 5000] {
+        let found = steps.run(&[Tensor::from_slice([], &[count]).unwrap()]).unwrap();
+        assert_eq!(
+            found[0].as_slice::<i64>().unwrap(),
+            Vec::from_iter((0..count).map(|at| at << 20))
+        );
+    }
+}
+
+#[test]
+fn only_the_command_line_takes_on_from_a_stage_with_open_sizes() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = |name: &str| folder.path().join(name).to_str().unwrap().to_owned();
+    let succeeds = |arguments: &[&str]| {
+        assert!(finish(&mut downhaul(folder.path(), arguments), b"").status.success())
+    };
+    std::fs::write(path("sum.mlir"), sum("1", "{n}xf32")).unwrap();
+    for stage in ["legalize", "classify", "fuse", "schedule", "place", "generate"] {
+        succeeds(&["opt", &path("sum.mlir"), "--stop-after", stage, "-o", &path("stage.mlir")]);
+        let printed = Module::parse(&std::fs::read_to_string(path("stage.mlir")).unwrap()).unwrap();
+        let refusal = printed.compile(&Options::new()).err().unwrap().to_string();
+        assert!(refusal.contains("error[stage]"), "{refusal}");
+
+        succeeds(&["compile", &path("stage.mlir"), "-o", &path("sum.dhl")]);
+        let saved = downhaul::CompiledProgram::open(path("sum.dhl")).unwrap();
+        let sums = saved.load(&Options::new()).unwrap().run(&[matrix(2, 3)]).unwrap();
+        assert_eq!(sums[0].as_slice::<f32>().unwrap(), [-10.0, 1.0], "after {stage}");
+    }
+}
