@@ -8,7 +8,7 @@ use downhaul::{ElementType, Engine, Executable, Module, Options, Tensor};
 
 use super::protobuf::{Message, each, field, number};
 
-pub const ENGINES: [Engine; 1] = [Engine::Reference];
+const ENGINES: [Engine; 2] = [Engine::Reference, Engine::Native];
 
 /// A model, compiled once for each engine.
 pub struct Program(Vec<Executable>);
