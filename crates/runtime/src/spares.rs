@@ -60,7 +60,7 @@ impl Block {
         self.fit(bytes, purpose)
     }
 
-    fn holds(&self, bytes: usize) -> bool {
+    pub fn holds(&self, bytes: usize) -> bool {
         // A guard page must touch the end of what was asked for.
         let suits = self.bytes == bytes || self.bytes > bytes && Guard::chosen().is_none();
         suits && self.pages.is_some()

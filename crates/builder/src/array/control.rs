@@ -27,8 +27,8 @@ impl<'e, E: From<Invalid>> Emitter<'e, E> {
         self.iterate(Some(trips), state, |step, _| step.below(trips), body)
     }
 
-    /// Runs `body` while `goes_on`. Unless the number of `trips` is given, each trip copies the rows
-    /// so far. `body` is built again whenever a size of the state turns out to change.
+    /// Runs `body` while `goes_on`. Unless the number of `trips` is given, the rows grow with each.
+    /// `body` is built again whenever a size of the state turns out to change.
     pub fn iterate(
         self,
         trips: Option<Extent>,

@@ -2,7 +2,7 @@
 //!
 //! Such a tensor crosses in a cell, which is memory that grows to fit, and only the list of its
 //! sizes goes through the op. It is put in last thing before it crosses and taken out first thing
-//! after, so one cell for each position is enough.
+//! after, so one cell for each position is enough. What a loop only appends to stays in its cell.
 
 use downhaul_dialects::downhaul::{Measure, Pin, Put, SizeValues, Take, open_extents};
 use downhaul_dialects::{stablehlo as hlo, tensor};
@@ -24,7 +24,12 @@ pub fn carry_in_cells(module: &mut Module, function: OpId) {
     let (mut cells, uses) = (Cells::default(), Uses::of(function));
     function.walk(&mut |op| match op.get::<Pin>() {
         Some(pin) => {
-            let is_used = uses.count(pin.result()) > 0;
+            let appended = appending(pin, &uses);
+            let is_used = appended.is_none() && uses.count(pin.result()) > 0;
+            if let Some(Appending { ops, cast, addition }) = appended {
+                cells.replaced.extend(ops);
+                cells.additions.insert(cast, (addition, pin.result().ty().count()));
+            }
             cells.pins.entry(pin.operand().id).or_default().push((op.id, is_used));
         }
         None => cells.symbols.extend(open_extents(op).flat_map(Extent::symbols)),
@@ -43,6 +48,36 @@ struct Cells {
     /// What stands for each value that has a `?`, or that a pin gave.
     pinned: Mapping,
     replaced: HashSet<OpId>,
+    /// For a value that a loop hands on: what it ends with, and how many elements are there already.
+    additions: HashMap<ValueId, (ValueId, Extent)>,
+}
+
+/// The way of a carried tensor through a trip that only puts `addition` at its end.
+struct Appending {
+    ops: Vec<OpId>,
+    cast: ValueId,
+    addition: ValueId,
+}
+
+fn appending(pin: Pin<'_>, uses: &Uses) -> Option<Appending> {
+    let (carry, body) = (pin.operand(), pin.block()?);
+    let next = |value| uses.only_user(value).filter(|user| user.block() == Some(body));
+    let reshape = next(pin.result()).filter(|user| user.is::<hlo::Reshape>());
+    let old = reshape.map_or(pin.result(), |reshape| reshape.result(0));
+    let join = next(old)?.get::<hlo::Concatenate>().filter(|join| join.operands().len() == 2)?;
+    let cast = next(join.result()).filter(|user| user.is::<tensor::Cast>())?.result(0);
+    let is_carried = body.parent()?.is::<hlo::While>()
+        && body.arguments().ids.contains(&carry.id)
+        && body.yielded().ids.get(carry.position()) == Some(&cast.id);
+    let is_at_end = join.operand(0) == old
+        && old.extents()[..join.dimension() as usize].iter().all(|&size| size == 1);
+    let ops = reshape.into_iter().chain([*join]).map(|op| op.id).collect();
+    let is_alone = uses.count(carry) == 1 && uses.count(cast) == 1 && uses.count(old) == 1;
+    (is_carried && is_at_end && is_alone).then(|| Appending {
+        ops,
+        cast: cast.id,
+        addition: join.operand(1).id,
+    })
 }
 
 fn is_control(op: Op<'_>) -> bool {
@@ -88,12 +123,14 @@ impl Cells {
                 _ => &[],
             };
             for (position, operand) in operands.into_iter().enumerate() {
+                let addition = self.additions.get(&operand).copied();
                 let mut operand = self.pinned.get(operand);
                 if let Some(cell) =
                     crossing.get(position).copied().flatten().filter(|_| b.ty(operand).rank() > 0)
                 {
                     let ty = b.ty(operand);
-                    Put::build(b, operand, cell);
+                    let put = addition.map_or(operand, |(addition, _)| self.pinned.get(addition));
+                    Put::build(b, put, cell, addition.map(|(_, kept)| kept));
                     operand = SizeValues::build(b, Extents::of(ty.extents()), sizes_type(ty));
                 }
                 b.operands_mut(op)[position] = operand;

@@ -134,6 +134,7 @@ impl Slots {
             checks,
             memory: op.memory() as usize,
             places,
+            appends: op.appends(),
             outputs,
         }
     }

@@ -13,7 +13,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::{Buffer, BufferId, Home, Loop, Placement, SectionId, Step};
 use crate::analysis::{holder, is_sizing};
-use crate::cost::{exact_bytes, guess};
+use crate::cost::{element_bytes, exact_bytes, guess};
 
 /// A carry of at most this size is copied back; a larger one alternates between two buffers.
 const CHEAP_COPY_BYTES: i64 = 1 << 10;
@@ -289,25 +289,37 @@ impl<'m> Assigner<'m> {
             let section = if is_first { scope.section } else { self.enter(scope) };
             self.plan.sections[section].checks.push(expect);
         } else if let Some(put) = op.get::<Put>() {
-            let from = self.buffer(put.operand());
-            let bytes = self.plan.buffers[from].bytes;
-            let (to, pointer) = self.cell(put.cell(), bytes);
-            let section = self.plan.section(Some(pointer));
-            self.plan.sections[section].places.push((pointer, bytes));
-            scope.steps.extend([Step::Enter(section), Step::Copy { from, to }]);
+            self.put(scope, put);
         } else {
             let take = op.get::<Take>()?;
-            let (from, _) = self.cell(take.cell(), exact_bytes(take.result().ty()));
+            let (bytes, home) =
+                (exact_bytes(take.result().ty()), Home::Place(self.cell(take.cell())));
+            let from = self.plan.buffers.push(Buffer { bytes, home });
             return Some(self.copy(scope, from));
         }
         None
     }
 
     /// A cell as a buffer of this size, and the number of both its pointer and its block.
-    fn cell(&mut self, number: i64, bytes: Extent) -> (BufferId, i64) {
+    fn put(&mut self, scope: &mut Scope<'m>, op: Put<'m>) {
+        let (from, start) = (self.buffer(op.operand()), self.cell(op.cell()));
+        let (bytes, id) = (self.plan.buffers[from].bytes, self.plan.section(Some(start)));
+        let section = &mut self.plan.sections[id];
+        section.appends = op.after().is_some();
+        section
+            .places
+            .extend(op.after().map(|count| (start, count * element_bytes(op.operand().ty()))));
+        let pointer = start + i64::from(section.appends);
+        section.places.push((pointer, bytes));
+        let to = self.plan.buffers.push(Buffer { bytes, home: Home::Place(pointer) });
+        scope.steps.extend([Step::Enter(id), Step::Copy { from, to }]);
+    }
+
+    /// The number of a cell's block, and of the pointer to its start. The next is for what is appended.
+    fn cell(&mut self, number: i64) -> i64 {
         let pointer = *self.cells.entry(number).or_insert(self.plan.pointers);
-        self.plan.pointers = self.cells.len() as i64;
-        (self.plan.buffers.push(Buffer { bytes, home: Home::Place(pointer) }), pointer)
+        self.plan.pointers = 2 * self.cells.len() as i64;
+        pointer
     }
 
     /// Gets what a block yields into `destinations`. Returns those that alternate with a spare, which

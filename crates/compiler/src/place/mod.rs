@@ -51,6 +51,8 @@ struct Section<'m> {
     block: BufferId,
     /// Pointers, each with the bytes that it gets.
     places: Vec<(i64, Extent)>,
+    /// Whether the first keeps what it holds, and the second follows it.
+    appends: bool,
     outputs: Vec<i64>,
 }
 
@@ -115,8 +117,8 @@ impl Placement<'_> {
     /// A section without anything to do, whose places will lie in `block`.
     fn section(&mut self, block: Option<i64>) -> SectionId {
         let block = self.buffers.push(Buffer { bytes: Extent::ZERO, home: Home::Block(block) });
-        let (measures, checks, places, outputs) = Default::default();
-        self.sections.push(Section { measures, checks, block, places, outputs })
+        let (measures, checks, places, appends, outputs) = Default::default();
+        self.sections.push(Section { measures, checks, block, places, appends, outputs })
     }
 
     /// The buffer that owns the memory.

@@ -100,6 +100,7 @@ fn sections(b: &mut Builder<'_>, plan: &Placement<'_>, needs: &Needs) {
         b.set_attr(op, "needs", sizes(needs.by_section[id].clone()));
         b.set_attr(op, "pointers", numbers(&pointers));
         b.set_attr(op, "bytes", sizes(Extents::of(&bytes)));
+        b.set_attr(op, "appends", section.appends.then_some(Attr::Unit));
         b.set_attr(op, "outputs", numbers(&section.outputs));
     }
 }

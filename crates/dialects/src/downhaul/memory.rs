@@ -1,11 +1,12 @@
 //! The memory of a placed function.
 
-use downhaul_ir::attr::{Elements, I64, I64s, Sizes, Str, SymbolName, SymbolRef, TypeAttr};
+use downhaul_ir::attr::{Elements, I64, I64s, Size, Sizes, Str, SymbolName, SymbolRef, TypeAttr};
 
 use downhaul_ir::{Attr, Check, Extents, Op, Type, TypeRule, op, require};
 
 use super::Expect;
 use super::primitives::TENSOR;
+use crate::flags::Flag;
 use crate::llvm;
 use crate::routine::Operand;
 use crate::stablehlo::{ListOf, Listed, Pairs};
@@ -95,9 +96,10 @@ impl Table<'_> {
 }
 
 op! {
-    /// Copies a tensor into a cell: memory that lasts for the run, and grows to fit.
-    "downhaul.put" Put(operand: TENSOR) { cell: I64 } -> ()
-    syntax "$operand in $cell $attrs : $type(operand)"
+    /// Copies a tensor into a cell: memory that lasts for the run, and grows to fit. It may go
+    /// `after` so many elements of what is there.
+    "downhaul.put" Put(operand: TENSOR) { cell: I64, after: Size? } -> ()
+    syntax "$operand in $cell $(after $after)? $attrs : $type(operand)"
     requires {
         cell "The cell's number is below 2^20." => |op| is_cell(op.cell()),
     }
@@ -112,6 +114,7 @@ op! {
     /// What the runtime does once the symbols in `measured` are in the table of sizes: it computes
     /// `needs`, makes the checks in the body, points each of `pointers` at so many `bytes` of its
     /// block of `memory`, and has the caller allocate `outputs`. The run starts with the first.
+    /// If it `appends`, its first pointer keeps its bytes, and the second points right after them.
     "downhaul.section" Section() {
         sym_name: SymbolName,
         memory: I64,
@@ -121,6 +124,7 @@ op! {
         pointers: I64s = &[],
         bytes: Sizes = Extents::default(),
         outputs: I64s = &[],
+        appends: Flag = false,
     } -> () regions(body)
     traits(SYMBOL, SINGLE_BLOCK, NO_TERMINATOR)
     syntax "$sym_name memory = $memory $attributes $body"

@@ -125,3 +125,34 @@ fn only_the_command_line_takes_on_from_a_stage_with_open_sizes() {
         assert_eq!(sums[0].as_slice::<f32>().unwrap(), [-10.0, 1.0], "after {stage}");
     }
 }
+
+#[test]
+fn a_loop_that_appends_leaves_its_rows_where_they_are() {
+    let body = "%none = stablehlo.slice %x [0:0, 0:{m}] : (IN) -> tensor<0x{m}xf32>
+        %start = tensor.cast %none : tensor<0x{m}xf32> to tensor<?x{m}xf32>
+        %first = stablehlo.constant dense<0> : tensor<i64>
+        %one = stablehlo.constant dense<1> : tensor<i64>
+        %trips = downhaul.sizes [{m}] : tensor<i64>
+        %done:3 = stablehlo.while(%i = %first, %rows = %start, %v = %x)
+          : tensor<i64>, tensor<?x{m}xf32>, IN
+        cond {
+          %goes = stablehlo.compare LT, %i, %trips : (tensor<i64>, tensor<i64>) -> tensor<i1>
+          stablehlo.return %goes : tensor<i1>
+        } do {
+          %old = downhaul.pin %rows : tensor<?x{m}xf32> to tensor<{k}x{m}xf32>
+          %new = stablehlo.concatenate %old, %v, dim = 0
+            : (tensor<{k}x{m}xf32>, IN) -> tensor<{k + n}x{m}xf32>
+          %loose = tensor.cast %new : tensor<{k + n}x{m}xf32> to tensor<?x{m}xf32>
+          %j = stablehlo.add %i, %one : tensor<i64>
+          %w = stablehlo.add %v, %x : IN
+          stablehlo.return %j, %loose, %w : tensor<i64>, tensor<?x{m}xf32>, IN
+        }
+        %y = downhaul.pin %done#1 : tensor<?x{m}xf32> to OUT";
+    let text = program(body, "{all}x{m}xf32");
+    assert_engines_agree(&text, [[2, 0], [1, 1], [0, 3], [3, 70], [2, 5], [1, 200]]);
+
+    let folder = tempfile::tempdir().unwrap();
+    let arguments = ["opt", "-", "--stop-after", "legalize"];
+    let legal = finish(&mut downhaul(folder.path(), &arguments), text.as_bytes()).stdout;
+    assert!(String::from_utf8(legal).unwrap().contains("downhaul.put %arg3 in 0 after {"));
+}

@@ -1,5 +1,7 @@
 //! Entering a section: computing its sizes, checking them, and giving memory to what has them.
 
+use std::ptr;
+
 use super::{Operation, Origin, Relation, Section, SizeCheck, Sizes};
 use crate::memory::{CACHE_LINE, Pages};
 use crate::run::start_of;
@@ -154,6 +156,17 @@ impl SectionMemory {
         let places = || {
             section.places.iter().map(|place| (place.pointer, slots[place.bytes].max(0) as usize))
         };
+        if section.appends {
+            let sizes = places().map(|(_, bytes)| bytes);
+            let (total, (first, kept)) =
+                (sizes.fold(0, usize::saturating_add), places().next().unwrap_or_default());
+            let mut next = self.extend(section.memory, (pointers[first], kept), total)?;
+            for (pointer, bytes) in places() {
+                pointers[pointer] = next;
+                next = next.wrapping_add(bytes);
+            }
+            return Ok(());
+        }
         if let Some(guard) = Guard::chosen() {
             let all = entry(&mut self.guarded, section.memory);
             all.clear();
@@ -177,6 +190,34 @@ impl SectionMemory {
             next = next.wrapping_add(padded(bytes));
         }
         Ok(())
+    }
+
+    /// Makes a block hold `total` bytes, which start with the `kept` ones that it has at `old`.
+    fn extend(
+        &mut self,
+        memory: usize,
+        (old, kept): (*mut u8, usize),
+        total: usize,
+    ) -> Result<*mut u8, RunError> {
+        // SAFETY: the section that last laid the block out gave it those bytes, and it is still there.
+        let keep = |new: *mut u8| unsafe { ptr::copy(old, new, kept) };
+        if let Some(guard) = Guard::chosen() {
+            let pages = guard.buffer(total.next_multiple_of(align_of::<u64>()), PURPOSE)?;
+            let start = pages.start();
+            keep(start);
+            *entry(&mut self.guarded, memory) = vec![pages];
+            return Ok(start);
+        }
+        let block = entry(&mut self.blocks, memory);
+        if block.holds(total) {
+            return Ok(old);
+        }
+        let mut larger = Block::default();
+        let start =
+            larger.fit(total.saturating_mul(2), PURPOSE).or_else(|_| larger.fit(total, PURPOSE))?;
+        keep(start);
+        *block = larger;
+        Ok(start)
     }
 }
 

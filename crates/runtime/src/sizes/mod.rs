@@ -53,6 +53,9 @@ pub struct Section {
     pub memory: usize,
     /// They lie one after another, each aligned to 64 bytes.
     pub places: Vec<Place>,
+    /// Whether, instead, the first place keeps the bytes that it had, and the others follow at once.
+    #[serde(default)]
+    pub appends: bool,
     /// The outputs whose sizes are now known, and which get their memory.
     pub outputs: Vec<usize>,
 }

@@ -62,6 +62,7 @@ fn counting() -> Sizes {
                 checks: vec![SizeCheck { relation, left: 1, right: 0, message, symbols }],
                 memory: 3,
                 places: vec![Place { pointer: 0, bytes: 1 }, Place { pointer: 1, bytes: 2 }],
+                appends: false,
                 outputs: vec![0],
             },
         ],

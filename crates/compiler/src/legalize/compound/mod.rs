@@ -138,10 +138,13 @@ fn constant(op: Op<'_>) -> Option<Rewrite> {
 }
 
 fn in_plain_cell(op: Op<'_>) -> Option<Rewrite> {
-    if let Some((operand, cell)) = op.get::<Put>().map(|put| (put.operand().id, put.cell())) {
+    if let Some(put) = op.get::<Put>() {
+        let (operand, cell) = (put.operand().id, put.cell());
+        let parts = plain_type(Type::tensor(&[], put.operand().ty().element())).count();
+        let after = put.after().map(|count| count * parts);
         return Rewrite::with_all(move |b| {
             let plain = to_plain(b, operand);
-            Put::build(b, plain, cell);
+            Put::build(b, plain, cell, after);
             Values::new()
         });
     }

@@ -53,7 +53,7 @@ fn repeat<'a>(c: Site<'a>) -> Outcome<Vec<Value<'a>>> {
         return Ok(results);
     }
 
-    // Only the body tells whether the trips can be counted beforehand, which spares copying rows.
+    // Only the body tells whether the trips can be counted beforehand, which fixes the rows' size.
     // Its last form is built before the test is, and nothing has been emitted by then.
     let is_countable = Cell::new(false);
     let attempt = |trips: Option<Extent>| {
