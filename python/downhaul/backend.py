@@ -50,7 +50,7 @@ class PreparedModel(BackendRep):
             options = copy.copy(self._arguments.get("sess_options") or SessionOptions())
             for name, length in zip(self._sequences, lengths, strict=True):
                 options.add_free_dimension_override_by_name(name, length)
-            arguments = self._arguments | {"sess_options": options}
+            arguments: dict[str, Any] = self._arguments | {"sess_options": options}
             self._sessions[lengths] = InferenceSession(self._model, **arguments)
         return self._sessions[lengths]
 
