@@ -18,7 +18,7 @@ CONFORMANCE = [
     ["conformance/run.py", "llvm", "llvm-strict", "lower", "--no-skip"],
     ["conformance/run.py", "interpret*", "testdata*", "--engine", "reference", *KNOWN],
     NATIVE,
-    ["onnx/node_tests.py", "--least", "75"],
+    ["onnx/node_tests.py", "--least", "96"],
 ]
 
 Verdict = tuple[str, bool]
