@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times an ONNX model that is compiled for any sizes against the same model compiled for exact ones.
+"""Times an ONNX model compiled for any sizes against the same model compiled for exact ones.
 
 Both run in this process, in turns, and must agree first. Exit status: 0 if they do, else 1.
 """

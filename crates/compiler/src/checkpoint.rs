@@ -33,8 +33,8 @@ pub fn require_pending(module: &Module, wanted: Stage) -> Result<(), Diagnostics
 /// The module that `stage` has left, in the form that [`compile`](crate::compile) takes on from.
 pub fn mark(Compiled { signature, mut module }: Compiled, stage: Stage) -> Module {
     let inputs = [signature.inputs, signature.weights].concat();
-    let [input_types, output_types] = [&inputs, &signature.outputs]
-        .map(|all| Types::from_iter(all.iter().map(|parameter| declared_type(parameter))));
+    let [input_types, output_types] =
+        [&inputs, &signature.outputs].map(|all| Types::from_iter(all.iter().map(declared_type)));
     let ty = Type::function(&input_types, &output_types);
     let top = module.body().id;
     let contents = module.take_ops(top);

@@ -24,10 +24,10 @@ INEXACT = {
     "dft_inverse(_opset19)?_cpu": {"atol": 1e-6},
     # The result is one step of float16 away, and the tolerance is less than that.
     "attention_4d_causal_fp16_expanded": {"rtol": 2e-3},
-    # A known fault: the logarithm of a sum that rounds to 1 is 0, where `log1p` would give more.
-    "logsoftmax_small_log_probability_float16.*expanded": {"atol": 1e-3},
-    "(logsoftmax|sce)_small_.*float32": {"atol": 1e-6},
-    "(logsoftmax|sce)_small_.*float64": {"atol": 1e-15},
+    # Before opset 29, these spell out the logarithm of a sum that rounds to 1, and yet expect more.
+    "logsoftmax_small_.*float16.*expanded(_ver18)?_cpu": {"atol": 1e-3},
+    "logsoftmax_small_.*float32.*expanded(_ver18)?_cpu": {"atol": 1e-6},
+    "logsoftmax_small_.*float64.*expanded(_ver18)?_cpu": {"atol": 1e-15},
 }
 
 

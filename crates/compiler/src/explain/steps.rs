@@ -195,7 +195,7 @@ impl<'m> Step<'m> {
 /// Rows, depth and columns, after the batches if there are several.
 fn sizes_of(dot: &routine::Contraction) -> String {
     let [batches, rows, depth, columns] =
-        [&dot.batch, &dot.rows, &dot.depth, &dot.columns].map(|axes| routine::trips(axes));
+        [&dot.batch, &dot.rows, &dot.depth, &dot.columns].map(routine::trips);
     let batches = if batches == 1 { String::new() } else { format!("{batches} of ") };
     format!("{batches}{rows}x{depth}x{columns}")
 }

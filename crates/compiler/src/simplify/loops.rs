@@ -68,7 +68,8 @@ fn is_invariant(op: Op<'_>, is_outside: impl Fn(Value<'_>) -> bool) -> bool {
                 has_loop |= inner.is::<While>();
                 is_open |= open_extents(inner).next().is_some();
             });
-            !has_loop && !(is_open && op.block().is_some_and(|block| block.ops().any(is_sizing)))
+            let is_fenced = is_open && op.block().is_some_and(|block| block.ops().any(is_sizing));
+            !has_loop && !is_fenced
         }
 }
 

@@ -115,7 +115,7 @@ fn only_the_command_line_takes_on_from_a_stage_with_open_sizes() {
     std::fs::write(path("sum.mlir"), sum("1", "{n}xf32")).unwrap();
     for stage in ["legalize", "classify", "fuse", "schedule", "place", "generate"] {
         succeeds(&["opt", &path("sum.mlir"), "--stop-after", stage, "-o", &path("stage.mlir")]);
-        let printed = Module::parse(&std::fs::read_to_string(path("stage.mlir")).unwrap()).unwrap();
+        let printed = Module::parse(std::fs::read_to_string(path("stage.mlir")).unwrap()).unwrap();
         let refusal = printed.compile(&Options::new()).err().unwrap().to_string();
         assert!(refusal.contains("error[stage]"), "{refusal}");
 

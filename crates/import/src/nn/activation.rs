@@ -51,6 +51,10 @@ pub fn softmax<'e>(x: Array<'e>, axes: &[i64]) -> Outcome<Array<'e>> {
 pub fn log_softmax<'e>(x: Array<'e>, axes: &[i64]) -> Outcome<Array<'e>> {
     x.precisely(|x| {
         let shifted = x.minus(x.largest(axes)?)?;
-        shifted.minus(shifted.exp()?.sum(axes)?.log()?)
+        // The 1 of one maximum stays out of the sum, or a probability near 1 would lose its digits.
+        let is_top = shifted.equals(0.0)?;
+        let others = shifted.number(0.0)?.when(is_top, shifted.exp()?)?.sum(axes)?;
+        let ties = is_top.cast(x.element())?.sum(axes)?.minus(1.0)?;
+        shifted.minus(others.plus(ties)?.log1p()?)
     })
 }
