@@ -28,9 +28,14 @@ pub fn without_checkpoint(module: &Module) -> Module {
     copy
 }
 
-/// The value whose memory holds `value`: neither a reshape nor a transfer moves anything.
+/// The value whose memory holds `value`: neither a reshape nor a transfer moves anything. Sharing
+/// memory takes sizes that are spelled alike, so a reshape that respells one is a view like others.
 pub fn holder(mut value: Value<'_>) -> Value<'_> {
-    while let Some(op) = value.op().filter(|op| op.is::<Reshape>() || op.is::<Transfer>()) {
+    let keeps_memory = |op: &Op<'_>| {
+        op.is::<Transfer>()
+            || (op.is::<Reshape>() && op.operand(0).ty().count() == op.result(0).ty().count())
+    };
+    while let Some(op) = value.op().filter(keeps_memory) {
         value = op.operand(0);
     }
     value

@@ -7,7 +7,7 @@ use downhaul_ir::{Attr, Check, Extent, Op, Region, Type, Value, require};
 use downhaul_tensor::FloatFormat;
 
 use super::{Verdict, refusal};
-use crate::analysis::is_sizing;
+use crate::analysis::{holder, is_sizing};
 
 /// No size, in bytes, can overflow.
 const MOST_ELEMENTS: i64 = 1 << 48;
@@ -39,6 +39,8 @@ fn check_op(op: Op<'_>) -> Check {
         known.contains(&op.def()) || is_sizing(op),
         "a fused function computes only in launches"
     )?;
+    let respells = op.is::<hlo::Reshape>() && holder(op.result(0)) == op.result(0);
+    require!(!respells, "it spells its size in another way than its operand")?;
     let constant = op.get().map(hlo::Constant::value);
     require!(constant.is_none_or(|value| matches!(value, Attr::Dense(_))), "it lacks its data")?;
     check_values(op)

@@ -95,17 +95,6 @@ impl<'m> Assigner<'m> {
         self.buffers[holder(value).id].expect("a value is defined before it is used")
     }
 
-    /// The buffer of a number that the entry function reads, which must stay in one place.
-    fn number(&mut self, scope: &mut Scope<'m>, value: Value<'_>) -> BufferId {
-        let from = self.buffer(value);
-        if !self.plan.buffers[from].bytes.is_open() {
-            return from;
-        }
-        let to = self.fresh(scope, exact_bytes(value.ty()), Vec::new());
-        scope.steps.push(Step::Copy { from, to });
-        to
-    }
-
     fn bind(&mut self, values: &[ValueId], buffers: &[BufferId]) {
         values.iter().zip(buffers).for_each(|(&value, &buffer)| self.buffers[value] = Some(buffer));
     }
@@ -202,9 +191,7 @@ impl<'m> Assigner<'m> {
             );
         }
         let mut operands = Vec::from_iter(op.operands().iter().map(|operand| self.buffer(operand)));
-        for (start, at) in op.starts().iter().zip(op.inputs().len()..) {
-            operands[at] = self.number(scope, start);
-        }
+
         for (result, argument) in pairs(op.updates()) {
             operands[inputs.len() + argument] = results[result];
         }
@@ -229,10 +216,10 @@ impl<'m> Assigner<'m> {
         let (test, body) = (op.cond().entry(), op.body().entry());
         self.bind(test.arguments().ids, &carries);
         self.bind(body.arguments().ids, &carries);
-        let mut tested = self.block(test, &[], scope.section);
+        let tested = self.block(test, &[], scope.section);
         let mut repeated = self.block(body, &carries, scope.section);
         let alternating = self.deliver(&mut repeated, body, &carries, Some(scope.section));
-        let condition = self.number(&mut tested, test.yielded().at(0));
+        let condition = self.buffer(test.yielded().at(0));
         let (test, body) = (tested.steps, repeated.steps);
         scope.steps.push(Step::Loop(Loop { op: *op, test, condition, body, alternating }));
         carries
@@ -260,8 +247,7 @@ impl<'m> Assigner<'m> {
             branch.steps
         });
         let branches = branches.collect();
-        let selector = self.number(scope, op.operand(0));
-        scope.steps.push(Step::Branch { op, selector, branches });
+        scope.steps.push(Step::Branch { op, selector: self.buffer(op.operand(0)), branches });
         results
     }
 
@@ -280,7 +266,7 @@ impl<'m> Assigner<'m> {
     /// Returns the buffer of the op's result, if it has one.
     fn sizing(&mut self, scope: &mut Scope<'m>, op: Op<'m>) -> Option<BufferId> {
         if let Some(measure) = op.get::<Measure>() {
-            let number = self.number(scope, measure.size());
+            let number = self.buffer(measure.size());
             scope.section = self.enter(scope);
             self.plan.sections[scope.section].measures.push((measure, number));
             self.measured_in.extend(measure.extent().as_symbol().zip(Some(scope.section)));
@@ -341,10 +327,8 @@ impl<'m> Assigner<'m> {
             };
             let last_access = scope.owned.get(&to).and_then(|life| life.last_access);
             let size = self.plan.buffers[to].bytes;
-            if self.plan.buffers[from].bytes != size {
-                // It may have been born before its destination's size was known.
-                copies.push((from, to));
-            } else if last_access < *birth || (last_access == *birth && may_replace.contains(&to)) {
+
+            if last_access < *birth || (last_access == *birth && may_replace.contains(&to)) {
                 self.plan.buffers[from].home = Home::Alias(to);
             } else if let Some(around) = around.filter(|_| guess(size) > CHEAP_COPY_BYTES) {
                 self.plan.buffers[from] = Buffer::born_in(around, size);

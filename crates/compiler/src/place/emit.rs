@@ -83,7 +83,7 @@ impl Emitter<'_, '_> {
                 Step::Launch { op, operands, results } => self.dispatch(b, *op, operands, results),
                 &Step::Copy { from, to } => {
                     let ends = self.all(b, &[from, to]);
-                    self.copy(b, [ends[0], ends[1]], [from, to]);
+                    self.copy(b, ends[0], ends[1], self.plan.buffers[from].bytes);
                 }
                 &Step::Enter(section) => self.enter(b, section),
                 Step::Loop(repeat) => self.repeat(b, repeat),
@@ -205,13 +205,11 @@ impl Emitter<'_, '_> {
         if stored == ty { value } else { arith::TruncI::build(b, value, ty) }
     }
 
-    fn copy(&mut self, b: &mut Builder<'_>, [from, to]: [ValueId; 2], buffers: [BufferId; 2]) {
-        let [bytes, room] = buffers.map(|buffer| self.plan.buffers[buffer].bytes);
-        let is_open = bytes.is_open() || room.is_open();
-        if is_open || bytes.is_at_least(INLINE_COPY_BYTES + 1) {
+    fn copy(&mut self, b: &mut Builder<'_>, from: ValueId, to: ValueId, bytes: Extent) {
+        if bytes.is_open() || bytes.is_at_least(INLINE_COPY_BYTES + 1) {
             self.needs.add(self.section, bytes);
             let routine = self.routines.add(routine::Copy::state("", bytes), b.location);
-            let sizes = is_open.then(|| self.sizes(b));
+            let sizes = bytes.is_open().then(|| self.sizes(b));
             b.create(Dispatch::of_routine(
                 [self.context, self.scratch],
                 &routine,
@@ -269,7 +267,7 @@ impl Emitter<'_, '_> {
         let Some(&traded) = b.results(finished).last() else { return };
         let bring_home = b.build_region(&[], |b, _| {
             for (pair, memory) in pairs.chunks(2).zip(inits.chunks(2)) {
-                self.copy(b, [memory[1], memory[0]], [pair[0]; 2]);
+                self.copy(b, memory[1], memory[0], self.plan.buffers[pair[0]].bytes);
             }
             scf::Yield::build(b, &[]);
         });

@@ -36,7 +36,7 @@ const PASSES: &[Pass] = &[
     },
     Pass {
         name: "refine-shapes",
-        summary: "Propagate static shapes, and turn dynamic ops into their static forms",
+        summary: "Work out sizes as constants or in symbols, and turn dynamic ops into plain ones",
         run: specialize::refine_shapes,
     },
     Pass {

@@ -87,6 +87,24 @@ fn a_window_may_be_cropped_by_more_than_there_is() {
 }
 
 #[test]
+fn a_result_whose_size_is_respelled_can_be_updated() {
+    let body = r#"%w = "stablehlo.reduce_window"(%x, %zero) <{window_dimensions = array<i64: 5, 1>,
+          padding = dense<[[0, -1], [0, 0]]> : tensor<2x2xi64>}> ({
+        ^bb0(%a: tensor<f32>, %b: tensor<f32>):
+          %c = stablehlo.add %a, %b : tensor<f32>
+          stablehlo.return %c : tensor<f32>
+        }) : (IN, tensor<f32>) -> OUT
+        %row = stablehlo.constant dense<1> : tensor<1xi32>
+        %new = stablehlo.iota dim = 0 : tensor<{m}xf32>
+        %y = "stablehlo.scatter"(%w, %row, %new) <{scatter_dimension_numbers = #stablehlo.scatter<
+          update_window_dims = [0], inserted_window_dims = [0], scatter_dims_to_operand_dims = [0]>}> ({
+        ^bb0(%a: tensor<f32>, %b: tensor<f32>):
+          stablehlo.return %b : tensor<f32>
+        }) : (OUT, tensor<1xi32>, tensor<{m}xf32>) -> OUT"#;
+    assert_engines_agree(&program(body, "{max(n - 5, 0)}x{m}xf32"), (0..9).map(|n| [n, 3]));
+}
+
+#[test]
 fn indices_beyond_32_bits_get_wider_lanes() {
     let text = "func.func @main(%count: tensor<i64>) -> tensor<{n}xi64> {
       downhaul.measure %count as {n}, \"the count\"
