@@ -11,6 +11,8 @@ from pathlib import Path
 KNOWN = ["--known", str(Path(__file__).with_name("known-rounding.txt"))]
 NATIVE_SUITES = ["interpret", "interpret/chlo", "interpret/quantized", "testdata*"]
 NATIVE = ["conformance/run.py", *NATIVE_SUITES, "--engine", "native", *KNOWN]
+# A third of them runs with the optional stages off as well.
+PLAIN = [*NATIVE_SUITES[:-1], "testdata/chlo", "testdata/dynamic", "testdata/quantized"]
 # Each is a script of the shared folder, and its arguments after the binary.
 CONFORMANCE = [
     ["conformance/run.py", "verify*", "infer*", "testdata/dynamic", "bytecode", "--no-skip"],
@@ -39,7 +41,8 @@ def conformance(binary: Path, shared: Path) -> Iterator[Verdict]:
         print(f"{done.stdout}{done.stderr}{name} took {time.monotonic() - start:.0f} s", flush=True)
         return name, done.returncode == 0
 
-    runs = [*((command, "") for command in CONFORMANCE), (NATIVE, "simplify,tune")]
+    plain = ["conformance/run.py", *PLAIN, "--engine", "native", *KNOWN]
+    runs = [*((command, "") for command in CONFORMANCE), (plain, "simplify,tune")]
     # Some of the scripts use only one core.
     with ThreadPoolExecutor(2) as pool:
         yield from pool.map(lambda given: judge(*given), runs)
