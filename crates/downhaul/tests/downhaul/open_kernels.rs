@@ -174,3 +174,31 @@ fn a_loop_that_appends_leaves_its_rows_where_they_are() {
     let legal = finish(&mut downhaul(folder.path(), &arguments), text.as_bytes()).stdout;
     assert!(String::from_utf8(legal).unwrap().contains("downhaul.put %arg3 in 0 after {"));
 }
+
+#[test]
+fn a_body_that_does_not_fit_the_given_sizes_fails_only_if_it_runs() {
+    let body = |trips: &str| {
+        format!(
+            "%first = stablehlo.constant dense<0> : tensor<i64>
+        %one = stablehlo.constant dense<1> : tensor<i64>
+        %trips = downhaul.sizes [{trips}] : tensor<i64>
+        %j, %y = stablehlo.while(%i = %first, %last = %zero) : tensor<i64>, OUT
+        cond {{
+          %goes = stablehlo.compare LT, %i, %trips : (tensor<i64>, tensor<i64>) -> tensor<i1>
+          stablehlo.return %goes : tensor<i1>
+        }} do {{
+          %at = stablehlo.dynamic_slice %x, %i, %i, sizes = [1, 1]
+            : (IN, tensor<i64>, tensor<i64>) -> tensor<1x1xf32>
+          %found = stablehlo.reshape %at : (tensor<1x1xf32>) -> OUT
+          %next = stablehlo.add %i, %one : tensor<i64>
+          stablehlo.return %next, %found : tensor<i64>, OUT
+        }}"
+        )
+    };
+    let empty = [matrix(0, 2)];
+    let exact = Options::new().input_types([empty[0].ty().clone()]);
+    let run = |trips| compiled(&program(&body(trips), "f32"), &exact).run(&empty);
+    assert_eq!(run("{n}").unwrap()[0].as_slice::<f32>().unwrap(), [0.0]);
+    let failure = run("{m}").unwrap_err().to_string();
+    assert!(failure.contains("does not fit in tensor<0x2xf32>"), "{failure}");
+}

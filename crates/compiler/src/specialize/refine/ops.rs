@@ -76,7 +76,9 @@ impl<'m, 'e> Refiner<'m, 'e> {
             Fault::Refused(error)
                 if !["shape-assertion", "unsupported"].contains(&&error.code[..]) =>
             {
-                error.note("this follows from the sizes that the arguments have").into()
+                Fault::Fails(
+                    error.note("this follows from the sizes that the arguments have").into(),
+                )
             }
             other => other,
         })
