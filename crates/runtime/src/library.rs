@@ -228,11 +228,6 @@ impl Routines<'_> {
             }
         }
     }
-
-    /// Whether routine number `index` writes positions.
-    pub fn gives_positions(&self, index: usize) -> bool {
-        matches!(self.library.routines[index].inner(), Routine::Argsort(_) | Routine::SortBy(_))
-    }
 }
 
 impl Call {

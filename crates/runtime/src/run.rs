@@ -186,8 +186,8 @@ unsafe extern "C" fn routine(
     callback_table: *const *mut u8,
 ) -> i32 {
     let state = &mut *context.state.borrow_mut();
-    // The code that follows a sort trusts its positions, and may run before the entry returns.
-    if context.stop.load(Relaxed) && !state.routines.gives_positions(index as usize) {
+    // What follows may read results that were never written, but clamps any that it takes for an index.
+    if context.stop.load(Relaxed) {
         return state.status(Err(RunError::Interrupted));
     }
     let call = Call { operands, callback, callback_table };

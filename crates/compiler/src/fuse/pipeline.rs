@@ -39,9 +39,11 @@ impl<'m> Fusion<'m> {
                 continue;
             }
             let Some(epilogue) = self.epilogue(product, group) else { continue };
+            // Without columns there is no tile, but the kernel may still have a result for each row.
+            let has_tiles = trips(&product.contraction.columns).is_at_least(1);
             if second.is_none()
                 && epilogue == Epilogue::Rows
-                && !product.matrices().suits_whole_rows(target)
+                && !(has_tiles && product.matrices().suits_whole_rows(target))
             {
                 continue;
             }

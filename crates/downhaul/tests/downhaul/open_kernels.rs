@@ -202,3 +202,13 @@ fn a_body_that_does_not_fit_the_given_sizes_fails_only_if_it_runs() {
     let failure = run("{m}").unwrap_err().to_string();
     assert!(failure.contains("does not fit in tensor<0x2xf32>"), "{failure}");
 }
+
+#[test]
+fn the_rows_of_a_product_are_reduced_even_if_they_are_empty() {
+    let body = "%a = stablehlo.iota dim = 0 : tensor<300x{n}xf32>
+        %p = stablehlo.dot %a, %x : (tensor<300x{n}xf32>, IN) -> tensor<300x{m}xf32>
+        %least = stablehlo.constant dense<7.0> : tensor<f32>
+        %y = stablehlo.reduce(%p init: %least) applies stablehlo.maximum across dimensions = [1]
+          : (tensor<300x{m}xf32>, tensor<f32>) -> OUT";
+    assert_engines_agree(&program(body, "300xf32"), [[20, 0], [0, 9], [0, 0], [20, 33]]);
+}
