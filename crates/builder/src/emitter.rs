@@ -1,8 +1,11 @@
 //! Where ops go, and the values that need no operand.
 
+use std::cell::{Cell, RefCell};
+
 use downhaul_dialects::stablehlo as hlo;
 use downhaul_ir::{
-    BlockId, Builder, Dense, Extent, Extents, OpState, RegionId, Type, ValueId, Values,
+    BlockId, Builder, Dense, Extent, Extents, Location, Module, OpState, RegionId, Type, ValueId,
+    Values,
 };
 use downhaul_tensor::Tensor;
 
@@ -171,5 +174,27 @@ impl<'e, E: From<Invalid>> Emitter<'e, E> {
     ) -> Result<Array<'e, E>, E> {
         let axis = normalize_axis(axis, shape.len())? as i64;
         self.one(hlo::Iota::state(axis, self.tensor_type(shape, element)?))
+    }
+}
+
+/// The module of a [`Sink`] that owns one, and where in it the next op goes.
+pub struct Cursor {
+    pub module: RefCell<Module>,
+    pub block: Cell<BlockId>,
+    pub location: Cell<Location>,
+}
+
+impl Cursor {
+    pub fn new(module: Module, block: BlockId) -> Self {
+        Self { module: module.into(), block: block.into(), location: Cell::default() }
+    }
+
+    /// As [`Sink::edit`].
+    pub fn edit(&self, work: &mut dyn FnMut(&mut Builder<'_>)) {
+        let module = &mut *self.module.borrow_mut();
+        let mut builder = Builder::new(module, self.block.get());
+        builder.location = self.location.get();
+        work(&mut builder);
+        self.block.set(builder.block);
     }
 }

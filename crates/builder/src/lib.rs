@@ -15,6 +15,6 @@ pub mod shorthands;
 mod sizes;
 
 pub use self::array::{Array, Operand, Trip, distinct_axes, ids};
-pub use self::emitter::{Emitter, Sink};
+pub use self::emitter::{Cursor, Emitter, Sink};
 pub use self::held::Held;
 pub use self::invalid::Invalid;

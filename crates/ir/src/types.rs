@@ -219,6 +219,11 @@ impl Type {
         matches!(self.kind(), TypeKind::Tensor { encoding: Some(Attr::Extents(_)), .. })
     }
 
+    /// This type with 0 for each open size, as signatures and call sites state it.
+    pub fn emptied(self) -> Self {
+        self.map_extents(&mut |_| Extent::ZERO)
+    }
+
     /// This type with another extent for each open one, in tuples and function types too.
     pub fn map_extents(self, map: &mut dyn FnMut(Extent) -> Extent) -> Self {
         let mut all = |types: &Types| types.iter().map(|ty| ty.map_extents(map)).collect();

@@ -3,8 +3,8 @@
 use std::marker::PhantomData;
 use std::slice;
 
-use crate::Guard;
 use crate::memory::Pages;
+use crate::{Axis, Contraction, Element, Epilogue, Guard};
 
 /// A seeded generator (xorshift with a multiplier).
 pub struct Random(u64);
@@ -51,5 +51,24 @@ impl<T: Copy> Fenced<T> {
     pub fn to_vec(&self) -> Vec<T> {
         // SAFETY: `new` initialised the array.
         unsafe { slice::from_raw_parts(self.start.cast(), self.length) }.to_vec()
+    }
+}
+
+/// Of row-major operands.
+pub fn product([batches, rows, depth, columns]: [usize; 4], epilogue: Epilogue) -> Contraction {
+    let axis = |size, strides: [usize; 3]| {
+        let [lhs, rhs, out] = strides.map(|stride| stride as i64);
+        vec![Axis { size, lhs, rhs, out }]
+    };
+    Contraction {
+        element: Element::F32,
+        batch: axis(batches, [rows * depth, depth * columns, rows * columns]),
+        rows: axis(rows, [depth, 0, columns]),
+        columns: axis(columns, [0, 1, 1]),
+        depth: axis(depth, [1, columns, 0]),
+        lhs_offset: 0,
+        rhs_offset: 0,
+        epilogue,
+        as_written: false,
     }
 }

@@ -8,7 +8,7 @@ pub mod reductions;
 
 use downhaul_dialects::downhaul::{CORE, Checkpoint, Core, Expect, Measure, Put, Take, Transfer};
 use downhaul_dialects::func::Func;
-use downhaul_dialects::stablehlo::Reshape;
+use downhaul_dialects::stablehlo::{Case, If, Reshape, While};
 use downhaul_ir::attr::{Array, AttrKind, Str};
 use downhaul_ir::{Extent, Module, Op, Value};
 
@@ -56,4 +56,9 @@ pub fn other_axes(rank: usize, lists: &[&[i64]]) -> Vec<i64> {
 /// Whether an op learns or checks a size, or uses a cell. No later op may move above it.
 pub fn is_sizing(op: Op<'_>) -> bool {
     [Measure::DEF, Expect::DEF, Put::DEF, Take::DEF].contains(&op.def())
+}
+
+/// Whether an op is one of StableHLO's loops or branches.
+pub fn is_control_flow(op: Op<'_>) -> bool {
+    op.is::<While>() || op.is::<If>() || op.is::<Case>()
 }

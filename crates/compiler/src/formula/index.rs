@@ -2,6 +2,7 @@
 
 use std::ops::{Add, Mul, Sub};
 
+use downhaul_ir::extent::gcd;
 use downhaul_ir::{Extent, Extents, Type};
 use smallvec::SmallVec;
 
@@ -259,8 +260,4 @@ fn common_factor(scale: Extent, divisor: Extent) -> Option<(Extent, Extent)> {
         _ => Some(-scale).filter(|size| size.is_at_least(0))?,
     };
     Some((factor, divisor.div_exact(factor).filter(|_| factor != 1)?))
-}
-
-fn gcd(a: i64, b: i64) -> i64 {
-    if b == 0 { a } else { gcd(b, a % b) }
 }

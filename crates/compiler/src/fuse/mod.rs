@@ -14,14 +14,14 @@ mod pipeline;
 mod product;
 mod storage;
 
-use downhaul_dialects::{downhaul, stablehlo as hlo};
+use downhaul_dialects::downhaul;
 use downhaul_ir::{Module, Op, Value};
 
 use self::derive::Deriver;
 use self::outline::Outliner;
 use self::product::Products;
 use self::storage::Storage;
-use crate::analysis::{entry_of, holder};
+use crate::analysis::{entry_of, holder, is_control_flow};
 use crate::{Optimization, Options};
 
 pub const OPTIMIZATIONS: &[Optimization] =
@@ -56,10 +56,6 @@ struct Fusion<'m> {
     storage: &'m Storage,
     products: &'m Products<'m>,
     options: &'m Options,
-}
-
-fn is_control_flow(op: Op<'_>) -> bool {
-    op.is::<hlo::While>() || op.is::<hlo::If>() || op.is::<hlo::Case>()
 }
 
 /// Whether a routine of its own computes it, from operands in memory.

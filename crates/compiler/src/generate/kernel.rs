@@ -1,7 +1,8 @@
 //! The function around a kernel's nests: its signature, its memory and its share of the work.
 //!
 //! Every kernel takes a table of pointers to its arguments, its results and, if it needs it, the
-//! table of sizes. The other parameters depend on its role, and are those that the runtime documents for its callbacks.
+//! table of sizes. The other parameters depend on its role, and are those that the runtime
+//! documents for its callbacks.
 
 use downhaul_dialects::downhaul::Buffer;
 use downhaul_dialects::kernel::{Kernel, Role};

@@ -4,7 +4,7 @@ use downhaul_dialects::downhaul::Checkpoint;
 use downhaul_dialects::func::Func;
 use downhaul_dialects::routine::Operand;
 use downhaul_ir::text::separated;
-use downhaul_ir::{Check, Extent, Op, Type, require};
+use downhaul_ir::{Check, Op, Type, require};
 use downhaul_reference::host_type;
 
 use crate::Stage;
@@ -27,7 +27,7 @@ pub fn check(checkpoint: Checkpoint<'_>, stage: Stage) -> Check {
 
 fn agree(verb: &str, declared: &[Type], found: &[Type]) -> Check {
     let stored = |&ty: &Type| {
-        let whole = Operand::whole(Type::from(&host_type(ty.map_extents(&mut |_| Extent::ZERO))?))?;
+        let whole = Operand::whole(Type::from(&host_type(ty.emptied())?))?;
         Some((whole.element, whole.count))
     };
     let is_alike = |(declared, found)| stored(declared).is_some_and(|ty| Some(ty) == stored(found));

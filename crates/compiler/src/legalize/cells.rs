@@ -7,16 +7,17 @@
 use downhaul_dialects::downhaul::{Measure, Pin, Put, SizeValues, Take, open_extents};
 use downhaul_dialects::{stablehlo as hlo, tensor};
 use downhaul_ir::{
-    BlockId, Builder, Extent, Extents, Mapping, Module, Op, OpId, Type, Uses, ValueId, Values,
+    BlockId, Builder, Extent, Extents, Mapping, Module, OpId, Type, Uses, ValueId, Values,
 };
 use foldhash::{HashMap, HashSet};
 
+use crate::analysis::is_control_flow;
 use crate::build;
 
 pub fn carry_in_cells(module: &mut Module, function: OpId) {
     let (function, mut is_needed) = (module.op(function), false);
     function.walk(&mut |op| {
-        is_needed |= is_control(op) && op.results().types().into_iter().any(is_loose)
+        is_needed |= is_control_flow(op) && op.results().types().into_iter().any(is_loose)
     });
     if !is_needed {
         return;
@@ -80,10 +81,6 @@ fn appending(pin: Pin<'_>, uses: &Uses) -> Option<Appending> {
     })
 }
 
-fn is_control(op: Op<'_>) -> bool {
-    op.is::<hlo::While>() || op.is::<hlo::If>() || op.is::<hlo::Case>()
-}
-
 fn is_loose(ty: Type) -> bool {
     ty.is_tensor() && !ty.is_sized()
 }
@@ -112,7 +109,7 @@ impl Cells {
             }
             let results = b.results(op);
             let own = Vec::from_iter(results.iter().map(|&result| {
-                (is_control(b.op(op)) && is_loose(b.ty(result))).then(|| {
+                (is_control_flow(b.op(op)) && is_loose(b.ty(result))).then(|| {
                     self.count += 1;
                     self.count - 1
                 })

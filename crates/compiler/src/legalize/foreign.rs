@@ -7,7 +7,7 @@ use downhaul_calls::{CallSite, Config, Keys};
 use downhaul_dialects::{downhaul, stablehlo as hlo};
 use downhaul_ir::attr::{AttrKind, Str};
 use downhaul_ir::rewrite::Rewrite;
-use downhaul_ir::{Builder, Dense, Extent, Location, Op, Type, Types, ValueId, Values};
+use downhaul_ir::{Builder, Dense, Location, Op, Type, Types, ValueId, Values};
 use downhaul_reference::{Assertion, EXPECT, Expected, OUTFEED, call_site_with, host_type};
 use downhaul_runtime::REQUIRE;
 
@@ -29,19 +29,15 @@ pub fn rule(op: Op<'_>, targets: &[String]) -> Option<Rewrite> {
     match call.call_target_name() {
         "shape_assertion" if call.outputs().is_empty() => shape_assertion(op),
         name if targets.iter().any(|known| known == name) => {
-            handled(op, call_site_with(call, &|ty| host_type(closed(ty)))?)
+            handled(op, call_site_with(call, &|ty| host_type(ty.emptied()))?)
         }
         _ => None,
     }
 }
 
 /// A site takes its open sizes from the values that [`invoke`] is given.
-fn closed(ty: Type) -> Type {
-    ty.map_extents(&mut |_| Extent::ZERO)
-}
-
 fn plain_site(location: Location, target: &str, operands: &[Type]) -> Option<CallSite> {
-    let operands = Types::from_iter(operands.iter().copied().map(closed));
+    let operands = Types::from_iter(operands.iter().copied().map(Type::emptied));
     downhaul_reference::plain_site(location, target, &operands, &[])
 }
 

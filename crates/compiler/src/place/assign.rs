@@ -191,7 +191,6 @@ impl<'m> Assigner<'m> {
             );
         }
         let mut operands = Vec::from_iter(op.operands().iter().map(|operand| self.buffer(operand)));
-
         for (result, argument) in pairs(op.updates()) {
             operands[inputs.len() + argument] = results[result];
         }
@@ -286,7 +285,6 @@ impl<'m> Assigner<'m> {
         None
     }
 
-    /// A cell as a buffer of this size, and the number of both its pointer and its block.
     fn put(&mut self, scope: &mut Scope<'m>, op: Put<'m>) {
         let (from, start) = (self.buffer(op.operand()), self.cell(op.cell()));
         let (bytes, id) = (self.plan.buffers[from].bytes, self.plan.section(Some(start)));
@@ -327,7 +325,6 @@ impl<'m> Assigner<'m> {
             };
             let last_access = scope.owned.get(&to).and_then(|life| life.last_access);
             let size = self.plan.buffers[to].bytes;
-
             if last_access < *birth || (last_access == *birth && may_replace.contains(&to)) {
                 self.plan.buffers[from].home = Home::Alias(to);
             } else if let Some(around) = around.filter(|_| guess(size) > CHEAP_COPY_BYTES) {

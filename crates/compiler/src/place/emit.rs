@@ -2,7 +2,7 @@
 
 use downhaul_dialects::downhaul::{Buffer, Callees, Dispatch, Enter, Launch, Poll};
 use downhaul_dialects::kernel::Kernel;
-use downhaul_dialects::stablehlo::{self as hlo};
+use downhaul_dialects::stablehlo as hlo;
 use downhaul_dialects::{arith, func, llvm, memref, routine, scf};
 
 use downhaul_ir::{

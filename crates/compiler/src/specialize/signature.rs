@@ -36,16 +36,13 @@ impl Entry {
     /// Fails unless all that the function takes and returns are tensors of known shapes.
     pub fn signature(&self) -> Result<Signature, Diagnostics> {
         let function = self.function();
-        let parameter =
-            |(name, &ty): (String, &Type)| match host_type(ty.map_extents(&mut |_| Extent::ZERO)) {
-                Some(host) => {
-                    Ok(Parameter { name, ty: host, open: open_names(ty), is_donated: false })
-                }
-                None => {
-                    let message = format!("`{name}` is a {ty}, not a tensor with a known shape");
-                    Err(Diagnostics::from(function.error("signature", message)))
-                }
-            };
+        let parameter = |(name, &ty): (String, &Type)| match host_type(ty.emptied()) {
+            Some(host) => Ok(Parameter { name, ty: host, open: open_names(ty), is_donated: false }),
+            None => {
+                let message = format!("`{name}` is a {ty}, not a tensor with a known shape");
+                Err(Diagnostics::from(function.error("signature", message)))
+            }
+        };
         let parameters = |names: Vec<String>, types: &[Type]| {
             names.into_iter().zip(types).map(parameter).collect::<Result<Vec<_>, _>>()
         };

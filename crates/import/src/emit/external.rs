@@ -16,7 +16,7 @@ impl Output {
     pub fn external(&self, name: &str, ty: Type) -> Outcome<Array<'_>> {
         super::check_size(ty)?;
         let is_new = self.globals.borrow_mut().insert(name.into());
-        let state = load(&mut self.module.borrow_mut(), name, ty, is_new);
+        let state = load(&mut self.cursor.module.borrow_mut(), name, ty, is_new);
         // The function is not in the module yet, so its symbols are checked at the end.
         Ok(self.emitter().array(self.emitter().edit(|b| b.create_value(state))))
     }

@@ -7,9 +7,9 @@ mod external;
 mod fold;
 mod learned;
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 
-use downhaul_builder::{Emitter, Held, Sink};
+use downhaul_builder::{Cursor, Emitter, Held, Sink};
 use downhaul_dialects::downhaul::{Expect, NAME, Relation, SizeValues};
 use downhaul_dialects::func::{self, Func};
 use downhaul_ir::attr::{AttrKind, Size};
@@ -33,10 +33,9 @@ pub const MAX_TABLE: i64 = 1 << 24;
 pub type Array<'e> = downhaul_builder::Array<'e, Fault>;
 
 pub struct Output {
-    module: RefCell<Module>,
+    cursor: Cursor,
     main: (RegionId, BlockId),
-    block: Cell<BlockId>,
-    location: Cell<Location>,
+
     /// What an error at run time calls the node that is being converted.
     subject: RefCell<String>,
     /// The values that depend on no argument, with their contents once someone has asked.
@@ -50,18 +49,8 @@ impl Output {
     pub fn new(name: &str) -> Self {
         let mut module = Module::new(Source::new(name, String::new()));
         let main = Builder::at_top(&mut module).open_region(&[]);
-        let (location, subject, fixed, held, learned, globals) = Default::default();
-        Self {
-            module: module.into(),
-            main,
-            block: main.1.into(),
-            location,
-            subject,
-            fixed,
-            held,
-            learned,
-            globals,
-        }
+        let (subject, fixed, held, learned, globals) = Default::default();
+        Self { cursor: Cursor::new(module, main.1), main, subject, fixed, held, learned, globals }
     }
 
     pub fn emitter(&self) -> Emitter<'_, Fault> {
@@ -70,12 +59,12 @@ impl Output {
 
     pub fn argument(&self, ty: Type) -> Outcome<ValueId> {
         check_size(ty)?;
-        Ok(self.module.borrow_mut().add_argument(self.main.1, ty))
+        Ok(self.cursor.module.borrow_mut().add_argument(self.main.1, ty))
     }
 
     /// Makes what has been built into `@main`, without the ops that only served to find shapes.
     pub fn define_main(&self, inputs: &[&str], outputs: &[&str], results: &[ValueId]) {
-        let module = &mut *self.module.borrow_mut();
+        let module = &mut *self.cursor.module.borrow_mut();
         let mut b = Builder::new(module, self.main.1);
         func::Return::build(&mut b, results);
         let signature = Type::function(&b.types(&b.arguments(self.main.1)), &b.types(results));
@@ -92,18 +81,20 @@ impl Output {
     }
 
     pub fn finish(self) -> Outcome<Verified> {
-        downhaul_ir::verify(self.module.into_inner()).map_err(Fault::invalid)
+        downhaul_ir::verify(self.cursor.module.into_inner()).map_err(Fault::invalid)
     }
 
     /// Locates the next ops at a node, and returns what to [`restore`](Self::restore).
     pub fn attribute_to(&self, node: &Node) -> (Location, String) {
-        let origin = self.module.borrow_mut().new_origin(Origin::Named(node.id.clone(), None));
-        let location = self.location.replace(Location { offset: None, origin: Some(origin) });
+        let origin =
+            self.cursor.module.borrow_mut().new_origin(Origin::Named(node.id.clone(), None));
+        let location =
+            self.cursor.location.replace(Location { offset: None, origin: Some(origin) });
         (location, self.subject.replace(format!("node `{}` ({})", node.id, node.op)))
     }
 
     pub fn restore(&self, (location, subject): (Location, String)) {
-        self.location.set(location);
+        self.cursor.location.set(location);
         self.subject.replace(subject);
     }
 
@@ -135,22 +126,18 @@ impl Output {
             return Ok(self.emitter().array(done));
         }
         let result = work()?;
-        self.learned.borrow_mut().remember(self.block.get(), step, source, result.id);
+        self.learned.borrow_mut().remember(self.cursor.block.get(), step, source, result.id);
         Ok(result)
     }
 
     fn blocks(&self) -> [BlockId; 2] {
-        [self.block.get(), self.main.1]
+        [self.cursor.block.get(), self.main.1]
     }
 }
 
 impl Sink<Fault> for Output {
     fn edit(&self, work: &mut dyn FnMut(&mut Builder<'_>)) {
-        let module = &mut *self.module.borrow_mut();
-        let mut builder = Builder::new(module, self.block.get());
-        builder.location = self.location.get();
-        work(&mut builder);
-        self.block.set(builder.block);
+        self.cursor.edit(work);
     }
 
     fn append(&self, state: OpState) -> Outcome<Values> {
@@ -177,7 +164,7 @@ impl Sink<Fault> for Output {
     }
 
     fn known(&self, value: ValueId) -> Outcome<Option<Dense>> {
-        let module = self.module.borrow();
+        let module = self.cursor.module.borrow();
         let from_sizes = || {
             let numbers = self.held(value)?.into_iter().map(|number| number?.known());
             Some(Dense::from_ints(module.value(value).ty(), numbers.collect::<Option<Vec<_>>>()?))

@@ -26,11 +26,6 @@ impl Extents {
         extents.iter().map(|extent| extent.known()).collect()
     }
 
-    /// The numbers, for a caller that has ruled out open ones.
-    pub fn fixed(&self) -> Shape {
-        Self::known(self).expect("no extent is open")
-    }
-
     pub fn estimates(extents: &[Extent]) -> Shape {
         extents.iter().map(|extent| extent.estimate()).collect()
     }

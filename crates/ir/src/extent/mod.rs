@@ -15,7 +15,7 @@ use std::iter::{Product, Sum};
 use std::ops::{Add, AddAssign, Mul, MulAssign, Neg, Sub};
 
 pub use self::list::Extents;
-pub use self::operators::Operator;
+pub use self::operators::{Operator, gcd};
 use self::polynomial::Terms;
 pub use self::polynomial::{Factor, Polynomial};
 use crate::{DYNAMIC, intern};

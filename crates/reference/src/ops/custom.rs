@@ -7,7 +7,7 @@ use downhaul_dialects::check::*;
 use downhaul_dialects::interpreter::{Print, Probe};
 use downhaul_dialects::stablehlo::{CustomCall, Token};
 use downhaul_ir::attr::{AttrKind, Str};
-use downhaul_ir::{Diagnostic, Extent, Op, Type, TypeKind};
+use downhaul_ir::{Diagnostic, Op, Type, TypeKind};
 use downhaul_tensor::{Tensor, TensorType};
 
 use super::functions::named;
@@ -61,7 +61,7 @@ fn target<'a>(
 
 /// Fails if `op` is a custom call to an unknown target.
 pub fn check_target(op: Op, handlers: &Handlers) -> Outcome<()> {
-    let host = |ty: Type| host_type(ty.map_extents(&mut |_| Extent::ZERO));
+    let host = |ty: Type| host_type(ty.emptied());
     op.get().map_or(Ok(()), |call| target(call, handlers, &host).map(drop))
 }
 

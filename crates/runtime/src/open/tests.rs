@@ -3,10 +3,10 @@
 use std::ptr;
 use std::sync::Mutex;
 
-use crate::testing::{Fenced, Random};
+use crate::testing::{Fenced, Random, product};
 use crate::{
-    Argsort, Axis, Call, Contraction, Element, Epilogue, Key, Library, Operand, Pipeline, Pool,
-    Prepacked, Routine, RunError, Target,
+    Argsort, Call, Contraction, Epilogue, Key, Library, Operand, Pipeline, Pool, Prepacked,
+    Routine, RunError, Target,
 };
 
 /// Calls `routines` in turn as open routines, each with its operands.
@@ -31,20 +31,7 @@ const NO_CALLBACK: Call =
     Call { operands: ptr::null(), callback: ptr::null(), callback_table: ptr::null() };
 
 fn matrices([batch, rows, columns, depth]: [usize; 4]) -> Contraction {
-    let axis = |size, [lhs, rhs, out]: [usize; 3]| {
-        vec![Axis { size, lhs: lhs as i64, rhs: rhs as i64, out: out as i64 }]
-    };
-    Contraction {
-        element: Element::F32,
-        batch: axis(batch, [rows * depth, depth * columns, rows * columns]),
-        rows: axis(rows, [depth, 0, columns]),
-        columns: axis(columns, [0, 1, 1]),
-        depth: axis(depth, [1, columns, 0]),
-        lhs_offset: 0,
-        rhs_offset: 0,
-        epilogue: Epilogue::None,
-        as_written: false,
-    }
+    product([batch, rows, depth, columns], Epilogue::None)
 }
 
 /// Small whole numbers, whose sums are exact in any order.

@@ -2,7 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 
-use downhaul_builder::{Held, Invalid, Sink};
+use downhaul_builder::{Cursor, Held, Invalid, Sink};
 use downhaul_dialects::downhaul::{Expect, Measure, Relation, bound_by, with_sizes};
 use downhaul_dialects::func::Func;
 use downhaul_dialects::stablehlo as hlo;
@@ -59,9 +59,8 @@ impl From<Diagnostic> for Fault {
 }
 
 pub struct Output {
-    module: RefCell<Module>,
-    block: Cell<BlockId>,
-    location: Cell<Location>,
+    cursor: Cursor,
+
     /// The op whose translation is being built, if the messages of checks should name it.
     subject: Cell<Option<&'static str>>,
     held: RefCell<Held>,
@@ -73,9 +72,9 @@ pub struct Output {
 
 impl Output {
     pub fn new(module: Module) -> Self {
-        let (location, subject, held, body, facts, sized_ops) = Default::default();
-        let block = module.body().id.into();
-        Self { module: module.into(), block, location, subject, held, body, facts, sized_ops }
+        let (subject, held, body, facts, sized_ops) = Default::default();
+        let block = module.body().id;
+        Self { cursor: Cursor::new(module, block), subject, held, body, facts, sized_ops }
     }
 
     pub fn emitter(&self) -> Emitter<'_> {
@@ -83,13 +82,13 @@ impl Output {
     }
 
     pub fn finish(self) -> Module {
-        self.module.into_inner()
+        self.cursor.module.into_inner()
     }
 
     /// Starts to learn from the checks in the body of an entry.
     pub fn begin(&self, body: BlockId) {
         let mut facts = Facts::respelling();
-        for argument in self.module.borrow().block(body).arguments() {
+        for argument in self.cursor.module.borrow().block(body).arguments() {
             argument.extents().iter().for_each(|&symbol| facts.bind(symbol, true));
         }
         self.body.set(Some(body));
@@ -97,14 +96,14 @@ impl Output {
     }
 
     pub fn inside<T>(&self, block: BlockId, work: impl FnOnce() -> T) -> T {
-        let outer = self.block.replace(block);
+        let outer = self.cursor.block.replace(block);
         let outcome = work();
-        self.block.set(outer);
+        self.cursor.block.set(outer);
         outcome
     }
 
     pub fn attribute_to(&self, op: Op<'_>) {
-        self.location.set(op.location());
+        self.cursor.location.set(op.location());
         self.subject.set((!states_its_message(op)).then(|| op.name()));
     }
 
@@ -157,11 +156,7 @@ impl Output {
 
 impl Sink<Fault> for Output {
     fn edit(&self, work: &mut dyn FnMut(&mut Builder<'_>)) {
-        let module = &mut *self.module.borrow_mut();
-        let mut builder = Builder::new(module, self.block.get());
-        builder.location = self.location.get();
-        work(&mut builder);
-        self.block.set(builder.block);
+        self.cursor.edit(work);
     }
 
     fn append(&self, state: OpState) -> Refined<Values> {
@@ -194,7 +189,7 @@ impl Sink<Fault> for Output {
     }
 
     fn known(&self, value: ValueId) -> Refined<Option<Dense>> {
-        Ok(small_constant(self.module.borrow().value(value)).cloned())
+        Ok(small_constant(self.cursor.module.borrow().value(value)).cloned())
     }
 
     fn held(&self, value: ValueId) -> Option<Vec<Option<Extent>>> {
@@ -203,7 +198,9 @@ impl Sink<Fault> for Output {
     }
 
     fn describe(&self, problem: &str) -> String {
-        let located = |name| described(&self.module.borrow(), name, self.location.get(), problem);
+        let located = |name| {
+            described(&self.cursor.module.borrow(), name, self.cursor.location.get(), problem)
+        };
         self.subject.get().map_or(problem.into(), located)
     }
 }

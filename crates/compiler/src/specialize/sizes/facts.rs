@@ -2,7 +2,7 @@
 
 use downhaul_dialects::downhaul::Relation;
 use downhaul_ir::Extent;
-use downhaul_ir::extent::{Factor, Operator};
+use downhaul_ir::extent::{Factor, Operator, gcd};
 use foldhash::{HashMap, HashSet};
 
 /// How many of the latest inequalities are kept for proofs.
@@ -260,11 +260,8 @@ fn contains(extent: Extent, factor: Factor) -> bool {
 
 /// Divided by the positive number that all its scales have in common.
 fn reduced(extent: Extent) -> Extent {
-    fn gcd(a: u64, b: u64) -> u64 {
-        if b == 0 { a } else { gcd(b, a % b) }
-    }
     let Extent::Open(polynomial) = extent else { return extent };
-    let common = polynomial.terms().map(|term| term.1.unsigned_abs()).fold(0, gcd);
-    let common = i64::try_from(common).ok().filter(|&common| common > 1);
+    let common = polynomial.terms().map(|term| term.1).fold(0, gcd);
+    let common = common.checked_abs().filter(|&common| common > 1);
     common.and_then(|common| extent.div_exact(common)).unwrap_or(extent)
 }

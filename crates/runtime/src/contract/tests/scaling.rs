@@ -1,26 +1,8 @@
 //! What the plans promise on many threads: enough tasks, and little memory.
 
 use crate::processor::Processor;
-use crate::{Axis, Contraction, Element, Epilogue, Library, Pipeline, Routine, Sharing};
-
-/// Of row-major operands.
-fn product([batches, rows, depth, columns]: [usize; 4], epilogue: Epilogue) -> Contraction {
-    let axis = |size, strides: [usize; 3]| {
-        let [lhs, rhs, out] = strides.map(|stride| stride as i64);
-        vec![Axis { size, lhs, rhs, out }]
-    };
-    Contraction {
-        element: Element::F32,
-        batch: axis(batches, [rows * depth, depth * columns, rows * columns]),
-        rows: axis(rows, [depth, 0, columns]),
-        columns: axis(columns, [0, 1, 1]),
-        depth: axis(depth, [1, columns, 0]),
-        lhs_offset: 0,
-        rhs_offset: 0,
-        epilogue,
-        as_written: false,
-    }
-}
+use crate::testing::product;
+use crate::{Epilogue, Library, Pipeline, Routine, Sharing};
 
 fn attention([heads, tokens, head]: [usize; 3]) -> Routine {
     let first = product([heads, tokens, head, tokens], Epilogue::Rows);
