@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use downhaul_ir::Type;
+use downhaul_ir::{Dense, Type};
 use downhaul_tensor::{Tensor, TensorType};
 use foldhash::HashMap;
 
@@ -52,6 +52,8 @@ pub struct Node {
     pub(crate) names: Option<Vec<Option<Port>>>,
     /// The types that the front end expects of the results.
     pub(crate) declared: Vec<Option<TensorType>>,
+    /// The value of a constant, if it lies in a file, where it need not be aligned.
+    pub(crate) constant: Option<Dense>,
 }
 
 /// A value in a graph, which any number of nodes may take as an operand.
@@ -144,6 +146,7 @@ impl Node {
             params: Vec::new(),
             names: None,
             declared: Vec::new(),
+            constant: None,
         }
     }
 

@@ -65,7 +65,8 @@ impl Registry {
         self.converters.insert(normalized(op), (op.into(), Converter::Expansion(Arc::new(expand))));
     }
 
-    /// The names of the ops, sorted. Those of ONNX start with `onnx.`.
+    /// The names of the ops, sorted. Those of ONNX start with `onnx.`, and those that ONNX Runtime
+    /// adds with `com.microsoft.`.
     pub fn ops(&self) -> Vec<&str> {
         let mut names: Vec<&str> = self.converters.values().map(|(name, _)| &**name).collect();
         names.sort_unstable();
@@ -97,7 +98,9 @@ impl Registry {
 impl Default for Registry {
     fn default() -> Self {
         let mut registry = Self { converters: HashMap::default() };
-        for (prefix, tables) in [("", vocabulary::TABLES), ("onnx.", onnx::TABLES)] {
+        for (prefix, tables) in
+            [("", vocabulary::TABLES), ("onnx.", onnx::TABLES), ("com.microsoft.", onnx::MICROSOFT)]
+        {
             for &(names, builtin) in tables.iter().copied().flatten() {
                 for name in names.split('/') {
                     let claim =

@@ -37,6 +37,7 @@ mod targets;
 #[cfg(test)]
 mod testing;
 
+pub use contract::{Entries, Matrix, PanelLayout};
 pub use downhaul_target::{Isa, Target, UnknownIsa};
 pub use error::{LoadError, RunError};
 pub use guard::Guard;
@@ -44,8 +45,8 @@ pub use library::{Call, Library};
 pub use pool::Pool;
 pub use program::{Loaded, Program};
 pub use routine::{
-    Argsort, Axis, CompareCallback, Contraction, Element, Epilogue, Fourier, Key, Operand,
-    Pipeline, Prepacked, Routine, Signal, SortBy, TileCallback,
+    Argsort, Axis, Blocks, CompareCallback, Contraction, Element, Epilogue, Fourier, Key, Operand,
+    Pipeline, Prepacked, Routine, Signal, SortBy, Storage, TileCallback,
 };
 pub use run::{Caller, Context};
 pub use sharing::Sharing;

@@ -3,10 +3,14 @@
 use downhaul_target::{Caches, Target};
 
 use crate::kernels::Set;
+use crate::kernels::panels::{ByteKernels, FloatKernels};
 
 #[derive(Clone, Copy)]
 pub struct Processor {
     pub set: &'static Set,
+    /// Those for panels.
+    pub floats: &'static FloatKernels,
+    pub bytes: &'static ByteKernels,
     pub caches: CacheBudget,
 }
 
@@ -34,7 +38,9 @@ impl CacheBudget {
 impl Processor {
     /// If this machine has the target's instructions.
     pub fn of(target: Target) -> Option<Processor> {
-        Some(Processor { set: Set::of(target.isa)?, caches: CacheBudget::of(target.caches) })
+        let (set, caches) = (Set::of(target.isa)?, CacheBudget::of(target.caches));
+        let (floats, [_, bytes]) = (FloatKernels::of(target.isa), ByteKernels::of(target.isa));
+        Some(Processor { set, floats, bytes, caches })
     }
 
     /// Every set of kernels under test, with the least caches, this machine's and the greatest in
@@ -43,6 +49,15 @@ impl Processor {
     pub fn under_test() -> impl Iterator<Item = (&'static str, Processor)> {
         let [least, greatest] = [0, i64::MAX].map(|size| Caches { l1: size, l2: size, l3: size });
         let caches = [least, Caches::host(), greatest].map(CacheBudget::of).into_iter().cycle();
-        Set::under_test().zip(caches).map(|((name, set), caches)| (name, Processor { set, caches }))
+        Set::under_test().zip(caches).flat_map(|((name, set), caches)| {
+            let (floats, bytes) = FloatKernels::wide();
+            let real = name.parse().map(|isa| (FloatKernels::of(isa), ByteKernels::of(isa)));
+            let (floats, bytes) = real.unwrap_or((floats, [bytes; 2]));
+            let count = if std::ptr::eq(bytes[0], bytes[1]) { 1 } else { 2 };
+            bytes
+                .into_iter()
+                .take(count)
+                .map(move |bytes| (name, Processor { set, floats, bytes, caches }))
+        })
     }
 }

@@ -14,7 +14,8 @@ pub enum Routine {
     Contract(Contraction),
     /// Operands: `[operand, panels]`.
     Pack(Prepacked),
-    /// Like `Contract`, with what an equal `Pack` wrote in place of that operand.
+    /// Like `Contract`, with panels in place of that operand. With [`Element::ScaledI8`], the scales
+    /// and the sums of the groups come before `out`.
     ContractPacked(Prepacked),
     /// Operands: `[first.lhs, first.rhs, second.rhs, out]`.
     Pipeline(Pipeline),
@@ -60,12 +61,46 @@ pub struct Contraction {
     pub as_written: bool,
 }
 
-/// A contraction with an operand that is packed once for many calls. The layout of the panels
-/// depends on the instruction set and is the library's own; [`Prepacked::elements`] does not.
+/// A contraction with an operand that is packed once for many calls. Its strides say where `Pack`
+/// finds it, and along which batch axes it changes.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Prepacked {
     pub contraction: Contraction,
     pub operand: Operand,
+    #[serde(default, skip_serializing_if = "Storage::is_plain")]
+    pub storage: Storage,
+}
+
+/// How panels hold a matrix. The layout is the same on every processor.
+///
+/// A panel has as many columns as a line of 64 bytes has sums, and the whole depth. Any values
+/// fill the spare columns of the last. Each panel is whole lines, and the next follows it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Storage {
+    /// A line for each step of depth. Of bytes, a line has four steps of each column, and zeros
+    /// make the lines even in number. Two `u64` follow for each 64 pairs of lines. They mark the
+    /// pairs, and then those with a single line, whose products may not add up in 16 bits.
+    #[default]
+    Plain,
+    /// Half a line for each step.
+    F16,
+    Bf16,
+    Blocks(Blocks),
+}
+
+/// Weights that are `(stored - zero) * scale`, with a scale for each column of each block.
+///
+/// A block is a line of scales, a line of negated zero points unless they are all the same, and
+/// the unsigned integers. A line of those has four steps of each column, a byte for each; with
+/// four bits, the high halves of the bytes are the next four steps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Blocks {
+    /// 4 or 8.
+    pub bits: u32,
+    /// The steps of depth in a block: a power of two from 8 to 256. The last may have fewer, but a
+    /// multiple of 8.
+    pub length: usize,
+    pub zero: Option<u8>,
 }
 
 /// An input of a contraction. Its value is its position.
@@ -85,6 +120,13 @@ pub enum Element {
     I16Pair,
     /// Likewise with two `bf16`, and sums of `f32`. Only for [`Routine::Contract`].
     Bf16Pair,
+    /// Rows of bytes times panels of `i8`, into sums of `i32` that wrap. The last axis of the depth
+    /// is contiguous in `lhs`, and a multiple of four.
+    U8,
+    I8,
+    /// Contiguous rows of `i8` times [`Blocks`], into sums of `f32`. For each [`Blocks::GROUP`] steps
+    /// a row has an `f32` that scales them, and one that is their sum.
+    ScaledI8,
 }
 
 /// A loop of a contraction. Strides count elements; an operand's may be zero or negative.
@@ -202,9 +244,9 @@ pub(crate) fn extent(axes: &[Axis]) -> usize {
     axes.iter().map(|axis| axis.size).product()
 }
 
-type Verdict = Result<(), &'static str>;
+pub(crate) type Verdict = Result<(), &'static str>;
 
-fn require(condition: bool, otherwise: &'static str) -> Verdict {
+pub(crate) fn require(condition: bool, otherwise: &'static str) -> Verdict {
     if condition { Ok(()) } else { Err(otherwise) }
 }
 
@@ -266,14 +308,18 @@ impl Routine {
         let not_bf16 = |product: &Contraction| {
             require(product.element != Element::Bf16Pair, "pairs of bf16 need a plain contraction")
         };
+        let not_bytes =
+            |product: &Contraction| require(!product.element.has_bytes(), "bytes need panels");
         match self {
-            Routine::Contract(contraction) => contraction.validate(),
+            Routine::Contract(contraction) => contraction.validate().and(not_bytes(contraction)),
             Routine::Pack(packed) | Routine::ContractPacked(packed) => {
                 packed.contraction.validate().and(not_bf16(&packed.contraction))?;
+                let is_written = !matches!(self, Routine::Pack(_)) || packed.storage.is_plain();
+                require(is_written, "only a compiler writes such panels").and(packed.validate())?;
                 require(packed.contraction.allows_right(packed.operand), "its epilogue is too wide")
             }
             Routine::Pipeline(Pipeline { first, second, .. }) => {
-                first.validate().and(not_bf16(first))?;
+                first.validate().and(not_bf16(first)).and(not_bytes(first))?;
                 second.validate()?;
                 require(first.element == second.element, "its stages differ in element type")?;
                 require(
@@ -308,11 +354,13 @@ impl Routine {
 }
 
 impl Element {
+    /// Of a sum.
     pub(crate) fn bytes(self) -> usize {
-        match self {
-            Element::F32 | Element::I16Pair | Element::Bf16Pair => 4,
-            Element::F64 => 8,
-        }
+        if self == Element::F64 { 8 } else { 4 }
+    }
+
+    pub(crate) fn has_bytes(self) -> bool {
+        matches!(self, Element::U8 | Element::I8 | Element::ScaledI8)
     }
 }
 

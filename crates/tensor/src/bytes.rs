@@ -5,7 +5,7 @@ use std::ops::{Bound, Deref, DerefMut, Range, RangeBounds};
 use std::sync::Arc;
 use std::{fmt, mem};
 
-use memmap2::Mmap;
+use memmap2::{Mmap, UncheckedAdvice};
 
 use crate::{Claim, recycle};
 
@@ -28,7 +28,8 @@ enum Storage {
         buffer: BytesMut,
         is_recycled: bool,
     },
-    /// A mapped file, or other memory that we may only read.
+    Mapped(Mmap),
+    /// Other memory that we may only read.
     Borrowed(Box<dyn AsRef<[u8]> + Send + Sync>),
 }
 
@@ -63,6 +64,36 @@ impl Bytes {
             Bound::Unbounded => self.range.start,
         };
         Self { storage: Arc::clone(&self.storage), range: start..start + len }
+    }
+
+    /// Says that these bytes will not be read again soon. If they are part of a mapped file, their
+    /// pages stop counting as this process's memory until they are.
+    #[doc(hidden)]
+    #[allow(unsafe_code)]
+    pub fn release(&self) {
+        /// Fewer are not worth a call to the system.
+        const LEAST_BYTES: usize = 16 << 10;
+        if let Storage::Mapped(file) = &*self.storage
+            && self.len() >= LEAST_BYTES
+        {
+            // SAFETY: nothing writes to the mapping, so its pages come back from the file as they
+            // were. This is advice: a refusal only costs memory.
+            _ = unsafe {
+                file.unchecked_advise_range(UncheckedAdvice::DontNeed, self.range.start, self.len())
+            };
+        }
+    }
+
+    /// A copy, for which a file's pages go back as it grows.
+    pub(crate) fn moved(&self) -> Result<Self, AllocError> {
+        const STRETCH: usize = 4 << 20;
+        let mut copy = BytesMut::zeroed(self.len())?;
+        for (to, start) in copy.chunks_mut(STRETCH).zip((0..).step_by(STRETCH)) {
+            let from = self.slice(start..start + to.len());
+            to.copy_from_slice(&from);
+            from.release();
+        }
+        Ok(copy.into())
     }
 
     /// `len` bytes of any values, in a buffer of `capacity` that others have used or will use.
@@ -104,6 +135,7 @@ impl Deref for Bytes {
     fn deref(&self) -> &[u8] {
         match &*self.storage {
             Storage::Owned { buffer, .. } => &buffer[self.range.clone()],
+            Storage::Mapped(file) => &file[self.range.clone()],
             Storage::Borrowed(owner) => &(**owner).as_ref()[self.range.clone()],
         }
     }
@@ -143,7 +175,7 @@ impl From<&[u8]> for Bytes {
 
 impl From<Mmap> for Bytes {
     fn from(mapping: Mmap) -> Self {
-        Self::from_owner(mapping)
+        Self { range: 0..mapping.len(), storage: Arc::new(Storage::Mapped(mapping)) }
     }
 }
 

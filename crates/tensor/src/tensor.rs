@@ -27,7 +27,7 @@ impl Tensor {
             return Err(TensorError::Length { ty, expected, found: data.len() });
         }
         if !data.as_ptr().addr().is_multiple_of(ty.element.alignment()) {
-            data = BytesMut::copy_of(&data)?.into();
+            data = data.moved()?;
         }
         let tensor = Self { ty, data };
         tensor.validate()?;

@@ -78,3 +78,10 @@ pub fn is_primitive(op: Op<'_>) -> bool {
     let typed = if op.operand(0).ty().element().is_float() { ON_FLOATS } else { ON_INTEGERS };
     ON_ANY.contains(&op.def()) || typed.contains(&op.def())
 }
+
+/// Whether it converts floats to integers, which rounds and saturates.
+pub fn is_quantizing(op: Op<'_>) -> bool {
+    op.is::<hlo::Convert>()
+        && op.operand(0).ty().element().is_float()
+        && op.result(0).ty().element().is_integer()
+}

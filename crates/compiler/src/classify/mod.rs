@@ -15,12 +15,14 @@ mod verify;
 pub use downhaul_dialects::downhaul::Core;
 use downhaul_dialects::downhaul::{CORE, Transfer};
 use downhaul_dialects::func;
+
 use downhaul_ir::{
     Attr, Builder, Diagnostics, IdMap, Mapping, Module, Op, OpId, Traits, Uses, Value, ValueId,
 };
 
 use self::separate::{Order, into_blocks};
 pub use self::verify::verify;
+use crate::analysis::pointwise::is_quantizing;
 
 /// The core of every value of a module.
 #[derive(Default)]
@@ -63,7 +65,10 @@ fn assign(module: &mut Module, may_copy: bool, pinned: &IdMap<OpId, bool>) -> Co
             continue;
         } else if op.has(Traits::CONTRACTION) {
             id
-        } else if op.has(Traits::MOVEMENT) && !pinned[id] && !cube_users[op.result(0).id].is_empty()
+        } else if op.has(Traits::MOVEMENT)
+            && !is_quantizing(op)
+            && !pinned[id]
+            && !cube_users[op.result(0).id].is_empty()
         {
             let users = std::mem::take(&mut cube_users[op.result(0).id]);
             let originals = users.iter().filter(|&&user| copies[user].is_none()).count();

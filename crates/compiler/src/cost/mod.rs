@@ -15,6 +15,8 @@ pub mod vectors;
 use downhaul_dialects::{chlo, downhaul, stablehlo as hlo};
 use downhaul_ir::{Dense, Extent, Op, Type};
 
+use crate::analysis::pointwise::is_quantizing;
+
 pub const CACHE_LINE: i64 = 64;
 
 /// The sets of L1 repeat at this distance.
@@ -49,7 +51,7 @@ pub fn of_element(op: Op<'_>) -> i64 {
         chlo::Erfc::DEF,
     ];
     match op.def() {
-        def if slow.contains(&def) => 4,
+        def if slow.contains(&def) || is_quantizing(op) => 4,
         def if transcendental.contains(&def) => 16,
         _ => 1,
     }

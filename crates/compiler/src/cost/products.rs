@@ -98,3 +98,11 @@ impl Sizes {
         target.pairs_bf16 && !may_be_pipelined && is_bound_by_arithmetic
     }
 }
+
+/// Whether a constant matrix of floats is worth packing while compiling. A small one is packed in no
+/// time on each run, and may join a pipeline. The last panel's spare columns cost as much as any.
+pub fn is_worth_panels(depth: i64, columns: i64) -> bool {
+    const FEWEST_ELEMENTS: i64 = 4 << 10;
+    const WIDTH: i64 = 16;
+    depth.saturating_mul(columns) > FEWEST_ELEMENTS && (-columns).rem_euclid(WIDTH) * 8 <= columns
+}

@@ -102,7 +102,7 @@ fn continuation<'m>(
         [false, true] => second.clone().exchanged(),
         _ => return None,
     };
-    if !second.slice_starts[0].is_empty() {
+    if !second.slice_starts[0].is_empty() || first.needs_panels() || second.needs_panels() {
         return None;
     }
     let contraction = &mut second.contraction;

@@ -1,10 +1,10 @@
 //! Describes each dot of the cube core as strided loops for the matrix library. The cube movement
 //! between it and its transfers, and a transpose after it, become strides and cost nothing.
 
-use downhaul_dialects::routine::{Axis, Contraction, Element, trips};
+use downhaul_dialects::routine::{Axis, Contraction, Element, Panels, trips};
 use std::cmp::Reverse;
 
-use downhaul_dialects::downhaul::{Core, PairedBf16Dot, PairedDot, Transfer};
+use downhaul_dialects::downhaul::{ByteDot, Core, PackedDot, PairedBf16Dot, PairedDot, Transfer};
 use downhaul_dialects::func::Func;
 use downhaul_dialects::stablehlo::{
     DotDimensionNumbers, DotGeneral, DynamicSlice, Precision, Transpose,
@@ -33,6 +33,9 @@ pub struct Product<'m> {
     pub contraction: Contraction,
     /// What moves `lhs`, and `rhs`, when the program runs.
     pub slice_starts: [Vec<SliceStart<'m>>; 2],
+    /// What `rhs` is, if it is packed already, and the scales and sums of groups of `lhs`.
+    pub panels: Option<&'m Panels>,
+    pub groups: Vec<Value<'m>>,
 }
 
 /// A start index of a dynamic slice that is read where it lies.
@@ -52,7 +55,10 @@ impl<'m> Products<'m> {
         let (uses, mut products) = (Uses::of(*function), Self(HashMap::default()));
         let mut formulas = Formulas::new(function.module);
         function.walk(&mut |op| {
+            let packed = op.get().map(as_plain_dot);
             let numbers = (op.get().map(DotGeneral::dot_dimension_numbers))
+                .or_else(|| op.get().map(ByteDot::dot_dimension_numbers))
+                .or(packed.as_ref().map(|(numbers, _)| numbers))
                 .or_else(|| op.get().map(PairedDot::dot_dimension_numbers))
                 .or_else(|| op.get().map(PairedBf16Dot::dot_dimension_numbers));
             let Some(numbers) = numbers else { return };
@@ -61,25 +67,47 @@ impl<'m> Products<'m> {
                 Some(transfer) => only_user(transfer.result()),
                 None => Some(user),
             });
-            let transpose = user.and_then(Op::get::<Transpose>);
+            // Panels fix which operand gives the columns, so those have to stay innermost.
+            let has_panels = packed.is_some() || op.is::<ByteDot>();
+            let keeps_last = |transpose: &Transpose<'_>| {
+                op.operands().len() == 2
+                    && transpose.permutation().last()
+                        == Some(&(transpose.result().rank() as i64 - 1))
+            };
+            let transpose = user
+                .and_then(Op::get::<Transpose>)
+                .filter(|transpose| !has_panels || keeps_last(transpose));
             let folds = |source: Op<'_>| match source.get::<DynamicSlice>() {
                 _ if source.is::<Transfer>() || core_of(source.result(0)) == Core::Vector => false,
                 Some(slice) => source.block() == op.block() && is_readable_in_place(slice),
                 None => is_view(source) && products.of(source).is_none(),
             };
-            let operands = [0, 1].map(|side| View::of(op.operand(side), &mut formulas, folds));
-            let mut product = describe(op, numbers, operands, transpose);
-            if product
-                .contraction
-                .batch
-                .iter()
-                .any(|axis| [axis.lhs, axis.out] == [1; 2] && guess(axis.rhs) > 1)
+            let lhs = View::of(op.operand(0), &mut formulas, folds, |strides| {
+                can_read(op, numbers, strides)
+            });
+            let rhs = match &packed {
+                Some((_, shape)) => View::whole(op.operand(1), shape),
+                // What packs bytes cannot follow a start that is known only when the program runs.
+                None => {
+                    let folds = |source: Op<'_>| {
+                        folds(source) && !(has_panels && source.is::<DynamicSlice>())
+                    };
+                    View::of(op.operand(1), &mut formulas, folds, |_| true)
+                }
+            };
+            let mut product = describe(op, numbers, [lhs, rhs], transpose);
+            if !has_panels
+                && product
+                    .contraction
+                    .batch
+                    .iter()
+                    .any(|axis| [axis.lhs, axis.out] == [1; 2] && guess(axis.rhs) > 1)
                 && elements(op.operand(1).ty()) <= elements(product.rhs.ty())
             {
                 // A depthwise convolution is ten times as fast if its kernel, too, has the channels
                 // innermost, so a transpose that puts them there is carried out.
-                let lhs = View::of(op.operand(0), &mut formulas, folds);
-                let rhs = View::of(op.operand(1), &mut formulas, |_| false);
+                let lhs = View::of(op.operand(0), &mut formulas, folds, |_| true);
+                let rhs = View::whole(op.operand(1), op.operand(1).extents());
                 let stored = describe(op, numbers, [lhs, rhs], transpose);
                 if stored
                     .contraction
@@ -101,21 +129,73 @@ impl<'m> Products<'m> {
     }
 }
 
+/// The axes of the dot that a product with packed weights stands for, and the weights' shape.
+fn as_plain_dot(op: PackedDot<'_>) -> (DotDimensionNumbers, Extents) {
+    let (summed, batches) = (op.summed(), op.batch().len() as i64);
+    let sizes = op.batch().iter().chain(&summed).map(|&axis| op.lhs().extents()[axis as usize]);
+    let shape = sizes.chain([op.columns().into()]).collect();
+    let numbers = DotDimensionNumbers {
+        lhs_batching_dimensions: op.batch().into(),
+        rhs_batching_dimensions: (0..batches).collect(),
+        lhs_contracting_dimensions: summed,
+        rhs_contracting_dimensions: (batches..batches + op.depth()).collect(),
+    };
+    (numbers, shape)
+}
+
+/// Whether the library can read a left operand by these strides. It takes four bytes at once, and
+/// a whole row of scaled ones.
+fn can_read(dot: Op<'_>, numbers: &DotDimensionNumbers, given: &[Extent]) -> bool {
+    let shape = dot.operand(0).extents();
+    let contiguous = match element_of(dot) {
+        Element::U8 | Element::I8 => 1,
+        Element::ScaledI8 => numbers.depths()[0].len(),
+        _ => 0,
+    };
+    let mut axes = shape.iter().zip(given.iter().zip(strides(shape))).rev().take(contiguous);
+    axes.all(|(&size, (&given, needed))| size == 1 || given == needed)
+}
+
+fn element_of(dot: Op<'_>) -> Element {
+    match dot.operand(0).ty().element() {
+        _ if let Some(dot) = dot.get::<PackedDot>() => dot.element(),
+        _ if dot.is::<PairedDot>() => Element::I16Pairs,
+        _ if dot.is::<PairedBf16Dot>() => Element::Bf16Pairs,
+        element if element == Type::F64 => Element::F64,
+        element if element.is_float() => Element::F32,
+        element if element.is_unsigned() => Element::U8,
+        _ => Element::I8,
+    }
+}
+
 /// A tensor as strides into another.
 struct View<'m> {
     base: Value<'m>,
+    shape: Extents,
     strides: Extents,
     offset: Extent,
     slice_starts: Vec<SliceStart<'m>>,
 }
 
 impl<'m> View<'m> {
-    /// Looks through as many of the ops that `folds` accepts as strides can express.
-    fn of(value: Value<'m>, formulas: &mut Formulas<'m>, folds: impl Fn(Op<'_>) -> bool) -> Self {
-        let mut slice_starts = Vec::new();
-        let own = strides(value.extents());
-        let mut deepest =
-            Self { base: value, strides: own, offset: Extent::ZERO, slice_starts: Vec::new() };
+    fn whole(base: Value<'m>, shape: &[Extent]) -> Self {
+        Self {
+            base,
+            shape: Extents::of(shape),
+            strides: strides(shape),
+            offset: Extent::ZERO,
+            slice_starts: Vec::new(),
+        }
+    }
+
+    /// Looks through as many of the ops that `folds` accepts as strides that `suit` can express.
+    fn of(
+        value: Value<'m>,
+        formulas: &mut Formulas<'m>,
+        folds: impl Fn(Op<'_>) -> bool,
+        suit: impl Fn(&[Extent]) -> bool,
+    ) -> Self {
+        let (mut deepest, mut slice_starts) = (Self::whole(value, value.extents()), Vec::new());
         let mut numbers = 0..;
         let counter = |&size| match size {
             Extent::ONE => Index::default(),
@@ -134,12 +214,15 @@ impl<'m> View<'m> {
                 counter.terms().map(|term| address.coefficient(term.0)).sum::<Extent>()
             };
             let strides: Extents = counters.iter().map(stride).collect();
-            if strides.iter().filter(|&&stride| stride != 0).count() == address.terms().count() {
+            if strides.iter().filter(|&&stride| stride != 0).count() == address.terms().count()
+                && suit(&strides)
+            {
                 deepest = Self {
                     base,
                     strides,
                     offset: address.constant,
                     slice_starts: slice_starts.clone(),
+                    ..deepest
                 };
             }
         }
@@ -190,7 +273,7 @@ fn describe<'m>(
         }
     }
     let ([lhs_batch, rhs_batch], [lhs_depth, rhs_depth]) = (numbers.batches(), numbers.depths());
-    let (lhs_shape, rhs_shape) = (dot.operand(0).extents(), dot.operand(1).extents());
+    let (lhs_shape, rhs_shape) = (&lhs.shape, &rhs.shape);
     // The result's axes are the batch, the rows and the columns, in that order.
     let mut out = out.into_iter();
     let mut axes = |left: &[i64], right: &[i64]| {
@@ -213,12 +296,7 @@ fn describe<'m>(
         axes
     };
     let contraction = Contraction {
-        element: match result.ty().element() {
-            _ if dot.is::<PairedDot>() => Element::I16Pairs,
-            _ if dot.is::<PairedBf16Dot>() => Element::Bf16Pairs,
-            element if element == Type::F64 => Element::F64,
-            _ => Element::F32,
-        },
+        element: element_of(dot),
         batch: axes(lhs_batch, rhs_batch),
         rows: axes(&crate::analysis::other_axes(lhs_shape.len(), &[lhs_batch, lhs_depth]), &[]),
         columns: axes(&[], &crate::analysis::other_axes(rhs_shape.len(), &[rhs_batch, rhs_depth])),
@@ -236,9 +314,11 @@ fn describe<'m>(
         result,
         contraction,
         slice_starts: [lhs.slice_starts, rhs.slice_starts],
+        panels: dot.get().map(PackedDot::panels),
+        groups: dot.operands().iter().skip(2).map(holder).collect(),
     };
     let rows_are_contiguous = product.contraction.rows.last().is_some_and(|axis| axis.out == 1);
-    if rows_are_contiguous { product.exchanged() } else { product }
+    if rows_are_contiguous && !product.needs_panels() { product.exchanged() } else { product }
 }
 
 fn asks_for_highest_precision(dot: DotGeneral<'_>) -> bool {
@@ -250,7 +330,13 @@ impl<'m> Product<'m> {
     pub fn inputs(&self) -> impl Iterator<Item = Value<'m>> {
         [self.lhs, self.rhs]
             .into_iter()
+            .chain(self.groups.clone())
             .chain(self.slice_starts.iter().flatten().map(|slice| slice.start))
+    }
+
+    /// Whether the library takes its right operand only as panels.
+    pub fn needs_panels(&self) -> bool {
+        self.panels.is_some() || self.dot.is::<ByteDot>()
     }
 
     /// The same product with the roles of its operands exchanged.
@@ -279,7 +365,7 @@ impl<'m> Product<'m> {
                 .map(|axes| guess(trips(axes)));
         let is_quadratic =
             [&contraction.rows, &contraction.columns].iter().all(|&axes| trips(axes).is_open());
-        let (element_bytes, fewest_rows) = (element_bytes(self.rhs.ty()), least(self.rows()));
+        let (element_bytes, fewest_rows) = (element_bytes(self.result.ty()), least(self.rows()));
         Matrices { batches, rows, depth, columns, element_bytes, fewest_rows, is_quadratic }
     }
 

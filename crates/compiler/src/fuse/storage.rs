@@ -6,17 +6,20 @@
 
 use std::hash::BuildHasher;
 
-use downhaul_dialects::downhaul::Stretch;
-use downhaul_dialects::stablehlo::{BroadcastInDim, DynamicUpdateSlice, Reduce, Scatter, While};
+use downhaul_dialects::downhaul::{Stretch, Transfer};
+use downhaul_dialects::stablehlo::{
+    BroadcastInDim, DynamicUpdateSlice, Reduce, Reshape, Scatter, While,
+};
 use downhaul_ir::{Block, Extent, IdMap, Op, OpId, Traits, Value, ValueId};
 use foldhash::fast::FixedState;
 
 use super::product::Products;
 use super::{is_control_flow, is_routine, updated};
 use crate::analysis::constants::{dense_of, splat_of};
+use crate::analysis::pointwise::is_quantizing;
 use crate::analysis::{holder, is_sizing};
 use crate::cost::fusion::{STORE_AND_LOAD, is_better_in_place};
-use crate::cost::{self, elements};
+use crate::cost::{self, element_bytes, elements};
 use crate::formula::{can_inline, is_pointwise, is_view};
 
 /// Limits on copies of one formula, and on their total cost, which bound the size of the code.
@@ -41,6 +44,8 @@ struct Site {
     evaluations: i64,
     /// How many loops enclose the root.
     loops: u32,
+    /// Whether the root takes its elements in another order than they have.
+    is_reordered: bool,
 }
 
 struct Analysis<'a, 'm> {
@@ -141,7 +146,13 @@ impl<'m> Analysis<'_, 'm> {
         {
             op.results().ids.iter().for_each(|&result| self.storage.stored[result] = true);
             let key = FixedState::default().hash_one(op.id);
-            sites = vec![Site { key, depth: 0, evaluations: elements(result.ty()), loops }];
+            sites = vec![Site {
+                key,
+                depth: 0,
+                evaluations: elements(result.ty()),
+                loops,
+                is_reordered: false,
+            }];
         }
         let in_place = op.is::<Scatter>() || op.get().is_some_and(pays_in_place);
         if in_place {
@@ -165,6 +176,8 @@ impl<'m> Analysis<'_, 'm> {
                 depth: site.depth + 1,
                 evaluations: if follows_sites { site.evaluations } else { elements(operand.ty()) },
                 loops: site.loops,
+                is_reordered: site.is_reordered
+                    || !(is_pointwise(op) || op.is::<Reshape>() || op.is::<Transfer>()),
             }));
         }
     }
@@ -176,6 +189,13 @@ impl<'m> Analysis<'_, 'm> {
         }
         // Along a stretched axis no load is known to be contiguous.
         if op.is::<Stretch>() && innermost(op.operand(0)) != innermost(op.result(0)) {
+            return true;
+        }
+        // Bytes are cheap to store, and what makes them can then be the epilogue of a product.
+        if is_quantizing(op)
+            && element_bytes(op.result(0).ty()) == 1
+            && sites.iter().any(|site| site.is_reordered)
+        {
             return true;
         }
         let (size, cost) = (elements(op.result(0).ty()), self.costs[op.result(0).id]);

@@ -36,8 +36,9 @@ pub fn slots(table: Table<'_>) -> Vec<Memory> {
     let results = table.outputs().iter().map(|&ty| (whole(ty), true));
     let constants = table.constants().into_iter().filter_map(|constant| constant.ty());
     let tensors = inputs.chain(results).chain(constants.map(|ty| (whole(ty), false)));
-    let tensors = tensors
-        .map(|(all, is_writable)| (all.bytes().known().unwrap_or(0), all.alignment(), is_writable));
+    let tensors = tensors.map(|(all, is_writable)| {
+        (all.bytes().known().unwrap_or(0), all.element_bytes(), is_writable)
+    });
     let all = [(table.arena(), CACHE_LINE, true)].into_iter().chain(tensors).zip(0..);
     Vec::from_iter(all.map(|((size, alignment, is_writable), slot)| Memory {
         place: Place::Fixed { slot, bytes: 0..size },

@@ -129,7 +129,7 @@ impl<'m> Checker<'m> {
     fn dispatch(&mut self, op: Dispatch<'_>) -> Check {
         let callees = Callees::of(*op);
         let alignments =
-            |all: &[Operand]| Vec::from_iter(all.iter().map(|operand| operand.alignment()));
+            |all: &[Operand]| Vec::from_iter(all.iter().map(|operand| operand.element_bytes()));
         let of_tensors = |types: &[Type]| {
             alignments(&Vec::from_iter(types.iter().copied().filter_map(Operand::whole)))
         };

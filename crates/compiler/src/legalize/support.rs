@@ -129,6 +129,8 @@ fn op_problem(op: Op<'_>) -> Option<String> {
         hlo::DotGeneral::DEF,
         downhaul::PairedDot::DEF,
         downhaul::PairedBf16Dot::DEF,
+        downhaul::ByteDot::DEF,
+        downhaul::PackedDot::DEF,
         downhaul::Argsort::DEF,
         downhaul::SortBy::DEF,
         downhaul::Fourier::DEF,

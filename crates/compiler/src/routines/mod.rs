@@ -9,7 +9,7 @@ use downhaul_ir::{Attr, Builder, Location, Module, NamedAttr, Op, OpDef, OpState
 use downhaul_runtime::Routine;
 use foldhash::{HashMap, HashSet};
 
-pub use self::read::{contraction, is_open, read, read_with};
+pub use self::read::{contraction, is_open, read, read_with, storage};
 pub use self::site::site;
 
 /// The routines that a module defines, in order.

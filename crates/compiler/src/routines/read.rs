@@ -6,8 +6,8 @@ use downhaul_dialects::routine::{self as ops, Side, Site, SiteTensor};
 use downhaul_ir::{Extent, Location, Op, Type};
 use downhaul_reference::config_of;
 use downhaul_runtime::{
-    Argsort, Axis, Contraction, Element, Epilogue, Fourier, Key, Operand, Pipeline, Prepacked,
-    Routine, Signal, SortBy,
+    Argsort, Axis, Blocks, Contraction, Element, Epilogue, Fourier, Key, Operand, Pipeline,
+    Prepacked, Routine, Signal, SortBy, Storage,
 };
 use downhaul_tensor::TensorType;
 
@@ -106,6 +106,9 @@ pub fn contraction(written: &ops::Contraction, number: Number<'_>) -> Contractio
             ops::Element::F64 => Element::F64,
             ops::Element::I16Pairs => Element::I16Pair,
             ops::Element::Bf16Pairs => Element::Bf16Pair,
+            ops::Element::U8 => Element::U8,
+            ops::Element::I8 => Element::I8,
+            ops::Element::ScaledI8 => Element::ScaledI8,
         },
         batch: axes(&written.batch),
         rows: axes(&written.rows),
@@ -127,7 +130,18 @@ fn prepacked(written: &ops::Contraction, panels: &ops::Panels, number: Number<'_
         Side::Lhs => Operand::Lhs,
         Side::Rhs => Operand::Rhs,
     };
-    Prepacked { contraction: contraction(written, number), operand }
+    Prepacked { contraction: contraction(written, number), operand, storage: storage(panels) }
+}
+
+pub fn storage(panels: &ops::Panels) -> Storage {
+    let (length, zero) = (panels.block.unwrap_or(0) as usize, panels.zero.map(|zero| zero as u8));
+    match panels.narrow {
+        None => Storage::Plain,
+        Some(ops::Narrow::F16) => Storage::F16,
+        Some(ops::Narrow::Bf16) => Storage::Bf16,
+        Some(ops::Narrow::U4) => Storage::Blocks(Blocks { bits: 4, length, zero }),
+        Some(ops::Narrow::U8) => Storage::Blocks(Blocks { bits: 8, length, zero }),
+    }
 }
 
 fn fourier(op: ops::Fourier<'_>, number: Number<'_>) -> Fourier {

@@ -6,6 +6,7 @@
 
 mod barriers;
 mod extremes;
+mod heads;
 mod histograms;
 mod integers;
 mod layouts;
@@ -17,6 +18,7 @@ mod reductions;
 mod rounding;
 mod softmax;
 mod streaming;
+mod weights;
 
 use downhaul_ir::rewrite::Rewrite;
 use downhaul_ir::{Builder, Id, Mapping, Module, Op, Value};
@@ -24,11 +26,12 @@ use downhaul_ir::{Builder, Id, Mapping, Module, Op, Value};
 use self::layouts::CHANNELS_LAST;
 use crate::analysis::entry_of;
 use crate::rules::Finder::{Costed, Local, Surveying};
-use crate::rules::{self, Rule, Survey};
+use crate::rules::{self, Matcher, Rule, Survey};
 use crate::{Optimization, Options};
 
 #[rustfmt::skip]
 const RULES: &[Rule] = &[
+    Rule::new("share-heads", "Multiply by a repeated matrix once, with more rows", Local(heads::share)),
     Rule::new("stream-weights", "Widen a matrix in registers if few rows multiply it",
         Costed(streaming::stream_matrix)),
     Rule::new("inline-products", "Generate loops for a product too small for the matrix library",
@@ -77,11 +80,15 @@ pub fn tune(
 ) -> Module {
     let function = entry_of(&module).id;
     let mut survey = Survey::of(module.op(function), options.target);
-    // The other choices depend on which axis is innermost.
-    if options.allows(&CHANNELS_LAST)
-        && let Some(mut reordered) = layouts::channels_last(&survey)
-    {
-        rules::sweep(&mut module, function, &mut reordered);
+    // Each of these changes what the next finds, and the other choices depend on all.
+    let steps: [&dyn Fn(&Survey<'_>) -> Option<Matcher>; 3] = [
+        &|survey| options.allows(&CHANNELS_LAST).then(|| layouts::channels_last(survey))?,
+        &|survey| weights::rewrites(survey, options),
+        &|survey| options.allows(&CHANNELS_LAST).then(|| layouts::transposed_kernels(survey))?,
+    ];
+    for step in steps {
+        let Some(mut planned) = step(&survey) else { continue };
+        rules::sweep(&mut module, function, &mut planned);
         rules::sweep(&mut module, function, clean_up);
         survey = Survey::of(module.op(function), options.target);
     }
@@ -113,5 +120,9 @@ pub fn tune(
 
 pub fn optimizations() -> Vec<Optimization> {
     let rules = RULES.iter().map(|rule| rule.optimization);
-    [CHANNELS_LAST].into_iter().chain(rules).chain([WINOGRAD, MULTIPLY_ADD]).collect()
+    [CHANNELS_LAST, weights::BYTE_PRODUCTS, weights::PACK_WEIGHTS]
+        .into_iter()
+        .chain(rules)
+        .chain([WINOGRAD, MULTIPLY_ADD])
+        .collect()
 }

@@ -25,27 +25,40 @@ pub fn axes(operands: [Value<'_>; 2], numbers: &DotDimensionNumbers) -> Option<[
 /// Halves an axis: each element of its first half shares a word with one of the second. That is
 /// done beneath the views, which cost the library nothing, and beneath a convolution's padding.
 pub fn paired(b: &mut Builder<'_>, x: ValueId, axis: usize) -> ValueId {
-    let (length, mut steps) = (b.ty(x).shape()[axis], Vec::new());
+    let length = b.ty(x).shape()[axis];
     let half = (length + 1) / 2;
+    at_source(b, x, axis, (half, Type::I32), |b, source, axis| {
+        with_exprs(b, &[source], |x| {
+            let bits = if is_bf16(x[0].ty()) { x[0].bitcast(Type::I16) } else { x[0] };
+            let [low, mut high] =
+                [0, length - half].map(|start| bits.slice(axis, start..start + half).to(Type::I32));
+            // The middle element of an odd number is in both halves.
+            if length % 2 == 1 {
+                high = high.except(high.iota(high.extents(), axis, Type::I32).eq(0), 0);
+            }
+            vec![low & 0xffff | high << 16]
+        })[0]
+    })
+}
+
+/// Lets `change` give an axis another length and element type beneath the ops that leave it whole.
+pub fn at_source(
+    b: &mut Builder<'_>,
+    x: ValueId,
+    axis: usize,
+    (length, element): (i64, Type),
+    change: impl FnOnce(&mut Builder<'_>, ValueId, usize) -> ValueId,
+) -> ValueId {
+    let mut steps = Vec::new();
     let (source, axis) = source(b.value(x), axis, |op, axis| {
-        let ty = Type::sized(&resized(op.result(0).extents(), axis, half), Type::I32);
+        let ty = Type::sized(&resized(op.result(0).extents(), axis, length), element);
         steps.push(OpState::like(op, &[]).with_results(&[ty]));
     });
     let source = source.id;
-    let words = with_exprs(b, &[source], |x| {
-        let bits = if is_bf16(x[0].ty()) { x[0].bitcast(Type::I16) } else { x[0] };
-        let [low, mut high] =
-            [0, length - half].map(|start| bits.slice(axis, start..start + half).to(Type::I32));
-        // The middle element of an odd number is in both halves.
-        if length % 2 == 1 {
-            high = high.except(high.iota(high.extents(), axis, Type::I32).eq(0), 0);
-        }
-        vec![low & 0xffff | high << 16]
-    });
-    steps.into_iter().rfold(words[0], |words, mut step| {
-        step.operands.push(words);
+    steps.into_iter().rfold(change(b, source, axis), |changed, mut step| {
+        step.operands.push(changed);
         if step.def == hlo::Pad::DEF {
-            step.operands.push(build::scalar(b, 0.0, Type::I32));
+            step.operands.push(build::scalar(b, 0.0, element));
         }
         b.create_value(step)
     })
@@ -69,7 +82,7 @@ fn source<'m>(
 }
 
 /// The axis of the first operand that appears, whole and in order, as `axis` of the result.
-fn operand_axis(op: Op<'_>, axis: usize) -> Option<usize> {
+pub fn operand_axis(op: Op<'_>, axis: usize) -> Option<usize> {
     if let Some(op) = op.get::<hlo::Transpose>() {
         return Some(op.permutation()[axis] as usize);
     }

@@ -5,6 +5,7 @@ mod cores;
 mod launches;
 mod memory;
 mod primitives;
+mod products;
 mod sizes;
 
 use downhaul_ir::attr::AttrKind;
@@ -16,6 +17,7 @@ pub use self::cores::*;
 pub use self::launches::*;
 pub use self::memory::*;
 pub use self::primitives::*;
+pub use self::products::*;
 pub use self::sizes::*;
 use crate::stablehlo::attrs::record;
 
@@ -32,8 +34,6 @@ pub static DIALECT: Dialect = Dialect {
         &[
             &[
                 Windows::DEF,
-                PairedDot::DEF,
-                PairedBf16Dot::DEF,
                 ExpNonpositive::DEF,
                 Greater::DEF,
                 Scan::DEF,
@@ -43,6 +43,7 @@ pub static DIALECT: Dialect = Dialect {
                 Call::DEF,
             ],
             &[SizeValues::DEF, Measure::DEF, Pin::DEF, Expect::DEF, Stretch::DEF],
+            &[PairedDot::DEF, PairedBf16Dot::DEF, ByteDot::DEF, PackedDot::DEF],
             &[Transfer::DEF],
             &[Launch::DEF, Dispatch::DEF],
             &[Table::DEF, Buffer::DEF, Prefetch::DEF, Put::DEF, Take::DEF],

@@ -9,21 +9,18 @@ use super::launches::admit;
 use crate::routine::Site;
 use crate::stablehlo::attrs::record::Bare;
 use crate::stablehlo::rules::inferred_exactly;
-use crate::stablehlo::rules::{disjoint, exist, paired_sizes, same_length};
-use crate::stablehlo::{DotDimensionNumbers, contracted, window_positions, with_gaps};
+
+use crate::stablehlo::{window_positions, with_gaps};
 
 pub(super) const TENSOR: TypeRule =
     TypeRule::new("a tensor of static shape", |ty| ty.is_tensor() && ty.is_sized());
 
-const FLOATS: TypeRule =
+pub(super) const FLOATS: TypeRule =
     TypeRule::new("a tensor of floats", |ty| (TENSOR.accepts)(ty) && ty.element().is_float());
 
 const WIDE_FLOATS: TypeRule = TypeRule::new("a tensor of f32 or f64", |ty| {
     (TENSOR.accepts)(ty) && [Type::F32, Type::F64].contains(&ty.element())
 });
-
-const WORDS: TypeRule =
-    TypeRule::new("a tensor of i32", |ty| (TENSOR.accepts)(ty) && ty.element() == Type::I32);
 
 /// Marks a product that only a sum uses. If it is computed there, the two are rounded as one.
 pub const UNROUNDED: &str = "downhaul.unrounded";
@@ -63,42 +60,8 @@ op! {
         result "The result holds every window that fits." => |op| inferred_exactly(*op),
     }
 
-    /// A `dot_general` in which each element of an operand holds two `i16`, and a product is the
-    /// sum of the low halves' product and the high halves'. Sums wrap.
-    "downhaul.paired_dot" PairedDot(lhs: WORDS, rhs: WORDS) {
-        dot_dimension_numbers: DotDimensionNumbers,
-    } -> (result: WORDS)
-    traits(PURE, CONTRACTION)
-    syntax "$lhs, $rhs $attrs : $signature"
-    infer(|op| contracted(op.lhs().ty(), op.rhs().ty(), op.dot_dimension_numbers()))
-    requires {
-        axes "The batching and contracting axes exist, are distinct, and pair up in size." => |op| {
-            dot_axes([op.lhs().ty(), op.rhs().ty()], op.dot_dimension_numbers())
-        },
-        depth "Each sum has a term." => |op| has_terms(op.lhs().ty(), op.dot_dimension_numbers()),
-    }
-    ensures {
-        result "The result has the shape of a `dot_general`'s." => |op| inferred_exactly(*op),
-    }
 
-    /// Like `downhaul.paired_dot`, with two `bf16` in each element and sums of `f32`.
-    "downhaul.paired_bf16_dot" PairedBf16Dot(lhs: WORDS, rhs: WORDS) {
-        dot_dimension_numbers: DotDimensionNumbers,
-    } -> (result: FLOATS)
-    traits(PURE, CONTRACTION)
-    syntax "$lhs, $rhs $attrs : $signature"
-    infer(|op| contracted(op.lhs().ty().with_element(Type::F32), op.rhs().ty(), op.dot_dimension_numbers()))
-    requires {
-        axes "The batching and contracting axes exist, are distinct, and pair up in size." => |op| {
-            dot_axes([op.lhs().ty(), op.rhs().ty()], op.dot_dimension_numbers())
-        },
-        depth "Each sum has a term." => |op| has_terms(op.lhs().ty(), op.dot_dimension_numbers()),
-    }
-    ensures {
-        result "The result has the shape of a `dot_general`'s." => |op| inferred_exactly(*op),
-    }
-
-    /// The exponential of floats of which none is above zero. It takes a quarter fewer instructions.
+/// The exponential of floats of which none is above zero. It takes a quarter fewer instructions.
     "downhaul.exp_nonpositive" ExpNonpositive(operand: FLOATS) -> (result: FLOATS)
     traits(PURE, ELEMENTWISE)
     syntax "$operand $attrs : $type(operand, result)"
@@ -259,18 +222,4 @@ fn has_type(region: Region<'_>, inputs: &[Type], result: Type) -> Check {
     let block = region.entry();
     let found = Type::function(&block.arguments().types(), &block.yielded().types());
     require!(found == Type::function(inputs, &[result]), "it has the type {found}")
-}
-
-fn dot_axes(types: [Type; 2], numbers: &DotDimensionNumbers) -> Check {
-    let (batching, contracting) = (numbers.batching(), numbers.contracting());
-    (0..2).try_for_each(|side| disjoint(batching[side], contracting[side]))?;
-    [batching, contracting].into_iter().try_for_each(|[left, right]| {
-        same_length(left, right).and(exist(left, types[0])).and(exist(right, types[1]))?;
-        paired_sizes((types[0], left.1), (types[1], right.1))
-    })
-}
-
-fn has_terms(lhs: Type, numbers: &DotDimensionNumbers) -> Check {
-    let is_empty = numbers.depths()[0].iter().any(|&axis| lhs.shape()[axis as usize] == 0);
-    require!(!is_empty, "a contracting axis of {lhs} is empty")
 }

@@ -7,6 +7,9 @@ use super::{Access, Callback, IsRoutine, MOST_ELEMENTS, Operand, Signature};
 use crate::kernel::Role;
 use crate::stablehlo::attrs::record::{Bare, keyword_fields, list_fields, records};
 
+/// The steps of a row of scaled bytes that share a scale.
+pub const GROUP: i64 = 32;
+
 /// Leaves room to scale a count of operations without overflow.
 const MOST_PRODUCTS: i64 = 1 << 56;
 
@@ -19,6 +22,11 @@ enum_attr! {
         I16Pairs = "i16_pairs",
         /// As `downhaul.paired_bf16_dot` does.
         Bf16Pairs = "bf16_pairs",
+        /// Rows of such bytes, by panels of `i8`.
+        U8 = "u8",
+        I8 = "i8",
+        /// Rows of `i8` by panels of blocks. Two more inputs have each group's scale and sum.
+        ScaledI8 = "scaled_i8",
     }
 }
 
@@ -31,7 +39,12 @@ enum_attr! {
     pub enum Side(i64) { Lhs = "lhs", Rhs = "rhs" }
 }
 
-keyword_fields!(Element, Epilogue, Side);
+enum_attr! {
+    /// Weights that are narrower than the sums: floats, or integers with a scale for each block.
+    pub enum Narrow(i64) { F16 = "f16", Bf16 = "bf16", U4 = "u4", U8 = "u8" }
+}
+
+keyword_fields!(Element, Epilogue, Side, Narrow);
 list_fields!(Axis);
 
 records! {
@@ -62,11 +75,16 @@ records! {
     pub struct Panels("#routine.panels", complete = true) {
         operand: Side,
         elements: i64,
+        narrow: Option<Narrow>,
+        /// The depth of a block, and the zero point if all blocks have the same.
+        block: Option<i64>,
+        zero: Option<i64>,
     }
 }
 
 op! {
-    /// Multiplies its two inputs. One of them may be the panels that a `routine.pack` has written.
+    /// Multiplies its two inputs. One of them may be panels, which the compiler or a `routine.pack`
+    /// has written.
     "routine.contract" Contract() {
         sym_name: SymbolName,
         contraction: Bare<Contraction>,
@@ -139,6 +157,10 @@ impl Contract<'_> {
         if let Some(panels) = self.panels() {
             inputs[panels.operand as usize] = panels.memory(contraction);
         }
+        if contraction.element == Element::ScaledI8 {
+            let groups = trips(&contraction.rows) * trips(&contraction.depth).div_floor(GROUP);
+            inputs.extend([Operand::new(Type::F32, groups, Access::Whole); 2]);
+        }
         let callback = contraction.epilogue.map(|epilogue| match epilogue {
             Epilogue::Tiles => contraction.tiles(Role::TileEpilogue),
             Epilogue::Rows => contraction.tiles(Role::RowEpilogue),
@@ -168,24 +190,42 @@ impl Pipeline<'_> {
 }
 
 impl Element {
-    /// The element types of the operands and of the sums.
+    /// The element types of the left operand and of the sums.
     fn types(self) -> (Type, Type) {
         match self {
             Self::F32 => (Type::F32, Type::F32),
             Self::F64 => (Type::F64, Type::F64),
             Self::I16Pairs => (Type::I32, Type::I32),
             Self::Bf16Pairs => (Type::I32, Type::F32),
+            Self::U8 => (Type::unsigned(8), Type::I32),
+            Self::I8 => (Type::I8, Type::I32),
+            Self::ScaledI8 => (Type::I8, Type::F32),
         }
     }
 }
 
 impl Panels {
+    /// Of an operand that keeps its type.
+    pub fn plain(operand: Side, elements: i64) -> Self {
+        Self { operand, elements, narrow: None, block: None, zero: None }
+    }
+
+    /// The type of their tensor. Narrow numbers are held in words.
+    pub fn ty(&self, element: Element) -> Type {
+        let word = if self.narrow.is_some() { Type::I32 } else { element.types().1 };
+        Type::tensor(&[self.elements], word)
+    }
+
     fn memory(&self, contraction: &Contraction) -> Operand {
-        Operand::new(contraction.element.types().0, self.elements, Access::Panels)
+        Operand::new(self.ty(contraction.element).element(), self.elements, Access::Whole)
     }
 
     fn check(&self, contraction: &Contraction) -> Check {
         require!((1..=MOST_ELEMENTS).contains(&self.elements), "they have {}", self.elements)?;
+        require!(
+            self.zero.is_none_or(|zero| (0..256).contains(&zero)),
+            "their zero point is no byte"
+        )?;
         require!(contraction.element != Element::Bf16Pairs, "they hold such pairs")
     }
 }
@@ -213,7 +253,12 @@ impl Contraction {
 
     fn input(&self, side: Side) -> Operand {
         let count = if self.is_open() { 0 } else { self.reach(side).1 as i64 + 1 };
-        Operand::new(self.element.types().0, count, Access::Strided)
+        let is_signed = self.element == Element::U8 && side == Side::Rhs;
+        Operand::new(
+            if is_signed { Type::I8 } else { self.element.types().0 },
+            count,
+            Access::Strided,
+        )
     }
 
     fn output(&self) -> Operand {

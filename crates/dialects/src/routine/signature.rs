@@ -32,8 +32,6 @@ pub enum Access {
     Whole,
     /// By strides, to some of the first `count` elements of what may be more.
     Strided,
-    /// To whole vectors, in the library's own layout.
-    Panels,
 }
 
 /// The kernel that a routine calls.
@@ -53,9 +51,6 @@ impl Signature {
 }
 
 impl Operand {
-    /// No vector is longer.
-    pub const PANEL_ALIGNMENT: i64 = 64;
-
     pub(super) fn new(element: Type, count: impl Into<Extent>, access: Access) -> Self {
         Self { element: element.host_element(), count: count.into(), access }
     }
@@ -83,10 +78,6 @@ impl Operand {
         self.count * self.element_bytes()
     }
 
-    pub fn alignment(self) -> i64 {
-        if self.access == Access::Panels { Self::PANEL_ALIGNMENT } else { self.element_bytes() }
-    }
-
     /// Whether a tensor, or the bytes of a memref, can be this operand. Open sizes may be equal in
     /// every run without being spelled alike.
     pub(crate) fn admits(self, ty: Type) -> Check {
@@ -98,7 +89,7 @@ impl Operand {
         };
         let fits = bytes.is_some_and(|bytes| match self.access {
             Access::Strided => !bytes.is_below(self.bytes()),
-            Access::Whole | Access::Panels => !bytes.always_differs(self.bytes()),
+            Access::Whole => !bytes.always_differs(self.bytes()),
         });
         require!(fits, "must hold {self}, but is {ty}")
     }

@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::path::Path;
 
-use downhaul_files::map_file;
+use downhaul_files::map_file_lazily;
 use downhaul_tensor::Bytes;
 
 use super::data::{Content, Data};
@@ -38,7 +38,7 @@ impl Source {
         if file != "-" {
             progress::show("reading");
             return Ok(match Format::of(file) {
-                Some(format) => Self::Graph(format, map_file(file)?),
+                Some(format) => Self::Graph(format, map_file_lazily(file)?),
                 None if is_compiled(file) => Self::Compiled(CompiledProgram::open(file)?.into()),
                 None => Self::Program(Module::load(file)?),
             });

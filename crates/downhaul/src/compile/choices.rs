@@ -34,6 +34,7 @@ impl Options {
             target,
             disabled: disabled::optimizations(self)?,
             lists_sources: false,
+            threads: self.thread_count(),
             whole_windows: self.drops_whole_windows(module),
             handled: self.all_handlers().targets().map(String::from).collect(),
         })

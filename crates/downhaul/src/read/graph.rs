@@ -19,7 +19,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use downhaul_files::map_file;
+use downhaul_files::map_file_lazily;
 pub use downhaul_import::{
     Call, Fault, Graph, ImportError, NameTaken, Node, Param, Port, Problem, Registry,
 };
@@ -97,7 +97,7 @@ impl Importer {
                 Fault::Unreadable(format!("cannot import {}: {advice}", path.display())).into()
             );
         };
-        let bytes = map_file(path).map_err(|error| Fault::Unreadable(error.to_string()))?;
+        let bytes = map_file_lazily(path).map_err(|error| Fault::Unreadable(error.to_string()))?;
         Ok(self.read(path, format, &bytes)?.module)
     }
 

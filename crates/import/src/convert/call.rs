@@ -4,7 +4,7 @@
 use std::cell::{Cell, RefCell};
 
 use downhaul_builder::Emitter;
-use downhaul_ir::Type;
+use downhaul_ir::{Dense, Type};
 use downhaul_tensor::{Tensor, TensorType};
 
 use super::{Conversion, Scope};
@@ -147,6 +147,10 @@ impl<'a> Call<'a> {
 
     pub(crate) fn id(&self) -> &'a str {
         &self.node.id
+    }
+
+    pub(crate) fn constant(&self) -> Option<&'a Dense> {
+        self.node.constant.as_ref()
     }
 
     /// The type that the front end gave a result.

@@ -8,7 +8,44 @@ use downhaul_ir::{Extent, Type};
 
 use super::product::{matmul, matmul_transposed};
 use crate::emit::Array;
-use crate::error::Outcome;
+use crate::error::{Outcome, refuse};
+
+/// From `[batch, positions, heads * features]` to `[batch, heads, positions, features]`.
+pub fn split_heads(x: Array<'_>, heads: Option<impl Into<Extent>>) -> Outcome<Array<'_>> {
+    match (x.rank(), heads.map(Into::into).filter(|heads| !heads.is_below(1))) {
+        (3, Some(heads)) => x.regroup(2..3, &[heads, (-1).into()])?.move_axis(2, 1),
+        (4, _) => Ok(x),
+        _ => refuse!("expected rank 4, or rank 3 and a number of heads, found {}", x.ty),
+    }
+}
+
+pub fn merge_heads(x: Array<'_>) -> Outcome<Array<'_>> {
+    x.move_axis(1, 2)?.regroup(2..4, &[-1])
+}
+
+/// Turns the first `turned` features of each head in pairs, which are neighbours or else half of
+/// them apart. The cosines and the sines are `[batch, positions, pairs]`.
+pub fn rotated<'e>(
+    x: Array<'e>,
+    tables: [Array<'e>; 2],
+    turned: Extent,
+    is_interleaved: bool,
+) -> Outcome<Array<'e>> {
+    let (width, half) = (x.extent(3)?, turned.div_floor(2));
+    x.e.agree(half * 2, turned, || "cannot rotate {1} features in pairs".into())?;
+    let [cos, sin] =
+        tables.map(|table| table.cast(x.element())?.narrow(2, 0, half)?.unsqueeze(&[1]));
+    let (cos, sin) = (cos?, sin?);
+    let (pairs, side) = if is_interleaved { ([half, 2.into()], 4) } else { ([2.into(), half], 3) };
+    let pairs = x.narrow(3, 0, turned)?.regroup(3..4, &pairs)?;
+    let (real, imaginary) = (pairs.pick(side, 0)?, pairs.pick(side, 1)?);
+    let rotated = [
+        real.times(cos)?.minus(imaginary.times(sin)?)?.unsqueeze(&[side])?,
+        real.times(sin)?.plus(imaginary.times(cos)?)?.unsqueeze(&[side])?,
+    ];
+    let y = Array::concat(&rotated, side)?.regroup(3..5, &[-1])?;
+    if turned == width { Ok(y) } else { Array::concat(&[y, x.strided(3, turned, width, 1)?], 3) }
+}
 
 /// The scaled products of each query with each key. The scale defaults to `1 / sqrt(features)`.
 pub fn scores<'e>(q: Array<'e>, k: Array<'e>, scale: Option<f64>) -> Outcome<Array<'e>> {

@@ -1,9 +1,31 @@
 //! Matrix products.
 
 use downhaul_dialects::stablehlo::{self as hlo, DotDimensionNumbers};
+use downhaul_ir::Traits;
 
 use crate::emit::Array;
 use crate::error::{Outcome, ensure};
+
+/// The weights of a product, computed now if they can be. Those that only rearrange or widen a
+/// constant stay a formula: the compiler packs them from where they lie, and keeps them narrow.
+pub fn as_weights(x: Array<'_>) -> Outcome<Array<'_>> {
+    let is_stored = x.e.edit(|b| {
+        let (mut value, mut is_computed) = (b.value(x.id), false);
+        while let Some(op) =
+            value.op().filter(|op| op.has(Traits::MOVEMENT) || op.has(Traits::ELEMENTWISE))
+        {
+            let Some(source) = op.operands().first() else { break };
+            if op.is::<hlo::Convert>() && source.ty().element().bits() <= Some(8) {
+                return true;
+            }
+            is_computed |=
+                op.operands().len() > 1 || !(op.has(Traits::MOVEMENT) || op.is::<hlo::Convert>());
+            value = source;
+        }
+        !is_computed && value.producer::<hlo::Constant>().is_some()
+    });
+    if is_stored { Ok(x) } else { x.precomputed() }
+}
 
 /// NumPy's `matmul`.
 pub fn matmul<'e>(lhs: Array<'e>, rhs: Array<'e>) -> Outcome<Array<'e>> {

@@ -4,6 +4,7 @@ use downhaul_dialects::downhaul::Relation;
 use downhaul_dialects::stablehlo::{self as hlo, ComparisonDirection, ConvDimensionNumbers};
 use downhaul_ir::{Extent, OpDef, RegionId, Type};
 
+use super::product::as_weights;
 use super::resize::tabulated;
 use crate::emit::Array;
 use crate::error::{Outcome, ensure, refuse};
@@ -222,7 +223,7 @@ fn convolution<'e>(
     };
     let (strides, dilations): (Vec<i64>, Vec<i64>) =
         slides.iter().map(|slide| (slide.stride, slide.dilation)).unzip();
-    let (kernel, padding) = (kernel.precomputed()?, Some(paddings(slides)));
+    let (kernel, padding) = (as_weights(kernel)?, Some(paddings(slides)));
     let (strides, dilations) = (Some(&strides[..]), Some(&dilations[..]));
     x.e.one(hlo::Convolution::state(
         x.id, kernel.id, strides, padding, gaps, dilations, None, &numbers, groups, 1,

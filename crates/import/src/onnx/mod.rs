@@ -20,6 +20,7 @@ use prost::Message;
 
 use self::needed::Needed;
 pub(crate) use self::ops::TABLES;
+pub(crate) use self::ops::microsoft::TABLES as MICROSOFT;
 use self::sizes::Arguments;
 pub use self::sizes::Sizes;
 use self::tensor::Tensors;
@@ -78,8 +79,8 @@ impl Reader<'_> {
         for initializer in raw.initializer.iter().filter(|tensor| is_read(&tensor.name)) {
             let mut node = Node::new("onnx.Constant", []).id(&initializer.name);
             node.names = Some(vec![Some(Port::named(&initializer.name))]);
-            match self.tensors.read(initializer) {
-                Ok(value) => node = node.with("value", value),
+            match self.tensors.read_in_place(initializer) {
+                Ok(value) => node.constant = Some(value),
                 Err(fault) => graph.problems.push(node.problem(fault)),
             }
             graph.nodes.push(node);

@@ -1,8 +1,9 @@
-//! Reads ONNX's tensors. Raw and external data stays in its mapped file if it is aligned there.
+//! Reads ONNX's tensors. Raw and external data stays in its mapped file.
 
 use std::path::{Path, PathBuf};
 
-use downhaul_files::map_file;
+use downhaul_files::map_file_lazily;
+use downhaul_ir::Dense;
 use downhaul_tensor::{Bytes, ElementType, FloatFormat, Tensor, TensorType};
 use foldhash::HashMap;
 
@@ -30,6 +31,23 @@ impl<'a> Tensors<'a> {
     }
 
     pub fn read(&mut self, raw: &proto::Tensor) -> Outcome<Tensor> {
+        let (ty, data) = self.contents(raw)?;
+        Tensor::new(ty, data).map_err(Fault::invalid)
+    }
+
+    /// Floats are not copied even if they are not aligned, since weights are going to be packed.
+    pub fn read_in_place(&mut self, raw: &proto::Tensor) -> Outcome<Dense> {
+        let (ty, data) = self.contents(raw)?;
+        let is_whole = matches!(ty.element, ElementType::Float(_))
+            && ty.element.bits() >= 16
+            && ty.byte_len() == Some(data.len());
+        match is_whole.then(|| Dense::new((&ty).into(), data.clone())).flatten() {
+            Some(dense) => Ok(dense),
+            None => Ok(Dense::from_tensor(&Tensor::new(ty, data).map_err(Fault::invalid)?)),
+        }
+    }
+
+    fn contents(&mut self, raw: &proto::Tensor) -> Outcome<(TensorType, Bytes)> {
         let element = element_type(raw.data_type.into())?;
         let Ok(shape) =
             raw.dims.iter().map(|&size| usize::try_from(size)).collect::<Result<Vec<_>, _>>()
@@ -49,9 +67,10 @@ impl<'a> Tensors<'a> {
             let fields =
                 |byte: u8| (0..8).step_by(bits as usize).map(move |at| byte >> at & !(!0 << bits));
             let count = ty.element_count().unwrap_or(0);
-            data = Vec::from_iter(data.iter().copied().flat_map(fields).take(count)).into();
+            let unpacked = Vec::from_iter(data.iter().copied().flat_map(fields).take(count));
+            std::mem::replace(&mut data, unpacked.into()).release();
         }
-        Tensor::new(ty, data).map_err(Fault::invalid)
+        Ok((ty, data))
     }
 
     fn external(&mut self, entries: &[proto::Entry], length: Option<usize>) -> Outcome<Bytes> {
@@ -71,7 +90,7 @@ impl<'a> Tensors<'a> {
         };
         let path = location::resolve(model, location)?;
         if !self.mapped.contains_key(&path) {
-            self.mapped.insert(path.clone(), map_file(&path).map_err(Fault::invalid)?);
+            self.mapped.insert(path.clone(), map_file_lazily(&path).map_err(Fault::invalid)?);
         }
         let (file, start) = (&self.mapped[&path], number("offset")?.unwrap_or(0));
         let end =

@@ -1,5 +1,7 @@
 //! `dense<...>`: a constant tensor or vector, whose bytes are shared and never copied.
 
+use std::hash::{Hash, Hasher};
+
 use downhaul_tensor::{Bytes, Tensor};
 
 use super::{Attr, extend};
@@ -7,10 +9,19 @@ use crate::{Check, Type, TypeKind};
 
 /// Elements are laid out as in a host tensor. When all are equal, only one is stored, so that
 /// equal constants compare equal however they were written.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Dense {
     ty: Type,
     data: Bytes,
+}
+
+/// Of large data, only a sample counts, so that weights in a mapped file need not be read.
+impl Hash for Dense {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        const SAMPLE: usize = 2 << 10;
+        let (first, rest) = self.data.split_at(self.data.len().min(SAMPLE));
+        (self.ty, first, &rest[rest.len().saturating_sub(SAMPLE)..]).hash(state);
+    }
 }
 
 impl Dense {

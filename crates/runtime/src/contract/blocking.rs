@@ -83,7 +83,6 @@ impl Shape {
             Method::Packed => self.packed_pass(depth),
             Method::Direct => self.direct_pass(depth),
             Method::Dots => self.dots_pass(depth),
-            Method::Prepacked => self.prepacked_pass(depth),
         };
         Extents { rows: self.rows, columns, depth }
     }
@@ -108,23 +107,6 @@ impl Shape {
         let deepest = (elements / self.columns.next_multiple_of(width)).clamp(shallowest, DEEPEST);
         let depth = Parts::at_most(depth, deepest, 16).longest();
         [(elements / depth).min(WIDEST).next_multiple_of(width.max(16)), depth]
-    }
-
-    fn prepacked_pass(&self, depth: usize) -> [usize; 2] {
-        /// A single strip of rows reads each panel once, best from end to end.
-        const SINGLE_STRIP_DEPTH: usize = 2048;
-        let [columns, usual] = self.packed_pass(depth);
-        let depth = match self.rows <= MAX_ROWS {
-            true => Parts::at_most(depth, SINGLE_STRIP_DEPTH, 16).longest(),
-            false => usual,
-        };
-        [columns.next_multiple_of(self.panel_width()), depth]
-    }
-
-    /// The columns across a panel that is packed ahead. Fewer rows need a wider one to have enough
-    /// independent sums, and a power of two divides evenly among threads.
-    pub fn panel_width(&self) -> usize {
-        self.core.lanes << widest_tile(self.core.registers, self.rows.min(MAX_ROWS)).ilog2()
     }
 
     pub fn banding(&self) -> Banding {
@@ -172,9 +154,7 @@ impl Shape {
             Method::Packed if passes == 1 && self.rows > TALL_BLOCK => {
                 (self.core.in_l1(2) / columns).clamp(SHORT_BLOCK, 4 * TALL_BLOCK)
             }
-            Method::Packed | Method::Prepacked => {
-                (self.core.in_l2(2) / columns).clamp(SHORT_BLOCK, TALL_BLOCK)
-            }
+            Method::Packed => (self.core.in_l2(2) / columns).clamp(SHORT_BLOCK, TALL_BLOCK),
         }
     }
 
@@ -184,7 +164,7 @@ impl Shape {
         /// With less work in a part, starting it would show.
         const TASK_CYCLES: f64 = 30_000.0;
         let columns_per_block = match self.method {
-            Method::Packed | Method::Prepacked => 128,
+            Method::Packed => 128,
             Method::Direct => usize::MAX,
             Method::Dots => 16,
         };

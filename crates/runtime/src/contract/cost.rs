@@ -104,7 +104,7 @@ impl Shape {
         let has_vectors = columns.is_contiguous() || columns.has_stretches_of(2 * self.core.lanes);
         let one_batch = match method {
             Method::Packed => self.tile_cycles() + self.packing_cycles(),
-            Method::Prepacked => self.tile_cycles(),
+
             Method::Direct if has_vectors && depth.whole => {
                 self.tile_cycles() + self.rereading_cycles()
             }
@@ -112,6 +112,11 @@ impl Shape {
             Method::Direct | Method::Dots => return None,
         };
         Some(one_batch * self.batches as f64)
+    }
+
+    /// With the estimate for a right operand that arrives in panels.
+    pub fn in_panels(self) -> Shape {
+        Shape { cycles: self.tile_cycles() * self.batches as f64, ..self }
     }
 
     /// With the cost of moving results that the kernels cannot store in place.

@@ -95,7 +95,7 @@ impl<T: Scalar> Driver<T> {
         };
         Driver {
             product: Product::new(shape, (block, repeats_rhs), kernels, &mut needs.private),
-            output: Output::new(shape, 2, delivered, &mut needs.private),
+            output: Output::of(shape, 2, delivered, &mut needs.private),
             exchanged: shape.exchanged,
             grid,
             claims: grid.claims(threads),

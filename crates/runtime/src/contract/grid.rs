@@ -28,10 +28,7 @@ impl Grid {
         const FEWEST_WHOLE_ROWS: usize = 4 * MAX_ROWS;
         let depth = shape.depth_parts();
         let pass = shape.pass(depth.longest());
-        let unit = COLUMN_UNIT.max(match shape.method {
-            Method::Prepacked => shape.panel_width(),
-            _ => shape.core.tile_width(),
-        });
+        let unit = COLUMN_UNIT.max(shape.core.tile_width());
         let row_tasks = shape.batches * (shape.rows / FEWEST_WHOLE_ROWS).max(1);
         let whole_rows = shape.wants_whole_rows() && depth.count == 1 && row_tasks >= threads;
         let columns = match whole_rows {

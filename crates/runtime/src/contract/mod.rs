@@ -6,7 +6,7 @@
 //! computes one, and [`output`] delivers it.
 //!
 //! [`winograd`] and [`lanewise`] take over the two kinds of convolution that are faster done
-//! another way, and [`small`] the tiniest products. [`pipeline`] joins two products, [`prepacked`]
+//! another way, and [`small`] the tiniest products. [`pipeline`] joins two products, [`panels`]
 //! serves an operand that stays the same from call to call, and [`bf16`] chooses for each call
 //! whether to multiply in pairs.
 //!
@@ -23,8 +23,8 @@ mod lanewise;
 mod lookahead;
 mod output;
 mod packed;
+mod panels;
 mod pipeline;
-mod prepacked;
 mod product;
 mod shape;
 mod small;
@@ -38,8 +38,9 @@ use self::blocking::Core;
 use self::cost::Route;
 use self::driver::Driver;
 use self::lanewise::SideBySide;
-use self::prepacked::Packer;
-use self::shape::Shape;
+pub use self::panels::{Entries, Matrix, PanelLayout};
+use self::panels::{Packer, PanelProduct};
+
 use self::small::Small;
 use self::winograd::Winograd;
 use crate::kernels::Kernels;
@@ -56,7 +57,7 @@ macro_rules! with_kernels {
             (Element::F32, $kernels, _, _) => $body,
             (Element::F64, _, $kernels, _) => $body,
             (Element::I16Pair, _, _, $kernels) => $body,
-            (Element::Bf16Pair, ..) => unreachable!("these have a plan of their own"),
+            _ => unreachable!("the others have plans of their own"),
         }
     };
 }
@@ -99,11 +100,7 @@ pub fn plan_packing(
     processor: Processor,
     threads: usize,
 ) -> Box<dyn RoutinePlan> {
-    with_kernels!(processor.set, product.contraction.element, |kernels| {
-        let core = Core::with_kernels(kernels, processor.caches);
-        let shape = Shape::oriented(&product.contraction, product.operand, core);
-        Box::new(Packer::new(&shape, kernels, threads))
-    })
+    Box::new(Packer::new(product, processor, threads))
 }
 
 pub fn plan_prepacked(
@@ -112,11 +109,10 @@ pub fn plan_prepacked(
     threads: usize,
     needs: &mut Needs,
 ) -> Box<dyn RoutinePlan> {
-    with_kernels!(processor.set, product.contraction.element, |kernels| {
-        let core = Core::with_kernels(kernels, processor.caches);
-        let shape = Shape::oriented(&product.contraction, product.operand, core);
-        Box::new(Driver::new(&shape.prepacked(), kernels, threads, needs))
-    })
+    match product.contraction.element {
+        Element::F64 => Box::new(PanelProduct::<f64>::new(product, processor, threads, needs)),
+        _ => Box::new(PanelProduct::<f32>::new(product, processor, threads, needs)),
+    }
 }
 
 pub fn plan_pipeline(

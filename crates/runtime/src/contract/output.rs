@@ -7,8 +7,9 @@ use super::product::{Destination, Extents};
 use super::shape::{Method, Shape};
 use super::walk::{OUT, Walk};
 use crate::memory::{CACHE_LINE, Layout, Region};
+use crate::routine::extent;
 use crate::simd::Scalar;
-use crate::{Call, Epilogue};
+use crate::{Call, Contraction, Epilogue};
 
 /// A block's place in the result, in the orientation in which it is computed.
 #[derive(Clone)]
@@ -40,25 +41,36 @@ pub fn padded_stride<T>(columns: usize) -> usize {
 }
 
 impl<T: Scalar> Output<T> {
+    /// For the blocks of `shape`, of up to `block`.
+    pub fn of(shape: &Shape, operand: usize, block: Extents, scratch: &mut Layout) -> Output<T> {
+        // Sweeps that each add to a part of a row would keep prefetching another thread's part.
+        let is_contended = shape.method == Method::Direct && block.columns < shape.columns;
+        Output::new(&shape.axes, (shape.exchanged, is_contended), operand, block, scratch)
+    }
+
     /// Plans for blocks of up to `block`. Without an epilogue they go to operand number `operand`.
-    pub fn new(shape: &Shape, operand: usize, block: Extents, scratch: &mut Layout) -> Output<T> {
+    pub fn new(
+        axes: &Contraction,
+        (exchanged, must_stage): (bool, bool),
+        operand: usize,
+        block: Extents,
+        scratch: &mut Layout,
+    ) -> Output<T> {
         let walk = |axes| Walk::new(axes, OUT);
-        let sink = match (shape.axes.epilogue, &shape.axes) {
-            (Epilogue::None, axes) => Sink::Memory {
+        let sink = match axes.epilogue {
+            Epilogue::None => Sink::Memory {
                 operand,
                 batch: walk(&axes.batch),
                 rows: walk(&axes.rows),
                 columns: walk(&axes.columns),
             },
-            _ if shape.exchanged => {
+            _ if exchanged => {
                 let tile = scratch.reserve(block.rows * block.columns);
-                Sink::Transposed { columns: shape.columns, tile }
+                Sink::Transposed { columns: extent(&axes.columns), tile }
             }
-            _ => Sink::Callback { rows: shape.rows },
+            _ => Sink::Callback { rows: extent(&axes.rows) },
         };
-        // Sweeps that each add to a part of a row would keep prefetching another thread's part.
-        let is_contended = shape.method == Method::Direct && block.columns < shape.columns;
-        let in_place = !is_contended
+        let in_place = !must_stage
             && matches!(&sink, Sink::Memory { columns, .. } if columns.run.is_contiguous());
         let stride = padded_stride::<T>(block.columns);
         let staging =

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::direct::{Direct, DotProducts};
 use super::packed::{Packed, Resident};
-use super::prepacked::Panels;
+
 use super::shape::{Method, Shape};
 use super::walk::{LHS, RHS, Walk};
 use crate::kernels::{Kernels, MAX_ROWS, Strip};
@@ -20,7 +20,6 @@ enum Planned<T> {
     Packed(Packed<T>),
     Direct(Direct),
     Dots(DotProducts<T>),
-    Prepacked(Panels),
 }
 
 /// Where the elements of both operands are, and the kernels to use on them.
@@ -114,7 +113,6 @@ impl<T: Scalar> Product<T> {
             }
             Method::Direct => Planned::Direct(Direct::new(shape, &operands, pass)),
             Method::Dots => Planned::Dots(DotProducts::new(&operands, pass, scratch)),
-            Method::Prepacked => Planned::Prepacked(Panels::new(shape, pass)),
         };
         Product { operands, method }
     }
@@ -145,7 +143,6 @@ impl<T: Scalar> Product<T> {
                 Planned::Packed(method) => method.compute(&self.operands, block, worker),
                 Planned::Direct(method) => method.compute(&self.operands, block),
                 Planned::Dots(method) => method.compute(&self.operands, block, worker.scratch),
-                Planned::Prepacked(method) => method.compute(&self.operands, block),
             }
         }
     }

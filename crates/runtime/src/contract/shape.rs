@@ -18,12 +18,10 @@ pub enum Method {
     Direct,
     /// Likewise, but it is contiguous in depth.
     Dots,
-    /// The right operand arrives in panels.
-    Prepacked,
 }
 
 impl Method {
-    const FOR_PLAIN_OPERANDS: [Method; 3] = [Method::Packed, Method::Direct, Method::Dots];
+    const ALL: [Method; 3] = [Method::Packed, Method::Direct, Method::Dots];
 }
 
 /// A contraction as it will be computed.
@@ -65,12 +63,12 @@ impl Shape {
             [&axes.batch, &axes.rows, &axes.columns, &axes.depth].map(|list| extent(list));
         let (method, exchanged, cycles) = (Method::Packed, false, 0.0);
         let shape = Shape { axes, exchanged, method, batches, rows, columns, depth, core, cycles };
-        shape.by_fastest_of(&Method::FOR_PLAIN_OPERANDS)
+        shape.by_fastest_of(&Method::ALL)
     }
 
     /// For computing it in [`Slab`](super::driver::Slab)s of up to so many batches and rows.
     pub fn slab(self, batches: usize, rows: usize) -> Shape {
-        Shape { batches, rows, ..self }.by_fastest_of(&Method::FOR_PLAIN_OPERANDS)
+        Shape { batches, rows, ..self }.by_fastest_of(&Method::ALL)
     }
 
     /// The first of `methods` must suit any operands.

@@ -83,7 +83,7 @@ impl<T: Scalar> Small<T> {
             depth: depth_walks,
             rhs_columns,
             tiles,
-            output: Output::new(shape, 2, size, &mut needs.private),
+            output: Output::of(shape, 2, size, &mut needs.private),
             tasks: Parts::new(batches, threads * 8),
             cycles,
             threads,

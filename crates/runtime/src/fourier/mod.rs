@@ -74,7 +74,7 @@ fn radixes(mut length: usize) -> Vec<usize> {
 
 pub fn plan(
     shape: &Fourier,
-    Processor { set, caches }: Processor,
+    Processor { set, caches, .. }: Processor,
     threads: usize,
     needs: &mut Needs,
 ) -> Box<dyn RoutinePlan> {

@@ -10,6 +10,7 @@ mod dots;
 mod fourier;
 mod lanewise;
 mod pack;
+pub mod panels;
 mod strip;
 mod transform;
 

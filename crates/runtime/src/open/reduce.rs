@@ -3,7 +3,9 @@
 //! Neighbouring axes are not merged. Planners do that for each operand on its own, and a
 //! convolution is known by its separate axes.
 
-use crate::{Argsort, Axis, Contraction, Epilogue, Fourier, Pipeline, Prepacked, Routine, SortBy};
+use crate::{
+    Argsort, Axis, Contraction, Element, Epilogue, Fourier, Pipeline, Prepacked, Routine, SortBy,
+};
 
 pub struct Reduced {
     pub routine: Routine,
@@ -35,12 +37,13 @@ impl Reduced {
             }
             Routine::Pack(packed) if is_empty(&packed.contraction.depth) => return None,
             Routine::Contract(product) => Routine::Contract(proper(product)?),
-            Routine::Pack(Prepacked { contraction, operand }) => {
-                Routine::Pack(Prepacked { contraction: proper(contraction)?, operand })
+            Routine::Pack(packed) => {
+                Routine::Pack(Prepacked { contraction: proper(packed.contraction)?, ..packed })
             }
-            Routine::ContractPacked(Prepacked { contraction, operand }) => {
-                Routine::ContractPacked(Prepacked { contraction: proper(contraction)?, operand })
-            }
+            Routine::ContractPacked(packed) => Routine::ContractPacked(Prepacked {
+                contraction: proper(packed.contraction)?,
+                ..packed
+            }),
             Routine::Pipeline(pipeline) => return Reduced::pipeline(pipeline),
             Routine::Argsort(Argsort { rows: 0, .. } | Argsort { keep: 0, .. })
             | Routine::SortBy(SortBy { rows: 0, .. } | SortBy { length: 0, .. }) => return None,
@@ -96,5 +99,7 @@ fn of_zeros(mut product: Contraction) -> Contraction {
     {
         (axis.lhs, axis.rhs) = (0, 0);
     }
-    Contraction { depth: Vec::new(), lhs_offset: 0, rhs_offset: 0, ..product }
+    // All sums of four bytes have the same zero.
+    let element = if product.element.has_bytes() { Element::F32 } else { product.element };
+    Contraction { element, depth: Vec::new(), lhs_offset: 0, rhs_offset: 0, ..product }
 }

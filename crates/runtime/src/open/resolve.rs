@@ -95,7 +95,7 @@ impl Numbers<'_> {
     }
 
     fn prepacked(&mut self, packed: &Prepacked) -> Prepacked {
-        Prepacked { contraction: self.contraction(&packed.contraction), operand: packed.operand }
+        Prepacked { contraction: self.contraction(&packed.contraction), ..*packed }
     }
 
     fn buffers(&mut self, types: &[BufferType]) -> Vec<BufferType> {

@@ -89,7 +89,11 @@ fn products_take_any_sizes() {
         let [lhs, rhs] = [rows, columns].map(|side| numbers(batch * side * depth, &mut random));
         let expected = multiply(sizes, &lhs.to_vec(), &rhs.to_vec());
         let [plain, packed] = [(); 2].map(|()| Fenced::new(&vec![f32::NAN; expected.len()], true));
-        let prepacked = Prepacked { contraction: matrices(sizes), operand: Operand::Rhs };
+        let prepacked = Prepacked {
+            contraction: matrices(sizes),
+            operand: Operand::Rhs,
+            storage: Default::default(),
+        };
         let panels = Fenced::new(&vec![f32::NAN; prepacked.elements()], false);
         let tiles = Contraction { epilogue: Epilogue::Tiles, ..matrices(sizes) };
         let calls = [

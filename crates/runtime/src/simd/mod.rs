@@ -3,6 +3,7 @@
 //! Every method is always inlined, so it takes the target features of the kernel that uses it.
 
 pub mod bf16;
+pub mod narrow;
 #[cfg(target_arch = "aarch64")]
 pub mod neon;
 pub mod pairs;

@@ -1,8 +1,10 @@
 //! Vectors for AArch64.
 
 use std::arch::aarch64::*;
+use std::arch::asm;
 use std::mem::transmute;
 
+use super::narrow::{ByteDot, Narrow};
 use super::pairs::{Pair, Words};
 use super::portable::Array;
 use super::{Ordered, Vector, methods};
@@ -77,4 +79,59 @@ impl Words for float32x4_t {
         };
         fn sum_words(self) -> Pair = Pair(vaddvq_s32(vreinterpretq_s32_f32(self)));
     }
+}
+
+impl Narrow for float32x4_t {
+    methods! {
+        fn load_f16(from: *const u16) -> Self = {
+            let halves = vld1_u16(from);
+            let floats: Self;
+            asm!("fcvtl {0:v}.4s, {1:v}.4h", lateout(vreg) floats, in(vreg) halves, options(pure, nomem, nostack));
+            floats
+        };
+        fn load_bf16(from: *const u16) -> Self = vreinterpretq_f32_u32(vshll_n_u16::<16>(vld1_u16(from)));
+        fn mul(self, other: Self) -> Self = vmulq_f32(self, other);
+        fn field(self, shift: u32, mask: u32) -> Self = {
+            let shifted = vshlq_u32(vreinterpretq_u32_f32(self), vdupq_n_s32(-(shift as i32)));
+            vreinterpretq_f32_u32(vandq_u32(shifted, vdupq_n_u32(mask)))
+        };
+        fn add_ints(self, other: Self) -> Self = self.add_words(other);
+        fn to_floats(self) -> Self = vcvtq_f32_s32(vreinterpretq_s32_f32(self));
+    }
+}
+
+/// With the dot product extension, or else with widening multiplications.
+pub struct NeonDot<const HAS_DOT: bool>;
+
+impl<const HAS_DOT: bool> ByteDot for NeonDot<HAS_DOT> {
+    type Vector = float32x4_t;
+    const HAS_SHORT_SUMS: bool = false;
+    const TAKES_UNSIGNED: bool = false;
+
+    methods! {
+        fn dot(sums: float32x4_t, left: float32x4_t, right: float32x4_t) -> float32x4_t = {
+            if HAS_DOT {
+                return signed_dot(sums, left, right);
+            }
+            let (left, right) = (vreinterpretq_s8_f32(left), vreinterpretq_s8_f32(right));
+            let (low, high) = (vmull_s8(vget_low_s8(left), vget_low_s8(right)), vmull_high_s8(left, right));
+            sums.add_words(vreinterpretq_f32_s32(vpaddq_s32(vpaddlq_s16(low), vpaddlq_s16(high))))
+        };
+        fn total(sums: float32x4_t, shift: u32) -> float32x4_t =
+            vreinterpretq_f32_s32(vshlq_s32(vreinterpretq_s32_f32(sums), vdupq_n_s32(shift as i32)));
+    }
+}
+
+#[inline]
+#[target_feature(enable = "dotprod")]
+unsafe fn signed_dot(mut sums: float32x4_t, left: float32x4_t, right: float32x4_t) -> float32x4_t {
+    // SAFETY: the caller has the extension, and the instruction touches only these registers.
+    unsafe {
+        asm!(
+            "sdot {0:v}.4s, {1:v}.16b, {2:v}.16b",
+            inout(vreg) sums, in(vreg) left, in(vreg) right,
+            options(pure, nomem, nostack),
+        );
+    }
+    sums
 }

@@ -1,9 +1,12 @@
 //! Vectors for AVX2 and AVX-512.
 
+use std::arch::asm;
 use std::arch::x86_64::*;
+use std::marker::PhantomData;
 use std::mem::transmute;
 
 use super::bf16::Bf16Pair;
+use super::narrow::{ByteDot, Narrow};
 use super::pairs::{Pair, Words};
 use super::{Ordered, Scalar, Vector, methods};
 
@@ -219,3 +222,112 @@ impl Words<Bf16Pair> for __m512 {
         fn sum_words(self) -> Bf16Pair = Bf16Pair(self.sum());
     }
 }
+
+impl Narrow for __m256 {
+    methods! {
+        fn load_f16(from: *const u16) -> Self = _mm256_cvtph_ps(_mm_loadu_si128(from.cast()));
+        fn load_bf16(from: *const u16) -> Self =
+            _mm256_castsi256_ps(_mm256_slli_epi32::<16>(_mm256_cvtepu16_epi32(_mm_loadu_si128(from.cast()))));
+        fn mul(self, other: Self) -> Self = _mm256_mul_ps(self, other);
+        fn field(self, shift: u32, mask: u32) -> Self = {
+            let shifted = _mm256_srl_epi32(_mm256_castps_si256(self), _mm_cvtsi32_si128(shift as i32));
+            _mm256_castsi256_ps(_mm256_and_si256(shifted, _mm256_set1_epi32(mask as i32)))
+        };
+        fn add_ints(self, other: Self) -> Self = Words::<Pair>::add_words(self, other);
+        fn to_floats(self) -> Self = _mm256_cvtepi32_ps(_mm256_castps_si256(self));
+    }
+}
+
+impl Narrow for __m512 {
+    methods! {
+        fn load_f16(from: *const u16) -> Self = _mm512_cvtph_ps(_mm256_loadu_si256(from.cast()));
+        fn load_bf16(from: *const u16) -> Self =
+            _mm512_castsi512_ps(_mm512_slli_epi32::<16>(_mm512_cvtepu16_epi32(_mm256_loadu_si256(from.cast()))));
+        fn mul(self, other: Self) -> Self = _mm512_mul_ps(self, other);
+        fn field(self, shift: u32, mask: u32) -> Self = {
+            let shifted = _mm512_srl_epi32(_mm512_castps_si512(self), _mm_cvtsi32_si128(shift as i32));
+            _mm512_castsi512_ps(_mm512_and_si512(shifted, _mm512_set1_epi32(mask as i32)))
+        };
+        fn add_ints(self, other: Self) -> Self = Words::<Pair>::add_words(self, other);
+        fn to_floats(self) -> Self = _mm512_cvtepi32_ps(_mm512_castps_si512(self));
+    }
+}
+
+/// Multiplies bytes into sums of 16 bits.
+pub struct ShortDot<V>(PhantomData<V>);
+
+/// Multiplies bytes with VNNI.
+pub struct Vnni<V>(PhantomData<V>);
+
+/// Implements both for one width of register.
+macro_rules! byte_dots {
+    ($vector:ty, $register:ident, $feature:literal, $multiply:ident, $add_pairs:ident, $shift:ident, $vnni:ident) => {
+        #[allow(clippy::missing_transmute_annotations)]
+        impl ByteDot for ShortDot<$vector> {
+            type Vector = $vector;
+            const HAS_SHORT_SUMS: bool = true;
+            const TAKES_UNSIGNED: bool = true;
+
+            methods! {
+                fn products(left: $vector, right: $vector) -> $vector = transmute($multiply(transmute(left), transmute(right)));
+                fn dot(sums: $vector, left: $vector, right: $vector) -> $vector = {
+                    /// Given the choice, LLVM adds the products up as a tree, which it has to spill.
+                    #[inline]
+                    #[target_feature(enable = $feature)]
+                    fn add(mut sums: $vector, products: $vector) -> $vector {
+                        // SAFETY: this touches only its registers.
+                        unsafe {
+                            asm!(
+                                "vpaddw {sums}, {sums}, {products}",
+                                sums = inout($register) sums, products = in($register) products,
+                                options(pure, nomem, nostack, preserves_flags),
+                            );
+                        }
+                        sums
+                    }
+                    add(sums, Self::products(left, right))
+                };
+                fn total(sums: $vector, shift: u32) -> $vector = {
+                    #[repr(align(64))]
+                    struct Factors([[i16; 32]; 2]);
+                    static FACTORS: Factors = Factors([[1; 32], [16; 32]]);
+                    // Read from memory each time, they take no register.
+                    let factors = FACTORS.0[shift as usize / 4].as_ptr().cast::<$vector>().read_volatile();
+                    transmute($add_pairs(transmute(sums), transmute(factors)))
+                };
+            }
+        }
+
+        #[allow(clippy::missing_transmute_annotations)]
+        impl ByteDot for Vnni<$vector> {
+            type Vector = $vector;
+            const HAS_SHORT_SUMS: bool = false;
+            const TAKES_UNSIGNED: bool = true;
+
+            methods! {
+                fn dot(sums: $vector, left: $vector, right: $vector) -> $vector =
+                    transmute($vnni(transmute(sums), transmute(left), transmute(right)));
+                fn total(sums: $vector, shift: u32) -> $vector = transmute($shift(transmute(sums), _mm_cvtsi32_si128(shift as i32)));
+            }
+        }
+    };
+}
+
+byte_dots!(
+    __m256,
+    ymm_reg,
+    "avx2",
+    _mm256_maddubs_epi16,
+    _mm256_madd_epi16,
+    _mm256_sll_epi32,
+    _mm256_dpbusd_avx_epi32
+);
+byte_dots!(
+    __m512,
+    zmm_reg,
+    "avx512bw",
+    _mm512_maddubs_epi16,
+    _mm512_madd_epi16,
+    _mm512_sll_epi32,
+    _mm512_dpbusd_epi32
+);

@@ -157,6 +157,20 @@ fn saturate(b: &mut Builder<'_>, x: ValueId, to: Type) -> ValueId {
     let limit = 2f64.powi(magnitude_bits as i32);
     let [zero, least, beyond] =
         [0.0, if is_signed(to) { -limit } else { 0.0 }, limit].map(|number| float(b, number, x));
+    // A float holds both ends of a narrow type, so a maximum and a minimum do.
+    if width(to) <= 16 {
+        let (greatest, mut kept) = (float(b, limit - 1.0, x), x);
+        if is_signed(to) {
+            let is_number = arith::CmpF::build(b, x, x, CmpFPredicate::Ord);
+            kept = arith::Select::build(b, is_number, x, zero);
+        }
+        for (end, is_inside) in [(least, CmpFPredicate::Ogt), (greatest, CmpFPredicate::Olt)] {
+            let is_inside = arith::CmpF::build(b, kept, end, is_inside);
+            kept = arith::Select::build(b, is_inside, kept, end);
+        }
+        let wide = cast(b, arith::FPToSI::DEF, kept, Type::I32);
+        return resize(b, wide, register_type(to), false);
+    }
     let is_low = arith::CmpF::build(b, x, least, CmpFPredicate::Olt);
     let fits = arith::CmpF::build(b, x, beyond, CmpFPredicate::Olt);
     let raised = arith::Select::build(b, is_low, least, x);

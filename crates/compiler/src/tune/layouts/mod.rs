@@ -34,11 +34,19 @@ pub fn channels_last(survey: &Survey<'_>) -> Option<Matcher> {
     for start in &convolutions.all {
         let Some(web) = webs.grow(start) else { continue };
         let (gain, ops) = (webs.gain(&web), webs.ops_to_reorder(&web));
-        let is_chosen = gain.is_some_and(|gain| gain > webs.cost(&web, &ops));
-        if is_chosen {
+        if gain.is_some_and(|gain| gain > webs.cost(&web, &ops)) {
             rewrites.extend(ops.into_iter().map(|(op, orders)| (op, orders.rewrite(op))));
         }
-        if is_chosen || gain.is_none() {
+    }
+    rules::planned(rewrites)
+}
+
+/// Transposes the constant kernels of the convolutions that have their channels last.
+pub fn transposed_kernels(survey: &Survey<'_>) -> Option<Matcher> {
+    let convolutions = Convolutions::find(survey);
+    let (mut webs, mut rewrites) = (Webs::new(survey, &convolutions), HashMap::default());
+    for start in &convolutions.all {
+        if let Some(web) = webs.grow(start).filter(|web| webs.gain(web).is_none()) {
             rewrites.extend(web.convolutions.iter().filter_map(|one| constants::fold(one.kernel)));
         }
     }

@@ -4,6 +4,7 @@ mod arrays;
 mod elements;
 mod layouts;
 mod pieces;
+mod quantized;
 mod recent;
 mod regions;
 mod schedules;

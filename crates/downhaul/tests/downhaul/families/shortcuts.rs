@@ -32,7 +32,7 @@ impl Function {
 }
 
 #[test]
-fn integer_products_in_pairs() {
+fn integer_products_in_pairs_or_as_bytes() {
     for (depth, element, sum) in [
         (64, "i8", "i32"),
         (37, "ui8", "i64"),
@@ -46,7 +46,7 @@ fn integer_products_in_pairs() {
             .input_bits("x", &lhs, |at, _| noise(at))
             .input_bits("y", &rhs, |at, _| noise(at + 7))
             .op(dot, &[&lhs, &rhs], &[&format!("19x21x{sum}")])
-            .becomes("element = i16_pairs")
+            .becomes(if element == "i16" { "element = i16_pairs" } else { "routine.pack" })
             .agrees(0.0, 0.0);
     }
 }
@@ -93,12 +93,15 @@ fn an_integer_convolution_with_an_odd_number_of_features() {
     let convolution = "stablehlo.convolution(%x, %w) dim_numbers = [b, f, 0]x[o, i, 0]->[b, f, 0], \
         window = {pad = [[2, 1]], lhs_dilate = [2], reverse = [true]} \
         {batch_group_count = 1 : i64, feature_group_count = 1 : i64}";
-    Function::default()
-        .input_bits("x", "2x5x11xi8", |at, _| noise(at))
-        .input_bits("w", "7x5x3xi8", |at, _| noise(at + 1))
-        .op(convolution, &["2x5x11xi8", "7x5x3xi8"], &["2x7x22xi32"])
-        .becomes("element = i16_pairs")
-        .agrees(0.0, 0.0);
+    for (element, form) in [("i8", "routine.pack"), ("i16", "element = i16_pairs")] {
+        let [input, kernel] = [format!("2x5x11x{element}"), format!("7x5x3x{element}")];
+        Function::default()
+            .input_bits("x", &input, |at, _| noise(at))
+            .input_bits("w", &kernel, |at, _| noise(at + 1))
+            .op(convolution, &[&input, &kernel], &["2x7x22xi32"])
+            .becomes(form)
+            .agrees(0.0, 0.0);
+    }
 }
 
 #[test]
@@ -294,4 +297,21 @@ fn sums_of_floats_saturate_in_an_integer_result() {
             .op(dot, &[input, input], &[&format!("2x2x{result}")])
             .agrees(0.0, 0.0);
     }
+}
+
+#[test]
+fn queries_that_share_a_head_read_it_once() {
+    let (queries, keys) = ("2x6x5x16xf32", "2x6x16x9xf32");
+    let mut f = Function::default();
+    f.input("q", queries, small).input("k", "2x2x1x9x16xf32", |at| small(at + 3)).text(&format!(
+        "%copies = stablehlo.broadcast_in_dim %k, dims = [0, 1, 2, 3, 4]
+           : (tensor<2x2x1x9x16xf32>) -> tensor<2x2x3x9x16xf32>
+         %heads = stablehlo.reshape %copies : (tensor<2x2x3x9x16xf32>) -> tensor<2x6x9x16xf32>
+         %turned = stablehlo.transpose %heads, dims = [0, 1, 3, 2] : (tensor<2x6x9x16xf32>) -> tensor<{keys}>
+         %scale = stablehlo.constant dense<0.75> : tensor<{keys}>
+         %keys = stablehlo.multiply %turned, %scale : tensor<{keys}>"
+    ));
+    let dot = "stablehlo.dot_general %q, %keys, batching_dims = [0, 1] x [0, 1], contracting_dims = [3] x [2]";
+    f.op(dot, &[queries, keys], &["2x6x5x9xf32"]).agrees(0.0, 0.0);
+    assert!(!f.after("tune").contains("broadcast"), "{}", f.after("tune"));
 }

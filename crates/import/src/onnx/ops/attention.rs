@@ -8,7 +8,7 @@ use crate::Call;
 use crate::emit::Array;
 use crate::error::{Outcome, ensure, refuse};
 use crate::nn::activation::softmax;
-use crate::nn::attention::{self, masked};
+use crate::nn::attention::{self, masked, merge_heads, split_heads};
 use crate::nn::product::matmul;
 use crate::registry::Builtin::{Many, One};
 use crate::registry::{Site, Table};
@@ -18,19 +18,6 @@ pub const OPS: Table = &[
     ("LinearAttention", Many(linear)),
     ("RotaryEmbedding", One(rotate)),
 ];
-
-/// From `[batch, positions, heads * features]` to `[batch, heads, positions, features]`.
-fn split_heads(x: Array<'_>, heads: Option<impl Into<Extent>>) -> Outcome<Array<'_>> {
-    match (x.rank(), heads.map(Into::into).filter(|heads| !heads.is_below(1))) {
-        (3, Some(heads)) => x.regroup(2..3, &[heads, (-1).into()])?.move_axis(2, 1),
-        (4, _) => Ok(x),
-        _ => refuse!("expected rank 4, or rank 3 and a number of heads, found {}", x.ty),
-    }
-}
-
-fn merge_heads(x: Array<'_>) -> Outcome<Array<'_>> {
-    x.move_axis(1, 2)?.regroup(2..4, &[-1])
-}
 
 fn attend(c: Site<'_>) -> Outcome<Vec<Array<'_>>> {
     // The softmax is always taken in at least f32.
@@ -147,27 +134,8 @@ fn rotate(c: Site<'_>) -> Outcome<Array<'_>> {
     let width = x.extent(3)?;
     let turned =
         c.int("rotary_embedding_dim")?.filter(|&size| size != 0).map_or(width, Extent::from);
-    let half = turned.div_floor(2);
-    x.e.agree(half * 2, turned, || "cannot rotate {1} features in pairs".into())?;
-    let table = |port| {
-        let angles =
-            c.operand(port)?.maybe(|table, positions| table.take(0, positions), c.optional(3))?;
-        angles.widened()?.narrow(2, 0, half)?.unsqueeze(&[1])
-    };
-    let (cos, sin) = (table(1)?, table(2)?);
-    let (pairs, side) = match c.flag("interleaved", false)? {
-        true => ([half, 2.into()], 4),
-        false => ([2.into(), half], 3),
-    };
-    let pairs = x.narrow(3, 0, turned)?.regroup(3..4, &pairs)?;
-    let (real, imaginary) = (pairs.pick(side, 0)?, pairs.pick(side, 1)?);
-    let rotated = [
-        real.times(cos)?.minus(imaginary.times(sin)?)?.unsqueeze(&[side])?,
-        real.times(sin)?.plus(imaginary.times(cos)?)?.unsqueeze(&[side])?,
-    ];
-    let mut y = Array::concat(&rotated, side)?.regroup(3..5, &[-1])?;
-    if turned != width {
-        y = Array::concat(&[y, x.strided(3, turned, width, 1)?], 3)?;
-    }
+    let table =
+        |port| c.operand(port)?.maybe(|table, positions| table.take(0, positions), c.optional(3));
+    let y = attention::rotated(x, [table(1)?, table(2)?], turned, c.flag("interleaved", false)?)?;
     if c.x()?.rank() == 3 { merge_heads(y)? } else { y }.cast(c.x()?.element())
 }

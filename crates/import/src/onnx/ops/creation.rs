@@ -23,7 +23,9 @@ pub const OPS: Table = &[
 
 fn constant(c: Site<'_>) -> Outcome<Array<'_>> {
     let e = c.emitter();
-    if let Some(value) = c.tensor("value")? {
+    if let Some(value) = c.constant() {
+        e.dense(value.clone())
+    } else if let Some(value) = c.tensor("value")? {
         e.tensor(value)
     } else if let Some(value) = c.float("value_float")? {
         e.scalar(value, Type::F32)

@@ -6,18 +6,18 @@ use foldhash::HashMap;
 use crate::Call;
 use crate::emit::Array;
 use crate::error::{Outcome, ensure, refuse};
-use crate::nn::product::{contract, matmul};
+use crate::nn::product::{as_weights, contract, matmul};
 use crate::registry::Builtin::One;
 use crate::registry::{Site, Table};
 
 pub const OPS: Table = &[
-    ("MatMul", One(|c| matmul(c.x()?, c.operand(1)?.precomputed()?))),
+    ("MatMul", One(|c| matmul(c.x()?, as_weights(c.operand(1)?)?))),
     ("Gemm", One(gemm)),
     ("Einsum", One(einsum)),
 ];
 
-fn gemm(c: Site<'_>) -> Outcome<Array<'_>> {
-    let (lhs, rhs) = (c.x()?, c.operand(1)?.precomputed()?);
+pub fn gemm(c: Site<'_>) -> Outcome<Array<'_>> {
+    let (lhs, rhs) = (c.x()?, as_weights(c.operand(1)?)?);
     ensure!(rhs.rank() == 2, "expected a matrix as operand 1, found {}", rhs.ty);
     let inner = lhs.axis(if c.flag("transA", false)? && lhs.rank() > 1 { -2 } else { -1 })?;
     let summed = [inner as i64, i64::from(c.flag("transB", false)?)];

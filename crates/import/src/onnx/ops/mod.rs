@@ -12,6 +12,7 @@ mod indexing;
 mod layout;
 mod loss;
 mod matrix;
+pub mod microsoft;
 mod norm;
 mod quantization;
 mod random;

@@ -14,7 +14,7 @@ use crate::registry::{Site, Table};
 
 pub const OPS: Table = &[
     ("LayerNormalization", Many(layer)),
-    ("RMSNormalization", One(rms)),
+    ("RMSNormalization/SimplifiedLayerNormalization", One(rms)),
     ("BatchNormalization", Many(batch)),
     ("InstanceNormalization", One(instance)),
     ("GroupNormalization", One(group)),

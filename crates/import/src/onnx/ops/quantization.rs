@@ -14,16 +14,11 @@ use crate::registry::{Site, Table};
 pub const OPS: Table = &[
     ("QuantizeLinear", One(quantize)),
     ("DequantizeLinear", One(dequantize)),
-    ("DynamicQuantizeLinear", Many(quantize_to_range)),
+    ("DynamicQuantizeLinear", Many(|c| Ok(quantize_to_range(c.x()?)?.into()))),
     ("MatMulInteger", One(|c| integer_product(c, [0, 2], [1, 3]))),
-    ("ConvInteger", One(|c| integer_convolution(c, [0, 2], [1, 3]))),
+    ("ConvInteger", One(|c| window::convolve(c, centred(c, [0, 2], 1)?, centred(c, [1, 3], 0)?))),
     ("QLinearMatMul", One(|c| requantize(c, integer_product(c, [0, 2], [3, 5])?, [-2, -1]))),
-    (
-        "QLinearConv",
-        One(|c| {
-            requantize(c, biased(integer_convolution(c, [0, 2], [3, 5])?, c.optional(8))?, [1, 1])
-        }),
-    ),
+    ("QLinearConv", One(|c| quantized_convolution(c, c.x()?))),
 ];
 
 /// A scale or zero point for the whole of `x`, for each index along `axis`, or for each block.
@@ -40,7 +35,7 @@ fn spread(c: Site<'_>, port: usize) -> Outcome<Option<Array<'_>>> {
 }
 
 /// Lines a vector up with `axis` of `x`. A scalar, and anything of higher rank, broadcasts.
-fn along<'a>(given: Array<'a>, x: Array<'a>, axis: i64) -> Outcome<Array<'a>> {
+pub fn along<'a>(given: Array<'a>, x: Array<'a>, axis: i64) -> Outcome<Array<'a>> {
     match given.extents() {
         [Extent::ONE] => given.only(),
         [_] => given.lined_up(x, axis),
@@ -49,14 +44,14 @@ fn along<'a>(given: Array<'a>, x: Array<'a>, axis: i64) -> Outcome<Array<'a>> {
 }
 
 /// Rounds to even, adds the zero point and saturates.
-fn to_integers<'a>(x: Array<'a>, zero: Option<Array<'a>>, element: Type) -> Outcome<Array<'a>> {
+pub fn to_integers<'a>(x: Array<'a>, zero: Option<Array<'a>>, element: Type) -> Outcome<Array<'a>> {
     ensure!(element.is_integer(), "quantizing to {element} is not supported");
     let zero = zero.map(|zero| zero.cast(Type::F32)).transpose()?;
     // A conversion to integers saturates.
     x.round()?.cast(Type::F32)?.maybe(Array::plus, zero)?.cast(element)
 }
 
-fn quantize(c: Site<'_>) -> Outcome<Array<'_>> {
+pub fn quantize(c: Site<'_>) -> Outcome<Array<'_>> {
     // This concerns only types that are not supported.
     c.allow("saturate");
     let (scale, zero) = (c.given(1, |_, port| spread(c, port))?, spread(c, 2)?);
@@ -66,35 +61,47 @@ fn quantize(c: Site<'_>) -> Outcome<Array<'_>> {
     to_integers(c.x()?.cast(precision)?.over(scale.cast(precision)?)?, zero, stored)
 }
 
-fn dequantize(c: Site<'_>) -> Outcome<Array<'_>> {
+pub fn dequantize(c: Site<'_>) -> Outcome<Array<'_>> {
     let scale = c.given(1, |_, port| spread(c, port))?;
-    let zero = spread(c, 2)?.map(|zero| zero.cast(Type::F32)).transpose()?;
-    let real = c.x()?.cast(Type::F32)?.maybe(Array::minus, zero)?.times(scale.cast(Type::F32)?)?;
-    real.cast(element(c, "output_dtype")?.unwrap_or(scale.element()))
+    let reals = to_reals(c.x()?, scale, spread(c, 2)?)?
+        .cast(element(c, "output_dtype")?.unwrap_or(scale.element()))?;
+    // A bias is no larger as floats.
+    if c.x()?.element() == Type::I32 { reals.precomputed() } else { Ok(reals) }
 }
 
-fn quantize_to_range(c: Site<'_>) -> Outcome<Vec<Array<'_>>> {
-    let (x, byte) = (c.x()?, Type::unsigned(8));
+/// The bytes, their scale and their zero point.
+pub fn quantize_to_range(x: Array<'_>) -> Outcome<[Array<'_>; 3]> {
+    let byte = Type::unsigned(8);
     let extreme = |def| x.reduce(def, &x.axes_from(0))?.only()?.binary(def, 0.0);
     let (low, high) = (extreme(hlo::Minimum::DEF)?, extreme(hlo::Maximum::DEF)?);
     let scale = high.minus(low)?.over(255.0)?.when(high.differs(low)?, 1.0)?;
     let zero = to_integers(low.negated()?.over(scale)?, None, byte)?;
-    Ok(vec![to_integers(x.over(scale)?, Some(zero), byte)?, scale, zero])
+    Ok([to_integers(x.over(scale)?, Some(zero), byte)?, scale, zero])
 }
 
-/// An operand less its zero point, in i32.
-fn centred(c: Site<'_>, [port, zero]: [usize; 2], axis: i64) -> Outcome<Array<'_>> {
-    let x = c.operand(port)?.cast(Type::I32)?;
-    let zero = c.optional(zero).map(|zero| along(zero, x, axis)?.cast(Type::I32)).transpose()?;
-    x.maybe(Array::minus, zero)
+/// `x` less its zero point, in i32.
+pub fn less_zero<'a>(x: Array<'a>, zero: Option<Array<'a>>, axis: i64) -> Outcome<Array<'a>> {
+    let zero = zero.map(|zero| along(zero, x, axis)?.cast(Type::I32)).transpose()?;
+    x.cast(Type::I32)?.maybe(Array::minus, zero)
 }
 
-fn integer_product(c: Site<'_>, lhs: [usize; 2], rhs: [usize; 2]) -> Outcome<Array<'_>> {
-    matmul(centred(c, lhs, -2)?, centred(c, rhs, -1)?.precomputed()?)
+pub fn centred(c: Site<'_>, [port, zero]: [usize; 2], axis: i64) -> Outcome<Array<'_>> {
+    less_zero(c.operand(port)?, c.optional(zero), axis)
 }
 
-fn integer_convolution(c: Site<'_>, x: [usize; 2], kernel: [usize; 2]) -> Outcome<Array<'_>> {
-    window::convolve(c, centred(c, x, 1)?, centred(c, kernel, 0)?)
+/// The numbers that `x` stands for, in f32.
+pub fn to_reals<'a>(x: Array<'a>, scale: Array<'a>, zero: Option<Array<'a>>) -> Outcome<Array<'a>> {
+    let zero = zero.map(|zero| zero.cast(Type::F32)).transpose()?;
+    x.cast(Type::F32)?.maybe(Array::minus, zero)?.times(scale.cast(Type::F32)?)
+}
+
+pub fn integer_product(c: Site<'_>, lhs: [usize; 2], rhs: [usize; 2]) -> Outcome<Array<'_>> {
+    matmul(centred(c, lhs, -2)?, centred(c, rhs, -1)?)
+}
+
+pub fn quantized_convolution<'a>(c: Site<'a>, x: Array<'a>) -> Outcome<Array<'a>> {
+    let sums = window::convolve(c, less_zero(x, c.optional(2), 1)?, centred(c, [3, 5], 0)?)?;
+    requantize(c, biased(sums, c.optional(8))?, [1, 1])
 }
 
 /// `axes` are where the scales of the two factors run in `sums`.

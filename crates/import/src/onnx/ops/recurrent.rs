@@ -7,30 +7,25 @@ use downhaul_ir::{Extent, Type};
 use crate::emit::Array;
 use crate::error::{Outcome, ensure, refuse};
 use crate::nn::activation;
-use crate::nn::product::matmul_transposed;
+use crate::nn::product::{as_weights, matmul_transposed};
 use crate::registry::Builtin::Many;
 use crate::registry::{Site, Table};
 
 pub const OPS: Table = &[
-    ("RNN", Many(|c| recur(c, Kind { gates: 1, states: 1, activations: &["Tanh"], step: plain }))),
-    (
-        "GRU",
-        Many(|c| {
-            recur(c, Kind { gates: 3, states: 1, activations: &["Sigmoid", "Tanh"], step: gru })
-        }),
-    ),
-    (
-        "LSTM",
-        Many(|c| {
-            recur(
-                c,
-                Kind { gates: 4, states: 2, activations: &["Sigmoid", "Tanh", "Tanh"], step: lstm },
-            )
-        }),
-    ),
+    ("RNN", Many(|c| recur(c, RNN, [c.operand(1)?, c.operand(2)?], Ok))),
+    ("GRU", Many(|c| recur(c, GRU, [c.operand(1)?, c.operand(2)?], Ok))),
+    ("LSTM", Many(|c| recur(c, LSTM, [c.operand(1)?, c.operand(2)?], Ok))),
 ];
 
-struct Kind {
+const RNN: Kind = Kind { gates: 1, states: 1, activations: &["Tanh"], step: plain };
+const GRU: Kind = Kind { gates: 3, states: 1, activations: &["Sigmoid", "Tanh"], step: gru };
+pub const LSTM: Kind =
+    Kind { gates: 4, states: 2, activations: &["Sigmoid", "Tanh", "Tanh"], step: lstm };
+
+/// What happens to an input or a state before weights multiply it.
+type Prepare<'a> = fn(Array<'a>) -> Outcome<Array<'a>>;
+
+pub struct Kind {
     gates: i64,
     states: usize,
     activations: &'static [&'static str],
@@ -46,9 +41,15 @@ struct Cell<'a> {
     bias: Option<Array<'a>>,
     peepholes: Option<Array<'a>>,
     activations: Vec<&'a str>,
+    prepare: Prepare<'a>,
 }
 
-fn recur(c: Site<'_>, kind: Kind) -> Outcome<Vec<Array<'_>>> {
+pub fn recur<'a>(
+    c: Site<'a>,
+    kind: Kind,
+    [input_weights, weights]: [Array<'a>; 2],
+    prepare: Prepare<'a>,
+) -> Outcome<Vec<Array<'a>>> {
     let directions: &[bool] =
         match c.choice("direction", &["forward", "reverse", "bidirectional"])? {
             "forward" => &[false],
@@ -56,7 +57,7 @@ fn recur(c: Site<'_>, kind: Kind) -> Outcome<Vec<Array<'_>>> {
             _ => &[false, true],
         };
     let batch_axis = i64::from(!c.flag("layout", false)?);
-    let (x, weights) = (c.x()?.move_axis(batch_axis, 1)?, c.operand(2)?);
+    let x = c.x()?.move_axis(batch_axis, 1)?;
     let ([steps, batch, _], [_, _, size]) = (x.sizes()?, weights.sizes()?);
     let size = c.int("hidden_size")?.map_or(size, Extent::from);
     let (count, width) = (Extent::from(directions.len() as i64), size * kind.gates);
@@ -91,14 +92,17 @@ fn recur(c: Site<'_>, kind: Kind) -> Outcome<Vec<Array<'_>>> {
         let cell = Cell {
             c,
             size,
-            weights: weights.pick(0, direction)?.precomputed()?,
+            weights: weights.pick(0, direction)?,
             bias: bias(1)?,
             peepholes: if kind.states == 2 { own(7)? } else { None },
             activations: activations.into(),
+            prepare,
         };
         let problem = || "the input weights do not fit the recurrent ones".into();
-        let inputs =
-            matmul_transposed(x, c.given(1, |_, port| own(port))?.of_size(0, width, problem)?)?;
+        let inputs = matmul_transposed(
+            prepare(x)?,
+            as_weights(input_weights.pick(0, direction)?.of_size(0, width, problem)?)?,
+        )?;
         let inputs = inputs.maybe(Array::plus, bias(0)?)?;
         let initial = |port| match c.optional(port) {
             Some(given) => given.pick(1 - batch_axis, direction)?.broadcast(&[batch, size]),
@@ -171,8 +175,8 @@ impl<'a> Cell<'a> {
     /// The recurrent term of `count` gates, from gate `first` on.
     fn recall(&self, hidden: Array<'a>, first: i64, count: i64) -> Outcome<Array<'a>> {
         let rows =
-            |all: Array<'a>| all.narrow(0, self.size * first, self.size * count)?.precomputed();
-        matmul_transposed(hidden, rows(self.weights)?)?
+            |all: Array<'a>| as_weights(all.narrow(0, self.size * first, self.size * count)?);
+        matmul_transposed((self.prepare)(hidden)?, rows(self.weights)?)?
             .maybe(Array::plus, self.bias.map(rows).transpose()?)
     }
 

@@ -16,8 +16,8 @@ pub const OPS: Table = &[
     ("ConvTranspose", One(transposed)),
     ("CausalConvWithState", Many(causal)),
     ("MaxPool", Many(max_pool)),
-    ("AveragePool", One(average_pool)),
-    ("LpPool", One(|c| p_norm(c, |x| window::pool(x, hlo::Add::DEF, &pooling(c)?)))),
+    ("AveragePool", One(|c| average_pool(c, c.x()?))),
+    ("LpPool", One(|c| p_norm(c, |x| window::pool(x, hlo::Add::DEF, &pooling(c, x)?)))),
     ("GlobalMaxPool", One(|c| c.x()?.largest(&c.x()?.axes_from(2)))),
     ("GlobalAveragePool", One(|c| c.x()?.mean(&c.x()?.axes_from(2)))),
     ("GlobalLpPool", One(|c| p_norm(c, |x| x.sum(&x.axes_from(2))))),
@@ -71,10 +71,10 @@ fn padded(c: Site<'_>, x: Array<'_>, mut slides: Vec<Slide>) -> Outcome<Vec<Slid
     Ok(slides)
 }
 
-fn pooling(c: Site<'_>) -> Outcome<Vec<Slide>> {
-    let mut slides = padded(c, c.x()?, slides(c, &c.required("kernel_shape", Call::ints)?)?)?;
+pub fn pooling(c: Site<'_>, x: Array<'_>) -> Outcome<Vec<Slide>> {
+    let mut slides = padded(c, x, slides(c, &c.required("kernel_shape", Call::ints)?)?)?;
     if c.flag("ceil_mode", false)? && matches!(auto_pad(c)?, "NOTSET" | "") {
-        for (slide, &length) in slides.iter_mut().zip(spatial(c.x()?)?) {
+        for (slide, &length) in slides.iter_mut().zip(spatial(x)?) {
             let [before, after] = slide.padding.map(Extent::estimate);
             // The last window must start before the padding at the end does.
             let most = (slide.span() - 1 - after).clamp(0, slide.stride - 1);
@@ -88,7 +88,8 @@ fn pooling(c: Site<'_>) -> Outcome<Vec<Slide>> {
 }
 
 fn max_pool(c: Site<'_>) -> Outcome<Vec<Array<'_>>> {
-    let (x, slides, is_column_major) = (c.x()?, pooling(c)?, c.flag("storage_order", false)?);
+    let (x, slides, is_column_major) =
+        (c.x()?, pooling(c, c.x()?)?, c.flag("storage_order", false)?);
     let mut results = vec![window::pool(x, hlo::Maximum::DEF, &slides)?];
     if c.wants(1) {
         let mut positions = window::positions_of_greatest(x, &slides)?;
@@ -105,15 +106,15 @@ fn max_pool(c: Site<'_>) -> Outcome<Vec<Array<'_>>> {
 }
 
 /// What `ceil_mode` lets hang over is never counted, as in PyTorch and ONNX Runtime.
-fn average_pool(c: Site<'_>) -> Outcome<Array<'_>> {
-    let (slides, counts_padding) = (pooling(c)?, c.flag("count_include_pad", false)?);
+pub fn average_pool<'a>(c: Site<'a>, x: Array<'a>) -> Outcome<Array<'a>> {
+    let (slides, counts_padding) = (pooling(c, x)?, c.flag("count_include_pad", false)?);
     // PyTorch has no dilation here. ONNX's tests then count the overhang, and ONNX Runtime does not.
     let is_disputed = |slide: &Slide| slide.dilation > 1 && slide.overhang > 0;
     ensure!(
         !(counts_padding && slides.iter().any(is_disputed)),
         "`count_include_pad` is ambiguous for a dilated window that `ceil_mode` adds"
     );
-    window::average_pool(c.x()?, &slides, counts_padding)
+    window::average_pool(x, &slides, counts_padding)
 }
 
 fn p_norm<'a>(

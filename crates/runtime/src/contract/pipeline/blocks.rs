@@ -61,7 +61,7 @@ impl<T: Scalar> BlockPipeline<T> {
             between: scratch.reserve(height * stride),
             stride: Walk::strided(stride),
             spare: reserve_spare(pipeline, scratch),
-            output: Output::new(&second, 3, second_half.1, scratch),
+            output: Output::of(&second, 3, second_half.1, scratch),
             first: first_half,
             second: second_half,
             grid,

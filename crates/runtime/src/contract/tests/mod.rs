@@ -11,7 +11,7 @@ use crate::processor::Processor;
 use crate::testing::Random;
 use crate::{
     Axis, Contraction, Element, Epilogue, Isa, Library, LoadError, Operand, Pipeline, Pool,
-    Prepacked, Routine, Target,
+    Prepacked, Routine, Storage, Target,
 };
 
 const EPILOGUES: [Epilogue; 4] = [Epilogue::None, Epilogue::None, Epilogue::Tiles, Epilogue::Rows];
@@ -145,7 +145,11 @@ fn either_operand_packed_ahead() {
         let contraction = laid_out(&mut random, sizes, round % 2 == 0);
         let operand = random.pick(&[Operand::Rhs, Operand::Lhs]);
         let operand = if contraction.allows_right(operand) { operand } else { Operand::Rhs };
-        check(&Routine::ContractPacked(Prepacked { contraction, operand }), &pools, &mut random);
+        check(
+            &Routine::ContractPacked(Prepacked { contraction, operand, storage: Storage::Plain }),
+            &pools,
+            &mut random,
+        );
     }
 }
 

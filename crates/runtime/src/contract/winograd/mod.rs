@@ -105,7 +105,7 @@ impl Winograd {
     pub fn new(
         contraction: &Contraction,
         (window, tile, cycles): (Window, usize, f64),
-        Processor { set, caches }: Processor,
+        Processor { set, caches, .. }: Processor,
         threads: usize,
         needs: &mut Needs,
     ) -> Winograd {
@@ -165,7 +165,7 @@ impl Winograd {
             staging: scratch.reserve((tile + 1) * pixels * stride),
             redone: scratch.reserve(pixels * stride),
             staging_rows: Walk::strided(stride),
-            output: Output::new(&shape, 2, block, scratch),
+            output: Output::of(&shape, 2, block, scratch),
             direct: Product::new(&shape, (block, true), kernels, scratch),
             fetch_nothing: Lookahead::idle(slots),
             transforms: &set.transforms[tile / 4],
