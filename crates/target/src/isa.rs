@@ -55,11 +55,12 @@ impl Isa {
     }
 
     /// Whether this processor, with this instruction set, multiplies `bf16` faster in pairs than as
-    /// `f32`. That is known only of AMD's, whose vendor string is `AuthenticAMD`.
+    /// `f32`. Those with AMX are left out, since they put their speed at `bf16` into the tiles.
     pub fn pairs_bf16(self) -> bool {
         #[cfg(target_arch = "x86_64")]
         if self == Isa::Avx512 && self.is_supported() && is_x86_feature_detected!("avx512bf16") {
-            return std::arch::x86_64::__cpuid(0).ebx.to_le_bytes() == *b"Auth";
+            const AMX_BF16: u32 = 1 << 22;
+            return std::arch::x86_64::__cpuid_count(7, 0).edx & AMX_BF16 == 0;
         }
         false
     }

@@ -8,7 +8,7 @@ pub mod reductions;
 
 use downhaul_dialects::downhaul::{CORE, Checkpoint, Core, Expect, Measure, Put, Take, Transfer};
 use downhaul_dialects::func::Func;
-use downhaul_dialects::stablehlo::{Case, If, Reshape, While};
+use downhaul_dialects::stablehlo::{Case, DotGeneral, If, Precision, Reshape, While};
 use downhaul_ir::attr::{Array, AttrKind, Str};
 use downhaul_ir::{Extent, Module, Op, Value};
 
@@ -61,4 +61,9 @@ pub fn is_sizing(op: Op<'_>) -> bool {
 /// Whether an op is one of StableHLO's loops or branches.
 pub fn is_control_flow(op: Op<'_>) -> bool {
     op.is::<While>() || op.is::<If>() || op.is::<Case>()
+}
+
+/// Whether a dot must add up its very products, which Winograd's method does not.
+pub fn asks_for_highest_precision(dot: DotGeneral<'_>) -> bool {
+    dot.precision_config().contains(&Precision::Highest)
 }

@@ -6,17 +6,15 @@ use std::cmp::Reverse;
 
 use downhaul_dialects::downhaul::{ByteDot, Core, PackedDot, PairedBf16Dot, PairedDot, Transfer};
 use downhaul_dialects::func::Func;
-use downhaul_dialects::stablehlo::{
-    DotDimensionNumbers, DotGeneral, DynamicSlice, Precision, Transpose,
-};
+use downhaul_dialects::stablehlo::{DotDimensionNumbers, DotGeneral, DynamicSlice, Transpose};
 use downhaul_ir::{Extent, Extents, Op, OpId, Type, Uses, Value};
 
 use foldhash::HashMap;
 
 use super::derive::viewed;
 use crate::analysis::constants::{dense_of, int_of};
-use crate::analysis::core_of;
 use crate::analysis::holder;
+use crate::analysis::{asks_for_highest_precision, core_of};
 use crate::cost::tiles::Matrices;
 use crate::cost::{element_bytes, elements, guess, least};
 use crate::formula::{Formulas, Index, can_inline, is_view, strides};
@@ -304,7 +302,8 @@ fn describe<'m>(
         lhs_offset: lhs.offset,
         rhs_offset: rhs.offset,
         epilogue: None,
-        as_written: dot.get().is_some_and(asks_for_highest_precision),
+        as_written: dot.get().is_some_and(asks_for_highest_precision)
+            || dot.get().is_some_and(PackedDot::as_written),
     };
     let product = Product {
         dot,
@@ -319,10 +318,6 @@ fn describe<'m>(
     };
     let rows_are_contiguous = product.contraction.rows.last().is_some_and(|axis| axis.out == 1);
     if rows_are_contiguous && !product.needs_panels() { product.exchanged() } else { product }
-}
-
-fn asks_for_highest_precision(dot: DotGeneral<'_>) -> bool {
-    dot.precision_config().contains(&Precision::Highest)
 }
 
 impl<'m> Product<'m> {

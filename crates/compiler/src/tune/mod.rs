@@ -64,8 +64,10 @@ const RULES: &[Rule] = &[
         Local(loops::unroll)),
 ];
 
-const WINOGRAD: Optimization =
-    Optimization { name: "winograd", summary: "Use Winograd's method for 3 x 3 convolutions" };
+const WINOGRAD: Optimization = Optimization {
+    name: "winograd",
+    summary: "Use Winograd's method for convolutions of 3 x 3, and along one axis",
+};
 
 const MULTIPLY_ADD: Optimization = Optimization {
     name: "multiply-add",
@@ -81,7 +83,8 @@ pub fn tune(
     let function = entry_of(&module).id;
     let mut survey = Survey::of(module.op(function), options.target);
     // Each of these changes what the next finds, and the other choices depend on all.
-    let steps: [&dyn Fn(&Survey<'_>) -> Option<Matcher>; 3] = [
+    type Step<'a> = &'a dyn Fn(&Survey<'_>) -> Option<Matcher>;
+    let steps: [Step<'_>; 3] = [
         &|survey| options.allows(&CHANNELS_LAST).then(|| layouts::channels_last(survey))?,
         &|survey| weights::rewrites(survey, options),
         &|survey| options.allows(&CHANNELS_LAST).then(|| layouts::transposed_kernels(survey))?,

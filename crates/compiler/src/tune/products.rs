@@ -1,6 +1,6 @@
 //! Products in either of their legal forms, and the choices for those of floats.
 
-use downhaul_dialects::downhaul::PairedBf16Dot;
+use downhaul_dialects::downhaul::{PackedDot, PairedBf16Dot};
 use downhaul_dialects::stablehlo::{self as hlo, DotDimensionNumbers, ListOf, Precision};
 use downhaul_ir::attr::AttrKind;
 use downhaul_ir::rewrite::Rewrite;
@@ -161,10 +161,19 @@ pub fn highest_precision() -> (&'static str, Attr) {
     ("precision_config", ListOf::<Precision>::write(vec![Precision::Highest; 2]))
 }
 
+/// The same for a product with packed weights.
+pub const AS_WRITTEN: &str = "as_written";
+
 pub fn keep_as_written(module: &mut Module, function: OpId) {
     let (mut dots, (name, precision)) = (Vec::new(), highest_precision());
-    module.op(function).walk(&mut |op| dots.extend(op.is::<hlo::DotGeneral>().then_some(op.id)));
+    module.op(function).walk(&mut |op| {
+        dots.extend((op.is::<hlo::DotGeneral>() || op.is::<PackedDot>()).then_some(op.id))
+    });
     for dot in dots {
+        if module.op(dot).is::<PackedDot>() {
+            module.set_attr(dot, AS_WRITTEN, Some(Attr::Bool(true)));
+            continue;
+        }
         // An algorithm would contradict the precision, and never makes a result less precise.
         module.set_attr(dot, "algorithm", None);
         module.set_attr(dot, name, Some(precision.clone()));

@@ -1,6 +1,6 @@
 //! Products of operands in the forms that the matrix library reads.
 
-use downhaul_ir::attr::{I64, I64s};
+use downhaul_ir::attr::{Bool, I64, I64s};
 use downhaul_ir::decl::{Inferred, one};
 use downhaul_ir::{Check, Extents, Type, TypeRule, op, require};
 
@@ -81,8 +81,9 @@ op! {
     /// A `dot_general` with weights that are packed already: a matrix of `columns` for each index
     /// along `batch`. The last `depth` axes of `lhs` are summed. With `groups`, which are the scale
     /// and the sum of each 32 steps, bytes are multiplied by blocks of weights into sums of `f32`.
+    /// `as_written` rules out Winograd's method.
     "downhaul.packed_dot" PackedDot(lhs: ROWS, weights: TENSOR, groups: [FLOATS]) {
-        batch: I64s, depth: I64, columns: I64, panels: Bare<Panels>,
+        batch: I64s, depth: I64, columns: I64, panels: Bare<Panels>, as_written: Bool = false,
     } -> (result: TENSOR)
     traits(PURE, CONTRACTION)
     syntax "$lhs, $weights [$groups], batch = $batch, depth = $depth, columns = $columns, $panels $attrs : $signature"

@@ -7,6 +7,7 @@ mod lower;
 mod polymorphic;
 
 use downhaul_compiler::specialize::specialize;
+use downhaul_target::Target;
 
 pub use self::polymorphic::Polymorphic;
 use crate::run::Interpreted;
@@ -47,7 +48,10 @@ impl Module {
             return Err(Error::new("engine", "only the native engine has code that can be saved"));
         }
         let (cpu, known) = (options.cpu.map_or_else(Cpu::host, Ok)?, options.known_for_saving());
-        codegen::with_lowered(self, known, cpu.target(), options, |mut signature, lowered| {
+        // Any processor of the kind runs pairs, since the library widens them where it has to.
+        let pairs_bf16 = options.cpu.is_none() && cpu::default_target()?.pairs_bf16;
+        let target = Target { pairs_bf16, ..cpu.target() };
+        codegen::with_lowered(self, known, target, options, |mut signature, lowered| {
             let weights = match known.defers_weights {
                 true => WeightsAt::Late(signature.weights.drain(..).map(Into::into).collect()),
                 false => WeightsAt::inside(known.weights),

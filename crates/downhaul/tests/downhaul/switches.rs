@@ -65,6 +65,28 @@ fn without_winograd_the_library_multiplies_as_written() {
 }
 
 #[test]
+fn packed_weights_remember_that_winograd_is_ruled_out() {
+    let weights = String::from_iter((0..3 * 64 * 64).map(|at| format!("{:02x}00803f", at % 251)));
+    for (disabled, precision, expected) in
+        [("", "DEFAULT", false), ("winograd", "DEFAULT", true), ("", "HIGHEST", true)]
+    {
+        let program = format!(
+            r#"func.func @main(%x: tensor<1x402x64xf32>) -> tensor<1x400x64xf32> {{
+              %w = stablehlo.constant dense<"0x{weights}"> : tensor<3x64x64xf32>
+              %y = stablehlo.convolution(%x, %w) dim_numbers = [b, 0, f]x[0, i, o]->[b, 0, f], window = {{}}
+                {{batch_group_count = 1, feature_group_count = 1,
+                 precision_config = [#stablehlo<precision {precision}>, #stablehlo<precision {precision}>]}}
+                : (tensor<1x402x64xf32>, tensor<3x64x64xf32>) -> tensor<1x400x64xf32>
+              return %y : tensor<1x400x64xf32>
+            }}"#
+        );
+        let tuned = output("opt - --stop-after tune", disabled, &program);
+        let line = tuned.lines().find(|line| line.contains("downhaul.packed_dot")).unwrap();
+        assert_eq!(line.contains("as_written"), expected, "{line}");
+    }
+}
+
+#[test]
 fn a_misspelt_name_is_an_error_with_a_suggestion() {
     for command in ["run", "bench", "test", "compile", "opt", "explain"] {
         let said = output(&format!("{command} - --disable unrol"), "", PROGRAM);

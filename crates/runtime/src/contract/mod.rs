@@ -39,7 +39,7 @@ use self::cost::Route;
 use self::driver::Driver;
 use self::lanewise::SideBySide;
 pub use self::panels::{Entries, Matrix, PanelLayout};
-use self::panels::{Packer, PanelProduct};
+use self::panels::{Packer, PanelProduct, Signal, SignalProduct};
 
 use self::small::Small;
 use self::winograd::Winograd;
@@ -110,6 +110,9 @@ pub fn plan_prepacked(
     needs: &mut Needs,
 ) -> Box<dyn RoutinePlan> {
     match product.contraction.element {
+        _ if let Some(signal) = Signal::find(product, processor.set.f32.lanes) => {
+            Box::new(SignalProduct::new(product, signal, processor, threads, needs))
+        }
         Element::F64 => Box::new(PanelProduct::<f64>::new(product, processor, threads, needs)),
         _ => Box::new(PanelProduct::<f32>::new(product, processor, threads, needs)),
     }

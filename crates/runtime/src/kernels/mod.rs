@@ -11,11 +11,10 @@ mod fourier;
 mod lanewise;
 mod pack;
 pub mod panels;
+pub mod signal;
 mod strip;
 mod transform;
 
-#[cfg(target_arch = "aarch64")]
-use std::arch::aarch64::{float32x4_t, float64x2_t};
 #[cfg(target_arch = "x86_64")]
 use std::arch::x86_64::{__m256, __m256d, __m512, __m512d};
 
@@ -26,8 +25,10 @@ pub use self::pack::{Pack, ramp};
 pub use self::strip::{MAX_ROWS, MAX_VECTORS, Strip, steps_per_prefetch, widest_tile};
 pub use self::transform::{BOUNDS, MAX_SIDE, Transform};
 use crate::Isa;
+use crate::simd::baseline;
 use crate::simd::bf16::Bf16Pair;
 use crate::simd::pairs::{Pair, Pairs};
+#[cfg(test)]
 use crate::simd::portable::Array;
 
 /// The kernels of one instruction set.
@@ -79,14 +80,13 @@ impl Set {
     pub fn of(isa: Isa) -> Option<&'static Set> {
         match isa {
             _ if !isa.is_supported() => None,
-            Isa::Portable => Some(&portable::SET),
-            #[cfg(target_arch = "aarch64")]
-            Isa::Neon => Some(&neon::SET),
+            Isa::Portable | Isa::Neon => Some(&portable::SET),
             #[cfg(target_arch = "x86_64")]
             Isa::Avx2 => Some(&avx2::SET),
             #[cfg(target_arch = "x86_64")]
             Isa::Avx512 => Some(&avx512::SET),
-            _ => None,
+            #[cfg(not(target_arch = "x86_64"))]
+            Isa::Avx2 | Isa::Avx512 => None,
         }
     }
 
@@ -219,11 +219,10 @@ macro_rules! instantiate {
     };
 }
 
-instantiate!(portable, Array<f32, 4, 16>, Array<f64, 2, 16>, Array<Pair, 4, 16>);
+instantiate!(portable, baseline::F32, baseline::F64, Pairs<baseline::F32>);
 #[cfg(test)]
 instantiate!(wide, Array<f32, 16, 32>, Array<f64, 8, 32>, Array<Pair, 16, 32>);
-#[cfg(target_arch = "aarch64")]
-instantiate!(neon, float32x4_t, float64x2_t, Pairs<float32x4_t>);
+
 #[cfg(target_arch = "x86_64")]
 instantiate!(avx2, __m256, __m256d, Pairs<__m256>, "avx2,fma");
 #[cfg(target_arch = "x86_64")]

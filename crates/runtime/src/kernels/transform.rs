@@ -113,10 +113,7 @@ impl Transform {
                     if KIND == OUTPUT {
                         let bounds = from.wrapping_offset(rows[1] * side_in as isize);
                         let (upper, lower) = (V::load(bounds), V::load(bounds.offset(columns[1])));
-                        let floor = lower.max(least.mul_add(V::splat(0.5), zero));
-                        let most_sizes = MOST_MEAN_OUTPUT * (TILE * TILE) as f32;
-                        let doubt = (zero.max(lower.mul_add(V::splat(-MOST_SPREAD), upper)))
-                            .add(zero.max(floor.mul_add(V::splat(-most_sizes), sizes)));
+                        let doubt = doubt([upper, lower], [sizes, least], TILE * TILE);
                         doubt.store(last_row);
                         doubts = doubts.add(doubt);
                     } else {
@@ -176,9 +173,33 @@ impl Transform {
                 let magnitude = V::load(from.wrapping_offset(offset)).abs();
                 (greatest, least) = (greatest.max(magnitude), least.min(magnitude));
             }
-            [greatest, least.min(greatest.mul_add(V::splat(MOST_EVENNESS), V::splat(0.0)))]
+            weight_bounds(greatest, least)
         }
     }
+}
+
+/// Zero if `count` outputs can be trusted, given their bounds, and the sum and the least of their
+/// magnitudes.
+#[inline(always)]
+pub(super) unsafe fn doubt<V: Ordered>(
+    [upper, lower]: [V; BOUNDS],
+    [sizes, least]: [V; 2],
+    count: usize,
+) -> V {
+    // SAFETY: the caller has the instruction set.
+    unsafe {
+        let zero = V::splat(0.0);
+        let floor = lower.max(least.mul_add(V::splat(0.5), zero));
+        let spread = zero.max(lower.mul_add(V::splat(-MOST_SPREAD), upper));
+        spread.add(zero.max(floor.mul_add(V::splat(-MOST_MEAN_OUTPUT * count as f32), sizes)))
+    }
+}
+
+/// Of a window whose magnitudes lie between these.
+#[inline(always)]
+pub(super) unsafe fn weight_bounds<V: Ordered>(greatest: V, least: V) -> [V; BOUNDS] {
+    // SAFETY: the caller has the instruction set.
+    unsafe { [greatest, least.min(greatest.mul_add(V::splat(MOST_EVENNESS), V::splat(0.0)))] }
 }
 
 /// `factor * scaled + addend`.

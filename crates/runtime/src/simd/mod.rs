@@ -9,9 +9,19 @@ pub mod neon;
 pub mod pairs;
 pub mod portable;
 #[cfg(target_arch = "x86_64")]
+mod sse2;
+#[cfg(target_arch = "x86_64")]
 pub mod x86;
 
 use std::ops::{Add, Mul, Sub};
+
+/// The vectors that every processor of the architecture has.
+pub mod baseline {
+    #[cfg(target_arch = "aarch64")]
+    pub use std::arch::aarch64::{float32x4_t as F32, float64x2_t as F64};
+    #[cfg(target_arch = "x86_64")]
+    pub use std::arch::x86_64::{__m128 as F32, __m128d as F64};
+}
 
 /// The type of a lane.
 pub trait Scalar:

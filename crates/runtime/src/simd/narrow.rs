@@ -39,4 +39,11 @@ pub trait ByteDot {
         // SAFETY: guaranteed by the caller.
         unsafe { Self::dot(Self::Vector::splat(0.0), left, right) }
     }
+
+    /// The same value, computed here and now. Left to itself, LLVM adds integers up as trees, and
+    /// late, so that the sums of a tile no longer fit the registers.
+    #[inline(always)]
+    unsafe fn settled(value: Self::Vector) -> Self::Vector {
+        value
+    }
 }

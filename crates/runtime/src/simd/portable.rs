@@ -1,5 +1,5 @@
-//! Vectors as arrays, which the compiler maps to whatever the baseline architecture has. Tests also
-//! use wide ones, to run the tile shapes of processors they are not on.
+//! Vectors as arrays. They serve where a processor has no instruction for bytes, and tests use wide
+//! ones to run the tile shapes of processors they are not on.
 
 use std::array;
 use std::marker::PhantomData;

@@ -261,7 +261,7 @@ pub struct Vnni<V>(PhantomData<V>);
 
 /// Implements both for one width of register.
 macro_rules! byte_dots {
-    ($vector:ty, $register:ident, $feature:literal, $multiply:ident, $add_pairs:ident, $shift:ident, $vnni:ident) => {
+    ($vector:ty, $register:ident, $feature:literal, $multiply:ident, $add:ident, $add_pairs:ident, $shift:ident, $vnni:ident) => {
         #[allow(clippy::missing_transmute_annotations)]
         impl ByteDot for ShortDot<$vector> {
             type Vector = $vector;
@@ -270,24 +270,19 @@ macro_rules! byte_dots {
 
             methods! {
                 fn products(left: $vector, right: $vector) -> $vector = transmute($multiply(transmute(left), transmute(right)));
-                fn dot(sums: $vector, left: $vector, right: $vector) -> $vector = {
-                    /// Given the choice, LLVM adds the products up as a tree, which it has to spill.
+                fn dot(sums: $vector, left: $vector, right: $vector) -> $vector =
+                    Self::settled(transmute($add(transmute(sums), transmute(Self::products(left, right)))));
+                fn settled(value: $vector) -> $vector = {
                     #[inline]
                     #[target_feature(enable = $feature)]
-                    fn add(mut sums: $vector, products: $vector) -> $vector {
-                        // SAFETY: this touches only its registers.
-                        unsafe {
-                            asm!(
-                                "vpaddw {sums}, {sums}, {products}",
-                                sums = inout($register) sums, products = in($register) products,
-                                options(pure, nomem, nostack, preserves_flags),
-                            );
-                        }
-                        sums
+                    fn hide(mut value: $vector) -> $vector {
+                        // SAFETY: there is no instruction.
+                        unsafe { asm!("/* {0} */", inout($register) value, options(nostack, preserves_flags)) };
+                        value
                     }
-                    add(sums, Self::products(left, right))
+                    hide(value)
                 };
-                fn total(sums: $vector, shift: u32) -> $vector = {
+fn total(sums: $vector, shift: u32) -> $vector = {
                     #[repr(align(64))]
                     struct Factors([[i16; 32]; 2]);
                     static FACTORS: Factors = Factors([[1; 32], [16; 32]]);
@@ -318,6 +313,7 @@ byte_dots!(
     ymm_reg,
     "avx2",
     _mm256_maddubs_epi16,
+    _mm256_add_epi16,
     _mm256_madd_epi16,
     _mm256_sll_epi32,
     _mm256_dpbusd_avx_epi32
@@ -327,6 +323,7 @@ byte_dots!(
     zmm_reg,
     "avx512bw",
     _mm512_maddubs_epi16,
+    _mm512_add_epi16,
     _mm512_madd_epi16,
     _mm512_sll_epi32,
     _mm512_dpbusd_epi32

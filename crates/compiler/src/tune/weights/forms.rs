@@ -4,12 +4,13 @@ use downhaul_builder::expr::{Expr, ids, resized, with_exprs};
 use downhaul_dialects::downhaul::{ByteDot, PackedDot};
 use downhaul_dialects::routine::{Element, GROUP};
 use downhaul_dialects::stablehlo::{self as hlo, DotDimensionNumbers};
-use downhaul_ir::{Builder, Dense, Extent, Extents, OpState, Type, ValueId};
+use downhaul_ir::{Attr, Builder, Dense, Extent, Extents, OpState, Type, ValueId};
 
 use super::operands::{Detached, Parts};
 use super::packing::Packed;
 use crate::formula::{is_pointwise, is_view};
 use crate::tune::pairs::at_source;
+use crate::tune::products::AS_WRITTEN;
 
 pub struct Recipe {
     pub form: Form,
@@ -17,6 +18,7 @@ pub struct Recipe {
     pub axes: [Axes; 2],
     /// Whether the program has the weights on the left.
     pub is_exchanged: bool,
+    pub as_written: bool,
 }
 
 pub enum Form {
@@ -106,9 +108,12 @@ impl Recipe {
         let panels =
             rows.constant(packed.dense(if is_exact { Element::I8 } else { Element::F32 })).id;
         let (depth, columns) = (axes.depth.len() as i64, weights.size_of(&weights.free));
-        let sums = rows.build(|b| {
-            PackedDot::build(b, rows.id, panels, groups, &batch, depth, columns, &packed.panels)
-        });
+        let mut state =
+            PackedDot::state(rows.id, panels, groups, &batch, depth, columns, &packed.panels);
+        if self.as_written {
+            state = state.with_attr(AS_WRITTEN, Attr::Bool(true));
+        }
+        let sums = rows.build(|b| b.create_value(state));
         sums.reshape(&self.shape())
     }
 

@@ -27,7 +27,7 @@ use self::operands::{Part, Quantized};
 use self::packing::{Packing, Scaling};
 use super::products::{Product, bf16_in_pairs};
 use super::streaming;
-use crate::analysis::other_axes;
+use crate::analysis::{asks_for_highest_precision, other_axes};
 use crate::cost::products::is_worth_panels;
 use crate::formula::is_view;
 use crate::rules::{self, Matcher, Survey};
@@ -109,7 +109,15 @@ impl<'m> Finder<'_, 'm> {
             let packing = self.for_floats(product, side, &axes[1], quantized[1].as_ref())?;
             Some((Form::Floats(rows.id), Some(packing)))
         })?;
-        Some((Recipe { form, axes, is_exchanged: side == 0 }, packing))
+        Some((
+            Recipe {
+                form,
+                axes,
+                is_exchanged: side == 0,
+                as_written: product.op.get().is_some_and(asks_for_highest_precision),
+            },
+            packing,
+        ))
     }
 
     /// Both operands are bytes whose scales and zero points stay the same along the depth.

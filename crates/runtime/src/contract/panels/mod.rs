@@ -2,11 +2,13 @@
 //! when it is compiled, or an operand that a loop does not change.
 //!
 //! [`layout`] knows the sizes of the parts of a panel, [`write`] and [`packer`] fill them, and
-//! [`plan`] divides a product into the blocks that [`sweeps`] computes.
+//! [`plan`] divides a product into the blocks that [`sweeps`] computes. [`signal`] takes over
+//! convolutions along one axis.
 
 mod layout;
 mod packer;
 mod plan;
+mod signal;
 mod sweeps;
 #[cfg(test)]
 mod tests;
@@ -15,6 +17,7 @@ mod write;
 pub use self::layout::PanelLayout;
 pub use self::packer::Packer;
 pub use self::plan::PanelProduct;
+pub use self::signal::{Signal, SignalProduct};
 pub use self::write::{Entries, Matrix};
 use super::blocking::Core;
 use super::cost::Route;

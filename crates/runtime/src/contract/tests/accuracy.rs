@@ -10,7 +10,14 @@ use crate::{Axis, Call, Contraction, Element, Epilogue, Library, Routine};
 
 /// The greatest error as a part of the sum of its terms' magnitudes, on any set of kernels.
 /// `number` makes the element at a position of either operand.
-fn worst_error(dot: &Contraction, mut number: impl FnMut(usize, usize) -> f32) -> f64 {
+pub fn worst_error(routine: &Routine, mut number: impl FnMut(usize, usize) -> f32) -> f64 {
+    let (dot, packed) = match routine {
+        Routine::Contract(dot) => (dot, None),
+        Routine::ContractPacked(packed) => (&packed.contraction, Some(packed)),
+        _ => unreachable!(),
+    };
+    let routines =
+        Vec::from_iter([routine.clone()].into_iter().chain(packed.cloned().map(Routine::Pack)));
     let sides: [fn(&Axis) -> i64; 3] = [|axis| axis.lhs, |axis| axis.rhs, |axis| axis.out];
     let [lhs, rhs, blank] = [0, 1, 2].map(|side| {
         let (below, above) = dot.reach(sides[side]);
@@ -24,15 +31,23 @@ fn worst_error(dot: &Contraction, mut number: impl FnMut(usize, usize) -> f32) -
     let (places, pools) =
         (all_offsets([&dot.batch, &dot.rows, &dot.columns], sides[2], 0), pools());
     let errors = Processor::under_test().flat_map(|(name, processor)| {
-        let library = Library::for_processor(&[Routine::Contract(dot.clone())], processor).unwrap();
+        let library = Library::for_processor(&routines, processor).unwrap();
         let results = pools.each_ref().map(|pool| {
-            let buffers = [&lhs, &rhs, &blank].map(|values| Fenced::new(values, true));
-            let operands = buffers.each_ref().map(|buffer| buffer.start);
-            let call =
-                Call { operands: operands.as_ptr(), callback: null(), callback_table: null() };
-            // SAFETY: the operands are as large as the contraction's strides reach.
-            unsafe { library.call(pool, 0, &call) }.unwrap();
-            buffers[2].to_vec()
+            let run = |number, buffers: &[&Fenced<f32>]| {
+                let operands = Vec::from_iter(buffers.iter().map(|buffer| buffer.start));
+                let call =
+                    Call { operands: operands.as_ptr(), callback: null(), callback_table: null() };
+                // SAFETY: the operands are as large as the routine says.
+                unsafe { library.call(pool, number, &call) }.unwrap();
+            };
+            let [lhs, mut rhs, out] = [&lhs, &rhs, &blank].map(|values| Fenced::new(values, true));
+            if let Some(packed) = packed {
+                let panels = Fenced::new(&vec![0.0; packed.elements()], true);
+                run(1, &[&rhs, &panels]);
+                rhs = panels;
+            }
+            run(0, &[&lhs, &rhs, &out]);
+            out.to_vec()
         });
         assert!(
             results.iter().all(|result| *result == results[0]),
@@ -46,12 +61,12 @@ fn worst_error(dot: &Contraction, mut number: impl FnMut(usize, usize) -> f32) -
     errors.max_by(f64::total_cmp).unwrap()
 }
 
-fn layer(random: &mut Random, pixels: [usize; 3], depths: [usize; 2]) -> Contraction {
+fn layer(random: &mut Random, pixels: [usize; 3], depths: [usize; 2]) -> Routine {
     let any = convolution(random, pixels, depths, [3, 1]);
-    Contraction { element: Element::F32, epilogue: Epilogue::None, ..any }
+    Routine::Contract(Contraction { element: Element::F32, epilogue: Epilogue::None, ..any })
 }
 
-fn signed(random: &mut Random) -> f32 {
+pub fn signed(random: &mut Random) -> f32 {
     random.below(1 << 20) as f32 / 524288.0 - 1.0
 }
 
@@ -92,7 +107,8 @@ fn ordinary_data_take_winograds_method_unless_it_is_ruled_out() {
     let layer = layer(&mut random, [1, 18, 19], [48, 32]);
     let mut error = |product| worst_error(product, |_, _| random.pick(&[-3.0, -1.0, 2.0, 5.0]));
     assert!(error(&layer) > 0.0);
-    assert_eq!(error(&Contraction { as_written: true, ..layer.clone() }), 0.0);
+    let Routine::Contract(dot) = layer.clone() else { unreachable!() };
+    assert_eq!(error(&Routine::Contract(Contraction { as_written: true, ..dot })), 0.0);
 }
 
 #[test]
@@ -112,7 +128,7 @@ fn the_error_of_a_deep_product_stays_bounded() {
     };
     let (batch, depth) = (axis(8, 1, 1, 1), axis(1_000_000, 0, 0, 0));
     let side_by_side = Contraction { batch, columns: vec![], depth, ..banded.clone() };
-    for product in [banded, side_by_side] {
+    for product in [banded, side_by_side].map(Routine::Contract) {
         let error = worst_error(&product, |side, at| [1.0, 0.1 + at as f32 / 100.0][side]);
         assert!(error < 1e-5, "{error} in {product:?}");
     }

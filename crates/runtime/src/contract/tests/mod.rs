@@ -3,6 +3,7 @@
 mod accuracy;
 mod check;
 mod scaling;
+mod signals;
 
 use self::check::{check, check_pairs};
 use super::pipeline::fits_one_core;

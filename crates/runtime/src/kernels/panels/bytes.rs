@@ -139,9 +139,9 @@ impl Sweep {
                     let (left, sums) = (splat_word(lhs[row], offsets[step]), &mut sums[row]);
                     each_vector!(|p, v| {
                         sums[p][v] = match D::HAS_SHORT_SUMS {
-                            true => {
-                                sums[p][v].add_ints(D::total(D::products(left, weights[p][v]), 0))
-                            }
+                            true => D::settled(
+                                sums[p][v].add_ints(D::total(D::products(left, weights[p][v]), 0)),
+                            ),
                             false => D::dot(sums[p][v], left, weights[p][v]),
                         }
                     });
@@ -169,12 +169,13 @@ impl Sweep {
                 for step in 0..2 {
                     left[step] = splat_word(lhs[row], offsets[step]);
                     if let Some(shift) = nibble {
-                        left[step] = left[step].field(shift, LOW_NIBBLES);
+                        left[step] = D::settled(left[step]).field(shift, LOW_NIBBLES);
                     }
                 }
                 each_vector!(|p, v| {
                     let both = D::dot(D::products(left[0], first[p][v]), left[1], second[p][v]);
-                    sums[row][p][v] = sums[row][p][v].add_ints(D::total(both, nibble.unwrap_or(0)));
+                    sums[row][p][v] =
+                        D::settled(sums[row][p][v].add_ints(D::total(both, nibble.unwrap_or(0))));
                 });
             }
         }

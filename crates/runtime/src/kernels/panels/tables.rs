@@ -9,14 +9,17 @@ use super::Sweep;
 use super::floats::{BF16, F16, U4, U8};
 use crate::Isa;
 use crate::kernels::Kernel;
-use crate::simd::Vector;
+use crate::kernels::signal::{Transform, Transforms};
 use crate::simd::narrow::{ByteDot, Narrow};
 #[cfg(target_arch = "aarch64")]
 use crate::simd::neon::NeonDot;
-use crate::simd::pairs::{Pair, Pairs};
+#[cfg(test)]
+use crate::simd::pairs::Pair;
+use crate::simd::pairs::Pairs;
 use crate::simd::portable::{Array, ArrayDot};
 #[cfg(target_arch = "x86_64")]
 use crate::simd::x86::{ShortDot, Vnni};
+use crate::simd::{Vector, baseline};
 
 /// For strips of 1, 2, .. rows: the kernels for 1, 2 and 4 panels, as far as they fit.
 pub type Tiles = &'static [&'static [Kernel<Sweep>]];
@@ -28,6 +31,8 @@ pub struct FloatKernels {
     pub pairs: Tiles,
     /// For weights of `f16`, `bf16`, 4 bits and 8 bits: those for few rows, and the one that widens.
     pub narrow: [(Tiles, Kernel<Sweep>); 4],
+    /// For convolutions along one axis, in chunks of 3, 4 and 5 taps.
+    pub signals: [Transforms; 3],
 }
 
 /// For rows of bytes.
@@ -60,13 +65,30 @@ macro_rules! kernel {
     };
 }
 
+macro_rules! transform {
+    ($name:ident $vector:ty $(, $features:literal)? $(=> $result:ty)?) => {
+        $(#[target_feature(enable = $features)])?
+        unsafe fn $name<const R: usize>(arguments: &Transform) $(-> $result)? {
+            // SAFETY: as for the other kernels.
+            unsafe { arguments.$name::<$vector, R>() }
+        }
+    };
+}
+
 macro_rules! floats {
     ($name:ident: $f32:ty, $f64:ty, $pairs:ty, $across:tt, $plain:tt, $few:tt $(, $features:literal)?) => {
         static $name: FloatKernels = {
             kernel!(plain<V: Vector, ROWS: usize, PANELS: usize, ACROSS: usize> $($features)?);
             kernel!(narrow<V: Narrow, FORMAT: u32, ROWS: usize, PANELS: usize, ACROSS: usize> $($features)?);
             kernel!(widen<V: Narrow, FORMAT: u32, ACROSS: usize> $($features)?);
+            transform!(input $f32 $(, $features)?);
+            transform!(weights $f32 $(, $features)?);
+            transform!(output $f32 $(, $features)? => u64);
+            const fn signals<const R: usize>() -> Transforms {
+                Transforms { input: input::<R>, weights: weights::<R>, output: output::<R> }
+            }
             FloatKernels {
+                signals: [signals::<3>(), signals::<4>(), signals::<5>()],
                 f32: tiles!(plain [$f32] $across $plain),
                 f64: tiles!(plain [$f64] $across $plain),
                 pairs: tiles!(plain [$pairs] $across $plain),
@@ -98,7 +120,7 @@ macro_rules! bytes {
 
 type Narrowest = Array<f32, 4, 16>;
 
-floats!(PORTABLE: Narrowest, Array<f64, 2, 16>, Array<Pair, 4, 16>, 4, [1: 1, 2: 1], [1: 1]);
+floats!(PORTABLE: baseline::F32, baseline::F64, Pairs<baseline::F32>, 4, [1: 1, 2: 1], [1: 1]);
 bytes!(PORTABLE_UNSIGNED: ArrayDot<Narrowest, true>, 4.0, 4, [1: 1], [1: 1]);
 bytes!(PORTABLE_SIGNED: ArrayDot<Narrowest, false>, 4.0, 4, [1: 1], [1: 1]);
 
