@@ -57,7 +57,15 @@ pub fn open(source: Source, settings: &Settings) -> Result<Executable, Refusal> 
         Source::Bytes(bytes) => settings.read("<bytes>", Bytes::from_owner(bytes))?,
     };
     module.require_high_level()?;
-    Ok(module.compile(&settings.options()?)?)
+    let executable = module.compile(&settings.options()?)?;
+    drop(module);
+    // The compiler's freed memory would stay with the process, which is now going to run for long.
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it has no conditions.
+    unsafe {
+        libc::malloc_trim(0)
+    };
+    Ok(executable)
 }
 
 fn has_extension(path: &Path, wanted: &str) -> bool {

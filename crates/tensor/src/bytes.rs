@@ -66,22 +66,36 @@ impl Bytes {
         Self { storage: Arc::clone(&self.storage), range: start..start + len }
     }
 
-    /// Says that these bytes will not be read again soon. If they are part of a mapped file, their
-    /// pages stop counting as this process's memory until they are.
+    /// Says that these bytes will not be read again soon. If they are part of a mapped file, its
+    /// pages stop counting as this process's memory until they are read. That goes for all of them,
+    /// since reading one page may have brought in megabytes around it.
     #[doc(hidden)]
-    #[allow(unsafe_code)]
     pub fn release(&self) {
         /// Fewer are not worth a call to the system.
         const LEAST_BYTES: usize = 16 << 10;
-        if let Storage::Mapped(file) = &*self.storage
-            && self.len() >= LEAST_BYTES
-        {
+        if self.len() >= LEAST_BYTES {
+            self.release_file();
+        }
+    }
+
+    #[allow(unsafe_code)]
+    fn release_file(&self) {
+        if let Storage::Mapped(file) = &*self.storage {
             // SAFETY: nothing writes to the mapping, so its pages come back from the file as they
             // were. This is advice: a refusal only costs memory.
-            _ = unsafe {
-                file.unchecked_advise_range(UncheckedAdvice::DontNeed, self.range.start, self.len())
-            };
+            _ = unsafe { file.unchecked_advise(UncheckedAdvice::DontNeed) };
         }
+    }
+
+    /// The same bytes, to be kept for long. A small part of a mapped file is copied, so that it does
+    /// not keep what lies around it in memory.
+    #[doc(hidden)]
+    pub fn settled(&self) -> Result<Self, AllocError> {
+        const MOST_BYTES: usize = 1 << 20;
+        let is_copied = matches!(*self.storage, Storage::Mapped(_)) && self.len() <= MOST_BYTES;
+        let settled = if is_copied { self.moved()? } else { self.clone() };
+        self.release_file();
+        Ok(settled)
     }
 
     /// A copy, for which a file's pages go back as it grows.

@@ -100,8 +100,9 @@ impl Lowered {
             },
             sizes: manifest.sizes,
         };
-        let constants =
-            manifest.constants.iter().map(|dense| Ok(dense.to_tensor()?.data().clone()));
+        let constants = manifest.constants.iter().map(|dense| {
+            dense.to_tensor()?.data().settled().map_err(|problem| problem.to_string())
+        });
         let constants = constants.collect::<Result<_, String>>();
         let constants = constants.map_err(|problem| Error::new("memory", problem))?;
         Ok(Code { program, constants, handovers: manifest.handovers })
