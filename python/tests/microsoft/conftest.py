@@ -1,27 +1,28 @@
 """Runs one node on downhaul and on ONNX Runtime, which defines the ops of its domain."""
 
+import downhaul
 import numpy as np
 import onnxruntime
 import pytest
 from onnx import helper, numpy_helper
 
-import downhaul
-
 
 def model_of(op, operands, outputs, attributes, is_open):
     """Operands in a tuple are constants, `None` is left out, and the others are inputs."""
     names = ["" if operand is None else f"x{port}" for port, operand in enumerate(operands)]
-    feeds = {name: x for name, x in zip(names, operands) if isinstance(x, np.ndarray)}
+    feeds = {name: x for name, x in zip(names, operands, strict=True) if isinstance(x, np.ndarray)}
     constants = [
         numpy_helper.from_array(np.asarray(x[0]), name)
-        for name, x in zip(names, operands)
+        for name, x in zip(names, operands, strict=True)
         if isinstance(x, tuple)
     ]
 
     def describe(name, x):
         # Sizes that are equal get one name, and the last size of floats stays fixed.
         kept = x.ndim - (x.dtype.kind == "f" or x.itemsize == 1)
-        shape = [f"n{size}" if is_open and axis < kept else size for axis, size in enumerate(x.shape)]
+        shape = [
+            f"n{size}" if is_open and axis < kept else size for axis, size in enumerate(x.shape)
+        ]
         return helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), shape)
 
     domain, _, op = op.rpartition(":")

@@ -32,7 +32,12 @@ def test_grouped_queries_with_a_growing_cache(agrees, data, count, past, options
 def test_grouped_queries_with_spare_room_and_unequal_lengths(agrees, data):
     cache = [data(3, 2, 12, 16), data(3, 2, 12, 16)]
     lengths = [np.int32([8, 2, 5]), np.array(9, np.int32)]
-    extras = [*tables(data, 8), data.ints(0, 40, 3, 1, dtype=np.int64), data(3, 1, 1, 9), (data(4),)]
+    extras = [
+        *tables(data, 8),
+        data.ints(0, 40, 3, 1, dtype=np.int64),
+        data(3, 1, 1, 9),
+        (data(4),),
+    ]
     operands = [data(3, 1, 128), None, None, *cache, *lengths, *extras]
     options = {"num_heads": 4, "kv_num_heads": 2, "do_rotary": 1}
     agrees("GroupQueryAttention", *operands, **options, outputs=(0, 1, 2), compared=(0,))

@@ -22,6 +22,14 @@ def test_embeddings(agrees, data):
     agrees("EmbedLayerNormalization", *plain, outputs=(0, 1))
 
 
+def test_quantized_embeddings(agrees, data):
+    ids, segments, mask = data.ints(0, 30, 2, 5), data.ints(0, 2, 2, 5), np.int32(np.tri(2, 5, 2))
+    tables = [(data.bytes(*shape),) for shape in [(30, 8), (9, 8), (2, 8), (8,), (8,)]]
+    scales, zeros = ([(make(),) for _ in tables] for make in (data.scales, data.bytes))
+    operands = [ids, segments, *tables, mask, *scales, *zeros]
+    agrees("QEmbedLayerNormalization", *operands, outputs=(0, 1), also_open=True)
+
+
 def test_activations(agrees, data):
     x, bias = data(2, 3, 8), (data(8),)
     agrees("Gelu", x)

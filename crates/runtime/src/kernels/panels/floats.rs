@@ -3,7 +3,7 @@
 use super::{Grid, Line, Sweep, each_vector};
 use crate::memory::CACHE_LINE;
 use crate::simd::narrow::Narrow;
-use crate::simd::{Scalar, Vector};
+use crate::simd::{Scalar, Vector, prefetch};
 
 /// What [`Sweep::read`] widens: floats of 16 bits, or blocks of integers of so many bits.
 pub const F16: u32 = 0;
@@ -29,6 +29,13 @@ impl<V: Vector, const ROWS: usize, const PANELS: usize, const ACROSS: usize>
     unsafe fn of(sweep: &Sweep, strip: usize) -> Self {
         // SAFETY: guaranteed by the kernel's caller.
         let (lhs, zero) = unsafe { (sweep.rows(strip), V::splat(V::Lane::ZERO)) };
+        // The sums' lines may be far away, or with the core that last read them.
+        for row in 0..ROWS {
+            // SAFETY: there is a pointer for each row of each strip.
+            let out = unsafe { *sweep.out.add(strip * ROWS + row) };
+            (0..PANELS)
+                .for_each(|panel| prefetch(out.wrapping_add(sweep.column + panel * CACHE_LINE)));
+        }
         Sums { lhs, offsets: sweep.offsets, sums: [[[zero; ACROSS]; PANELS]; ROWS] }
     }
 }
@@ -83,6 +90,10 @@ impl Sweep {
                 let mut line = self.weights;
                 for _ in 0..self.steps / 2 {
                     self.fetch::<ROWS, PANELS>(&mut upcoming, 2);
+                    // So few sums leave no slack to wait for the second-level cache.
+                    if ROWS == 4 && PANELS * ACROSS == 2 {
+                        (8..10).for_each(|ahead| prefetch(line.wrapping_add(ahead * CACHE_LINE)));
+                    }
                     sums.take(self.line(line));
                     sums.take(self.line(line.add(CACHE_LINE)));
                     line = line.add(2 * CACHE_LINE);

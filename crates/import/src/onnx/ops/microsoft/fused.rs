@@ -14,7 +14,6 @@ pub const OPS: Table = &[
     ("BiasGelu", One(|c| gelu(c.x()?.plus(c.operand(1)?)?))),
     ("FastGelu", One(|c| gelu_tanh(c.x()?.maybe(Array::plus, c.optional(1))?))),
     ("QuickGelu", One(quick_gelu)),
-    ("BiasSplitGelu", One(split_gelu)),
     ("FusedMatMul/TransposeMatMul", One(product)),
     ("FusedGemm", One(gemm)),
     ("FusedConv", One(convolution)),
@@ -23,14 +22,6 @@ pub const OPS: Table = &[
 fn quick_gelu(c: Site<'_>) -> Outcome<Array<'_>> {
     let alpha = c.float_or("alpha", 1.702)?;
     c.x()?.precisely(|x| x.times(x.times(alpha)?.sigmoid()?))
-}
-
-/// The second half of the features gates the first.
-fn split_gelu(c: Site<'_>) -> Outcome<Array<'_>> {
-    let x = c.x()?.plus(c.operand(1)?)?;
-    let last = x.axis(-1)?;
-    let halves = x.regroup(last..last + 1, &[2, -1])?;
-    halves.pick(-2, 0)?.times(gelu(halves.pick(-2, 1)?)?)
 }
 
 fn product(c: Site<'_>) -> Outcome<Array<'_>> {

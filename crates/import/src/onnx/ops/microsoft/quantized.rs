@@ -31,7 +31,6 @@ pub const OPS: Table = &[
     ("QLinearWhere", One(|c| stored(c, real(c, 1)?.when(c.x()?, real(c, 4)?)?, 7))),
     ("QLinearSoftmax", One(normalise)),
     ("QLinearConcat", One(concatenate)),
-    ("QLinearReduceMean", One(mean)),
     (
         "QLinearAveragePool",
         One(|c| stored(c, on_images(c, real(c, 0)?, |x| window::average_pool(c, x))?, 3)),
@@ -95,12 +94,6 @@ fn concatenate(c: Site<'_>) -> Outcome<Array<'_>> {
     let ports = (2..2 + c.operands_from(2)?.len()).step_by(3);
     let parts = ports.map(|port| stored(c, real(c, port)?, 0)).collect::<Outcome<Vec<_>>>()?;
     Array::concat(&parts, c.required("axis", Call::int)?)
-}
-
-fn mean(c: Site<'_>) -> Outcome<Array<'_>> {
-    let axes = c.required("axes", Call::ints)?;
-    let means = real(c, 0)?.mean(&axes)?;
-    stored(c, if c.flag("keepdims", true)? { means } else { means.squeeze(Some(&axes))? }, 3)
 }
 
 fn gemm(c: Site<'_>) -> Outcome<Array<'_>> {
