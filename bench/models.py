@@ -23,8 +23,8 @@ from published.recipes import prepare
 
 # Long enough for an engine's threads to stop spinning.
 PAUSE_SECONDS = 0.2
-# A quantised model may be so much further from its source than it is on ONNX Runtime.
-QUANTISED_SLACK = 1.25
+# A quantized model may be so much further from its source than it is on ONNX Runtime.
+QUANTIZED_SLACK = 1.25
 
 opened: list[Model] = []
 
@@ -85,7 +85,7 @@ def measure(job: Job, args: argparse.Namespace) -> dict[str, Record]:
     wanted, bound = records["ORT"].results, job.tolerance
     if job.source:
         exact = take_turns(job, args.dir / job.source, ["ORT"], args.threads, 0)["ORT"].results
-        wanted, bound = exact, QUANTISED_SLACK * distance(wanted, exact)
+        wanted, bound = exact, QUANTIZED_SLACK * distance(wanted, exact)
     for name, record in list(records.items()):
         if not (error := distance(record.results, wanted)) <= bound:
             print(f"{job.title}: {name} is off by {error:.2g}, not {bound:.2g}", file=sys.stderr)

@@ -111,7 +111,7 @@ class Job:
     files: tuple[str, ...] = ("model.onnx",)
     # How far from ONNX Runtime's the results may be, relative to their norm.
     tolerance: float = 1e-4
-    # The folder of the model that this one was quantised from, which then sets the tolerance.
+    # The folder of the model that this one was quantized from, which then sets the tolerance.
     source: str | None = None
 
 

@@ -34,7 +34,7 @@ def _add_voice(folder: Path, scratch: Path) -> None:
     shutil.move(scratch / "package/voices/af_heart.bin", folder / "voice.bin")
 
 
-def _quantise(source: Path, model: Path) -> None:
+def _quantize(source: Path, model: Path) -> None:
     """To 7 bits, beyond which the peers' products saturate on a processor without VNNI."""
     from onnxruntime import quantization as tools
 
@@ -77,7 +77,7 @@ def prepare(root: Path, name: str) -> None:
         else:
             source = name.removesuffix("_int8")
             prepare(root, source)
-            _quantise(root / source / "model.onnx", folder / "model.onnx")
+            _quantize(root / source / "model.onnx", folder / "model.onnx")
         if name == "kokoro":
             _add_voice(folder, scratch)
         folder.rename(root / name)

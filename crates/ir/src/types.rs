@@ -234,7 +234,12 @@ impl Type {
             }
             _ if self.is_open() => {
                 let one = |&extent: &Extent| if extent.is_open() { map(extent) } else { extent };
-                Self::sized(&Extents::from_iter(self.extents().iter().map(one)), self.element())
+                let mapped = Extents::from_iter(self.extents().iter().map(one));
+                if mapped[..] == *self.extents() {
+                    self
+                } else {
+                    Self::sized(&mapped, self.element())
+                }
             }
             _ => self,
         }

@@ -15,7 +15,6 @@ mod verify;
 pub use downhaul_dialects::downhaul::Core;
 use downhaul_dialects::downhaul::{CORE, Transfer};
 use downhaul_dialects::func;
-
 use downhaul_ir::{
     Attr, Builder, Diagnostics, IdMap, Mapping, Module, Op, OpId, Traits, Uses, Value, ValueId,
 };

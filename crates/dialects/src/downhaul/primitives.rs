@@ -9,7 +9,6 @@ use super::launches::admit;
 use crate::routine::Site;
 use crate::stablehlo::attrs::record::Bare;
 use crate::stablehlo::rules::inferred_exactly;
-
 use crate::stablehlo::{window_positions, with_gaps};
 
 pub(super) const TENSOR: TypeRule =

@@ -8,6 +8,7 @@ mod list;
 mod operators;
 mod order;
 mod polynomial;
+mod recent;
 #[cfg(test)]
 mod tests;
 
@@ -18,6 +19,7 @@ pub use self::list::Extents;
 pub use self::operators::{Operator, gcd};
 use self::polynomial::Terms;
 pub use self::polynomial::{Factor, Polynomial};
+use self::recent::Question;
 use crate::{DYNAMIC, intern};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -173,7 +175,7 @@ impl<T: Into<Self>> Add<T> for Extent {
         match (self, other.into()) {
             (Self::Known(a), Self::Known(b)) => Self::Known(a.saturating_add(b)),
             (open, Self::ZERO) | (Self::ZERO, open) => open,
-            (a, b) => Terms::from(a).plus(&b.into()).into(),
+            (a, b) => Question::Sum.answer(a, b, || Terms::from(a).plus(&b.into()).into()),
         }
     }
 }
@@ -186,7 +188,7 @@ impl<T: Into<Self>> Mul<T> for Extent {
         match (self, other.into()) {
             (Self::Known(a), Self::Known(b)) => Self::Known(a.saturating_mul(b)),
             (open, Self::ONE) | (Self::ONE, open) => open,
-            (a, b) => Operator::Product.apply(a, b),
+            (a, b) => Question::Product.answer(a, b, || Operator::Product.apply(a, b)),
         }
     }
 }

@@ -1,6 +1,7 @@
 //! The operations that leave polynomials. Each simplifies what it can, and else makes a factor.
 
 use super::polynomial::{Monomial, Terms, compare};
+use super::recent::Question;
 use super::{Extent, Factor};
 
 /// A product is multiplied out only up to this weight, or repeated squaring would never end.
@@ -134,7 +135,9 @@ impl Extent {
         match (self, divisor.into()) {
             (Self::Known(a), Self::Known(b)) => (a.checked_rem(b)? == 0).then(|| (a / b).into()),
             (a, b) if a == b => Some(Self::ONE),
-            (a, b) => Terms::from(a).over(&b.into()).map(Self::from),
+            (a, b) => {
+                Question::ExactQuotient.ask(a, b, || Terms::from(a).over(&b.into()).map(Self::from))
+            }
         }
     }
 
@@ -146,7 +149,7 @@ impl Extent {
             }
             (_, Self::ZERO) => Self::ZERO,
             (a, Self::Known(b @ ..0)) => (-a).over_positive(b.saturating_neg()),
-            (a, Self::Known(b)) => a.over_positive(b),
+            (a, Self::Known(b)) => Question::Quotient.answer(a, b.into(), || a.over_positive(b)),
             (a, b) => {
                 a.div_exact(b).unwrap_or_else(|| Factor::Apply(Operator::Quotient, a, b).into())
             }

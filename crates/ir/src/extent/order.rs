@@ -1,6 +1,7 @@
 //! Proves inequalities between extents. What it says holds in every run; it misses some that do.
 
 use super::polynomial::{Monomial, Terms};
+use super::recent::Question;
 use super::{Extent, Factor, Operator};
 
 /// How many cases one proof may look at.
@@ -19,11 +20,15 @@ impl Extent {
     #[inline]
     pub fn is_at_most(self, other: impl Into<Self>) -> bool {
         let other = other.into();
+        let proof = || {
+            is_nonnegative(&Terms::from(other).minus(&self.into()), &mut { MOST_CASES })
+                .then_some(other)
+        };
         self.bounds()[1] <= other.bounds()[0]
             || self == other
             || (self.bounds()[0] <= other.bounds()[1]
                 && self.estimate() <= other.estimate()
-                && is_nonnegative(&Terms::from(other).minus(&self.into()), &mut { MOST_CASES }))
+                && Question::IsAtMost.ask(self, other, proof).is_some())
     }
 
     /// Whether it is at least `other` in every run.

@@ -4,7 +4,6 @@ use std::ops::Range;
 
 use super::direct::{Direct, DotProducts};
 use super::packed::{Packed, Resident};
-
 use super::shape::{Method, Shape};
 use super::walk::{LHS, RHS, Walk};
 use crate::kernels::{Kernels, MAX_ROWS, Strip};

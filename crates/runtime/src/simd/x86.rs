@@ -282,7 +282,7 @@ macro_rules! byte_dots {
                     }
                     hide(value)
                 };
-fn total(sums: $vector, shift: u32) -> $vector = {
+                fn total(sums: $vector, shift: u32) -> $vector = {
                     #[repr(align(64))]
                     struct Factors([[i16; 32]; 2]);
                     static FACTORS: Factors = Factors([[1; 32], [16; 32]]);

@@ -155,32 +155,34 @@ pub fn position(
 fn saturate(b: &mut Builder<'_>, x: ValueId, to: Type) -> ValueId {
     let magnitude_bits = width(to) - u32::from(is_signed(to));
     let limit = 2f64.powi(magnitude_bits as i32);
-    let [zero, least, beyond] =
-        [0.0, if is_signed(to) { -limit } else { 0.0 }, limit].map(|number| float(b, number, x));
-    // A float holds both ends of a narrow type, so a maximum and a minimum do.
+    let least = if is_signed(to) { -limit } else { 0.0 };
+    let zero = float(b, 0.0, x);
+
+    // A float holds both ends of a narrow type, so a maximum and a minimum do. The lower end is one
+    // that truncates to the least, since LLVM makes two instructions of a maximum with zero.
     if width(to) <= 16 {
-        let (greatest, mut kept) = (float(b, limit - 1.0, x), x);
+        let mut kept = x;
         if is_signed(to) {
             let is_number = arith::CmpF::build(b, x, x, CmpFPredicate::Ord);
             kept = arith::Select::build(b, is_number, x, zero);
         }
-        for (end, is_inside) in [(least, CmpFPredicate::Ogt), (greatest, CmpFPredicate::Olt)] {
+        for (end, is_inside) in
+            [(least - 0.5, CmpFPredicate::Ogt), (limit - 1.0, CmpFPredicate::Olt)]
+        {
+            let end = float(b, end, x);
             let is_inside = arith::CmpF::build(b, kept, end, is_inside);
             kept = arith::Select::build(b, is_inside, kept, end);
         }
         let wide = cast(b, arith::FPToSI::DEF, kept, Type::I32);
         return resize(b, wide, register_type(to), false);
     }
+    let [least, beyond] = [least, limit].map(|number| float(b, number, x));
     let is_low = arith::CmpF::build(b, x, least, CmpFPredicate::Olt);
     let fits = arith::CmpF::build(b, x, beyond, CmpFPredicate::Olt);
     let raised = arith::Select::build(b, is_low, least, x);
     let safe = arith::Select::build(b, fits, raised, zero);
-    let truncated = cast(
-        b,
-        if is_signed(to) { arith::FPToSI::DEF } else { arith::FPToUI::DEF },
-        safe,
-        register_type(to),
-    );
+    let truncation = if is_signed(to) { arith::FPToSI::DEF } else { arith::FPToUI::DEF };
+    let truncated = cast(b, truncation, safe, register_type(to));
     let is_high = arith::CmpF::build(b, x, beyond, CmpFPredicate::Oge);
     let greatest = int(b, (u64::MAX >> (64 - magnitude_bits)) as i64, truncated);
     arith::Select::build(b, is_high, greatest, truncated)
