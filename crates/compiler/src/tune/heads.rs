@@ -1,6 +1,6 @@
-//! Products with an operand that repeats each matrix of its batch, as attention does whose queries
-//! share heads of keys and values. The repeats become more rows of the other operand, so each
-//! matrix is read once, where it lies.
+//! Lets attention read its keys and values once, where they lie.
+
+use std::ops::RangeInclusive;
 
 use downhaul_builder::expr::resized;
 use downhaul_dialects::stablehlo as hlo;
@@ -8,11 +8,59 @@ use downhaul_ir::rewrite::Rewrite;
 use downhaul_ir::{Builder, Dense, Extent, Op, OpState, Type, Value, ValueId};
 
 use super::pairs::operand_axis;
-use crate::analysis::constants::splat_of;
+use crate::analysis::constants::{number_of, splat_of};
 use crate::analysis::other_axes;
 use crate::build;
-use crate::formula::is_view;
+use crate::cost::elements;
+use crate::formula::{is_pointwise, is_view};
 
+/// Moves a factor off a right operand that is in memory without it, to a left one that is being
+/// computed anyway.
+pub fn scale_rows(op: Op<'_>) -> Option<Rewrite> {
+    /// Such a factor makes nothing overflow, and hardly anything vanish.
+    const MILD: RangeInclusive<f64> = 1.0 / 1024.0..=1.0;
+    let dot = op.get::<hlo::DotGeneral>()?;
+    let (views, scaled) = through_views(dot.rhs());
+    let scaled = scaled.producer::<hlo::Multiply>()?;
+    let factor = number_of(scaled.rhs()).filter(|factor| MILD.contains(&factor.abs()))?;
+    let (own_views, rows) = through_views(dot.lhs());
+    let is_computed = |value: Value<'_>| value.op().is_some_and(is_pointwise);
+    let matrix = through_views(scaled.lhs()).1;
+    let pays = is_computed(rows)
+        && !is_computed(matrix)
+        && (matrix.ty().is_open() || elements(matrix.ty()) >= elements(rows.ty()));
+    if !pays || [rows, matrix].iter().any(|side| side.ty().element() != Type::F32) {
+        return None;
+    }
+    let [own_views, views] = [own_views, views]
+        .map(|all| Vec::from_iter(all.into_iter().map(|view| OpState::like(view, &[]))));
+    let (rows, rhs, product) = (rows.id, scaled.lhs().id, OpState::like(op, &[]));
+    Rewrite::with(move |b| {
+        let factor = build::splat(b, factor, rows);
+        let rows = hlo::Multiply::build(b, rows, factor);
+        let operands = [viewed(b, rows, own_views), viewed(b, rhs, views)];
+        b.create_value(OpState { operands: operands[..].into(), ..product })
+    })
+}
+
+/// The views that make `value`, the last first, and what they look at.
+fn through_views(mut value: Value<'_>) -> (Vec<Op<'_>>, Value<'_>) {
+    let mut views = Vec::new();
+    while let Some(view) = value.op().filter(|&op| is_view(op)) {
+        views.push(view);
+        value = view.operand(0);
+    }
+    (views, value)
+}
+
+fn viewed(b: &mut Builder<'_>, x: ValueId, views: Vec<OpState>) -> ValueId {
+    views
+        .into_iter()
+        .rfold(x, |x, view| b.create_value(OpState { operands: [x][..].into(), ..view }))
+}
+
+/// For an operand that repeats each matrix of its batch, as when queries share heads of keys and
+/// values. The repeats become more rows of the other operand.
 pub fn share(op: Op<'_>) -> Option<Rewrite> {
     let dot = op.get::<hlo::DotGeneral>()?;
     let mut numbers = dot.dot_dimension_numbers().clone();
@@ -102,8 +150,6 @@ impl Repeated {
             let factor = build::full(b, factor, b.ty(x));
             hlo::Multiply::build(b, x, factor)
         });
-        self.views
-            .into_iter()
-            .rfold(scaled, |x, view| b.create_value(OpState { operands: [x][..].into(), ..view }))
+        viewed(b, scaled, self.views)
     }
 }

@@ -32,6 +32,8 @@ use crate::{Optimization, Options};
 #[rustfmt::skip]
 const RULES: &[Rule] = &[
     Rule::new("share-heads", "Multiply by a repeated matrix once, with more rows", Local(heads::share)),
+    Rule::new("scale-rows", "Scale the rows of a product instead of a matrix that lies in memory",
+        Local(heads::scale_rows)),
     Rule::new("stream-weights", "Widen a matrix in registers if few rows multiply it",
         Costed(streaming::stream_matrix)),
     Rule::new("inline-products", "Generate loops for a product too small for the matrix library",

@@ -78,3 +78,21 @@ fn the_memory_of_attention_is_linear_in_its_length_at_any_head_size() {
         );
     }
 }
+
+#[test]
+fn keys_are_not_scaled_into_a_copy() {
+    let source = "
+    !keys = tensor<4096x64xf32>
+    !query = tensor<16x64xf32>
+    func.func @main(%q: !query, %k: !keys) -> tensor<16x4096xf32> {
+      %scale = stablehlo.constant dense<0.3> : !keys
+      %scaled = stablehlo.multiply %k, %scale : !keys
+      %rows = stablehlo.tanh %q : !query
+      %scores = stablehlo.dot_general %rows, %scaled, contracting_dims = [1] x [1] : (!query, !keys) -> tensor<16x4096xf32>
+      return %scores : tensor<16x4096xf32>
+    }";
+    let [mild, large] = ["0.3", "3.0e30"]
+        .map(|scale| planned_bytes(&source.replace("0.3", scale), Isa::host(), true));
+    // A factor that large could make the query overflow.
+    assert!(large - mild > 4096 * 64 * 3, "{mild} and {large} bytes");
+}
