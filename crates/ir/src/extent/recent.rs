@@ -37,8 +37,10 @@ impl Question {
         let key = (self, a, b);
         RECENT.with(|recent| {
             let entry = &recent[FixedState::default().hash_one(key) as usize % ENTRIES];
-            let answer =
-                entry.get().filter(|known| known.0 == key).map_or_else(work_out, |known| known.1);
+            if let Some((_, answer)) = entry.get().filter(|known| known.0 == key) {
+                return answer;
+            }
+            let answer = work_out();
             entry.set(Some((key, answer)));
             answer
         })

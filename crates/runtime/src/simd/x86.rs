@@ -28,13 +28,7 @@ unsafe fn store_words(vector: __m256, mut to: *mut f32, words: usize) {
             _mm_storeu_ps(to, rest);
             (rest, to) = (_mm256_extractf128_ps::<1>(vector), to.add(4));
         }
-        if words & 2 != 0 {
-            to.cast::<f64>().write_unaligned(_mm_cvtsd_f64(_mm_castps_pd(rest)));
-            (rest, to) = (_mm_movehl_ps(rest, rest), to.add(2));
-        }
-        if words & 1 != 0 {
-            _mm_store_ss(to, rest);
-        }
+        rest.store_first(to, words & 3);
     }
 }
 

@@ -174,7 +174,8 @@ impl Sweeps {
         let panels = panels.wrapping_add(number * panel_bytes).cast_const();
         let (rows, count) = (place.rows.len(), place.columns.len().div_ceil(layout.width()));
         let strips = rows.div_ceil(self.tiles.len());
-        let widest = 1 << (self.tiles[rows.div_ceil(strips) - 1].len() - 1);
+        let (height, widest) =
+            (rows / strips, 1 << (self.tiles[rows.div_ceil(strips) - 1].len() - 1));
         let mut sweep = Sweep {
             lhs: lhs_rows.as_ptr().cast(),
             out: out_rows.as_ptr().cast(),
@@ -194,7 +195,8 @@ impl Sweeps {
         let together = if strips == 1 && !self.widens() { widest } else { count };
         for some in pieces(0..count, together) {
             for steps in pieces(0..layout.steps(), self.pass) {
-                let [begin, end] = [steps.start, steps.end].map(|step| layout.bytes_before(step));
+                let (begin, end) =
+                    (layout.bytes_before(steps.start), layout.bytes_before(steps.end));
                 (sweep.steps, sweep.accumulate) = (steps.len(), steps.start > 0);
                 sweep.offsets = self.offsets.as_ptr().wrapping_add(steps.start);
                 let mut panel = some.start;
@@ -209,16 +211,22 @@ impl Sweeps {
                     (sweep.upcoming, sweep.column) =
                         (panels.wrapping_add(next), panel * CACHE_LINE);
                     // SAFETY: these rows, panels and steps lie within the block.
-                    unsafe { self.sweep(sweep, rows, across, scratch) };
+                    unsafe { self.sweep(sweep, [rows, height], across, scratch) };
                     panel += across;
                 }
             }
         }
     }
 
-    /// Takes `rows` through so many panels, in strips whose heights differ by one at most.
-    #[inline]
-    unsafe fn sweep(&self, mut sweep: Sweep, rows: usize, panels: usize, scratch: *mut u8) {
+    /// Takes `rows` through so many panels, in strips of `height` or of one more.
+    #[inline(always)]
+    unsafe fn sweep(
+        &self,
+        mut sweep: Sweep,
+        [rows, height]: [usize; 2],
+        panels: usize,
+        scratch: *mut u8,
+    ) {
         /// How far ahead of itself a single strip fetches.
         const AHEAD: usize = 2048;
         let pass_bytes = self.layout.bytes_before(sweep.steps);
@@ -234,24 +242,25 @@ impl Sweeps {
             let weights = room.at(scratch).cast_const();
             sweep = Sweep { weights, panel_bytes, upcoming: weights, pace: 0, ..sweep };
         } else if sweep.strips == 1 && (panels == 1 || pass_bytes > 4 * AHEAD) {
-            sweep.upcoming = sweep.weights.wrapping_add(AHEAD / panels);
+            sweep.upcoming = sweep.weights.wrapping_add(AHEAD >> panels.ilog2());
         }
-        let (height, taller) = (rows / sweep.strips, rows % sweep.strips);
-        for (height, strips) in [(height + 1, taller), (height, sweep.strips - taller)] {
-            if strips > 0 {
-                // SAFETY: guaranteed by the caller. Shorter tiles are at least as wide.
-                unsafe {
-                    self.tiles[height - 1][panels.ilog2() as usize](&Sweep { strips, ..sweep })
-                };
-                let done = height * strips;
-                (sweep.lhs, sweep.out) =
-                    (sweep.lhs.wrapping_add(done), sweep.out.wrapping_add(done));
-                sweep.groups = sweep
-                    .groups
-                    .map(|first| first.wrapping_add(done * sweep.steps / Blocks::GROUP));
-                sweep.upcoming =
-                    sweep.upcoming.wrapping_add(strips * sweep.pace * pass_bytes / CACHE_LINE);
+        // Shorter tiles are at least as wide.
+        let tile = |height: usize| self.tiles[height - 1][panels.ilog2() as usize];
+        let (strips, taller) = (sweep.strips, rows - height * sweep.strips);
+        if taller > 0 {
+            sweep.strips = taller;
+            // SAFETY: guaranteed by the caller.
+            unsafe { tile(height + 1)(&sweep) };
+            let done = (height + 1) * taller;
+            (sweep.lhs, sweep.out) = (sweep.lhs.wrapping_add(done), sweep.out.wrapping_add(done));
+            for first in &mut sweep.groups {
+                *first = first.wrapping_add(done * sweep.steps / Blocks::GROUP);
             }
+            sweep.upcoming =
+                sweep.upcoming.wrapping_add(taller * sweep.pace * pass_bytes / CACHE_LINE);
+            sweep.strips = strips - taller;
         }
+        // SAFETY: guaranteed by the caller.
+        unsafe { tile(height)(&sweep) };
     }
 }
