@@ -33,7 +33,7 @@ class Chat:
     """One compiled model reads each question whole, and then writes a token at a time."""
 
     def __init__(self, folder: Path) -> None:
-        self.session = downhaul.InferenceSession(folder / "model.onnx")
+        self.session = downhaul.InferenceSession(folder / "model.onnx", append_in_place=True)
         self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         self.seen = 0
         self.cache = {

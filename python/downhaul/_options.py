@@ -157,6 +157,7 @@ class Settings(NamedTuple):
     weights: str | None
     flush_subnormals: bool
     dimensions: list[tuple[str, int]]
+    append_in_place: bool
 
 
 def own_copy(options: object) -> SessionOptions:
@@ -183,6 +184,7 @@ def settle(
     seed: int | None,
     entry: str | None,
     weights: str | os.PathLike[str] | None,
+    append_in_place: bool,
 ) -> Settings:
     if options.enable_profiling:
         warnings.warn("downhaul writes no profile; use `downhaul explain`", stacklevel=3)
@@ -195,6 +197,7 @@ def settle(
         weights=None if weights is None else os.fspath(weights),
         flush_subnormals=options._entries.get(_FLUSH_SUBNORMALS) == "1",
         dimensions=list(options._dimensions.items()),
+        append_in_place=bool(append_in_place),
     )
 
 

@@ -51,6 +51,7 @@ class InferenceSession:
         seed: int | None = None,
         entry: str | None = None,
         weights: str | os.PathLike[str] | None = None,
+        append_in_place: bool = False,
         disabled_optimizers: Sequence[str] | set[str] | None = None,
         enable_fallback: bool | int = True,
     ) -> None:
@@ -63,23 +64,25 @@ class InferenceSession:
             seed: makes the sequence of runs draw the same random numbers each time.
             entry: the function of a StableHLO module to run.
             weights: a `.safetensors` or `.npz` file with the weights that the model only names.
+            append_in_place: makes a decoder return its caches as longer views of the same memory.
         """
         # The command line has no use for NumPy, and starts sooner without it.
-        from downhaul import _arrays
+        from downhaul import _arrays, _caches
 
         self._options = _options.own_copy(sess_options)
-        settings = _options.settle(self._options, threads, seed, entry, weights)
+        settings = _options.settle(self._options, threads, seed, entry, weights, append_in_place)
         _options.check_providers(providers)
         self._source = source = _source(path_or_bytes)
         self._native = _interruptibly(lambda: _native.Session(source, settings, _arrays.dtype_of))
-        inputs = self._native.inputs()
+        self._caches = caches = _caches.Caches(self._native) if append_in_place else None
+        inputs = caches.inputs if caches else self._native.inputs()
         made_up = {f"{name}.{axis}" for name, _, sizes in inputs for axis in range(len(sizes))}
         self._inputs, self._outputs = (
             [
                 NodeArg(name, _arrays.onnx_type(ty), _shape(sizes, made_up))
                 for name, ty, sizes in all
             ]
-            for all in (inputs, self._native.outputs())
+            for all in (inputs, caches.outputs if caches else self._native.outputs())
         )
         self._input_names = [value.name for value in self._inputs]
         self._input_count = len(set(self._input_names))
@@ -107,7 +110,11 @@ class InferenceSession:
             found = type(run_options).__name__
             raise TypeError(f"`run_options`: expected a downhaul.RunOptions, found a {found}")
         stop = run_options._stop if run_options else None
-        outputs = self._native.run(values, self._convert, stop, _is_main_thread())
+
+        def run(values: Sequence[object]) -> "list[np.ndarray]":
+            return self._native.run(values, self._convert, stop, _is_main_thread())
+
+        outputs = self._caches.run(values, run) if self._caches else run(values)
         return [outputs[position] for position in wanted] if wanted else outputs
 
     def get_inputs(self) -> list[NodeArg]:

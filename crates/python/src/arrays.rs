@@ -1,6 +1,6 @@
 //! NumPy's arrays as tensors and tensors as arrays, in the same memory.
 
-use std::{ptr, slice};
+use std::ptr;
 
 use downhaul::{Bytes, ElementType, Tensor, TensorError, TensorType};
 use numpy::npyffi::{self, NPY_ARRAY_WRITEABLE, NpyTypes, PY_ARRAY_API};
@@ -28,14 +28,33 @@ pub unsafe fn borrow(
     array: &Bound<'_, PyUntypedArray>,
     element: ElementType,
 ) -> Result<Tensor, TensorError> {
-    let data: &'static [u8] = match array.len() * array.dtype().itemsize() {
-        0 => &[],
-        // SAFETY: a contiguous array holds that many bytes, and the caller keeps it alive.
-        bytes => unsafe {
-            slice::from_raw_parts((*array.as_array_ptr()).fields.data.cast(), bytes)
-        },
-    };
+    // SAFETY: guaranteed by the caller.
+    let data: &'static [u8] = unsafe { &*memory_of(array) };
     Tensor::new(TensorType::new(element, array.shape()), Bytes::from_owner(data))
+}
+
+/// A tensor that a run may overwrite.
+///
+/// # Safety
+/// As for [`borrow`]. The array must be writable, and nothing else may use it meanwhile.
+pub unsafe fn lend(
+    array: &Bound<'_, PyUntypedArray>,
+    element: ElementType,
+) -> Result<Tensor, TensorError> {
+    // SAFETY: guaranteed by the caller.
+    let data = unsafe { &mut *memory_of(array) };
+    Tensor::new(TensorType::new(element, array.shape()), Bytes::lent(data))
+}
+
+pub fn memory_of(array: &Bound<'_, PyUntypedArray>) -> *mut [u8] {
+    match array.len() * array.dtype().itemsize() {
+        0 => &mut [],
+        // SAFETY: the array is alive. A contiguous one holds that many bytes.
+        bytes => ptr::slice_from_raw_parts_mut(
+            unsafe { (*array.as_array_ptr()).fields.data.cast() },
+            bytes,
+        ),
+    }
 }
 
 /// A writable array that owns `tensor`. Its elements must be as large as those of `dtype`.

@@ -9,7 +9,7 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use downhaul::graph::Importer;
-use downhaul::{Bytes, CompiledProgram, Executable, Module, Options};
+use downhaul::{Bytes, Cache, CompiledProgram, Executable, Module, Options};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 
@@ -28,6 +28,7 @@ pub struct Settings {
     weights: Option<PathBuf>,
     flush_subnormals: bool,
     dimensions: Vec<(String, usize)>,
+    append_in_place: bool,
 }
 
 pub enum Refusal {
@@ -43,9 +44,11 @@ impl<Cause: Into<downhaul::Error>> From<Cause> for Refusal {
     }
 }
 
-pub fn open(source: Source, settings: &Settings) -> Result<Executable, Refusal> {
+pub fn open(source: Source, settings: &Settings) -> Result<(Executable, Vec<Cache>), Refusal> {
     let module = match source {
-        Source::Path(path) if has_extension(&path, "dhl") => return settings.load(&path),
+        Source::Path(path) if has_extension(&path, "dhl") => {
+            return Ok((settings.load(&path)?, Vec::new()));
+        }
         Source::Path(path) if has_extension(&path, "onnx") => settings.importer().load(path)?,
         Source::Path(path) if has_extension(&path, "json") => settings.importer().load(path)?,
         Source::Path(path) => {
@@ -57,7 +60,10 @@ pub fn open(source: Source, settings: &Settings) -> Result<Executable, Refusal> 
         Source::Bytes(bytes) => settings.read("<bytes>", Bytes::from_owner(bytes))?,
     };
     module.require_high_level()?;
-    let executable = module.compile(&settings.options()?)?;
+    let compiled = match settings.append_in_place {
+        true => module.compile_appending(&settings.options()?)?,
+        false => (module.compile(&settings.options()?)?, Vec::new()),
+    };
     drop(module);
     // The compiler's freed memory would stay with the process, which is now going to run for long.
     #[cfg(target_env = "gnu")]
@@ -65,7 +71,7 @@ pub fn open(source: Source, settings: &Settings) -> Result<Executable, Refusal> 
     unsafe {
         libc::malloc_trim(0)
     };
-    Ok(executable)
+    Ok(compiled)
 }
 
 fn has_extension(path: &Path, wanted: &str) -> bool {
@@ -112,6 +118,11 @@ impl Settings {
             let message = "the entry, the dimensions and the arithmetic of a compiled program are \
                            fixed; give those options to `downhaul compile`";
             return Err(Refusal::Argument(message.into()));
+        }
+        if self.append_in_place {
+            return Err(Refusal::Argument(
+                "`append_in_place` needs the model itself, not a compiled program".into(),
+            ));
         }
         Ok(CompiledProgram::open(path)?.load(&self.options()?)?)
     }

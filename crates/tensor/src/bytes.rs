@@ -31,6 +31,8 @@ enum Storage {
     Mapped(Mmap),
     /// Other memory that we may only read.
     Borrowed(Box<dyn AsRef<[u8]> + Send + Sync>),
+    /// Other memory that we may write too.
+    Lent(&'static mut [u8]),
 }
 
 impl Drop for Storage {
@@ -49,6 +51,12 @@ impl Bytes {
             range: 0..owner.as_ref().len(),
             storage: Arc::new(Storage::Borrowed(Box::new(owner))),
         }
+    }
+
+    /// Works in `memory` itself for as long as no clone shares it.
+    #[doc(hidden)]
+    pub fn lent(memory: &'static mut [u8]) -> Self {
+        Self { range: 0..memory.len(), storage: Arc::new(Storage::Lent(memory)) }
     }
 
     /// Shares a part of these bytes.
@@ -93,7 +101,7 @@ impl Bytes {
     pub fn settled(&self) -> Result<Self, AllocError> {
         const MOST_BYTES: usize = 1 << 20;
         let is_copied = matches!(*self.storage, Storage::Mapped(_)) && self.len() <= MOST_BYTES;
-        let settled = if is_copied { self.moved()? } else { self.clone() };
+        let settled = if is_copied { BytesMut::copy_of(self)?.into() } else { self.clone() };
         self.release_file();
         Ok(settled)
     }
@@ -118,8 +126,10 @@ impl Bytes {
     }
 
     /// Makes these `len` bytes of any values that nothing shares, if possible in the same buffer.
+    /// If they are that already, they stay as they are.
     pub(crate) fn resize(&mut self, len: usize) -> Result<(), AllocError> {
         match Arc::get_mut(&mut self.storage) {
+            Some(Storage::Owned { .. } | Storage::Lent(_)) if len == self.range.len() => {}
             Some(Storage::Owned { buffer, .. }) if len <= buffer.len() => self.range = 0..len,
             _ => *self = Self::recycled(len, recycle::with_room(len))?,
         }
@@ -127,7 +137,7 @@ impl Bytes {
     }
 
     pub(crate) fn is_exclusive(&mut self) -> bool {
-        matches!(Arc::get_mut(&mut self.storage), Some(Storage::Owned { .. }))
+        matches!(Arc::get_mut(&mut self.storage), Some(Storage::Owned { .. } | Storage::Lent(_)))
     }
 
     /// The bytes for writing, copied first if they are shared or borrowed.
@@ -137,6 +147,7 @@ impl Bytes {
         }
         match Arc::get_mut(&mut self.storage) {
             Some(Storage::Owned { buffer, .. }) => &mut buffer[self.range.clone()],
+            Some(Storage::Lent(memory)) => &mut memory[self.range.clone()],
             _ => unreachable!("a fresh copy is owned and not shared"),
         }
     }
@@ -150,6 +161,7 @@ impl Deref for Bytes {
         match &*self.storage {
             Storage::Owned { buffer, .. } => &buffer[self.range.clone()],
             Storage::Mapped(file) => &file[self.range.clone()],
+            Storage::Lent(memory) => &memory[self.range.clone()],
             Storage::Borrowed(owner) => &(**owner).as_ref()[self.range.clone()],
         }
     }

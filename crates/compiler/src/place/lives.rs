@@ -37,7 +37,7 @@ pub fn handovers(plan: &Placement<'_>, arguments: usize, results: usize) -> Vec<
     };
     let pairs = copies.into_iter().filter_map(|(time, from, to)| {
         let is_handover = (lives.spans[from]?.1, lives.spans[to]?.0) == (time, time)
-            && plan.buffers[from].bytes.known() > Some(INLINE_COPY_BYTES);
+            && plan.buffers[from].bytes.known().is_none_or(|bytes| bytes > INLINE_COPY_BYTES);
         let pair = [position(from, 1, arguments)?, position(to, 1 + arguments, results)?];
         is_handover.then_some(pair.map(|position| position as i64))
     });

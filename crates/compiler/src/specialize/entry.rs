@@ -6,6 +6,8 @@ use downhaul_dialects::downhaul::Checkpoint;
 use downhaul_dialects::func::Func;
 use downhaul_ir::{Diagnostic, Diagnostics, Module, Op, Verified, listed, verify};
 
+use super::Cache;
+
 const COPY_SUFFIX: &str = ".entry";
 
 /// A function, with the module that holds it. Clones are cheap.
@@ -15,13 +17,14 @@ pub struct Entry {
     pub(super) name: String,
     /// How many of its last arguments are weights.
     pub(super) deferred_weights: usize,
+    pub(super) caches: Vec<Cache>,
 }
 
 impl Entry {
     /// See [`find_entry`].
     pub fn find(module: Arc<Verified>, name: Option<&str>) -> Result<Self, Diagnostics> {
         let name = find_entry(&module, name)?.sym_name().into();
-        Ok(Self { module, name, deferred_weights: 0 })
+        Ok(Self { module, name, deferred_weights: 0, caches: Vec::new() })
     }
 
     pub fn module(&self) -> &Arc<Verified> {

@@ -5,6 +5,7 @@
 //! size is a constant or an expression in symbols, and what the ops need of those is checked.
 
 mod admit;
+mod caches;
 mod entry;
 mod flatten;
 mod promises;
@@ -22,6 +23,7 @@ use downhaul_ir::{Diagnostic, Diagnostics, Verified};
 use downhaul_tensor::{TensorType, Weights};
 
 pub use self::admit::admit;
+pub use self::caches::{Cache, Growth};
 pub use self::entry::{Entry, find_entry, functions, unused_name};
 pub use self::flatten::flatten;
 pub use self::promises::without_promises;
@@ -40,6 +42,8 @@ pub struct Known<'a> {
     pub weights: &'a Weights,
     /// Whether the weights that the program names become its last arguments instead.
     pub defers_weights: bool,
+    /// Whether the caller passes [caches](Cache) with room to spare.
+    pub caches_have_room: bool,
 }
 
 impl Known<'_> {
@@ -49,6 +53,7 @@ impl Known<'_> {
         input_types: None,
         weights: Weights::NONE,
         defers_weights: false,
+        caches_have_room: false,
     };
 }
 
@@ -64,6 +69,9 @@ pub fn specialize(program: &Arc<Verified>, known: Known<'_>) -> Result<Entry, Di
     }
     entry = refine::bind_sizes(entry, known.input_types.unwrap_or_default())?;
     entry = sizes::settle(entry)?;
+    if known.caches_have_room {
+        entry = caches::give_room(entry)?;
+    }
     if known.defers_weights {
         entry = weights::defer(entry)?;
     }

@@ -9,7 +9,7 @@ use downhaul_reference::host_type;
 use downhaul_tensor::TensorType;
 use foldhash::HashMap;
 
-use super::Entry;
+use super::{Cache, Entry};
 
 #[derive(Clone, Debug)]
 pub struct Signature {
@@ -19,6 +19,7 @@ pub struct Signature {
     /// Those that were deferred. They are passed after the inputs.
     pub weights: Vec<Parameter>,
     pub outputs: Vec<Parameter>,
+    pub caches: Vec<Cache>,
 }
 
 #[derive(Clone, Debug)]
@@ -53,7 +54,13 @@ impl Entry {
         let weights = inputs.split_off(inputs.len() - self.deferred_weights);
         let output_names = names(function.res_attrs(), function.outputs().len(), "result");
         let outputs = parameters(output_names, function.outputs())?;
-        Ok(Signature { name: self.name.clone(), inputs, weights, outputs })
+        Ok(Signature {
+            name: self.name.clone(),
+            inputs,
+            weights,
+            outputs,
+            caches: self.caches.clone(),
+        })
     }
 }
 

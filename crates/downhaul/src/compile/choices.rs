@@ -17,6 +17,7 @@ impl Options {
             input_types: self.input_types.as_deref(),
             weights: &self.weights,
             defers_weights: false,
+            caches_have_room: false,
         }
     }
 

@@ -6,7 +6,7 @@ mod disabled;
 mod lower;
 mod polymorphic;
 
-use downhaul_compiler::specialize::specialize;
+use downhaul_compiler::specialize::{Cache, Known, specialize};
 use downhaul_target::Target;
 
 pub use self::polymorphic::Polymorphic;
@@ -30,12 +30,27 @@ impl Module {
             let interpreted = Interpreted::new(entry, options.for_reference(self))?;
             return Ok(Executable::interpreted(signature, interpreted));
         }
+        Ok(self.compile_natively(options.known(), options)?.0)
+    }
+
+    /// For the Python package. The signature is that of a program whose [`Cache`]s have room.
+    #[doc(hidden)]
+    pub fn compile_appending(&self, options: &Options) -> Result<(Executable, Vec<Cache>)> {
+        self.compile_natively(Known { caches_have_room: true, ..options.known() }, options)
+    }
+
+    fn compile_natively(
+        &self,
+        known: Known<'_>,
+        options: &Options,
+    ) -> Result<(Executable, Vec<Cache>)> {
         let target = match options.cpu {
             Some(cpu) => cpu.require().map(|_| cpu.target())?,
             None => cpu::default_target()?,
         };
-        codegen::with_lowered(self, options.known(), target, options, |signature, lowered| {
-            Executable::native(signature.into(), lowered.load(options)?)
+        codegen::with_lowered(self, known, target, options, |mut signature, lowered| {
+            let caches = std::mem::take(&mut signature.caches);
+            Ok((Executable::native(signature.into(), lowered.load(options)?)?, caches))
         })
     }
 

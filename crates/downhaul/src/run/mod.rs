@@ -114,13 +114,23 @@ impl Executable {
     ///
     /// Afterwards the values of the inputs are unspecified, except of those that a clone shares.
     pub fn run_reusing(&self, inputs: &mut [Tensor], outputs: &mut [Tensor]) -> Result<()> {
+        self.run_reusing_until(inputs, outputs, &AtomicBool::new(false))
+    }
+
+    /// [`run_reusing`](Self::run_reusing), which ends early as [`run_until`](Self::run_until) does.
+    pub fn run_reusing_until(
+        &self,
+        inputs: &mut [Tensor],
+        outputs: &mut [Tensor],
+        stop: &AtomicBool,
+    ) -> Result<()> {
         match &self.backend {
             Backend::Native(native) => {
                 self.check(inputs, outputs)?;
-                native.run_reusing(&self.signature, inputs, outputs)
+                native.run_reusing(&self.signature, inputs, outputs, stop)
             }
             #[cfg(feature = "compiler")]
-            Backend::Reference(_) => self.run_into(inputs, outputs),
+            Backend::Reference(_) => self.run_until(inputs, outputs, stop),
         }
     }
 

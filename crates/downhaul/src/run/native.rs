@@ -67,15 +67,12 @@ impl Native {
     ) -> Result<Self> {
         let target = Target { caches: Caches::host(), ..target };
         let loaded = Loaded::new(&code.program, target, &options.all_handlers());
-        let mut handovers = code.handovers.clone();
-        // An open output gets its memory only during the run.
-        handovers.retain(|&[_, output]| !code.program.sizes.is_open(output));
         Ok(Self {
             code: loaded.map_err(|problem| Error::new("load", problem.to_string()))?,
             code_bytes: code.program.objects.iter().map(Vec::len).sum(),
             weights,
             constants: code.constants.clone(),
-            handovers,
+            handovers: code.handovers.clone(),
             pool: Pool::shared(options.thread_count()),
             #[cfg(feature = "compiler")]
             source: None,
@@ -108,19 +105,21 @@ impl Native {
         signature: &Signature,
         inputs: &mut [Tensor],
         outputs: &mut [Tensor],
+        stop: &AtomicBool,
     ) -> Result<()> {
         let mut handovers = SmallVec::<[_; 64]>::from_slice(&self.handovers);
         // An argument beyond the inputs is a weight.
         handovers.retain(|&mut [input, output]| {
-            inputs
-                .get_mut(input)
-                .is_some_and(|tensor| tensor.is_exclusive() && tensor.ty() == outputs[output].ty())
+            let are_alike =
+                |from: &Parameter, to: &Parameter| from.ty == to.ty && from.open == to.open;
+            inputs.get_mut(input).is_some_and(Tensor::is_exclusive)
+                && are_alike(&signature.inputs()[input], &signature.outputs()[output])
         });
         for &[input, output] in &handovers {
             mem::swap(&mut inputs[input], &mut outputs[output]);
         }
         let arguments = Arguments::Tensors { signature, inputs, outputs };
-        Run { native: self, arguments, handovers: &handovers }.until(&AtomicBool::new(false))
+        Run { native: self, arguments, handovers: &handovers }.until(stop)
     }
 
     fn explain(&self, failure: RunError) -> Error {
@@ -211,8 +210,12 @@ impl Caller for Run<'_, '_> {
     }
 
     fn input(&self, index: usize) -> Option<(&str, &[usize])> {
-        let Arguments::Tensors { signature, inputs, .. } = &self.arguments else { return None };
-        Some((signature.inputs().get(index)?.name(), inputs[index].shape()))
+        let Arguments::Tensors { signature, inputs, outputs } = &self.arguments else {
+            return None;
+        };
+        let name = signature.inputs().get(index)?.name();
+        let handed = self.handovers.iter().find(|&&[input, _]| input == index);
+        Some((name, handed.map_or(&inputs[index], |&[_, output]| &outputs[output]).shape()))
     }
 
     fn allocate(&mut self, output: usize, shape: &[usize]) -> Result<*mut [u8], RunError> {

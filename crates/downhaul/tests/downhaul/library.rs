@@ -91,6 +91,24 @@ fn an_input_is_updated_in_place_unless_something_still_needs_it() {
 }
 
 #[test]
+fn an_input_of_an_open_size_is_updated_in_place_too() {
+    let text = "func.func @main(%x: tensor<{n}xi32>, %u: tensor<2xi32>, %i: tensor<i32>) -> tensor<{n}xi32> {
+      %y = stablehlo.dynamic_update_slice %x, %u, %i : (tensor<{n}xi32>, tensor<2xi32>, tensor<i32>) -> tensor<{n}xi32>
+      return %y : tensor<{n}xi32>
+    }";
+    let executable = Module::parse(text).unwrap().compile(&Options::new()).unwrap();
+    let mut outputs = executable.allocate_outputs().unwrap();
+    for length in [500, 5] {
+        let ones = Tensor::from_slice([length], &vec![1; length]).unwrap();
+        let mut inputs = [ones, pair(7), Tensor::from_slice([], &[3]).unwrap()];
+        let address = inputs[0].bytes().as_ptr();
+        executable.run_reusing(&mut inputs, &mut outputs).unwrap();
+        assert_eq!((outputs[0].shape(), outputs[0].bytes().as_ptr()), (&[length][..], address));
+        assert_eq!(outputs[0].as_slice::<i32>().unwrap()[..5], [1, 1, 1, 7, -7]);
+    }
+}
+
+#[test]
 fn a_polymorphic_program_takes_any_shape_and_keeps_its_recent_specializations() {
     let double = Polymorphic::new(Module::parse(DOUBLE).unwrap(), Options::new()).capacity(2);
     let code = |length| double.specialize([&TensorType::new(ElementType::I32, [length])]).unwrap();
