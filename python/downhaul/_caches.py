@@ -38,6 +38,8 @@ class Caches:
             for side, all in enumerate([native.inputs(), native.outputs()])
         )
         self._dtypes = [_arrays.dtype_of(element) for _, element, _ in self.inputs]
+        self._grows_with = {tuple(cache.grows_with) for cache in self._caches if cache.grows_with}
+        self._fixed_growth = max(cache.fixed_growth for cache in self._caches)
         # The views to which nothing has been appended yet, by the `id` of the first.
         self._latest: dict[int, _Returned] = {}
 
@@ -57,7 +59,8 @@ class Caches:
                 name, _, sizes = self.inputs[cache.data[0]]
                 found = f"{lengths[cache.length[0]]} in an earlier cache, but {length}"
                 raise InvalidArgument(f"`{sizes[cache.axis]}` is {found} in `{name}`", "input")
-        needed = max(lengths.values()) + max(self._growth(values, cache) for cache in self._caches)
+        added = [self._checked(values, input).shape[axis] for input, axis in self._grows_with]
+        needed = max(lengths.values()) + max([self._fixed_growth, *added])
         for cache, room in zip(self._caches, self._rooms(pasts, needed), strict=True):
             values[cache.data[0]] = room
         results = run(values + [np.empty((length, 0), np.int8) for length in lengths.values()])
@@ -76,12 +79,6 @@ class Caches:
             message = f"input `{name}`: expected the shape {sizes}, found {list(value.shape)}"
             raise InvalidArgument(message, "input")
         return value
-
-    def _growth(self, values: list[Any], cache: Cache) -> int:
-        if cache.grows_with is None:
-            return cache.fixed_growth
-        input, axis = cache.grows_with
-        return int(self._checked(values, input).shape[axis])
 
     def _rooms(self, pasts: list[np.ndarray], needed: int) -> list[np.ndarray]:
         """Only the first run to continue some views appends to them; any other gets a copy."""

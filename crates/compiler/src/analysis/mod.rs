@@ -67,3 +67,11 @@ pub fn is_control_flow(op: Op<'_>) -> bool {
 pub fn asks_for_highest_precision(dot: DotGeneral<'_>) -> bool {
     dot.precision_config().contains(&Precision::Highest)
 }
+
+/// The value that `value` is made of, down the first operands of the ops that `passes` accepts.
+pub fn beneath<'m>(mut value: Value<'m>, passes: impl Fn(Op<'m>) -> bool) -> Value<'m> {
+    while let Some(op) = value.op().filter(|&op| passes(op)) {
+        value = op.operand(0);
+    }
+    value
+}

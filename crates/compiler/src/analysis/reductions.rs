@@ -4,7 +4,7 @@ use downhaul_dialects::stablehlo as hlo;
 use downhaul_ir::{Block, Extent, Extents, Op, Traits, Value};
 
 use super::constants::number_of;
-use super::other_axes;
+use super::{beneath, other_axes};
 use crate::formula::is_view;
 
 /// How many elements go into each result.
@@ -26,11 +26,9 @@ pub fn combiners(body: Block<'_>) -> Option<Vec<Op<'_>>> {
 }
 
 /// Whether it makes no difference how often `init` enters a reduction by `op`.
-pub fn is_repeatable(op: Op<'_>, mut init: Value<'_>) -> bool {
+pub fn is_repeatable(op: Op<'_>, init: Value<'_>) -> bool {
     // Constants may not have been folded, and these ops keep a zero or a one.
-    while let Some(source) = init.op().filter(|&op| is_view(op) || op.is::<hlo::Convert>()) {
-        init = source.operand(0);
-    }
+    let init = beneath(init, |op| is_view(op) || op.is::<hlo::Convert>());
     match op.def() {
         def if def == hlo::Multiply::DEF => number_of(init) == Some(1.0),
         def if def == hlo::Add::DEF || def == hlo::Xor::DEF => number_of(init) == Some(0.0),

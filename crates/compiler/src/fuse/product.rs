@@ -159,10 +159,7 @@ fn element_of(dot: Op<'_>) -> Element {
         _ if let Some(dot) = dot.get::<PackedDot>() => dot.element(),
         _ if dot.is::<PairedDot>() => Element::I16Pairs,
         _ if dot.is::<PairedBf16Dot>() => Element::Bf16Pairs,
-        element if element == Type::F64 => Element::F64,
-        element if element.is_float() => Element::F32,
-        element if element.is_unsigned() => Element::U8,
-        _ => Element::I8,
+        element => Element::of_rows(element),
     }
 }
 

@@ -9,7 +9,7 @@ use downhaul_ir::{Builder, Dense, Extent, Op, OpState, Type, Value, ValueId};
 
 use super::pairs::operand_axis;
 use crate::analysis::constants::{number_of, splat_of};
-use crate::analysis::other_axes;
+use crate::analysis::{beneath, other_axes};
 use crate::build;
 use crate::cost::elements;
 use crate::formula::{is_pointwise, is_view};
@@ -25,7 +25,7 @@ pub fn scale_rows(op: Op<'_>) -> Option<Rewrite> {
     let factor = number_of(scaled.rhs()).filter(|factor| MILD.contains(&factor.abs()))?;
     let (own_views, rows) = through_views(dot.lhs());
     let is_computed = |value: Value<'_>| value.op().is_some_and(is_pointwise);
-    let matrix = through_views(scaled.lhs()).1;
+    let matrix = beneath(scaled.lhs(), is_view);
     let pays = is_computed(rows)
         && !is_computed(matrix)
         && (matrix.ty().is_open() || elements(matrix.ty()) >= elements(rows.ty()));

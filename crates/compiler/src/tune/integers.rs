@@ -10,6 +10,7 @@ use downhaul_target::Target;
 
 use super::products::{Product, highest_precision};
 use super::{pairs, streaming};
+use crate::analysis::beneath;
 use crate::analysis::constants::int_of;
 use crate::build;
 use crate::formula::is_view;
@@ -84,10 +85,8 @@ fn converted_at_source(b: &mut Builder<'_>, mut value: ValueId, element: Type) -
 
 /// The values that an integer can take, looking back through at most `steps` ops that compute.
 /// Exporters widen quantized operands and subtract their zero points before they multiply.
-fn range(mut value: Value<'_>, steps: u32) -> RangeInclusive<i128> {
-    while let Some(view) = value.op().filter(|&op| is_view(op)) {
-        value = view.operand(0);
-    }
+fn range(value: Value<'_>, steps: u32) -> RangeInclusive<i128> {
+    let value = beneath(value, is_view);
     let element = value.ty().element();
     let count = 1i128 << element.bits().unwrap_or(64);
     let least = if element.is_unsigned() || element == Type::I1 { 0 } else { -count / 2 };

@@ -7,6 +7,7 @@ use downhaul_dialects::stablehlo::{self as hlo, DotDimensionNumbers};
 use downhaul_ir::{Builder, Extent, Extents, Op, OpState, Type, Value, ValueId};
 use downhaul_tensor::FloatFormat;
 
+use crate::analysis::beneath;
 use crate::analysis::constants::int_of;
 use crate::build;
 use crate::formula::is_view;
@@ -17,7 +18,7 @@ pub fn axes(operands: [Value<'_>; 2], numbers: &DotDimensionNumbers) -> Option<[
     let [left, right] = numbers.depths();
     let summed = left.iter().zip(right).map(|(&left, &right)| [left as usize, right as usize]);
     let possible = summed.filter(|axes| !operands[0].extents()[axes[0]].is_open()).filter(|axes| {
-        (0..2).all(|side| !views_windows(source(operands[side], axes[side], |_, _| {}).0))
+        (0..2).all(|side| windows_of(source(operands[side], axes[side], |_, _| {}).0).is_none())
     });
     possible.max_by_key(|axes| operands[0].shape()[axes[0]])
 }
@@ -101,9 +102,7 @@ pub fn operand_axis(op: Op<'_>, axis: usize) -> Option<usize> {
     amounts.iter().all(|amounts| amounts[axis] == 0).then_some(axis)
 }
 
-fn views_windows(mut value: Value<'_>) -> bool {
-    while let Some(view) = value.op().filter(|&op| is_view(op) && !op.is::<Windows>()) {
-        value = view.operand(0);
-    }
-    value.producer::<Windows>().is_some()
+/// The windows of a convolution, if `value` is a view of them.
+pub fn windows_of(value: Value<'_>) -> Option<Windows<'_>> {
+    beneath(value, |op| is_view(op) && !op.is::<Windows>()).producer()
 }

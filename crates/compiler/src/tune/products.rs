@@ -9,7 +9,7 @@ use downhaul_target::Target;
 
 use super::pairs;
 use crate::analysis::constants::int_of;
-use crate::analysis::other_axes;
+use crate::analysis::{beneath, other_axes};
 use crate::build;
 use crate::build::dot::sum_of_products;
 use crate::cost::products::Sizes;
@@ -148,11 +148,8 @@ pub fn bf16_in_pairs(op: Op<'_>, target: &Target) -> Option<Rewrite> {
 }
 
 /// Whether a value comes from arithmetic, as weights do not.
-fn is_computed(mut value: Value<'_>) -> bool {
-    while let Some(op) = value.op().filter(|&op| is_view(op) || op.is::<hlo::Convert>()) {
-        value = op.operand(0);
-    }
-    value.op().is_some_and(is_pointwise)
+fn is_computed(value: Value<'_>) -> bool {
+    beneath(value, |op| is_view(op) || op.is::<hlo::Convert>()).op().is_some_and(is_pointwise)
 }
 
 /// The attribute by which a dot tells the library to add up its very products, which Winograd's

@@ -59,8 +59,7 @@ op! {
         result "The result holds every window that fits." => |op| inferred_exactly(*op),
     }
 
-
-/// The exponential of floats of which none is above zero. It takes a quarter fewer instructions.
+    /// The exponential of floats of which none is above zero. It takes a quarter fewer instructions.
     "downhaul.exp_nonpositive" ExpNonpositive(operand: FLOATS) -> (result: FLOATS)
     traits(PURE, ELEMENTWISE)
     syntax "$operand $attrs : $type(operand, result)"

@@ -118,11 +118,10 @@ op! {
 
 impl PackedDot<'_> {
     pub fn element(self) -> Element {
-        match self.lhs().ty().element() {
-            _ if !self.groups().is_empty() => Element::ScaledI8,
-            element if element.is_float() => Element::F32,
-            element if element.is_unsigned() => Element::U8,
-            _ => Element::I8,
+        if self.groups().is_empty() {
+            Element::of_rows(self.lhs().ty().element())
+        } else {
+            Element::ScaledI8
         }
     }
 

@@ -190,6 +190,16 @@ impl Pipeline<'_> {
 }
 
 impl Element {
+    /// Of a product whose rows are plain numbers of this type.
+    pub fn of_rows(element: Type) -> Self {
+        match element {
+            _ if element == Type::F64 => Self::F64,
+            _ if element.is_float() => Self::F32,
+            _ if element.is_unsigned() => Self::U8,
+            _ => Self::I8,
+        }
+    }
+
     /// The element types of the left operand and of the sums.
     fn types(self) -> (Type, Type) {
         match self {

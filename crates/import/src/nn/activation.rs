@@ -21,6 +21,10 @@ pub fn silu(x: Array<'_>) -> Outcome<Array<'_>> {
     x.precisely(|x| x.times(x.sigmoid()?))
 }
 
+pub fn swish(x: Array<'_>, alpha: f64) -> Outcome<Array<'_>> {
+    x.precisely(|x| x.times(x.times(alpha)?.sigmoid()?))
+}
+
 pub fn gelu(x: Array<'_>) -> Outcome<Array<'_>> {
     x.precisely(|x| x.times(0.5)?.times(x.times(-FRAC_1_SQRT_2)?.unary(chlo::Erfc::DEF)?))
 }

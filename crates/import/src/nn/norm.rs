@@ -32,8 +32,13 @@ pub fn standardize<'e>(x: Array<'e>, axes: &[i64], epsilon: f64) -> Outcome<[Arr
     let x = x.widened()?;
     let mean = x.mean(axes)?;
     let centred = x.minus(mean)?;
-    let factor = centred.squared()?.mean(axes)?.plus(epsilon)?.rsqrt()?;
+    let factor = inverse_rms(centred, axes, epsilon)?;
     Ok([centred.times(factor)?, mean, factor])
+}
+
+/// One over the root of the mean square.
+pub fn inverse_rms<'e>(x: Array<'e>, axes: &[i64], epsilon: f64) -> Outcome<Array<'e>> {
+    x.squared()?.mean(axes)?.plus(epsilon)?.rsqrt()
 }
 
 pub fn layer<'e>(
@@ -46,7 +51,7 @@ pub fn layer<'e>(
 }
 
 pub fn rms<'e>(x: Array<'e>, axes: &[i64], epsilon: f64, affine: Affine<'e>) -> Outcome<Array<'e>> {
-    x.precisely(|x| affine.apply(x.times(x.squared()?.mean(axes)?.plus(epsilon)?.rsqrt()?)?))
+    x.precisely(|x| affine.apply(x.times(inverse_rms(x, axes, epsilon)?)?))
 }
 
 /// Normalises each of `groups` runs of channels, which are on axis 1.

@@ -104,7 +104,6 @@ impl Shape {
         let has_vectors = columns.is_contiguous() || columns.has_stretches_of(2 * self.core.lanes);
         let one_batch = match method {
             Method::Packed => self.tile_cycles() + self.packing_cycles(),
-
             Method::Direct if has_vectors && depth.whole => {
                 self.tile_cycles() + self.rereading_cycles()
             }

@@ -40,7 +40,6 @@ use self::driver::Driver;
 use self::lanewise::SideBySide;
 pub use self::panels::{Entries, Matrix, PanelLayout};
 use self::panels::{Packer, PanelProduct, Signal, SignalProduct};
-
 use self::small::Small;
 use self::winograd::Winograd;
 use crate::kernels::Kernels;

@@ -13,7 +13,6 @@ mod varying;
 
 use std::rc::Rc;
 
-use downhaul_dialects::downhaul::Windows;
 use downhaul_dialects::routine::{GROUP, Narrow};
 use downhaul_dialects::stablehlo as hlo;
 use downhaul_ir::{Op, Type, Value};
@@ -25,6 +24,7 @@ use self::constants::Located;
 use self::forms::{Axes, Form, Recipe, Weights};
 use self::operands::{Part, Quantized};
 use self::packing::{Packing, Scaling};
+use super::pairs::windows_of;
 use super::products::{Product, bf16_in_pairs};
 use super::streaming;
 use crate::analysis::{asks_for_highest_precision, other_axes};
@@ -175,7 +175,7 @@ impl<'m> Finder<'_, 'm> {
             && rows.is_uniform_along(last)
             && axes[0].size_of(last) % GROUP == 0
             && axes[0].size_of(&axes[0].batch) == 1;
-        let packing = self.in_blocks(weights, &axes[1], GROUP).filter(|_| suits)?;
+        let packing = suits.then(|| self.in_blocks(weights, &axes[1], GROUP))??;
         Some((Form::Groups(rows.detached()), Some(packing)))
     }
 
@@ -250,11 +250,8 @@ impl<'m> Finder<'_, 'm> {
 }
 
 /// The library transforms the weights of such a convolution, which takes them as they are.
-fn may_use_winograd(mut rows: Value<'_>) -> bool {
-    while let Some(view) = rows.op().filter(|&op| is_view(op) && !op.is::<Windows>()) {
-        rows = view.operand(0);
-    }
-    rows.producer().is_some_and(|windows: Windows<'_>| {
+fn may_use_winograd(rows: Value<'_>) -> bool {
+    windows_of(rows).is_some_and(|windows| {
         let taps = Vec::from_iter(windows.sizes().iter().filter(|&&size| size > 1));
         taps == [&3, &3] && windows.strides().iter().all(|&stride| stride == 1)
     })

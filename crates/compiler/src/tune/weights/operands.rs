@@ -7,6 +7,7 @@ use downhaul_dialects::stablehlo as hlo;
 use downhaul_ir::{Op, OpState, Type, Value, ValueId};
 
 use super::varying::{self, Mask};
+use crate::analysis::beneath;
 use crate::analysis::constants::{dense_of, number_of};
 use crate::formula::is_view;
 
@@ -132,12 +133,9 @@ impl<'m> Part<'m> {
 
     /// Whether each of its numbers is one that the integer type `element` has.
     fn holds_only(&self, element: Type) -> bool {
-        let mut value = self.base;
-        while let Some(op) = value.op().filter(|&op| {
-            is_view(op) || (op.is::<hlo::Convert>() && is_exact(value.ty().element()))
-        }) {
-            value = op.operand(0);
-        }
+        let value = beneath(self.base, |op| {
+            is_view(op) || (op.is::<hlo::Convert>() && is_exact(op.result(0).ty().element()))
+        });
         let count = f64::from(1 << element.bits().unwrap_or(8));
         let least = if element.is_unsigned() { 0.0 } else { -count / 2.0 };
         let fits = |number: f64| number.fract() == 0.0 && (least..least + count).contains(&number);

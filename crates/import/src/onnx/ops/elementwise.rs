@@ -173,7 +173,7 @@ fn gelu(c: Site<'_>) -> Outcome<Array<'_>> {
 }
 
 fn swish(c: Site<'_>) -> Outcome<Array<'_>> {
-    c.x()?.precisely(|x| x.times(x.times(alpha(c)?)?.sigmoid()?))
+    activation::swish(c.x()?, alpha(c)?)
 }
 
 fn shrink(c: Site<'_>) -> Outcome<Array<'_>> {

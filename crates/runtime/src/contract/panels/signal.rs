@@ -9,6 +9,7 @@
 use std::ops::Range;
 use std::{array, ptr};
 
+use super::super::cost::MARGIN;
 use super::super::output::{Output, Place, padded_stride};
 use super::super::product::Extents;
 use super::super::walk::{LHS, Walk};
@@ -40,8 +41,6 @@ pub struct Signal {
 impl Signal {
     /// If the product is one, and the method is allowed and faster.
     pub fn find(product: &Prepacked, lanes: usize) -> Option<Signal> {
-        /// The estimates are rough.
-        const MARGIN: f64 = 0.85;
         const MOST_TRANSFORMED_BYTES: usize = 16 << 20;
         let Contraction { element, batch, rows, columns, depth, epilogue, as_written, .. } =
             &product.contraction;
@@ -254,9 +253,8 @@ impl SignalProduct {
 
     unsafe fn transform_inputs(
         &self,
-        job: &Job,
+        input: *const f32,
         scratch: *mut u8,
-        number: usize,
         stretches: &Range<usize>,
     ) {
         let (signal, (region, [plane, stride])) = (&self.signal, self.inputs);
@@ -266,20 +264,16 @@ impl SignalProduct {
             ([ptr::null(); MOST_TAPS + TILE], signal.chunks() * signal.chunk + TILE - 1);
         // SAFETY: these positions lie in the input, and the planes have a row for each tile.
         unsafe {
-            let input =
-                job.call.operand::<f32>(0).wrapping_offset(self.start + self.starts.at(number));
             let mut to = region.at(scratch);
             for stretch in stretches.start..stretches.end + signal.chunks() - 1 {
                 for first in
                     stretch * signal.stretch()..stretch * signal.stretch() + signal.dilation
                 {
                     for (index, from) in from[..span].iter_mut().enumerate() {
-                        *from = input
-                            .add(
-                                (first + index * signal.dilation).min(last)
-                                    * signal.positions.lhs as usize,
-                            )
-                            .cast_const();
+                        *from = input.add(
+                            (first + index * signal.dilation).min(last)
+                                * signal.positions.lhs as usize,
+                        );
                     }
                     let bounds = [0, 1].map(|bound| to.add((signal.points() + bound) * plane));
                     let (count, taps) = (signal.channels, signal.taps);
@@ -380,12 +374,11 @@ impl SignalProduct {
             .map(|stretch| number * length + length.min(stretch * signal.stretch()));
         // SAFETY: the regions have room for the task, and no other task has these rows.
         unsafe {
-            self.transform_inputs(job, scratch, number, &stretches);
+            let input =
+                job.call.operand::<f32>(0).wrapping_offset(self.start + self.starts.at(number));
+            self.transform_inputs(input, scratch, &stretches);
             // The next task's input is likely to follow this one's.
-            let (step, input) = (
-                signal.positions.lhs as usize * size_of::<f32>(),
-                job.call.operand::<f32>(0).wrapping_offset(self.start + self.starts.at(number)),
-            );
+            let step = signal.positions.lhs as usize * size_of::<f32>();
             let next = input
                 .cast::<u8>()
                 .cast_const()

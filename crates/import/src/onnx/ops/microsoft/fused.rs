@@ -3,7 +3,7 @@
 use super::super::{einsum, window};
 use crate::emit::Array;
 use crate::error::{Outcome, ensure, refuse};
-use crate::nn::activation::{elu, gelu, gelu_tanh, hard_sigmoid, leaky_relu, softplus};
+use crate::nn::activation::{elu, gelu, gelu_tanh, hard_sigmoid, leaky_relu, softplus, swish};
 use crate::nn::product::{as_weights, matmul};
 use crate::nn::window::biased;
 use crate::registry::Builtin::One;
@@ -13,16 +13,11 @@ pub const OPS: Table = &[
     ("Gelu", One(|c| gelu(c.x()?))),
     ("BiasGelu", One(|c| gelu(c.x()?.plus(c.operand(1)?)?))),
     ("FastGelu", One(|c| gelu_tanh(c.x()?.maybe(Array::plus, c.optional(1))?))),
-    ("QuickGelu", One(quick_gelu)),
+    ("QuickGelu", One(|c| swish(c.x()?, c.float_or("alpha", 1.702)?))),
     ("FusedMatMul/TransposeMatMul", One(product)),
     ("FusedGemm", One(gemm)),
     ("FusedConv", One(convolution)),
 ];
-
-fn quick_gelu(c: Site<'_>) -> Outcome<Array<'_>> {
-    let alpha = c.float_or("alpha", 1.702)?;
-    c.x()?.precisely(|x| x.times(x.times(alpha)?.sigmoid()?))
-}
 
 fn product(c: Site<'_>) -> Outcome<Array<'_>> {
     let factor = |port, [batch, transposed]: [&'static str; 2]| {

@@ -27,7 +27,7 @@ fn skip(c: Site<'_>, is_centred: bool) -> Outcome<Vec<Array<'_>>> {
     let [standard, mean, factor] = if is_centred {
         norm::standardize(sum, &[-1], epsilon)?
     } else {
-        let factor = sum.squared()?.mean(&[-1])?.plus(epsilon)?.rsqrt()?;
+        let factor = norm::inverse_rms(sum, &[-1], epsilon)?;
         [sum.times(factor)?, factor.number(0.0)?.broadcast(factor.extents())?, factor]
     };
     let affine =
