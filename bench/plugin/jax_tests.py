@@ -1,103 +1,131 @@
-"""Runs JAX's own tests on downhaul, and says how many pass.
+"""Runs JAX's own tests on downhaul, and says how many of those that JAX's CPU backend passes it does.
 
-Each outcome is appended to a log as it happens. A second run goes on from there, and a test that
-takes the process with it counts as crashed. Needs pytest, absl-py and hypothesis.
+Both have one device. The CPU backend runs only the tests that downhaul does not pass. Each outcome
+is appended to a log as it happens. A second run goes on from there, and a test that takes the
+process with it counts as crashed. Needs pytest, absl-py, hypothesis, mpmath and flatbuffers.
 """
 
 import argparse
-import collections
 import faulthandler
 import json
 import os
 import subprocess
 import sys
-import zlib
 from collections.abc import Generator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import pytest
 
-FILES = ["lax", "lax_numpy", "lax_numpy_indexing", "lax_control_flow", "lax_autodiff"]
-LEAST_SHARE = 0.97
+LEAST_SHARE = 0.99
 SECONDS_PER_TEST = 600
+Records = dict[str, dict[str, Any]]
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tests", type=Path, help="the tests folder of JAX's repository")
     parser.add_argument("logs", type=Path, help="a folder for the outcomes")
-    parser.add_argument("--files", nargs="+", default=FILES, help="names without _test.py")
-    parser.add_argument("--every", type=int, default=1, help="run only every nth test")
-    parser.add_argument("--retry", action="store_true", help="run again those that did not pass")
-    parser.add_argument("--worker", action="store_true", help=argparse.SUPPRESS)
+    parser.add_argument("--files", nargs="+", help="names without _test.py [default: all]")
+    parser.add_argument("--jobs", type=int, default=1, help="files to run at once")
+    parser.add_argument("--retry", action="store_true", help="run again those that fell short")
+    parser.add_argument("--worker", choices=["downhaul", "cpu"], help=argparse.SUPPRESS)
     options = parser.parse_args()
-    options.logs.mkdir(parents=True, exist_ok=True)
     if options.worker:
-        (name,) = options.files
-        recorder = Recorder(options.logs / f"{name}.jsonl", options.every)
-        arguments = ["-q", "--tb=short", "-p", "no:cacheprovider", "--assert=plain"]
-        return pytest.main([*arguments, str(options.tests / f"{name}_test.py")], [recorder])
-    verdicts = [run_file(name, options) for name in options.files]
-    return 0 if all(verdicts) else 1
+        return work(options)
+    files = [
+        *sorted(options.tests.glob("*_test.py")),
+        *sorted(options.tests.glob("pallas/*_test.py")),
+    ]
+    names = [str(file.relative_to(options.tests)).removesuffix("_test.py") for file in files]
+    with ThreadPoolExecutor(options.jobs) as jobs:
+        counts = list(jobs.map(lambda name: compare(name, options), options.files or names))
+    passed, short = map(sum, zip(*counts, strict=True))
+    print(f"{passed} of {passed + short} pass: {passed / (passed + short):.2%}")
+    return passed < LEAST_SHARE * (passed + short)
 
 
-def run_file(name: str, options: argparse.Namespace) -> bool:
-    log = options.logs / f"{name}.jsonl"
-    if options.retry:
-        kept = [it for it in read(log).values() if it["outcome"] in ("passed", "skipped")]
-        log.write_text("".join(json.dumps(record) + "\n" for record in kept))
-    command = [sys.executable, __file__, options.tests, options.logs, "--worker"]
-    command += ["--files", name, "--every", str(options.every)]
-    variables = {**os.environ, "JAX_PLATFORMS": "downhaul,cpu", "JAX_NUM_GENERATED_CASES": "2"}
-    endings = (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED)
-    while True:
+def compare(name: str, options: argparse.Namespace) -> tuple[int, int]:
+    """The tests of a file that downhaul passes, and those that only the CPU backend does."""
+    logs = [log_of(options.logs, name, backend) for backend in ("downhaul", "cpu")]
+    if options.retry and (again := shortfall(*map(read, logs))):
+        kept = [record for test, record in read(logs[0]).items() if test not in again]
+        logs[0].write_text("".join(json.dumps(record) + "\n" for record in kept))
+        logs[0].with_suffix(".done").unlink(missing_ok=True)
+    ours = run(name, "downhaul", options)
+    passed = sum(record["outcome"] == "passed" for record in ours.values())
+    short = shortfall(ours, run(name, "cpu", options) if passed < len(ours) else {})
+    print(f"{name}: {passed} pass", *(f"  {ours[it]['outcome']}: {it}" for it in short), sep="\n")
+    sys.stdout.flush()
+    return passed, len(short)
+
+
+def shortfall(ours: Records, theirs: Records) -> list[str]:
+    passing = [test for test, record in theirs.items() if record["outcome"] == "passed"]
+    return [test for test in passing if test in ours and ours[test]["outcome"] != "passed"]
+
+
+def run(name: str, backend: str, options: argparse.Namespace) -> Records:
+    log = log_of(options.logs, name, backend)
+    log.parent.mkdir(parents=True, exist_ok=True)
+    command = [sys.executable, __file__, options.tests, options.logs, "--worker", backend]
+    command += ["--files", name]
+    variables = {**os.environ, "JAX_PLATFORMS": backend, "JAX_NUM_GENERATED_CASES": "2"}
+    while not log.with_suffix(".done").exists():
         known = len(read(log))
         with log.with_suffix(".txt").open("a") as output:
             done = subprocess.run(command, env=variables, stdout=output, stderr=output, check=False)
-        if done.returncode in endings:
+        if done.returncode in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED):
+            log.with_suffix(".done").touch()
+        elif len(read(log)) == known:
+            print(f"{name}: pytest could not run; see {log.with_suffix('.txt')}")
             break
-        if len(read(log)) == known:
-            sys.exit(f"{name}: pytest could not run; see {log.with_suffix('.txt')}")
-    records = read(log).values()
-    counts = collections.Counter(record["outcome"] for record in records)
-    runs = sum(record.get("runs", 0) for record in records)
-    share = counts["passed"] / max(1, len(records) - counts["skipped"])
-    print(f"{name}: {share:.2%} pass, {dict(counts)}; downhaul ran {runs} programs", flush=True)
-    return share >= LEAST_SHARE and runs > 0 and not counts["crashed"]
+    return read(log)
 
 
-def read(log: Path) -> dict[str, dict[str, Any]]:
+def work(options: argparse.Namespace) -> int:
+    from jax._src import test_util
+
+    test_util.request_cpu_devices = lambda _: None
+    (name,) = options.files
+    ours = read(log_of(options.logs, name, "downhaul"))
+    passed = {test for test, record in ours.items() if record["outcome"] == "passed"}
+    log = log_of(options.logs, name, options.worker)
+    arguments = ["-q", "--tb=short", "-p", "no:cacheprovider", "--assert=plain"]
+    recorder = Recorder(log, passed | set(read(log)))
+    return pytest.main([*arguments, str(options.tests / f"{name}_test.py")], [recorder])
+
+
+def log_of(logs: Path, name: str, backend: str) -> Path:
+    return logs / backend / f"{name}.jsonl"
+
+
+def read(log: Path) -> Records:
     """The last record of each test."""
     lines = log.read_text().splitlines() if log.exists() else []
     return {record["test"]: record for record in map(json.loads, lines)}
 
 
 class Recorder:
-    """A pytest plugin that leaves out the tests in the log, and adds the others to it."""
+    """A pytest plugin that leaves out some tests, and adds the others to a log."""
 
-    def __init__(self, log: Path, every: int) -> None:
-        self.log, self.every = log, every
+    def __init__(self, log: Path, left_out: set[str]) -> None:
+        self.log, self.left_out = log, left_out
         self.record: dict[str, Any] = {}
         self.errors = os.dup(sys.stderr.fileno())
 
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
-        known = read(self.log)
-        items[:] = [item for item in items[:: self.every] if item.nodeid not in known]
-        # In this order, a run that is cut short is a fair sample.
-        items.sort(key=lambda item: zlib.crc32(item.nodeid.encode()))
+        items[:] = [item for item in items if item.nodeid not in self.left_out]
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
-        import downhaul
-
         self.append({"test": item.nodeid, "outcome": "crashed"})
         self.record = {"test": item.nodeid, "outcome": "passed"}
-        runs = downhaul.statistics().runs
         faulthandler.dump_traceback_later(SECONDS_PER_TEST, exit=True, file=self.errors)
         result = yield
         faulthandler.cancel_dump_traceback_later()
-        self.append({**self.record, "runs": downhaul.statistics().runs - runs})
+        self.append(self.record)
         return result
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:

@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-os.environ["JAX_PLATFORMS"] = "downhaul,cpu"
+os.environ["JAX_PLATFORMS"] = "cpu,downhaul"
 
 import jax
 import jax.numpy as jnp

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from downhaul import _native
 from downhaul._errors import Error, InvalidArgument
+from downhaul._explain import Page, explain
 from downhaul._options import (
     ExecutionMode,
     ExecutionOrder,
@@ -30,9 +31,11 @@ __all__ = [
     "InvalidArgument",
     "ModelMetadata",
     "NodeArg",
+    "Page",
     "RunOptions",
     "SessionOptions",
     "Statistics",
+    "explain",
     "get_all_providers",
     "get_available_providers",
     "get_device",
@@ -51,7 +54,7 @@ class Statistics(NamedTuple):
     memory_hits: int
     """Programs that an equal one, still in use, stood in for."""
     disk_hits: int
-    """Programs that were loaded from the disk cache."""
+    """Programs that were loaded from a cache on disk, or from a serialized executable."""
     runs: int
     """Calls of compiled programs."""
 

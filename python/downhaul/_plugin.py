@@ -1,38 +1,110 @@
 """Registers the backend. JAX imports this module through the `jax_plugins` entry point.
 
-A backend that is installed but not selected changes nothing for the others.
+The backend's platform is called `cpu`, so it gets that platform's lowering rules and handlers. If
+it is selected, it also answers for the backend of that name. If not, it changes nothing for others.
 """
 
+import ctypes
+import functools
 import os
 import threading
+from collections.abc import Callable
+from typing import Any
 
 import jax
 from jax._src import xla_bridge
-from jax._src.interpreters import mlir
+from jax.extend.backend import register_backend_factory
+from jaxlib import _jax, xla_client
 
-from downhaul import _callbacks, _lowering, _native
+from downhaul import _native
 
-PLATFORM = "downhaul"
+NAME = "downhaul"
 # Below that of JAX's own CPU backend, which therefore stays the default.
 PRIORITY = -1
+# An array that starts elsewhere is copied.
+BORROWED_ALIGNMENT = 64
 
 
 def initialize() -> None:
-    selected = (jax.config.jax_platforms or "").split(",")
-    if PLATFORM in selected:
-        _start_warming_up()
-        if "cpu" not in selected:
-            # JAX puts the arguments of callbacks on a device of that backend.
-            jax.config.update("jax_platforms", ",".join([*selected, "cpu"]))
     # Otherwise JAX would print a warning in every process, even those that do not use the backend.
-    xla_bridge._nonexperimental_plugins.add(PLATFORM)
-    xla_bridge.register_plugin(PLATFORM, priority=PRIORITY, library_path=_native.__file__)
-    mlir._platforms_with_donation.append(PLATFORM)
-    _lowering.register(PLATFORM)
-    _callbacks.register(PLATFORM)
+    xla_bridge._nonexperimental_plugins.add(NAME)
+    # If both names are selected they must give one client, or there would be two devices.
+    client = functools.cache(_make_client)
+    xla_bridge.register_plugin(
+        NAME, priority=PRIORITY, library_path=_native.__file__, factory=client
+    )
+    xla_client.register_custom_call_handler("cpu", _register_target)
+    xla_client.register_custom_type_handler("cpu", _register_type)
+    selected = (jax.config.jax_platforms or "").split(",")
+    if NAME in selected and "cpu" not in selected[: selected.index(NAME)]:
+        register_backend_factory("cpu", client, fail_quietly=False)
+        xla_bridge._alias_to_platforms[NAME] = ["cpu"]
+        _mend_dlpack_copies()
+        _start_warming_up()
+
+
+def _make_client() -> xla_client.Client:
+    client = xla_bridge.make_pjrt_c_api_client(NAME)
+    os.register_at_fork(after_in_child=lambda: _refuse_to_compile(client))
+    return client
+
+
+def _refuse_to_compile(inherited: xla_client.Client) -> None:
+    """jaxlib compiles on threads of the client's, for which a forked child would wait for ever."""
+
+    def guarded(method: Callable[..., Any]) -> Callable[..., Any]:
+        def call(client: xla_client.Client, *args: Any, **kwargs: Any) -> Any:
+            if client is inherited:
+                raise RuntimeError(
+                    "a forked process can run the programs of its parent, but JAX cannot compile in "
+                    "it; start processes with the method `spawn` or `forkserver`"
+                )
+            return method(client, *args, **kwargs)
+
+        return call
+
+    for name in ("compile_and_load", "deserialize_executable"):
+        setattr(xla_client.Client, name, guarded(getattr(xla_client.Client, name)))
+    # Its destructor would wait for the same threads.
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(inherited))
+
+
+def _register_target(
+    name: str, handler: Any, platform: str, /, api_version: int = 0, traits: Any = 0
+) -> None:
+    """JAX tells only one backend of a handler for `cpu`, so this passes it on to XLA's."""
+    _jax.register_custom_call_target(name, handler, platform, api_version, traits)
+    stages = handler if isinstance(handler, dict) else {"execute": handler}
+    _native.register_target(name, stages["execute"], stages.get("instantiate"), api_version)
+
+
+def _register_type(name: str, registration: Any, /) -> None:
+    _jax.register_custom_type(name, registration)
+    if "type_info" in registration:
+        _native.register_type(registration["type_id"], registration["type_info"])
+
+
+def _mend_dlpack_copies() -> None:
+    """jaxlib 0.10 cannot ask a plugin to copy an array from DLPack, nor tell it not to."""
+    original = _jax.dlpack_managed_tensor_to_buffer
+
+    def to_buffer(capsule: Any, device: Any, stream: Any, copy: Any = None, *rest: Any) -> Any:
+        if device.platform != "cpu":
+            return original(capsule, device, stream, copy, *rest)
+        is_shared = _native.dlpack_address(capsule) % BORROWED_ALIGNMENT == 0
+        if copy is False and not is_shared:
+            # JAX looks for these words.
+            raise jax.errors.JaxRuntimeError(f"it is not aligned to {BORROWED_ALIGNMENT} bytes.")
+        array = original(capsule, device, stream, False, *rest)
+        return array.copy() if copy and is_shared else array
+
+    _jax.dlpack_managed_tensor_to_buffer = to_buffer  # type: ignore[assignment]
 
 
 def _start_warming_up() -> None:
     """Loads LLVM while Python traces. The thread is no daemon, since exiting would unload LLVM."""
     if os.environ.get("DOWNHAUL_THREADS", "").strip() != "1":
-        threading.Thread(target=_native.warm_up, name="downhaul-warm-up", daemon=False).start()
+        thread = threading.Thread(target=_native.warm_up, name="downhaul-warm-up", daemon=False)
+        thread.start()
+        # A child would wait for ever for what the thread had begun.
+        os.register_at_fork(before=thread.join)

@@ -112,7 +112,7 @@ class InferenceSession:
         stop = run_options._stop if run_options else None
 
         def run(values: Sequence[object]) -> "list[np.ndarray]":
-            return self._native.run(values, self._convert, stop, _is_main_thread())
+            return self._native.run(values, self._convert, stop)
 
         outputs = self._caches.run(values, run) if self._caches else run(values)
         return [outputs[position] for position in wanted] if wanted else outputs
@@ -187,13 +187,9 @@ def _shape(sizes: list[int | str], made_up: set[str]) -> list[int | str | None]:
     return [None if size in made_up or "$" in str(size) else size for size in sizes]
 
 
-def _is_main_thread() -> bool:
-    return threading.get_ident() == threading.main_thread().ident
-
-
 def _interruptibly(make: Callable[[], _native.Session]) -> _native.Session:
     """Compiling cannot be stopped, so Ctrl-C leaves it to finish on a thread of its own."""
-    if not _is_main_thread():
+    if threading.get_ident() != threading.main_thread().ident:
         return make()
     from concurrent.futures import ThreadPoolExecutor
 

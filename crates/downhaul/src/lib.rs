@@ -47,6 +47,9 @@ mod options;
 mod read;
 mod run;
 mod saved;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod xla;
 
 #[cfg(feature = "compiler")]
 pub use compile::Polymorphic;

@@ -3,6 +3,7 @@
 //! A tensor's memory is written again only when nothing else shares it. Runs and views each hold a
 //! share, so deleting a buffer under them is harmless.
 
+use std::mem;
 use std::sync::{Arc, Mutex};
 
 use downhaul::{Tensor, TensorType};
@@ -11,31 +12,75 @@ use crate::abi::{Array, Out, Skip};
 use crate::client::Client;
 use crate::error::{Error, Result};
 use crate::event::{self, Event};
+use crate::fork::Busy;
+use crate::layout::Layout;
+use crate::memory::{Kind, Memory};
 use crate::{element, lock};
 
 pub struct Buffer {
     client: Arc<Client>,
     /// This outlives the contents.
     ty: TensorType,
+    pub place: Place,
     state: Mutex<State>,
 }
 
+/// How and where an array lies.
+#[derive(Clone)]
+pub struct Place {
+    pub layout: Layout,
+    pub memory: Kind,
+}
+
 struct State {
-    /// `None` once the buffer is deleted or donated.
-    contents: Option<Tensor>,
+    contents: Contents,
     /// A share for each view that the caller holds.
     pins: Vec<Tensor>,
 }
 
+enum Contents {
+    /// Its bytes are in the order of the layout.
+    Stored(Tensor),
+    /// Or donated.
+    Deleted,
+    /// The run that was to compute it has been stopped.
+    Interrupted,
+}
+
 impl Buffer {
-    pub fn new(client: Arc<Client>, tensor: Tensor) -> Box<Self> {
-        let ty = tensor.ty().clone();
-        let state = Mutex::new(State { contents: Some(tensor), pins: Vec::new() });
-        Box::new(Self { client, ty, state })
+    pub fn new(client: Arc<Client>, tensor: Tensor, place: Place) -> Box<Self> {
+        Self::holding(client, tensor.ty().clone(), place, Contents::Stored(tensor))
     }
 
-    pub fn tensor(&self) -> Result<Tensor> {
-        lock(&self.state).contents.clone().ok_or_else(deleted)
+    pub fn interrupted(client: Arc<Client>, ty: TensorType, place: Place) -> Box<Self> {
+        Self::holding(client, ty, place, Contents::Interrupted)
+    }
+
+    fn holding(client: Arc<Client>, ty: TensorType, place: Place, contents: Contents) -> Box<Self> {
+        Box::new(Self {
+            client,
+            ty,
+            place,
+            state: Mutex::new(State { contents, pins: Vec::new() }),
+        })
+    }
+
+    pub fn stored(&self) -> Result<Tensor> {
+        lock(&self.state).contents.tensor().cloned()
+    }
+
+    pub fn row_major(&self) -> Result<Tensor> {
+        Layout::row_major(self.ty.shape.len()).arrange(self.stored()?, &self.place.layout)
+    }
+}
+
+impl Contents {
+    fn tensor(&self) -> Result<&Tensor> {
+        match self {
+            Self::Stored(tensor) => Ok(tensor),
+            Self::Deleted => Err(Error::invalid("Buffer has been deleted or donated.")),
+            Self::Interrupted => Err(Error::interrupted()),
+        }
     }
 }
 
@@ -45,17 +90,17 @@ impl Drop for Buffer {
     }
 }
 
-fn deleted() -> Box<Error> {
-    Error::invalid("Buffer has been deleted or donated.")
-}
-
 pub fn delete(buffer: &Buffer) {
-    let contents = lock(&buffer.state).contents.take();
-    drop(contents);
+    let contents = mem::replace(&mut lock(&buffer.state).contents, Contents::Deleted);
+    // Keeping the memory for the next array takes a lock.
+    match Busy::new() {
+        Ok(_busy) => drop(contents),
+        Err(_) => mem::forget(contents),
+    }
 }
 
 pub fn is_deleted(buffer: &Buffer, is_deleted: Out<bool>) {
-    is_deleted.set(lock(&buffer.state).contents.is_none());
+    is_deleted.set(matches!(lock(&buffer.state).contents, Contents::Deleted));
 }
 
 pub fn element_type(buffer: &Buffer, number: Out<i32>) -> Result<()> {
@@ -81,27 +126,44 @@ pub fn device(buffer: &Buffer, device: Out<*const Client>) {
     device.set(buffer.client.itself[0]);
 }
 
-pub fn ready_event(_: Skip, event: Out<event::Shared>) {
-    event.set(Event::past());
+pub fn memory(buffer: &Buffer, memory: Out<*const Memory>) {
+    memory.set(&*buffer.client.memories[buffer.place.memory.0]);
+}
+
+pub fn layout(buffer: &Buffer, layout: Out<Box<Layout>>) {
+    layout.set(Box::new(buffer.place.layout.clone()));
+}
+
+pub fn ready_event(buffer: &Buffer, event: Out<event::Shared>) {
+    event.set(match lock(&buffer.state).contents {
+        Contents::Interrupted => Event::interrupted(),
+        _ => Event::past(),
+    });
+}
+
+pub fn copy_to_device(buffer: &Buffer, target: &Client, copied: Out<Box<Buffer>>) -> Result<()> {
+    copy(buffer, &target.memories[Kind::default().0], copied)
 }
 
 /// The original may borrow a host array that its owner goes on to change, so nothing is shared.
-pub fn copy(buffer: &Buffer, target: &Client, copied: Out<Box<Buffer>>) -> Result<()> {
-    let (original, mut copy) = (buffer.tensor()?, Tensor::recycled(buffer.ty.clone())?);
+pub fn copy(buffer: &Buffer, target: &Memory, copied: Out<Box<Buffer>>) -> Result<()> {
+    let _busy = Busy::new()?;
+    let (original, mut copy) = (buffer.stored()?, Tensor::recycled(buffer.ty.clone())?);
     copy.bytes_mut().copy_from_slice(original.bytes());
-    copied.set(Buffer::new(target.share(), copy));
+    let place = Place { memory: target.kind, ..buffer.place.clone() };
+    copied.set(Buffer::new(target.client().share(), copy, place));
     Ok(())
 }
 
 pub fn address(buffer: &Buffer, address: Out<*const u8>) -> Result<()> {
     let state = lock(&buffer.state);
-    let tensor = state.contents.as_ref().or(state.pins.last()).ok_or_else(deleted)?;
+    let tensor = state.pins.last().map_or_else(|| state.contents.tensor(), Ok)?;
     address.set(tensor.bytes().as_ptr());
     Ok(())
 }
 
 pub fn pin(buffer: &Buffer) -> Result<()> {
-    let tensor = buffer.tensor()?;
+    let tensor = buffer.stored()?;
     lock(&buffer.state).pins.push(tensor);
     Ok(())
 }

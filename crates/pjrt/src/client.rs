@@ -1,30 +1,26 @@
-//! The client. It has one device with one memory, so one object serves as all three, and as the
-//! device's description too.
+//! The client. It has one device, so one object serves as both, and as the device's description too.
 
 use std::ffi::c_void;
-use std::ptr;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
+use std::{array, ptr};
 
 use crate::abi::{Array, Header, In, Keeper, Out, Skip};
 use crate::compile::Programs;
 use crate::error::{Code, Error, Result};
-use crate::lock;
+use crate::fork;
+use crate::memory::{KINDS, Kind, Memory};
 use crate::settings::Settings;
 
-pub const MEMORY_KIND: &str = "device";
-
-#[repr(C)]
 pub struct Client {
-    /// PJRT expects a memory to begin with this.
-    methods: &'static MemoryMethods,
-    /// The list of its devices, and of its memories.
+    /// The list of its devices.
     pub itself: [*const Client; 1],
+    pub memories: [Box<Memory>; KINDS.len()],
     pub settings: Settings,
     pub programs: Programs,
-    attachments: Mutex<Vec<Attachment>>,
 }
 
-// SAFETY: `itself` is only handed out, and PJRT lets attachments be used and freed on any thread.
+// SAFETY: its pointers to itself are only read, and PJRT lets a memory's attachments be used and
+// freed on any thread.
 unsafe impl Send for Client {}
 // SAFETY: as for `Send`.
 unsafe impl Sync for Client {}
@@ -46,12 +42,12 @@ pub fn plugin_attributes(attributes: Out<Array<Attribute>>) {
 
 pub fn create(_options_and_store: Skip<6>, created: Out<*const Client>) -> Result<()> {
     let settings = Settings::from_environment()?;
+    fork::watch();
     created.set(Arc::into_raw(Arc::new_cyclic(|client| Client {
-        methods: &MEMORY_METHODS,
         itself: [client.as_ptr()],
         settings,
         programs: Programs::default(),
-        attachments: Mutex::default(),
+        memories: array::from_fn(|kind| Memory::new(client.as_ptr(), Kind(kind))),
     })));
     Ok(())
 }
@@ -74,12 +70,15 @@ impl Client {
     }
 }
 
+/// The name of the platform, and the kind of the device. JAX and its packages choose their lowering
+/// rules and their handlers by it.
 pub fn name(_: Skip, name: Out<Array<u8>>) {
-    name.lend("downhaul");
+    name.lend("cpu");
 }
 
-pub fn version(_: Skip, version: Out<Array<u8>>) {
-    version.lend(concat!("downhaul ", env!("CARGO_PKG_VERSION")));
+/// JAX's persistent cache tells builds and processors apart by this.
+pub fn version(client: &Client, version: Out<Array<u8>>) {
+    version.lend(&client.settings.version);
 }
 
 pub fn description(_: Skip, text: Out<Array<u8>>) {
@@ -90,15 +89,15 @@ pub fn short_description(_: Skip, text: Out<Array<u8>>) {
     text.lend("downhaul:0");
 }
 
-pub fn memory_kind(_: Skip, kind: Out<Array<u8>>) {
-    kind.lend(MEMORY_KIND);
+pub fn memories(client: &Client, memories: Out<Array<Box<Memory>>>) {
+    memories.lend(&client.memories);
 }
 
-pub fn memory_description(_: Skip, text: Out<Array<u8>>) {
-    text.lend("DownhaulMemory(id=0)");
+pub fn default_memory(client: &Client, memory: Out<*const Memory>) {
+    memory.set(&*client.memories[Kind::default().0]);
 }
 
-/// The number of the process, the device, the memory or its kind.
+/// The number of the process, or of the device.
 pub fn index(_: Skip, index: Out<i32>) {
     index.set(0);
 }
@@ -166,62 +165,39 @@ pub fn device_attributes(_: Skip, attributes: Out<Array<Attribute>>, keeper: Out
     keeper.set(Keeper::new(()));
 }
 
-/// A named value that is a list of integers.
+/// A named value: a list of integers, or a float.
 #[repr(C)]
 pub struct Attribute {
     header: Header,
     name: Array<u8>,
     kind: i32,
-    values: Array<i64>,
+    value: Value,
+    count: usize,
 }
+
+#[repr(C)]
+union Value {
+    integers: *const i64,
+    float: f32,
+}
+
+// SAFETY: it points only to constants.
+unsafe impl Send for Attribute {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Attribute {}
 
 impl Attribute {
     const fn integers(name: &'static str, values: &'static [i64]) -> Self {
         const INT64_LIST: i32 = 2;
-        let (name, values) = (Array::of(name.as_bytes()), Array::of(values));
-        Self { header: Header::of::<Self>(), name, kind: INT64_LIST, values }
+        Self::new(name, INT64_LIST, Value { integers: values.as_ptr() }, values.len())
+    }
+
+    pub fn float(name: &'static str, float: f32) -> Self {
+        const FLOAT: i32 = 3;
+        Self::new(name, FLOAT, Value { float }, 1)
+    }
+
+    const fn new(name: &'static str, kind: i32, value: Value, count: usize) -> Self {
+        Self { header: Header::of::<Self>(), name: Array::of(name.as_bytes()), kind, value, count }
     }
 }
-
-type Destructor = Option<unsafe extern "C" fn(*mut c_void)>;
-
-/// Data that the caller has attached to the memory.
-struct Attachment {
-    key: *const c_void,
-    data: *mut c_void,
-    destructor: Destructor,
-}
-
-impl Drop for Attachment {
-    fn drop(&mut self) {
-        if let Some(destructor) = self.destructor {
-            // SAFETY: the caller gave the two together, and nothing uses the data any more.
-            unsafe { destructor(self.data) }
-        }
-    }
-}
-
-#[repr(C)]
-struct MemoryMethods {
-    header: Header,
-    instance_size: usize,
-    attached: extern "C" fn(&Client, *const c_void) -> *mut c_void,
-    attach: extern "C" fn(&Client, *const c_void, *mut c_void, Destructor),
-}
-
-const MEMORY_METHODS: MemoryMethods = {
-    extern "C" fn attached(client: &Client, key: *const c_void) -> *mut c_void {
-        let attachments = lock(&client.attachments);
-        attachments
-            .iter()
-            .find(|attachment| attachment.key == key)
-            .map_or(ptr::null_mut(), |attachment| attachment.data)
-    }
-    extern "C" fn attach(client: &Client, key: *const c_void, data: *mut c_void, free: Destructor) {
-        let mut attachments = lock(&client.attachments);
-        attachments.retain(|attachment| attachment.key != key);
-        attachments.push(Attachment { key, data, destructor: free });
-    }
-    let header = Header::of::<MemoryMethods>();
-    MemoryMethods { header, instance_size: size_of::<Client>(), attached, attach }
-};

@@ -1,18 +1,35 @@
-//! Turns the program that the caller sends into an executable, unless a cache has one.
+//! Turns the program that the caller sends into an executable, unless a cache has one. An
+//! executable can also be written as bytes and read again, for JAX's own cache.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, Once, Weak};
 
-use downhaul::{CompiledProgram, Executable, Module};
+use downhaul::{Bytes, CompiledProgram, Executable, xla};
 use prost::Message;
 
-use crate::abi::{Field, Fields, Malformed, Out};
+use crate::abi::{Field, Fields, Malformed, Out, Serialized};
 use crate::client::{Client, require_one_device};
 use crate::counters::Counter;
-use crate::error::{Code, Error, Result};
-use crate::executable::{Handle, Program};
+use crate::disk::Disk;
+use crate::error::{self, Error, Result};
+use crate::executable::Handle;
+use crate::fork::Busy;
 use crate::lock;
-use crate::settings::Settings;
+use crate::program::{Code, Origin, Parsed, Program};
+
+/// A serialized executable. Another build, or another processor, compiles the source again.
+#[derive(Message)]
+struct Envelope {
+    #[prost(string, tag = 1)]
+    version: String,
+    #[prost(bytes, tag = 2)]
+    source: Vec<u8>,
+    #[prost(bytes, tag = 3)]
+    options: Vec<u8>,
+    /// What a `.dhl` file holds.
+    #[prost(bytes, tag = 4)]
+    compiled: Vec<u8>,
+}
 
 pub fn compile(
     client: &Client,
@@ -20,43 +37,86 @@ pub fn compile(
     options: &[u8],
     compiled: Out<Box<Handle>>,
 ) -> Result<()> {
-    check_devices(options)?;
     if source.format != b"mlir" {
         let format = String::from_utf8_lossy(source.format);
         let message = format!("downhaul compiles StableHLO, not programs in the format {format:?}");
-        return Err(Error::new(Code::Unimplemented, message));
+        return Err(Error::new(error::Code::Unimplemented, message));
     }
-    let module = Module::from_bytes("<jax>", source.code)?;
-    let key: String = module.fingerprint().iter().map(|byte| format!("{byte:02x}")).collect();
-    let program = match client.programs.get(&key) {
-        Some(program) => {
-            Counter::MemoryHits.increment();
-            program
-        }
-        None => {
-            let executable = load_or_compile(&module, &key, &client.settings)?;
-            client.programs.insert(key.clone(), Program::new(executable, key)?)
-        }
-    };
-    compiled.set(Handle::new(client, program));
+    compiled.set(build(
+        client,
+        Origin { source: source.code.into(), options: options.into() },
+        None,
+    )?);
     Ok(())
 }
 
-fn load_or_compile(module: &Module, key: &str, settings: &Settings) -> Result<Executable> {
-    let options = &settings.next_options();
-    let Some(disk) = &settings.disk else {
-        Counter::Compilations.increment();
-        return Ok(module.compile(options)?);
+pub fn serialize(handle: &Handle, serialized: Out<Serialized>) -> Result<()> {
+    let Program { client, code, origin, .. } = &*handle.program;
+    let envelope = Envelope {
+        version: client.settings.version.clone(),
+        source: origin.source.to_vec(),
+        options: origin.options.clone(),
+        compiled: code.saved.to_bytes()?,
     };
-    let load = |bytes: Vec<u8>| CompiledProgram::from_bytes(bytes)?.load(options);
+    serialized.set(envelope.encode_to_vec().into());
+    Ok(())
+}
+
+pub fn deserialize(client: &Client, bytes: &[u8], loaded: Out<Box<Handle>>) -> Result<()> {
+    let envelope =
+        Envelope::decode(bytes).ok().filter(|envelope| envelope.version.starts_with("downhaul "));
+    let Envelope { version, source, options, compiled } = envelope
+        .ok_or_else(|| Error::invalid("this is not an executable that downhaul has serialized"))?;
+    let compiled = (version == client.settings.version).then_some(compiled);
+    loaded.set(build(client, Origin { source: Bytes::from(source), options }, compiled)?);
+    Ok(())
+}
+
+fn build(client: &Client, origin: Origin, compiled: Option<Vec<u8>>) -> Result<Box<Handle>> {
+    let _busy = Busy::new()?;
+    check_options(&origin.options)?;
+    let parsed = origin.parse(client)?;
+    let key: String =
+        parsed.module.fingerprint().iter().map(|byte| format!("{byte:02x}")).collect();
+    let code = match client.programs.get(&key) {
+        Some(code) => {
+            Counter::MemoryHits.increment();
+            code
+        }
+        None => {
+            let (executable, saved) =
+                load_or_compile(&parsed, &key, compiled, client.settings.disk.as_ref())?;
+            client.programs.insert(Code {
+                executable,
+                saved,
+                fingerprint: key,
+                was_quick: false.into(),
+            })
+        }
+    };
+    Ok(Handle::new(Arc::new(Program::new(client, code, origin, parsed)?)))
+}
+
+fn load_or_compile(
+    Parsed { module, options, .. }: &Parsed,
+    key: &str,
+    compiled: Option<Vec<u8>>,
+    disk: Option<&Disk>,
+) -> Result<(Executable, CompiledProgram)> {
+    let load = |bytes: Vec<u8>| -> downhaul::Result<_> {
+        let saved = CompiledProgram::from_bytes(bytes)?;
+        Ok((saved.load(options)?, saved))
+    };
     // A damaged entry is replaced below.
-    if let Some(Ok(executable)) = disk.read(key).map(load) {
+    if let Some(Ok(loaded)) = compiled.or_else(|| disk?.read(key)).map(load) {
         Counter::DiskHits.increment();
-        return Ok(executable);
+        return Ok(loaded);
     }
     Counter::Compilations.increment();
-    let compiled = module.precompile(options)?;
-    if let Err(cause) = disk.write(key, &compiled.to_bytes()?) {
+    let (executable, saved) = xla::compile(module, options)?;
+    if let Some(disk) = disk
+        && let Err(cause) = disk.write(key, &saved.to_bytes()?)
+    {
         // The program can still run, so a full or read-only disk is only worth a warning.
         static WARNED: Once = Once::new();
         let folder = disk.folder().display();
@@ -64,27 +124,27 @@ fn load_or_compile(module: &Module, key: &str, settings: &Settings) -> Result<Ex
             eprintln!("warning: downhaul cannot write to its cache {folder}: {cause}")
         });
     }
-    Ok(compiled.load(options)?)
+    Ok((executable, saved))
 }
 
-/// The programs that are in use, by fingerprint. None is kept alive, since it may hold weights.
+/// The code that is in use, by fingerprint. None is kept alive, since it may hold weights.
 #[derive(Default)]
-pub struct Programs(Mutex<HashMap<String, Weak<Program>>>);
+pub struct Programs(Mutex<HashMap<String, Weak<Code>>>);
 
 impl Programs {
-    fn get(&self, key: &str) -> Option<Arc<Program>> {
+    fn get(&self, key: &str) -> Option<Arc<Code>> {
         lock(&self.0).get(key)?.upgrade()
     }
 
-    fn insert(&self, key: String, program: Program) -> Arc<Program> {
-        let (mut programs, program) = (lock(&self.0), Arc::new(program));
+    fn insert(&self, code: Code) -> Arc<Code> {
+        let (mut programs, code) = (lock(&self.0), Arc::new(code));
         if programs.len() == programs.capacity() {
-            programs.retain(|_, program| program.strong_count() > 0);
+            programs.retain(|_, code| code.strong_count() > 0);
             let alive = programs.len();
             programs.reserve(alive);
         }
-        programs.insert(key, Arc::downgrade(&program));
-        program
+        programs.insert(code.fingerprint.clone(), Arc::downgrade(&code));
+        code
     }
 }
 
@@ -103,11 +163,18 @@ impl Field for Source<'_> {
 }
 
 /// `options` is XLA's `CompileOptionsProto`. Its other fields tune XLA itself.
-fn check_devices(options: &[u8]) -> Result<()> {
+fn check_options(options: &[u8]) -> Result<()> {
     #[derive(Message)]
     struct CompileOptions {
         #[prost(message, required, tag = 3)]
         build: BuildOptions,
+        #[prost(message, repeated, tag = 7)]
+        overrides: Vec<Override>,
+    }
+    #[derive(Message)]
+    struct Override {
+        #[prost(string, tag = 1)]
+        name: String,
     }
     #[derive(Message)]
     struct BuildOptions {
@@ -116,7 +183,12 @@ fn check_devices(options: &[u8]) -> Result<()> {
         #[prost(uint64, tag = 5)]
         partitions: u64,
     }
-    let CompileOptions { build } = CompileOptions::decode(options)
+    let CompileOptions { build, overrides } = CompileOptions::decode(options)
         .map_err(|error| Error::invalid(format!("cannot read the compile options: {error}")))?;
+    if let Some(Override { name }) =
+        overrides.iter().find(|option| !option.name.starts_with("xla_"))
+    {
+        return Err(Error::invalid(format!("No such compile option: '{name}'")));
+    }
     require_one_device(build.replicas, build.partitions)
 }

@@ -19,17 +19,16 @@ const SUFFIX: &str = ".downhaul-cache";
 pub struct Disk {
     folder: PathBuf,
     limit: u64,
-    /// Stands for this build of the compiler and the processor.
     origin: u64,
     /// How much may be written before the folder has to be measured again.
     allowance: Mutex<u64>,
 }
 
 impl Disk {
-    pub fn open(folder: &Path, limit: u64) -> io::Result<Self> {
+    pub fn open(folder: &Path, limit: u64, origin: u64) -> io::Result<Self> {
         fs::create_dir_all(folder)?;
         let folder = folder.canonicalize()?;
-        Ok(Self { folder, limit, origin: origin()?, allowance: Mutex::new(0) })
+        Ok(Self { folder, limit, origin, allowance: Mutex::new(0) })
     }
 
     pub fn folder(&self) -> &Path {
@@ -91,7 +90,8 @@ fn unless_gone(outcome: io::Result<()>) -> io::Result<()> {
         .or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
 }
 
-fn origin() -> io::Result<u64> {
+/// Stands for this build of the compiler and the processor.
+pub fn origin() -> io::Result<u64> {
     let processors = fs::read_to_string("/proc/cpuinfo")?;
     let features =
         processors.lines().find(|line| line.starts_with("flags") || line.starts_with("Features"));
@@ -133,7 +133,7 @@ mod tests {
         let folder = tempfile::tempdir()?;
         let stranger = folder.path().join("notes.txt");
         fs::write(&stranger, [0; 1000])?;
-        let disk = Disk::open(folder.path(), 300)?;
+        let disk = Disk::open(folder.path(), 300, 0)?;
         for (age, key) in ["a", "b", "c"].into_iter().enumerate() {
             disk.write(key, &[1; 100])?;
             let written = SystemTime::UNIX_EPOCH + Duration::from_secs(age as u64);

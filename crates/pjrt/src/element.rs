@@ -1,4 +1,4 @@
-//! PJRT's numbers for element types.
+//! The numbers that PJRT and XLA's handlers have for element types.
 
 use downhaul::ElementType::{self, Bool, Complex, Float, Signed, Unsigned};
 use downhaul::FloatFormat::*;
@@ -49,6 +49,29 @@ pub fn with_number(number: i32) -> Result<ElementType> {
 pub fn number_of(element: ElementType) -> Result<i32> {
     NUMBERS.iter().find(|row| row.1 == element).map(|row| row.0).ok_or_else(|| {
         Error::new(Code::Unimplemented, format!("PJRT has no buffers of {element} elements"))
+    })
+}
+
+/// Handlers expect narrower elements to be packed, as ours are not.
+pub fn number_for_handlers(element: ElementType) -> Result<i32> {
+    Ok(match element {
+        Bool | Signed(8..) | Unsigned(8..) | Float(F16 | F32 | F64) => number_of(element)?,
+        Complex(F32) => 15,
+        Float(BF16) => 16,
+        Complex(F64) => 18,
+        Float(F8E5M2) => 19,
+        Float(F8E4M3FN) => 20,
+        Float(F8E4M3B11FNUZ) => 23,
+        Float(F8E5M2FNUZ) => 24,
+        Float(F8E4M3FNUZ) => 25,
+        Float(F8E4M3) => 28,
+        Float(F8E3M4) => 29,
+        Float(F8E8M0FNU) => 33,
+        Float(F8E5M3FNU) => 37,
+        _ => {
+            let message = format!("downhaul cannot pass {element} elements to a handler");
+            return Err(Error::new(Code::Unimplemented, message));
+        }
     })
 }
 

@@ -10,22 +10,37 @@ pub type Result<T, E = Box<Error>> = std::result::Result<T, E>;
 #[repr(C)]
 pub struct Error {
     methods: &'static Methods,
-    code: Code,
+    /// A [`Code`], or any other number that a handler of a custom call has given.
+    pub code: i32,
     pub message: String,
 }
 
 #[derive(Clone, Copy)]
 #[repr(i32)]
 pub enum Code {
+    Cancelled = 1,
     InvalidArgument = 3,
+    NotFound = 5,
     ResourceExhausted = 8,
+    FailedPrecondition = 9,
     Unimplemented = 12,
     Internal = 13,
 }
 
+// SAFETY: its table is a constant, whose only data pointer is null.
+unsafe impl Sync for Methods {}
+
 impl Error {
     pub fn new(code: Code, message: impl Into<String>) -> Box<Self> {
-        Box::new(Self { methods: &METHODS, code, message: message.into() })
+        Self::numbered(code as i32, message.into())
+    }
+
+    pub fn numbered(code: i32, message: String) -> Box<Self> {
+        Box::new(Self { methods: &METHODS, code, message })
+    }
+
+    pub fn interrupted() -> Box<Self> {
+        Self::new(Code::Cancelled, "the call that was to compute this array was interrupted")
     }
 
     pub fn invalid(message: impl Into<String>) -> Box<Self> {
@@ -38,7 +53,12 @@ impl From<downhaul::Error> for Box<Error> {
         // Advice about the command line's options is of no use in Python.
         let text = error.to_string();
         let lines: Vec<&str> = text.lines().filter(|line| !line.contains("`--engine")).collect();
-        Error::invalid(lines.join("\n"))
+        let code = match error.diagnostics().first().map(downhaul::Diagnostic::code) {
+            Some("memory") => Code::ResourceExhausted,
+            Some("custom-call") => Code::Internal,
+            _ => Code::InvalidArgument,
+        };
+        Error::new(code, lines.join("\n"))
     }
 }
 
@@ -56,7 +76,7 @@ pub fn message(error: &Error, message: Out<Array<u8>>) {
     message.lend(&error.message);
 }
 
-pub fn code(error: &Error, code: Out<Code>) {
+pub fn code(error: &Error, code: Out<i32>) {
     code.set(error.code);
 }
 
@@ -70,7 +90,7 @@ struct Methods {
     extension_start: *const c_void,
     destroy: extern "C" fn(Option<Box<Error>>),
     message: unsafe extern "C" fn(&Error, *mut *const u8, *mut usize),
-    code: extern "C" fn(&Error) -> Code,
+    code: extern "C" fn(&Error) -> i32,
     payloads: extern "C" fn(&Error, *const c_void, *mut c_void),
 }
 
@@ -80,7 +100,7 @@ const METHODS: Methods = {
         // SAFETY: the caller gives two places for the results.
         unsafe { (*start, *size) = (error.message.as_ptr(), error.message.len()) }
     }
-    extern "C" fn code(error: &Error) -> Code {
+    extern "C" fn code(error: &Error) -> i32 {
         error.code
     }
     extern "C" fn payloads(_: &Error, _visitor: *const c_void, _: *mut c_void) {}

@@ -1,4 +1,4 @@
-//! Events. None can fail, since a call that fails returns its error at once.
+//! Events. A call that fails returns its error at once, so only an interrupted run has one that fails.
 //!
 //! All have happened by the time that the caller sees them, except the one that says when a
 //! borrowed host array is no longer needed.
@@ -15,6 +15,7 @@ pub struct Event {
     /// `None` once the event has happened.
     listeners: Mutex<Option<Vec<Listener>>>,
     happened: Condvar,
+    was_interrupted: bool,
 }
 
 /// The caller's share of an event.
@@ -35,17 +36,29 @@ unsafe impl Send for Listener {}
 
 impl Event {
     pub fn past() -> Shared {
-        static PAST: LazyLock<Arc<Event>> = LazyLock::new(|| Event::new(None));
+        static PAST: LazyLock<Arc<Event>> = LazyLock::new(|| Event::new(None, false));
         Shared(Arc::into_raw(Arc::clone(&PAST)))
     }
 
     pub fn future() -> (Shared, Trigger) {
-        let event = Self::new(Some(Vec::new()));
+        let event = Self::new(Some(Vec::new()), false);
         (Shared(Arc::into_raw(Arc::clone(&event))), Trigger(event))
     }
 
-    fn new(listeners: Option<Vec<Listener>>) -> Arc<Self> {
-        Arc::new(Self { listeners: Mutex::new(listeners), happened: Condvar::new() })
+    pub fn interrupted() -> Shared {
+        Shared(Arc::into_raw(Self::new(None, true)))
+    }
+
+    fn new(listeners: Option<Vec<Listener>>, was_interrupted: bool) -> Arc<Self> {
+        Arc::new(Self {
+            listeners: Mutex::new(listeners),
+            happened: Condvar::new(),
+            was_interrupted,
+        })
+    }
+
+    fn outcome(&self) -> Result<()> {
+        if self.was_interrupted { Err(Error::interrupted()) } else { Ok(()) }
     }
 }
 
@@ -62,14 +75,14 @@ impl Drop for Trigger {
     fn drop(&mut self) {
         let listeners = lock(&self.0.listeners).take();
         self.0.happened.notify_all();
-        listeners.into_iter().flatten().for_each(Listener::notify);
+        listeners.into_iter().flatten().for_each(|listener| listener.notify(Ok(())));
     }
 }
 
 impl Listener {
-    fn notify(self) {
+    fn notify(self, outcome: Result<()>) {
         // SAFETY: the callback came with this argument, and is called once.
-        unsafe { self.0(ptr::null_mut(), self.1) }
+        unsafe { self.0(outcome.err().map_or(ptr::null_mut(), Box::into_raw), self.1) }
     }
 }
 
@@ -79,8 +92,9 @@ pub fn is_ready(event: &Event, is_ready: Out<bool>) {
     is_ready.set(lock(&event.listeners).is_none());
 }
 
-pub fn wait(event: &Event) {
+pub fn wait(event: &Event) -> Result<()> {
     drop(event.happened.wait_while(lock(&event.listeners), |listeners| listeners.is_some()));
+    event.outcome()
 }
 
 pub fn on_ready(
@@ -94,6 +108,6 @@ pub fn on_ready(
         listeners.push(listener);
         return Ok(());
     }
-    listener.notify();
+    listener.notify(event.outcome());
     Ok(())
 }

@@ -1,5 +1,5 @@
-//! The PJRT plugin that makes downhaul a JAX backend, built on the public library alone. Internal
-//! to downhaul: there is no stable API but PJRT's.
+//! The PJRT plugin that makes downhaul a JAX backend. Internal to downhaul: there is no stable API
+//! but PJRT's.
 //!
 //! `abi` holds the C calling convention and the table of calls. Each call is an ordinary function
 //! in the file of the object that it concerns. The `python` crate links all this into its library.
@@ -9,8 +9,8 @@
 #![allow(unsafe_code)]
 
 mod abi;
+mod analysis;
 mod buffer;
-mod callback;
 mod client;
 mod compile;
 mod counters;
@@ -19,13 +19,27 @@ mod element;
 mod error;
 mod event;
 mod executable;
+mod execute;
+mod explain;
+mod ffi;
+mod foreign;
+mod fork;
+mod host;
+mod layout;
+mod memory;
+mod profiler;
+mod program;
 mod settings;
 mod transfer;
+mod walk;
 
 use std::ffi::c_void;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use counters::counts;
+pub use explain::explaining;
+pub use ffi::{Target, register_target, register_type};
+pub use host::{CallbackKind, Host, Slots, set_host};
 
 /// The table of the plugin's calls, by which PJRT finds everything else.
 #[unsafe(no_mangle)]

@@ -8,12 +8,14 @@ use std::{env, thread};
 
 use downhaul::Options;
 
-use crate::callback;
-use crate::disk::Disk;
-use crate::error::{Error, Result};
+use crate::disk::{self, Disk};
+use crate::error::{Code, Error, Result};
 
 pub struct Settings {
-    options: Options,
+    pub options: Options,
+    pub threads: NonZeroUsize,
+    /// Names this build of the compiler, and the processor.
+    pub version: String,
     seed: Option<AtomicU64>,
     pub disk: Option<Disk>,
 }
@@ -25,14 +27,26 @@ impl Settings {
             // This heeds the process's affinity and its control group's quota.
             None => thread::available_parallelism().unwrap_or(NonZeroUsize::MIN),
         };
-        let options =
-            Options::new().threads(threads).custom_call(callback::TARGET, callback::handle);
-        // JAX calls this only to keep a value from being optimised away.
-        let options = options.custom_call("dce_sink", |_| Ok(()));
+
+        // JAX calls these only to keep a value from being optimised away, and to suggest an order.
+        let hints = ["dce_sink", "control_dep"].into_iter();
+        let options = hints.fold(Options::new().threads(threads), |options, hint| {
+            options.custom_call(hint, |_| Ok(()))
+        });
         // These make programs mean what they do on XLA:CPU.
         let options = options.scatter_whole_windows(true).flush_subnormals(true);
         let seed = variable("DOWNHAUL_SEED", "a number from 0 to 2^64 - 1")?.map(AtomicU64::new);
-        Ok(Self { options: options.tokens_as_tensors(true), seed, disk: disk()? })
+        let origin = disk::origin().map_err(|cause| {
+            Error::new(Code::Internal, format!("cannot identify the processor: {cause}"))
+        })?;
+        let version = format!("downhaul {} ({origin:016x})", downhaul::VERSION);
+        Ok(Self {
+            options: options.tokens_as_tensors(true),
+            threads,
+            version,
+            seed,
+            disk: disk(origin)?,
+        })
     }
 
     /// The options for one more program. No two get the same seed, or they would draw alike.
@@ -45,13 +59,13 @@ impl Settings {
     }
 }
 
-fn disk() -> Result<Option<Disk>> {
+fn disk(origin: u64) -> Result<Option<Disk>> {
     const DEFAULT_MEBIBYTES: u64 = 1024;
     let Some(folder) = env::var_os("DOWNHAUL_CACHE").filter(|folder| !folder.is_empty()) else {
         return Ok(None);
     };
     let mebibytes = variable("DOWNHAUL_CACHE_MB", "a number of MiB")?.unwrap_or(DEFAULT_MEBIBYTES);
-    let disk = Disk::open(folder.as_ref(), mebibytes.saturating_mul(1 << 20));
+    let disk = Disk::open(folder.as_ref(), mebibytes.saturating_mul(1 << 20), origin);
     disk.map(Some).map_err(|cause| {
         Error::invalid(format!("DOWNHAUL_CACHE: cannot use the folder {folder:?}: {cause}"))
     })

@@ -6,25 +6,37 @@
 #![allow(unsafe_code)]
 
 mod arrays;
+mod jax;
 mod metadata;
 mod model;
 mod session;
+mod signals;
 mod stop;
 
 use std::ffi::OsString;
-use std::num::NonZeroUsize;
+
 use std::process::ExitCode;
 
-use downhaul::{Module, Options};
+use pyo3::ffi;
 use pyo3::prelude::*;
 
 #[pymodule]
 mod _native {
     #[pymodule_export]
-    use crate::{command, metadata::metadata, session::Session, statistics, stop::Stop, warm_up};
+    use crate::jax::{
+        dlpack_address, explain, register_target, register_type, statistics, warm_up,
+    };
+    #[pymodule_export]
+    use crate::{command, metadata::metadata, session::Session, stop::Stop};
 
     #[pymodule_export]
     const VERSION: &str = downhaul::VERSION;
+
+    #[pymodule_init]
+    fn init(_module: &pyo3::Bound<'_, pyo3::types::PyModule>) -> pyo3::PyResult<()> {
+        downhaul_pjrt::set_host(&crate::jax::Interpreter);
+        Ok(())
+    }
 }
 
 /// Runs the `downhaul` command and returns its exit status. The first argument is its name.
@@ -33,23 +45,19 @@ fn command(py: Python<'_>, arguments: Vec<OsString>) -> i32 {
     py.detach(|| downhaul::cli::run(arguments) != ExitCode::SUCCESS).into()
 }
 
-/// Loads LLVM and compiles a small program, so that the user's first finds everything ready.
-///
-/// A failure is dropped here, because that first compilation meets it again and reports it.
-#[pyfunction]
-fn warm_up(py: Python<'_>) {
-    const PROGRAM: &str = "func.func @main(%x: tensor<100xf32>) -> tensor<100xf32> {
-      %y = stablehlo.exponential %x : tensor<100xf32>
-      return %y : tensor<100xf32>
-    }";
-    let options = Options::new().threads(NonZeroUsize::MIN);
-    py.detach(|| drop(Module::parse(PROGRAM).and_then(|module| module.compile(&options))));
-}
-
-/// The plugin's counters, in the order of the fields of `downhaul.Statistics`.
-#[pyfunction]
-fn statistics() -> [u64; 4] {
-    downhaul_pjrt::counts()
+/// [`Python::attach`], which alone would not notice that JAX has let go of the interpreter since
+/// an outer call of ours took it.
+fn attach<T>(work: impl FnOnce(Python<'_>) -> T) -> T {
+    struct Held(ffi::PyGILState_STATE);
+    impl Drop for Held {
+        fn drop(&mut self) {
+            // SAFETY: this is the state that taking it gave.
+            unsafe { ffi::PyGILState_Release(self.0) }
+        }
+    }
+    // SAFETY: the interpreter has loaded this library, so it is running.
+    let _held = Held(unsafe { ffi::PyGILState_Ensure() });
+    Python::attach(work)
 }
 
 /// The package's exception for an error with this code.

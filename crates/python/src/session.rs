@@ -81,7 +81,6 @@ impl Session {
         values: Vec<Bound<'py, PyAny>>,
         convert: &Bound<'py, PyAny>,
         stop: Option<&Stop>,
-        is_main_thread: bool,
     ) -> PyResult<Vec<Bound<'py, PyAny>>> {
         let (py, parameters) = (convert.py(), self.executable.signature().inputs());
         let mut held = Vec::with_capacity(values.len());
@@ -97,7 +96,7 @@ impl Session {
         }
         let outputs = loop {
             let (mut inputs, mut outputs) = (self.inputs_in(py, &held)?, self.blank_outputs(py)?);
-            let watch = Watch::new(stop, is_main_thread);
+            let watch = Watch::new(stop);
             let flag = &*watch.flag;
             let outcome =
                 py.detach(|| self.executable.run_reusing_until(&mut inputs, &mut outputs, flag));

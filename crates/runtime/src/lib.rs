@@ -53,3 +53,4 @@ pub use sharing::Sharing;
 pub use sizes::{Operation, Origin, Place, Relation, Section, SizeCheck, Sizes, Step, Symbol};
 pub use subnormals::Subnormals;
 pub use targets::{REQUIRE, builtin_targets};
+pub use stopwatch::recording_laps;

@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from jax.experimental.layout import Format, Layout
 
 INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (2, 4, 8, 16, 32, 64)]
 FLOAT8 = ["e3m4", "e4m3", "e4m3fn", "e4m3fnuz", "e4m3b11fnuz", "e5m2", "e5m2fnuz", "e8m0fnu"]
@@ -103,7 +104,63 @@ def test_donation_never_writes_to_memory_that_numpy_sees() -> None:
     assert (host == expected).all() and (view == 1).all()
 
 
-def test_arrays_move_between_backends() -> None:
-    there = jax.device_put(jnp.arange(3), jax.devices("cpu")[0])
+def test_arrays_move_between_backends(xla: jax.Device) -> None:
+    there = jax.device_put(jnp.arange(3), xla)
     back = jax.device_put(there + 1, jax.devices()[0])
-    assert (back.device.platform, back.tolist()) == ("downhaul", [1, 2, 3])
+    assert (back.device, back.tolist()) == (jax.devices("downhaul")[0], [1, 2, 3])
+
+
+def test_dlpack_shares_memory_both_ways() -> None:
+    ours = jnp.arange(6.0).reshape(2, 3)
+    assert np.from_dlpack(ours).ctypes.data == ours.unsafe_buffer_pointer()
+    host = aligned(6).reshape(2, 3)
+    host[...] = [[1, 2, 3], [4, 5, 6]]
+    shared, copied = jnp.from_dlpack(host), jnp.from_dlpack(host, copy=True)
+    assert shared.device == copied.device == jax.devices("downhaul")[0]
+    assert shared.unsafe_buffer_pointer() == host.ctypes.data != copied.unsafe_buffer_pointer()
+    assert (shared + copied + ours).tolist() == [[2, 5, 8], [11, 14, 17]]
+
+
+def test_dlpack_copies_what_is_not_aligned() -> None:
+    host = aligned(3)[1:]
+    host[...] = 1
+    array = jnp.from_dlpack(host)
+    host[...] = 2
+    assert array.tolist() == [1, 1]
+    with pytest.raises(ValueError, match="requires a copy"):
+        jnp.from_dlpack(host, copy=False)
+
+
+def test_dlpack_gives_the_memory_back() -> None:
+    host = aligned(4)
+    alive, array = weakref.ref(host), jnp.from_dlpack(host)
+    del host
+    assert alive() is not None
+    del array
+    assert alive() is None
+
+
+def test_a_transposed_array_keeps_its_meaning_through_dlpack() -> None:
+    host = np.arange(24, dtype=np.float32).reshape(2, 3, 4).transpose(2, 0, 1)
+    array = jnp.from_dlpack(host)
+    for found in [np.asarray(array), np.from_dlpack(array), np.asarray(array + 0)]:
+        np.testing.assert_array_equal(found, host)
+
+
+def test_arguments_and_results_take_the_layouts_asked_for() -> None:
+    host = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
+    here = jax.sharding.SingleDeviceSharding(jax.devices()[0])
+    given, wanted = (Format(Layout(order), here) for order in [(2, 0, 1), (1, 2, 0)])
+    double = jax.jit(lambda x: 2 * x, in_shardings=given, out_shardings=wanted)
+    doubled = double(jax.device_put(host, given))
+    assert doubled.format.layout.major_to_minor == (1, 2, 0)
+    assert np.from_dlpack(doubled).transpose(1, 2, 0).flags.c_contiguous
+    np.testing.assert_array_equal(doubled, 2 * host)
+
+
+def test_arrays_are_placed_in_pinned_host_memory() -> None:
+    pinned = jax.sharding.SingleDeviceSharding(jax.devices()[0], memory_kind="pinned_host")
+    kept = jax.jit(jnp.square, out_shardings=pinned)(jnp.arange(3))
+    back = jax.device_put(kept, pinned.with_memory_kind("device"))
+    assert (kept.sharding.memory_kind, back.sharding.memory_kind) == ("pinned_host", "device")
+    assert back.tolist() == [0, 1, 4]

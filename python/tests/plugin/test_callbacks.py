@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax import lax
-from jax.experimental import io_callback
+from jax.experimental import buffer_callback, io_callback
 
 
 @pytest.mark.parametrize("ordered", [False, True])
@@ -50,7 +50,7 @@ def test_an_exception_fails_the_call() -> None:
 
 
 def test_a_result_of_the_wrong_shape_is_refused() -> None:
-    with pytest.raises(jax.errors.JaxRuntimeError, match=r"float32\[2\], found float32\[\]"):
+    with pytest.raises(jax.errors.JaxRuntimeError, match=r"Expected: \(2,\), Actual: \(\)"):
         jax.jit(lambda x: jax.pure_callback(np.sum, x, x))(jnp.ones(2))
 
 
@@ -68,3 +68,29 @@ def test_a_callback_lives_exactly_as_long_as_its_program() -> None:
     jax.clear_caches()
     gc.collect()
     assert alive() is None
+
+
+def test_a_callback_is_given_arrays_of_our_device() -> None:
+    scale = jax.device_put(jnp.arange(3.0), jax.devices("downhaul")[0])
+    scaled = jax.jit(lambda x: jax.pure_callback(lambda y: y * scale, x, x))(scale)
+    assert scaled.tolist() == [0, 1, 4]
+
+
+def test_equal_programs_keep_their_own_callbacks() -> None:
+    programs = [jax.jit(lambda x, f=f: jax.pure_callback(f, x, x)) for f in (np.sqrt, np.square)]
+    assert [program(4.0) for program in programs] == [2, 16]
+
+
+def test_a_buffer_callback_writes_its_results_in_place() -> None:
+    def fill(context, out, x) -> None:
+        assert context.stage == buffer_callback.ExecutionStage.EXECUTE
+        assert (x.writeable, out.writeable, x.shape) == (False, True, (3,))
+        np.cumsum(np.asarray(x), out=np.asarray(out))
+
+    x = jnp.arange(1.0, 4.0)
+    assert jax.jit(buffer_callback.buffer_callback(fill, x))(x).tolist() == [1, 3, 6]
+
+
+def test_a_callback_may_run_a_program_that_has_one() -> None:
+    inner = jax.jit(lambda x: jax.pure_callback(np.negative, x, x))
+    assert jax.jit(lambda x: jax.pure_callback(inner, x, x) + 1)(3.0) == -2

@@ -80,7 +80,9 @@ def test_a_product_of_scaled_and_sparse_operands() -> None:
 
 
 @pytest.mark.parametrize("engine", ["native", "reference"])
-def test_the_command_runs_what_was_exported_for_the_cpu(tmp_path: Path, engine: str) -> None:
+def test_the_command_runs_what_was_exported_for_the_cpu(
+    tmp_path: Path, engine: str, xla: jax.Device
+) -> None:
     function = jax.jit(
         lambda x: jnp.stack([lax.lgamma(x), lax.digamma(x), lax.erfc(x), jnp.exp2(x)])
     )
@@ -92,5 +94,5 @@ def test_the_command_runs_what_was_exported_for_the_cpu(tmp_path: Path, engine: 
     arguments = f"run f.mlirbc --inputs x.npz --outputs y.npz --engine {engine}".split()
     subprocess.run([sys.executable, "-m", "downhaul", *arguments], cwd=tmp_path, check=True)
     (found,) = np.load(tmp_path / "y.npz").values()
-    with jax.default_device(jax.devices("cpu")[0]):
+    with jax.default_device(xla):
         np.testing.assert_allclose(found, function(x), rtol=1e-5, atol=1e-5)

@@ -19,10 +19,24 @@ import pytest
 Python = Callable[..., subprocess.CompletedProcess[str]]
 
 
-def test_installing_does_not_change_the_default(python: Python) -> None:
-    script = "print(jnp.ones(2).device.platform, jax.devices('downhaul'))"
-    done = python(script, JAX_PLATFORMS=None)
-    assert (done.stdout, done.stderr) == ("cpu [DownhaulDevice(id=0)]\n", "")
+@pytest.mark.parametrize("platforms", [None, "cpu,downhaul"])
+def test_installing_does_not_change_the_default(python: Python, platforms: str | None) -> None:
+    script = """
+        print(repr(jnp.ones(2).device), jax.devices("cpu"), downhaul.statistics().runs)
+        x = jax.device_put(2 * jnp.eye(2), *jax.devices("downhaul"))
+        y = jax.jit(lambda x: jax.pure_callback(np.negative, x, jnp.linalg.inv(x)))(x)
+        print(repr(y.device), np.asarray(y)[0, 0], downhaul.statistics().runs)
+    """
+    done = python(script, JAX_PLATFORMS=platforms)
+    expected = "CpuDevice(id=0) [CpuDevice(id=0)] 0\nDownhaulDevice(id=0) -0.5 1\n"
+    assert (done.stdout, done.stderr) == (expected, "")
+
+
+@pytest.mark.parametrize("platforms", ["downhaul", "downhaul,cpu"])
+def test_once_selected_it_is_the_cpu(python: Python, platforms: str) -> None:
+    script = "print(jax.default_backend(), jax.devices(), jax.devices('cpu') == jax.devices())"
+    done = python(script, JAX_PLATFORMS=platforms)
+    assert (done.stdout, done.stderr) == ("cpu [DownhaulDevice(id=0)] True\n", "")
 
 
 @pytest.mark.parametrize("threads", [1, 3])
@@ -98,6 +112,93 @@ def test_the_disk_cache_is_shared_and_survives_corruption(python: Python, tmp_pa
     damaged[len(damaged) // 2] ^= 1
     entry.write_bytes(damaged)
     assert [run(), run()] == ["64000.0 0\n", "64000.0 1\n"]
+
+
+def test_the_cache_of_jax_is_used(python: Python) -> None:
+    script = """
+        jax.config.update("jax_compilation_cache_dir", "cache")
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+        print(jax.jit(lambda x: (x @ x).sum())(np.ones((40, 40))), downhaul.statistics()[:3])
+    """
+    assert [python(script).stdout for _ in range(2)] == [
+        "64000.0 (1, 0, 0)\n",
+        "64000.0 (0, 0, 1)\n",
+    ]
+
+
+def test_an_executable_from_another_processor_is_compiled_again(python: Python) -> None:
+    header = "import pickle\nfrom jax.experimental import serialize_executable as saved\n"
+    save = "pickle.dump(saved.serialize(jax.jit(jnp.square).lower(1.0).compile()), open('f', 'wb'))"
+    load = "print(saved.deserialize_and_load(*pickle.load(open('f', 'rb')))(3.0), downhaul.statistics()[:3])"
+    assert python(header + save).returncode == 0
+    assert python(header + load).stdout == "9.0 (0, 0, 1)\n"
+    assert python(header + load, DOWNHAUL_ISA="portable").stdout == "9.0 (1, 0, 0)\n"
+
+
+LOOP = """
+    import os, signal, threading
+
+    count = jax.jit(lambda n: jax.lax.while_loop(lambda x: x < n, lambda x: jnp.sin(x) * 0 + x + 1, 0.0))
+    count(1.0)
+"""
+
+
+def test_ctrl_c_stops_a_loop(python: Python) -> None:
+    script = """
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT]).start()
+    try:
+        count(np.inf)
+    except KeyboardInterrupt:
+        print(count(3.0))
+    """
+    assert python(LOOP + script).stdout == "3.0\n"
+
+
+def test_a_handler_of_the_users_lets_the_run_finish(python: Python) -> None:
+    script = """
+    signal.signal(signal.SIGINT, lambda *_: print("noted"))
+
+    @jax.jit
+    def signalled(n):
+        jax.debug.callback(lambda: signal.raise_signal(signal.SIGINT))
+        return count(n)
+
+    print(signalled(5.0))
+    """
+    assert python(LOOP + script).stdout == "noted\n5.0\n"
+
+
+def test_a_forked_child_runs_but_does_not_compile(python: Python) -> None:
+    script = """
+        import os
+
+        x = jnp.ones((300, 300))
+        x @ x
+        if os.fork() == 0:
+            print(np.asarray(x @ x)[0, 0], flush=True)
+            jnp.cumsum(x)
+        print(os.waitstatus_to_exitcode(os.wait()[1]))
+    """
+    done = python(script)
+    assert done.stdout == "300.0\n1\n" and "JAX cannot compile in it" in done.stderr
+
+
+def test_a_child_that_was_forked_during_a_run_says_so(python: Python) -> None:
+    script = """
+        import os, threading
+
+        started, forked = threading.Event(), threading.Event()
+        wait = jax.jit(lambda: jax.debug.callback(lambda: (started.set(), forked.wait())))
+        jnp.ones(3)
+        threading.Thread(target=wait).start()
+        started.wait()
+        if os.fork() == 0:
+            jnp.ones(3)
+        forked.set()
+        os.wait()
+    """
+    assert "forked while another thread was using downhaul" in python(script).stderr
 
 
 def test_another_build_does_not_use_the_disk_cache(python: Python, tmp_path: Path) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+import dataclasses
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -94,3 +95,29 @@ def test_a_compile_error_names_the_python_line() -> None:
     line = f"test_programs.py:{unknown.__code__.co_firstlineno + 1}"
     with pytest.raises(jax.errors.JaxRuntimeError, match=f"(?s)no_such_target.*{line}"):
         jax.jit(unknown)(MATRIX)
+
+
+def test_what_is_meant_for_the_cpu_is_taken() -> None:
+    assert jax.jit(lambda: lax.platform_dependent(cpu=lambda: 1, default=lambda: 2))() == 1
+    assert jax.export.export(jax.jit(jnp.square), platforms=["cpu"])(1.0).call(3.0) == 9
+
+
+def test_an_export_for_the_old_platform_can_be_renamed() -> None:
+    old = jax.export.export(jax.jit(jnp.square), platforms=["downhaul"])(1.0)
+    assert dataclasses.replace(old, platforms=("cpu",)).call(3.0) == 9
+
+
+@pytest.mark.parametrize("aggregate", [False, True])
+def test_the_approximate_top_k_is_exact(agrees: Agrees, aggregate: bool) -> None:
+    x = np.random.default_rng(0).normal(size=(1000, 3)).astype(np.float32)
+    for first in (lax.approx_max_k, lax.approx_min_k):
+        agrees(lambda x, first=first: first(x, 5, 0, aggregate_to_topk=aggregate), x)
+
+
+def test_a_lack_of_memory_has_its_own_code() -> None:
+    def huge(x: jax.Array) -> jax.Array:
+        square = jnp.sin(jnp.outer(x, x))
+        return (square @ square).sum()
+
+    with pytest.raises(jax.errors.JaxRuntimeError, match="RESOURCE_EXHAUSTED"):
+        jax.jit(huge)(jnp.ones(1 << 18))

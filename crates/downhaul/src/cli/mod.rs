@@ -8,7 +8,7 @@ mod bench;
 mod check;
 mod compile;
 mod data;
-mod explain;
+pub(crate) mod explain;
 mod import;
 mod job;
 mod opt;

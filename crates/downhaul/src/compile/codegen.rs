@@ -1,5 +1,6 @@
 //! The compiler's stages and LLVM, joined end to end for one target.
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
@@ -108,11 +109,15 @@ impl Lowered {
         Ok(Code { program, constants, handovers: manifest.handovers })
     }
 
+    /// The text that a failed call would point into, if the program has any.
+    pub fn source_of_failures(&self) -> Option<Arc<ir::Source>> {
+        let is_custom = |routine: &Routine| matches!(routine.inner(), Routine::Custom(_));
+        self.manifest.routines.iter().any(is_custom).then(|| self.module.source().clone())
+    }
+
     /// Generates its machine code, and links that into this process.
     pub fn load(self, options: &Options) -> Result<Native> {
-        let is_custom = |routine: &Routine| matches!(routine.inner(), Routine::Custom(_));
-        let may_fail = self.manifest.routines.iter().any(is_custom);
-        let (source, target) = (may_fail.then(|| self.module.source().clone()), self.target);
+        let (source, target) = (self.source_of_failures(), self.target);
         let code = self.emit(options, options.thread_count())?;
         let mut native = Native::link(&code, Vec::new(), target, options)?;
         native.source = source;

@@ -5,6 +5,7 @@
 //! and none is touched beyond the `struct_size` that the caller gave, so one build serves callers
 //! of many versions.
 
+mod extensions;
 mod table;
 
 use std::any::Any;
@@ -25,15 +26,60 @@ pub struct Header {
 
 impl Header {
     pub const fn of<T>() -> Self {
-        Self { struct_size: size_of::<T>(), extension_start: ptr::null() }
+        Self::extended::<T>(ptr::null())
     }
+
+    /// For a struct whose last fields do not count.
+    pub const fn sized(struct_size: usize) -> Self {
+        Self { struct_size, extension_start: ptr::null() }
+    }
+
+    const fn extended<T>(extension_start: *const c_void) -> Self {
+        Self { struct_size: size_of::<T>(), extension_start }
+    }
+}
+
+/// The version of an API.
+#[repr(C)]
+pub struct Version(Header, i32, i32);
+
+impl Version {
+    pub const fn new(major: i32, minor: i32) -> Self {
+        Self(Header::of::<Self>(), major, minor)
+    }
+}
+
+/// The calls that return nothing have this type too: their callers ignore the result.
+pub type Call = unsafe extern "C" fn(*mut Header) -> *mut Error;
+
+/// An array of calls, whose names have a prefix. A call without a handler fails with its own name.
+macro_rules! calls {
+    ($prefix:literal: $($name:ident $(= $handler:expr)?,)*) => {
+        [$(calls!(@one concat!($prefix, stringify!($name)) $(, $handler)?)),*]
+    };
+    (@one $name:expr) => {
+        calls!(@one $name, |_: $crate::abi::Skip<0>| $crate::abi::unimplemented($name))
+    };
+    (@one $name:expr, $handler:expr) => {{
+        unsafe extern "C" fn call(arguments: *mut $crate::abi::Header) -> *mut $crate::error::Error {
+            let handler = $handler;
+            // SAFETY: each handler's parameters are the fields that the API gives its call.
+            unsafe { $crate::abi::dispatch($name, arguments, handler) }
+        }
+        call as $crate::abi::Call
+    }};
+}
+pub(crate) use calls;
+
+pub fn unimplemented(name: &str) -> Result<()> {
+    Err(Error::new(Code::Unimplemented, format!("downhaul does not implement {name}")))
 }
 
 /// Calls `handler` on the fields of `arguments`. Returns null, or an error that the caller owns.
 ///
 /// # Safety
 /// The handler's parameters must match the struct, whose pointers must be valid as PJRT specifies.
-unsafe fn dispatch<F: Field, H: Handler<F>>(
+pub unsafe fn dispatch<F: Field, H: Handler<F>>(
     name: &str,
     arguments: *mut Header,
     handler: H,
@@ -41,7 +87,7 @@ unsafe fn dispatch<F: Field, H: Handler<F>>(
     let call = || {
         // SAFETY: guaranteed by the caller.
         let fields = unsafe { Fields::of(arguments).next() };
-        handler.call(fields.map_err(|problem| Error::invalid(format!("PJRT_{name}: {problem}")))?)
+        handler.call(fields.map_err(|problem| Error::invalid(format!("{name}: {problem}")))?)
     };
     let outcome = panic::catch_unwind(AssertUnwindSafe(call));
     match outcome.unwrap_or_else(|panic| Err(internal_error(name, &*panic))) {
@@ -53,16 +99,16 @@ unsafe fn dispatch<F: Field, H: Handler<F>>(
 fn internal_error(name: &str, panic: &dyn Any) -> Box<Error> {
     let formatted = panic.downcast_ref::<String>().map(String::as_str);
     let cause = formatted.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no cause is known");
-    Error::new(Code::Internal, format!("a bug in downhaul stopped PJRT_{name}: {cause}"))
+    Error::new(Code::Internal, format!("a bug in downhaul stopped {name}: {cause}"))
 }
 
 /// A function whose parameters are the tuple `F`.
-trait Handler<F> {
+pub trait Handler<F> {
     fn call(self, fields: F) -> Result<()>;
 }
 
 /// What a handler may return.
-trait Outcome {
+pub trait Outcome {
     fn into_result(self) -> Result<()>;
 }
 
@@ -142,6 +188,7 @@ impl<T> Plain for *mut T {}
 impl<T> Plain for Option<&T> {}
 /// An object of ours that the caller gives back for good.
 impl<T> Plain for Option<Box<T>> {}
+impl<A> Plain for Option<unsafe extern "C" fn(A)> {}
 impl<A, B> Plain for Option<unsafe extern "C" fn(A, B)> {}
 
 /// A field that the handler takes as it is.
@@ -206,6 +253,25 @@ impl<T> Out<'_, T> {
 impl<T> Field for Out<'_, T> {
     unsafe fn read(fields: &mut Fields) -> Result<Self, Malformed> {
         Ok(Self(fields.place()?, PhantomData))
+    }
+}
+
+/// A result that the struct has, whatever size it states.
+pub struct Beyond<'a, T>(pub Out<'a, T>);
+
+impl<T> Field for Beyond<'_, T> {
+    unsafe fn read(fields: &mut Fields) -> Result<Self, Malformed> {
+        fields.size = usize::MAX;
+        // SAFETY: guaranteed by the caller.
+        unsafe { fields.next() }.map(Self)
+    }
+}
+
+/// A last field, which older callers do not have.
+impl<T> Field for Option<Out<'_, T>> {
+    unsafe fn read(fields: &mut Fields) -> Result<Self, Malformed> {
+        // SAFETY: guaranteed by the caller.
+        Ok(unsafe { fields.next() }.ok())
     }
 }
 
@@ -308,7 +374,7 @@ mod tests {
         let mut arguments = Arguments { header, factor, values: Array::of(&[1, 2, 4]), sum: -1 };
         // SAFETY: the handler matches the struct, and an error is ours to free.
         let error = unsafe {
-            let error = dispatch("Sum", (&raw mut arguments).cast(), scaled_sum);
+            let error = dispatch("PJRT_Sum", (&raw mut arguments).cast(), scaled_sum);
             (!error.is_null()).then(|| Box::from_raw(error))
         };
         (arguments.sum, error.map(|error| error.message))

@@ -4,9 +4,9 @@ use downhaul_builder::ids;
 use downhaul_dialects::chlo::TopK;
 use downhaul_dialects::downhaul::Relation;
 use downhaul_dialects::stablehlo::{ComparisonDirection as Direction, *};
-use downhaul_ir::attr::{AttrKind, Str};
+use downhaul_ir::attr::{self, AttrKind, Dict, Str};
 use downhaul_ir::text::MAX_RANK;
-use downhaul_ir::{Attr, Extent, OpState, Type, Types};
+use downhaul_ir::{Attr, Extent, OpState, RegionId, Type, Types};
 
 use super::dynamic::{held, measured};
 use super::ops::Becomes;
@@ -16,11 +16,16 @@ use super::windows;
 /// JAX's check on the sizes of a shape-polymorphic program.
 pub const ASSERTION: &str = "shape_assertion";
 
+const APPROXIMATE_TOP_K: &str = "ApproxTopK";
+
 /// Lists, for each result, the operand that holds its shape.
 const SHAPE_OPERANDS: &str = "indices_of_shape_operands";
 
 pub fn takes_sizes(call: CustomCall<'_>) -> bool {
-    call.call_target_name().starts_with("stablehlo.") || call.attr(SHAPE_OPERANDS).is_some()
+    let target = call.call_target_name();
+    target.starts_with("stablehlo.")
+        || target == APPROXIMATE_TOP_K
+        || call.attr(SHAPE_OPERANDS).is_some()
 }
 
 /// `state` is `call` on the new `operands`.
@@ -53,6 +58,11 @@ pub fn refine<'e>(
             algorithm.zip(output).map(|(algorithm, output)| {
                 RngBitGenerator::state(initial.id, algorithm, initial.ty, output)
             })
+        }
+        (APPROXIMATE_TOP_K | "stablehlo.dynamic_approx_top_k", ..)
+            if let Some(first) = first_in_order(call, operands)? =>
+        {
+            return Ok(Becomes::Values(first));
         }
         ("stablehlo.dynamic_reduce_window", ..) => windows::reduce_window(out, call, operands)?,
         _ => with_shape_operands(call, operands, &state)?,
@@ -126,11 +136,53 @@ fn largest(operand: Array<'_>, k: Extent) -> Refined<Vec<Array<'_>>> {
     let before = e.region(&types, |keys| {
         e.many(Compare::state(keys[0].id, keys[1].id, Direction::Gt, order))
     })?;
-    e.expect(k, Relation::AtMost, operand.extent(axis)?, || {
+    first_sorted(&[operand, positions], axis, before, k)
+}
+
+/// The exact answer to an approximate `top_k`, unless the call is malformed. Its operands are the
+/// inputs, their initial values, a `k` if that is open, and perhaps the shapes of the results.
+fn first_in_order<'e>(
+    call: CustomCall<'_>,
+    operands: &[Array<'e>],
+) -> Refined<Option<Vec<Array<'e>>>> {
+    let setting =
+        |name| attr::lookup(Dict::read(call.attr("mhlo.backend_config")?)?, name)?.as_int();
+    let count = call.outputs().len();
+    let (Some(inputs @ [first, ..]), Some(axis)) =
+        (operands.get(..count), setting("reduction_dim"))
+    else {
+        return Ok(None);
+    };
+    let are_alike =
+        inputs.iter().zip(call.outputs()).all(|(input, output)| is_like(input.ty, output.ty()));
+    let Some(before) = windows::called(first.e, call).filter(|_| are_alike) else {
+        return Ok(None);
+    };
+    // More than `top_k` are asked for if they are not to be aggregated.
+    let declared =
+        usize::try_from(axis).ok().and_then(|axis| call.result(0).ty().extents().get(axis));
+    let k = match (
+        declared.and_then(|size| size.known()).or(setting("top_k")),
+        operands.get(2 * count),
+    ) {
+        (Some(k), _) => k.into(),
+        (None, Some(k)) => k.measure("`k`")?,
+        (None, None) => return Ok(None),
+    };
+    first_sorted(inputs, axis, before, k).map(Some)
+}
+
+fn first_sorted<'e>(
+    inputs: &[Array<'e>],
+    axis: i64,
+    before: RegionId,
+    k: Extent,
+) -> Refined<Vec<Array<'e>>> {
+    let e = inputs[0].e;
+    e.expect(k, Relation::AtMost, inputs[0].extent(axis)?, || {
         "`k` is {0}, but there are {1} elements".into()
     })?;
-    let sorted =
-        e.many(Sort::state(&ids(&[operand, positions]), Some(axis), Some(true), before))?;
+    let sorted = e.many(Sort::state(&ids(inputs), Some(axis), Some(true), before))?;
     sorted.into_iter().map(|all| all.narrow(axis, 0, k)).collect()
 }
 

@@ -53,7 +53,7 @@ pub fn reduce_window(
     let fits = [sizes, strides, base, window].iter().all(|list| is_list(list, 1))
         && is_list(&padding, 2)
         && tensors[..count].iter().all(|input| input.rank() == first.rank());
-    let Some((sizes, body)) = held(sizes).filter(|_| fits).zip(reducer(first.e, call)) else {
+    let Some((sizes, body)) = held(sizes).filter(|_| fits).zip(called(first.e, call)) else {
         return Ok(None);
     };
     let strides = fixed(*call, strides, "strides")?;
@@ -130,11 +130,11 @@ fn padded<'e>(
 }
 
 /// A region that does what the function does which `call` names.
-fn reducer(e: Emitter<'_>, call: CustomCall<'_>) -> Option<RegionId> {
-    let reducer: Func<'_> = call.symbol(call.called_computations().first()?)?.get()?;
-    let block = reducer.only_block().ok()?;
+pub fn called(e: Emitter<'_>, call: CustomCall<'_>) -> Option<RegionId> {
+    let function: Func<'_> = call.symbol(call.called_computations().first()?)?.get()?;
+    let block = function.only_block().ok()?;
     Some(e.edit(|builder| {
-        builder.build_region(reducer.inputs(), |builder, arguments| {
+        builder.build_region(function.inputs(), |builder, arguments| {
             let mut mapping = Mapping::default();
             mapping.insert_all(block.arguments().ids, arguments);
             for op in block.body() {

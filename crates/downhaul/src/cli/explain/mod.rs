@@ -14,12 +14,13 @@ use downhaul_compiler::explain::{Explanation, Row, explain};
 use downhaul_runtime::Pool;
 
 use self::bound::Bound;
+pub use self::profile::Runs;
 use self::profile::{Profile, Timer};
 use super::job::{self, Job};
 use super::source::Opened;
 use super::switches::Switches;
 use super::{progress, terminal};
-use crate::{Error, Options, Result, cpu};
+use crate::{Error, Module, Options, Result, Tensor, cpu};
 
 /// Show the kernels that a program compiles to, and where its time goes
 ///
@@ -69,28 +70,34 @@ impl Explain {
         let Job { module, options, inputs } =
             self.program.job_for_compiling(module, &data, options)?;
         progress::show("compiling");
-        let target = cpu::default_target()?;
-        let (choices, threads) =
-            (options.for_compiler(&module, target)?, self.threads.map(usize::from));
-        let (mut program, timed) = explain(&module.ir, options.known(), &choices, threads)?;
-        let title = format!("@{} in {}", timed.signature.name, module.ir.source().name());
-        let (mut profile, mut alone) = (None, None);
-        if self.program.inputs.is_some() {
-            let mut timer = Timer::new(timed, target, &options, &inputs)?;
-            profile = Some(timer.measure(options.thread_count())?);
-            if threads.is_some() && options.thread_count() > 1 {
-                alone = Some(timer.measure(1)?);
-            }
-        }
-        let times = alone.as_ref().or(profile.as_ref()).map(|profile| &profile.nanoseconds[..]);
-        let bound =
-            threads.map(|threads| Bound::new(threads, mem::take(&mut program.divisions), times));
-        let report = Report { title, program, profile, bound };
+        let (inputs, threads) =
+            (self.program.inputs.is_some().then_some(&inputs[..]), self.threads.map(usize::from));
+        let report =
+            Report::new(&module, &options, inputs.map(|inputs| (inputs, Runs::Many)), threads)?;
         match &self.output {
             Some(path) => terminal::write_output(Some(path), &page::render(&report)),
             None => terminal::print(&table::render(&report)),
         }
     }
+}
+
+/// An explanation in both its forms.
+pub struct Pages {
+    pub html: String,
+    pub table: String,
+}
+
+/// What `explain --inputs` says of a module.
+pub fn pages(
+    title: &str,
+    module: &Module,
+    options: &Options,
+    inputs: &[Tensor],
+    runs: Runs,
+) -> Result<Pages> {
+    let report =
+        Report { title: title.into(), ..Report::new(module, options, Some((inputs, runs)), None)? };
+    Ok(Pages { html: page::render(&report), table: table::render(&report) })
 }
 
 /// What is shown of a row, in the table and on the page alike.
@@ -105,6 +112,30 @@ struct Figures {
 }
 
 impl Report {
+    fn new(
+        module: &Module,
+        options: &Options,
+        timing: Option<(&[Tensor], Runs)>,
+        threads: Option<usize>,
+    ) -> Result<Self> {
+        let target = cpu::default_target()?;
+        let choices = options.for_compiler(module, target)?;
+        let (mut program, timed) = explain(&module.ir, options.known(), &choices, threads)?;
+        let title = format!("@{} in {}", timed.signature.name, module.ir.source().name());
+        let (mut profile, mut alone) = (None, None);
+        if let Some((inputs, runs)) = timing {
+            let mut timer = Timer::new(timed, target, options, inputs)?;
+            profile = Some(timer.measure(options.thread_count(), runs)?);
+            if threads.is_some() && options.thread_count() > 1 {
+                alone = Some(timer.measure(1, runs)?);
+            }
+        }
+        let times = alone.as_ref().or(profile.as_ref()).map(|profile| &profile.nanoseconds[..]);
+        let bound =
+            threads.map(|threads| Bound::new(threads, mem::take(&mut program.divisions), times));
+        Ok(Self { title, program, profile, bound })
+    }
+
     fn figures(&self, row: &Row) -> Figures {
         let bytes = if row.is_open { "open".into() } else { size(row.bytes as f64) };
         let divided = self.bound.as_ref().map(|bound| bound.cells(row));

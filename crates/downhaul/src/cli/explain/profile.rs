@@ -14,6 +14,14 @@ const MEASURE: Duration = Duration::from_secs(1);
 const LEAST_RUNS: usize = 3;
 const MOST_RUNS: usize = 101;
 
+/// How often a program may be run to time it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Runs {
+    /// It has effects.
+    One,
+    Many,
+}
+
 pub struct Profile {
     /// For each step, the median over the runs of the time of all its calls in a run.
     pub nanoseconds: Vec<u64>,
@@ -46,13 +54,17 @@ impl<'a> Timer<'a> {
         Ok(Self { native, signature, inputs, outputs })
     }
 
-    pub fn measure(&mut self, threads: usize) -> Result<Profile> {
+    pub fn measure(&mut self, threads: usize, allowed: Runs) -> Result<Profile> {
         self.native.use_threads(threads);
-        // The first run also plans the routines and touches fresh memory.
-        let calls = Vec::from_iter(self.run()?.iter().map(|&[_, calls]| calls));
-        let (mut runs, deadline) = (Vec::new(), Instant::now() + MEASURE);
-        while runs.len() < LEAST_RUNS || (runs.len() < MOST_RUNS && Instant::now() < deadline) {
-            runs.push(self.run()?);
+        let mut runs = vec![self.run()?];
+        let calls = Vec::from_iter(runs[0].iter().map(|&[_, calls]| calls));
+        if allowed == Runs::Many {
+            // The first run also plans the routines and touches fresh memory.
+            runs.clear();
+            let deadline = Instant::now() + MEASURE;
+            while runs.len() < LEAST_RUNS || (runs.len() < MOST_RUNS && Instant::now() < deadline) {
+                runs.push(self.run()?);
+            }
         }
         let median = |step: usize| {
             let mut times: Vec<u64> = runs.iter().map(|run| run[step][0]).collect();
