@@ -6,6 +6,7 @@
 mod buffer;
 mod config;
 mod keys;
+mod planned;
 
 use std::collections::BTreeMap;
 use std::error::Error;
@@ -19,6 +20,7 @@ use serde::{Deserialize, Serialize};
 pub use self::buffer::{Buffer, BufferType};
 pub use self::config::Config;
 pub use self::keys::Keys;
+pub use self::planned::{OneThread, Planned, Planner, Threads};
 
 /// What the handler of a custom call is given.
 ///
@@ -41,11 +43,32 @@ pub struct CustomCall<'a, 'b> {
 pub type CallResult = Result<(), Box<dyn Error + Send + Sync>>;
 
 /// The code behind a target.
-pub type Handler = dyn Fn(CustomCall<'_, '_>) -> CallResult + Send + Sync;
+#[derive(Clone)]
+pub enum Handler {
+    /// It learns what to do from each call.
+    Plain(Arc<Function>),
+    /// It examines each site once.
+    Planning(Arc<Planner>),
+}
+
+type Function = dyn Fn(CustomCall<'_, '_>) -> CallResult + Send + Sync;
+
+/// A site with its handler.
+pub struct BoundCall {
+    /// What the program says.
+    pub site: CallSite,
+    code: Code,
+}
+
+enum Code {
+    Plain(Arc<Function>),
+    /// A site that does not suit its handler fails only if a run reaches it.
+    Planned(Result<Box<dyn Planned>, String>),
+}
 
 /// Handlers by the names of their targets. Of two for one name, the later holds.
 #[derive(Clone, Default)]
-pub struct Handlers(BTreeMap<String, Arc<Handler>>);
+pub struct Handlers(BTreeMap<String, Handler>);
 
 /// All that a program says about one custom call.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -76,23 +99,40 @@ pub struct CallError {
     pub notes: Vec<String>,
 }
 
-impl CallSite {
-    /// Runs `handler` on buffers of this site's types. Nothing unwinds out of it, and it allocates
+impl BoundCall {
+    /// Has `handler` make its plan, if it makes any.
+    pub fn new(site: CallSite, handler: &Handler) -> Self {
+        let code = match handler {
+            Handler::Plain(function) => Code::Plain(Arc::clone(function)),
+            Handler::Planning(planner) => Code::Planned(planner(&site)),
+        };
+        Self { site, code }
+    }
+
+    /// Runs the handler on buffers of the site's types. Nothing unwinds out of it, and it allocates
     /// only to report a failure.
     pub fn invoke<'b>(
         &self,
-        handler: &Handler,
         operands: &[Buffer<'b, &'b [u8]>],
         results: &mut [Buffer<'b, &'b mut [u8]>],
+        threads: &dyn Threads,
     ) -> Result<(), Box<CallError>> {
+        let CallSite { target, config, aliases, .. } = &self.site;
         let call = || -> CallResult {
+            let function = match &self.code {
+                Code::Plain(function) => function,
+                Code::Planned(plan) => {
+                    plan.as_ref().map_err(String::as_str)?.run(operands, results, threads);
+                    return Ok(());
+                }
+            };
             for (number, result) in results.iter_mut().enumerate() {
-                match self.aliases.iter().find(|alias| alias[0] == number) {
+                match aliases.iter().find(|alias| alias[0] == number) {
                     Some(alias) => result.bytes_mut().copy_from_slice(operands[alias[1]].bytes()),
                     None => result.bytes_mut().fill(0),
                 }
             }
-            handler(CustomCall { target: &self.target, config: &self.config, operands, results })?;
+            function(CustomCall { target, config, operands, results })?;
             results.iter().enumerate().try_for_each(|(number, result)| {
                 let verdict = validate(result.ty().element, result.bytes());
                 Ok(verdict.map_err(|problem| format!("result {number}: {problem}"))?)
@@ -110,7 +150,7 @@ impl CallSite {
                 format!("panicked: {}", text.unwrap_or("it gave no message"))
             }
         };
-        let message = format!("@{} {cause}", self.target);
+        let message = format!("@{target} {cause}");
         Err(Box::new(CallError { code: "custom-call".into(), message, notes: Vec::new() }))
     }
 }
@@ -122,7 +162,12 @@ impl Handlers {
         target: impl Into<String>,
         handler: impl Fn(CustomCall<'_, '_>) -> CallResult + Send + Sync + 'static,
     ) {
-        self.0.insert(target.into(), Arc::new(handler));
+        self.0.insert(target.into(), Handler::Plain(Arc::new(handler)));
+    }
+
+    /// The same for a handler that plans.
+    pub fn insert_planner(&mut self, target: String, planner: Arc<Planner>) {
+        self.0.insert(target, Handler::Planning(planner));
     }
 
     /// These and all of `later`.
@@ -133,7 +178,7 @@ impl Handlers {
     }
 
     /// The code behind `target`.
-    pub fn get(&self, target: &str) -> Option<&Arc<Handler>> {
+    pub fn get(&self, target: &str) -> Option<&Handler> {
         self.0.get(target)
     }
 

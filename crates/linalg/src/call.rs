@@ -34,7 +34,8 @@ pub enum Element {
 
 /// The sizes of a call that fits its routine.
 pub(crate) struct Sizes {
-    batch: usize,
+    pub batch: usize,
+    operands: usize,
     letters: Vec<(char, usize)>,
 }
 
@@ -46,7 +47,7 @@ impl Site<'_> {
     /// of `m` and `n`, `l` is `n - 1`, and any other is whatever it is first seen to be.
     pub(crate) fn sizes<T: Scalar>(&self, signature: &str) -> Result<Sizes, String> {
         let (operands, results) = signature.split_once("->").expect("a signature has an arrow");
-        let mut sizes = Sizes { batch: 1, letters: Vec::new() };
+        let mut sizes = Sizes { batch: 1, operands: self.operands.len(), letters: Vec::new() };
         let mut batch = None;
         for (role, words, shapes) in
             [("operand", operands, self.operands), ("result", results, self.results)]
@@ -107,11 +108,29 @@ impl Sizes {
         letters.map(|letter| self.get(letter).expect("the signature has this letter"))
     }
 
+    /// `kernel` computes one item.
     pub fn plan(
         self,
         kernel: impl Fn(&mut Item<'_, '_>) + Send + Sync + 'static,
     ) -> Result<Plan, String> {
-        Ok(Plan { batch: self.batch, kernel: Box::new(kernel) })
+        self.plan_together(4, move |item| {
+            for index in 0..item.batch {
+                item.index = index;
+                kernel(item);
+            }
+        })
+    }
+
+    /// `kernel` computes all the items that it is given, and `cost` says how slowly.
+    pub fn plan_together(
+        self,
+        cost: usize,
+        kernel: impl Fn(&mut Item<'_, '_>) + Send + Sync + 'static,
+    ) -> Result<Plan, String> {
+        let sizes = || self.letters.iter().map(|letter| letter.1);
+        let (least, most) = (sizes().min().unwrap_or(0), sizes().max().unwrap_or(0));
+        let cost = (most * least).saturating_mul(cost * (8 + least)).max(1);
+        Ok(Plan { batch: self.batch, batched: self.operands, cost, kernel: Box::new(kernel) })
     }
 
     fn get(&self, letter: char) -> Option<usize> {

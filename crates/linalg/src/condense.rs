@@ -2,12 +2,15 @@
 
 use std::ops::Range;
 
-use faer::reborrow::{Reborrow, ReborrowMut};
-use faer::{Mat, MatMut, MatRef};
-
 use crate::Scalar;
+use crate::matrix::{Mat, MatMut, MatRef};
+use crate::product::{factor, product, subtract_lower, subtract_product};
 use crate::reflector::reflect;
-use crate::scalar::{as_column, as_column_mut, column_of, factor, set_product, subtract_product};
+use crate::vector::{add_self_adjoint, dot, subtract_multiple};
+
+/// Up to this many columns, each update is made at once, as in LAPACK. That is no slower, and it
+/// keeps the small elements of a graded matrix from cancelling against stale large ones.
+pub const MOST_EAGER: usize = 128;
 
 /// Reduces the rows and columns `start..end`, and returns a `tau` for each column but the last.
 /// The reflectors lie below the subdiagonal.
@@ -32,7 +35,7 @@ pub fn to_hessenberg<T: Scalar>(a: MatMut<'_, T>, start: usize, end: usize) -> V
     taus
 }
 
-/// The same for a self-adjoint matrix, which is given whole. Only its lower triangle is finished.
+/// The same for a self-adjoint matrix, of which only the lower triangle counts.
 pub fn to_tridiagonal<T: Scalar>(a: MatMut<'_, T>) -> Vec<T> {
     let n = a.nrows();
     let (mut a, mut taus) = (Deferred::new(a), vec![T::zero(); n.saturating_sub(1)]);
@@ -41,16 +44,14 @@ pub fn to_tridiagonal<T: Scalar>(a: MatMut<'_, T>) -> Vec<T> {
         a.settle_column(j..n, j);
         let (v, tau) = a.reflect_column(below.clone(), j);
         if !tau.is_zero() {
-            let mut w = a.times(false, below.clone(), below.clone(), &v, tau);
-            let mut overlap = [T::zero()];
-            let (lhs, rhs) = (factor(as_column(&v), true), factor(as_column(&w), false));
-            set_product(as_column_mut(&mut overlap), lhs, rhs, tau.conjugated().times(0.5));
-            w.iter_mut().zip(&v).for_each(|(w, &v)| *w -= overlap[0] * v);
+            let mut w = a.self_adjoint_times(below.clone(), &v, tau);
+            let overlap = dot(&v, &w) * tau.conjugated().times(0.5);
+            subtract_multiple(&mut w, &v, overlap);
             a.subtract((j + 1, &v), (j + 1, &w));
             a.subtract((j + 1, &w), (j + 1, &v));
         }
         if a.is_full() || j + 2 == n {
-            a.flush(below.clone(), below);
+            a.flush_lower(below);
         }
         *slot = tau;
     }
@@ -69,7 +70,7 @@ pub struct Bidiagonal<T> {
 
 /// `matrix` must not be wide or empty.
 pub fn to_bidiagonal<T: Scalar>(mut matrix: Mat<T>) -> Bidiagonal<T> {
-    let (m, n) = matrix.shape();
+    let (m, n) = (matrix.nrows(), matrix.ncols());
     let mut right = Mat::zeros(n - 1, n - 1);
     let (mut left_taus, mut right_taus) = (Vec::with_capacity(n), Vec::with_capacity(n));
     let mut a = Deferred::new(matrix.as_mut());
@@ -83,7 +84,7 @@ pub fn to_bidiagonal<T: Scalar>(mut matrix: Mat<T>) -> Bidiagonal<T> {
         let image = a.times(true, j + 1..n, j..m, &u, tau);
         a.subtract((j, &u), (j + 1, &image));
 
-        let row = &mut right.col_as_slice_mut(j)[j..];
+        let row = &mut right.column_mut(j)[j..];
         a.read_adjoint_of_row(j, j + 1..n, row);
         let (v, tau) = reflector_of(row);
         right_taus.push(tau);
@@ -119,12 +120,9 @@ struct Deferred<'a, T> {
 
 impl<'a, T: Scalar> Deferred<'a, T> {
     const MOST_RANK: usize = 32;
-    /// Up to this many columns, each update is made at once, as in LAPACK. That is no slower, and
-    /// it keeps the small elements of a graded matrix from cancelling against stale large ones.
-    const MOST_EAGER: usize = 128;
 
     fn new(a: MatMut<'a, T>) -> Self {
-        let room = if a.ncols() <= Self::MOST_EAGER { 0 } else { Self::MOST_RANK };
+        let room = if a.ncols() <= MOST_EAGER { 0 } else { Self::MOST_RANK };
         Self { x: Mat::zeros(a.nrows(), room), y: Mat::zeros(a.ncols(), room), a, rank: 0 }
     }
 
@@ -134,16 +132,15 @@ impl<'a, T: Scalar> Deferred<'a, T> {
 
     /// Subtracts `x yᴴ`. Each vector comes with the index at which it starts.
     fn subtract(&mut self, x: (usize, &[T]), y: (usize, &[T])) {
-        if self.a.ncols() <= Self::MOST_EAGER {
-            let part = self.a.rb_mut().submatrix_mut(x.0, y.0, x.1.len(), y.1.len());
-            return subtract_product(
-                part,
-                factor(as_column(x.1), false),
-                factor(as_column(y.1), true),
-            );
+        if self.a.ncols() <= MOST_EAGER {
+            let part = self.a.rb_mut().get(x.0..x.0 + x.1.len(), y.0..y.0 + y.1.len());
+            return part
+                .columns()
+                .zip(y.1)
+                .for_each(|(column, y)| subtract_multiple(column, x.1, y.conjugated()));
         }
         for (gathered, (start, vector)) in [(&mut self.x, x), (&mut self.y, y)] {
-            let column = gathered.col_as_slice_mut(self.rank);
+            let column = gathered.column_mut(self.rank);
             column.fill(T::zero());
             column[start..][..vector.len()].copy_from_slice(vector);
         }
@@ -156,6 +153,13 @@ impl<'a, T: Scalar> Deferred<'a, T> {
         self.rank = 0;
     }
 
+    /// The same for the lower triangle of a part on the diagonal.
+    fn flush_lower(&mut self, part: Range<usize>) {
+        let [x, y] = [&self.x, &self.y].map(|side| side.get(part.clone(), ..self.rank));
+        subtract_lower(self.a.rb_mut().get(part.clone(), part), x, y);
+        self.rank = 0;
+    }
+
     /// Updates a column that will not be needed again.
     fn settle_column(&mut self, rows: Range<usize>, j: usize) {
         self.update(rows, j..j + 1);
@@ -164,17 +168,17 @@ impl<'a, T: Scalar> Deferred<'a, T> {
     fn update(&mut self, rows: Range<usize>, columns: Range<usize>) {
         let x = self.x.get(rows.clone(), ..self.rank);
         let y = self.y.get(columns.clone(), ..self.rank);
-        subtract_product(self.a.rb_mut().get_mut(rows, columns), factor(x, false), factor(y, true));
+        subtract_product(self.a.rb_mut().get(rows, columns), factor(x, false), factor(y, true));
     }
 
     fn reflect_column(&mut self, rows: Range<usize>, j: usize) -> (Vec<T>, T) {
-        reflector_of(column_of(self.a.rb_mut().get_mut(rows, j)))
+        reflector_of(self.a.rb_mut().get(rows, ..).column(j))
     }
 
     fn read_adjoint_of_row(&self, i: usize, columns: Range<usize>, out: &mut [T]) {
         out.iter_mut().zip(columns.clone()).for_each(|(it, j)| *it = self.a[(i, j)].conjugated());
         let (x, y) = (self.x.get(i..i + 1, ..self.rank), self.y.get(columns, ..self.rank));
-        subtract_product(as_column_mut(out), factor(y, false), factor(x, true));
+        subtract_product(MatMut::of_column(out), factor(y, false), factor(x, true));
     }
 
     /// A part of the matrix, or of its adjoint, times `tau v`.
@@ -186,17 +190,31 @@ impl<'a, T: Scalar> Deferred<'a, T> {
         v: &[T],
         tau: T,
     ) -> Vec<T> {
-        let (a, conj) = factor(self.a.rb(), adjoint);
-        let (mut out, v) = (vec![T::zero(); rows.len()], factor(as_column(v), false));
-        set_product(as_column_mut(&mut out), (a.get(rows.clone(), columns.clone()), conj), v, tau);
-        if self.rank > 0 {
-            let (x, y) = if adjoint { (&self.y, &self.x) } else { (&self.x, &self.y) };
-            let (x, y) = (x.get(rows, ..self.rank), y.get(columns, ..self.rank));
-            let mut inner = vec![T::zero(); self.rank];
-            set_product(as_column_mut(&mut inner), factor(y, true), v, tau);
-            let inner = factor(as_column(&inner), false);
-            subtract_product(as_column_mut(&mut out), factor(x, false), inner);
-        }
+        let ((a, conjugates), v) = (factor(self.a.rb(), adjoint), scaled(v, -tau));
+        let (mut out, part) =
+            (vec![T::zero(); rows.len()], (a.get(rows.clone(), columns.clone()), conjugates));
+        subtract_product(MatMut::of_column(&mut out), part, factor(MatRef::of_column(&v), false));
+        self.correct(&mut out, adjoint, [rows, columns], &scaled(&v, -T::one()));
         out
     }
+
+    /// The same for a part on the diagonal, of which only the lower triangle is up to date.
+    fn self_adjoint_times(&self, part: Range<usize>, v: &[T], tau: T) -> Vec<T> {
+        let (mut out, v) = (vec![T::zero(); part.len()], scaled(v, tau));
+        add_self_adjoint(&mut out, self.a.rb().get(part.clone(), part.clone()), &v);
+        self.correct(&mut out, false, [part.clone(), part], &v);
+        out
+    }
+
+    /// Subtracts from a product with `v` what the gathered updates would have.
+    fn correct(&self, out: &mut [T], adjoint: bool, [rows, columns]: [Range<usize>; 2], v: &[T]) {
+        let (x, y) = if adjoint { (&self.y, &self.x) } else { (&self.x, &self.y) };
+        let (x, y) = (x.get(rows, ..self.rank), y.get(columns, ..self.rank));
+        let inner = product(factor(y, true), factor(MatRef::of_column(v), false));
+        subtract_product(MatMut::of_column(out), factor(x, false), factor(inner.as_ref(), false));
+    }
+}
+
+fn scaled<T: Scalar>(v: &[T], factor: T) -> Vec<T> {
+    v.iter().map(|&entry| entry * factor).collect()
 }

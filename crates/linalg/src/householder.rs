@@ -1,11 +1,10 @@
 //! The factorisations that LAPACK stores as reflectors: QR, Hessenberg and tridiagonal.
 
-use faer::{Mat, MatRef};
-
 use crate::call::require;
 use crate::condense::{to_hessenberg, to_tridiagonal};
+use crate::matrix::{Mat, MatRef};
 use crate::range::norm;
-use crate::reflector::{blocks, expand, reduce_column, to_triangular};
+use crate::reflector::{expand, multiply, reduce_column, to_triangular};
 use crate::{Plan, Scalar, Site};
 
 /// `A = Q R`
@@ -13,9 +12,9 @@ pub fn geqrf<T: Scalar>(site: &Site<'_>) -> Result<Plan, String> {
     let sizes = site.sizes::<T>("Tmn -> Tmn Tk")?;
     let [m, n] = sizes.of(['m', 'n']);
     sizes.plan(move |item| {
-        let mut a = item.matrix::<T>(0, m, n);
-        to_triangular(a.as_mut(), item.result::<T>(1));
-        item.put_matrix::<T, T>(0, a.as_ref());
+        let mut taus = vec![T::zero(); m.min(n)];
+        to_triangular(item.copy::<T>(0, m, n), &mut taus);
+        item.put(1, taus);
     })
 }
 
@@ -34,10 +33,13 @@ pub fn geqp3<T: Scalar>(site: &Site<'_>) -> Result<Plan, String> {
         let mut a = Mat::from_fn(m, n, |i, j| given[(i, order[j])]);
         for j in 0..k {
             if j >= fixed {
-                let lengths = (j..n).map(|column| (column, norm(&a.col_as_slice(column)[j..])));
+                let lengths = (j..n).map(|column| (column, norm(&a.column(column)[j..])));
                 let (longest, _) = lengths.fold((j, 0.0), |a, b| if b.1 > a.1 { b } else { a });
                 order.swap(j, longest);
-                faer::perm::swap_cols_idx(a.as_mut(), j, longest);
+                if longest != j {
+                    let [one, other] = a.as_mut().two_columns(j, longest);
+                    one.swap_with_slice(other);
+                }
             }
             item.result::<T>(2)[j] = reduce_column(a.get_mut(j.., j..));
         }
@@ -66,18 +68,15 @@ pub fn ormqr<T: Scalar>(site: &Site<'_>) -> Result<Plan, String> {
     require(r <= q.min(order), "there are more scales than reflectors")?;
     sizes.plan(move |item| {
         let (stored, taus) = (item.view::<T>(0, order, q), item.elements::<T>(1));
-        let mut c = item.matrix::<T>(2, m, n);
-        let mut blocks: Vec<_> = blocks(stored, taus).collect();
-        if left != adjoint {
-            blocks.reverse();
+        if left {
+            return multiply(stored, taus, item.copy::<T>(2, m, n), adjoint);
         }
-        for (start, block) in blocks {
-            match left {
-                true => block.apply_left(c.get_mut(start.., ..), adjoint),
-                false => block.apply_right(c.get_mut(.., start..), adjoint),
-            }
-        }
-        item.put_matrix::<T, T>(0, c.as_ref());
+        // `C Q` is the adjoint of `Qᴴ Cᴴ`.
+        let given = item.view::<T>(2, m, n);
+        let mut c = Mat::from_fn(n, m, |i, j| given[(j, i)].conjugated());
+        multiply(stored, taus, c.as_mut(), !adjoint);
+        c.elements_mut().iter_mut().for_each(|entry| *entry = entry.conjugated());
+        item.put_matrix::<T, T>(0, c.as_ref().transpose());
     })
 }
 
@@ -88,9 +87,8 @@ pub fn gehrd<T: Scalar>(site: &Site<'_>) -> Result<Plan, String> {
     let in_order = 1 <= low && low <= high && high <= n as i64;
     require(in_order || (n, low, high) == (0, 1, 0), "it needs 1 <= low <= high <= the order")?;
     sizes.plan(move |item| {
-        let mut a = item.matrix::<T>(0, n, n);
-        item.put(1, to_hessenberg(a.as_mut(), low as usize - 1, high as usize));
-        item.put_matrix::<T, T>(0, a.as_ref());
+        let taus = to_hessenberg(item.copy::<T>(0, n, n), low as usize - 1, high as usize);
+        item.put(1, taus);
         item.put_info(0);
     })
 }
@@ -103,11 +101,11 @@ pub fn sytrd<T: Scalar>(site: &Site<'_>) -> Result<Plan, String> {
         // Read backwards, the upper triangle is a lower one, and so is its factorisation.
         let given = item.view::<T>(0, n, n);
         let given = if lower { given } else { given.reverse_rows_and_cols() };
-        let mut a = self_adjoint::<T, T>(given);
+        let mut a = lower_triangle::<T, T>(given);
         let mut taus = to_tridiagonal(a.as_mut());
         (0..n).for_each(|j| (0..j).for_each(|i| a[(i, j)] = given[(i, j)]));
         (0..n).for_each(|j| a[(j, j)] = T::of(a[(j, j)].widen().re));
-        let a = if lower { a.as_ref() } else { a.reverse_rows_and_cols() };
+        let a = if lower { a.as_ref() } else { a.as_ref().reverse_rows_and_cols() };
         if !lower {
             taus.reverse();
         }
@@ -122,11 +120,11 @@ pub fn sytrd<T: Scalar>(site: &Site<'_>) -> Result<Plan, String> {
     })
 }
 
-/// The self-adjoint matrix whose lower triangle `given` holds.
-pub fn self_adjoint<T: Scalar, U: Scalar>(given: MatRef<'_, T>) -> Mat<U> {
+/// All that counts of a self-adjoint matrix, with zeros above it.
+pub fn lower_triangle<T: Scalar, U: Scalar>(given: MatRef<'_, T>) -> Mat<U> {
     Mat::from_fn(given.nrows(), given.ncols(), |i, j| match i.cmp(&j) {
         std::cmp::Ordering::Greater => given[(i, j)].cast(),
-        std::cmp::Ordering::Equal => U::of(given[(i, j)].widen().re),
-        std::cmp::Ordering::Less => given[(j, i)].conjugated().cast(),
+        std::cmp::Ordering::Equal => given[(i, j)].real().cast(),
+        std::cmp::Ordering::Less => U::zero(),
     })
 }

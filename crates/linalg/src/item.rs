@@ -1,9 +1,11 @@
 //! One item of a batch: its part of each operand and result.
 
-use bytemuck::Pod;
-use faer::{Mat, MatRef};
+use std::ops::Range;
 
-use crate::Scalar;
+use bytemuck::Pod;
+
+use crate::matrix::{MatMut, MatRef};
+use crate::{Scalar, parallel};
 
 /// The `info` of a matrix that is not finite, as `gesdd` and `geev` report it.
 pub const NOT_FINITE: i32 = -4;
@@ -24,12 +26,28 @@ impl<'a> Item<'a, '_> {
         if length == 0 { &[] } else { bytemuck::cast_slice(&all[self.index * length..][..length]) }
     }
 
-    pub fn view<T: Pod>(&self, operand: usize, rows: usize, columns: usize) -> MatRef<'a, T> {
-        MatRef::from_column_major_slice(self.elements(operand), rows, columns)
+    pub fn view<T: Scalar>(&self, operand: usize, rows: usize, columns: usize) -> MatRef<'a, T> {
+        MatRef::of(self.elements(operand), rows, columns)
     }
 
-    pub fn matrix<T: Scalar>(&self, operand: usize, rows: usize, columns: usize) -> Mat<T> {
-        converted(self.view::<T>(operand, rows, columns))
+    /// The first result, which starts as a copy of an operand.
+    pub fn copy<T: Scalar>(
+        &mut self,
+        operand: usize,
+        rows: usize,
+        columns: usize,
+    ) -> MatMut<'_, T> {
+        let (given, result) = (self.elements::<T>(operand), self.result::<T>(0));
+        let copy = |part: Range<usize>, out: MatMut<'_, T>| {
+            out.copy_from(MatRef::of(given, rows, columns).get(.., part))
+        };
+        parallel::columns(MatMut::of(result, rows, columns), rows, copy);
+        MatMut::of(result, rows, columns)
+    }
+
+    /// An operand, for all the items.
+    pub fn all<T: Pod>(&self, operand: usize) -> &'a [T] {
+        bytemuck::try_cast_slice(self.operands[operand]).unwrap_or_default()
     }
 
     pub fn result<T: Pod>(&mut self, result: usize) -> &mut [T] {
@@ -50,9 +68,13 @@ impl<'a> Item<'a, '_> {
         if matrix.ncols() == 0 || matrix.nrows() == 0 {
             return out.fill(T::zero());
         }
-        for (slots, column) in out.chunks_exact_mut(matrix.nrows()).zip(matrix.col_iter()) {
-            slots.iter_mut().zip(column.iter()).for_each(|(slot, value)| *slot = value.cast());
-        }
+        MatMut::of(out, matrix.nrows(), matrix.ncols()).copy_from(matrix);
+    }
+
+    /// The results, for all the items.
+    pub fn all_results<const N: usize>(&mut self) -> [&mut [u8]; N] {
+        let mut results = self.results.iter_mut();
+        std::array::from_fn(|_| &mut **results.next().expect("the signature has this many"))
     }
 
     /// Sets LAPACK's `info`, which is always the last result.
@@ -65,8 +87,4 @@ impl<'a> Item<'a, '_> {
         (0..self.results.len()).for_each(|result| self.result::<u8>(result).fill(u8::MAX));
         self.put_info(info);
     }
-}
-
-pub fn converted<T: Scalar, U: Scalar>(matrix: MatRef<'_, T>) -> Mat<U> {
-    Mat::from_fn(matrix.nrows(), matrix.ncols(), |i, j| matrix[(i, j)].cast())
 }

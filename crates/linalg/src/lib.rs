@@ -2,10 +2,10 @@
 //! stable API.
 //!
 //! Operands and results are batches of column-major matrices, and hold what LAPACK would leave in
-//! them. Products and Cholesky are faer's, and the rest is written here: faer's eigenvalues and
-//! singular values go wrong on matrices of low rank, and its factors are not packed as LAPACK's.
-//!
-//! Eigenvalues and singular values are computed in double precision whatever the type of the call.
+//! them. Large ones are factorised in blocks, on the runtime's matrix products and its threads.
+//! Small ones are taken several at a time, each in a lane of a vector.
+
+#![allow(unsafe_code, clippy::needless_range_loop)]
 
 mod band;
 mod call;
@@ -13,25 +13,38 @@ mod condense;
 mod direct;
 mod householder;
 mod item;
+mod lanes;
+mod matrix;
 mod nonsymmetric;
+mod parallel;
+mod product;
 mod range;
 mod reflector;
 mod scalar;
 mod spectral;
+mod vector;
 
-use faer::{c32, c64};
+use std::ops::Range;
+use std::slice;
+
+use downhaul_calls::Threads;
+use smallvec::SmallVec;
 
 pub use self::call::{Element, Shape, Site};
 use self::item::Item;
-use self::scalar::Scalar;
+use self::scalar::{Scalar, c32, c64};
 
 /// A call whose shapes and attributes have been checked.
 pub struct Plan {
     batch: usize,
+    /// How many of the operands have a part for each item.
+    batched: usize,
+    /// For one item, roughly, in multiplications.
+    cost: usize,
     kernel: Kernel,
 }
 
-/// Computes the results for one item of a batch.
+/// Computes the results for a part of a batch.
 type Kernel = Box<dyn Fn(&mut Item<'_, '_>) + Send + Sync>;
 /// Checks a call, or says what is wrong with it.
 pub type Planner = fn(&Site<'_>) -> Result<Plan, String>;
@@ -70,9 +83,47 @@ impl Plan {
     ///
     /// # Panics
     /// Unless the buffers have the planned shapes and are aligned for their elements.
-    pub fn run(&self, operands: &[&[u8]], results: &mut [&mut [u8]]) {
-        for index in 0..self.batch {
-            (self.kernel)(&mut Item { operands, results, index, batch: self.batch });
-        }
+    pub fn run(&self, operands: &[&[u8]], results: &mut [&mut [u8]], threads: &dyn Threads) {
+        /// Fewer items than this, if each has work for several threads, are taken in turn.
+        const MANY: usize = 8;
+        let Self { batch, batched, cost, ref kernel } = *self;
+        let unit = parallel::TASK.div_ceil(cost).next_multiple_of(if cost < parallel::TASK {
+            lanes::LANES
+        } else {
+            1
+        });
+        parallel::within(threads, || {
+            if batch / 2 < unit || (batch < MANY && cost > 100 * parallel::TASK) {
+                if batch > 0 {
+                    kernel(&mut Item { operands, results, index: 0, batch });
+                }
+                return;
+            }
+            type Few<T> = SmallVec<[T; 6]>;
+            let starts = Few::from_iter(
+                results.iter_mut().map(|all| (all.as_mut_ptr().expose_provenance(), all.len())),
+            );
+            parallel::ranges(batch.div_ceil(unit), 1, &|units| {
+                let items = units.start * unit..batch.min(units.end * unit);
+                let part = |bytes: usize| -> Range<usize> {
+                    bytes / batch * items.start..bytes / batch * items.end
+                };
+                // A scalar that all items share comes whole.
+                let operands = Few::from_iter(operands.iter().enumerate().map(|(number, &all)| {
+                    if number < batched { &all[part(all.len())] } else { all }
+                }));
+                let mut results = Few::from_iter(starts.iter().map(|&(start, bytes)| {
+                    let start = std::ptr::with_exposed_provenance_mut(start + part(bytes).start);
+                    // SAFETY: no other task has these items.
+                    unsafe { slice::from_raw_parts_mut(start, part(bytes).len()) }
+                }));
+                kernel(&mut Item {
+                    operands: &operands,
+                    results: &mut results,
+                    index: 0,
+                    batch: items.len(),
+                });
+            });
+        });
     }
 }

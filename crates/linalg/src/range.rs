@@ -1,8 +1,8 @@
 //! Keeps numbers away from overflow and underflow. Scaling is by powers of two, which is exact.
 
-use faer::Mat;
-
 use crate::Scalar;
+use crate::matrix::Mat;
+use crate::vector::wide;
 
 /// A number below this is negligible in a matrix that [`Scale::normalise`] has scaled, and the
 /// rounding error of one above it is not subnormal.
@@ -15,16 +15,16 @@ pub struct Scale {
 }
 
 impl Scale {
-    /// Brings the largest element of `a` near 2⁴⁰⁰. No sum overflows from there, and elements of
-    /// 1e-400 times that size keep all their digits. Fails if an element is not finite.
+    /// Brings the largest element of `a` near 2⁴⁰⁰, or 2⁶⁰ in single precision. No sum overflows from
+    /// there, and elements of 1e-400 times that size keep all their digits, or of 1e-50. Fails if an
+    /// element is not finite.
     pub fn normalise<T: Scalar>(a: &mut Mat<T>) -> Option<Self> {
-        let columns = || (0..a.ncols()).map(|j| a.col_as_slice(j));
-        columns().flatten().all(|value| value.widen().is_finite()).then_some(())?;
-        let top = columns().map(largest).fold(0.0, f64::max);
-        let scale = Self { root: power_of_two(top.max(f64::MIN_POSITIVE).sqrt()) / 2f64.powi(200) };
-        for j in 0..a.ncols() {
-            a.col_as_slice_mut(j).iter_mut().for_each(|entry| *entry = scale.apply(*entry));
-        }
+        a.elements().iter().all(|value| value.widen().is_finite()).then_some(())?;
+        let (top, half) = (largest(a.elements()), if T::EPSILON > f64::EPSILON { 30 } else { 200 });
+        let least =
+            if T::EPSILON > f64::EPSILON { f32::MIN_POSITIVE.into() } else { f64::MIN_POSITIVE };
+        let scale = Self { root: power_of_two(top.max(least).sqrt()) / 2f64.powi(half) };
+        a.elements_mut().iter_mut().for_each(|entry| *entry = scale.apply(*entry));
         Some(scale)
     }
 
@@ -51,7 +51,7 @@ pub fn largest<T: Scalar>(values: &[T]) -> f64 {
         .fold(0.0, |top, it| top.max(it.re.abs()).max(it.im.abs()))
 }
 
-/// The Euclidean norm. faer's is inexact for subnormal numbers, and overflows on a strided vector.
+/// The Euclidean norm, which neither overflows nor loses digits to underflow.
 pub fn norm<T: Scalar>(values: &[T]) -> f64 {
     let squares = sum_of_squares(values, 1.0);
     if (1e-280..1e280).contains(&squares) {
@@ -68,18 +68,33 @@ pub fn make_unit<T: Scalar>(vector: &mut [T]) {
 
 /// Sums in halves, so that the error hardly grows with the length.
 fn sum_of_squares<T: Scalar>(values: &[T], factor: f64) -> f64 {
-    if values.len() > 128 {
+    if values.len() > 512 {
         let (first, second) = values.split_at(values.len() / 2);
         return sum_of_squares(first, factor) + sum_of_squares(second, factor);
     }
-    let square = |value: &T| match value.widen() * factor {
-        scaled if T::IS_REAL => scaled.re * scaled.re,
-        scaled => scaled.norm_sqr(),
-    };
-    let (groups, rest) = values.as_chunks::<4>();
-    let mut sums = [0.0; 4];
-    for group in groups {
-        sums.iter_mut().zip(group).for_each(|(sum, value)| *sum += square(value));
+    let square = |value: &T| squared(*value, factor);
+    let (groups, rest) = values.as_chunks::<16>();
+    let last = rest.iter().map(square).sum::<f64>();
+    if groups.is_empty() {
+        return last;
     }
-    sums.into_iter().chain(rest.iter().map(square)).sum()
+    let sums = wide! {
+        let mut sums = [0.0; 16];
+        for group in groups {
+            for lane in 0..16 {
+                sums[lane] += squared(group[lane], factor);
+            }
+        }
+        sums
+    };
+    (0..4)
+        .map(|lane| (sums[lane] + sums[lane + 4]) + (sums[lane + 8] + sums[lane + 12]))
+        .sum::<f64>()
+        + last
+}
+
+#[inline(always)]
+fn squared<T: Scalar>(value: T, factor: f64) -> f64 {
+    let (re, im) = (value.widen().re * factor, value.widen().im * factor);
+    if T::IS_REAL { re * re } else { re * re + im * im }
 }

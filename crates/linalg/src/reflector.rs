@@ -1,17 +1,18 @@
 //! Householder reflectors, in LAPACK's form.
 //!
 //! A reflector is `I - tau v vᴴ`, where `v` starts with a 1 that is not stored, and it leaves a
-//! real number in the place of that 1. faer's reflectors differ in both scale and phase.
+//! real number in the place of that 1.
 
-use faer::reborrow::{Reborrow, ReborrowMut};
-use faer::{Mat, MatMut, MatRef};
-
-use crate::Scalar;
+use crate::matrix::{Mat, MatMut, MatRef};
+use crate::product::{factor, product, subtract_product};
 use crate::range::norm;
-use crate::scalar::{column_of, factor, product, subtract_product};
+use crate::vector::{dot, subtract_multiple, wide};
+use crate::{Scalar, parallel};
 
 /// How many reflectors are applied at once.
 const BLOCK: usize = 32;
+/// Fewer reflectors than this, or fewer columns, do not repay forming a block.
+const LEAST_BLOCKED: usize = 12;
 
 /// Replaces `column` by the reflector whose adjoint clears all but its head, and returns `tau`.
 pub fn reflect<T: Scalar>(column: &mut [T]) -> T {
@@ -31,9 +32,10 @@ pub fn reflect<T: Scalar>(column: &mut [T]) -> T {
     let head = column[0].widen();
     let beta = -length.copysign(head.re);
     if T::IS_REAL {
-        column[1..]
-            .iter_mut()
-            .for_each(|entry| *entry = T::of(entry.widen().re / (head.re - beta)));
+        let (tail, divisor) = (&mut column[1..], head.re - beta);
+        wide!(for i in 0..tail.len() {
+            tail[i] = T::of(tail[i].widen().re / divisor)
+        });
     } else {
         let inverse = (head - beta).inv();
         column[1..].iter_mut().for_each(|entry| *entry = T::narrow(entry.widen() * inverse));
@@ -46,99 +48,94 @@ pub fn reflect<T: Scalar>(column: &mut [T]) -> T {
 pub fn to_triangular<T: Scalar>(mut a: MatMut<'_, T>, taus: &mut [T]) {
     for (number, taus) in taus.chunks_mut(BLOCK).enumerate() {
         let start = number * BLOCK;
-        let (mut panel, rest) = a.rb_mut().get_mut(start.., start..).split_at_col_mut(taus.len());
+        let (mut panel, rest) = a.rb_mut().get(start.., start..).split_at_col(taus.len());
         for (j, tau) in taus.iter_mut().enumerate() {
-            *tau = reduce_column(panel.rb_mut().get_mut(j.., j..));
+            *tau = reduce_column(panel.rb_mut().get(j.., j..));
         }
-        if rest.ncols() > 0 {
-            Reflectors::new(panel.rb(), taus).apply_left(rest, true);
-        }
+        apply_block(panel.rb(), taus, rest, true);
     }
 }
 
 /// Reflects the first column of `a`, and applies that to the others.
 pub fn reduce_column<T: Scalar>(a: MatMut<'_, T>) -> T {
-    let (mut first, rest) = a.split_at_col_mut(1);
-    let tau = reflect(column_of(first.rb_mut().col_mut(0)));
-    if rest.ncols() > 0 && !tau.is_zero() {
-        Reflectors::new(first.rb(), &[tau]).apply_left(rest, true);
-    }
+    let (mut first, rest) = a.split_at_col(1);
+    let tau = reflect(first.rb_mut().column(0));
+    apply_block(first.rb(), &[tau], rest, true);
     tau
 }
 
 /// The first `columns` of the product of the reflectors below the diagonal of `stored`.
 pub fn expand<T: Scalar>(stored: MatRef<'_, T>, taus: &[T], columns: usize) -> Mat<T> {
     let mut q = Mat::identity(stored.nrows(), columns);
-    for (start, block) in blocks(stored, taus).rev() {
-        block.apply_left(q.get_mut(start.., start..), false);
+    // A reflector leaves the earlier columns of the identity alone.
+    let size = if columns < LEAST_BLOCKED { 1 } else { BLOCK };
+    for (start, stored, taus) in blocks(stored, taus, size).rev() {
+        apply_block(stored, taus, q.get_mut(start.., start..), false);
     }
     q
 }
 
-/// Multiplies the last rows of `c`, as many as `stored` has, by the product of its reflectors.
-pub fn multiply<T: Scalar>(stored: MatRef<'_, T>, taus: &[T], c: &mut Mat<T>) {
-    let skipped = c.nrows() - stored.nrows();
-    for (start, block) in blocks(stored, taus).rev() {
-        block.apply_left(c.get_mut(skipped + start.., ..), false);
+/// Multiplies the last rows of `c`, as many as `stored` has, by the product of its reflectors or by
+/// the adjoint of that.
+pub fn multiply<T: Scalar>(stored: MatRef<'_, T>, taus: &[T], mut c: MatMut<'_, T>, adjoint: bool) {
+    let (skipped, mut blocks) = (c.nrows() - stored.nrows(), blocks(stored, taus, BLOCK));
+    while let Some((start, stored, taus)) = if adjoint { blocks.next() } else { blocks.next_back() }
+    {
+        apply_block(stored, taus, c.rb_mut().get(skipped + start.., ..), adjoint);
     }
 }
 
 /// The reflectors of `stored` in blocks, each with the row at which it starts.
-pub fn blocks<'a, T: Scalar>(
+fn blocks<'a, T: Scalar>(
     stored: MatRef<'a, T>,
     taus: &'a [T],
-) -> impl DoubleEndedIterator<Item = (usize, Reflectors<T>)> {
-    taus.chunks(BLOCK).enumerate().map(move |(number, taus)| {
-        let start = number * BLOCK;
-        (start, Reflectors::new(stored.get(start.., start..start + taus.len()), taus))
+    size: usize,
+) -> impl DoubleEndedIterator<Item = (usize, MatRef<'a, T>, &'a [T])> {
+    taus.chunks(size).enumerate().map(move |(number, taus)| {
+        let start = number * size;
+        (start, stored.get(start.., start..start + taus.len()), taus)
     })
 }
 
-/// A product of reflectors, as `I - w vᴴ`.
-pub struct Reflectors<T> {
-    v: Mat<T>,
-    w: Mat<T>,
+fn apply_block<T: Scalar>(stored: MatRef<'_, T>, taus: &[T], c: MatMut<'_, T>, adjoint: bool) {
+    let cost = c.nrows() * taus.len();
+    if taus.len().min(c.ncols()) >= LEAST_BLOCKED {
+        let (v, w) = as_one(stored, taus);
+        let (x, y) = if adjoint { (v.as_ref(), w.as_ref()) } else { (w.as_ref(), v.as_ref()) };
+        return parallel::columns(c, cost / 2, |_, c| {
+            let inner = product(factor(y, true), factor(c.rb(), false));
+            subtract_product(c, factor(x, false), factor(inner.as_ref(), false));
+        });
+    }
+    parallel::columns(c, 2 * cost, |_, c| {
+        for column in c.columns() {
+            let order = (0..taus.len()).map(|j| if adjoint { j } else { taus.len() - 1 - j });
+            for j in order.filter(|&j| !taus[j].is_zero()) {
+                let (v, (head, tail)) = (&stored.column(j)[j + 1..], column[j..].split_at_mut(1));
+                let overlap = (head[0] + dot(v, tail)) * taus[j].conjugated_if(adjoint);
+                head[0] -= overlap;
+                subtract_multiple(tail, v, overlap);
+            }
+        }
+    });
 }
 
-impl<T: Scalar> Reflectors<T> {
-    fn new(stored: MatRef<'_, T>, taus: &[T]) -> Self {
-        let v = Mat::from_fn(stored.nrows(), taus.len(), |i, j| match i.cmp(&j) {
-            std::cmp::Ordering::Greater => stored[(i, j)],
-            std::cmp::Ordering::Equal => T::one(),
-            std::cmp::Ordering::Less => T::zero(),
-        });
-        let mut w = v.clone();
-        for (j, &tau) in taus.iter().enumerate() {
-            let (before, mut this) = w.get_mut(.., ..j + 1).split_at_col_mut(j);
-            if j > 0 {
-                let overlap =
-                    product(factor(v.get(.., ..j), true), factor(v.get(.., j..j + 1), false));
-                let overlap = factor(overlap.as_ref(), false);
-                subtract_product(this.rb_mut(), factor(before.rb(), false), overlap);
-            }
-            this.col_mut(0).iter_mut().for_each(|entry| *entry *= tau);
-        }
-        Self { v, w }
+/// The `v` and `w` for which the product of the reflectors is `I - w vᴴ`.
+fn as_one<T: Scalar>(stored: MatRef<'_, T>, taus: &[T]) -> (Mat<T>, Mat<T>) {
+    let mut v = Mat::zeros(stored.nrows(), taus.len());
+    for j in 0..taus.len() {
+        v[(j, j)] = T::one();
+        v.column_mut(j)[j + 1..].copy_from_slice(&stored.column(j)[j + 1..]);
     }
-
-    /// The `x` and `y` for which the product, or its adjoint, is `I - x yᴴ`.
-    fn sides(&self, adjoint: bool) -> (MatRef<'_, T>, MatRef<'_, T>) {
-        if adjoint {
-            (self.v.as_ref(), self.w.as_ref())
-        } else {
-            (self.w.as_ref(), self.v.as_ref())
+    let overlaps = product(factor(v.as_ref(), true), factor(v.as_ref(), false));
+    let mut t = Mat::zeros(taus.len(), taus.len());
+    for (j, &tau) in taus.iter().enumerate() {
+        t[(j, j)] = tau;
+        for k in 0..j {
+            let [earlier, own] = t.as_mut().two_columns(k, j);
+            subtract_multiple(&mut own[..=k], earlier, overlaps[(k, j)] * tau);
         }
     }
-
-    pub fn apply_left(&self, c: MatMut<'_, T>, adjoint: bool) {
-        let (x, y) = self.sides(adjoint);
-        let inner = product(factor(y, true), factor(c.rb(), false));
-        subtract_product(c, factor(x, false), factor(inner.as_ref(), false));
-    }
-
-    pub fn apply_right(&self, c: MatMut<'_, T>, adjoint: bool) {
-        let (x, y) = self.sides(adjoint);
-        let inner = product(factor(c.rb(), false), factor(x, false));
-        subtract_product(c, factor(inner.as_ref(), false), factor(y, true));
-    }
+    let w = product(factor(v.as_ref(), false), factor(t.as_ref(), false));
+    (v, w)
 }

@@ -37,7 +37,7 @@ mod targets;
 #[cfg(test)]
 mod testing;
 
-pub use contract::{Entries, Matrix, PanelLayout};
+pub use contract::{Entries, Matrix, PanelLayout, Strided, Update};
 pub use downhaul_target::{Isa, Target, UnknownIsa};
 pub use error::{LoadError, RunError};
 pub use guard::Guard;
@@ -53,4 +53,5 @@ pub use sharing::Sharing;
 pub use sizes::{Operation, Origin, Place, Relation, Section, SizeCheck, Sizes, Step, Symbol};
 pub use subnormals::Subnormals;
 pub use targets::{REQUIRE, builtin_targets};
+
 pub use stopwatch::recording_laps;

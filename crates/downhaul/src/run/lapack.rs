@@ -1,34 +1,48 @@
 //! Offers the linear algebra routines as targets of custom calls.
 
-use downhaul_calls::{Buffer, CallResult, CustomCall, Handlers};
-use downhaul_linalg::{Element, Planner, Shape, Site};
+use std::sync::Arc;
+
+use downhaul_calls::{Buffer, BufferType, CallSite, Handlers, Planned, Threads};
+use downhaul_linalg::{Element, Plan, Planner, Shape, Site};
 use downhaul_tensor::{ElementType, FloatFormat};
 use smallvec::SmallVec;
 
 pub(crate) fn targets() -> Handlers {
     let mut handlers = Handlers::default();
     for (target, planner) in downhaul_linalg::targets() {
-        handlers.insert(target, move |call| run(planner, call));
+        handlers.insert_planner(target, Arc::new(move |site| plan(planner, site)));
     }
     handlers
 }
 
-fn run(planner: Planner, call: CustomCall<'_, '_>) -> CallResult {
-    type Few<T> = SmallVec<[T; 6]>;
-    let plan = planner(&Site {
-        operands: &Few::from_iter(call.operands.iter().map(shape)),
-        results: &Few::from_iter(call.results.iter().map(shape)),
-        attribute: &|name| call.config.get(name)?.as_int(),
-    })?;
-    plan.run(
-        &Few::from_iter(call.operands.iter().map(Buffer::bytes)),
-        &mut Few::from_iter(call.results.iter_mut().map(Buffer::bytes_mut)),
-    );
-    Ok(())
+struct Lapack(Plan);
+
+fn plan(planner: Planner, site: &CallSite) -> Result<Box<dyn Planned>, String> {
+    Ok(Box::new(Lapack(planner(&Site {
+        operands: &Vec::from_iter(site.operands.iter().map(shape)),
+        results: &Vec::from_iter(site.results.iter().map(shape)),
+        attribute: &|name| site.config.get(name)?.as_int(),
+    })?)))
 }
 
-fn shape<'a>(buffer: &Buffer<'a, impl AsRef<[u8]>>) -> Shape<'a> {
-    let element = match buffer.ty().element {
+impl Planned for Lapack {
+    fn run(
+        &self,
+        operands: &[Buffer<'_, &[u8]>],
+        results: &mut [Buffer<'_, &mut [u8]>],
+        threads: &dyn Threads,
+    ) {
+        type Few<T> = SmallVec<[T; 6]>;
+        self.0.run(
+            &Few::from_iter(operands.iter().map(Buffer::bytes)),
+            &mut Few::from_iter(results.iter_mut().map(Buffer::bytes_mut)),
+            threads,
+        );
+    }
+}
+
+fn shape(buffer: &BufferType) -> Shape<'_> {
+    let element = match buffer.tensor.element {
         ElementType::I32 => Element::I32,
         ElementType::F32 => Element::F32,
         ElementType::F64 => Element::F64,
@@ -36,5 +50,5 @@ fn shape<'a>(buffer: &Buffer<'a, impl AsRef<[u8]>>) -> Shape<'a> {
         ElementType::Complex(FloatFormat::F64) => Element::C64,
         _ => Element::Other,
     };
-    Shape { element, sizes: &buffer.ty().shape, layout: buffer.layout() }
+    Shape { element, sizes: &buffer.tensor.shape, layout: &buffer.layout }
 }

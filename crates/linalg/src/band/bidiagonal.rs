@@ -1,11 +1,9 @@
 //! The singular values and vectors of an upper bidiagonal matrix, `B = U S Vᵀ`.
 
-use faer::reborrow::ReborrowMut;
-use faer::{Mat, MatMut};
-
 use super::merge::{NEGLIGIBLE, combine, deflate};
 use super::secular::Secular;
 use super::{Block, MOST_UNDIVIDED, Rotation, ascending, reordered};
+use crate::matrix::{Mat, MatMut};
 use crate::range::{TINY, largest, power_of_two};
 
 /// Replaces the diagonal `d` by the descending singular values, of which even the least is right
@@ -62,7 +60,7 @@ fn iterate(
     }
     for (j, value) in d.iter_mut().enumerate().filter(|(_, value)| value.is_sign_negative()) {
         *value = -*value;
-        v.rb_mut().col_mut(j).iter_mut().for_each(|x| *x = -*x);
+        v.rb_mut().column(j).iter_mut().for_each(|x| *x = -*x);
     }
     Some(())
 }
@@ -150,10 +148,9 @@ fn divide(
         return iterate(d, &mut e[..n - 1], u, v);
     }
     let (row, next) = (n / 2, n / 2 + 1);
-    let (first_u, first_v) = (u.rb_mut().get_mut(..row, ..row), v.rb_mut().get_mut(..next, ..next));
+    let (first_u, first_v) = (u.rb_mut().get(..row, ..row), v.rb_mut().get(..next, ..next));
     divide(&mut d[..row], &mut e[..row], first_u, first_v)?;
-    let [second_u, second_v] =
-        [u.rb_mut(), v.rb_mut()].map(|vectors| vectors.get_mut(next.., next..));
+    let [second_u, second_v] = [u.rb_mut(), v.rb_mut()].map(|vectors| vectors.get(next.., next..));
     divide(&mut d[next..], &mut e[next..], second_u, second_v)?;
     merge(d, row, e[row], u, v);
     Some(())

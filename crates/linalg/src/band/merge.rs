@@ -1,12 +1,10 @@
 //! What merging the halves of a tridiagonal matrix and of a bidiagonal one have in common. Both
 //! leave a diagonal `d` whose largest element is about 1, and a vector `z` that couples its parts.
 
-use faer::reborrow::{Reborrow, ReborrowMut};
-use faer::{Mat, MatMut};
-
 use super::Rotation;
+use crate::matrix::{Mat, MatMut};
+use crate::product::{factor, product};
 use crate::range::make_unit;
-use crate::scalar::{factor, product};
 
 pub const NEGLIGIBLE: f64 = 2.0 * f64::EPSILON;
 
@@ -43,16 +41,16 @@ pub fn deflate(
 /// Multiplies the columns `kept` of `basis` by `vectors`, each scaled to length 1. Most of those
 /// columns are zero on one side of the row `split`, which halves the work.
 pub fn combine(basis: MatMut<'_, f64>, split: usize, kept: &[usize], mut vectors: Mat<f64>) {
-    (0..kept.len()).for_each(|j| make_unit(vectors.col_as_slice_mut(j)));
-    let (upper, lower) = basis.split_at_row_mut(split);
+    (0..kept.len()).for_each(|j| make_unit(vectors.column_mut(j)));
+    let (upper, lower) = basis.split_at_row(split);
     for mut half in [upper, lower] {
-        let is_used = |&k: &usize| half.rb().col(kept[k]).iter().any(|&x| x != 0.0);
+        let is_used = |&k: &usize| half.rb().column(kept[k]).iter().any(|&x| x != 0.0);
         let used = Vec::from_iter((0..kept.len()).filter(is_used));
         let lhs = Mat::from_fn(half.nrows(), used.len(), |i, k| half[(i, kept[used[k]])]);
         let rhs = Mat::from_fn(used.len(), kept.len(), |k, j| vectors[(used[k], j)]);
         let combined = product(factor(lhs.as_ref(), false), factor(rhs.as_ref(), false));
-        for (&j, column) in kept.iter().zip(combined.col_iter()) {
-            half.rb_mut().col_mut(j).copy_from(column);
+        for (k, &j) in kept.iter().enumerate() {
+            half.rb_mut().column(j).copy_from_slice(combined.column(k));
         }
     }
 }

@@ -11,10 +11,9 @@ pub mod tridiagonal;
 
 use std::ops::Range;
 
-use faer::{Mat, MatMut};
-
+use crate::matrix::{Mat, MatMut};
 use crate::range::power_of_two;
-use crate::scalar::column_of;
+use crate::vector::wide;
 
 /// The largest order whose vectors come from the QR iteration.
 const MOST_UNDIVIDED: usize = 32;
@@ -29,6 +28,7 @@ impl Rotation {
     const IDENTITY: Self = Self { cos: 1.0, sin: 0.0 };
 
     /// The rotation that takes `(f, g)` to `(r, 0)`, and `r`.
+    #[inline]
     fn clearing(f: f64, g: f64) -> (Self, f64) {
         if g == 0.0 {
             return (Self::IDENTITY, f);
@@ -46,6 +46,7 @@ impl Rotation {
         (rotation, r * scale)
     }
 
+    #[inline(always)]
     fn of(self, p: f64, q: f64) -> (f64, f64) {
         (self.cos * p + self.sin * q, self.cos * q - self.sin * p)
     }
@@ -53,10 +54,11 @@ impl Rotation {
     /// Rotates two columns. A basis that nobody wants has no rows.
     fn turn(self, basis: MatMut<'_, f64>, first: usize, second: usize) {
         if basis.nrows() > 0 {
-            let (first, second) = basis.two_cols_mut(first, second);
-            for (p, q) in column_of(first).iter_mut().zip(column_of(second)) {
-                (*p, *q) = self.of(*p, *q);
-            }
+            let [first, second] = basis.two_columns(first, second);
+            let second = &mut second[..first.len()];
+            wide!(for i in 0..first.len() {
+                (first[i], second[i]) = self.of(first[i], second[i])
+            });
         }
     }
 }

@@ -1,7 +1,12 @@
 //! The eigenvalues and eigenvectors of `diag(p) + w wᵀ`, from the secular equation
 //! `1 + Σ wᵢ² / (pᵢ - λ) = 0`, which has a root above each of the poles `p`.
 
-use faer::Mat;
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use crate::matrix::Mat;
+use crate::parallel;
+use crate::vector::wide;
 
 pub struct Secular {
     pub roots: Vec<Root>,
@@ -17,23 +22,26 @@ pub struct Root {
 
 impl Secular {
     /// `gap(i, j)` is `pᵢ - pⱼ`. The poles must ascend strictly, and no weight may be zero.
-    pub fn solve(weights: &[f64], gap: impl Fn(usize, usize) -> f64) -> Self {
+    pub fn solve(weights: &[f64], gap: impl Fn(usize, usize) -> f64 + Sync) -> Self {
         let n = weights.len();
         let squares = Vec::from_iter(weights.iter().map(|weight| weight * weight));
-        let roots = Vec::from_iter((0..n).map(|j| root(j, &squares, &gap)));
+        let found = Vec::from_iter((0..n).map(|_| OnceLock::new()));
+        parallel::ranges(n, parallel::TASK / (64 * n + 1) + 1, &|taken| {
+            taken.for_each(|j| _ = found[j].set(root(j, &squares, &gap)));
+        });
+        let roots = Vec::from_iter(found.into_iter().filter_map(OnceLock::into_inner));
         let mut vectors = Mat::from_fn(n, n, |i, j| gap(i, roots[j].pole) - roots[j].offset);
 
         // The vectors are orthogonal only with the weights for which the rounded roots are exact.
         let mut exact = vec![1.0; n];
         for j in 0..n {
-            for (i, (square, distance)) in exact.iter_mut().zip(vectors.col_as_slice(j)).enumerate()
-            {
+            for (i, (square, distance)) in exact.iter_mut().zip(vectors.column(j)).enumerate() {
                 *square *= distance / if i == j { -1.0 } else { gap(i, j) };
             }
         }
         exact.iter_mut().zip(weights).for_each(|(it, &weight)| *it = it.sqrt().copysign(weight));
         for j in 0..n {
-            let column = vectors.col_as_slice_mut(j).iter_mut();
+            let column = vectors.column_mut(j).iter_mut();
             column.zip(&exact).for_each(|(it, weight)| *it = weight / *it);
         }
         Self { roots, vectors }
@@ -101,15 +109,44 @@ impl Equation<'_> {
         }
     }
 
-    fn at(&self, x: f64) -> Point {
-        let add = |(sum, slope): (f64, f64), (pole, square): (&f64, &f64)| {
-            let inverse = (pole - x).recip();
-            (sum + square * inverse, slope + square * inverse * inverse)
+    /// Of some terms and of their slopes. Each side is summed towards the root, where its terms tend
+    /// to be largest.
+    fn sums<const BACKWARDS: bool>(&self, terms: Range<usize>, x: f64) -> (f64, f64) {
+        let split = |all| match BACKWARDS {
+            true => {
+                let (rest, groups) = <[f64]>::as_rchunks::<4>(all);
+                (groups, rest)
+            }
+            false => <[f64]>::as_chunks::<4>(all),
         };
-        // Each side is summed towards the root, where its terms tend to be largest.
-        let terms = self.poles.iter().zip(self.squares);
-        let before = terms.clone().take(self.split).fold((0.0, 0.0), add);
-        let after = terms.skip(self.split).rfold((0.0, 0.0), add);
+        let ((poles, last_poles), (squares, last_squares)) =
+            (split(&self.poles[terms.clone()]), split(&self.squares[terms]));
+        let [sums, slopes] = wide! {
+            let (mut sums, mut slopes) = ([0.0; 4], [0.0; 4]);
+            for step in 0..poles.len() {
+                let group = if BACKWARDS { poles.len() - 1 - step } else { step };
+                for lane in 0..4 {
+                    let inverse = 1.0 / (poles[group][lane] - x);
+                    sums[lane] += squares[group][lane] * inverse;
+                    slopes[lane] += squares[group][lane] * inverse * inverse;
+                }
+            }
+            [sums, slopes]
+        };
+        last_poles.iter().zip(last_squares).fold(
+            (sums.iter().sum(), slopes.iter().sum()),
+            |(sum, slope), (pole, square)| {
+                let inverse = (pole - x).recip();
+                (sum + square * inverse, slope + square * inverse * inverse)
+            },
+        )
+    }
+
+    fn at(&self, x: f64) -> Point {
+        let (before, after) = (
+            self.sums::<false>(0..self.split, x),
+            self.sums::<true>(self.split..self.poles.len(), x),
+        );
         let (near, far) = if self.sign > 0.0 { (before, after) } else { (after, before) };
         let (value, size) = (self.sign + near.0 + far.0, 1.0 - near.0 + far.0);
         Point { value, size, near_slope: near.1, far_slope: far.1 }

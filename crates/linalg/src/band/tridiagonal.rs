@@ -1,11 +1,9 @@
 //! The eigenvalues and eigenvectors of a symmetric tridiagonal matrix.
 
-use faer::reborrow::ReborrowMut;
-use faer::{Mat, MatMut};
-
 use super::merge::{combine, deflate};
 use super::secular::Secular;
 use super::{Block, MOST_UNDIVIDED, Rotation, ascending, reordered};
+use crate::matrix::{Mat, MatMut};
 use crate::range::{TINY, largest, power_of_two};
 
 /// Replaces the diagonal `d` by the ascending eigenvalues, and returns their vectors, which have
@@ -79,8 +77,8 @@ fn divide(d: &mut [f64], e: &mut [f64], mut q: MatMut<'_, f64>) -> Option<()> {
     let (split, link) = gap.map_or((n / 2, e[n / 2 - 1]), |split| (split, 0.0));
     d[split - 1] -= link.abs();
     d[split] -= link.abs();
-    divide(&mut d[..split], &mut e[..split - 1], q.rb_mut().get_mut(..split, ..split))?;
-    divide(&mut d[split..], &mut e[split..], q.rb_mut().get_mut(split.., split..))?;
+    divide(&mut d[..split], &mut e[..split - 1], q.rb_mut().get(..split, ..split))?;
+    divide(&mut d[split..], &mut e[split..], q.rb_mut().get(split.., split..))?;
     if gap.is_none() {
         merge(d, link, q, split);
     }

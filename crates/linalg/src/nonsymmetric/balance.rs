@@ -2,9 +2,8 @@
 
 use std::ops::Range;
 
-use faer::Mat;
-
 use crate::Scalar;
+use crate::matrix::Mat;
 use crate::range::{largest, norm};
 
 /// Permutes `a` to be upper triangular outside a block that is as small as can be. The diagonal
@@ -14,7 +13,7 @@ pub fn isolate<T: Scalar>(a: &mut Mat<T>) -> (Vec<usize>, Range<usize>) {
     let (mut order, mut block) = (Vec::from_iter(0..n), 0..n);
     // Rows that are zero within the block sink to its end. Then such columns rise to its start.
     for by_rows in [true, false] {
-        let view = if by_rows { a.as_ref() } else { a.transpose() };
+        let view = if by_rows { a.as_ref() } else { a.as_ref().transpose() };
         let is_linked = |i: usize, j: usize| i != j && !view[(i, j)].is_zero();
         let mut links = vec![0; n];
         for &i in &order[block.clone()] {
@@ -50,8 +49,8 @@ pub fn equalise<T: Scalar>(a: &mut Mat<T>, block: Range<usize>) -> Vec<f64> {
     while std::mem::take(&mut changed) {
         for j in block.clone() {
             row.clear();
-            row.extend(a.row(j).iter().copied());
-            let column = a.col_as_slice(j);
+            row.extend((0..a.ncols()).map(|k| a[(j, k)]));
+            let column = a.column(j);
             // With the diagonal counted in, a nearly triangular matrix is not scaled without end,
             // which would spoil its eigenvectors.
             let (height, width) = (norm(&column[block.clone()]), norm(&row[block.clone()]));

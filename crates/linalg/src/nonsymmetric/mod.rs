@@ -5,12 +5,12 @@ mod multishift;
 mod schur;
 mod vectors;
 
-use faer::{Mat, c64};
-
 use self::balance::{equalise, isolate};
 use self::schur::Schur;
-use crate::item::{Item, NO_CONVERGENCE, NOT_FINITE, converted};
+use crate::item::{Item, NO_CONVERGENCE, NOT_FINITE};
+use crate::matrix::Mat;
 use crate::range::{Scale, make_unit};
+use crate::scalar::c64;
 use crate::{Plan, Scalar, Site};
 
 /// `A = Z T Zᴴ`. `T` is triangular, except that a real one has a block with an equal diagonal for
@@ -21,7 +21,7 @@ pub fn gees<T: Scalar>(site: &Site<'_>) -> Result<Plan, String> {
     let [n] = sizes.of(['n']);
     site.letter("mode", "VN").and(site.letter("sort", "N"))?;
     sizes.plan(move |item| {
-        let mut a: Mat<T::Double> = converted(item.view::<T>(0, n, n));
+        let mut a: Mat<T::Double> = item.view::<T>(0, n, n).converted();
         let Some(scale) = Scale::normalise(&mut a) else { return item.fail(NOT_FINITE) };
         let (places, _) = isolate(&mut a);
         let Some(schur) = Schur::of(a, true) else { return item.fail(NO_CONVERGENCE) };
@@ -42,7 +42,7 @@ pub fn geev<T: Scalar>(site: &Site<'_>) -> Result<Plan, String> {
     let [n] = sizes.of(['n']);
     let wanted = [site.letter("compute_left", "VN")?, site.letter("compute_right", "VN")?];
     sizes.plan(move |item| {
-        let a: Mat<T::Double> = converted(item.view::<T>(0, n, n));
+        let a: Mat<T::Double> = item.view::<T>(0, n, n).converted();
         match spectrum(a, wanted.map(|job| job == 'V'), T::EPSILON) {
             Err(info) => item.fail(info),
             Ok((values, [left, right])) => {
@@ -69,11 +69,11 @@ fn spectrum<T: Scalar>(
     let schur = Schur::of(balanced, wanted.contains(&true)).ok_or(NO_CONVERGENCE)?;
     let values = eigenvalues(&schur, scale);
 
-    let mut sides = [Mat::new(), Mat::new()];
+    let mut sides = [Mat::empty(), Mat::empty()];
     for (side, is_left) in [(0, true), (1, false)].into_iter().filter(|side| wanted[side.0]) {
         let mut found = if is_left { vectors::left(&schur) } else { vectors::right(&schur) };
         for j in 0..n {
-            let vector = found.col_as_slice_mut(j);
+            let vector = found.column_mut(j);
             let each = vector.iter_mut().zip(&scales);
             each.for_each(|(it, &scale)| *it *= if is_left { scale.recip() } else { scale });
             make_unit(vector);
@@ -91,7 +91,7 @@ fn spectrum<T: Scalar>(
             true => found[(places[i], j - 1)].conj(),
             false => found[(places[i], j)],
         });
-        (0..n).for_each(|j| make_largest_real(sides[side].col_as_slice_mut(j)));
+        (0..n).for_each(|j| make_largest_real(sides[side].column_mut(j)));
     }
     Ok((values, sides))
 }

@@ -5,14 +5,13 @@
 
 use std::ops::Range;
 
-use faer::reborrow::Reborrow;
-use faer::{Mat, MatMut, c64};
-
 use super::schur::{Schur, Shifts};
 use crate::Scalar;
+use crate::matrix::{Mat, MatMut};
+use crate::product::{factor, product};
 use crate::range::{TINY, largest};
 use crate::reflector::reflect;
-use crate::scalar::{factor, product};
+use crate::scalar::c64;
 
 /// The order from which a block takes this way.
 pub const LEAST_MULTISHIFT: usize = 75;
@@ -73,7 +72,7 @@ impl<T: Scalar> Schur<T> {
             });
             let restored = Self::hessenberg(bordered, open.end + 1, true);
             self.t[(top, top - 1)] = restored.t[(1, 0)];
-            window.t.copy_from(restored.t.get(1.., 1..));
+            window.t.as_mut().copy_from(restored.t.get(1.., 1..));
             window.z =
                 product(factor(window.z.as_ref(), false), factor(restored.z.get(1.., 1..), false));
             self.replace(top, &window, block);
@@ -114,9 +113,9 @@ impl<T: Scalar> Schur<T> {
             self.transform(row + 1, &second[1..order], tau, both.clone());
         }
         let below = row + q..both.end;
-        let is_clear = |j| largest(&self.t.col_as_slice(j)[below.clone()]) <= negligible;
+        let is_clear = |j| largest(&self.t.column(j)[below.clone()]) <= negligible;
         (row..row + q).all(is_clear).then_some(())?;
-        (row..row + q).for_each(|j| self.t.col_as_slice_mut(j)[below.clone()].fill(T::zero()));
+        (row..row + q).for_each(|j| self.t.column_mut(j)[below.clone()].fill(T::zero()));
         Some(())
     }
 
@@ -181,20 +180,20 @@ impl<T: Scalar> Schur<T> {
 
     pub fn window(&self, rows: Range<usize>) -> Self {
         let z = Mat::identity(rows.len(), rows.len());
-        Self { t: self.t.get(rows.clone(), rows).to_owned(), z }
+        Self { t: self.t.get(rows.clone(), rows).converted(), z }
     }
 
     /// Puts back a window that starts at the row `top` of `block`.
     pub fn replace(&mut self, top: usize, window: &Self, block: &Range<usize>) {
         let (rows, q) = (top..top + window.t.nrows(), window.z.as_ref());
         let kept = if self.z.nrows() > 0 { 0..self.t.nrows() } else { block.clone() };
-        self.t.get_mut(rows.clone(), rows.clone()).copy_from(&window.t);
-        let mut beside = self.t.get_mut(rows.clone(), rows.end..kept.end);
+        self.t.get_mut(rows.clone(), rows.clone()).copy_from(window.t.as_ref());
+        let beside = self.t.get_mut(rows.clone(), rows.end..kept.end);
         let turned = product(factor(q, true), factor(beside.rb(), false));
-        beside.copy_from(turned);
-        let turn = |mut columns: MatMut<'_, T>| {
+        beside.copy_from(turned.as_ref());
+        let turn = |columns: MatMut<'_, T>| {
             let turned = product(factor(columns.rb(), false), factor(q, false));
-            columns.copy_from(turned);
+            columns.copy_from(turned.as_ref());
         };
         turn(self.t.get_mut(kept.start..top, rows.clone()));
         turn(self.z.get_mut(.., rows));

@@ -4,14 +4,13 @@
 
 use std::ops::Range;
 
-use faer::{Mat, MatMut, c64};
-
 use super::multishift::LEAST_MULTISHIFT;
 use crate::Scalar;
 use crate::condense::to_hessenberg;
+use crate::matrix::{Mat, MatMut};
 use crate::range::{TINY, largest, power_of_two};
 use crate::reflector::{expand, reflect};
-use crate::scalar::column_of;
+use crate::scalar::c64;
 
 /// `z t zᴴ` is the given matrix throughout, and `t` is Hessenberg between sweeps. If only the
 /// eigenvalues are wanted, `z` has no rows and only the diagonal blocks of `t` are kept up.
@@ -37,9 +36,9 @@ impl<T: Scalar> Schur<T> {
         let mut z = Mat::identity(if has_basis { n } else { 0 }, n);
         if has_basis && end > 0 {
             let q = expand(t.get(1..end, ..), &taus[..end - 1], end - 1);
-            z.get_mut(1..end, 1..end).copy_from(q);
+            z.get_mut(1..end, 1..end).copy_from(q.as_ref());
         }
-        (0..end).for_each(|j| t.col_as_slice_mut(j)[end.min(j + 2)..end].fill(T::zero()));
+        (0..end).for_each(|j| t.column_mut(j)[end.min(j + 2)..end].fill(T::zero()));
         Self { t, z }
     }
 
@@ -81,7 +80,7 @@ impl<T: Scalar> Schur<T> {
 
     /// The largest element of a diagonal block.
     pub fn size_of(&self, block: &Range<usize>) -> f64 {
-        block.clone().map(|j| largest(&self.t.col_as_slice(j)[block.clone()])).fold(0.0, f64::max)
+        block.clone().map(|j| largest(&self.t.column(j)[block.clone()])).fold(0.0, f64::max)
     }
 
     /// The size of the subdiagonal element of `row`, or 0 if it has none.
@@ -137,7 +136,7 @@ impl<T: Scalar> Schur<T> {
                 room = self.bulge(row, shifts);
                 reflect(&mut room)
             } else {
-                let column = &mut self.t.col_as_slice_mut(row - 1)[row..row + length];
+                let column = &mut self.t.column_mut(row - 1)[row..row + length];
                 let tau = reflect(column);
                 room[1..length].swap_with_slice(&mut column[1..]);
                 tau
@@ -216,7 +215,7 @@ impl<T: Scalar> Schur<T> {
     fn transform_by<const N: usize>(&mut self, row: usize, v: [T; N], tau: T, reach: Range<usize>) {
         let conjugate = v.map(T::conjugated);
         let scaled = v.map(|entry| entry * tau.conjugated());
-        for column in self.t.get_mut(row..row + N, reach.start..).col_iter_mut().map(column_of) {
+        for column in self.t.get_mut(row..row + N, reach.start..).columns() {
             let sum = (1..N).fold(column[0], |sum, k| sum + conjugate[k] * column[k]);
             (0..N).for_each(|k| column[k] -= sum * scaled[k]);
         }
@@ -240,7 +239,7 @@ impl<T: Scalar> Schur<T> {
 
 /// `a -= a v scaledᵀ`, where `v` starts with 1.
 fn reflect_rows<T: Scalar, const N: usize>(a: MatMut<'_, T>, v: [T; N], scaled: [T; N]) {
-    let (rows, mut columns) = (a.nrows(), a.col_iter_mut().map(column_of));
+    let (rows, mut columns) = (a.nrows(), a.columns());
     let mut columns = v.map(|_| &mut columns.next().expect("it has N columns")[..rows]);
     for i in 0..rows {
         let sum = (1..N).fold(columns[0][i], |sum, k| sum + columns[k][i] * v[k]);

@@ -2,13 +2,12 @@
 
 use std::ops::Range;
 
-use faer::{Mat, c64};
-
 use super::schur::Schur;
 use crate::Scalar;
-use crate::item::converted;
+use crate::matrix::{Mat, MatRef};
+use crate::product::{factor, product};
 use crate::range::{Scale, TINY, largest, make_unit, norm};
-use crate::scalar::{as_column, factor, product};
+use crate::scalar::c64;
 
 /// A column for each eigenvalue, of a length near 1.
 pub fn right<T: Scalar>(schur: &Schur<T>) -> Mat<c64> {
@@ -19,12 +18,12 @@ pub fn right<T: Scalar>(schur: &Schur<T>) -> Mat<c64> {
         let x = solve(schur, block.clone());
         let size = largest(&x);
         for (j, phase) in block.zip([c64::ONE, -c64::I]) {
-            let column = packed.col_as_slice_mut(j).iter_mut();
+            let column = packed.column_mut(j).iter_mut();
             column.zip(&x).for_each(|(slot, value)| *slot = T::narrow(value / size * phase));
         }
     }
     let packed = product(factor(schur.z.as_ref(), false), factor(packed.as_ref(), false));
-    let mut vectors: Mat<c64> = converted(packed.as_ref());
+    let mut vectors: Mat<c64> = packed.as_ref().converted();
     for j in blocks(schur, n).filter(|block| block.len() == 2).map(|block| block.start) {
         for i in 0..n {
             let value = c64::new(vectors[(i, j)].re, vectors[(i, j + 1)].re);
@@ -36,7 +35,7 @@ pub fn right<T: Scalar>(schur: &Schur<T>) -> Mat<c64> {
 
 /// They are the right vectors of the adjoint.
 pub fn left<T: Scalar>(schur: &Schur<T>) -> Mat<c64> {
-    right(&adjoint(schur)).reverse_cols().to_owned()
+    right(&adjoint(schur)).as_ref().reverse_cols().converted()
 }
 
 /// Undoing the balancing can magnify a vector's error until it is no eigenvector of `a` at all.
@@ -49,12 +48,12 @@ pub fn mend<T: Scalar>(
     epsilon: f64,
 ) -> Option<()> {
     let (n, scale) = (a.nrows(), Scale::normalise(&mut a)?);
-    let size = norm(&Vec::from_iter((0..n).map(|j| norm(a.col_as_slice(j)))));
-    let whole: Mat<c64> = converted(a.as_ref());
+    let size = norm(&Vec::from_iter((0..n).map(|j| norm(a.column(j)))));
+    let whole: Mat<c64> = a.as_ref().converted();
     let mut residuals = product(factor(whole.as_ref(), false), factor(vectors.as_ref(), false));
     let spoilt = Vec::from_iter((0..n).filter(|&j| {
-        let (residual, value) = (residuals.col_as_slice_mut(j), scale.apply(values[j]));
-        residual.iter_mut().zip(vectors.col_as_slice(j)).for_each(|(it, x)| *it -= value * x);
+        let (residual, value) = (residuals.column_mut(j), scale.apply(values[j]));
+        residual.iter_mut().zip(vectors.column(j)).for_each(|(it, x)| *it -= value * x);
         norm(residual) > 2.0 * (n + 2) as f64 * epsilon * size
     }));
     if spoilt.is_empty() {
@@ -62,10 +61,10 @@ pub fn mend<T: Scalar>(
     }
 
     let schur = Schur::of(a, true)?;
-    let (adjoint, z) = (adjoint(&schur), converted::<T, c64>(schur.z.as_ref()));
+    let (adjoint, z) = (adjoint(&schur), schur.z.as_ref().converted::<c64>());
     for j in spoilt {
         let mut x = product(factor(z.as_ref(), true), factor(vectors.get(.., j..j + 1), false));
-        let (x, value) = (x.col_as_slice_mut(0), scale.apply(values[j]));
+        let (x, value) = (x.column_mut(0), scale.apply(values[j]));
         // The start must not lack the wanted direction altogether.
         x.iter_mut().enumerate().for_each(|(i, it)| *it += 1e-3 / (i + 1) as f64);
         // A solve with each of the two leads to the vector with the least residual.
@@ -76,8 +75,8 @@ pub fn mend<T: Scalar>(
                 make_unit(x);
             }
         }
-        let mended = product(factor(z.as_ref(), false), factor(as_column(x), false));
-        vectors.col_mut(j).copy_from(mended.col(0));
+        let mended = product(factor(z.as_ref(), false), factor(MatRef::of_column(x), false));
+        vectors.column_mut(j).copy_from_slice(mended.column(0));
     }
     Some(())
 }
@@ -86,7 +85,7 @@ pub fn mend<T: Scalar>(
 fn adjoint<T: Scalar>(schur: &Schur<T>) -> Schur<T> {
     let n = schur.t.nrows();
     let t = Mat::from_fn(n, n, |i, j| schur.t[(n - 1 - j, n - 1 - i)].conjugated());
-    Schur { t, z: schur.z.reverse_cols().to_owned() }
+    Schur { t, z: schur.z.as_ref().reverse_cols().converted() }
 }
 
 /// The diagonal blocks above the row `end`, from the last.
@@ -144,7 +143,7 @@ fn back_substitute<T: Scalar>(schur: &Schur<T>, value: c64, least: f64, x: &mut 
 fn substitute<T: Scalar>(t: &Mat<T>, x: &mut [c64], block: Range<usize>) {
     for j in block.clone() {
         let solved = x[j];
-        for (side, element) in x[..block.start].iter_mut().zip(t.col_as_slice(j)) {
+        for (side, element) in x[..block.start].iter_mut().zip(t.column(j)) {
             *side -=
                 if T::IS_REAL { solved * element.widen().re } else { solved * element.widen() };
         }

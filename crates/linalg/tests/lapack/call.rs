@@ -1,6 +1,7 @@
 //! Calls a routine as a program would, in any of the four types.
 
 use downhaul_linalg::{Element, Shape, Site};
+use downhaul_runtime::Pool;
 use faer::{Mat, c32, c64};
 
 use crate::Matrix;
@@ -81,7 +82,7 @@ impl Kind {
             elements.enumerate().for_each(|(at, &value)| write(shape.element, words, at, value));
         }
         let given = Vec::from_iter(buffers(&mut given, &inputs).into_iter().map(|buffer| &*buffer));
-        plan.unwrap().run(&given, &mut buffers(&mut found, &outputs));
+        plan.unwrap().run(&given, &mut buffers(&mut found, &outputs), &*Pool::shared(3));
         let matrices = found.iter().zip(&outputs).map(|(words, shape)| {
             let [m, n] = [0, 1].map(|axis| *shape.sizes.get(axis).unwrap_or(&1));
             Mat::from_fn(m, n, |i, j| read(shape.element, words, i + j * m))

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use downhaul_calls::{CallSite, Handler, Handlers};
+use downhaul_calls::{BoundCall, CallSite, Handler, Handlers, OneThread};
 use downhaul_dialects::check::*;
 use downhaul_dialects::interpreter::{Print, Probe};
 use downhaul_dialects::stablehlo::{CustomCall, Token};
@@ -48,7 +48,7 @@ fn target<'a>(
         _ if Assertion::of(*call).is_some() => Target::Known(assert),
         "shape_assertion" if call.outputs().is_empty() => Target::Known(shape_assertion),
         name if let Some((handler, site)) = handlers.get(name).zip(call_site_with(call, host)) => {
-            Target::Handled(&**handler, site)
+            Target::Handled(handler, site)
         }
         _ if let Some(function) = call.named_function() => Target::Function(named(function)),
         // These only tell a compiler for several devices where data should live.
@@ -89,9 +89,12 @@ fn custom_call(
     let mut outputs = outputs.collect::<Result<Vec<_>, _>>()?;
     let operands = site.operands.iter().zip(&inputs).map(|(ty, x)| ty.holding(x.bytes()));
     let results = site.results.iter().zip(&mut outputs).map(|(ty, x)| ty.holding(x.bytes_mut()));
-    site.invoke(handler, &Vec::from_iter(operands), &mut Vec::from_iter(results)).map_err(
-        |error| Diagnostic { notes: error.notes, ..call.error(&error.code, error.message) },
-    )?;
+    BoundCall::new(site.clone(), handler)
+        .invoke(&Vec::from_iter(operands), &mut Vec::from_iter(results), &OneThread)
+        .map_err(|error| Diagnostic {
+            notes: error.notes,
+            ..call.error(&error.code, error.message)
+        })?;
     let mut tensors = outputs.iter().zip(&site.results).map(|(x, ty)| {
         let mut back = Vec::from_iter(0..ty.layout.len() as i64);
         back.sort_by_key(|&axis| ty.order()[axis as usize]);

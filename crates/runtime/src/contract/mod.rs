@@ -8,7 +8,7 @@
 //! [`winograd`] and [`lanewise`] take over the two kinds of convolution that are faster done
 //! another way, and [`small`] the tiniest products. [`pipeline`] joins two products, [`panels`]
 //! serves an operand that stays the same from call to call, and [`bf16`] chooses for each call
-//! whether to multiply in pairs.
+//! whether to multiply in pairs. [`update`] is for factorisations, which have no plan.
 //!
 //! The order of every sum follows from the shape and the processor, and for [`bf16`] from that
 //! choice. The number of threads only decides how rows and columns are divided.
@@ -30,6 +30,7 @@ mod shape;
 mod small;
 #[cfg(test)]
 mod tests;
+mod update;
 mod walk;
 mod winograd;
 
@@ -41,6 +42,7 @@ use self::lanewise::SideBySide;
 pub use self::panels::{Entries, Matrix, PanelLayout};
 use self::panels::{Packer, PanelProduct, Signal, SignalProduct};
 use self::small::Small;
+pub use self::update::{Strided, Update};
 use self::winograd::Winograd;
 use crate::kernels::Kernels;
 use crate::library::RoutinePlan;

@@ -22,6 +22,8 @@ use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::thread::{self, JoinHandle};
 use std::{mem, process};
 
+use downhaul_calls::Threads;
+
 use self::crew::Crew;
 pub(crate) use self::tasks::Tasks;
 use crate::RunError;
@@ -148,6 +150,12 @@ impl Pool {
         } else {
             work(Tasks::alone(tasks));
         }
+    }
+}
+
+impl Threads for Pool {
+    fn share(&self, items: usize, grain: usize, work: &(dyn Fn(Range<usize>) + Sync)) {
+        self.for_ranges(items, grain, work);
     }
 }
 

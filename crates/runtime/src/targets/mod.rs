@@ -6,9 +6,8 @@ mod require;
 
 use std::cell::Cell;
 use std::slice;
-use std::sync::Arc;
 
-use downhaul_calls::{Buffer, BufferType, CallError, CallSite, Handler, Handlers};
+use downhaul_calls::{BoundCall, Buffer, BufferType, CallError, CallSite, Handler, Handlers};
 
 pub use self::require::REQUIRE;
 use crate::library::{Job, RoutinePlan};
@@ -24,18 +23,16 @@ pub fn builtin_targets() -> Handlers {
 
 /// The views that a handler is given are built in scratch memory, so a call allocates nothing.
 pub(crate) struct Custom {
-    site: CallSite,
-    handler: Arc<Handler>,
+    call: BoundCall,
     operands: Region<Buffer<'static, &'static [u8]>>,
     results: Region<Buffer<'static, &'static mut [u8]>>,
     failure: Cell<Option<Box<CallError>>>,
 }
 
 impl Custom {
-    pub fn plan(site: &CallSite, handler: &Arc<Handler>, needs: &mut Needs) -> Self {
+    pub fn plan(site: &CallSite, handler: &Handler, needs: &mut Needs) -> Self {
         Self {
-            site: site.clone(),
-            handler: Arc::clone(handler),
+            call: BoundCall::new(site.clone(), handler),
             operands: needs.shared.reserve(site.operands.len()),
             results: needs.shared.reserve(site.results.len()),
             failure: Cell::new(None),
@@ -45,7 +42,7 @@ impl Custom {
 
 impl RoutinePlan for Custom {
     unsafe fn run(&self, job: &Job) {
-        let CallSite { operands, results, .. } = &self.site;
+        let CallSite { operands, results, .. } = &self.call.site;
         let length = |ty: &BufferType| ty.tensor.byte_len().unwrap_or(0);
         let _kept = Subnormals::Kept.enter();
         // SAFETY: each operand holds its type's bytes, a result overlaps nothing, and the scratch
@@ -57,13 +54,13 @@ impl RoutinePlan for Custom {
             let outputs = views(self.results.at(job.scratch.shared).cast(), results, |at, ty| {
                 slice::from_raw_parts_mut(job.call.operand::<u8>(operands.len() + at), length(ty))
             });
-            self.site.invoke(&*self.handler, inputs, outputs)
+            self.call.invoke(inputs, outputs, job.pool)
         };
         self.failure.set(outcome.err());
     }
 
     fn failure(&self) -> Option<RunError> {
-        Some(RunError::Call { offset: self.site.offset, cause: self.failure.take()? })
+        Some(RunError::Call { offset: self.call.site.offset, cause: self.failure.take()? })
     }
 
     fn sharing(&self) -> Sharing {
