@@ -6,7 +6,7 @@ use crate::Scalar;
 use crate::matrix::{Mat, MatMut, MatRef};
 use crate::product::{factor, product, subtract_lower, subtract_product};
 use crate::reflector::reflect;
-use crate::vector::{add_self_adjoint, dot, subtract_multiple};
+use crate::vector::{dot, self_adjoint_times, subtract_multiple};
 
 /// Up to this many columns, each update is made at once, as in LAPACK. That is no slower, and it
 /// keeps the small elements of a graded matrix from cancelling against stale large ones.
@@ -200,8 +200,8 @@ impl<'a, T: Scalar> Deferred<'a, T> {
 
     /// The same for a part on the diagonal, of which only the lower triangle is up to date.
     fn self_adjoint_times(&self, part: Range<usize>, v: &[T], tau: T) -> Vec<T> {
-        let (mut out, v) = (vec![T::zero(); part.len()], scaled(v, tau));
-        add_self_adjoint(&mut out, self.a.rb().get(part.clone(), part.clone()), &v);
+        let v = scaled(v, tau);
+        let mut out = self_adjoint_times(self.a.rb().get(part.clone(), part.clone()), &v);
         self.correct(&mut out, false, [part.clone(), part], &v);
         out
     }

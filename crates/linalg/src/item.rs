@@ -1,11 +1,9 @@
 //! One item of a batch: its part of each operand and result.
 
-use std::ops::Range;
-
 use bytemuck::Pod;
 
+use crate::Scalar;
 use crate::matrix::{MatMut, MatRef};
-use crate::{Scalar, parallel};
 
 /// The `info` of a matrix that is not finite, as `gesdd` and `geev` report it.
 pub const NOT_FINITE: i32 = -4;
@@ -38,10 +36,7 @@ impl<'a> Item<'a, '_> {
         columns: usize,
     ) -> MatMut<'_, T> {
         let (given, result) = (self.elements::<T>(operand), self.result::<T>(0));
-        let copy = |part: Range<usize>, out: MatMut<'_, T>| {
-            out.copy_from(MatRef::of(given, rows, columns).get(.., part))
-        };
-        parallel::columns(MatMut::of(result, rows, columns), rows, copy);
+        MatMut::of(result, rows, columns).copy_from(MatRef::of(given, rows, columns));
         MatMut::of(result, rows, columns)
     }
 

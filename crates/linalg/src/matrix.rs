@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 use std::ops::{Bound, Index, IndexMut, RangeBounds};
 use std::slice;
 
-use crate::Scalar;
+use crate::{Scalar, parallel};
 
 /// Column-major.
 #[derive(Clone)]
@@ -22,6 +22,9 @@ pub struct MatMut<'a, T>(Layout<T>, PhantomData<&'a mut T>);
 unsafe impl<T: Sync> Sync for MatRef<'_, T> {}
 // SAFETY: likewise.
 unsafe impl<T: Sync> Sync for MatMut<'_, T> {}
+
+// SAFETY: likewise.
+unsafe impl<T: Send> Send for MatMut<'_, T> {}
 
 /// No two of its elements coincide.
 #[derive(Clone, Copy)]
@@ -157,7 +160,9 @@ impl<'a, T: Scalar> MatRef<'a, T> {
 
     /// A copy in any type.
     pub fn converted<U: Scalar>(self) -> Mat<U> {
-        Mat::from_fn(self.nrows(), self.ncols(), |i, j| self[(i, j)].cast())
+        let mut copy = Mat::zeros(self.nrows(), self.ncols());
+        copy.as_mut().copy_from(self);
+        copy
     }
 }
 
@@ -210,10 +215,14 @@ impl<'a, T: Scalar> MatMut<'a, T> {
     }
 
     /// Rounds or widens the elements of `from`.
-    pub fn copy_from<U: Scalar>(mut self, from: MatRef<'_, U>) {
+    pub fn copy_from<U: Scalar>(self, from: MatRef<'_, U>) {
+        assert_eq!(self.0.sizes, from.0.sizes);
+        parallel::columns(self, from.nrows(), |columns, to| to.copy_alone(from.get(.., columns)));
+    }
+
+    fn copy_alone<U: Scalar>(mut self, from: MatRef<'_, U>) {
         /// A transposition goes by strips, whose lines stay in the cache.
         const STRIP: usize = 32;
-        assert_eq!(self.0.sizes, from.0.sizes);
         if self.0.strides[0] == 1 && from.0.strides[0] == 1 {
             for (j, to) in self.columns().enumerate() {
                 match bytemuck::try_cast_slice(from.column(j)) {
@@ -258,14 +267,21 @@ impl<T: Scalar> Mat<T> {
         matrix
     }
 
-    pub fn from_fn(
-        rows: usize,
-        columns: usize,
-        mut element: impl FnMut(usize, usize) -> T,
-    ) -> Self {
-        let mut elements = Vec::with_capacity(rows * columns);
-        (0..columns).for_each(|j| elements.extend((0..rows).map(|i| element(i, j))));
-        Self { elements, sizes: [rows, columns] }
+    pub fn from_fn(rows: usize, columns: usize, entry: impl Fn(usize, usize) -> T + Sync) -> Self {
+        Self::by_columns(rows, columns, |j, column| {
+            for i in 0..rows {
+                column[i] = entry(i, j);
+            }
+        })
+    }
+
+    /// Threads share the columns, which start as zeros.
+    pub fn by_columns(rows: usize, columns: usize, fill: impl Fn(usize, &mut [T]) + Sync) -> Self {
+        let mut matrix = Self::zeros(rows, columns);
+        parallel::columns(matrix.as_mut(), rows, |numbers, part| {
+            numbers.zip(part.columns()).for_each(|(j, column)| fill(j, column))
+        });
+        matrix
     }
 
     pub fn nrows(&self) -> usize {

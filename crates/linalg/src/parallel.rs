@@ -4,6 +4,7 @@
 use std::cell::Cell;
 use std::mem;
 use std::ops::Range;
+use std::sync::Mutex;
 
 use downhaul_calls::{OneThread, Threads};
 
@@ -35,6 +36,15 @@ pub fn within<R>(threads: &dyn Threads, work: impl FnOnce() -> R) -> R {
 pub fn ranges(items: usize, grain: usize, work: &(dyn Fn(Range<usize>) + Sync)) {
     let threads = CURRENT.get();
     within(&OneThread, || threads.share(items, grain, work));
+}
+
+/// Calls `work` on each of `parts`, which threads take one at a time.
+pub fn each<Part: Send>(parts: impl IntoIterator<Item = Part>, work: impl Fn(Part) + Sync) {
+    let parts = Vec::from_iter(parts.into_iter().map(|part| Mutex::new(Some(part))));
+    ranges(parts.len(), 1, &|taken| {
+        let own = parts[taken].iter().filter_map(|part| part.lock().ok()?.take());
+        own.for_each(&work);
+    });
 }
 
 /// Calls `work` on parts of `matrix`, with the columns of each. One column takes `cost`.

@@ -4,8 +4,10 @@
 //! any instructions. Loops are counted, since an iterator's adaptor that is not inlined would not
 //! get the wide vectors.
 
-use crate::Scalar;
+use std::ops::Range;
+
 use crate::matrix::MatRef;
+use crate::{Scalar, parallel};
 
 const LANES: usize = 8;
 
@@ -88,11 +90,27 @@ pub fn add_dots<T: Scalar>(y: &mut [T], a: MatRef<'_, T>, conjugates: bool, x: &
     }
 }
 
-/// `y += A x` for the self-adjoint matrix with the lower triangle of `a`. Each group of columns is
-/// used twice while it is in the cache.
-pub fn add_self_adjoint<T: Scalar>(y: &mut [T], a: MatRef<'_, T>, x: &[T]) {
-    for start in (0..x.len()).step_by(4) {
-        let end = x.len().min(start + 4);
+/// `A x` for the self-adjoint matrix with the lower triangle of `a`. Threads share bands of columns
+/// with equal areas, which each have sums of their own.
+pub fn self_adjoint_times<T: Scalar>(a: MatRef<'_, T>, x: &[T]) -> Vec<T> {
+    let n = x.len();
+    let bands = 1 << (n * n / parallel::TASK).clamp(1, 8).ilog2();
+    let edge = |band: usize| n - (n as f64 * (1.0 - band as f64 / bands as f64).sqrt()) as usize;
+    let mut sums = vec![vec![T::zero(); n]; bands];
+    parallel::each(sums.iter_mut().enumerate(), |(band, y)| {
+        add_band(y, a, x, edge(band)..edge(band + 1))
+    });
+    let add = |mut total: Vec<T>, other: Vec<T>| {
+        subtract_multiple(&mut total, &other, -T::one());
+        total
+    };
+    sums.into_iter().reduce(add).unwrap_or_default()
+}
+
+/// Each group of columns is used twice while it is in the cache.
+fn add_band<T: Scalar>(y: &mut [T], a: MatRef<'_, T>, x: &[T], columns: Range<usize>) {
+    for start in columns.clone().step_by(4) {
+        let end = columns.end.min(start + 4);
         for j in start..end {
             y[j] += x[j] * a[(j, j)].real();
             for i in j + 1..end {

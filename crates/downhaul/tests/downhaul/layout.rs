@@ -162,6 +162,7 @@ fn unsafe_code_stays_where_the_architecture_says() {
         "runtime",
         "llvm",
         "capi",
+        "linalg",
         "pjrt",
         "python",
         "target/src/caches.rs",

@@ -3,6 +3,7 @@
 
 use super::Rotation;
 use crate::matrix::{Mat, MatMut};
+use crate::parallel;
 use crate::product::{factor, product};
 use crate::range::make_unit;
 
@@ -41,12 +42,14 @@ pub fn deflate(
 /// Multiplies the columns `kept` of `basis` by `vectors`, each scaled to length 1. Most of those
 /// columns are zero on one side of the row `split`, which halves the work.
 pub fn combine(basis: MatMut<'_, f64>, split: usize, kept: &[usize], mut vectors: Mat<f64>) {
-    (0..kept.len()).for_each(|j| make_unit(vectors.column_mut(j)));
+    parallel::columns(vectors.as_mut(), kept.len(), |_, part| part.columns().for_each(make_unit));
     let (upper, lower) = basis.split_at_row(split);
     for mut half in [upper, lower] {
         let is_used = |&k: &usize| half.rb().column(kept[k]).iter().any(|&x| x != 0.0);
         let used = Vec::from_iter((0..kept.len()).filter(is_used));
-        let lhs = Mat::from_fn(half.nrows(), used.len(), |i, k| half[(i, kept[used[k]])]);
+        let lhs = Mat::by_columns(half.nrows(), used.len(), |k, column| {
+            column.copy_from_slice(half.rb().column(kept[used[k]]))
+        });
         let rhs = Mat::from_fn(used.len(), kept.len(), |k, j| vectors[(used[k], j)]);
         let combined = product(factor(lhs.as_ref(), false), factor(rhs.as_ref(), false));
         for (k, &j) in kept.iter().enumerate() {

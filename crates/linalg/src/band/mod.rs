@@ -10,8 +10,10 @@ mod secular;
 pub mod tridiagonal;
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use crate::matrix::{Mat, MatMut};
+use crate::parallel;
 use crate::range::power_of_two;
 use crate::vector::wide;
 
@@ -117,6 +119,24 @@ impl Block {
     }
 }
 
+/// Solves both halves of a matrix of order `n`. Those of a large one each have work for all threads.
+fn solve_halves<Half: Send>(
+    n: usize,
+    halves: [Half; 2],
+    solve: impl Fn(Half) -> Option<()> + Sync,
+) -> Option<()> {
+    if n > 1024 {
+        return halves.into_iter().try_for_each(solve);
+    }
+    let failure = OnceLock::new();
+    parallel::each(halves, |half| {
+        if solve(half).is_none() {
+            _ = failure.set(());
+        }
+    });
+    failure.get().is_none().then_some(())
+}
+
 /// The indices of `values`, from that of the least.
 fn ascending(values: &[f64]) -> Vec<usize> {
     let mut order = Vec::from_iter(0..values.len());
@@ -125,5 +145,7 @@ fn ascending(values: &[f64]) -> Vec<usize> {
 }
 
 fn reordered(basis: &Mat<f64>, order: &[usize]) -> Mat<f64> {
-    Mat::from_fn(basis.nrows(), order.len(), |i, j| basis[(i, order[j])])
+    Mat::by_columns(basis.nrows(), order.len(), |j, column| {
+        column.copy_from_slice(basis.column(order[j]))
+    })
 }

@@ -34,16 +34,24 @@ impl Secular {
 
         // The vectors are orthogonal only with the weights for which the rounded roots are exact.
         let mut exact = vec![1.0; n];
-        for j in 0..n {
-            for (i, (square, distance)) in exact.iter_mut().zip(vectors.column(j)).enumerate() {
-                *square *= distance / if i == j { -1.0 } else { gap(i, j) };
+        let share = (parallel::TASK / (n + 1)).max(32);
+        parallel::each(exact.chunks_mut(share).zip((0..).step_by(share)), |(own, first)| {
+            for j in 0..n {
+                let distances = &vectors.column(j)[first..][..own.len()];
+                wide!(for k in 0..own.len() {
+                    own[k] *= distances[k] / if first + k == j { -1.0 } else { gap(first + k, j) };
+                });
             }
-        }
+        });
         exact.iter_mut().zip(weights).for_each(|(it, &weight)| *it = it.sqrt().copysign(weight));
-        for j in 0..n {
-            let column = vectors.column_mut(j).iter_mut();
-            column.zip(&exact).for_each(|(it, weight)| *it = weight / *it);
-        }
+        parallel::columns(vectors.as_mut(), 4 * n, |_, part| {
+            for column in part.columns() {
+                let exact = &exact[..column.len()];
+                wide!(for i in 0..column.len() {
+                    column[i] = exact[i] / column[i]
+                });
+            }
+        });
         Self { roots, vectors }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::merge::{combine, deflate};
 use super::secular::Secular;
-use super::{Block, MOST_UNDIVIDED, Rotation, ascending, reordered};
+use super::{Block, MOST_UNDIVIDED, Rotation, ascending, reordered, solve_halves};
 use crate::matrix::{Mat, MatMut};
 use crate::range::{TINY, largest, power_of_two};
 
@@ -77,8 +77,13 @@ fn divide(d: &mut [f64], e: &mut [f64], mut q: MatMut<'_, f64>) -> Option<()> {
     let (split, link) = gap.map_or((n / 2, e[n / 2 - 1]), |split| (split, 0.0));
     d[split - 1] -= link.abs();
     d[split] -= link.abs();
-    divide(&mut d[..split], &mut e[..split - 1], q.rb_mut().get(..split, ..split))?;
-    divide(&mut d[split..], &mut e[split..], q.rb_mut().get(split.., split..))?;
+    let (ds, es, qs) =
+        (d.split_at_mut(split), e.split_at_mut(split), q.rb_mut().split_at_col(split));
+    let halves = [
+        (ds.0, &mut es.0[..split - 1], qs.0.get(..split, ..)),
+        (ds.1, es.1, qs.1.get(split.., ..)),
+    ];
+    solve_halves(n, halves, |(d, e, q)| divide(d, e, q))?;
     if gap.is_none() {
         merge(d, link, q, split);
     }

@@ -1,6 +1,7 @@
 //! Each routine on families of hard matrices, judged by its residual and by the orthogonality of
 //! its factors.
 
+mod batches;
 mod call;
 mod direct;
 mod families;
@@ -18,10 +19,9 @@ use self::families::{FAMILIES, Source};
 /// The tests hold a matrix of any type in this one.
 type Matrix = Mat<c64>;
 
-/// Orders on both sides of each threshold: 8 for substitution, 32 for a block of reflectors and for
-/// dividing, 64 for dividing twice and for Cholesky, 75 for many shifts, and 128 for deferred
-/// updates and for Cholesky again.
-const ORDERS: [usize; 15] = [0, 1, 2, 3, 4, 8, 9, 17, 32, 33, 34, 64, 74, 76, 131];
+/// Orders on both sides of each threshold: 16 for substitution, 32 for a block of reflectors and for
+/// dividing, 64 for dividing twice, 75 for many shifts, and 128 for deferred updates.
+const ORDERS: [usize; 15] = [0, 1, 2, 3, 4, 9, 16, 17, 32, 33, 34, 64, 74, 76, 131];
 
 /// A matrix is tall from twice its width.
 const OBLONG: [(usize, usize); 11] = [
