@@ -2,8 +2,8 @@
 //! plane, in which its signals lie side by side.
 
 use crate::Fourier;
-use crate::kernels::{Kernels, Pack, ramp};
-use crate::memory::{CACHE_LINE, Layout, Region};
+use crate::kernels::{Kernel, Kernels, Pack, Unpack, ramp};
+use crate::memory::CACHE_LINE;
 use crate::parts::Parts;
 use crate::processor::CacheBudget;
 use crate::simd::Scalar;
@@ -19,7 +19,7 @@ pub struct Blocks<T: 'static> {
     element_offsets: Vec<isize>,
     /// The length of a signal in an output.
     written: usize,
-    plane_offsets: Region<isize>,
+    unpack: Kernel<Unpack<T>>,
 }
 
 pub struct Block {
@@ -36,8 +36,8 @@ impl<T: Scalar> Blocks<T> {
         shape: &Fourier,
         rows: usize,
         kernels: &'static Kernels<T>,
+        unpack: Kernel<Unpack<T>>,
         caches: CacheBudget,
-        scratch: &mut Layout,
     ) -> Self {
         // Short signals come in planes of which four fill half of the first-level cache at most.
         let plane_bytes = 1 << (caches.l1 / 8).ilog2();
@@ -53,17 +53,8 @@ impl<T: Scalar> Blocks<T> {
             (Parts::at_most(outer, group, group), Parts::new(inner, 1), offsets.collect())
         };
         let element_offsets = ramp(read, shape.inner as isize);
-        let plane_offsets = scratch.reserve(widest + written);
-        Self {
-            kernels,
-            outer,
-            inner,
-            widest,
-            signal_offsets,
-            element_offsets,
-            written,
-            plane_offsets,
-        }
+
+        Self { kernels, outer, inner, widest, signal_offsets, element_offsets, written, unpack }
     }
 
     pub fn parts(&self) -> [Parts; 2] {
@@ -102,63 +93,23 @@ impl<T: Scalar> Blocks<T> {
         }
     }
 
-    /// Copies a plane, given where each of its rows starts, to the block's place in `out`.
+    /// Copies a plane, whose rows are `steps` apart as in [`Unpack`], to the block's place in `out`.
     ///
     /// # Safety
-    /// `out` must be a result of the transform, and `scratch` must have the planned layout. `spare`
-    /// must have room for the block, with each signal padded to whole vectors.
-    pub unsafe fn store(
-        &self,
-        block: &Block,
-        (plane, row): (*mut T, impl Fn(usize) -> usize),
-        out: *mut T,
-        spare: *mut T,
-        scratch: *mut u8,
-    ) {
-        let (signals, lanes) = (block.signals, self.kernels.lanes);
-        let (written, inner, line) = (self.written, self.inner.total, CACHE_LINE / size_of::<T>());
+    /// `out` must be a result of the transform.
+    pub unsafe fn store(&self, block: &Block, from: *const T, steps: [isize; 2], out: *mut T) {
+        let (signals, length, inner) = (block.signals, self.written, self.inner.total);
         // SAFETY: guaranteed by the caller.
         unsafe {
-            let out = out.add(self.start(block, written));
-            if inner >= lanes {
-                for k in 0..written {
-                    let (from, to) = (plane.add(row(k)), out.add(k * inner));
-                    // A copy of constant size is no call.
-                    match signals == line {
-                        true => to
-                            .cast::<[u8; CACHE_LINE]>()
-                            .write(from.cast::<[u8; CACHE_LINE]>().read()),
-                        false => to.copy_from_nonoverlapping(from, signals),
-                    }
-                }
-            } else if inner == 1 && written >= lanes {
-                let offsets = self.plane_offsets.at(scratch);
-                (0..signals).for_each(|at| *offsets.add(at) = at as isize);
-                (0..written).for_each(|k| *offsets.add(signals + k) = row(k) as isize);
-                let padded = written.next_multiple_of(lanes);
-                (self.kernels.pack)(&Pack {
-                    source: plane,
-                    depth_offsets: offsets,
-                    depth: signals,
-                    column_offsets: offsets.add(signals),
-                    columns: written,
-                    consecutive_columns: false,
-                    consecutive_depth: true,
-                    panels: if padded == written { out } else { spare },
-                    width: padded,
-                });
-                if padded != written {
-                    for at in 0..signals {
-                        let signal = spare.add(at * padded);
-                        out.add(at * written).copy_from_nonoverlapping(signal, written);
-                    }
-                }
-            } else {
-                for group in 0..signals / inner {
-                    let (from, to) = (plane.add(group * inner), out.add(group * written * inner));
-                    for at in 0..inner {
-                        (0..written).for_each(|k| *to.add(k * inner + at) = *from.add(row(k) + at));
-                    }
+            let to = out.add(self.start(block, length));
+            if inner >= self.kernels.lanes || (inner == 1 && length >= self.kernels.lanes) {
+                return (self.unpack)(&Unpack { from, steps, length, signals, to, stride: inner });
+            }
+            for signal in 0..signals {
+                let to = to.add(signal / inner * length * inner + signal % inner);
+                for k in 0..length {
+                    let row = (k % 2) as isize * steps[0] + (k / 2) as isize * steps[1];
+                    *to.add(k * inner) = *from.offset(row).add(signal);
                 }
             }
         }

@@ -122,7 +122,7 @@ impl<T: Scalar> Transforms<T> {
             true => (shape.length / 2, shape.length / 2 + 1),
             false => (shape.length, 0),
         };
-        let blocks = Blocks::new(shape, length, general, caches, &mut needs.private);
+        let blocks = Blocks::new(shape, length, general, kernels.unpack, caches);
         let rows = length.max(blended).next_multiple_of(general.lanes);
         // A spare line keeps the planes out of each other's cache sets.
         let plane = rows * blocks.widest + CACHE_LINE / size_of::<T>();
@@ -191,7 +191,7 @@ impl<T: Scalar> Transforms<T> {
                     self.passes(&mut buffers, width, false);
                 }
             }
-            self.store(job, block, buffers, scratch);
+            self.store(job, block, buffers[0]);
         }
     }
 
@@ -220,14 +220,13 @@ impl<T: Scalar> Transforms<T> {
         unsafe { (self.kernels.blend)(&Blend { from, to, rows, width, weights }) }
     }
 
-    unsafe fn store(&self, job: &Job, block: &Block, buffers: [Planes<T>; 2], scratch: *mut u8) {
-        let ([[re, im], [spare, _]], width) = (buffers, block.width);
+    unsafe fn store(&self, job: &Job, block: &Block, [re, im]: Planes<T>) {
+        let width = block.width as isize;
         // SAFETY: guaranteed by the caller.
         unsafe {
             let out = |operand| job.call.operand::<T>(operand);
             if self.shape.signal == Signal::ToReal && self.shape.is_halved() {
-                let row = |k: usize| (1 - k % 2) * self.plane + k / 2 * width;
-                return self.blocks.store(block, (re, row), out(2), spare, scratch);
+                return self.blocks.store(block, im, [re.offset_from(im), width], out(2));
             }
             let results: &[_] = match self.shape.signal {
                 Signal::Complex => &[(re, 2), (im, 3)],
@@ -235,7 +234,7 @@ impl<T: Scalar> Transforms<T> {
                 Signal::ToReal => &[(im, 2)],
             };
             for &(plane, operand) in results {
-                self.blocks.store(block, (plane, |k| k * width), out(operand), spare, scratch);
+                self.blocks.store(block, plane, [width, 2 * width], out(operand));
             }
         }
     }

@@ -1,6 +1,7 @@
 //! The kernels of Fourier transforms. Each lane is another signal, so no vector is ever shuffled.
 //! Real and imaginary parts lie in separate planes, which have a row for each element.
 
+use super::pack::transpose_groups;
 use crate::simd::{Scalar, Vector};
 
 /// The largest prime that a pass can split by. Its cost for each element grows with the radix.
@@ -51,23 +52,33 @@ impl<T: Scalar> Butterflies<T> {
         unsafe {
             let zero = Complex(V::splat(T::ZERO), V::splat(T::ZERO));
             let (mut x, mut y, mut turns) = ([zero; MOST], [zero; MOST], [[T::ZERO; 2]; MOST]);
+            let (mut twiddles, apart) =
+                ([zero; MOST], [from[1].offset_from(from[0]), to[1].offset_from(to[0])]);
             for k in 0..radix {
                 turns[k] = *roots.add(k * length * sequences);
             }
             for position in 0..length {
+                for k in 1..radix {
+                    let [re, im] = *roots.add(k * position * sequences);
+                    twiddles[k] = Complex(V::splat(re), V::splat(im));
+                }
+
+                let (source, target) =
+                    (from[0].add(position * step), to[0].add(position * radix * span));
                 for vector in 0..span / V::LANES {
+                    let (source, target) =
+                        (source.add(vector * V::LANES), target.add(vector * V::LANES));
                     for j in 0..radix {
-                        let at = (position + j * length) * step + vector * V::LANES;
-                        x[j] = Complex::load(from, at);
+                        x[j] = Complex::load([source, source.offset(apart[0])], j * length * step);
                     }
                     butterfly(&mut x[..radix], &mut y[..radix], &turns[..radix]);
                     if position > 0 {
                         for k in 1..radix {
-                            y[k] = y[k].times(*roots.add(k * position * sequences));
+                            y[k] = y[k].times(twiddles[k]);
                         }
                     }
                     for k in 0..radix {
-                        y[k].store(to, (position * radix + k) * span + vector * V::LANES);
+                        y[k].store([target, target.offset(apart[1])], k * span);
                     }
                 }
             }
@@ -94,7 +105,9 @@ impl<T: Scalar> Blend<T> {
         // SAFETY: guaranteed by the caller.
         unsafe {
             for row in 0..rows {
-                let [own, other] = *weights.add(row);
+                let [[a, b], [c, d]] = *weights.add(row);
+                let (own, other) =
+                    (Complex(V::splat(a), V::splat(b)), Complex(V::splat(c), V::splat(d)));
                 for vector in 0..width / V::LANES {
                     let at = row * width + vector * V::LANES;
                     let Complex(re, im) =
@@ -103,6 +116,77 @@ impl<T: Scalar> Blend<T> {
                     Complex::load(from, at).times(own).plus_and_minus(mirrored)[0].store(to, at);
                 }
             }
+        }
+    }
+}
+
+/// Copies the signals of a plane to a result.
+pub struct Unpack<T> {
+    pub from: *const T,
+    /// Element `k` of the signals is the row at `k % 2 * steps[0] + k / 2 * steps[1]`.
+    pub steps: [isize; 2],
+    pub length: usize,
+    pub signals: usize,
+    pub to: *mut T,
+    /// How far apart a signal's elements are in the result. Unless that is 1, when it has at least
+    /// a vector of them, the signals lie side by side.
+    pub stride: usize,
+}
+
+impl<T: Scalar> Unpack<T> {
+    /// # Safety
+    /// The processor must support `V`. Each row must have whole vectors, and the result its room.
+    #[inline(always)]
+    pub unsafe fn run<V: Vector<Lane = T>>(&self) {
+        let Unpack { from, steps, length, signals, to, stride } = *self;
+        let row = |k: usize| (k % 2) as isize * steps[0] + (k / 2) as isize * steps[1];
+        // SAFETY: guaranteed by the caller.
+        unsafe {
+            if stride > 1 {
+                let whole = signals / V::LANES * V::LANES;
+                for k in 0..length {
+                    let (from, to) = (from.offset(row(k)), to.add(k * stride));
+                    for vector in 0..signals / V::LANES {
+                        V::load(from.add(vector * V::LANES)).store(to.add(vector * V::LANES));
+                    }
+                    if whole < signals {
+                        V::load(from.add(whole)).store_first(to.add(whole), signals - whole);
+                    }
+                }
+                return;
+            }
+            // The last vector reaches back, and may start at an odd row.
+            let (last, mut offsets) = (length - V::LANES, [[0; 16]; 2]);
+            for lane in 0..V::LANES {
+                (offsets[0][lane], offsets[1][lane]) = (row(lane), row(last + lane));
+            }
+            for group in 0..signals.div_ceil(T::GROUP) {
+                let first = group * T::GROUP;
+                let (from, to, count) = (from.add(first), to.add(first * length), signals - first);
+                for vector in 0..last.div_ceil(V::LANES) {
+                    let k = vector * V::LANES;
+                    let rows =
+                        transpose_groups::<V>(from.wrapping_offset(row(k)), offsets[0].as_ptr());
+                    store_rows(rows, count, to.add(k), length);
+                }
+                store_rows(
+                    transpose_groups::<V>(from, offsets[1].as_ptr()),
+                    count,
+                    to.add(last),
+                    length,
+                );
+            }
+        }
+    }
+}
+
+/// Stores the first `count` rows of a group, `step` apart.
+#[inline(always)]
+unsafe fn store_rows<V: Vector>(rows: [V; 4], count: usize, to: *mut V::Lane, step: usize) {
+    for row in 0..V::Lane::GROUP {
+        if row < count {
+            // SAFETY: guaranteed by the caller.
+            unsafe { rows[row].store(to.add(row * step)) };
         }
     }
 }
@@ -183,12 +267,12 @@ impl<V: Vector> Complex<V> {
     }
 
     #[inline(always)]
-    unsafe fn times(self, [re, im]: [V::Lane; 2]) -> Self {
+    unsafe fn times(self, Complex(re, im): Self) -> Self {
         // SAFETY: guaranteed by the caller.
         unsafe {
             let zero = V::splat(V::Lane::ZERO);
-            let [a, b] = [self.0.mul_add(V::splat(im), zero), self.1.mul_add(V::splat(im), zero)];
-            self.scaled_onto(re, Self(zero.sub(b), a))
+            let crossed = [self.1.mul_add(zero.sub(im), zero), self.0.mul_add(im, zero)];
+            Self(self.0.mul_add(re, crossed[0]), self.1.mul_add(re, crossed[1]))
         }
     }
 }

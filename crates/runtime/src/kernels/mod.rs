@@ -19,7 +19,7 @@ mod transform;
 use std::arch::x86_64::{__m256, __m256d, __m512, __m512d};
 
 pub use self::dots::{DOT_ROWS, Dots};
-pub use self::fourier::{Blend, Butterflies, MAX_RADIX};
+pub use self::fourier::{Blend, Butterflies, MAX_RADIX, Unpack};
 pub use self::lanewise::Lanewise;
 pub use self::pack::{Pack, ramp};
 pub use self::strip::{MAX_ROWS, MAX_VECTORS, Strip, steps_per_prefetch, widest_tile};
@@ -50,6 +50,7 @@ pub struct Bf16Kernels {
 pub struct FourierKernels<T> {
     pub butterflies: Kernel<Butterflies<T>>,
     pub blend: Kernel<Blend<T>>,
+    pub unpack: Kernel<Unpack<T>>,
 }
 
 /// The transforms of Winograd's convolution, for one size of tile.
@@ -124,7 +125,7 @@ macro_rules! instantiate {
             };
 
             const fn fourier<V: Vector>() -> FourierKernels<V::Lane> {
-                FourierKernels { butterflies: butterflies::<V>, blend: blend::<V> }
+                FourierKernels { butterflies: butterflies::<V>, blend: blend::<V>, unpack: unpack::<V> }
             }
 
             const fn transforms<const TILE: usize>() -> Transforms {
@@ -138,6 +139,7 @@ macro_rules! instantiate {
             instantiate!(@products $($features)?);
             instantiate!(@kernel butterflies<>(Butterflies) $($features)?);
             instantiate!(@kernel blend<>(Blend) $($features)?);
+            instantiate!(@kernel unpack<>(Unpack) $($features)?);
 
             $(#[target_feature(enable = $features)])?
             unsafe fn transform<const TILE: usize, const KIND: u8>(arguments: &Transform) -> bool {

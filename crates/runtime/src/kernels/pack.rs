@@ -154,7 +154,10 @@ unsafe fn is_consecutive(offsets: *const isize, count: usize) -> bool {
 /// Reads a group of elements at each lane's offset. Vector `i` of the result holds element `i` of
 /// every group.
 #[inline(always)]
-unsafe fn transpose_groups<V: Vector>(from: *const V::Lane, offsets: *const isize) -> [V; 4] {
+pub(super) unsafe fn transpose_groups<V: Vector>(
+    from: *const V::Lane,
+    offsets: *const isize,
+) -> [V; 4] {
     // SAFETY: the caller passes an offset for each lane, each with a group to read.
     unsafe {
         let [a, b] = [V::load_groups(from, offsets), V::load_groups(from, offsets.add(1))];

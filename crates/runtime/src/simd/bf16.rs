@@ -20,6 +20,7 @@ impl Scalar for Bf16Pair {
 }
 
 impl Word for Bf16Pair {
+    #[inline(always)]
     fn as_float(self) -> f32 {
         self.0
     }

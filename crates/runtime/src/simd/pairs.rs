@@ -58,6 +58,7 @@ pub trait Word: Scalar {
 }
 
 impl Word for Pair {
+    #[inline(always)]
     fn as_float(self) -> f32 {
         f32::from_bits(self.0 as u32)
     }
