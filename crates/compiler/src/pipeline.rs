@@ -115,6 +115,7 @@ impl Stage {
             Self::Tune => tune::optimizations(),
             Self::Fuse => fuse::OPTIMIZATIONS.to_vec(),
             Self::Schedule => schedule::OPTIMIZATIONS.to_vec(),
+            Self::Generate => vec![generate::INLINE_KERNELS],
             _ => Vec::new(),
         }
     }

@@ -57,6 +57,15 @@ pub fn of_element(op: Op<'_>) -> i64 {
     }
 }
 
+/// The same, where nothing else runs meanwhile. The polynomials of `f64` are twice as long.
+pub fn latency(op: Op<'_>) -> i64 {
+    let is_wide = op.results().first().is_some_and(|result| result.ty().element() == Type::F64);
+    match of_element(op) {
+        cost if cost > 1 && is_wide => 2 * cost,
+        cost => cost,
+    }
+}
+
 /// A size as costs take it. One that is open is guessed, and never taken for 0 or 1.
 pub fn guess(size: Extent) -> i64 {
     size.known().unwrap_or_else(|| size.estimate().max(2))

@@ -3,6 +3,7 @@
 use downhaul_target::Target;
 
 use super::cycles::moving;
+use super::fusion::is_better_written_out;
 use super::tiles::outgrows;
 
 /// Finding a batch's operands and starting a microkernel on them.
@@ -17,6 +18,8 @@ const IN_A_SHORT_LOOP: f64 = 4.0;
 /// A vector's worth of one op that converts or scales.
 const WIDENING_OP: f64 = 0.5;
 
+/// The size of a matrix that generated loops apply to many vectors.
+const MOST_THIN_TERMS: i64 = 16;
 /// A streamed product has code of its own for each row.
 const MOST_STREAMED_ROWS: i64 = 16;
 /// Products no wider than this, as in attention, are likely to form a pipeline.
@@ -50,6 +53,15 @@ impl Sizes {
         if self.depth <= 1 || outputs == 1.0 {
             return true;
         }
+        // A few terms for each of a few rows are written out along the long side, where they fuse
+        // with their neighbours. The library would spend its time on the edges of its tiles.
+        let [rows, columns] = [self.free[0].min(self.free[1]), self.free[0].max(self.free[1])];
+        if is_better_written_out(self.depth, 4)
+            && rows * self.depth <= MOST_THIN_TERMS
+            && columns >= target.lanes()
+        {
+            return true;
+        }
         // Short loops fill no more than 8 lanes.
         let vectors = outputs * self.depth as f64 / target.lanes().min(8) as f64;
         vectors * IN_A_SHORT_LOOP <= LIBRARY_BATCH + vectors * IN_LIBRARY
@@ -81,6 +93,11 @@ impl Sizes {
         let passes = if rows > 1 { 2.0 } else { 1.0 };
         let multiplying = moving(passes * wide, footprint, target) + products * IN_A_THIN_TILE;
         streamed <= multiplying + if widening.is_hoisted { 0.0 } else { writing }
+    }
+
+    /// Whether the library uses each element often enough to repay cutting it in two.
+    pub fn is_quicker_in_halves(&self) -> bool {
+        self.free.iter().chain([&self.depth]).all(|&size| size >= 16)
     }
 
     /// For operands of `bf16`. `is_computed` says which of them come from arithmetic.

@@ -123,12 +123,15 @@ impl Reduction {
 
 /// For `updates` elements in `rows` rows that are added to `sums` places. 1 if cutting does not pay.
 pub fn histogram_pieces(updates: i64, sums: i64, rows: i64) -> i64 {
-    /// Adding an update to its place, and clearing and joining one sum of a piece.
+    /// Adding an element of a row to its place, what each row waits for the one before, and
+    /// clearing and joining one sum of a piece.
     const UPDATE: f64 = 2.0;
+    const ROW: f64 = 8.0;
     const JOIN: f64 = 0.5;
     /// On one core nothing is gained, so joining may add only this share to the time.
-    const MOST_OVERHEAD: f64 = 1.0 / 32.0;
-    let (updating, joining) = (updates as f64 * UPDATE, sums as f64 * JOIN + CALL);
+    const MOST_OVERHEAD: f64 = 1.0 / 24.0;
+    let (updating, joining) =
+        (updates as f64 * UPDATE + rows as f64 * ROW, sums as f64 * JOIN + CALL);
     let best = (updating / joining).sqrt().min(MOST_OVERHEAD * updating / joining);
     // A power of two divides evenly among the usual numbers of threads.
     let pieces = 1 << (best as i64).min(rows).max(1).ilog2();

@@ -9,6 +9,9 @@ use crate::formula::{Formula, Formulas, Index, Loop, LoopKind, Nest, Node, ON_TR
 /// What finishing a fold across lanes costs, in the time of one vector op.
 const HORIZONTAL_COST: f64 = 8.0;
 
+/// Up to this stride, moving everything in between and shuffling beats an access for each lane.
+pub const MOST_SHUFFLED_STRIDE: i64 = 4;
+
 /// How much of a vector an open loop is taken to use.
 const OPEN_SHARE: f64 = 0.75;
 
@@ -78,7 +81,7 @@ fn trip_cost(
     let access = |address: &Index, per_lane: f64| match formulas.stride(address, number) {
         Some(0 | 1) => 1.0,
         _ if lanes == 1 => 1.0,
-        Some(-1..=4) => lanes as f64 / 2.0,
+        Some(-1..=MOST_SHUFFLED_STRIDE) => lanes as f64 / 2.0,
         _ => lanes as f64 * per_lane,
     };
     let varies = |node: &&Node| formulas.dependencies(**node) & (1 << number | ON_TRIP) != 0;

@@ -2,9 +2,10 @@
 
 pub use downhaul_dialects::kernel::LoopKind;
 use downhaul_ir::{Extent, Extents, OpId, Traits, ValueId};
+use foldhash::HashMap;
 
 use super::{Formula, Formulas, Index, Node, ON_TRIP};
-use crate::cost::guess;
+use crate::cost::{guess, latency};
 
 #[derive(Clone, Debug, Default)]
 pub struct Nest {
@@ -192,17 +193,25 @@ impl Formulas<'_> {
         })
     }
 
-    /// The cost of the costliest chain of ops in which each needs the one before.
+    /// The cost of the costliest chain of ops in which each needs the one before, within a trip.
     pub fn longest_chain(&self, nest: &Nest) -> i64 {
-        let (mut nodes, mut chains) = (self.nodes(nest), foldhash::HashMap::<Node, i64>::default());
-        // A node is interned after its operands.
+        let (mut nodes, mut chains) = (self.nodes(nest), HashMap::<Node, i64>::default());
+        let stored: HashMap<ValueId, Node> =
+            nest.stores().flat_map(|store| store.writes.iter().copied()).collect();
+        // A node is interned after its operands, and a load after the statement that it reads.
         nodes.sort_unstable();
         for node in nodes {
-            if let Formula::Apply(op, operands) = self.formula(node) {
-                let before =
-                    operands.iter().filter_map(|operand| chains.get(operand)).max().unwrap_or(&0);
-                chains.insert(node, before + crate::cost::of_element(self.module.op(*op)));
-            }
+            let chain = match self.formula(node) {
+                Formula::Apply(op, operands) => {
+                    let before = operands.iter().filter_map(|operand| chains.get(operand)).max();
+                    before.unwrap_or(&0) + latency(self.module.op(*op))
+                }
+                Formula::Load(value, _) => {
+                    *stored.get(value).and_then(|node| chains.get(node)).unwrap_or(&0)
+                }
+                _ => continue,
+            };
+            chains.insert(node, chain);
         }
         chains.into_values().max().unwrap_or(0)
     }

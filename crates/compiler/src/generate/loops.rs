@@ -341,9 +341,7 @@ impl Emitter<'_, '_, '_> {
                 }
             });
         }
-        pending
-            .into_iter()
-            .for_each(|(target, address, value)| self.store(target, address, lanes, value));
+        self.store_all(&pending, lanes);
         next.extend_from_slice(&state[next.len()..]);
         next
     }

@@ -5,11 +5,9 @@ use downhaul_ir::{Extent, Type, ValueId};
 
 use super::scalar::{self, storage_type, with_lanes};
 use super::values::Emitter;
+use crate::cost::vectors::MOST_SHUFFLED_STRIDE;
 use crate::cost::{CACHE_LINE, element_bytes};
 use crate::formula::{Access, Formula, Index, Nest};
-
-/// Up to this stride, loading everything in between and shuffling beats a load for each lane.
-const MOST_SHUFFLED_STRIDE: i64 = 4;
 
 /// Where a tensor is.
 #[derive(Clone, Copy)]
@@ -91,6 +89,53 @@ impl Emitter<'_, '_, '_> {
                 vector::Scatter::build(self.b, memory.memref, &[at], offsets, all, value);
             }
         }
+    }
+
+    /// Stores whose lanes fill each other's gaps become one, as for the coordinates of points.
+    pub(super) fn store_all(&mut self, stores: &[(ValueId, &Index, ValueId)], lanes: i64) {
+        let mut left = Vec::from_iter(stores.iter().rev().copied());
+        while let Some((target, address, value)) = left.pop() {
+            let stride = self.lane_stride(address, lanes).and_then(Extent::known);
+            let stride = stride.filter(|stride| (2..=MOST_SHUFFLED_STRIDE).contains(stride));
+            let neighbour = |offset| {
+                let wanted = address.clone() + offset;
+                left.iter().position(|store| store.0 == target && *store.1 == wanted)
+            };
+            let neighbours: Option<Vec<usize>> =
+                stride.and_then(|stride| (1..stride).map(neighbour).collect());
+            let Some((neighbours, &memory)) = neighbours.zip(self.memory.get(&target)) else {
+                self.store(target, address, lanes, value);
+                continue;
+            };
+            let element = self.formulas.module.value(target).ty().element();
+            let values = [value].into_iter().chain(neighbours.iter().map(|&at| left[at].2));
+            let values =
+                Vec::from_iter(values.map(|value| scalar::to_storage(self.b, value, element)));
+            let (woven, at) = (self.interleave(&values, lanes), self.locate(memory, address));
+            vector::Store::build(self.b, woven, memory.memref, &[at]);
+            let mut positions = 0..;
+            left.retain(|_| positions.next().is_some_and(|at| !neighbours.contains(&at)));
+        }
+    }
+
+    /// The first lanes of two to four vectors, then their second lanes, and so on.
+    fn interleave(&mut self, vectors: &[ValueId], lanes: i64) -> ValueId {
+        let count = vectors.len() as i64;
+        let mut pair = |vectors: &[ValueId]| {
+            vector::Shuffle::build(
+                self.b,
+                vectors[0],
+                vectors[vectors.len() - 1],
+                &Vec::from_iter(0..2 * lanes),
+            )
+        };
+        let halves = if count == 2 {
+            [vectors[0], vectors[1]]
+        } else {
+            [pair(&vectors[..2]), pair(&vectors[2..])]
+        };
+        let picked = Vec::from_iter((0..count * lanes).map(|at| at % count * lanes + at / count));
+        vector::Shuffle::build(self.b, halves[0], halves[1], &picked)
     }
 
     /// Fetches each line of `lanes` consecutive elements, unless they live in registers alone.

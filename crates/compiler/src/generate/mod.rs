@@ -5,6 +5,7 @@
 //! LLVM is left to select instructions.
 
 mod blocks;
+mod inline;
 mod kernel;
 mod lanes;
 mod loops;
@@ -19,6 +20,7 @@ use downhaul_dialects::downhaul::Table;
 use downhaul_dialects::kernel::Kernel;
 use downhaul_ir::{Attr, Builder, Mapping, Module, Op, OpId};
 
+pub use self::inline::INLINE_KERNELS;
 use crate::analysis::entry_of;
 use crate::manifest::table_of;
 use crate::{Manifest, Options};
@@ -33,9 +35,11 @@ pub fn generate(module: &Module, options: &Options) -> Module {
             leave_unoptimised(&mut b, function);
         }
     }
-    // The entry only makes calls, and may make thousands.
     let entry = b.import(*entry_of(module), &mut Mapping::default());
-    leave_unoptimised(&mut b, entry);
+    // Otherwise the entry only makes calls, and may make thousands.
+    if !(options.allows(&INLINE_KERNELS) && inline::inline_kernels(&mut b, entry)) {
+        leave_unoptimised(&mut b, entry);
+    }
     Manifest::carry_over(module, &mut generated);
     generated
 }

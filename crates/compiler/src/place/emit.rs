@@ -1,5 +1,7 @@
 //! Writes a placed function: dispatches on memory, inside `scf` control flow.
 
+use std::mem;
+
 use downhaul_dialects::downhaul::{Buffer, Callees, Dispatch, Enter, Launch, Poll};
 use downhaul_dialects::kernel::Kernel;
 use downhaul_dialects::stablehlo as hlo;
@@ -16,6 +18,8 @@ use crate::routines::{self, Routines};
 
 /// A larger copy goes to the library, which shares it among the threads.
 pub const INLINE_COPY_BYTES: i64 = 128;
+/// In a loop, the time of a call matters more than the size of the code.
+const INLINE_COPY_BYTES_IN_LOOP: i64 = 2 << 10;
 
 pub fn emit(function: func::Func<'_>, plan: &Placement<'_>, arena_bytes: i64) -> Module {
     let (source, mut module) = (function.module, function.module.successor());
@@ -47,6 +51,7 @@ pub fn emit(function: func::Func<'_>, plan: &Placement<'_>, arena_bytes: i64) ->
             sizes_slot: 1 + buffers as i64,
             section: SectionId::new(0),
             moved: IdMap::default(),
+            most_inline_bytes: INLINE_COPY_BYTES,
             routines: &mut routines,
             needs: &mut needs,
         };
@@ -71,6 +76,7 @@ struct Emitter<'a, 'm> {
     section: SectionId,
     /// Where the alternating buffers of the enclosing loops are on this trip.
     moved: IdMap<BufferId, Option<ValueId>>,
+    most_inline_bytes: i64,
     routines: &'a mut Routines,
     needs: &'a mut Needs,
 }
@@ -206,7 +212,7 @@ impl Emitter<'_, '_> {
     }
 
     fn copy(&mut self, b: &mut Builder<'_>, from: ValueId, to: ValueId, bytes: Extent) {
-        if bytes.is_open() || bytes.is_at_least(INLINE_COPY_BYTES + 1) {
+        if bytes.is_open() || bytes.is_at_least(self.most_inline_bytes + 1) {
             self.needs.add(self.section, bytes);
             let routine = self.routines.add(routine::Copy::state("", bytes), b.location);
             let sizes = bytes.is_open().then(|| self.sizes(b));
@@ -244,6 +250,7 @@ impl Emitter<'_, '_> {
                 .zip(carried)
                 .for_each(|(&buffer, &memory)| this.moved[buffer] = Some(memory));
         };
+        let outer_limit = mem::replace(&mut self.most_inline_bytes, INLINE_COPY_BYTES_IN_LOOP);
         let before = b.build_region(&types, |b, carried| {
             enter(self, carried);
             self.steps(b, &repeat.test);
@@ -263,6 +270,7 @@ impl Emitter<'_, '_> {
             scf::Yield::build(b, &next);
         });
         pairs.iter().zip(outside).for_each(|(&buffer, memory)| self.moved[buffer] = memory);
+        self.most_inline_bytes = outer_limit;
         let finished = scf::While::build(b, &inits, before, after);
         let Some(&traded) = b.results(finished).last() else { return };
         let bring_home = b.build_region(&[], |b, _| {

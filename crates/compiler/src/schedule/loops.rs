@@ -5,8 +5,9 @@ use downhaul_ir::Extent;
 
 use super::{BLOCK_TRANSPOSES, INTERLEAVE, VECTORIZE};
 use crate::Options;
+use crate::build::axis_last;
 use crate::cost::caches::{fills_sets, side_by_side};
-use crate::cost::vectors::{self, Warmth};
+use crate::cost::vectors::{self, MOST_SHUFFLED_STRIDE, Warmth};
 use crate::cost::{CACHE_LINE, guess, least};
 use crate::formula::{Formulas, Loop, LoopKind, Nest};
 use crate::nests::{Scheduled, TILE_ALIGNMENT, TRANSPOSED_TOGETHER};
@@ -43,6 +44,16 @@ impl Arranger<'_, '_> {
         let Some(mut chosen) = vectors::best_loop(&nest, native, self.formulas) else {
             return vec![nest.into()];
         };
+        if let Some((number, extent)) =
+            woven_loop(&nest, chosen, self.formulas).filter(|_| !self.warmth.is_cold)
+        {
+            let order = axis_last(nest.loops.len(), number as i64);
+            nest = self
+                .formulas
+                .reorder(&nest, &Vec::from_iter(order.into_iter().map(|at| at as usize)));
+            nest = self.formulas.unroll_innermost(&nest, extent, &[]).0;
+            chosen -= usize::from(chosen > number);
+        }
         let (mut width, mut nests) = (native * self.interleaving(&nest, chosen), Vec::new());
         let blocked = transposed_loop(&nest, chosen, self.formulas);
         let blocked = blocked.filter(|_| self.options.allows(&BLOCK_TRANSPOSES));
@@ -131,6 +142,26 @@ pub fn unroll_block(scheduled: &mut Scheduled, formulas: &mut Formulas<'_>) {
         (scheduled.nest, scheduled.prefetches) =
             formulas.unroll_innermost(nest, factor, &scheduled.prefetches);
     }
+}
+
+/// A loop of a few trips, with their number, that fills the gaps between the lanes of a store.
+/// Written out, it lets whole vectors be stored.
+fn woven_loop(nest: &Nest, vector: usize, formulas: &Formulas<'_>) -> Option<(usize, i64)> {
+    const MOST_COPIED_NODES: usize = 400;
+    if nest.free_prefix() < nest.loops.len() || !nest.guards.is_empty() {
+        return None;
+    }
+    nest.stores().find_map(|store| {
+        let stride = formulas
+            .stride(&store.address, vector)
+            .filter(|stride| (2..=MOST_SHUFFLED_STRIDE).contains(stride))?;
+        let fills = |&number: &usize| {
+            nest.loops[number].extent == stride
+                && formulas.stride(&store.address, number) == Some(1)
+        };
+        let number = (0..nest.loops.len()).find(fills)?;
+        (formulas.nodes(nest).len() <= MOST_COPIED_NODES).then_some((number, stride))
+    })
 }
 
 /// A loop along which some access is contiguous that jumps far along the vector loop. Running a

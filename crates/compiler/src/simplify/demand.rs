@@ -4,7 +4,9 @@
 //! Going backwards, each value learns the box that holds all that is read of it. An op then works
 //! on that box, and pads its result to the old shape. Every user slices the padding off again.
 
+use downhaul_dialects::downhaul::Argsort;
 use downhaul_dialects::stablehlo as hlo;
+use downhaul_ir::attr::{AttrKind, Size};
 use downhaul_ir::rewrite::Rewrite;
 use downhaul_ir::{Extent, Extents, Op, OpId, OpState, Type, Value, ValueId};
 use foldhash::HashMap;
@@ -21,8 +23,8 @@ struct Narrowed {
     operands: Vec<Bounds>,
 }
 
-/// The ops of which at most half is needed. There are none unless that spares a product or a
-/// reduction, since other ops are computed where they are read anyway.
+/// The ops of which at most half is needed. There are none unless that spares a product, a
+/// reduction or a sort, since other ops are computed where they are read anyway.
 pub fn narrowed(survey: &Survey<'_>) -> Option<Matcher> {
     let mut found: HashMap<OpId, Narrowed> = HashMap::default();
     // `None` for a value that is needed whole.
@@ -63,7 +65,8 @@ pub fn narrowed(survey: &Survey<'_>) -> Option<Matcher> {
             open.extend(all.is_some().then_some(operand));
             demands.insert(operand, all);
         }
-        pays |= plan.is_some() && (op.is::<hlo::DotGeneral>() || op.is::<hlo::Reduce>());
+        pays |= plan.is_some()
+            && [hlo::DotGeneral::DEF, hlo::Reduce::DEF, Argsort::DEF].contains(&op.def());
         found.extend(plan.map(|plan| (op.id, plan)));
     }
     pays.then(|| Box::new(move |op: Op<'_>| found.remove(&op.id)?.rewrite(op)) as Matcher)
@@ -71,11 +74,14 @@ pub fn narrowed(survey: &Survey<'_>) -> Option<Matcher> {
 
 fn narrow(op: Op<'_>, mut wanted: Bounds) -> Option<Narrowed> {
     let links = links(op)?;
-    // An axis that no operand has can shrink, unless a reshape made it of others.
-    if op.is::<hlo::Reshape>() {
-        for axis in (0..wanted.len()).filter(|axis| !links[0].contains(&Some(*axis))) {
+    // An axis that no operand has can shrink, unless it is made of others or is a gather's window.
+    if op.is::<hlo::Reshape>() || op.is::<hlo::Gather>() {
+        let is_linked = |axis| links.iter().flatten().any(|&link| link == Some(axis));
+        for axis in (0..wanted.len()).filter(|&axis| !is_linked(axis)) {
             wanted[axis] = (Extent::ZERO, op.result(0).extents()[axis]);
         }
+    } else if op.is::<Argsort>() {
+        wanted.last_mut()?.0 = Extent::ZERO;
     }
     let count = guess(wanted.iter().map(|&(start, end)| end - start).product());
     if count == 0 || 2 * count > elements(op.result(0).ty()) {
@@ -111,6 +117,17 @@ fn links(op: Op<'_>) -> Option<Vec<Vec<Option<usize>>>> {
         let link =
             |axis| (0..to.len()).find(|&own| to[own] != 1 && place(to, own) == place(from, axis));
         vec![(0..from.len()).map(link).collect()]
+    } else if op.is::<Argsort>() {
+        vec![placed(first, &mut (0..first.rank() as i64 - 1).zip(0..))]
+    } else if let Some(op) = op.get::<hlo::Gather>() {
+        let (numbers, starts) = (op.dimension_numbers(), op.start_indices());
+        let batch = other_axes(op.result().rank(), &[&numbers.offset_dims]);
+        let own = other_axes(starts.rank(), &[&[numbers.index_vector_dim]]);
+        let starts =
+            placed(starts, &mut own.into_iter().zip(batch.into_iter().map(|axis| axis as usize)));
+        let shared =
+            numbers.start_indices_batching_dims.iter().flat_map(|&axis| starts[axis as usize]);
+        vec![placed(first, &mut numbers.operand_batching_dims.iter().copied().zip(shared)), starts]
     } else if let Some(op) = op.get::<hlo::Reduce>() {
         let kept = other_axes(first.rank(), &[op.dimensions()]);
         vec![placed(first, &mut kept.into_iter().zip(0..)), Vec::new()]
@@ -133,6 +150,9 @@ impl Narrowed {
         let shape = Vec::from_iter(self.result.iter().map(|&(start, end)| end - start));
         let mut state = OpState::like(op, op.operands().ids)
             .with_results(&[Type::sized(&shape, whole.element())]);
+        if op.is::<Argsort>() {
+            state = state.with_attr("keep", Size::write(*shape.last()?));
+        }
         let body = op.regions().next().map(|region| region.id);
         Rewrite::with(move |b| {
             for (operand, bounds) in state.operands.iter_mut().zip(self.operands) {

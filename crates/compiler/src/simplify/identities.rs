@@ -12,7 +12,8 @@ use crate::build;
 pub fn forward(op: Op<'_>) -> Option<Rewrite> {
     let first = op.operands().first()?;
     if let Some(op) = op.get::<hlo::Select>() {
-        return Rewrite::to(if int_of(first)? != 0 { op.on_true().id } else { op.on_false().id });
+        let is_true = op.on_true() == op.on_false() || int_of(first)? != 0;
+        return Rewrite::to(if is_true { op.on_true().id } else { op.on_false().id });
     }
     if let Some(op) = op.get::<hlo::DynamicUpdateSlice>() {
         return Rewrite::to(Some(op.update()).filter(|update| update.ty() == first.ty())?.id);

@@ -10,6 +10,8 @@ use crate::analysis::is_sizing;
 use crate::analysis::loops::trip_count;
 use crate::rules::unrolled;
 
+const MOST_HOISTED_TRIPS: i64 = 256;
+
 /// A loop that runs once, or never, is no loop.
 pub fn single_trip(op: Op<'_>) -> Option<Rewrite> {
     let op = op.get::<While>()?;
@@ -56,7 +58,7 @@ fn needs(op: Op<'_>) -> impl Iterator<Item = Value<'_>> {
     op.operands().iter().chain(op.captures())
 }
 
-/// A loop inside the loop stays there: it might not end, and the outer one might never run it. So
+/// A loop inside the loop stays there unless it is short: the outer one might never run it. So
 /// does an op with open sizes, if its block binds or checks any.
 fn is_invariant(op: Op<'_>, is_outside: impl Fn(Value<'_>) -> bool) -> bool {
     let (mut has_loop, mut is_open) = (false, false);
@@ -65,7 +67,9 @@ fn is_invariant(op: Op<'_>, is_outside: impl Fn(Value<'_>) -> bool) -> bool {
         && op.captures().into_iter().all(is_outside)
         && {
             op.walk(&mut |inner| {
-                has_loop |= inner.is::<While>();
+                has_loop |= inner.get().is_some_and(|inner| {
+                    trip_count(inner).is_none_or(|trips| trips > MOST_HOISTED_TRIPS)
+                });
                 is_open |= open_extents(inner).next().is_some();
             });
             let is_fenced = is_open && op.block().is_some_and(|block| block.ops().any(is_sizing));

@@ -5,6 +5,7 @@ mod demand;
 mod identities;
 mod loops;
 mod movement;
+mod updates;
 
 use downhaul_ir::Module;
 
@@ -45,6 +46,10 @@ const RULES: &[Rule] = &[
         Local(loops::hoist_invariants)),
     Rule::new("narrow-to-slices", "Compute only the part of a value that slices take",
         Surveying(demand::narrowed)),
+    Rule::new("choose-updates", "Choose what an update writes, instead of between whole values",
+        Surveying(|survey| survey.plan(|op| Some((op.id, updates::choose_updates(op, &survey.uses)?))))),
+    Rule::new("read-first", "Read a part of a value before an update overwrites it",
+        Surveying(updates::read_first)),
     Rule::new("dead-carries", "Stop carrying through a loop what nothing needs",
         Surveying(|survey| survey.plan(|op| Some((op.id, loops::drop_dead_carries(op, &survey.uses)?))))),
 ];

@@ -2,6 +2,7 @@
 
 use std::ops::RangeInclusive;
 
+use downhaul_builder::expr::with_exprs;
 use downhaul_dialects::downhaul::PairedDot;
 use downhaul_dialects::stablehlo as hlo;
 use downhaul_ir::rewrite::Rewrite;
@@ -34,6 +35,32 @@ pub fn in_pairs(op: Op<'_>, target: &Target) -> Option<Rewrite> {
     product.rewrite(move |b, operands, numbers| {
         let [lhs, rhs] = [0, 1].map(|side| pairs::paired(b, operands[side], axes[side]));
         PairedDot::build(b, lhs, rhs, numbers)
+    })
+}
+
+/// Sums that wrap at 32 bits need three of the four products of the operands' signed halves.
+pub fn in_halves(op: Op<'_>, target: &Target) -> Option<Rewrite> {
+    let product = for_the_library(op, target)?;
+    if op.result(0).ty().element().bits() > Some(32) || !product.sizes().is_quicker_in_halves() {
+        return None;
+    }
+    let axes = pairs::axes(product.operands, &product.numbers)?;
+    product.rewrite(move |b, operands, numbers| {
+        let [lhs, rhs] = [0, 1].map(|side| pairs::paired(b, operands[side], axes[side]));
+        let lows = PairedDot::build(b, lhs, rhs, numbers);
+        let [lhs, rhs] = [0, 1].map(|side| {
+            let length = b.ty(operands[side]).shape()[axes[side]];
+            pairs::at_source(b, operands[side], axes[side], (length, Type::I32), |b, source, _| {
+                with_exprs(b, &[source], |x| {
+                    // A low half that counts as negative borrows from the high one.
+                    let x = x[0].to(Type::I32);
+                    let (low, high) = (x & 0xffff, (x + 0x8000) >> 16 & 0xffff);
+                    vec![if side == 0 { low | high << 16 } else { high | low << 16 }]
+                })[0]
+            })
+        });
+        let mixed = PairedDot::build(b, lhs, rhs, numbers);
+        with_exprs(b, &[lows, mixed], |x| vec![x[0] + (x[1] << 16)])[0]
     })
 }
 

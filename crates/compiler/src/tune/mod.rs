@@ -18,12 +18,14 @@ mod reductions;
 mod rounding;
 mod softmax;
 mod streaming;
+mod totals;
 mod weights;
 
 use downhaul_ir::rewrite::Rewrite;
 use downhaul_ir::{Builder, Id, Mapping, Module, Op, Value};
 
 use self::layouts::CHANNELS_LAST;
+use self::totals::CARRY_TOTALS;
 use crate::analysis::entry_of;
 use crate::rules::Finder::{Costed, Local, Surveying};
 use crate::rules::{self, Matcher, Rule, Survey};
@@ -42,6 +44,8 @@ const RULES: &[Rule] = &[
         Costed(integers::in_pairs)),
     Rule::new("integers-as-floats", "Multiply matrices of integers as floats, where that is exact",
         Costed(integers::as_floats)),
+    Rule::new("halve-integers", "Multiply other integers of 32 bits by their halves",
+        Costed(integers::in_halves)),
     Rule::new("pair-bf16", "Multiply `bf16` two at a time, on a processor that gains by it",
         Costed(products::bf16_in_pairs)),
     Rule::new("softmax-exp", "Use a shorter exponential where no argument is above zero",
@@ -84,6 +88,12 @@ pub fn tune(
 ) -> Module {
     let function = entry_of(&module).id;
     let mut survey = Survey::of(module.op(function), options.target);
+    let webs = if options.allows(&CARRY_TOTALS) { totals::webs(&survey) } else { Vec::new() };
+    if !webs.is_empty() {
+        totals::carry(&mut module, function, &webs);
+        rules::sweep(&mut module, function, clean_up);
+        survey = Survey::of(module.op(function), options.target);
+    }
     // Each of these changes what the next finds, and the other choices depend on all.
     type Step<'a> = &'a dyn Fn(&Survey<'_>) -> Option<Matcher>;
     let steps: [Step<'_>; 3] = [
@@ -125,7 +135,7 @@ pub fn tune(
 
 pub fn optimizations() -> Vec<Optimization> {
     let rules = RULES.iter().map(|rule| rule.optimization);
-    [CHANNELS_LAST, weights::BYTE_PRODUCTS, weights::PACK_WEIGHTS]
+    [CARRY_TOTALS, CHANNELS_LAST, weights::BYTE_PRODUCTS, weights::PACK_WEIGHTS]
         .into_iter()
         .chain(rules)
         .chain([WINOGRAD, MULTIPLY_ADD])

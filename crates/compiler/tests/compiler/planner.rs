@@ -86,8 +86,15 @@ fn a_new_dialect_is_routed_with_no_other_edit() {
         sweep 1
           toy-to-arith: the module holds toy
         sweep 2
+          math-expand: toy-to-arith may produce arith
+        sweep 3
+          scf-to-cf: math-expand may produce scf.if
+        sweep 4
           func-to-llvm: the module holds func
           arith-to-llvm: toy-to-arith may produce arith
+          math-to-llvm: math-expand may produce math.absf
+          vector-to-llvm: math-expand may produce vector.reduction
+          cf-to-llvm: scf-to-cf may produce cf
     "#]]
     .assert_eq(&plan(&[&TOY_TO_ARITH], &["llvm"]).unwrap().to_string());
     expect![[r#"
@@ -117,8 +124,15 @@ fn the_order_of_the_catalog_does_not_matter() {
         sweep 2
           all-to-arith: twice-to-echo may produce toy.echo
         sweep 3
+          math-expand: all-to-arith may produce arith
+        sweep 4
+          scf-to-cf: math-expand may produce scf.if
+        sweep 5
           func-to-llvm: the module holds func
           arith-to-llvm: all-to-arith may produce arith
+          math-to-llvm: math-expand may produce math.absf
+          vector-to-llvm: math-expand may produce vector.reduction
+          cf-to-llvm: scf-to-cf may produce cf
     "#]]
     .assert_eq(&forwards);
 }

@@ -77,6 +77,14 @@ op! {
         },
     }
 
+    /// The memory that starts `offset` bytes into other memory.
+    "downhaul.part" Part(whole: MEMORY) { offset: I64 } -> (memory: MEMORY)
+    traits(PURE)
+    syntax "$whole + $offset $attrs : $signature"
+    requires {
+        position "The offset is not negative." => |op| require!(op.offset() >= 0, "it is {}", op.offset()),
+    }
+
     /// Starts to bring an element into the cache. The position may lie outside the memory.
     "downhaul.prefetch" Prefetch(memory: MEMORY, position: INDEX) -> ()
     syntax "$memory[$position] $attrs : $type(memory)"

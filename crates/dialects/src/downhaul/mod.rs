@@ -46,7 +46,7 @@ pub static DIALECT: Dialect = Dialect {
             &[PairedDot::DEF, PairedBf16Dot::DEF, ByteDot::DEF, PackedDot::DEF],
             &[Transfer::DEF],
             &[Launch::DEF, Dispatch::DEF],
-            &[Table::DEF, Buffer::DEF, Prefetch::DEF, Put::DEF, Take::DEF],
+            &[Table::DEF, Buffer::DEF, Part::DEF, Prefetch::DEF, Put::DEF, Take::DEF],
             &[Section::DEF, Enter::DEF, Poll::DEF],
             &[Checkpoint::DEF],
         ],

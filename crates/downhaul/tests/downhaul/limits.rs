@@ -131,15 +131,14 @@ fn inlined_size() {
 fn memory() {
     // The sort keeps its operand in memory, though only one element of it is returned.
     let intermediate = "func.func @main() -> tensor<1xf32> {
-      %0 = stablehlo.iota dim = 0 : tensor<1000000x1000xf32>
+      %0 = stablehlo.iota dim = 0 : tensor<1000000000xf32>
       %1 = \"stablehlo.sort\"(%0) ({
       ^bb0(%a: tensor<f32>, %b: tensor<f32>):
         %c = stablehlo.compare GT, %a, %b : (tensor<f32>, tensor<f32>) -> tensor<i1>
         stablehlo.return %c : tensor<i1>
-      }) {dimension = 1 : i64} : (tensor<1000000x1000xf32>) -> tensor<1000000x1000xf32>
-      %2 = stablehlo.slice %1 [5:6, 7:8] : (tensor<1000000x1000xf32>) -> tensor<1x1xf32>
-      %3 = stablehlo.reshape %2 : (tensor<1x1xf32>) -> tensor<1xf32>
-      return %3 : tensor<1xf32>
+      }) {dimension = 0 : i64} : (tensor<1000000000xf32>) -> tensor<1000000000xf32>
+      %2 = stablehlo.slice %1 [5:6] : (tensor<1000000000xf32>) -> tensor<1xf32>
+      return %2 : tensor<1xf32>
     }";
     for engine in ["run --threads 1", "run --engine reference"] {
         assert_refused("a result", engine, &iota("1000000000"), "allocate 4000000000 bytes");

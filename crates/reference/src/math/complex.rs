@@ -108,7 +108,10 @@ pub fn logistic(z: C) -> C {
 
 /// Kahan's form, which has no difference of large terms.
 pub fn tanh(z: C) -> C {
-    if z.re.abs() > 40.0 && (z.im.is_finite() || z.re.is_infinite()) {
+    if z.re.is_infinite() && !z.im.is_finite() {
+        return C::new(z.re.signum(), 0.0);
+    }
+    if z.re.abs() > 40.0 && z.im.is_finite() {
         return C::new(z.re.signum(), 2.0 * (2.0 * z.im).sin() * (-2.0 * z.re.abs()).exp());
     }
     let (tan, sinh) = (z.im.tan(), z.re.sinh());

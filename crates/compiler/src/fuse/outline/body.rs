@@ -3,10 +3,11 @@
 use downhaul_dialects::downhaul::SortBy;
 use downhaul_dialects::kernel::Role;
 use downhaul_ir::{Extent, Type, Value, ValueId};
+use foldhash::{HashMap, HashSet};
 
 use super::merge::merge;
 use crate::cost::{element_bytes, exact_bytes};
-use crate::formula::{Formulas, Nest};
+use crate::formula::{Formulas, Index, Nest, ROW};
 use crate::fuse::derive::Deriver;
 use crate::fuse::fit::Root;
 use crate::fuse::group::Group;
@@ -105,20 +106,69 @@ impl<'m> Body<'m> {
     }
 }
 
-/// The results of a kernel with one nest may overwrite the arguments that it reads in step.
-pub fn reuses(group: &Group<'_>, arguments: &[Value<'_>], outputs: &[Value<'_>]) -> Vec<[i64; 2]> {
+/// The pairs of a result and an argument whose memory it may take: the kernel has read each element
+/// for the last time when it writes there.
+pub fn reuses<'m>(
+    group: &Group<'m>,
+    body: &Body<'m>,
+    formulas: &mut Formulas<'m>,
+) -> HashSet<[ValueId; 2]> {
+    let module = formulas.module;
+    let size =
+        |value| (exact_bytes(module.value(value).ty()), element_bytes(module.value(value).ty()));
     let is_plain_update = |root: &Root<'_>| {
         root.in_place && root.nests.iter().all(|(nest, _)| nest.free_prefix() == nest.loops.len())
     };
-    if group.fit.pointwise.is_none() && !group.roots.iter().all(is_plain_update) {
-        return Vec::new();
+    let mut pairs = HashSet::default();
+    if group.fit.pointwise.is_some() || group.roots.iter().all(is_plain_update) {
+        let inputs = group.roots.iter().flat_map(|root| &root.inputs).copied();
+        for input in inputs.filter(|&input| group.reads_in_step(module.value(input))) {
+            pairs.extend(body.outputs.iter().map(|output| [output.id, input]));
+        }
+    } else if let Some(rows) = body.rows.filter(|_| body.updates.is_empty()) {
+        pairs = last_reads_of_rows(&body.nests, rows, formulas);
     }
-    let in_step = arguments.iter().zip(0..).filter(|(argument, _)| group.reads_in_step(**argument));
-    let pairs = in_step.flat_map(|(argument, position)| {
-        let size = |value: &Value<'_>| (exact_bytes(value.ty()), element_bytes(value.ty()));
-        let alike =
-            outputs.iter().zip(0..).filter(move |(output, _)| size(output) == size(argument));
-        alike.map(move |(_, result)| [result, position])
-    });
-    pairs.collect()
+    pairs.retain(|&[result, argument]| size(result) == size(argument));
+    pairs
+}
+
+/// In a kernel of rows, earlier nests may have read any of the row that is overwritten.
+fn last_reads_of_rows(
+    nests: &[Nest],
+    rows: Extent,
+    formulas: &mut Formulas<'_>,
+) -> HashSet<[ValueId; 2]> {
+    let row = formulas.variable(ROW, rows);
+    let (mut reads, mut writes) =
+        (HashMap::<ValueId, Vec<(usize, Index)>>::default(), HashMap::<ValueId, usize>::default());
+    for (number, nest) in nests.iter().enumerate() {
+        formulas
+            .loads(nest)
+            .into_iter()
+            .for_each(|load| reads.entry(load.value).or_default().push((number, load.address)));
+        nest.writes().for_each(|write| *writes.entry(write.value).or_default() += 1);
+    }
+    let mut pairs = HashSet::default();
+    for (argument, reads) in reads {
+        let (last, address) = &reads[reads.len() - 1];
+        let size = formulas.module.value(argument).ty().count().div_floor(rows);
+        let is_harmless = |(number, other): &(usize, Index)| {
+            let (low, high) = formulas.range(&(other.clone() - row.clone() * size));
+            (number < last || other == address) && low.is_at_least(0) && high.is_below(size)
+        };
+        // The last vector of a loop around a fold may run over its elements twice.
+        let nest = &nests[*last];
+        if (nest.folds().next().is_none() || nest.free_prefix() == 0)
+            && reads.iter().all(is_harmless)
+        {
+            let there = nest
+                .stores()
+                .filter(|store| store.address == *address)
+                .flat_map(|store| &store.writes);
+            pairs.extend(
+                there.filter(|write| writes[&write.0] == 1).map(|write| [write.0, argument]),
+            );
+        }
+    }
+    pairs
 }

@@ -1,9 +1,15 @@
 //! Joins the nests of a kernel that can share their loops.
 
 use downhaul_ir::ValueId;
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
+use crate::cost::guess;
 use crate::formula::{Formulas, Nest};
+
+/// A processor prefetches about this many streams, and has a register for the address of fewer.
+const MOST_STREAMS: usize = 20;
+/// A shorter nest is over before a prefetcher would help.
+const LONG_NEST: i64 = 128;
 
 /// Moves each nest up into an earlier one with the same loops, if it needs from that one only the
 /// element just computed.
@@ -19,11 +25,13 @@ pub fn merge(nests: Vec<Nest>, formulas: &Formulas<'_>) -> Vec<Nest> {
     for nest in nests {
         let loads = formulas.loads(&nest);
         let earliest = loads.iter().filter_map(|load| writers.get(&load.value)).copied().max();
+        let (own, is_long) = (streams(&nest, formulas), guess(nest.trips()) >= LONG_NEST);
         let accepts = |&position: &usize| {
             let (host, folds) = (&merged[position], |nest: &Nest| nest.folds().next().is_some());
             let mut from_host =
                 loads.iter().filter(|load| writers.get(&load.value) == Some(&position));
             host.extents() == nest.extents()
+                && (streams(host, formulas).union(&own).count() <= MOST_STREAMS || !is_long)
                 && !(host.overlays || nest.overlays)
                 && (host.loops == nest.loops || folds(host) != folds(&nest))
                 && from_host.all(|load| writes[&load.value] == 1 && host.stores_at(load))
@@ -46,4 +54,14 @@ pub fn merge(nests: Vec<Nest>, formulas: &Formulas<'_>) -> Vec<Nest> {
         }
     }
     merged
+}
+
+/// The tensors that a nest runs through.
+fn streams(nest: &Nest, formulas: &Formulas<'_>) -> HashSet<ValueId> {
+    let innermost = 1 << nest.loops.len() >> 1;
+    let accesses = formulas.loads(nest).into_iter().chain(nest.writes());
+    accesses
+        .filter(|access| formulas.index_dependencies(&access.address) & innermost != 0)
+        .map(|access| access.value)
+        .collect()
 }

@@ -119,9 +119,15 @@ impl<'m> Outliner<'m> {
     fn kernel(&mut self, b: &mut Builder<'_>, group: &Group<'m>, outputs: Vec<Value<'m>>) {
         b.location = group.roots[0].op.location();
         for body in Body::alone(group, outputs, &mut self.fusion.formulas) {
+            let reuses = (!group.fit.is_scalar)
+                .then(|| body::reuses(group, &body, &mut self.fusion.formulas));
             let mut call = self.kernels.define(b, body, &self.fusion.formulas);
-            if !group.fit.is_scalar {
-                call.reuses = body::reuses(group, &call.arguments, &call.outputs);
+            for (argument, position) in call.arguments.iter().zip(0..) {
+                let may_take = |output: &Value<'_>| {
+                    reuses.as_ref().is_some_and(|pairs| pairs.contains(&[output.id, argument.id]))
+                };
+                let takers = call.outputs.iter().zip(0..).filter(|(output, _)| may_take(output));
+                call.reuses.extend(takers.map(|(_, result)| [result, position]));
             }
             self.launch(b, None, call);
         }

@@ -143,6 +143,7 @@ fn tanh(z: Expr<'_>) -> Expr<'_> {
     let secant_squared = 1.0 + tangent * tangent;
     let top = (secant_squared * cosh(x) * sinh(x)).complex(tangent);
     let tail = 4.0 * tangent / secant_squared * (-2.0 * x.abs()).exp();
+    let tail = tail.except(x.is_infinite() & tangent.is_nan(), 0.0);
     let is_saturated = x.abs().gt(40.0) & (!tangent.is_nan() | x.is_infinite());
     over(top, 1.0 + secant_squared * sinh(x) * sinh(x))
         .except(is_saturated, 1.0.like(x).copysign(x).complex(tail))

@@ -70,5 +70,5 @@ fn is_odd<'t>(r: Float<'t>, quadrant: Bits<'t>) -> Mask<'t> {
 
 fn or_library<'t>(name: &str, x: Float<'t>, inline: Float<'t>) -> Float<'t> {
     let is_huge = x.abs().compare(Ogt, x.choose(2f64.powi(18), 2f64.powi(30)));
-    inline.unless_rarely(is_huge, |cx| call_cold(cx, name, x.id))
+    inline.unless_rarely(is_huge, |cx| call_cold(cx, name, &[x.id]))
 }

@@ -9,6 +9,7 @@ mod coefficients;
 mod exponentials;
 mod logarithms;
 mod quantity;
+mod remainder;
 pub(super) mod to_llvm;
 
 use downhaul_dialects::{arith, downhaul, llvm, math, scf, vector};
@@ -21,7 +22,27 @@ pub static EXPAND: Conversion = Conversion {
     name: "math-expand",
     patterns: &[EXPANSIONS],
     produces: &[
-        Ops::Dialect(&arith::DIALECT),
+        // Not the whole of `arith`, which has the remainder.
+        Ops::Op(arith::AddF::DEF),
+        Ops::Op(arith::AddI::DEF),
+        Ops::Op(arith::AndI::DEF),
+        Ops::Op(arith::Bitcast::DEF),
+        Ops::Op(arith::CmpF::DEF),
+        Ops::Op(arith::CmpI::DEF),
+        Ops::Op(arith::Constant::DEF),
+        Ops::Op(arith::DivF::DEF),
+        Ops::Op(arith::ExtF::DEF),
+        Ops::Op(arith::FPToSI::DEF),
+        Ops::Op(arith::MulF::DEF),
+        Ops::Op(arith::NegF::DEF),
+        Ops::Op(arith::OrI::DEF),
+        Ops::Op(arith::SIToFP::DEF),
+        Ops::Op(arith::Select::DEF),
+        Ops::Op(arith::ShLI::DEF),
+        Ops::Op(arith::ShRUI::DEF),
+        Ops::Op(arith::SubF::DEF),
+        Ops::Op(arith::SubI::DEF),
+        Ops::Op(arith::TruncF::DEF),
         Ops::Op(math::AbsF::DEF),
         Ops::Op(math::CopySign::DEF),
         Ops::Op(math::Fma::DEF),
@@ -41,6 +62,7 @@ const EXPANSIONS: &[Pattern] = patterns![
         Some(_) => expand(x, cx, |[x]| exponentials::exp_nonpositive(x)),
         None => expand(x, cx, |[x]| exponentials::exp(x)),
     },
+    arith::RemF, if up_to_f64 => |_, x, cx| expand(x, cx, |[x, y]| remainder::remainder(x, y)),
     math::Exp2, if up_to_f64 => |_, x, cx| expand(x, cx, |[x]| exponentials::exp2(x)),
     math::ExpM1, if up_to_f64 => |_, x, cx| expand(x, cx, |[x]| exponentials::expm1(x)),
     math::Tanh, if up_to_f64 => |_, x, cx| expand(x, cx, |[x]| exponentials::tanh(x)),

@@ -89,23 +89,23 @@ fn call(cx: &mut Sweep<'_>, name: &str, operands: &[ValueId]) -> ValueId {
 
 /// Like [`call`], where that hardly ever happens. The calls go into one shared function, which
 /// compiles quickly, and whose callers keep their registers for the usual path.
-pub(super) fn call_cold(cx: &mut Sweep<'_>, name: &str, operand: ValueId) -> ValueId {
-    let ty = cx.ty(operand);
+pub(super) fn call_cold(cx: &mut Sweep<'_>, name: &str, operands: &[ValueId]) -> ValueId {
+    let (ty, types) = (cx.ty(operands[0]), cx.types(operands));
     let lanes = llvm::lanes(ty).map(|lanes| format!("v{lanes}")).unwrap_or_default();
     let helper = format!("math.{name}.{lanes}{}", ty.element());
     cx.declare(&helper, |cx| {
-        let (body, entry) = cx.open_region(&[ty]);
+        let (body, entry) = cx.open_region(&types);
         let (outer, arguments) = (std::mem::replace(&mut cx.block, entry), cx.arguments(entry));
         let result = call(cx, name, &arguments);
         llvm::Return::build(cx, Some(result));
         cx.block = outer;
-        let function = llvm::Func::state(&helper, llvm::function_type(&[ty], Some(ty)), body)
+        let function = llvm::Func::state(&helper, llvm::function_type(&types, Some(ty)), body)
             .with_attr("linkage", Linkage::write(Linkage::Internal))
             .with_attr("passthrough", Array::write(&[Attr::string("cold")]))
             .with_attr("no_inline", Attr::Unit)
             .with_attr("optimize_none", Attr::Unit);
         cx.create(function);
     });
-    let call = llvm::Call::direct(cx, &helper, &[operand], Some(ty));
+    let call = llvm::Call::direct(cx, &helper, operands, Some(ty));
     cx.results(call)[0]
 }

@@ -2,7 +2,7 @@
 //! told besides the code, which is the [`Manifest`](crate::Manifest), leaves no trace.
 
 use downhaul_dialects::downhaul::{
-    Buffer, Checkpoint, Dispatch, Enter, Expect, Poll, Prefetch, Section, Table,
+    Buffer, Checkpoint, Dispatch, Enter, Expect, Part, Poll, Prefetch, Section, Table,
 };
 use downhaul_dialects::llvm;
 use downhaul_dialects::routine::{self, Signature};
@@ -21,6 +21,7 @@ pub static CONVERSION: Conversion = super::conversion(
             let start = llvm::Load::build(cx, slot, llvm::ptr());
             advance(cx, start, op.offset().unwrap_or(0), Type::I8)
         },
+        Part => |op, operands, cx| advance(cx, operands[0], op.offset(), Type::I8),
         Prefetch => |op, operands, cx| {
             // For reading, into every level of the data cache.
             let address = llvm::GEP::offset(cx, operands[0], operands[1], op.memory().ty().element());

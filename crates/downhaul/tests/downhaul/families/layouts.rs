@@ -169,7 +169,7 @@ fn an_op_that_depends_on_the_order_keeps_it() {
 #[test]
 fn convolutions_of_integers_get_the_same_order() {
     let function = network("i32", "%b = stablehlo.abs %a : !a", IMAGE);
-    assert_eq!(transposed_images(&tuned(&function, &[])), 2);
+    assert_eq!(transposed_images(&tuned(&function, &["--disable", "halve-integers"])), 2);
     function.agrees(0.0, 0.0);
 }
 

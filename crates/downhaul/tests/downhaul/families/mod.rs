@@ -3,6 +3,7 @@
 mod arrays;
 mod elements;
 mod layouts;
+mod loops;
 mod pieces;
 mod quantized;
 mod recent;

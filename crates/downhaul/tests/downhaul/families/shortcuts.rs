@@ -52,6 +52,88 @@ fn integer_products_in_pairs_or_as_bytes() {
 }
 
 #[test]
+fn products_of_any_32_bits_by_their_halves() {
+    for (depth, element) in [(64, "i32"), (37, "ui32")] {
+        let [lhs, rhs] = [format!("19x{depth}x{element}"), format!("21x{depth}x{element}")];
+        let edges = [0x8000, 0x7fff_8000, 0x8000_0000, u64::MAX];
+        Function::default()
+            .input_bits("x", &lhs, |at, _| *edges.get(at % 9).unwrap_or(&noise(at)))
+            .input_bits("y", &rhs, |at, _| *edges.get(at % 7).unwrap_or(&noise(at + 7)))
+            .op(
+                "stablehlo.dot_general %x, %y, contracting_dims = [1] x [1]",
+                &[&lhs, &rhs],
+                &[&format!("19x21x{element}")],
+            )
+            .becomes("element = i16_pairs")
+            .agrees(0.0, 0.0);
+    }
+}
+
+#[test]
+fn a_sort_finds_only_the_places_that_are_taken() {
+    Function::default()
+        .input("x", "6x500xf32", wave)
+        .text(
+            r#"%sorted = "stablehlo.sort"(%x) ({
+            ^bb0(%a: tensor<f32>, %b: tensor<f32>):
+              %c = stablehlo.compare GT, %a, %b : (tensor<f32>, tensor<f32>) -> tensor<i1>
+              stablehlo.return %c : tensor<i1>
+            }) {dimension = 1 : i64} : (tensor<6x500xf32>) -> tensor<6x500xf32>"#,
+        )
+        .op("stablehlo.slice %sorted [2:5, 3:9]", &["6x500xf32"], &["3x6xf32"])
+        .holds_after("simplify", "keep = 9 : (tensor<3x500xui32>)")
+        .agrees(0.0, 0.0);
+}
+
+#[test]
+fn the_coordinates_of_points_are_stored_in_whole_vectors() {
+    for (count, element) in [(2, "f64"), (3, "f32"), (3, "i8"), (4, "f32")] {
+        let [points, weights, axes] = [
+            format!("2003x{count}x{element}"),
+            format!("2003x{element}"),
+            format!("{count}x{element}"),
+        ];
+        let mut f = Function::default();
+        f.input("x", &points, small).input("w", &weights, small).input("a", &axes, small).text(&format!(
+            "%ws = stablehlo.broadcast_in_dim %w, dims = [0] : (tensor<{weights}>) -> tensor<{points}>
+            %as = stablehlo.broadcast_in_dim %a, dims = [1] : (tensor<{axes}>) -> tensor<{points}>
+            %y = stablehlo.maximum %ws, %as : tensor<{points}>"
+        ));
+        f.op("stablehlo.subtract %x, %y", &[&points, &points], &[&points]).agrees(0.0, 0.0);
+        if count == 2 {
+            assert!(!f.after("generate").contains("vector.extract"), "{}", f.after("generate"));
+        }
+    }
+}
+
+#[test]
+fn remainders_are_exact_for_every_quotient() {
+    let edges =
+        [0.0, -0.0, 1.0, -3.0, 0.1, 1.5, 4194303.5, 1e15, 1e-30, 1e30, f64::INFINITY, f64::NAN];
+    let number = |at: usize, edge: usize| match at < edges.len().pow(2) {
+        true => edges[edge % edges.len()],
+        false => wave(at + edge) * (28.0 * wave(3 * at + edge)).exp2(),
+    };
+    for element in ["f16", "f32", "f64"] {
+        let ty = format!("4001x{element}");
+        Function::default()
+            .input("x", &ty, |at| number(at, at))
+            .input("y", &ty, |at| number(at, at / edges.len()))
+            .op("stablehlo.remainder %x, %y", &[&ty, &ty], &[&ty])
+            .agrees(0.0, 0.0);
+    }
+}
+
+#[test]
+fn the_hyperbolic_tangent_of_an_infinite_real_part_is_its_sign() {
+    let (ty, mut f) = ("2xcomplex<f32>", Function::default());
+    let parts = [f64::INFINITY, f64::INFINITY, f64::NEG_INFINITY, f64::NAN];
+    f.input("z", ty, |at| parts[at]).op("stablehlo.tanh %z", &[ty], &[ty]).agrees(1.0, 1.0);
+    let found = f.run(downhaul::Engine::Native).unwrap();
+    assert_eq!(found[0].bytes(), [1f32, 0.0, -1.0, 0.0].map(f32::to_ne_bytes).as_flattened());
+}
+
+#[test]
 fn bf16_products_in_pairs_where_the_processor_gains() {
     let pairs = Isa::host().pairs_bf16() && std::env::var_os("DOWNHAUL_ISA").is_none();
     // The second scale makes the left operand and the sums subnormal.

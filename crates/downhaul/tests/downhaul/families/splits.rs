@@ -138,5 +138,5 @@ fn a_large_histogram_has_hundreds_of_pieces() {
           scatter_dims_to_operand_dims = [0], index_vector_dim = 1>}"#;
     // Each piece is still long enough to need sums of `f64`.
     f.op(scatter, &["100xf32", "8388608x1xi32", "8388608xf32"], &["100xf32"])
-        .holds_after("tune", "tensor<256x100xf64>");
+        .holds_after("tune", "tensor<512x100xf64>");
 }
