@@ -62,11 +62,16 @@ impl<T: Scalar, const L: usize> Group<T, L> {
     #[inline(always)]
     pub fn load(&mut self, items: &[T], places: Places, part: Part) {
         let length = self.elements.len();
-        let items = lanes!(L, |lane| &items[(lane * length).min(items.len() - length)..][..length]);
+        let items = lanes!(L, |lane| items
+            .as_ptr()
+            .wrapping_add((lane * length).min(items[length - 1..].len() - 1)));
         for j in 0..places.columns {
             for i in part.first_row(j)..places.rows {
                 let place = places.at(i, j);
-                self.elements[i + j * places.rows] = lanes!(L, |lane| items[lane][place]);
+                assert!(place < length);
+                // SAFETY: a whole item follows each start.
+                self.elements[i + j * places.rows] =
+                    lanes!(L, |lane| unsafe { *items[lane].add(place) });
             }
         }
     }

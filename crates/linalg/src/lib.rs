@@ -23,6 +23,7 @@ mod reflector;
 mod scalar;
 mod spectral;
 mod vector;
+mod workspace;
 
 use std::ops::Range;
 use std::slice;

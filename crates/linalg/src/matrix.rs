@@ -4,12 +4,12 @@ use std::marker::PhantomData;
 use std::ops::{Bound, Index, IndexMut, RangeBounds};
 use std::slice;
 
+use crate::workspace::Workspace;
 use crate::{Scalar, parallel};
 
 /// Column-major.
-#[derive(Clone)]
 pub struct Mat<T> {
-    elements: Vec<T>,
+    elements: Workspace<T>,
     sizes: [usize; 2],
 }
 
@@ -25,6 +25,9 @@ unsafe impl<T: Sync> Sync for MatMut<'_, T> {}
 
 // SAFETY: likewise.
 unsafe impl<T: Send> Send for MatMut<'_, T> {}
+
+// SAFETY: likewise.
+unsafe impl<T: Sync> Send for MatRef<'_, T> {}
 
 /// No two of its elements coincide.
 #[derive(Clone, Copy)]
@@ -252,13 +255,19 @@ impl<T: Copy> IndexMut<(usize, usize)> for MatMut<'_, T> {
     }
 }
 
+impl<T: Scalar> Clone for Mat<T> {
+    fn clone(&self) -> Self {
+        self.as_ref().converted()
+    }
+}
+
 impl<T: Scalar> Mat<T> {
     pub fn empty() -> Self {
         Self::zeros(0, 0)
     }
 
     pub fn zeros(rows: usize, columns: usize) -> Self {
-        Self { elements: bytemuck::zeroed_vec(rows * columns), sizes: [rows, columns] }
+        Self { elements: Workspace::zeros(rows * columns), sizes: [rows, columns] }
     }
 
     pub fn identity(rows: usize, columns: usize) -> Self {

@@ -77,12 +77,22 @@ pub fn expand<T: Scalar>(stored: MatRef<'_, T>, taus: &[T], columns: usize) -> M
 
 /// Multiplies the last rows of `c`, as many as `stored` has, by the product of its reflectors or by
 /// the adjoint of that.
-pub fn multiply<T: Scalar>(stored: MatRef<'_, T>, taus: &[T], mut c: MatMut<'_, T>, adjoint: bool) {
-    let (skipped, mut blocks) = (c.nrows() - stored.nrows(), blocks(stored, taus, BLOCK));
-    while let Some((start, stored, taus)) = if adjoint { blocks.next() } else { blocks.next_back() }
-    {
-        apply_block(stored, taus, c.rb_mut().get(skipped + start.., ..), adjoint);
+pub fn multiply<T: Scalar>(stored: MatRef<'_, T>, taus: &[T], c: MatMut<'_, T>, adjoint: bool) {
+    let (skipped, columns) = (c.nrows() - stored.nrows(), c.ncols());
+    let mut blocks = Vec::from_iter(
+        blocks(stored, taus, BLOCK)
+            .map(|(start, stored, taus)| (skipped + start, Block::of(stored, taus))),
+    );
+    if columns >= LEAST_BLOCKED {
+        parallel::each(&mut blocks, |(_, block)| block.join(columns));
     }
+    if !adjoint {
+        blocks.reverse();
+    }
+    // Each thread takes its columns through all the blocks, so they stay in its cache.
+    parallel::columns(c, stored.nrows() * taus.len() / 2, |_, mut c| {
+        blocks.iter().for_each(|(start, block)| block.apply(c.rb_mut().get(*start.., ..), adjoint));
+    });
 }
 
 /// The reflectors of `stored` in blocks, each with the row at which it starts.
@@ -98,16 +108,37 @@ fn blocks<'a, T: Scalar>(
 }
 
 fn apply_block<T: Scalar>(stored: MatRef<'_, T>, taus: &[T], c: MatMut<'_, T>, adjoint: bool) {
-    let cost = c.nrows() * taus.len();
-    if taus.len().min(c.ncols()) >= LEAST_BLOCKED {
-        let (v, w) = as_one(stored, taus);
-        let (x, y) = if adjoint { (v.as_ref(), w.as_ref()) } else { (w.as_ref(), v.as_ref()) };
-        return parallel::columns(c, cost / 2, |_, c| {
-            let inner = product(factor(y, true), factor(c.rb(), false));
-            subtract_product(c, factor(x, false), factor(inner.as_ref(), false));
-        });
+    let (mut block, cost) = (Block::of(stored, taus), c.nrows() * taus.len());
+    block.join(c.ncols());
+    let cost = if block.joined.is_some() { cost / 2 } else { 2 * cost };
+    parallel::columns(c, cost, |_, c| block.apply(c, adjoint));
+}
+
+/// Some reflectors in a row.
+struct Block<'a, T> {
+    stored: MatRef<'a, T>,
+    taus: &'a [T],
+    joined: Option<(Mat<T>, Mat<T>)>,
+}
+
+impl<'a, T: Scalar> Block<'a, T> {
+    fn of(stored: MatRef<'a, T>, taus: &'a [T]) -> Self {
+        Self { stored, taus, joined: None }
     }
-    parallel::columns(c, 2 * cost, |_, c| {
+
+    /// Makes them one, if so many columns repay that.
+    fn join(&mut self, columns: usize) {
+        self.joined =
+            (self.taus.len().min(columns) >= LEAST_BLOCKED).then(|| as_one(self.stored, self.taus));
+    }
+
+    fn apply(&self, c: MatMut<'_, T>, adjoint: bool) {
+        let Self { stored, taus, ref joined } = *self;
+        if let Some((v, w)) = joined {
+            let (x, y) = if adjoint { (v.as_ref(), w.as_ref()) } else { (w.as_ref(), v.as_ref()) };
+            let inner = product(factor(y, true), factor(c.rb(), false));
+            return subtract_product(c, factor(x, false), factor(inner.as_ref(), false));
+        }
         for column in c.columns() {
             let order = (0..taus.len()).map(|j| if adjoint { j } else { taus.len() - 1 - j });
             for j in order.filter(|&j| !taus[j].is_zero()) {
@@ -117,7 +148,7 @@ fn apply_block<T: Scalar>(stored: MatRef<'_, T>, taus: &[T], c: MatMut<'_, T>, a
                 subtract_multiple(tail, v, overlap);
             }
         }
-    });
+    }
 }
 
 /// The `v` and `w` for which the product of the reflectors is `I - w vᴴ`.

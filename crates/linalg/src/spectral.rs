@@ -111,7 +111,7 @@ fn singular<T: Scalar>(
         return Some((values, u, v));
     }
     let Bidiagonal { diagonal: mut values, mut above, left, right } = to_bidiagonal(a);
-    let [u, v] = bidiagonal::singular(&mut values, &mut above, columns.is_some(), T::EPSILON)?;
+    let [u, v] = bidiagonal::singular(&mut values, &mut above, columns.is_some())?;
     let Some(columns) = columns else { return Some((values, Mat::empty(), Mat::empty())) };
     let mut v = v.as_ref().converted();
     multiply(right.0.as_ref(), &right.1, v.as_mut(), false);

@@ -157,6 +157,12 @@ impl<'a, 'b, 'm> Emitter<'a, 'b, 'm> {
             }
             Formula::Position { element, min, max } => {
                 let (value, ty) = (self.value(element, lanes), self.formulas.ty(element));
+                if (ty, lanes) == (Type::I32, 1)
+                    && min == i64::from(i32::MIN)
+                    && max == i64::from(i32::MAX)
+                {
+                    return arith::IndexCast::build(self.b, value, Type::INDEX);
+                }
                 let bounds = [min, max].map(|bound| self.number(bound, lanes));
                 scalar::position(self.b, value, ty, bounds)
             }

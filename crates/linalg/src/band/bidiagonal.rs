@@ -2,33 +2,27 @@
 
 use super::merge::{NEGLIGIBLE, combine, deflate};
 use super::secular::Secular;
-use super::{Block, MOST_UNDIVIDED, Rotation, ascending, reordered, solve_halves};
+use super::{Block, MOST_UNDIVIDED, Rotation, ascending, reordered, solve_both};
 use crate::matrix::{Mat, MatMut};
 use crate::range::{TINY, largest, power_of_two};
 
 /// Replaces the diagonal `d` by the descending singular values, of which even the least is right
-/// to nearly this relative `precision`. Returns `U` and `V`, which have no rows unless they are `wanted`.
+/// to nearly all its digits. Returns `U` and `V`, which have no rows unless they are `wanted`.
 /// Fails if the iteration does not converge.
-pub fn singular(
-    d: &mut [f64],
-    e: &mut [f64],
-    wanted: bool,
-    precision: f64,
-) -> Option<[Mat<f64>; 2]> {
+pub fn singular(d: &mut [f64], e: &mut [f64], wanted: bool) -> Option<[Mat<f64>; 2]> {
     let n = d.len();
     let identities = |rows| [(); 2].map(|()| Mat::identity(rows, n));
     let [mut u, mut v] = identities(if wanted { n } else { 0 });
     let mut order = if wanted && n > MOST_UNDIVIDED {
-        // Merging gets a value right only in proportion to the largest, which may not be enough.
-        let mut rough = d.to_vec();
-        divide(&mut rough, &mut e.to_vec(), u.as_mut(), v.as_mut())?;
-        let error = largest(&rough) * f64::EPSILON * n as f64;
-        if rough.iter().all(|value| error <= value * precision) {
-            d.copy_from_slice(&rough);
-        } else {
-            let [mut no_u, mut no_v] = identities(0);
-            iterate(d, e, no_u.as_mut(), no_v.as_mut())?;
-        }
+        // Merging gets a value right only in proportion to the largest, so it gives just vectors.
+        let (mut rough, mut links) = (d.to_vec(), e.to_vec());
+        let [mut no_u, mut no_v] = identities(0);
+        let jobs: [&mut (dyn FnMut() -> Option<()> + Send); 2] =
+            [&mut || iterate(d, e, no_u.as_mut(), no_v.as_mut()), &mut || {
+                divide_halves(&mut rough, &mut links, u.as_mut(), v.as_mut())
+            }];
+        solve_both(n, jobs, |job| job())?;
+        merge(&mut rough, n / 2, links[n / 2], u.as_mut(), v.as_mut());
         ascending(&rough)
     } else {
         iterate(d, e, u.as_mut(), v.as_mut())?;
@@ -157,16 +151,25 @@ fn divide(
         }
         return iterate(d, &mut e[..n - 1], u, v);
     }
-    let (row, next) = (n / 2, n / 2 + 1);
+    divide_halves(d, e, u.rb_mut(), v.rb_mut())?;
+    merge(d, n / 2, e[n / 2], u, v);
+    Some(())
+}
+
+fn divide_halves(
+    d: &mut [f64],
+    e: &mut [f64],
+    u: MatMut<'_, f64>,
+    v: MatMut<'_, f64>,
+) -> Option<()> {
+    let (n, row, next) = (d.len(), d.len() / 2, d.len() / 2 + 1);
     let (ds, es) = (d.split_at_mut(next), e.split_at_mut(next));
-    let [us, vs] = [u.rb_mut(), v.rb_mut()].map(|vectors| vectors.split_at_col(next));
+    let [us, vs] = [u, v].map(|vectors| vectors.split_at_col(next));
     let halves = [
         (&mut ds.0[..row], &mut es.0[..row], us.0.get(..row, ..row), vs.0.get(..next, ..)),
         (ds.1, es.1, us.1.get(next.., ..), vs.1.get(next.., ..)),
     ];
-    solve_halves(n, halves, |(d, e, u, v)| divide(d, e, u, v))?;
-    merge(d, row, e[row], u, v);
-    Some(())
+    solve_both(n, halves, |(d, e, u, v)| divide(d, e, u, v))
 }
 
 fn merge(d: &mut [f64], row: usize, link: f64, mut u: MatMut<'_, f64>, mut v: MatMut<'_, f64>) {

@@ -119,18 +119,18 @@ impl Block {
     }
 }
 
-/// Solves both halves of a matrix of order `n`. Those of a large one each have work for all threads.
-fn solve_halves<Half: Send>(
+/// Solves two parts of a problem of order `n`. Those of a large one each have work for all threads.
+fn solve_both<Part: Send>(
     n: usize,
-    halves: [Half; 2],
-    solve: impl Fn(Half) -> Option<()> + Sync,
+    parts: [Part; 2],
+    solve: impl Fn(Part) -> Option<()> + Sync,
 ) -> Option<()> {
     if n > 1024 {
-        return halves.into_iter().try_for_each(solve);
+        return parts.into_iter().try_for_each(solve);
     }
     let failure = OnceLock::new();
-    parallel::each(halves, |half| {
-        if solve(half).is_none() {
+    parallel::each(parts, |part| {
+        if solve(part).is_none() {
             _ = failure.set(());
         }
     });

@@ -2,7 +2,7 @@
 
 use super::merge::{combine, deflate};
 use super::secular::Secular;
-use super::{Block, MOST_UNDIVIDED, Rotation, ascending, reordered, solve_halves};
+use super::{Block, MOST_UNDIVIDED, Rotation, ascending, reordered, solve_both};
 use crate::matrix::{Mat, MatMut};
 use crate::range::{TINY, largest, power_of_two};
 
@@ -83,7 +83,7 @@ fn divide(d: &mut [f64], e: &mut [f64], mut q: MatMut<'_, f64>) -> Option<()> {
         (ds.0, &mut es.0[..split - 1], qs.0.get(..split, ..)),
         (ds.1, es.1, qs.1.get(split.., ..)),
     ];
-    solve_halves(n, halves, |(d, e, q)| divide(d, e, q))?;
+    solve_both(n, halves, |(d, e, q)| divide(d, e, q))?;
     if gap.is_none() {
         merge(d, link, q, split);
     }

@@ -5,7 +5,7 @@
 
 use downhaul_dialects::downhaul::{Scan, SortBy};
 use downhaul_dialects::stablehlo::{Concatenate, DynamicUpdateSlice, Pad, Reduce, Scatter};
-use downhaul_ir::{Block, Extent, Op, Value, ValueList};
+use downhaul_ir::{Block, Extent, Op, Type, Value, ValueList};
 
 use super::Deriver;
 use super::elements::Indexing;
@@ -298,8 +298,14 @@ impl<'m> Deriver<'m> {
         self.add_loops(&mut nest, LoopKind::Free, batches.iter().copied(), shape, &mut point);
         self.add_loops(&mut nest, LoopKind::Ordered, ordered, shape, &mut point);
         self.add_loops(&mut nest, LoopKind::Free, window, shape, &mut point);
-        // A start beyond these limits misses the operand just as one at the limit does.
-        let limits = |axis: usize| (-updated[axis], updated[axis]);
+        // A start beyond these limits misses the operand just as one at the limit does. They keep
+        // the address from overflowing, which 32 bits cannot do to a tensor of this size.
+        let is_safe = indexing.indices.ty().element() == Type::I32
+            && op.result(0).ty().count().known().is_some_and(|count| count < 1 << 24);
+        let limits = |axis: usize| match is_safe {
+            true => (i64::from(i32::MIN).into(), i64::from(i32::MAX).into()),
+            false => (-updated[axis], updated[axis]),
+        };
         let destination = self.indexed(&indexing, &point, updated.len(), limits);
         let address = self.linearize(&destination, updated);
         for ((coordinate, &bound), stride) in

@@ -75,7 +75,7 @@ impl<'m> Body<'m> {
         let nests = Vec::from_iter(nests);
         let nests = match role {
             Role::Scalar => nests.iter().flat_map(|nest| formulas.unroll(nest)).collect(),
-            _ => merge(nests, formulas),
+            _ => merge(nests, rows.is_some() && group.fit.pointwise.is_none(), formulas),
         };
         let in_place = group.roots.iter().filter(|root| root.in_place);
         let updates =
@@ -94,7 +94,7 @@ impl<'m> Body<'m> {
             tensors: vec![(result.id, result.ty())],
             outputs: vec![result],
             updates: Vec::from_iter((number > 0).then_some((result, result))),
-            nests: merge(pieces.iter().map(|(nest, _)| nest.clone()).collect(), formulas),
+            nests: merge(pieces.iter().map(|(nest, _)| nest.clone()).collect(), false, formulas),
         });
         parts.collect()
     }

@@ -12,8 +12,8 @@ const MOST_STREAMS: usize = 20;
 const LONG_NEST: i64 = 128;
 
 /// Moves each nest up into an earlier one with the same loops, if it needs from that one only the
-/// element just computed.
-pub fn merge(nests: Vec<Nest>, formulas: &Formulas<'_>) -> Vec<Nest> {
+/// element just computed. If the kernel `may_wait` for one nest before the next, none gets too wide.
+pub fn merge(nests: Vec<Nest>, may_wait: bool, formulas: &Formulas<'_>) -> Vec<Nest> {
     let mut writes: HashMap<ValueId, usize> = HashMap::default();
     nests
         .iter()
@@ -25,16 +25,18 @@ pub fn merge(nests: Vec<Nest>, formulas: &Formulas<'_>) -> Vec<Nest> {
     for nest in nests {
         let loads = formulas.loads(&nest);
         let earliest = loads.iter().filter_map(|load| writers.get(&load.value)).copied().max();
-        let (own, is_long) = (streams(&nest, formulas), guess(nest.trips()) >= LONG_NEST);
+        let own = (may_wait && guess(nest.trips()) >= LONG_NEST).then(|| streams(&nest, formulas));
         let accepts = |&position: &usize| {
             let (host, folds) = (&merged[position], |nest: &Nest| nest.folds().next().is_some());
             let mut from_host =
                 loads.iter().filter(|load| writers.get(&load.value) == Some(&position));
             host.extents() == nest.extents()
-                && (streams(host, formulas).union(&own).count() <= MOST_STREAMS || !is_long)
                 && !(host.overlays || nest.overlays)
                 && (host.loops == nest.loops || folds(host) != folds(&nest))
                 && from_host.all(|load| writes[&load.value] == 1 && host.stores_at(load))
+                && own
+                    .as_ref()
+                    .is_none_or(|own| streams(host, formulas).union(own).count() <= MOST_STREAMS)
         };
         let position =
             (earliest.unwrap_or(0)..merged.len()).rev().find(accepts).unwrap_or(merged.len());

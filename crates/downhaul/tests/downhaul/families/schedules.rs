@@ -1,6 +1,6 @@
 //! The forms that `schedule` gives a nest, at sizes that leave edges.
 
-use super::Function;
+use super::{Function, small};
 
 /// Distinct nearby, and exact in every type.
 fn pattern(at: usize) -> f64 {
@@ -96,4 +96,25 @@ fn rows_of_any_length_follow_a_product() {
         assert_eq!(f.after("fuse").contains("spare_bytes"), is_pipeline, "{}", f.after("fuse"));
         f.agrees(0.0, 0.0);
     }
+}
+
+#[test]
+fn a_chain_through_dozens_of_tensors_stays_in_order() {
+    let (ty, mut f) = ("40x1000xf32", Function::default());
+    f.input("x", ty, small).text(&format!("%v0 = stablehlo.abs %x : tensor<{ty}>"));
+    for step in 1..30 {
+        let (own, before) = (format!("%v{step}"), step - 1);
+        f.input(&format!("y{step}"), ty, move |at| small(at + step))
+            .text(&format!("{own} = stablehlo.subtract %y{step}, %v{before} : tensor<{ty}>"))
+            .returns(&own, ty);
+    }
+    // Printing a stage verifies it.
+    f.holds_after("schedule", "kernel.nest").agrees(0.0, 0.0);
+    f.text("%none = stablehlo.constant dense<0.0> : tensor<f32>");
+    f.op(
+        "stablehlo.reduce(%v29 init: %none) applies stablehlo.add across dimensions = [1]",
+        &[ty, "f32"],
+        &["40xf32"],
+    );
+    f.holds_after("schedule", "kernel.nest").agrees(0.0, 0.0);
 }
