@@ -1,4 +1,4 @@
-"""Runs JAX's own tests on downhaul, and says how many of those that JAX's CPU backend passes it does.
+"""Runs JAX's own tests on downhaul, and says how many it passes of those that the CPU backend does.
 
 Both have one device. The CPU backend runs only the tests that downhaul does not pass. Each outcome
 is appended to a log as it happens. A second run goes on from there, and a test that takes the

@@ -39,7 +39,7 @@ def call_with_buffers(
 def _view(address: int, element: str, shape: Sequence[int]) -> np.ndarray:
     dtype = _dtype_of(element)
     memory = (ctypes.c_char * (math.prod(shape) * dtype.itemsize)).from_address(address)
-    return np.frombuffer(memory, dtype).reshape(shape)
+    return np.frombuffer(memoryview(memory), dtype).reshape(shape)
 
 
 class Buffer:

@@ -14,7 +14,7 @@ from typing import Any
 import jax
 from jax._src import xla_bridge
 from jax.extend.backend import register_backend_factory
-from jaxlib import _jax, xla_client
+from jaxlib import _jax, _xla, xla_client  # type: ignore[attr-defined]
 
 from downhaul import _native
 
@@ -40,6 +40,7 @@ def initialize() -> None:
         register_backend_factory("cpu", client, fail_quietly=False)
         xla_bridge._alias_to_platforms[NAME] = ["cpu"]
         _mend_dlpack_copies()
+        _xla.register_xla_transform = _refuse_pass
         _start_warming_up()
 
 
@@ -56,8 +57,8 @@ def _refuse_to_compile(inherited: xla_client.Client) -> None:
         def call(client: xla_client.Client, *args: Any, **kwargs: Any) -> Any:
             if client is inherited:
                 raise RuntimeError(
-                    "a forked process can run the programs of its parent, but JAX cannot compile in "
-                    "it; start processes with the method `spawn` or `forkserver`"
+                    "a forked process can run the programs of its parent, but JAX cannot compile "
+                    "in it; start processes with the method `spawn` or `forkserver`"
                 )
             return method(client, *args, **kwargs)
 
@@ -82,6 +83,11 @@ def _register_type(name: str, registration: Any, /) -> None:
     _jax.register_custom_type(name, registration)
     if "type_info" in registration:
         _native.register_type(registration["type_id"], registration["type_info"])
+
+
+def _refuse_pass(name: str, *_: Any, **__: Any) -> None:
+    """It would go to XLA's compiler, and so silently change nothing."""
+    raise NotImplementedError(f"downhaul compiles no HLO, so it cannot run the pass {name!r}")
 
 
 def _mend_dlpack_copies() -> None:

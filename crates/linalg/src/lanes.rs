@@ -70,8 +70,8 @@ impl<T: Scalar, const L: usize> Group<T, L> {
                 let place = places.at(i, j);
                 assert!(place < length);
                 // SAFETY: a whole item follows each start.
-                self.elements[i + j * places.rows] =
-                    lanes!(L, |lane| unsafe { *items[lane].add(place) });
+                let values = unsafe { lanes!(L, |lane| *items[lane].add(place)) };
+                self.elements[i + j * places.rows] = values;
             }
         }
     }

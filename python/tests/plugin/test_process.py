@@ -51,6 +51,15 @@ def test_the_thread_limit_holds_for_all_programs_together(python: Python, thread
     assert python(script, DOWNHAUL_THREADS=str(threads)).stdout == f"{threads}\n"
 
 
+def test_a_pass_for_xla_is_refused(python: Python) -> None:
+    script = """
+        from jax.extend import xla
+        jax.devices()
+        xla.register_hlo_module_transformation(lambda module: None, name="mine")
+    """
+    assert "cannot run the pass 'mine'" in python(script).stderr
+
+
 def test_a_bad_setting_is_named(python: Python) -> None:
     done = python("jax.devices()", DOWNHAUL_THREADS="0")
     assert 'DOWNHAUL_THREADS: expected a positive number of threads, found "0"' in done.stderr
@@ -129,7 +138,8 @@ def test_the_cache_of_jax_is_used(python: Python) -> None:
 def test_an_executable_from_another_processor_is_compiled_again(python: Python) -> None:
     header = "import pickle\nfrom jax.experimental import serialize_executable as saved\n"
     save = "pickle.dump(saved.serialize(jax.jit(jnp.square).lower(1.0).compile()), open('f', 'wb'))"
-    load = "print(saved.deserialize_and_load(*pickle.load(open('f', 'rb')))(3.0), downhaul.statistics()[:3])"
+    load = "loaded = saved.deserialize_and_load(*pickle.load(open('f', 'rb'))); "
+    load += "print(loaded(3.0), downhaul.statistics()[:3])"
     assert python(header + save).returncode == 0
     assert python(header + load).stdout == "9.0 (0, 0, 1)\n"
     assert python(header + load, DOWNHAUL_ISA="portable").stdout == "9.0 (1, 0, 0)\n"
@@ -138,7 +148,8 @@ def test_an_executable_from_another_processor_is_compiled_again(python: Python) 
 LOOP = """
     import os, signal, threading
 
-    count = jax.jit(lambda n: jax.lax.while_loop(lambda x: x < n, lambda x: jnp.sin(x) * 0 + x + 1, 0.0))
+    step = lambda x: jnp.sin(x) * 0 + x + 1
+    count = jax.jit(lambda n: jax.lax.while_loop(lambda x: x < n, step, 0.0))
     count(1.0)
 """
 

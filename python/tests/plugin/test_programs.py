@@ -1,8 +1,8 @@
 """What JAX's users expect of a CPU, held against the CPU backend."""
 
+import dataclasses
 from collections.abc import Callable
 
-import dataclasses
 import jax
 import jax.numpy as jnp
 import numpy as np

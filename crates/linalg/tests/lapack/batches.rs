@@ -20,7 +20,8 @@ const ROUTINES: [Routine; 7] = [
 
 /// Matrices that have a large diagonal, and differ from each other.
 fn matrices(batch: usize, n: usize) -> Vec<f64> {
-    let diagonal = |at: usize| if at % (n * n) % (n + 1) == 0 { 2.0 * n as f64 } else { 0.0 };
+    let diagonal =
+        |at: usize| if (at % (n * n)).is_multiple_of(n + 1) { 2.0 * n as f64 } else { 0.0 };
     (0..batch * n * n).map(|at| (at as f64).powf(1.5).sin() + diagonal(at)).collect()
 }
 
