@@ -237,6 +237,8 @@ pub enum Signal {
     FromReal,
     /// Two parts to one: the inverse transform, not divided by the length.
     ToReal,
+    /// One part to one operand, in which the two parts take turns along the axis.
+    FromRealToPairs,
 }
 
 /// The number of index tuples of `axes`.

@@ -56,7 +56,7 @@ fn check_spare(op: Op<'_>) -> Check {
 }
 
 fn check_length(op: Fourier<'_>) -> Check {
-    let signal = if op.outputs().len() == 1 { op.result(0) } else { op.operand(0) };
+    let signal = if op.inputs().len() == 1 { op.operand(0) } else { op.result(0) };
     let length = signal.shape()[op.axis() as usize];
     require!(
         runtime::Fourier::suits(length as usize),

@@ -151,6 +151,7 @@ fn fourier(op: ops::Fourier<'_>, number: Number<'_>) -> Fourier {
     let signal = match op.signal() {
         ops::Signal::Complex => Signal::Complex,
         ops::Signal::FromReal => Signal::FromReal,
+        ops::Signal::FromRealToPairs => Signal::FromRealToPairs,
         ops::Signal::ToReal => Signal::ToReal,
     };
     Fourier { element, signal, outer, length, inner }

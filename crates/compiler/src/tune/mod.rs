@@ -17,6 +17,7 @@ mod products;
 mod reductions;
 mod rounding;
 mod softmax;
+mod spectra;
 mod streaming;
 mod totals;
 mod weights;
@@ -66,6 +67,8 @@ const RULES: &[Rule] = &[
         Local(histograms::split_sums)),
     Rule::new("pads-in-place", "Add up small pieces amid zeros by updating one tensor",
         Surveying(pieces::add_in_place)),
+    Rule::new("paired-spectra", "Let the transform of a real signal write whole complex numbers",
+        Surveying(|survey| survey.plan(|op| Some((op.id, spectra::in_pairs(op, &survey.uses)?))))),
     Rule::new("unroll", "Unroll a short loop of elementwise work",
         Local(loops::unroll)),
 ];

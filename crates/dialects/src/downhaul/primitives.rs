@@ -149,7 +149,8 @@ op! {
 
     /// The Fourier transform along `axis`, from real and imaginary parts to such parts. A lone
     /// input is a real signal, and gives the first half of its spectrum. A lone output is the real
-    /// signal that has such a spectrum, times its length.
+    /// signal that has such a spectrum, times its length. If both are lone, the parts of that half
+    /// take turns along the axis.
     "downhaul.fourier" Fourier(inputs: [WIDE_FLOATS]) { axis: I64 } -> (outputs: [WIDE_FLOATS])
     traits(PURE)
     syntax "$_($inputs) $attrs : $signature"
@@ -164,7 +165,11 @@ op! {
         outputs "The outputs are the parts of the transform." => |op| {
             let (inputs, outputs) = (op.inputs().types(), op.outputs().types());
             let fits = is_parts(&outputs) && match (&inputs[..], &outputs[..]) {
-                ([_], [_]) => false,
+                (&[real], &[pairs]) => real.is_static() && pairs.is_static() && real.element() == pairs.element() && {
+                    let mut shape = real.shape().to_vec();
+                    shape[op.axis() as usize] = shape[op.axis() as usize] / 2 * 2 + 2;
+                    shape == pairs.shape()
+                },
                 (&[real], &[half, _]) | (&[half, _], &[real]) => is_half(half, real, op.axis()),
                 _ => inputs == outputs,
             };

@@ -9,7 +9,7 @@ enum_attr! {
     /// What a Fourier transform reads and writes, as `downhaul.fourier` describes.
     pub enum Signal("#routine<signal ", ">") {
         Complex = "complex",
-        FromReal = "from_real",
+        FromReal = "from_real", FromRealToPairs = "from_real_to_pairs",
         ToReal = "to_real",
     }
 }
@@ -120,6 +120,9 @@ impl Fourier<'_> {
         let (inputs, outputs) = match self.signal() {
             Signal::Complex => (vec![whole; 2], vec![whole; 2]),
             Signal::FromReal => (vec![whole], vec![half; 2]),
+            Signal::FromRealToPairs => {
+                (vec![whole], vec![Operand { count: half.count * 2, ..half }])
+            }
             Signal::ToReal => (vec![half; 2], vec![whole]),
         };
         Signature { inputs, outputs, callback: None }

@@ -42,6 +42,7 @@ impl Fourier {
         match self.signal {
             Signal::Complex => [whole, whole],
             Signal::FromReal => [whole, half],
+            Signal::FromRealToPairs => [whole, 2 * half],
             Signal::ToReal => [half, whole],
         }
     }
@@ -63,6 +64,11 @@ impl Fourier {
 /// The factors of `length` that a pass can split by.
 fn radixes(mut length: usize) -> Vec<usize> {
     let mut radixes = Vec::new();
+    // Two passes of 4 are quicker than one of 8 and one of 2.
+    while length.is_multiple_of(8) && length.trailing_zeros() != 4 {
+        radixes.push(8);
+        length /= 8;
+    }
     for radix in [4, 2].into_iter().chain((3..=MAX_RADIX).step_by(2)) {
         while length.is_multiple_of(radix) {
             radixes.push(radix);
@@ -159,12 +165,12 @@ impl<T: Scalar> Transforms<T> {
                     load(1, im);
                     self.passes(&mut buffers, width, false);
                 }
-                (Signal::FromReal, false) => {
+                (Signal::FromReal | Signal::FromRealToPairs, false) => {
                     load(0, re);
                     slice::from_raw_parts_mut(im, n * width).fill(T::ZERO);
                     self.passes(&mut buffers, width, false);
                 }
-                (Signal::FromReal, true) => {
+                (Signal::FromReal | Signal::FromRealToPairs, true) => {
                     load(0, re);
                     self.passes(&mut buffers, width, true);
                     buffers[0].iter().for_each(|&part| row(part, n).copy_from_slice(row(part, 0)));
@@ -225,16 +231,21 @@ impl<T: Scalar> Transforms<T> {
         // SAFETY: guaranteed by the caller.
         unsafe {
             let out = |operand| job.call.operand::<T>(operand);
-            if self.shape.signal == Signal::ToReal && self.shape.is_halved() {
-                return self.blocks.store(block, im, [re.offset_from(im), width], out(2));
-            }
-            let results: &[_] = match self.shape.signal {
-                Signal::Complex => &[(re, 2), (im, 3)],
-                Signal::FromReal => &[(re, 1), (im, 2)],
-                Signal::ToReal => &[(im, 2)],
-            };
-            for &(plane, operand) in results {
-                self.blocks.store(block, plane, [width, 2 * width], out(operand));
+            let store =
+                |from: *mut T, steps, operand| self.blocks.store(block, from, steps, out(operand));
+            let plain = [width, 2 * width];
+            match self.shape.signal {
+                Signal::Complex => {
+                    [(re, 2), (im, 3)].into_iter().for_each(|(part, to)| store(part, plain, to))
+                }
+                Signal::FromReal => {
+                    [(re, 1), (im, 2)].into_iter().for_each(|(part, to)| store(part, plain, to))
+                }
+                Signal::FromRealToPairs => store(re, [im.offset_from(re), width], 1),
+                Signal::ToReal if self.shape.is_halved() => {
+                    store(im, [re.offset_from(im), width], 2)
+                }
+                Signal::ToReal => store(im, plain, 2),
             }
         }
     }

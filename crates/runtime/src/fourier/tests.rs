@@ -8,6 +8,11 @@ use crate::{Call, Element, Fourier, Library, Pool, Routine, Signal};
 
 /// Each result, from each operand.
 fn expected(fourier: &Fourier, inputs: &[Vec<f64>]) -> Vec<Vec<f64>> {
+    if fourier.signal == Signal::FromRealToPairs {
+        let parts = expected(&Fourier { signal: Signal::FromReal, ..*fourier }, inputs);
+        let rows = parts[0].chunks(fourier.inner).zip(parts[1].chunks(fourier.inner));
+        return vec![rows.flat_map(|(re, im)| [re, im].concat()).collect()];
+    }
     let (&Fourier { outer, length: n, inner, .. }, [read, written]) =
         (fourier, fourier.stored_lengths());
     let roots =
@@ -37,8 +42,10 @@ fn check<T: Copy + Into<f64>>(
 ) {
     let count = fourier.outer * fourier.stored_lengths()[0] * fourier.inner;
     let mut part = || Vec::from_iter((0..count).map(|_| random.below(2001) as f64 / 1024.0 - 1.0));
-    let inputs =
-        Vec::from_iter((0..1 + usize::from(fourier.signal != Signal::FromReal)).map(|_| part()));
+    let inputs = Vec::from_iter(
+        (0..1 + usize::from(matches!(fourier.signal, Signal::Complex | Signal::ToReal)))
+            .map(|_| part()),
+    );
     let expected = expected(&fourier, &inputs);
     for (name, processor) in Processor::under_test() {
         let library = Library::for_processor(&[Routine::Fourier(fourier)], processor).unwrap();
@@ -73,7 +80,12 @@ fn transforms_are_their_defining_sums() {
         let (outer, inner) =
             (random.pick(&[1, 2, 9, 37]), random.pick(&[1, 1, 1, 2, 3, 8, 17, 35]));
         let outer = if length * inner > 500 { outer.min(2) } else { outer };
-        let signal = random.pick(&[Signal::Complex, Signal::FromReal, Signal::ToReal]);
+        let signal = random.pick(&[
+            Signal::Complex,
+            Signal::FromReal,
+            Signal::FromRealToPairs,
+            Signal::ToReal,
+        ]);
         let fourier = Fourier { element: Element::F32, signal, outer, length, inner };
         match random.below(2) {
             0 => check(fourier, |x| x as f32, f32::EPSILON.into(), &mut random),

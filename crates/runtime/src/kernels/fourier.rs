@@ -14,7 +14,7 @@ pub struct Butterflies<T> {
     /// How far apart the elements of a sequence are in `from`.
     pub step: usize,
     pub to: [*mut T; 2],
-    /// 2, 4 or an odd number.
+    /// 2, 4, 8 or an odd number.
     pub radix: usize,
     /// The length of the sequences that this pass makes.
     pub length: usize,
@@ -39,6 +39,7 @@ impl<T: Scalar> Butterflies<T> {
                 3 => self.pass::<V, 3>(3),
                 4 => self.pass::<V, 4>(4),
                 5 => self.pass::<V, 5>(5),
+                8 => self.pass::<V, 8>(8),
                 radix => self.pass::<V, MAX_RADIX>(radix),
             }
         }
@@ -71,6 +72,7 @@ impl<T: Scalar> Butterflies<T> {
                     for j in 0..radix {
                         x[j] = Complex::load([source, source.offset(apart[0])], j * length * step);
                     }
+
                     butterfly(&mut x[..radix], &mut y[..radix], &turns[..radix]);
                     if position > 0 {
                         for k in 1..radix {
@@ -104,16 +106,14 @@ impl<T: Scalar> Blend<T> {
         let Blend { from, to, rows, width, weights } = *self;
         // SAFETY: guaranteed by the caller.
         unsafe {
-            for row in 0..rows {
-                let [[a, b], [c, d]] = *weights.add(row);
-                let (own, other) =
-                    (Complex(V::splat(a), V::splat(b)), Complex(V::splat(c), V::splat(d)));
+            for row in 0..rows.div_ceil(2) {
+                let mirror = rows - 1 - row;
                 for vector in 0..width / V::LANES {
-                    let at = row * width + vector * V::LANES;
-                    let Complex(re, im) =
-                        Complex::<V>::load(from, (rows - 1 - row) * width + vector * V::LANES);
-                    let mirrored = Complex(re, V::splat(T::ZERO).sub(im)).times(other);
-                    Complex::load(from, at).times(own).plus_and_minus(mirrored)[0].store(to, at);
+                    let (low, high) =
+                        (row * width + vector * V::LANES, mirror * width + vector * V::LANES);
+                    let (x, y) = (Complex::<V>::load(from, low), Complex::<V>::load(from, high));
+                    x.blended(y, *weights.add(row)).store(to, low);
+                    y.blended(x, *weights.add(mirror)).store(to, high);
                 }
             }
         }
@@ -200,9 +200,18 @@ unsafe fn butterfly<V: Vector>(x: &mut [Complex<V>], y: &mut [Complex<V>], turns
         if radix == 2 {
             [y[0], y[1]] = x[0].plus_and_minus(x[1]);
         } else if radix == 4 {
-            let ([a, b], [c, d]) = (x[0].plus_and_minus(x[2]), x[1].plus_and_minus(x[3]));
-            [y[0], y[2]] = a.plus_and_minus(c);
-            [y[3], y[1]] = b.plus_and_minus_i(d);
+            [y[0], y[1], y[2], y[3]] = of_four([x[0], x[1], x[2], x[3]]);
+        } else if radix == 8 {
+            let (even, odd) =
+                (of_four([x[0], x[2], x[4], x[6]]), of_four([x[1], x[3], x[5], x[7]]));
+            [y[0], y[4]] = even[0].plus_and_minus(odd[0]);
+            [y[6], y[2]] = even[2].plus_and_minus_i(odd[2]);
+            // The odd eighths of a turn are `1 - i` and `-1 - i`, times the root of a half.
+            let ([_, first], [third, _]) =
+                (odd[1].plus_and_minus_i(odd[1]), odd[3].plus_and_minus_i(odd[3]));
+            let [plus, minus] = turns[1];
+            (y[1], y[5]) = (first.scaled_onto(plus, even[1]), first.scaled_onto(minus, even[1]));
+            (y[3], y[7]) = (third.scaled_onto(minus, even[3]), third.scaled_onto(plus, even[3]));
         } else {
             // Opposite elements meet conjugate roots: their sum the cosine, their difference the sine.
             let (half, zero) = (radix / 2 + 1, V::splat(V::Lane::ZERO));
@@ -221,6 +230,16 @@ unsafe fn butterfly<V: Vector>(x: &mut [Complex<V>], y: &mut [Complex<V>], turns
                 [y[k], y[radix - k]] = even.plus_and_minus_i(odd);
             }
         }
+    }
+}
+
+#[inline(always)]
+unsafe fn of_four<V: Vector>(x: [Complex<V>; 4]) -> [Complex<V>; 4] {
+    // SAFETY: the caller's processor supports `V`.
+    unsafe {
+        let ([a, b], [c, d]) = (x[0].plus_and_minus(x[2]), x[1].plus_and_minus(x[3]));
+        let ([zeroth, second], [third, first]) = (a.plus_and_minus(c), b.plus_and_minus_i(d));
+        [zeroth, first, second, third]
     }
 }
 
@@ -263,6 +282,22 @@ impl<V: Vector> Complex<V> {
         unsafe {
             let factor = V::splat(factor);
             Self(self.0.mul_add(factor, sum.0), self.1.mul_add(factor, sum.1))
+        }
+    }
+
+    /// A weighted sum of itself and the conjugate of another.
+    #[inline(always)]
+    unsafe fn blended(self, Complex(re, im): Self, [[a, b], [c, d]]: [[V::Lane; 2]; 2]) -> Self {
+        // SAFETY: guaranteed by the caller.
+        unsafe {
+            let (zero, [a, b, c, d]) =
+                (V::splat(V::Lane::ZERO), [V::splat(a), V::splat(b), V::splat(c), V::splat(d)]);
+            let real =
+                self.0.mul_add(a, re.mul_add(c, im.mul_add(d, zero))).sub(self.1.mul_add(b, zero));
+            Self(
+                real,
+                self.1.mul_add(a, self.0.mul_add(b, re.mul_add(d, zero))).sub(im.mul_add(c, zero)),
+            )
         }
     }
 

@@ -22,6 +22,7 @@ pub fn of(op: Op<'_>) -> OpState {
 
 fn fourier(op: downhaul::Fourier<'_>) -> OpState {
     let (signal, whole) = match (op.inputs().len(), op.outputs().len()) {
+        (1, 1) => (Signal::FromRealToPairs, op.operand(0)),
         (1, _) => (Signal::FromReal, op.operand(0)),
         (_, 1) => (Signal::ToReal, op.result(0)),
         _ => (Signal::Complex, op.operand(0)),

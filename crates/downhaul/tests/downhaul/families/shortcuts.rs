@@ -107,6 +107,22 @@ fn the_coordinates_of_points_are_stored_in_whole_vectors() {
 }
 
 #[test]
+fn a_real_signal_is_transformed_straight_into_complex_numbers() {
+    for length in [2, 6, 45, 400] {
+        let (signals, half) = (format!("9x{length}xf32"), length / 2 + 1);
+        Function::default()
+            .input("x", &signals, wave)
+            .op(
+                &format!("stablehlo.fft %x, type = RFFT, length = [{length}]"),
+                &[&signals],
+                &[&format!("9x{half}xcomplex<f32>")],
+            )
+            .holds_after("tune", &format!("-> tensor<9x{}xf32>", 2 * half))
+            .agrees(8.0, 20.0);
+    }
+}
+
+#[test]
 fn remainders_are_exact_for_every_quotient() {
     let edges =
         [0.0, -0.0, 1.0, -3.0, 0.1, 1.5, 4194303.5, 1e15, 1e-30, 1e30, f64::INFINITY, f64::NAN];
