@@ -85,8 +85,10 @@ impl Trace {
             offset: Some(picoseconds(self.start, start)),
             duration: picoseconds(start, end),
         };
-        // SAFETY: the call has no preconditions.
-        thread_local!(static THREAD: i64 = unsafe { libc::gettid() }.into());
+        thread_local! {
+            // SAFETY: it takes nothing, and cannot fail.
+            static THREAD: i64 = unsafe { libc::gettid() }.into();
+        }
         self.lines.entry(THREAD.with(|&thread| thread)).or_default().push(event);
     }
 

@@ -54,6 +54,7 @@ pub struct Parsed {
 /// The arguments or the results, also in the arrays that PJRT wants to borrow.
 pub struct Boundary {
     pub places: Vec<Place>,
+    #[expect(clippy::vec_box, reason = "PJRT wants an array of pointers")]
     pub layouts: Vec<Box<Layout>>,
     pub types: Vec<i32>,
     pub ranks: Vec<usize>,

@@ -51,7 +51,6 @@ pub use routine::{
 pub use run::{Caller, Context};
 pub use sharing::Sharing;
 pub use sizes::{Operation, Origin, Place, Relation, Section, SizeCheck, Sizes, Step, Symbol};
+pub use stopwatch::recording_laps;
 pub use subnormals::Subnormals;
 pub use targets::{REQUIRE, builtin_targets};
-
-pub use stopwatch::recording_laps;

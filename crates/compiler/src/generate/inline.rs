@@ -3,7 +3,7 @@
 
 use downhaul_dialects::downhaul::{Buffer, Dispatch, Enter, Part};
 use downhaul_dialects::func::Func;
-use downhaul_dialects::{arith, scf};
+use downhaul_dialects::{arith, memref, scf};
 use downhaul_ir::rewrite::{self, Rewrite};
 use downhaul_ir::{BlockId, Builder, Extent, Mapping, Module, Op, OpId, Type};
 use foldhash::{HashMap, HashSet};
@@ -19,6 +19,8 @@ pub const INLINE_KERNELS: Optimization = Optimization {
 const MOST_KERNEL_OPS: usize = 400;
 /// LLVM's time grows faster than the size of a function, and one thread has to spend it.
 const MOST_ENTRY_OPS: usize = 2500;
+/// The temporaries of all inlined kernels are on the stack at once.
+const MOST_STACK_ELEMENTS: i64 = 256;
 const ARENA_SLOT: i64 = 0;
 
 /// Whether any kernel was inlined.
@@ -80,9 +82,13 @@ fn size_inlined(dispatch: Dispatch<'_>, kernel: Op<'_>) -> Option<usize> {
     if !is_plain_call || !dispatch.ancestors().any(Op::is::<scf::While>) {
         return None;
     }
-    let mut ops = 0;
-    kernel.walk(&mut |_| ops += 1);
-    (ops <= MOST_KERNEL_OPS).then_some(ops)
+    let (mut ops, mut is_deep) = (0, false);
+    kernel.walk(&mut |op| {
+        ops += 1;
+        is_deep |= op.is::<memref::Alloca>()
+            && op.result(0).ty().element_count() > Some(MOST_STACK_ELEMENTS);
+    });
+    (ops <= MOST_KERNEL_OPS && !is_deep).then_some(ops)
 }
 
 fn splice(b: &mut Builder<'_>, dispatch: OpId, kernel: OpId) {
