@@ -52,7 +52,8 @@ def test_an_error_fails_the_call() -> None:
 
 def test_a_handler_may_finish_on_another_thread() -> None:
     assert ffi_call("later", SCALAR)(4.0) == 8
-    with pytest.raises(jax.errors.JaxRuntimeError, match="negative"):
+    # JAX raises another type on the fast path of a second call.
+    with pytest.raises((jax.errors.JaxRuntimeError, ValueError), match="negative"):
         ffi_call("later", SCALAR)(-4.0)
 
 
