@@ -111,9 +111,14 @@ pub fn dlpack_address(capsule: &Bound<'_, PyAny>) -> PyResult<usize> {
         device_type_and_shape: [usize; 4],
         byte_offset: usize,
     }
-    // SAFETY: the object is alive, and a capsule of this name points to a tensor.
+    /// A version, a context, a deleter and flags come before the tensor.
+    const VERSIONED: (&std::ffi::CStr, usize) = (c"dltensor_versioned", 32);
+    // SAFETY: the object is alive, and a capsule of either name has a tensor at that offset.
     let tensor = unsafe {
-        ffi::PyCapsule_GetPointer(capsule.as_ptr(), c"dltensor".as_ptr())
+        let is_versioned = ffi::PyCapsule_IsValid(capsule.as_ptr(), VERSIONED.0.as_ptr()) != 0;
+        let (name, offset) = if is_versioned { VERSIONED } else { (c"dltensor", 0) };
+        ffi::PyCapsule_GetPointer(capsule.as_ptr(), name.as_ptr())
+            .wrapping_byte_add(offset)
             .cast::<DlTensor>()
             .as_ref()
     };
