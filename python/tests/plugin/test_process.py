@@ -201,11 +201,11 @@ def test_a_child_that_was_forked_during_a_run_says_so(python: Python) -> None:
 
         started, forked = threading.Event(), threading.Event()
         wait = jax.jit(lambda: jax.debug.callback(lambda: (started.set(), forked.wait())))
-        jnp.ones(3)
+        ones = jax.jit(lambda: jnp.ones(3)).lower().compile()
         threading.Thread(target=wait).start()
         started.wait()
         if os.fork() == 0:
-            jnp.ones(3)
+            ones()
         forked.set()
         os.wait()
     """
