@@ -33,19 +33,25 @@ impl Claim {
             .or_else(|refusal| if recycle::release() { Self::large(size) } else { Err(refusal) })
     }
 
+    /// A claim counts only once it is granted, so a refusal takes nothing from other threads.
     fn large(size: usize) -> Result<Self, AllocError> {
-        let before = CLAIMED.fetch_update(Relaxed, Relaxed, |sum| sum.checked_add(size));
-        let (before, claim) = (before.map_err(|_| AllocError::of(size))?, Self(size));
-        if before + size > APPROVED.load(Relaxed)
-            && let Some(ceiling) = ceiling(Path::new("/"), before)
-        {
-            let available = ceiling.saturating_sub(before);
-            if size > available {
-                return Err(AllocError { size, available: Some(available) });
+        let mut before = CLAIMED.load(Relaxed);
+        loop {
+            let after = before.checked_add(size).ok_or(AllocError::of(size))?;
+            if after > APPROVED.load(Relaxed)
+                && let Some(ceiling) = ceiling(Path::new("/"), before)
+            {
+                if after > ceiling {
+                    let available = Some(ceiling.saturating_sub(before));
+                    return Err(AllocError { size, available });
+                }
+                APPROVED.store(after + (ceiling - after) / 8, Relaxed);
             }
-            APPROVED.store(before + size + (available - size) / 8, Relaxed);
+            match CLAIMED.compare_exchange(before, after, Relaxed, Relaxed) {
+                Ok(_) => return Ok(Self(size)),
+                Err(now) => before = now,
+            }
         }
-        Ok(claim)
     }
 }
 
@@ -121,5 +127,16 @@ mod tests {
         assert!(claims[2].as_ref().is_err_and(|error| error.available.is_some()));
         drop(claims);
         assert!(Claim::new(room / 5 * 3).is_ok());
+    }
+
+    #[test]
+    fn a_refusal_takes_nothing_from_other_threads() {
+        std::thread::scope(|scope| {
+            let greedy = scope.spawn(|| (0..500).all(|_| Claim::new(1 << 60).is_err()));
+            while !greedy.is_finished() {
+                Claim::new(SMALLEST).unwrap();
+            }
+            assert_eq!(greedy.join().unwrap(), ceiling(Path::new("/"), 0).is_some());
+        });
     }
 }
