@@ -2,7 +2,7 @@
 //! plane, in which its signals lie side by side.
 
 use crate::Fourier;
-use crate::kernels::{Kernel, Kernels, Pack, Unpack, ramp};
+use crate::kernels::{Kernel, Kernels, Pack, Rows, Unpack, ramp};
 use crate::memory::CACHE_LINE;
 use crate::parts::Parts;
 use crate::processor::CacheBudget;
@@ -93,23 +93,22 @@ impl<T: Scalar> Blocks<T> {
         }
     }
 
-    /// Copies a plane, whose rows are `steps` apart as in [`Unpack`], to the block's place in `out`.
+    /// Copies a plane to the block's place in `out`.
     ///
     /// # Safety
     /// `out` must be a result of the transform.
-    pub unsafe fn store(&self, block: &Block, from: *const T, steps: [isize; 2], out: *mut T) {
+    pub unsafe fn store(&self, block: &Block, from: *const T, rows: Rows, out: *mut T) {
         let (signals, length, inner) = (block.signals, self.written, self.inner.total);
         // SAFETY: guaranteed by the caller.
         unsafe {
             let to = out.add(self.start(block, length));
             if inner >= self.kernels.lanes || (inner == 1 && length >= self.kernels.lanes) {
-                return (self.unpack)(&Unpack { from, steps, length, signals, to, stride: inner });
+                return (self.unpack)(&Unpack { from, rows, length, signals, to, stride: inner });
             }
             for signal in 0..signals {
                 let to = to.add(signal / inner * length * inner + signal % inner);
                 for k in 0..length {
-                    let row = (k % 2) as isize * steps[0] + (k / 2) as isize * steps[1];
-                    *to.add(k * inner) = *from.offset(row).add(signal);
+                    *to.add(k * inner) = *from.offset(rows.offset(k)).add(signal);
                 }
             }
         }

@@ -12,7 +12,7 @@ use std::f64::consts::TAU;
 use std::{mem, slice};
 
 use self::blocks::{Block, Blocks};
-use crate::kernels::{Blend, Butterflies, FourierKernels, Kernels, MAX_RADIX};
+use crate::kernels::{Blend, Butterflies, FourierKernels, Kernels, MAX_RADIX, Rows};
 use crate::library::{Job, RoutinePlan};
 use crate::memory::{CACHE_LINE, Needs, Region};
 use crate::parts::useful_threads;
@@ -129,7 +129,7 @@ impl<T: Scalar> Transforms<T> {
             false => (shape.length, 0),
         };
         let blocks = Blocks::new(shape, length, general, kernels.unpack, caches);
-        let rows = length.max(blended).next_multiple_of(general.lanes);
+        let rows = length.max(blended);
         // A spare line keeps the planes out of each other's cache sets.
         let plane = rows * blocks.widest + CACHE_LINE / size_of::<T>();
         let cycles = shape.work() / general.lanes as f64;
@@ -231,9 +231,12 @@ impl<T: Scalar> Transforms<T> {
         // SAFETY: guaranteed by the caller.
         unsafe {
             let out = |operand| job.call.operand::<T>(operand);
-            let store =
-                |from: *mut T, steps, operand| self.blocks.store(block, from, steps, out(operand));
-            let plain = [width, 2 * width];
+            let store = |from: *mut T, rows, to| self.blocks.store(block, from, rows, out(to));
+            let plain = Rows { to_odd: width, to_next_pair: 2 * width };
+            let paired = |even: *mut T, odd: *mut T| Rows {
+                to_odd: odd.offset_from(even),
+                to_next_pair: width,
+            };
             match self.shape.signal {
                 Signal::Complex => {
                     [(re, 2), (im, 3)].into_iter().for_each(|(part, to)| store(part, plain, to))
@@ -241,10 +244,8 @@ impl<T: Scalar> Transforms<T> {
                 Signal::FromReal => {
                     [(re, 1), (im, 2)].into_iter().for_each(|(part, to)| store(part, plain, to))
                 }
-                Signal::FromRealToPairs => store(re, [im.offset_from(re), width], 1),
-                Signal::ToReal if self.shape.is_halved() => {
-                    store(im, [re.offset_from(im), width], 2)
-                }
+                Signal::FromRealToPairs => store(re, paired(re, im), 1),
+                Signal::ToReal if self.shape.is_halved() => store(im, paired(im, re), 2),
                 Signal::ToReal => store(im, plain, 2),
             }
         }

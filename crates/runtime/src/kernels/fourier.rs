@@ -120,11 +120,24 @@ impl<T: Scalar> Blend<T> {
     }
 }
 
+/// Where the rows of a plane lie. Every other one may lie in a second plane.
+#[derive(Clone, Copy)]
+pub struct Rows {
+    pub to_odd: isize,
+    pub to_next_pair: isize,
+}
+
+impl Rows {
+    #[inline(always)]
+    pub fn offset(self, k: usize) -> isize {
+        (k % 2) as isize * self.to_odd + (k / 2) as isize * self.to_next_pair
+    }
+}
+
 /// Copies the signals of a plane to a result.
 pub struct Unpack<T> {
     pub from: *const T,
-    /// Element `k` of the signals is the row at `k % 2 * steps[0] + k / 2 * steps[1]`.
-    pub steps: [isize; 2],
+    pub rows: Rows,
     pub length: usize,
     pub signals: usize,
     pub to: *mut T,
@@ -138,8 +151,8 @@ impl<T: Scalar> Unpack<T> {
     /// The processor must support `V`. Each row must have whole vectors, and the result its room.
     #[inline(always)]
     pub unsafe fn run<V: Vector<Lane = T>>(&self) {
-        let Unpack { from, steps, length, signals, to, stride } = *self;
-        let row = |k: usize| (k % 2) as isize * steps[0] + (k / 2) as isize * steps[1];
+        let Unpack { from, rows, length, signals, to, stride } = *self;
+        let row = |k: usize| rows.offset(k);
         // SAFETY: guaranteed by the caller.
         unsafe {
             if stride > 1 {

@@ -19,7 +19,7 @@ mod transform;
 use std::arch::x86_64::{__m256, __m256d, __m512, __m512d};
 
 pub use self::dots::{DOT_ROWS, Dots};
-pub use self::fourier::{Blend, Butterflies, MAX_RADIX, Unpack};
+pub use self::fourier::{Blend, Butterflies, MAX_RADIX, Rows, Unpack};
 pub use self::lanewise::Lanewise;
 pub use self::pack::{Pack, ramp};
 pub use self::strip::{MAX_ROWS, MAX_VECTORS, Strip, steps_per_prefetch, widest_tile};
