@@ -58,13 +58,18 @@ impl<T: Scalar, const L: usize> Group<T, L> {
         Self { rows, elements: vec![[T::zero(); L]; rows * columns] }
     }
 
-    /// Spare lanes repeat the last item.
+    /// Where each lane's item starts among `given` elements. Spare lanes repeat the last item.
+    #[inline(always)]
+    fn starts(&self, given: usize) -> [usize; L] {
+        let length = self.elements.len();
+        let last = given.checked_sub(length).expect("a group has an item");
+        lanes!(L, |lane| (lane * length).min(last))
+    }
+
     #[inline(always)]
     pub fn load(&mut self, items: &[T], places: Places, part: Part) {
-        let length = self.elements.len();
-        let items = lanes!(L, |lane| items
-            .as_ptr()
-            .wrapping_add((lane * length).min(items[length - 1..].len() - 1)));
+        let (length, starts) = (self.elements.len(), self.starts(items.len()));
+        let items = lanes!(L, |lane| items.as_ptr().wrapping_add(starts[lane]));
         for j in 0..places.columns {
             for i in part.first_row(j)..places.rows {
                 let place = places.at(i, j);
@@ -78,10 +83,9 @@ impl<T: Scalar, const L: usize> Group<T, L> {
 
     #[inline(always)]
     pub fn store(&self, items: &mut [T], places: Places, part: Part) {
-        let (length, start) = (self.elements.len(), items.as_mut_ptr());
-        // Spare lanes hold the same as the last item.
-        let items = lanes!(L, |lane| start
-            .wrapping_add((lane * length).min(items[length - 1..].len() - 1)));
+        let (length, starts) = (self.elements.len(), self.starts(items.len()));
+        let first = items.as_mut_ptr();
+        let items = lanes!(L, |lane| first.wrapping_add(starts[lane]));
         for j in 0..places.columns {
             for i in part.first_row(j)..places.rows {
                 let (place, values) = (places.at(i, j), self.elements[i + j * places.rows]);

@@ -4,6 +4,7 @@ use std::marker::PhantomData;
 use std::ops::{Bound, Index, IndexMut, RangeBounds};
 use std::slice;
 
+use crate::vector::convert;
 use crate::workspace::Workspace;
 use crate::{Scalar, parallel};
 
@@ -119,8 +120,6 @@ macro_rules! views {
             pub fn reverse_rows(self) -> Self {
                 Self(self.0.upside_down(), PhantomData)
             }
-
-
         }
 
         impl<T: Copy> Index<(usize, usize)> for $view<'_, T> {
@@ -230,10 +229,7 @@ impl<'a, T: Scalar> MatMut<'a, T> {
             for (j, to) in self.columns().enumerate() {
                 match bytemuck::try_cast_slice(from.column(j)) {
                     Ok(same) if T::ELEMENT == U::ELEMENT => to.copy_from_slice(same),
-                    _ => {
-                        let from = &from.column(j)[..to.len()];
-                        (0..to.len()).for_each(|i| to[i] = from[i].cast())
-                    }
+                    _ => convert(to, from.column(j)),
                 }
             }
             return;
@@ -278,7 +274,7 @@ impl<T: Scalar> Mat<T> {
 
     pub fn from_fn(rows: usize, columns: usize, entry: impl Fn(usize, usize) -> T + Sync) -> Self {
         Self::by_columns(rows, columns, |j, column| {
-            for i in 0..rows {
+            for i in 0..column.len() {
                 column[i] = entry(i, j);
             }
         })

@@ -19,7 +19,10 @@ impl Scale {
     /// there, and elements of 1e-400 times that size keep all their digits, or of 1e-50. Fails if an
     /// element is not finite.
     pub fn normalise<T: Scalar>(a: &mut Mat<T>) -> Option<Self> {
-        a.elements().iter().all(|value| value.widen().is_finite()).then_some(())?;
+        a.elements()
+            .iter()
+            .fold(true, |all, value| all & value.widen().is_finite())
+            .then_some(())?;
         let (top, half) = (largest(a.elements()), if T::EPSILON > f64::EPSILON { 30 } else { 200 });
         let least =
             if T::EPSILON > f64::EPSILON { f32::MIN_POSITIVE.into() } else { f64::MIN_POSITIVE };
@@ -45,10 +48,19 @@ pub fn power_of_two(size: f64) -> f64 {
 
 /// The largest magnitude of any real or imaginary part.
 pub fn largest<T: Scalar>(values: &[T]) -> f64 {
-    values
-        .iter()
-        .map(|value| value.widen())
-        .fold(0.0, |top, it| top.max(it.re.abs()).max(it.im.abs()))
+    let size = |top: f64, value: T| {
+        let (re, im) = (value.widen().re.abs(), value.widen().im.abs());
+        let top = if re > top { re } else { top };
+        if im > top { im } else { top }
+    };
+    let (groups, rest) = values.as_chunks::<8>();
+    let mut tops = [0.0; 8];
+    for group in groups {
+        for lane in 0..8 {
+            tops[lane] = size(tops[lane], group[lane]);
+        }
+    }
+    rest.iter().copied().fold(tops.into_iter().fold(0.0, f64::max), size)
 }
 
 /// The Euclidean norm, which neither overflows nor loses digits to underflow.

@@ -1,8 +1,9 @@
 //! The eigenvalues of self-adjoint matrices, and singular values. The sign or phase of a vector,
 //! which LAPACK leaves open, may differ from its.
 //!
-//! A large matrix is reduced in its own precision. A small one, where that would gain little, and
-//! the band that either comes down to are worked on in double precision.
+//! A large matrix is reduced in its own precision, and its vectors are multiplied in that too. A
+//! small one, where that would gain little, and the band that either comes down to are worked on in
+//! double precision.
 
 use crate::band::{bidiagonal, tridiagonal};
 use crate::condense::{Bidiagonal, MOST_EAGER, real_diagonal, to_bidiagonal, to_tridiagonal};
@@ -83,7 +84,7 @@ fn self_adjoint_eigen<T: Scalar>(mut a: Mat<T>, wanted: bool) -> Option<(Vec<f64
     let taus = to_tridiagonal(a.as_mut());
     let stored = a.get(a.nrows().min(1).., ..);
     let mut values = real_diagonal(a.as_ref());
-    let vectors = tridiagonal::eigen(&mut values, &mut real_diagonal(stored), wanted)?;
+    let vectors = tridiagonal::eigen::<T::Part>(&mut values, &mut real_diagonal(stored), wanted)?;
     let mut vectors = vectors.as_ref().converted();
     if wanted {
         multiply(stored, &taus, vectors.as_mut(), false);
@@ -111,7 +112,7 @@ fn singular<T: Scalar>(
         return Some((values, u, v));
     }
     let Bidiagonal { diagonal: mut values, mut above, left, right } = to_bidiagonal(a);
-    let [u, v] = bidiagonal::singular(&mut values, &mut above, columns.is_some())?;
+    let [u, v] = bidiagonal::singular::<T::Part>(&mut values, &mut above, columns.is_some())?;
     let Some(columns) = columns else { return Some((values, Mat::empty(), Mat::empty())) };
     let mut v = v.as_ref().converted();
     multiply(right.0.as_ref(), &right.1, v.as_mut(), false);

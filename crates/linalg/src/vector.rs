@@ -52,6 +52,14 @@ pub fn dot<T: Scalar>(x: &[T], y: &[T]) -> T {
     wide!(dots::<T, 1, { 2 * LANES }>([x], y, true)[0])
 }
 
+/// Rounds or widens each element.
+pub fn convert<T: Scalar, U: Scalar>(to: &mut [T], from: &[U]) {
+    let from = &from[..to.len()];
+    wide!(for i in 0..to.len() {
+        to[i] = from[i].cast()
+    });
+}
+
 /// `y -= x * factor`
 pub fn subtract_multiple<T: Scalar>(y: &mut [T], x: &[T], factor: T) {
     let x = &x[..y.len()];

@@ -1,15 +1,17 @@
 //! The singular values and vectors of an upper bidiagonal matrix, `B = U S Vᵀ`.
 
-use super::merge::{NEGLIGIBLE, combine, deflate};
-use super::secular::Secular;
+use super::merge::{Combine, NEGLIGIBLE, combine, deflate};
+use super::secular::{Poles, Secular};
 use super::{Block, MOST_UNDIVIDED, Rotation, ascending, reordered, solve_both};
 use crate::matrix::{Mat, MatMut};
 use crate::range::{TINY, largest, power_of_two};
+use crate::vector::wide;
+use crate::{Scalar, parallel};
 
 /// Replaces the diagonal `d` by the descending singular values, of which even the least is right
 /// to nearly all its digits. Returns `U` and `V`, which have no rows unless they are `wanted`.
-/// Fails if the iteration does not converge.
-pub fn singular(d: &mut [f64], e: &mut [f64], wanted: bool) -> Option<[Mat<f64>; 2]> {
+/// They have the precision of `T`. Fails if the iteration does not converge.
+pub fn singular<T: Scalar>(d: &mut [f64], e: &mut [f64], wanted: bool) -> Option<[Mat<f64>; 2]> {
     let n = d.len();
     let identities = |rows| [(); 2].map(|()| Mat::identity(rows, n));
     let [mut u, mut v] = identities(if wanted { n } else { 0 });
@@ -19,10 +21,10 @@ pub fn singular(d: &mut [f64], e: &mut [f64], wanted: bool) -> Option<[Mat<f64>;
         let [mut no_u, mut no_v] = identities(0);
         let jobs: [&mut (dyn FnMut() -> Option<()> + Send); 2] =
             [&mut || iterate(d, e, no_u.as_mut(), no_v.as_mut()), &mut || {
-                divide_halves(&mut rough, &mut links, u.as_mut(), v.as_mut())
+                divide_halves(&mut rough, &mut links, u.as_mut(), v.as_mut(), combine::<T>)
             }];
         solve_both(n, jobs, |job| job())?;
-        merge(&mut rough, n / 2, links[n / 2], u.as_mut(), v.as_mut());
+        merge(&mut rough, n / 2, links[n / 2], u.as_mut(), v.as_mut(), combine::<T>);
         ascending(&rough)
     } else {
         iterate(d, e, u.as_mut(), v.as_mut())?;
@@ -136,6 +138,7 @@ fn divide(
     e: &mut [f64],
     mut u: MatMut<'_, f64>,
     mut v: MatMut<'_, f64>,
+    combine: Combine,
 ) -> Option<()> {
     let n = d.len();
     if n <= MOST_UNDIVIDED {
@@ -151,8 +154,8 @@ fn divide(
         }
         return iterate(d, &mut e[..n - 1], u, v);
     }
-    divide_halves(d, e, u.rb_mut(), v.rb_mut())?;
-    merge(d, n / 2, e[n / 2], u, v);
+    divide_halves(d, e, u.rb_mut(), v.rb_mut(), combine)?;
+    merge(d, n / 2, e[n / 2], u, v, combine);
     Some(())
 }
 
@@ -161,6 +164,7 @@ fn divide_halves(
     e: &mut [f64],
     u: MatMut<'_, f64>,
     v: MatMut<'_, f64>,
+    combine: Combine,
 ) -> Option<()> {
     let (n, row, next) = (d.len(), d.len() / 2, d.len() / 2 + 1);
     let (ds, es) = (d.split_at_mut(next), e.split_at_mut(next));
@@ -169,10 +173,17 @@ fn divide_halves(
         (&mut ds.0[..row], &mut es.0[..row], us.0.get(..row, ..row), vs.0.get(..next, ..)),
         (ds.1, es.1, us.1.get(next.., ..), vs.1.get(next.., ..)),
     ];
-    solve_both(n, halves, |(d, e, u, v)| divide(d, e, u, v))
+    solve_both(n, halves, |(d, e, u, v)| divide(d, e, u, v, combine))
 }
 
-fn merge(d: &mut [f64], row: usize, link: f64, mut u: MatMut<'_, f64>, mut v: MatMut<'_, f64>) {
+fn merge(
+    d: &mut [f64],
+    row: usize,
+    link: f64,
+    mut u: MatMut<'_, f64>,
+    mut v: MatMut<'_, f64>,
+    combine: Combine,
+) {
     let scale = power_of_two(largest(d).max(link.abs()));
     d.iter_mut().for_each(|x| *x /= scale);
     // In the bases `u` and `v`, the matrix is `diag(d)` with `z` in the place of `row`.
@@ -194,13 +205,21 @@ fn merge(d: &mut [f64], row: usize, link: f64, mut u: MatMut<'_, f64>, mut v: Ma
 
     // The squares of the values are the eigenvalues of `diag(d)² + z zᵀ`.
     let [poles, weights] = [&*d, &z].map(|all| Vec::from_iter(kept.iter().map(|&j| all[j])));
-    let secular = Secular::solve(&weights, |i, j| (poles[i] - poles[j]) * (poles[i] + poles[j]));
+    let secular = Secular::solve(&weights, Poles { values: &poles, are_squared: true });
     for (&j, root) in kept.iter().zip(&secular.roots) {
         d[j] = (poles[root.pole].powi(2) + root.offset).sqrt();
     }
     d.iter_mut().for_each(|x| *x *= scale);
-    let right = secular.vectors;
-    let left = |i, j| if i == 0 { -1.0 } else { poles[i] * right[(i, j)] };
-    combine(u, row + 1, &kept, Mat::from_fn(kept.len(), kept.len(), left));
-    combine(v, row + 1, &kept, right);
+    let mut vectors = secular.vectors;
+    combine(v, row + 1, &kept, vectors.as_ref());
+    parallel::columns(vectors.as_mut(), poles.len(), |_, part| {
+        for column in part.columns() {
+            let poles = &poles[..column.len()];
+            wide!(for i in 0..column.len() {
+                column[i] *= poles[i]
+            });
+            column[0] = -1.0;
+        }
+    });
+    combine(u, row + 1, &kept, vectors.as_ref());
 }

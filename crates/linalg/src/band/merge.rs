@@ -2,10 +2,11 @@
 //! leave a diagonal `d` whose largest element is about 1, and a vector `z` that couples its parts.
 
 use super::Rotation;
-use crate::matrix::{Mat, MatMut};
-use crate::parallel;
+use crate::matrix::{Mat, MatMut, MatRef};
 use crate::product::{factor, product};
-use crate::range::make_unit;
+use crate::range::norm;
+use crate::vector::convert;
+use crate::{Scalar, parallel};
 
 pub const NEGLIGIBLE: f64 = 2.0 * f64::EPSILON;
 
@@ -39,21 +40,40 @@ pub fn deflate(
     kept
 }
 
+/// [`combine`], in the precision that the vectors are wanted in.
+pub type Combine = fn(MatMut<'_, f64>, usize, &[usize], MatRef<'_, f64>);
+
 /// Multiplies the columns `kept` of `basis` by `vectors`, each scaled to length 1. Most of those
 /// columns are zero on one side of the row `split`, which halves the work.
-pub fn combine(basis: MatMut<'_, f64>, split: usize, kept: &[usize], mut vectors: Mat<f64>) {
-    parallel::columns(vectors.as_mut(), kept.len(), |_, part| part.columns().for_each(make_unit));
+pub fn combine<T: Scalar>(
+    basis: MatMut<'_, f64>,
+    split: usize,
+    kept: &[usize],
+    vectors: MatRef<'_, f64>,
+) {
+    let scales =
+        Mat::by_columns(1, kept.len(), |j, scale| scale[0] = norm(vectors.column(j)).recip());
     let (upper, lower) = basis.split_at_row(split);
-    for mut half in [upper, lower] {
+    for half in [upper, lower] {
         let is_used = |&k: &usize| half.rb().column(kept[k]).iter().any(|&x| x != 0.0);
         let used = Vec::from_iter((0..kept.len()).filter(is_used));
         let lhs = Mat::by_columns(half.nrows(), used.len(), |k, column| {
-            column.copy_from_slice(half.rb().column(kept[used[k]]))
+            convert(column, half.rb().column(kept[used[k]]))
         });
-        let rhs = Mat::from_fn(used.len(), kept.len(), |k, j| vectors[(used[k], j)]);
+        let rhs = Mat::by_columns(used.len(), kept.len(), |j, column| {
+            let (vector, scale) = (vectors.column(j), scales[(0, j)]);
+            for k in 0..column.len() {
+                column[k] = T::of(vector[used[k]] * scale);
+            }
+        });
         let combined = product(factor(lhs.as_ref(), false), factor(rhs.as_ref(), false));
-        for (k, &j) in kept.iter().enumerate() {
-            half.rb_mut().column(j).copy_from_slice(combined.column(k));
-        }
+        let mut sources = vec![None; half.ncols()];
+        kept.iter().enumerate().for_each(|(k, &j)| sources[j] = Some(combined.column(k)));
+        let rows = half.nrows();
+        parallel::columns(half, rows, |numbers, part| {
+            for (column, source) in part.columns().zip(&sources[numbers]) {
+                source.inspect(|source| convert(column, source));
+            }
+        });
     }
 }

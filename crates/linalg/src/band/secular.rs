@@ -20,27 +20,65 @@ pub struct Root {
     pub offset: f64,
 }
 
+/// They must ascend strictly.
+#[derive(Clone, Copy)]
+pub struct Poles<'a> {
+    pub values: &'a [f64],
+    /// Whether the poles are the squares of the values, which are never formed.
+    pub are_squared: bool,
+}
+
+impl Poles<'_> {
+    /// The distance between the poles of two values, with all its digits.
+    #[inline(always)]
+    fn gap(self, value: f64, other: f64) -> f64 {
+        (value - other) * if self.are_squared { value + other } else { 1.0 }
+    }
+
+    /// `sign (pᵢ - pⱼ) - offset` for each `i`.
+    fn gaps(self, out: &mut [f64], j: usize, sign: f64, offset: f64) {
+        let (values, own) = (&self.values[..out.len()], self.values[j]);
+        wide!(for i in 0..out.len() {
+            out[i] = sign * self.gap(values[i], own) - offset
+        });
+    }
+}
+
 impl Secular {
-    /// `gap(i, j)` is `pᵢ - pⱼ`. The poles must ascend strictly, and no weight may be zero.
-    pub fn solve(weights: &[f64], gap: impl Fn(usize, usize) -> f64 + Sync) -> Self {
+    /// No weight may be zero.
+    pub fn solve(weights: &[f64], poles: Poles<'_>) -> Self {
         let n = weights.len();
         let squares = Vec::from_iter(weights.iter().map(|weight| weight * weight));
+        let total = squares.iter().sum();
         let found = Vec::from_iter((0..n).map(|_| OnceLock::new()));
         parallel::ranges(n, parallel::TASK / (64 * n + 1) + 1, &|taken| {
-            taken.for_each(|j| _ = found[j].set(root(j, &squares, &gap)));
+            taken.for_each(|j| _ = found[j].set(root(j, &squares, total, poles)));
         });
         let roots = Vec::from_iter(found.into_iter().filter_map(OnceLock::into_inner));
-        let mut vectors = Mat::from_fn(n, n, |i, j| gap(i, roots[j].pole) - roots[j].offset);
+        let mut vectors = Mat::by_columns(n, n, |j, column| {
+            poles.gaps(column, roots[j].pole, 1.0, roots[j].offset)
+        });
 
         // The vectors are orthogonal only with the weights for which the rounded roots are exact.
         let mut exact = vec![1.0; n];
         let share = (parallel::TASK / (n + 1)).max(32);
         parallel::each(exact.chunks_mut(share).zip((0..).step_by(share)), |(own, first)| {
+            let (count, mut gaps) = (own.len(), vec![0.0; own.len()]);
+            let values = &poles.values[first..][..count];
             for j in 0..n {
-                let distances = &vectors.column(j)[first..][..own.len()];
-                wide!(for k in 0..own.len() {
-                    own[k] *= distances[k] / if first + k == j { -1.0 } else { gap(first + k, j) };
-                });
+                let (distances, pole) = (&vectors.column(j)[first..][..count], poles.values[j]);
+                wide! {
+                    let gaps = &mut gaps[..count];
+                    for k in 0..count {
+                        gaps[k] = poles.gap(values[k], pole);
+                    }
+                    if let Some(own) = gaps.get_mut(j.wrapping_sub(first)) {
+                        *own = -1.0;
+                    }
+                    for k in 0..count {
+                        own[k] *= distances[k] / gaps[k];
+                    }
+                }
             }
         });
         exact.iter_mut().zip(weights).for_each(|(it, &weight)| *it = it.sqrt().copysign(weight));
@@ -56,20 +94,19 @@ impl Secular {
     }
 }
 
-/// The root between the pole `j` and the next.
-fn root(j: usize, squares: &[f64], gap: &impl Fn(usize, usize) -> f64) -> Root {
-    let (n, total) = (squares.len(), squares.iter().sum::<f64>());
-    let seen_from = |pole: usize, sign: f64| Equation {
-        poles: (0..n).map(|i| sign * gap(i, pole)).collect(),
-        squares,
-        split: j + 1,
-        sign,
+/// The root between the pole `j` and the next. `total` is the sum of the squares.
+fn root(j: usize, squares: &[f64], total: f64, poles: Poles<'_>) -> Root {
+    let n = squares.len();
+    let seen_from = |pole: usize, sign: f64| {
+        let mut gaps = vec![0.0; n];
+        poles.gaps(&mut gaps, pole, sign, 0.0);
+        Equation { poles: gaps, squares, split: j + 1, sign }
     };
     let upwards = seen_from(j, 1.0);
     if j + 1 == n {
         return Root { pole: j, offset: upwards.solve(squares[j] / 2.0, total, None) };
     }
-    let width = gap(j + 1, j);
+    let width = poles.gap(poles.values[j + 1], poles.values[j]);
     let (pole, equation) = match upwards.at(width / 2.0).value >= 0.0 {
         true => (j, upwards),
         false => (j + 1, seen_from(j + 1, -1.0)),

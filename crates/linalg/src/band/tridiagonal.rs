@@ -1,16 +1,18 @@
 //! The eigenvalues and eigenvectors of a symmetric tridiagonal matrix.
 
-use super::merge::{combine, deflate};
-use super::secular::Secular;
+use super::merge::{Combine, combine, deflate};
+use super::secular::{Poles, Secular};
 use super::{Block, MOST_UNDIVIDED, Rotation, ascending, reordered, solve_both};
+use crate::Scalar;
 use crate::matrix::{Mat, MatMut};
 use crate::range::{TINY, largest, power_of_two};
 
 /// Replaces the diagonal `d` by the ascending eigenvalues, and returns their vectors, which have
-/// no rows unless they are `wanted`. Fails if the iteration does not converge.
-pub fn eigen(d: &mut [f64], e: &mut [f64], wanted: bool) -> Option<Mat<f64>> {
+/// no rows unless they are `wanted`. They have the precision of `T`. Fails if the iteration does not
+/// converge.
+pub fn eigen<T: Scalar>(d: &mut [f64], e: &mut [f64], wanted: bool) -> Option<Mat<f64>> {
     let mut q = Mat::identity(if wanted { d.len() } else { 0 }, d.len());
-    if wanted { divide(d, e, q.as_mut()) } else { iterate(d, e, q.as_mut()) }?;
+    if wanted { divide(d, e, q.as_mut(), combine::<T>) } else { iterate(d, e, q.as_mut()) }?;
     let order = ascending(d);
     d.sort_by(f64::total_cmp);
     Some(reordered(&q, &order))
@@ -67,7 +69,7 @@ fn sweep(d: &mut [f64], e: &mut [f64], mut turn: impl FnMut(usize, Rotation)) {
 }
 
 /// Cuppen's method: the matrix is two halves plus a matrix of rank one. `q` starts as the identity.
-fn divide(d: &mut [f64], e: &mut [f64], mut q: MatMut<'_, f64>) -> Option<()> {
+fn divide(d: &mut [f64], e: &mut [f64], mut q: MatMut<'_, f64>, combine: Combine) -> Option<()> {
     let n = d.len();
     if n <= MOST_UNDIVIDED {
         return iterate(d, e, q);
@@ -83,14 +85,14 @@ fn divide(d: &mut [f64], e: &mut [f64], mut q: MatMut<'_, f64>) -> Option<()> {
         (ds.0, &mut es.0[..split - 1], qs.0.get(..split, ..)),
         (ds.1, es.1, qs.1.get(split.., ..)),
     ];
-    solve_both(n, halves, |(d, e, q)| divide(d, e, q))?;
+    solve_both(n, halves, |(d, e, q)| divide(d, e, q, combine))?;
     if gap.is_none() {
-        merge(d, link, q, split);
+        merge(d, link, q, split, combine);
     }
     Some(())
 }
 
-fn merge(d: &mut [f64], link: f64, mut q: MatMut<'_, f64>, split: usize) {
+fn merge(d: &mut [f64], link: f64, mut q: MatMut<'_, f64>, split: usize, combine: Combine) {
     let scale = power_of_two(largest(d).max(link.abs()));
     d.iter_mut().for_each(|x| *x /= scale);
     let (link, strength) = (link / scale, link.abs() / scale);
@@ -101,10 +103,10 @@ fn merge(d: &mut [f64], link: f64, mut q: MatMut<'_, f64>, split: usize) {
 
     let poles = Vec::from_iter(kept.iter().map(|&j| d[j]));
     let weights = Vec::from_iter(kept.iter().map(|&j| z[j] / strength.sqrt()));
-    let secular = Secular::solve(&weights, |i, j| poles[i] - poles[j]);
+    let secular = Secular::solve(&weights, Poles { values: &poles, are_squared: false });
     for (&j, root) in kept.iter().zip(&secular.roots) {
         d[j] = poles[root.pole] + root.offset;
     }
     d.iter_mut().for_each(|x| *x *= scale);
-    combine(q, split, &kept, secular.vectors);
+    combine(q, split, &kept, secular.vectors.as_ref());
 }
