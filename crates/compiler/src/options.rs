@@ -13,6 +13,8 @@ pub struct Options {
     pub whole_windows: bool,
     /// The custom call targets that will have handlers.
     pub handled: Vec<String>,
+    /// Those among them whose handlers are downhaul's own.
+    pub built_in: Vec<String>,
     /// How many threads may pack weights. The result is the same with any number.
     pub threads: usize,
 }
@@ -26,8 +28,16 @@ pub struct Optimization {
 
 impl Options {
     pub fn new(target: Target) -> Self {
-        let (disabled, handled) = Default::default();
-        Self { target, disabled, lists_sources: false, whole_windows: false, handled, threads: 1 }
+        let (disabled, handled, built_in) = Default::default();
+        Self {
+            target,
+            disabled,
+            lists_sources: false,
+            whole_windows: false,
+            handled,
+            built_in,
+            threads: 1,
+        }
     }
 
     pub fn allows(&self, optimization: &Optimization) -> bool {

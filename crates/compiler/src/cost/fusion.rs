@@ -22,10 +22,12 @@ pub fn is_better_as_scalars(elements: i64, steps: i64, in_loop: bool) -> bool {
     elements <= most_elements && steps <= most_steps
 }
 
+pub const MOST_WRITTEN_OUT: i64 = 9;
+
 /// A fold over a few elements, such as a 3x3 window or three coordinates, is better written out: it
 /// then fuses and vectorises like any elementwise work.
 pub fn is_better_written_out(trips: i64, nodes: i64) -> bool {
-    trips == 1 || (trips <= 9 && trips * nodes <= 200)
+    trips == 1 || (trips <= MOST_WRITTEN_OUT && trips * nodes <= 200)
 }
 
 /// An update of most of a tensor at a known place is better written beside it, with the border
@@ -33,6 +35,11 @@ pub fn is_better_written_out(trips: i64, nodes: i64) -> bool {
 /// register or two is copied for nothing.
 pub fn is_better_in_place(elements: i64, changed: i64, is_known_place: bool) -> bool {
     elements > 2 * FEWEST_IN_A_VECTOR && !(is_known_place && changed > elements / 2)
+}
+
+/// A scatter of single elements takes them one at a time, and so would a formula inside it.
+pub fn is_better_before_scatter(elements: i64, cost: i64) -> bool {
+    elements >= 8 * FEWEST_IN_A_VECTOR && cost >= 2 * STORE_AND_LOAD
 }
 
 /// Whether reading an input once instead of twice is a reason to share a kernel.

@@ -3,7 +3,7 @@
 use downhaul_target::Target;
 
 use super::cycles::moving;
-use super::fusion::is_better_written_out;
+use super::fusion::MOST_WRITTEN_OUT;
 use super::tiles::outgrows;
 
 /// Finding a batch's operands and starting a microkernel on them.
@@ -56,7 +56,7 @@ impl Sizes {
         // A few terms for each of a few rows are written out along the long side, where they fuse
         // with their neighbours. The library would spend its time on the edges of its tiles.
         let [rows, columns] = [self.free[0].min(self.free[1]), self.free[0].max(self.free[1])];
-        if is_better_written_out(self.depth, 4)
+        if self.depth <= MOST_WRITTEN_OUT
             && rows * self.depth <= MOST_THIN_TERMS
             && columns >= target.lanes()
         {
@@ -98,6 +98,15 @@ impl Sizes {
     /// Whether the library uses each element often enough to repay cutting it in two.
     pub fn is_quicker_in_halves(&self) -> bool {
         self.free.iter().chain([&self.depth]).all(|&size| size >= 16)
+    }
+
+    /// Into how many bands of rows to cut a square product of which only a triangle is needed. Each
+    /// packs its columns again. A shallow product gains more from a pipeline, which bands would break.
+    pub fn bands_of_a_triangle(&self) -> Option<i64> {
+        const FEWEST_ROWS: i64 = 192;
+        let [rows, columns] = self.free;
+        let bands = (rows / FEWEST_ROWS).min(8);
+        (rows == columns && bands >= 2 && 2 * self.depth >= rows).then_some(bands)
     }
 
     /// For operands of `bf16`. `is_computed` says which of them come from arithmetic.

@@ -17,9 +17,11 @@ mod products;
 mod reductions;
 mod rounding;
 mod softmax;
+mod solves;
 mod spectra;
 mod streaming;
 mod totals;
+mod triangles;
 mod weights;
 
 use downhaul_ir::rewrite::Rewrite;
@@ -49,6 +51,8 @@ const RULES: &[Rule] = &[
         Costed(integers::in_halves)),
     Rule::new("pair-bf16", "Multiply `bf16` two at a time, on a processor that gains by it",
         Costed(products::bf16_in_pairs)),
+    Rule::new("masked-triangles", "Compute little more of a product than the triangle that a mask keeps",
+        Surveying(|survey| survey.plan(|op| Some((op.id, triangles::in_bands(op, &survey.uses)?))))),
     Rule::new("softmax-exp", "Use a shorter exponential where no argument is above zero",
         Surveying(softmax::nonpositive_exponential)),
     Rule::new("softmax-maximum", "Leave it to the sum of a softmax to notice a NaN",
@@ -72,6 +76,11 @@ const RULES: &[Rule] = &[
     Rule::new("unroll", "Unroll a short loop of elementwise work",
         Local(loops::unroll)),
 ];
+
+const INLINE_SOLVES: Optimization = Optimization {
+    name: "inline-solves",
+    summary: "Generate the substitution for a tiny triangular matrix, instead of calling the library",
+};
 
 const WINOGRAD: Optimization = Optimization {
     name: "winograd",
@@ -99,7 +108,11 @@ pub fn tune(
     }
     // Each of these changes what the next finds, and the other choices depend on all.
     type Step<'a> = &'a dyn Fn(&Survey<'_>) -> Option<Matcher>;
-    let steps: [Step<'_>; 3] = [
+    let steps: [Step<'_>; 4] = [
+        &|survey| {
+            let written_out = |op: Op<'_>| Some((op.id, solves::write_out(op, &options.built_in)?));
+            options.allows(&INLINE_SOLVES).then(|| survey.plan(written_out))?
+        },
         &|survey| options.allows(&CHANNELS_LAST).then(|| layouts::channels_last(survey))?,
         &|survey| weights::rewrites(survey, options),
         &|survey| options.allows(&CHANNELS_LAST).then(|| layouts::transposed_kernels(survey))?,
@@ -138,7 +151,7 @@ pub fn tune(
 
 pub fn optimizations() -> Vec<Optimization> {
     let rules = RULES.iter().map(|rule| rule.optimization);
-    [CARRY_TOTALS, CHANNELS_LAST, weights::BYTE_PRODUCTS, weights::PACK_WEIGHTS]
+    [CARRY_TOTALS, INLINE_SOLVES, CHANNELS_LAST, weights::BYTE_PRODUCTS, weights::PACK_WEIGHTS]
         .into_iter()
         .chain(rules)
         .chain([WINOGRAD, MULTIPLY_ADD])

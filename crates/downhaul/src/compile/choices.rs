@@ -31,13 +31,16 @@ impl Options {
         module: &Module,
         target: Target,
     ) -> Result<compiler::Options> {
+        let handled = Vec::from_iter(self.all_handlers().targets().map(String::from));
+        let is_built_in = |target: &&String| self.handlers.targets().all(|own| own != *target);
         Ok(compiler::Options {
             target,
             disabled: disabled::optimizations(self)?,
             lists_sources: false,
             threads: self.thread_count(),
             whole_windows: self.drops_whole_windows(module),
-            handled: self.all_handlers().targets().map(String::from).collect(),
+            built_in: handled.iter().filter(is_built_in).cloned().collect(),
+            handled,
         })
     }
 

@@ -12,6 +12,7 @@ mod schedules;
 mod shortcuts;
 mod splits;
 mod streaming;
+mod triangles;
 
 use downhaul::{ElementType, Engine, FloatFormat, Module, Options, Tensor, TensorType};
 
