@@ -33,6 +33,8 @@ pub struct Reduction {
     /// The terms of each result.
     pub terms: i64,
     pub element_bytes: i64,
+    /// What computing a term costs, in additions.
+    pub term_cost: i64,
     /// The axis that would be cut.
     pub length: i64,
     /// How many results lie along the axes outside that one.
@@ -96,7 +98,10 @@ impl Reduction {
         let best =
             (joins * self.outer as f64).sqrt().min(joins / PIECE_PER_JOIN).max(joins.sqrt()) as i64;
         let lanes = (target.vector_bytes() / self.element_bytes.max(4)) as f64;
-        let pays = self.results / per_task < ENOUGH_TASKS && task_terms / lanes > SHARED_LAUNCH;
+        let tasks = self.results / per_task;
+        // A core does two additions while it reads a term. Several tasks share that work already.
+        let cycles = if tasks < FEWEST_FUSED_ROWS { (self.term_cost / 2).max(1) } else { 1 };
+        let pays = tasks < ENOUGH_TASKS && task_terms * cycles as f64 / lanes > SHARED_LAUNCH;
         let most = best.min(self.length);
         // Equal pieces spare a kernel for the rest.
         let equal = || {

@@ -14,7 +14,7 @@ use foldhash::{HashMap, HashSet};
 use smallvec::SmallVec;
 
 pub use self::index::{Index, strides};
-pub use self::nest::{Access, Fold, Guard, Loop, LoopKind, Nest, Statement, Store};
+pub use self::nest::{Access, Fold, Guard, Loop, LoopKind, Nest, Statement, Store, count_writes};
 pub use self::ops::{can_inline, commutative_op, has_nests, is_native, is_pointwise, is_view};
 
 id_type!(pub Node);

@@ -1,11 +1,11 @@
 //! A loop nest, and the statements in its innermost loop.
 
 pub use downhaul_dialects::kernel::LoopKind;
-use downhaul_ir::{Extent, Extents, OpId, Traits, ValueId};
+use downhaul_ir::{Extent, Extents, Op, OpId, Traits, Type, ValueId};
 use foldhash::HashMap;
 
 use super::{Formula, Formulas, Index, Node, ON_TRIP};
-use crate::cost::{guess, latency};
+use crate::cost::{guess, latency, of_element};
 
 #[derive(Clone, Debug, Default)]
 pub struct Nest {
@@ -131,7 +131,22 @@ impl Nest {
     }
 }
 
+/// How many statements write each value.
+pub fn count_writes(nests: &[Nest]) -> HashMap<ValueId, usize> {
+    let mut counts = HashMap::default();
+    for write in nests.iter().flat_map(Nest::writes) {
+        *counts.entry(write.value).or_default() += 1;
+    }
+    counts
+}
+
 impl Formulas<'_> {
+    /// Whether an address lies in this one of a tensor's rows, which have `size` elements.
+    pub fn is_in_row(&self, address: &Index, row: Index, size: Extent) -> bool {
+        let (low, high) = self.range(&(address.clone() - row * size));
+        low.is_at_least(0) && high.is_below(size)
+    }
+
     /// Every node that running the nest evaluates.
     pub fn nodes(&self, nest: &Nest) -> Vec<Node> {
         let atoms = nest.indices().flat_map(Index::terms).map(|(atom, _)| atom);
@@ -156,9 +171,23 @@ impl Formulas<'_> {
     }
 
     pub fn work_of_a_trip(&self, nest: &Nest) -> i64 {
+        self.weigh_a_trip(nest, of_element, |_| 1)
+    }
+
+    /// The same in the time of `f32` additions: a vector holds half as many elements of `f64`.
+    pub fn time_of_a_trip(&self, nest: &Nest) -> i64 {
+        self.weigh_a_trip(nest, latency, |node| if self.ty(node) == Type::F64 { 2 } else { 1 })
+    }
+
+    fn weigh_a_trip(
+        &self,
+        nest: &Nest,
+        cost: fn(Op<'_>) -> i64,
+        width: impl Fn(Node) -> i64,
+    ) -> i64 {
         let costs = self.nodes(nest).into_iter().map(|node| match *self.formula(node) {
-            Formula::Apply(op, _) => crate::cost::of_element(self.module.op(op)),
-            Formula::Load(..) | Formula::Current(..) => 1,
+            Formula::Apply(op, _) => cost(self.module.op(op)) * width(node),
+            Formula::Load(..) | Formula::Current(..) => width(node),
             _ => 0,
         });
         costs.sum::<i64>() + nest.statements.len() as i64

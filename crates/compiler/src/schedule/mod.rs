@@ -82,7 +82,7 @@ impl<'m> Draft<'m> {
             // A comparator is as busy as the sort around it.
             Role::Comparator => nest.loops[0].extent * Routine::WORK_PER_SORTED_KEY,
             _ => {
-                nest.trips() * formulas.work_of_a_trip(nest) * kernel.rows().unwrap_or(Extent::ONE)
+                nest.trips() * formulas.time_of_a_trip(nest) * kernel.rows().unwrap_or(Extent::ONE)
             }
         });
         Self { kernel, work: works.sum(), formulas, nests }

@@ -1,5 +1,7 @@
 //! Reduces in two steps: each of several pieces of an axis, and then their results.
 
+use std::collections::VecDeque;
+
 use downhaul_builder::expr::{Expr, formulas, ids};
 use downhaul_dialects::stablehlo as hlo;
 use downhaul_ir::rewrite::Rewrite;
@@ -11,7 +13,7 @@ use crate::analysis::reductions::{combiners, is_repeatable, reduced_count};
 use crate::analysis::{holder, other_axes};
 use crate::build;
 use crate::cost::reductions::Reduction;
-use crate::cost::{element_bytes, elements, guess};
+use crate::cost::{element_bytes, elements, guess, latency};
 use crate::formula::{is_pointwise, is_view};
 use crate::rules::{Matcher, Survey};
 
@@ -176,10 +178,26 @@ fn along(op: hlo::Reduce<'_>, axis: usize) -> Reduction {
         results: elements(op.result(0).ty()),
         terms: guess(reduced_count(op)),
         element_bytes: element_bytes(input),
+        term_cost: term_cost(op),
         length: guess(input.extents()[axis]),
         outer: results_outside(op, axis),
         columns: guess(input.extents()[last + 1..].iter().product()),
     }
+}
+
+/// That of the nearest ops that compute each term from elements of their own.
+fn term_cost(op: hlo::Reduce<'_>) -> i64 {
+    const MOST_OPS: usize = 64;
+    let (mut pending, mut seen, mut cost) =
+        (VecDeque::from_iter(op.inputs()), HashSet::default(), 0);
+    while let Some(value) = pending.pop_front().filter(|_| seen.len() < MOST_OPS) {
+        let producer = holder(value).op().filter(|&producer| producer.block() == op.block());
+        if let Some(producer) = producer.filter(|&op| is_pointwise(op) && seen.insert(op.id)) {
+            cost += latency(producer);
+            pending.extend(producer.operands());
+        }
+    }
+    cost
 }
 
 /// Whether a value's formula is short, and reads each tensor from its start to its end.

@@ -29,6 +29,28 @@ fn most_tasks(generated: &str) -> u64 {
 }
 
 #[test]
+fn a_short_sum_is_shared_if_its_terms_are_costly() {
+    for (op, is_shared) in [("negate", false), ("exponential", true)] {
+        let mut f = Function::default();
+        f.input("y", "20000xf32", wave)
+            .text(&format!("%x = stablehlo.{op} %y : tensor<20000xf32>"));
+        f.text(&reduce("s", "add", "0.0", ["20000xf32", "f32"], "0")).returns("%s", "f32");
+        assert_eq!(most_tasks(&f.after("generate")) > 1, is_shared, "{}", f.after("tune"));
+        f.agrees(8.0, 1000.0);
+    }
+}
+
+#[test]
+fn a_kernel_of_f64_is_shared_sooner() {
+    let tasks = |ty: &str| {
+        let mut f = without_data(ty);
+        f.text(&format!("%y = stablehlo.exponential %x : tensor<{ty}>")).returns("%y", ty);
+        most_tasks(&f.after("generate"))
+    };
+    assert_eq!([tasks("3000xf32"), tasks("3000xf64")].map(|tasks| tasks > 1), [false, true]);
+}
+
+#[test]
 fn few_long_sums_give_hundreds_of_tasks() {
     for (from, to, axes, fewest) in [
         ("4x4000000xf32", "4xf32", "1", 192),
