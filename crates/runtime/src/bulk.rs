@@ -59,6 +59,9 @@ impl RoutinePlan for Fill {
                 slice::from_raw_parts_mut(job.call.operand::<u8>(0).add(range.start), range.len())
             };
             let pattern = self.pattern.rotate_right(range.start as u32 % 8 * 8).to_le_bytes();
+            if pattern == [pattern[0]; 8] {
+                return part.fill(pattern[0]);
+            }
             let (words, rest) = part.as_chunks_mut();
             words.fill(pattern);
             rest.copy_from_slice(&pattern[..rest.len()]);

@@ -211,6 +211,5 @@ pub fn stays_in_row(
     let counters: Vec<Index> =
         (0..outer).map(|number| Index::atom(formulas.counter(nest, number))).collect();
     let row = formulas.linearize(&counters, &nest.extents()[..outer]);
-    let (low, high) = formulas.range(&(access.address.clone() - row * size));
-    low.is_at_least(0) && high.is_below(size)
+    formulas.is_in_row(&access.address, row, size)
 }

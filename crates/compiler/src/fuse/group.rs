@@ -9,13 +9,10 @@ use foldhash::{HashMap, HashSet};
 
 use super::fit::{Fit, Root};
 use super::product::Product;
-use super::{Fusion, GROUP_KERNELS, is_control_flow, is_routine, updated};
+use super::{Fusion, GROUP_KERNELS, is_control_flow, is_filled, is_routine, updated};
 use crate::analysis::constants::{dense_of, splat_of};
 use crate::analysis::{holder, is_sizing};
-use crate::cost::{bytes, elements, fusion};
-
-/// A larger splat is written out by each run instead of being kept with the program.
-const MOST_STORED_SPLAT_BYTES: i64 = 128;
+use crate::cost::{elements, fusion};
 
 /// One step of the fused program.
 pub enum Unit<'m> {
@@ -80,8 +77,8 @@ impl<'m> Fusion<'m> {
                     op.operands().iter().map(|operand| holder(operand).id).collect();
                 let position = sequence.push(Unit::Control(op));
                 sequence.record(position, &self.stored_inputs(op), op.results().ids, &overwritten);
-            } else if let Some(constant) = stored.and_then(dense_of) {
-                if constant.is_splat() && bytes(constant.ty()) > MOST_STORED_SPLAT_BYTES {
+            } else if let Some(constant) = stored.filter(|&value| dense_of(value).is_some()) {
+                if is_filled(constant) {
                     let position = sequence.push(Unit::Fill(op));
                     sequence.record(position, &[], op.results().ids, &[]);
                 }

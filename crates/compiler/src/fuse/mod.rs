@@ -21,7 +21,9 @@ use self::derive::Deriver;
 use self::outline::Outliner;
 use self::product::Products;
 use self::storage::Storage;
+use crate::analysis::constants::dense_of;
 use crate::analysis::{entry_of, holder, is_control_flow};
+use crate::cost::bytes;
 use crate::{Optimization, Options};
 
 pub const OPTIMIZATIONS: &[Optimization] =
@@ -62,6 +64,12 @@ struct Fusion<'m> {
 fn is_routine(op: Op<'_>) -> bool {
     use downhaul::{Argsort, Call, Fourier, SortBy};
     [Argsort::DEF, SortBy::DEF, Fourier::DEF, Call::DEF].contains(&op.def())
+}
+
+/// Whether it is a splat that each run writes out. A small one is kept with the program.
+fn is_filled(value: Value<'_>) -> bool {
+    const MOST_STORED_BYTES: i64 = 128;
+    dense_of(value).is_some_and(|dense| dense.is_splat() && bytes(dense.ty()) > MOST_STORED_BYTES)
 }
 
 /// The operands whose memory a root takes over if it works in place.

@@ -14,11 +14,11 @@ use downhaul_ir::{Block, Extent, IdMap, Op, OpId, Traits, Value, ValueId};
 use foldhash::fast::FixedState;
 
 use super::product::Products;
-use super::{is_control_flow, is_routine, updated};
+use super::{is_control_flow, is_filled, is_routine, updated};
 use crate::analysis::constants::{dense_of, splat_of};
 use crate::analysis::pointwise::is_quantizing;
 use crate::analysis::{holder, is_sizing};
-use crate::cost::fusion::{STORE_AND_LOAD, is_better_in_place};
+use crate::cost::fusion::{STORE_AND_LOAD, is_better_before_scatter, is_better_in_place};
 use crate::cost::{self, element_bytes, elements};
 use crate::formula::{can_inline, is_pointwise, is_view};
 
@@ -109,7 +109,10 @@ impl<'m> Analysis<'_, 'm> {
                 || is_routine(op)
                 || is_sizing(op)
             {
-                op.operands().iter().chain(op.results()).for_each(|value| self.require(value));
+                let require =
+                    if op.is::<While>() { Self::require_to_overwrite } else { Self::require };
+                op.operands().iter().for_each(|value| require(self, value));
+                op.results().iter().for_each(|value| self.require(value));
                 if is_control_flow(op) {
                     let loops = loops + u32::from(op.is::<While>());
                     op.regions().for_each(|region| self.block(region.entry(), loops));
@@ -126,6 +129,13 @@ impl<'m> Analysis<'_, 'm> {
 
     fn require(&mut self, value: Value<'_>) {
         self.storage.stored[holder(value).id] = true;
+    }
+
+    /// Whatever overwrites a large splat has it filled in anew, which is quicker than a copy.
+    fn require_to_overwrite(&mut self, value: Value<'_>) {
+        if !is_filled(value) {
+            self.require(value);
+        }
     }
 
     fn require_unless_splat(&mut self, value: Value<'_>) {
@@ -158,8 +168,15 @@ impl<'m> Analysis<'_, 'm> {
         if in_place {
             self.storage.in_place[op.id] = true;
             for value in updated(op) {
-                self.require(value);
+                self.require_to_overwrite(value);
                 self.overwritten[value.id] = true;
+            }
+        }
+        if op.get().is_some_and(has_single_elements) {
+            for value in op.operands().iter().skip(op.results().len()) {
+                if is_better_before_scatter(elements(value.ty()), self.costs[value.id]) {
+                    self.require(value);
+                }
             }
         }
         op.captures().into_iter().for_each(|value| self.require_unless_splat(value));
@@ -216,6 +233,12 @@ impl<'m> Analysis<'_, 'm> {
 
 fn innermost(value: Value<'_>) -> Option<&Extent> {
     value.extents().iter().rfind(|&&size| size != 1)
+}
+
+fn has_single_elements(op: Scatter<'_>) -> bool {
+    let (window, sizes) =
+        (&op.scatter_dimension_numbers().update_window_dims, op.updates().at(0).extents());
+    window.iter().all(|&axis| sizes[axis as usize] == 1)
 }
 
 fn pays_in_place(op: DynamicUpdateSlice<'_>) -> bool {

@@ -7,7 +7,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::merge::merge;
 use crate::cost::{element_bytes, exact_bytes};
-use crate::formula::{Formulas, Index, Nest, ROW};
+use crate::formula::{Formulas, Index, Nest, ROW, count_writes};
 use crate::fuse::derive::Deriver;
 use crate::fuse::fit::Root;
 use crate::fuse::group::Group;
@@ -139,22 +139,18 @@ fn last_reads_of_rows(
     formulas: &mut Formulas<'_>,
 ) -> HashSet<[ValueId; 2]> {
     let row = formulas.variable(ROW, rows);
-    let (mut reads, mut writes) =
-        (HashMap::<ValueId, Vec<(usize, Index)>>::default(), HashMap::<ValueId, usize>::default());
+    let (writes, mut reads) = (count_writes(nests), HashMap::<_, Vec<_>>::default());
     for (number, nest) in nests.iter().enumerate() {
-        formulas
-            .loads(nest)
-            .into_iter()
-            .for_each(|load| reads.entry(load.value).or_default().push((number, load.address)));
-        nest.writes().for_each(|write| *writes.entry(write.value).or_default() += 1);
+        for load in formulas.loads(nest) {
+            reads.entry(load.value).or_default().push((number, load.address));
+        }
     }
     let mut pairs = HashSet::default();
     for (argument, reads) in reads {
         let (last, address) = &reads[reads.len() - 1];
         let size = formulas.module.value(argument).ty().count().div_floor(rows);
         let is_harmless = |(number, other): &(usize, Index)| {
-            let (low, high) = formulas.range(&(other.clone() - row.clone() * size));
-            (number < last || other == address) && low.is_at_least(0) && high.is_below(size)
+            (number < last || other == address) && formulas.is_in_row(other, row.clone(), size)
         };
         // The last vector of a loop around a fold may run over its elements twice.
         let nest = &nests[*last];

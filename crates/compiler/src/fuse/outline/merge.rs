@@ -4,7 +4,7 @@ use downhaul_ir::ValueId;
 use foldhash::{HashMap, HashSet};
 
 use crate::cost::guess;
-use crate::formula::{Formulas, Nest};
+use crate::formula::{Formulas, Nest, count_writes};
 
 /// A processor prefetches about this many streams, and has a register for the address of fewer.
 const MOST_STREAMS: usize = 20;
@@ -14,11 +14,7 @@ const LONG_NEST: i64 = 128;
 /// Moves each nest up into an earlier one with the same loops, if it needs from that one only the
 /// element just computed. If the kernel `may_wait` for one nest before the next, none gets too wide.
 pub fn merge(nests: Vec<Nest>, may_wait: bool, formulas: &Formulas<'_>) -> Vec<Nest> {
-    let mut writes: HashMap<ValueId, usize> = HashMap::default();
-    nests
-        .iter()
-        .flat_map(Nest::writes)
-        .for_each(|write| *writes.entry(write.value).or_default() += 1);
+    let writes = count_writes(&nests);
     let mut merged: Vec<Nest> = Vec::new();
     // The last nest that writes each value.
     let mut writers: HashMap<ValueId, usize> = HashMap::default();

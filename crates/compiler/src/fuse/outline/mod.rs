@@ -15,7 +15,7 @@ use downhaul_dialects::routine::{self, Epilogue};
 use downhaul_dialects::stablehlo::{Bare, ListOf, Pairs, Reshape, While};
 use downhaul_ir::attr::{AttrKind, Size};
 use downhaul_ir::{
-    Block, BlockId, Builder, Mapping, Module, Op, OpId, OpState, Types, Value, Values,
+    Block, BlockId, Builder, Mapping, Module, Op, OpId, OpState, Types, Value, ValueId, Values,
 };
 
 use self::body::Body;
@@ -23,6 +23,7 @@ use self::kernel::{Call, Kernels};
 use self::packing::Packings;
 use super::Fusion;
 use super::group::{Group, Unit};
+use super::is_filled;
 use super::product::{Product, SliceStart};
 use crate::analysis::constants::splat_of;
 use crate::analysis::holder;
@@ -86,7 +87,11 @@ impl<'m> Outliner<'m> {
                 None => {}
                 Some(Unit::Control(op)) => self.control(b, *op, in_loop),
                 Some(Unit::Routine(op)) => self.routine(b, *op),
-                Some(Unit::Fill(op)) => self.fill(b, *op),
+                Some(Unit::Fill(op)) => {
+                    b.location = op.location();
+                    let filled = self.fill(b, op.result(0));
+                    self.mapping.insert(op.result(0).id, filled);
+                }
                 Some(Unit::Kernel(group)) => self.kernel(b, group, outputs(group)),
                 Some(Unit::Product(product)) => self.product(b, product, None),
                 Some(Unit::Epilogue(product, group)) => {
@@ -105,7 +110,8 @@ impl<'m> Outliner<'m> {
     fn control(&mut self, b: &mut Builder<'_>, op: Op<'m>, in_loop: bool) {
         b.location = op.location();
         self.packings.blocks.insert(op.id, b.block);
-        let mut state = OpState::like(op, &self.in_memory(b, op.operands()));
+        let mut state =
+            OpState::like(op, &self.in_own_memory(b, op.operands(), |_| op.is::<While>()));
         for block in op.regions().map(|region| region.entry()) {
             state.regions.push(b.build_region(&block.arguments().types(), |b, _| {
                 self.block(b, block, in_loop || op.is::<While>());
@@ -220,13 +226,28 @@ impl<'m> Outliner<'m> {
         self.mapping.insert_all(op.results().ids, &b.results(launch));
     }
 
-    fn fill(&mut self, b: &mut Builder<'_>, constant: Op<'m>) {
-        b.location = constant.location();
-        let result = constant.result(0);
-        let element = splat_of(result).expect("only splats are filled in").data();
+    fn fill(&mut self, b: &mut Builder<'_>, splat: Value<'m>) -> ValueId {
+        let element = splat_of(splat).expect("only splats are filled in").data();
         let pattern = i64::from_le_bytes(std::array::from_fn(|at| element[at % element.len()]));
-        let routine = routine::Fill::state("", exact_bytes(result.ty()), pattern);
-        self.launch(b, Some(Library::new(routine, Values::new(), Some(result))), Call::default());
+        let routine = routine::Fill::state("", exact_bytes(splat.ty()), pattern);
+        let routine = self.routines.add(routine, b.location);
+        b.create_value(Launch::of_routine(&routine, &[], &[splat.ty()]))
+    }
+
+    /// As [`Self::in_memory`], but a splat at a position that `is_overwritten` gets memory of its own.
+    fn in_own_memory(
+        &mut self,
+        b: &mut Builder<'_>,
+        values: impl IntoIterator<Item = Value<'m>>,
+        is_overwritten: impl Fn(i64) -> bool,
+    ) -> Values {
+        let held = values.into_iter().zip(0..).map(|(value, position)| {
+            match is_filled(value) && is_overwritten(position) {
+                true => self.fill(b, value),
+                false => self.in_memory(b, [value])[0],
+            }
+        });
+        held.collect()
     }
 
     fn launch(&mut self, b: &mut Builder<'_>, library: Option<Library<'m>>, call: Call<'m>) {
@@ -236,7 +257,8 @@ impl<'m> Outliner<'m> {
             }
             None => Default::default(),
         };
-        let arguments = self.in_memory(b, call.arguments);
+        let is_updated = |position| call.updates.iter().any(|pair| pair[1] == position);
+        let arguments = self.in_own_memory(b, call.arguments, is_updated);
         let results = result.into_iter().chain(call.outputs);
         let (originals, types): (Values, Types) =
             results.map(|result| (result.id, result.ty())).unzip();
