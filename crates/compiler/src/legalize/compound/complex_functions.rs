@@ -82,9 +82,9 @@ fn divide<'t>(z: Expr<'t>, w: Expr<'t>) -> Expr<'t> {
     let ratio = bottom.im() / bottom.re();
     let scaled = (top.re() + top.im() * ratio).complex(top.im() - top.re() * ratio);
     let is_finite = !(has_infinity(z) | z.is_nan());
-    over(scaled, bottom.re() + bottom.im() * ratio)
+    let (is_zero, divisor) = (w.eq(0.0), bottom.re() + bottom.im() * ratio);
+    over(scaled.except(is_zero, z), divisor.except(is_zero, w.re()))
         .except(has_infinity(w) & !w.is_nan() & is_finite, 0.0)
-        .except(w.eq(0.0), over(z, w.re()))
 }
 
 fn power<'t>(base: Expr<'t>, exponent: Expr<'t>) -> Expr<'t> {
