@@ -115,7 +115,7 @@ impl Stage {
             Self::Tune => tune::optimizations(),
             Self::Fuse => fuse::OPTIMIZATIONS.to_vec(),
             Self::Schedule => schedule::OPTIMIZATIONS.to_vec(),
-            Self::Generate => vec![generate::INLINE_KERNELS],
+            Self::Generate => vec![generate::INLINE_KERNELS, generate::SCALARS_IN_REGISTERS],
             _ => Vec::new(),
         }
     }

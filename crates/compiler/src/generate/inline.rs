@@ -8,7 +8,9 @@ use downhaul_ir::rewrite::{self, Rewrite};
 use downhaul_ir::{BlockId, Builder, Extent, Mapping, Module, Op, OpId, Type};
 use foldhash::{HashMap, HashSet};
 
-use crate::Optimization;
+use super::ARENA_SLOT;
+use super::registers::{SCALARS_IN_REGISTERS, keep_in_registers};
+use crate::{Optimization, Options};
 
 pub const INLINE_KERNELS: Optimization = Optimization {
     name: "inline-kernels",
@@ -21,10 +23,9 @@ const MOST_KERNEL_OPS: usize = 400;
 const MOST_ENTRY_OPS: usize = 2500;
 /// The temporaries of all inlined kernels are on the stack at once.
 const MOST_STACK_ELEMENTS: i64 = 256;
-const ARENA_SLOT: i64 = 0;
 
 /// Whether any kernel was inlined.
-pub fn inline_kernels(module: &mut Module, entry: OpId) -> bool {
+pub fn inline_kernels(module: &mut Module, entry: OpId, options: &Options) -> bool {
     let (mut inlined, mut called, mut blocks) =
         (HashMap::default(), HashSet::default(), Vec::<BlockId>::new());
     let (mut size, mut has_sections) = (0, false);
@@ -61,6 +62,9 @@ pub fn inline_kernels(module: &mut Module, entry: OpId) -> bool {
                 None => b.append(block, op),
             }
         }
+    }
+    if options.allows(&SCALARS_IN_REGISTERS) {
+        keep_in_registers(module, entry);
     }
     // Any store might change the table, for all that LLVM knows, so it is read only once.
     rewrite::apply(module, entry, &mut |op| {

@@ -10,6 +10,7 @@ mod kernel;
 mod lanes;
 mod loops;
 mod memory;
+mod registers;
 mod scalar;
 mod sizes;
 mod transposing;
@@ -21,9 +22,13 @@ use downhaul_dialects::kernel::Kernel;
 use downhaul_ir::{Attr, Builder, Mapping, Module, Op, OpId};
 
 pub use self::inline::INLINE_KERNELS;
+pub use self::registers::SCALARS_IN_REGISTERS;
 use crate::analysis::entry_of;
 use crate::manifest::table_of;
 use crate::{Manifest, Options};
+
+/// Where the table of pointers has the arena.
+const ARENA_SLOT: i64 = 0;
 
 pub fn generate(module: &Module, options: &Options) -> Module {
     let mut generated = module.successor();
@@ -37,7 +42,7 @@ pub fn generate(module: &Module, options: &Options) -> Module {
     }
     let entry = b.import(*entry_of(module), &mut Mapping::default());
     // Otherwise the entry only makes calls, and may make thousands.
-    if !(options.allows(&INLINE_KERNELS) && inline::inline_kernels(&mut b, entry)) {
+    if !(options.allows(&INLINE_KERNELS) && inline::inline_kernels(&mut b, entry, options)) {
         leave_unoptimised(&mut b, entry);
     }
     Manifest::carry_over(module, &mut generated);

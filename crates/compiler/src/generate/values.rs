@@ -157,14 +157,13 @@ impl<'a, 'b, 'm> Emitter<'a, 'b, 'm> {
             }
             Formula::Position { element, min, max } => {
                 let (value, ty) = (self.value(element, lanes), self.formulas.ty(element));
-                if (ty, lanes) == (Type::I32, 1)
-                    && min == i64::from(i32::MIN)
-                    && max == i64::from(i32::MAX)
-                {
-                    return arith::IndexCast::build(self.b, value, Type::INDEX);
-                }
-                let bounds = [min, max].map(|bound| self.number(bound, lanes));
-                scalar::position(self.b, value, ty, bounds)
+                // A bound that the type meets by itself costs nothing.
+                let [least, most] = scalar::integer_range(ty);
+                let min = min.known().is_none_or(|min| i128::from(min) > least).then_some(min);
+                let max = max.known().is_none_or(|max| i128::from(max) < most).then_some(max);
+                let bounds = [min, max].map(|bound| Some(self.number(bound?, lanes)));
+                let index = if lanes == 1 { Type::INDEX } else { self.lane_index };
+                scalar::position(self.b, value, ty, bounds, index)
             }
             Formula::Sum(index) => self.sum(&index, lanes),
             Formula::Iota(index, ty) => {

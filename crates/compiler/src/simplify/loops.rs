@@ -4,8 +4,9 @@ use downhaul_dialects::downhaul::open_extents;
 use downhaul_dialects::stablehlo::{self as hlo, While};
 use downhaul_ir::rewrite::Rewrite;
 use downhaul_ir::{Block, Builder, Mapping, Op, OpId, Uses, Value, ValueId, Values};
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
+use crate::analysis::constants::int_of;
 use crate::analysis::is_sizing;
 use crate::analysis::loops::trip_count;
 use crate::rules::unrolled;
@@ -25,12 +26,31 @@ pub fn hoist_invariants(op: Op<'_>) -> Option<Rewrite> {
     let changes = |carry| {
         ![body.arguments().at(carry), op.operand().at(carry)].contains(&body.yielded().at(carry))
     };
-    let kept: Vec<bool> = (0..op.operand().len()).map(changes).collect();
+    let fates = Vec::from_iter((0..op.operand().len()).map(|carry| Fate::kept_if(changes(carry))));
     let has_invariant = |block: Block<'_>| {
         block.body().any(|op| is_invariant(op, |value| value.block() != Some(block)))
     };
-    (kept.contains(&false) || has_invariant(body) || has_invariant(op.cond().entry()))
-        .then(|| rebuild(op, kept))?
+    (drops_any(&fates) || has_invariant(body) || has_invariant(op.cond().entry()))
+        .then(|| rebuild(op, fates))?
+}
+
+/// Counters that start alike and take the same step are one, as the two of JAX's `fori_loop` are.
+pub fn merge_counters(op: Op<'_>) -> Option<Rewrite> {
+    let op = op.get::<While>()?;
+    let body = op.body().entry();
+    let counter = |carry: usize| {
+        let next = body.yielded().at(carry).producer::<hlo::Add>()?;
+        let (start, step) = (int_of(op.operand().at(carry))?, int_of(next.rhs())?);
+        (next.lhs() == body.arguments().at(carry)).then_some((next.result().ty(), start, step))
+    };
+    let mut firsts = HashMap::default();
+    let fates = Vec::from_iter((0..op.operand().len()).map(|carry| {
+        match counter(carry).map(|counter| *firsts.entry(counter).or_insert(carry)) {
+            Some(first) if first != carry => Fate::Follows(first),
+            _ => Fate::Kept,
+        }
+    }));
+    drops_any(&fates).then(|| rebuild(op, fates))?
 }
 
 /// Stops carrying what neither a used result, the condition nor an effect depends on.
@@ -50,8 +70,9 @@ pub fn drop_dead_carries(op: Op<'_>, uses: &Uses) -> Option<Rewrite> {
             None => pending.push(body.yielded().at(value.position())),
         }
     }
-    let kept: Vec<bool> = body.arguments().ids.iter().map(|carry| live.contains(carry)).collect();
-    kept.contains(&false).then(|| rebuild(op, kept))?
+    let fates = body.arguments().ids.iter().map(|carry| Fate::kept_if(live.contains(carry)));
+    let fates = Vec::from_iter(fates);
+    drops_any(&fates).then(|| rebuild(op, fates))?
 }
 
 fn needs(op: Op<'_>) -> impl Iterator<Item = Value<'_>> {
@@ -77,20 +98,47 @@ fn is_invariant(op: Op<'_>, is_outside: impl Fn(Value<'_>) -> bool) -> bool {
         }
 }
 
-/// The same loop with only the `kept` carries; the others keep their initial values.
-fn rebuild(op: While<'_>, kept: Vec<bool>) -> Option<Rewrite> {
+/// What becomes of a carry.
+#[derive(Clone, Copy, PartialEq)]
+enum Fate {
+    Kept,
+    /// It keeps its initial value.
+    Fixed,
+    /// It has the value of an earlier one.
+    Follows(usize),
+}
+
+impl Fate {
+    fn kept_if(is_needed: bool) -> Self {
+        if is_needed { Self::Kept } else { Self::Fixed }
+    }
+}
+
+fn drops_any(fates: &[Fate]) -> bool {
+    fates.iter().any(|&fate| fate != Fate::Kept)
+}
+
+/// The same loop with only the carries that are kept.
+fn rebuild(op: While<'_>, fates: Vec<Fate>) -> Option<Rewrite> {
     let (inits, blocks) = (op.operand().to_ids(), [op.cond().entry().id, op.body().entry().id]);
     Rewrite::with_all(move |b| {
         let only_kept = |all: &[ValueId]| -> Values {
-            all.iter().zip(&kept).filter(|pair| *pair.1).map(|pair| *pair.0).collect()
-        };
-        let with_others = |some: &[ValueId]| -> Values {
-            let mut some = some.iter();
-            inits
-                .iter()
-                .zip(&kept)
-                .map(|(init, &kept)| *kept.then(|| some.next()).flatten().unwrap_or(init))
+            all.iter()
+                .zip(&fates)
+                .filter(|pair| *pair.1 == Fate::Kept)
+                .map(|pair| *pair.0)
                 .collect()
+        };
+        let with_others = |kept: &[ValueId]| {
+            let (mut kept, mut all) = (kept.iter(), Values::new());
+            for (&init, &fate) in inits.iter().zip(&fates) {
+                all.push(match fate {
+                    Fate::Kept => *kept.next().expect("there is a value for each"),
+                    Fate::Fixed => init,
+                    Fate::Follows(earlier) => all[earlier],
+                });
+            }
+            all
         };
         let (carried, outside) = (only_kept(&inits), b.block);
         let [cond, body] = blocks.map(|old| {

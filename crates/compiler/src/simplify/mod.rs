@@ -44,6 +44,8 @@ const RULES: &[Rule] = &[
         Local(loops::single_trip)),
     Rule::new("hoist-invariants", "Compute before a loop what is the same on every trip",
         Local(loops::hoist_invariants)),
+    Rule::new("merge-counters", "Carry only one of a loop's equal counters",
+        Local(loops::merge_counters)),
     Rule::new("narrow-to-slices", "Compute only the part of a value that slices take",
         Surveying(demand::narrowed)),
     Rule::new("choose-updates", "Choose what an update writes, instead of between whole values",

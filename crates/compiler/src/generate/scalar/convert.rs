@@ -124,30 +124,38 @@ pub(super) fn bitcast(b: &mut Builder<'_>, value: ValueId, from: Type, to: Type)
     from_storage(b, reread, to)
 }
 
-/// An integer of type `element`, clamped to two indices, as an index of their type.
+/// The least and the greatest integer of a type.
+pub fn integer_range(element: Type) -> [i128; 2] {
+    let end = 1 << (width(element) - u32::from(is_signed(element)));
+    [if is_signed(element) { -end } else { 0 }, end - 1]
+}
+
+/// An integer of type `element` as one of type `index`, clamped to those bounds that are given.
 pub fn position(
     b: &mut Builder<'_>,
     value: ValueId,
     element: Type,
-    bounds: [ValueId; 2],
+    bounds: [Option<ValueId>; 2],
+    index: Type,
 ) -> ValueId {
-    let ty = b.ty(bounds[0]);
-    let wide = Type::int(width(element).max(width(ty.element())));
-    let [min, max] = bounds.map(|bound| match ty == Type::INDEX {
-        true => arith::IndexCast::build(b, bound, wide),
-        false => resize(b, bound, wide, true),
+    let wide = Type::int(width(element).max(width(index)));
+    let [min, max] = bounds.map(|bound| match index == Type::INDEX {
+        true => Some(arith::IndexCast::build(b, bound?, wide)),
+        false => Some(resize(b, bound?, wide, true)),
     });
-    let value = resize(b, value, wide, is_signed(element));
-    let value = if is_signed(element) {
-        let raised = arith::MaxSI::build(b, value, min);
-        arith::MinSI::build(b, raised, max)
-    } else {
-        arith::MinUI::build(b, value, max)
-    };
-    if ty == Type::INDEX {
-        arith::IndexCast::build(b, value, ty)
-    } else {
-        resize(b, value, ty.element(), true)
+    let mut value = resize(b, value, wide, is_signed(element));
+    if let Some(min) = min.filter(|_| is_signed(element)) {
+        value = arith::MaxSI::build(b, value, min);
+    }
+    if let Some(max) = max {
+        value = match is_signed(element) {
+            true => arith::MinSI::build(b, value, max),
+            false => arith::MinUI::build(b, value, max),
+        };
+    }
+    match index == Type::INDEX {
+        true => arith::IndexCast::build(b, value, index),
+        false => resize(b, value, index, true),
     }
 }
 

@@ -120,17 +120,18 @@ fn divide(
         return direct(b, def, &[x, y]);
     }
     let by_zero = test(b, y, CmpIPredicate::Eq, 0);
-    let mut would_trap = by_zero;
-    if is_signed(element) {
-        let is_least = test(b, x, CmpIPredicate::Eq, -1 << (element.bits().unwrap_or(64) - 1));
-        let by_minus_one = test(b, y, CmpIPredicate::Eq, -1);
-        let overflows = arith::AndI::build(b, is_least, by_minus_one);
-        would_trap = arith::OrI::build(b, by_zero, overflows);
-    }
+    // The least integer over -1 would trap too. Testing only the divisor lets a loop hoist the tests.
+    let by_minus_one = is_signed(element).then(|| test(b, y, CmpIPredicate::Eq, -1));
+    let would_trap = by_minus_one.map_or(by_zero, |other| arith::OrI::build(b, by_zero, other));
     let one = int(b, 1, y);
     let safe = arith::Select::build(b, would_trap, one, y);
-    let (result, fallback) =
-        (direct(b, def, &[x, safe]), if wants_remainder { x } else { int(b, -1, x) });
+    let mut result = direct(b, def, &[x, safe]);
+    if let Some(by_minus_one) = by_minus_one.filter(|_| !wants_remainder) {
+        let zero = int(b, 0, x);
+        let negated = arith::SubI::build(b, zero, x);
+        result = arith::Select::build(b, by_minus_one, negated, result);
+    }
+    let fallback = if wants_remainder { x } else { int(b, -1, x) };
     arith::Select::build(b, by_zero, fallback, result)
 }
 

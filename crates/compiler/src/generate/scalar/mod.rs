@@ -14,7 +14,7 @@ use downhaul_dialects::downhaul::Greater;
 use downhaul_dialects::stablehlo as hlo;
 use downhaul_ir::{Attr, Builder, Op, OpDef, OpState, Type, ValueId};
 
-pub use self::convert::{convert, from_storage, position, storage_type, to_storage};
+pub use self::convert::{convert, from_storage, integer_range, position, storage_type, to_storage};
 use self::convert::{register_type, round};
 
 pub struct Operand {

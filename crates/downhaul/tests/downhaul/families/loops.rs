@@ -1,4 +1,4 @@
-//! What keeps loops quick: updates in place, totals instead of terms, and inlined kernels.
+//! What keeps loops quick: updates in place, totals instead of terms, inlined kernels and registers.
 
 use super::{Function, small};
 
@@ -120,4 +120,86 @@ fn a_kernel_of_rows_overwrites_a_carry_only_after_its_last_read() {
         f.returns("%last", "16x300xf32").agrees(0.0, 0.0);
         assert_eq!(f.arena_bytes() < 16 * 300 * 4, is_in_place, "{}", f.after("fuse"));
     }
+}
+
+#[test]
+fn scalars_pass_through_branches_and_inner_loops_in_registers() {
+    let body = r#"%odd = stablehlo.and %i, %one : tensor<i32>
+        %picked, %reach = "stablehlo.case"(%odd) ({
+          stablehlo.return %carry, %one : tensor<f32>, tensor<i32>
+        }, {
+          %bits = stablehlo.bitcast_convert %carry : (tensor<f32>) -> tensor<i32>
+          %few = stablehlo.remainder %bits, %n : tensor<i32>
+          %less = stablehlo.subtract %x, %carry : tensor<f32>
+          stablehlo.return %less, %few : tensor<f32>, tensor<i32>
+        }) : (tensor<i32>) -> (tensor<f32>, tensor<i32>)
+        %end, %next, %other = stablehlo.while(%k = %zero, %a = %picked, %b = %x)
+          : tensor<i32>, tensor<f32>, tensor<f32>
+        cond {
+          %more = stablehlo.compare LT, %k, %reach : (tensor<i32>, tensor<i32>) -> tensor<i1>
+          stablehlo.return %more : tensor<i1>
+        } do {
+          %l = stablehlo.add %k, %one : tensor<i32>
+          %sum = stablehlo.add %a, %b : tensor<f32>
+          stablehlo.return %l, %sum, %a : tensor<i32>, tensor<f32>, tensor<f32>
+        }"#;
+    for trips in [2, 3, 25] {
+        let mut f = Function::default();
+        repeat(f.input("x", "f32", |_| 0.3).input("n", "i32", |_| 5.0), trips, "f32", "%x", body);
+        f.returns("%last", "f32").returns("%count", "i32").agrees(0.0, 0.0);
+        let code = f.after("generate");
+        let (_, rest) = code.split_once("scf.while").expect("the loop is still there");
+        let (inside, _) = rest.rsplit_once("scf.yield").expect("it has an end");
+        assert!(!inside.contains("memref."), "{code}");
+    }
+}
+
+#[test]
+fn only_counters_with_one_start_and_one_step_are_merged() {
+    let mut f = Function::default();
+    f.input("n", "i32", |_| 9.0).text(
+        "%zero = stablehlo.constant dense<0> : tensor<i32>
+        %one = stablehlo.constant dense<1> : tensor<i32>
+        %two = stablehlo.constant dense<2> : tensor<i32>
+        %r:4 = stablehlo.while(%a = %zero, %b = %one, %c = %zero, %d = %zero)
+          : tensor<i32>, tensor<i32>, tensor<i32>, tensor<i32>
+        cond {
+          %goes = stablehlo.compare LT, %d, %n : (tensor<i32>, tensor<i32>) -> tensor<i1>
+          stablehlo.return %goes : tensor<i1>
+        } do {
+          %e = stablehlo.add %a, %one : tensor<i32>
+          %f = stablehlo.add %b, %one : tensor<i32>
+          %g = stablehlo.add %c, %two : tensor<i32>
+          %h = stablehlo.add %d, %one : tensor<i32>
+          stablehlo.return %e, %f, %g, %h : tensor<i32>, tensor<i32>, tensor<i32>, tensor<i32>
+        }",
+    );
+    (0..4).for_each(|number| _ = f.returns(&format!("%r#{number}"), "i32"));
+    f.holds_after("simplify", ":3 = stablehlo.while").agrees(0.0, 0.0);
+}
+
+#[test]
+fn a_sparse_product_computes_its_terms_first_and_clears_its_sums_on_each_trip() {
+    let body = r#"%seen = "stablehlo.gather"(%carry, %columns) {slice_sizes = array<i64: 1>, dimension_numbers =
+          #stablehlo.gather<collapsed_slice_dims = [0], start_index_map = [0], index_vector_dim = 1>}
+          : (tensor<90xf32>, tensor<300xi32>) -> tensor<300xf32>
+        %products = stablehlo.multiply %seen, %entries : tensor<300xf32>
+        %terms = stablehlo.remainder %products, %entries : tensor<300xf32>
+        %halves = stablehlo.constant dense<0.5> : tensor<90xf32>
+        %next = "stablehlo.scatter"(%halves, %rows, %terms) ({
+          ^bb0(%old: tensor<f32>, %new: tensor<f32>):
+            %sum = stablehlo.add %old, %new : tensor<f32>
+            stablehlo.return %sum : tensor<f32>
+          }) {scatter_dimension_numbers = #stablehlo.scatter<inserted_window_dims = [0],
+          scatter_dims_to_operand_dims = [0], index_vector_dim = 1>}
+          : (tensor<90xf32>, tensor<300xi32>, tensor<300xf32>) -> tensor<90xf32>"#;
+    let mut f = Function::default();
+    f.input("x", "90xf32", |at| small(at) / 8.0)
+        .input("entries", "300xf32", |at| 1.0 + (at % 3) as f64);
+    f.input("rows", "300xi32", |at| (at / 3) as f64 - 4.0);
+    repeat(f.input("columns", "300xi32", |at| (at * 7 % 90) as f64), 5, "90xf32", "%x", body);
+    f.returns("%last", "90xf32").agrees(0.0, 0.0);
+    let fused = f.after("fuse");
+    let (_, trip) = fused.rsplit_once("} do {").expect("the loop is still there");
+    assert!(trip.contains("@fill0") && trip.contains("-> tensor<300xf32>"), "{fused}");
 }
