@@ -63,7 +63,7 @@ pub use downhaul_tensor::{
     AllocError, Bytes, Element, ElementType, FloatFormat, Tensor, TensorError, TensorType,
 };
 pub use error::{Diagnostic, Error, Result, Severity};
-pub use options::{Engine, Options};
+pub use options::{CodeGenerator, Engine, Options};
 #[cfg(feature = "compiler")]
 pub use read::{Module, graph};
 pub use run::{Executable, Parameter, Signature};

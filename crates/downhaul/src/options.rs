@@ -17,8 +17,19 @@ pub enum Engine {
     /// Vectorised, multi-threaded machine code.
     #[default]
     Native,
-    /// A slow, plain interpreter that follows the specification step by step and needs no LLVM.
+    /// A slow, plain interpreter that follows the specification step by step.
     Reference,
+}
+
+/// What turns a program into machine code, for the native engine.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[non_exhaustive]
+pub enum CodeGenerator {
+    /// The one inside downhaul, for x86-64 with AVX2 or AVX-512.
+    Builtin,
+    /// LLVM 19 or newer, which must be installed.
+    Llvm,
 }
 
 /// How to compile or load a program. The defaults suit a program with its weights inside.
@@ -28,6 +39,7 @@ pub enum Engine {
 pub struct Options {
     pub(crate) entry: Option<String>,
     pub(crate) engine: Engine,
+    pub(crate) code_generator: Option<CodeGenerator>,
     pub(crate) cpu: Option<Cpu>,
     pub(crate) threads: Option<NonZeroUsize>,
     pub(crate) input_types: Option<Vec<TensorType>>,
@@ -57,6 +69,12 @@ impl Options {
     /// The default is [`Engine::Native`].
     pub fn engine(self, engine: Engine) -> Self {
         Self { engine, ..self }
+    }
+
+    /// The default is what the variable `DOWNHAUL_CODEGEN` names, `builtin` or `llvm`. Without it,
+    /// that is [`CodeGenerator::Builtin`] for the processors that it knows, and LLVM for the rest.
+    pub fn code_generator(self, generator: CodeGenerator) -> Self {
+        Self { code_generator: Some(generator), ..self }
     }
 
     /// The kind of processor to compile for. The default is this one.

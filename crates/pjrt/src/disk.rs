@@ -95,7 +95,8 @@ pub fn origin() -> io::Result<u64> {
     let processors = fs::read_to_string("/proc/cpuinfo")?;
     let features =
         processors.lines().find(|line| line.starts_with("flags") || line.starts_with("Features"));
-    let choices = ["DOWNHAUL_ISA", "DOWNHAUL_DISABLE", "DOWNHAUL_PIPELINES"].map(env::var_os);
+    let choices = ["DOWNHAUL_ISA", "DOWNHAUL_CODEGEN", "DOWNHAUL_DISABLE", "DOWNHAUL_PIPELINES"]
+        .map(env::var_os);
     let mut hasher = DefaultHasher::new();
     (notes_of_this_build(), features, choices).hash(&mut hasher);
     Ok(hasher.finish())

@@ -12,9 +12,9 @@ pub enum Isa {
     Portable,
     /// AArch64 Advanced SIMD.
     Neon,
-    /// AVX2 with FMA and F16C.
+    /// AVX2 and the rest of x86-64-v3, such as FMA, F16C and BMI2.
     Avx2,
-    /// AVX-512 F, BW, DQ and VL.
+    /// Also AVX-512 F, BW, CD, DQ and VL.
     Avx512,
 }
 
@@ -41,10 +41,15 @@ impl Isa {
                 is_x86_feature_detected!("avx2")
                     && is_x86_feature_detected!("fma")
                     && is_x86_feature_detected!("f16c")
+                    && is_x86_feature_detected!("bmi2")
+                    && is_x86_feature_detected!("lzcnt")
+                    && is_x86_feature_detected!("popcnt")
             }
             #[cfg(target_arch = "x86_64")]
             Isa::Avx512 => {
-                is_x86_feature_detected!("avx512f")
+                Isa::Avx2.is_supported()
+                    && is_x86_feature_detected!("avx512f")
+                    && is_x86_feature_detected!("avx512cd")
                     && is_x86_feature_detected!("avx512bw")
                     && is_x86_feature_detected!("avx512dq")
                     && is_x86_feature_detected!("avx512vl")

@@ -51,6 +51,8 @@ pub struct Division {
 pub struct Row {
     pub steps: Vec<usize>,
     pub name: String,
+    /// The function that it calls, unless the library does all its work.
+    pub kernel: Option<String>,
     /// The cores that a tile passes through, in order.
     pub cores: Vec<&'static str>,
     /// The control flow around it, outermost first.

@@ -83,6 +83,7 @@ impl<'m> Steps<'m> {
             Row {
                 steps,
                 name: first.name(),
+                kernel: first.dispatch.kernel().map(String::from),
                 cores: first.cores().into_iter().map(Core::keyword).collect(),
                 within: first.within(),
                 bytes: traffic::bytes(first),

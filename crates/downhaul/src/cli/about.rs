@@ -5,7 +5,7 @@ use clap_complete::Shell;
 use downhaul_llvm::Llvm;
 
 use super::{Cli, terminal};
-use crate::{Cpu, Result, VERSION};
+use crate::{CodeGenerator, Cpu, Options, Result, VERSION};
 
 /// Print a script that completes commands and options in a shell
 ///
@@ -25,13 +25,21 @@ impl Completions {
 }
 
 pub fn version() -> Result<()> {
-    let llvm = match Llvm::load() {
-        Ok(llvm) => format!("{} ({})", llvm.version(), llvm.path().display()),
-        Err(problem) => format!("not found\n  {}", problem.to_string().replace('\n', "\n  ")),
-    };
     let cpu = Cpu::host()?;
     let (isa, features) = (cpu.target().isa, cpu.features());
+    let generator = match Options::new().generator_for(&cpu.target())? {
+        CodeGenerator::Builtin => "builtin",
+        CodeGenerator::Llvm => "llvm",
+    };
+    let llvm = match Llvm::load() {
+        Ok(llvm) => format!("{} ({})", llvm.version(), llvm.path().display()),
+        Err(_) if generator == "builtin" => {
+            "not found; only `--emit llvm-ir|asm` and programs without tensors need it".into()
+        }
+        Err(problem) => format!("not found\n  {}", problem.to_string().replace('\n', "\n  ")),
+    };
     terminal::print(&format!(
-        "downhaul {VERSION}\ninstruction set: {isa} ({cpu}: {features})\nLLVM: {llvm}\n"
+        "downhaul {VERSION}\ninstruction set: {isa} ({cpu}: {features})\n\
+         code generator: {generator}\nLLVM: {llvm}\n"
     ))
 }

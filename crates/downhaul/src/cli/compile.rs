@@ -7,8 +7,9 @@ use clap::ValueEnum;
 
 use super::switches::Switches;
 use super::{job, progress, terminal};
-use crate::compile::codegen::{Lowered, llvm, llvm_error, with_lowered};
-use crate::{Cpu, Error, Options, Result, cpu};
+use crate::compile::codegen::{Lowered, with_lowered};
+use crate::compile::generator::{llvm, llvm_error};
+use crate::{CodeGenerator, Cpu, Error, Options, Result, cpu};
 
 /// Compile a program to a file that runs without the compiler, or write out its code
 ///
@@ -51,9 +52,9 @@ enum Emit {
     Program,
     /// One ELF object, in which matrix products and sorts are calls into the runtime
     Object,
-    /// The same code as LLVM IR
+    /// The same functions as LLVM IR
     LlvmIr,
-    /// The same code as assembly
+    /// The assembly that LLVM makes of them; `explain` shows the built-in generator's
     Asm,
 }
 
@@ -92,7 +93,10 @@ impl Compile {
             let code = match self.emit {
                 Emit::LlvmIr => llvm()?.llvm_ir(&module, &target).map(String::into_bytes),
                 Emit::Asm => llvm()?.assembly(&module, &target).map(String::into_bytes),
-                Emit::Object | Emit::Program => llvm()?.object(&module, &target),
+                _ if options.generator_for(&target)? == CodeGenerator::Llvm => {
+                    llvm()?.object(&module, &target)
+                }
+                _ => Ok(downhaul_codegen::object(&module, &target, options.thread_count())?),
             };
             code.map_err(llvm_error)
         })?;

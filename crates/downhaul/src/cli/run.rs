@@ -99,7 +99,7 @@ impl Run {
             let message = "a program without tensors runs only natively, without inputs or weights";
             return Err(Error::new("engine", message));
         }
-        let results = program.run()?;
+        let results = program.run(self.execution.options())?;
         match &self.outputs {
             Some(path) => Ok(write_tensors(path, &results)?),
             None => results.iter().try_for_each(|(name, result)| {

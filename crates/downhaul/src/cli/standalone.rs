@@ -13,7 +13,7 @@ use downhaul_tensor::{Tensor, TensorType};
 
 use crate::compile::codegen::Lowered;
 use crate::run::Arguments;
-use crate::{Error, Options, Result, cpu};
+use crate::{CodeGenerator, Error, Options, Result, cpu};
 
 /// The entry of a standalone program, a `func.func` or an `llvm.func`.
 pub struct Standalone<'m> {
@@ -39,11 +39,13 @@ impl<'m> Standalone<'m> {
     }
 
     /// The results, called `result0`, `result1` and so on.
-    pub fn run(&self) -> Result<Vec<(String, Tensor)>> {
+    pub fn run(&self, options: Options) -> Result<Vec<(String, Tensor)>> {
         let outputs = self.outputs()?.into_iter().map(Tensor::zeroed);
         let mut outputs = outputs.collect::<Result<Vec<_>, _>>()?;
         let (manifest, target) = (Manifest::default(), cpu::default_target()?);
-        let options = Options::new().threads(std::num::NonZeroUsize::MIN);
+        // Written by hand, it may use any of the dialect.
+        let generator = options.chosen_generator()?.unwrap_or(CodeGenerator::Llvm);
+        let options = options.code_generator(generator).threads(std::num::NonZeroUsize::MIN);
         let native = Lowered { module: self.lower()?, manifest, target }.load(&options)?;
         let buffers = &mut Vec::from_iter(outputs.iter_mut().map(Tensor::bytes_mut));
         native

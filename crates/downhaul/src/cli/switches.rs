@@ -1,9 +1,9 @@
-//! `--disable`, which every command that compiles has.
+//! `--disable` and `--codegen`, which every command that compiles has.
 
 use clap::builder::{PossibleValue, PossibleValuesParser};
 use downhaul_compiler::switches;
 
-use crate::Options;
+use crate::{CodeGenerator, Options};
 
 #[derive(clap::Args)]
 pub struct Switches {
@@ -11,12 +11,16 @@ pub struct Switches {
     #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = names())]
     #[arg(help_heading = "Tracing a wrong number")]
     disable: Vec<String>,
+
+    /// What makes the machine code [default: builtin, for the processors that it knows]
+    #[arg(long, value_name = "GENERATOR", help_heading = "Tracing a wrong number")]
+    codegen: Option<CodeGenerator>,
 }
 
 impl Switches {
-    /// The defaults, but for what is switched off.
+    /// The defaults, but for what these change.
     pub fn options(&self) -> Options {
-        Options::new().disable(&self.disable)
+        Options { code_generator: self.codegen, ..Options::new() }.disable(&self.disable)
     }
 }
 

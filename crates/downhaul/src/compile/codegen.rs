@@ -1,4 +1,4 @@
-//! The compiler's stages and LLVM, joined end to end for one target.
+//! The compiler's stages and a code generator, joined end to end for one target.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -13,8 +13,9 @@ use downhaul_llvm::Llvm;
 use downhaul_runtime::{self as runtime, Routine, Subnormals};
 use downhaul_target::Target;
 
+use super::generator;
 use crate::run::{Code, Native};
-use crate::{Error, Module, Options, Result};
+use crate::{CodeGenerator, Error, Module, Options, Result};
 
 /// A module of the llvm dialect, and what its code needs beside it.
 pub(crate) struct Lowered {
@@ -23,7 +24,7 @@ pub(crate) struct Lowered {
     pub target: Target,
 }
 
-/// Runs all of the compiler while LLVM starts on another thread, which `then` need not wait for.
+/// Runs all of the compiler. If LLVM is in use it starts meanwhile, and `then` need not wait for it.
 pub(crate) fn with_lowered<T>(
     program: &Module,
     known: Known<'_>,
@@ -34,11 +35,12 @@ pub(crate) fn with_lowered<T>(
     static IS_FIRST: AtomicBool = AtomicBool::new(true);
     check_stage(program, options)?;
     let choices = options.for_compiler(program, target)?;
+    let uses_llvm = options.generator_for(&target)? == CodeGenerator::Llvm;
     let is_lowered = AtomicBool::new(false);
     thread::scope(|scope| {
         // Starting LLVM takes as long as all our own stages do on a small program. What fails
         // here fails again later, and is reported there.
-        if options.thread_count() > 1 && IS_FIRST.swap(false, Relaxed) {
+        if uses_llvm && options.thread_count() > 1 && IS_FIRST.swap(false, Relaxed) {
             scope.spawn(|| Llvm::load()?.warm_up(&target, || !is_lowered.load(Relaxed)));
         }
         let outcome = run_stages(program, known, &choices);
@@ -89,9 +91,8 @@ impl Lowered {
     /// Its machine code, cut as for `shares` threads.
     pub fn emit(self, options: &Options, shares: usize) -> Result<Code> {
         let Self { module, manifest, target } = self;
-        let objects = llvm()?.objects_in(shares, &module, &target, options.thread_count());
         let program = runtime::Program {
-            objects: objects.map_err(llvm_error)?,
+            objects: generator::objects(&module, &target, options, shares)?,
             entry: compiler::ENTRY.into(),
             routines: manifest.routines,
             arena_bytes: manifest.arena_bytes,
@@ -123,12 +124,4 @@ impl Lowered {
         native.source = source;
         Ok(native)
     }
-}
-
-pub(crate) fn llvm() -> Result<&'static Llvm> {
-    Llvm::load().map_err(llvm_error)
-}
-
-pub(crate) fn llvm_error(error: downhaul_llvm::Error) -> Error {
-    Error::new("llvm", error.to_string())
 }

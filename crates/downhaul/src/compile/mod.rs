@@ -3,6 +3,7 @@
 mod choices;
 pub(crate) mod codegen;
 mod disabled;
+pub(crate) mod generator;
 mod lower;
 mod polymorphic;
 
@@ -14,7 +15,7 @@ use crate::run::Interpreted;
 use crate::saved::WeightsAt;
 use crate::{CompiledProgram, Cpu, Engine, Error, Executable, Module, Options, Result, cpu};
 
-/// How many threads' worth of objects a saved program is cut into, so that its bytes do not depend
+/// How many threads' worth of objects LLVM cuts a saved program into, so that its bytes do not depend
 /// on how many there were.
 const SAVED_SHARES: usize = 4;
 

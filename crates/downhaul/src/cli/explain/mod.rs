@@ -6,6 +6,7 @@ mod page;
 mod profile;
 mod table;
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -20,7 +21,8 @@ use super::job::{self, Job};
 use super::source::Opened;
 use super::switches::Switches;
 use super::{progress, terminal};
-use crate::{Error, Module, Options, Result, Tensor, cpu};
+use crate::compile::codegen::Lowered;
+use crate::{CodeGenerator, Error, Module, Options, Result, Tensor, cpu};
 
 /// Show the kernels that a program compiles to, and where its time goes
 ///
@@ -38,6 +40,10 @@ pub struct Explain {
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroUsize>,
 
+    /// Print the assembly of each kernel after the table; the page always has it
+    #[arg(long, conflicts_with = "output")]
+    assembly: bool,
+
     /// Write a self-contained HTML page to this file instead of printing a table
     #[arg(short, long, value_name = "OUT")]
     output: Option<PathBuf>,
@@ -49,6 +55,8 @@ pub struct Explain {
 struct Report {
     title: String,
     program: Explanation,
+    /// Of each function, if the built-in generator is in use.
+    assembly: BTreeMap<String, String>,
     profile: Option<Profile>,
     bound: Option<Bound>,
 }
@@ -76,6 +84,9 @@ impl Explain {
             Report::new(&module, &options, inputs.map(|inputs| (inputs, Runs::Many)), threads)?;
         match &self.output {
             Some(path) => terminal::write_output(Some(path), &page::render(&report)),
+            None if self.assembly => {
+                terminal::print(&(table::render(&report) + &report.listing()?))
+            }
             None => terminal::print(&table::render(&report)),
         }
     }
@@ -122,9 +133,15 @@ impl Report {
         let choices = options.for_compiler(module, target)?;
         let (mut program, timed) = explain(&module.ir, options.known(), &choices, threads)?;
         let title = format!("@{} in {}", timed.signature.name, module.ir.source().name());
+        let lowered = Lowered::new(timed.module, target)?;
+        let mut assembly = BTreeMap::new();
+        if options.generator_for(&target)? == CodeGenerator::Builtin {
+            let functions = downhaul_codegen::assembly(&lowered.module, &target)?;
+            assembly.extend(functions.into_iter().map(|(name, text)| (name.into(), text)));
+        }
         let (mut profile, mut alone) = (None, None);
         if let Some((inputs, runs)) = timing {
-            let mut timer = Timer::new(timed, target, options, inputs)?;
+            let mut timer = Timer::new(timed.signature.into(), lowered, options, inputs)?;
             profile = Some(timer.measure(options.thread_count(), runs)?);
             if threads.is_some() && options.thread_count() > 1 {
                 alone = Some(timer.measure(1, runs)?);
@@ -133,7 +150,19 @@ impl Report {
         let times = alone.as_ref().or(profile.as_ref()).map(|profile| &profile.nanoseconds[..]);
         let bound =
             threads.map(|threads| Bound::new(threads, mem::take(&mut program.divisions), times));
-        Ok(Self { title, program, profile, bound })
+        Ok(Self { title, program, assembly, profile, bound })
+    }
+
+    /// The assembly of each kernel, in the order of the rows.
+    fn listing(&self) -> Result<String> {
+        if self.assembly.is_empty() {
+            let message = "`explain` shows only the assembly of the built-in code generator";
+            return Err(Error::noted("codegen", message, "`compile --emit asm` writes LLVM's"));
+        }
+        let mut shown = BTreeSet::new();
+        let kernels = self.program.rows.iter().filter_map(|row| row.kernel.as_ref());
+        let kernels = kernels.filter(|&name| shown.insert(name));
+        Ok(kernels.map(|name| format!("\n{name}:\n{}", self.assembly[name])).collect())
     }
 
     fn figures(&self, row: &Row) -> Figures {

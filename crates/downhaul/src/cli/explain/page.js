@@ -1,7 +1,8 @@
 // Draws the page from its data. Strings only ever become text nodes and attribute values.
 "use strict";
 const byId = (id) => document.getElementById(id);
-const { title, totals, headings: numbers, caveat, program, figures, nanoseconds } = JSON.parse(byId("data").textContent);
+const { title, totals, headings: numbers, caveat, program, assembly, figures, nanoseconds } =
+  JSON.parse(byId("data").textContent);
 const { rows, repeats, buffers } = program;
 const ROW_HEIGHT = 26;
 const GUTTER = 84;
@@ -125,6 +126,9 @@ function choose(number) {
     html("h3", {}, "IR"),
     html("pre", {}, row.ir),
   );
+  if (Object.hasOwn(assembly, row.kernel ?? "")) {
+    byId("details").append(html("h3", {}, "Assembly"), html("pre", {}, assembly[row.kernel]));
+  }
 }
 
 drawHeader();

@@ -18,6 +18,7 @@ pub fn render(report: &Report) -> String {
         "headings": report.headings(),
         "caveat": report.bound.as_ref().map(Bound::caveat),
         "program": report.program,
+        "assembly": report.assembly,
         "figures": Vec::from_iter(figures),
         "nanoseconds": report.profile.as_ref().map(|profile| &profile.nanoseconds),
     });

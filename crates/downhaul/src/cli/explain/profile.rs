@@ -3,9 +3,6 @@
 use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
-use downhaul_compiler::Compiled;
-use downhaul_target::Target;
-
 use crate::compile::codegen::Lowered;
 use crate::run::{Arguments, Native};
 use crate::{Options, Result, Signature, Tensor};
@@ -40,16 +37,15 @@ pub struct Timer<'a> {
 
 impl<'a> Timer<'a> {
     pub fn new(
-        timed: Compiled,
-        target: Target,
+        signature: Signature,
+        timed: Lowered,
         options: &Options,
         inputs: &'a [Tensor],
     ) -> Result<Self> {
-        let signature = Signature::from(timed.signature);
         signature.check_inputs(inputs)?;
         let results = signature.outputs().iter().map(|result| Tensor::zeroed(result.ty().clone()));
         let outputs = results.collect::<Result<_, _>>()?;
-        let native = Lowered::new(timed.module, target)?.load(options)?;
+        let native = timed.load(options)?;
         native.check_against(&signature)?;
         Ok(Self { native, signature, inputs, outputs })
     }

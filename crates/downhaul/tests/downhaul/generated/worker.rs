@@ -10,7 +10,8 @@ use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
 use std::{env, thread};
 
-use downhaul::{Module, Options, Tensor, read_tensors, write_tensors};
+use downhaul::{CodeGenerator, Cpu, Module, Options, Tensor, read_tensors, write_tensors};
+use downhaul_ir::Dense;
 use downhaul_runtime::Isa;
 use tempfile::TempDir;
 
@@ -88,14 +89,26 @@ impl Drop for Worker {
 }
 
 /// For each line of input, compiles the program in the current folder once and does its runs.
+/// Where the built-in generator makes the code, LLVM's must give the same bits.
 pub fn serve() {
     let run = |runs: usize, options: Options| -> downhaul::Result<()> {
-        let executable = Module::load("program.mlir")?.compile(&options)?;
+        let module = Module::load("program.mlir")?;
+        let executable = module.compile(&options)?;
+        let has_two_generators = matches!(Cpu::host()?, Cpu::X86_64V3 | Cpu::X86_64V4);
+        let oracle = has_two_generators
+            .then(|| module.compile(&options.code_generator(CodeGenerator::Llvm)));
+        let oracle = oracle.transpose()?;
         (0..runs).try_for_each(|run| {
             let mut inputs = read_tensors(format!("in{run}.safetensors"))?;
             inputs.sort_by_key(|(name, _)| (name.len(), name.clone()));
-            let outputs =
-                executable.run(&Vec::from_iter(inputs.into_iter().map(|(_, tensor)| tensor)))?;
+            let inputs = Vec::from_iter(inputs.into_iter().map(|(_, tensor)| tensor));
+            let outputs = executable.run(&inputs)?;
+            if let Some(oracle) = &oracle {
+                outputs
+                    .iter()
+                    .zip(oracle.run(&inputs)?)
+                    .for_each(|(ours, llvm)| assert_same_bits(ours, &llvm));
+            }
             let names = (0..).map(|number| format!("result{number}"));
             Ok(write_tensors(format!("out{run}.safetensors"), &Vec::from_iter(names.zip(outputs)))?)
         })
@@ -110,5 +123,20 @@ pub fn serve() {
             std::process::exit(1);
         }
         println!("{DONE}");
+    }
+}
+
+/// But for those of a NaN, which depend on the order of an instruction's operands.
+fn assert_same_bits(ours: &Tensor, llvm: &Tensor) {
+    if ours.bytes() == llvm.bytes() {
+        return;
+    }
+    let [ours, llvm] = [ours, llvm].map(Dense::from_tensor);
+    let format = ours.ty().element().float_format();
+    let is_nan = |bits| format.is_some_and(|format| format.decode(bits).is_nan());
+    for at in 0..ours.len() {
+        let (ours, llvm) = (ours.bits(at), llvm.bits(at));
+        let are_same = ours == llvm || is_nan(ours) && is_nan(llvm);
+        assert!(are_same, "element {at} has the bits {ours:#x}, but from LLVM {llvm:#x}");
     }
 }
