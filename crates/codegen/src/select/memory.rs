@@ -1,6 +1,6 @@
 //! Loads and stores: of whole values, and of lanes that each have an address.
 
-use downhaul_dialects::llvm::{Alloca, AtomicOrdering, GEP, Load, Prefetch, SExt, Store};
+use downhaul_dialects::llvm::{Alloca, AtomicOrdering, GEP, Load, Memcpy, Prefetch, SExt, Store};
 use downhaul_ir as ir;
 
 use super::address::{step, stride};
@@ -71,6 +71,30 @@ impl<'m, M: Machine> Selector<'m, M> {
         let (value, address) = (self.value(op.value()), self.address(op.addr()));
         self.store(value, address);
         Ok(())
+    }
+
+    pub(super) fn copy(&mut self, op: Memcpy<'m>) {
+        /// A longer copy is left to the C library.
+        const MOST_MOVES: u32 = 8;
+        let ([.., length], widest) = (self.operands::<3>(*op), self.machine.vector_bytes());
+        let Some(bytes) = length.uniform.filter(|&bytes| bytes <= (MOST_MOVES * widest).into()) else {
+            let length = self.resize(length, Element::Int(64), Sign::Unsigned);
+            let arguments = [self.value(op.dst()), self.value(op.src()), length];
+            let (arguments, memcpy) = (arguments.map(|x| self.part(x, 0)), self.symbol("memcpy"));
+            self.machine.call(memcpy, &arguments, None);
+            return;
+        };
+        let (to, from, bytes) = (self.address(op.dst()), self.address(op.src()), bytes as u32);
+        let step = widest.min(1 << bytes.max(1).ilog2());
+        let shape = match step {
+            ..=8 => Shape::scalar(Element::Int(8 * step)),
+            _ => Shape::vector(Element::Int(32), step / 4),
+        };
+        // The last move overlaps the one before it.
+        for offset in (0..bytes).step_by(step as usize).map(|offset| offset.min(bytes - step) as i32) {
+            let piece = self.load(shape, from.plus(offset));
+            self.store(piece, to.plus(offset));
+        }
     }
 
     pub(super) fn prefetch(&mut self, op: Prefetch<'m>) {

@@ -113,6 +113,7 @@ rules! { |s, op|
     Store => s.write(op),
     MaskedLoad | MaskedGather => s.gather(*op),
     MaskedStore | MaskedScatter => s.scatter(*op),
+    Memcpy => s.copy(op),
     Prefetch => s.prefetch(op),
 
     Br => s.jump(op),
