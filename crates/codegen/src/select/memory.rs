@@ -77,7 +77,8 @@ impl<'m, M: Machine> Selector<'m, M> {
         /// A longer copy is left to the C library.
         const MOST_MOVES: u32 = 8;
         let ([.., length], widest) = (self.operands::<3>(*op), self.machine.vector_bytes());
-        let Some(bytes) = length.uniform.filter(|&bytes| bytes <= (MOST_MOVES * widest).into()) else {
+        let Some(bytes) = length.uniform.filter(|&bytes| bytes <= (MOST_MOVES * widest).into())
+        else {
             let length = self.resize(length, Element::Int(64), Sign::Unsigned);
             let arguments = [self.value(op.dst()), self.value(op.src()), length];
             let (arguments, memcpy) = (arguments.map(|x| self.part(x, 0)), self.symbol("memcpy"));
@@ -91,7 +92,9 @@ impl<'m, M: Machine> Selector<'m, M> {
             _ => Shape::vector(Element::Int(32), step / 4),
         };
         // The last move overlaps the one before it.
-        for offset in (0..bytes).step_by(step as usize).map(|offset| offset.min(bytes - step) as i32) {
+        for offset in
+            (0..bytes).step_by(step as usize).map(|offset| offset.min(bytes - step) as i32)
+        {
             let piece = self.load(shape, from.plus(offset));
             self.store(piece, to.plus(offset));
         }

@@ -74,7 +74,7 @@ pub fn describe(opcode: Opcode, operands: Operands) -> Instruction {
                 || registers.into_iter().any(is_high)
         }
     };
-    let mut instruction = Instruction::with(opcode.code(is_long));
+    let mut instruction = opcode.instruction(is_long);
     let register =
         |physical: Option<Physical>, size| physical.map(|physical| named(physical, size, width));
     let skipped = usize::from(form.is_tied || form.is_implicit);

@@ -57,10 +57,17 @@ impl Opcode {
         Code::try_from(number).expect("the row has this width")
     }
 
+    /// Without its operands.
+    pub fn instruction(self, is_long: bool) -> iced_x86::Instruction {
+        let mut instruction = iced_x86::Instruction::new();
+        instruction.set_code(self.code(is_long));
+        instruction
+    }
+
     /// How much it reads, if an operand is in memory. It is 0 for a broadcast that it lacks.
     pub fn memory_bytes(self) -> usize {
         let mut instruction =
-            iced_x86::Instruction::with(self.code(self.width == 2 || self.is_broadcast));
+            self.instruction(self.width == 2 || self.is_broadcast);
         instruction.set_is_broadcast(self.is_broadcast);
         instruction.memory_size().size()
     }
