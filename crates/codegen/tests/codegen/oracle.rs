@@ -62,11 +62,14 @@ pub fn compare(cases: &[Case]) {
         format!("func.func @f{number}({parameters}) {{\n{}\nreturn\n}}\n", case.body)
     };
     let module = crate::module(&String::from_iter(cases.iter().zip(0..).map(function)));
-    for target in Isa::supported().into_iter().map(Target::any).filter(downhaul_codegen::supports) {
+    let targets = Isa::supported().into_iter().map(Target::any).filter(downhaul_codegen::supports);
+    // Results do not depend on the instruction set, so the oracle needs only the first.
+    let mut oracle = None;
+    for target in targets {
         let ours =
             downhaul_codegen::object(&module, &target, 2).unwrap_or_else(|error| panic!("{error}"));
-        let theirs = Llvm::load().unwrap().objects(&module, &target, 2).unwrap();
-        let both = [vec![ours], theirs].map(|objects| load(objects, target));
+        let theirs = || load(Llvm::load().unwrap().objects(&module, &target, 2).unwrap(), target);
+        let both = [&load(vec![ours], target), oracle.get_or_insert_with(theirs)];
         for (number, case) in cases.iter().enumerate() {
             let mut random = Random(number as u64);
             for _ in 0..12 {
@@ -75,7 +78,7 @@ pub fn compare(cases: &[Case]) {
                     (0..3 * ROOM / size).map(|_| random.element(case.reads).to_le_bytes());
                 let input = Vec::from_iter(elements.flat_map(|bytes| bytes.into_iter().take(size)));
                 let [ours, theirs] =
-                    both.each_ref().map(|loaded| run(loaded, number, &input, case.writes));
+                    both.map(|loaded| run(loaded, number, &input, case.writes));
                 if let Some(lane) = (0..ours.len()).find(|&lane| ours[lane] != theirs[lane]) {
                     let operands = [0, 1, 2].map(|operand| {
                         input.get(operand * ROOM + lane * size..).map(|rest| &rest[..size])
