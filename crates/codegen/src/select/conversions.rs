@@ -4,6 +4,7 @@ use downhaul_dialects::llvm::{FCmpPredicate, ICmpPredicate};
 use downhaul_ir as ir;
 
 use super::conditions::Condition;
+use super::narrowing::unextended;
 use super::value::{Value, shape};
 use super::{Reason, Selector};
 use crate::machine::Machine;
@@ -19,6 +20,13 @@ impl<'m, M: Machine> Selector<'m, M> {
             (Conversion::ToFloat(_), _, Int(_))
             | (Conversion::ToInteger(_), Int(_), _)
             | (Conversion::Precision, F64, Int(_)) => Err("it reaches `f16` only through `f32`"),
+            (Conversion::ToFloat(sign), ..)
+                if let Some((narrow, own)) = unextended(op.operand(0))
+                    && (own == sign || own == Unsigned) =>
+            {
+                let narrow = self.value(narrow);
+                Ok(self.convert(Conversion::ToFloat(own), narrow, to.element))
+            }
             _ => Ok(self.convert(conversion, x, to.element)),
         }
     }

@@ -103,7 +103,18 @@ impl<'m, M: Machine> Selector<'m, M> {
         self.build(shape, |_, _, _| reg)
     }
 
+    /// The scalar that a shuffle puts into every lane.
+    pub(super) fn repeated_by(&mut self, op: ShuffleVector<'m>) -> Option<Value> {
+        let lane = op.v1().producer::<InsertElement>().map(|_| op.mask()[0])?;
+        let is_repeated = (0..shape(op.v1()).lanes.into()).contains(&lane)
+            && op.mask().iter().all(|&own| own == lane);
+        is_repeated.then(|| self.lane_of(op.v1(), lane as u32))
+    }
+
     pub(super) fn shuffled(&mut self, op: ShuffleVector<'m>) -> Value {
+        if let Some(scalar) = self.repeated_by(op) {
+            return self.splat(shape(op.res()), scalar);
+        }
         let (sources, length) = ([op.v1(), op.v2()], shape(op.v1()).lanes);
         let is_defined = sources.map(|source| !is_undefined(source));
         let pick = |&index: &i64| {
@@ -112,14 +123,6 @@ impl<'m, M: Machine> Selector<'m, M> {
             pick.filter(|&(source, _)| is_defined[usize::from(source)])
         };
         let picks = SmallVec::<[Pick; 32]>::from_iter(op.mask().iter().map(pick));
-        let mut defined = picks.iter().flatten();
-        if let Some(&(source, lane)) =
-            defined.next().filter(|&first| defined.all(|pick| pick == first))
-            && sources[usize::from(source)].producer::<InsertElement>().is_some()
-        {
-            let scalar = self.lane_of(sources[usize::from(source)], lane);
-            return self.splat(shape(op.res()), scalar);
-        }
         let first = self.value(sources[0]);
         let second = if is_defined[1] { self.value(sources[1]) } else { first };
         self.shuffle([first, second], &picks)

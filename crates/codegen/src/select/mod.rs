@@ -14,6 +14,7 @@ mod floats;
 mod integers;
 mod lanes;
 mod memory;
+mod narrowing;
 mod rules;
 mod value;
 
@@ -26,6 +27,7 @@ use self::value::{Value, shape_of};
 use crate::code::{Function, Reg, Symbol};
 use crate::flow::{Flow, Label, Task};
 use crate::machine::Machine;
+use crate::shape::Shape;
 use crate::{Refusal, refuse};
 
 /// Why an op cannot be compiled.
@@ -97,7 +99,7 @@ impl<'m, M: Machine> Selector<'m, M> {
         Ok(())
     }
 
-    fn parameter(&mut self, shape: crate::shape::Shape) -> Reg {
+    fn parameter(&mut self, shape: Shape) -> Reg {
         let kind = self.machine.kind(shape);
         self.machine.builder().parameter(kind)
     }

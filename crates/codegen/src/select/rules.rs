@@ -47,7 +47,7 @@ rules! { |s, op|
 
     Add => s.on_integers(Op::Add, *op),
     Sub => s.on_integers(Op::Subtract, *op),
-    Mul => s.on_integers(Op::Multiply, *op),
+    Mul => s.product(op),
     SDiv => s.on_integers(Op::Quotient(Signed), *op),
     UDiv => s.on_integers(Op::Quotient(Unsigned), *op),
     SRem => s.on_integers(Op::Remainder(Signed), *op),
@@ -93,7 +93,8 @@ rules! { |s, op|
     Cos => s.in_library(["cosf", "cos"], *op),
 
     SExt => s.cast(Conversion::Resize(Signed), *op),
-    ZExt | Trunc | PtrToInt | IntToPtr => s.cast(Conversion::Resize(Unsigned), *op),
+    Trunc => s.truncation(*op),
+    ZExt | PtrToInt | IntToPtr => s.cast(Conversion::Resize(Unsigned), *op),
     SIToFP => s.cast(Conversion::ToFloat(Signed), *op),
     UIToFP => s.cast(Conversion::ToFloat(Unsigned), *op),
     FPToSI => s.cast(Conversion::ToInteger(Signed), *op),

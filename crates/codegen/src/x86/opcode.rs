@@ -66,8 +66,7 @@ impl Opcode {
 
     /// How much it reads, if an operand is in memory. It is 0 for a broadcast that it lacks.
     pub fn memory_bytes(self) -> usize {
-        let mut instruction =
-            self.instruction(self.width == 2 || self.is_broadcast);
+        let mut instruction = self.instruction(self.width == 2 || self.is_broadcast);
         instruction.set_is_broadcast(self.is_broadcast);
         instruction.memory_size().size()
     }

@@ -16,8 +16,7 @@ fn widths(name: Name) -> std::ops::RangeInclusive<u8> {
     let (row, form) = (name.row(), name.row().form);
     let has =
         |size| form.output == Some(size) || form.inputs.contains(&size) || form.index == Some(size);
-    let has_evex =
-        row.codes.iter().any(|&code| code.encoding() == EncodingKind::EVEX);
+    let has_evex = row.codes.iter().any(|&code| code.encoding() == EncodingKind::EVEX);
     form.least_width..=if has(Size::Full) { 1 + u8::from(has_evex) } else { has(Size::Word).into() }
 }
 

@@ -66,7 +66,8 @@ fn with_avx2() {
           vzeroupper
           lea rsp, [rsp+8]
           ret
-    "#]].assert_eq(&listing(Isa::Avx2));
+    "#]]
+    .assert_eq(&listing(Isa::Avx2));
 }
 
 #[test]
@@ -99,5 +100,6 @@ fn with_avx512() {
           vzeroupper
           lea rsp, [rsp+8]
           ret
-    "#]].assert_eq(&listing(Isa::Avx512));
+    "#]]
+    .assert_eq(&listing(Isa::Avx512));
 }

@@ -232,6 +232,28 @@ fn conversions() {
 }
 
 #[test]
+fn arithmetic_on_what_was_widened() {
+    let mut cases = Vec::new();
+    for (from, extend) in
+        ["i1", "i8", "i32"].into_iter().flat_map(|it| [(it, "sext"), (it, "zext")])
+    {
+        let wide = |text: &str| {
+            let extended =
+                format!("%p = llvm.{extend} %x : $T to $W\n%q = llvm.zext %y : $T to $W");
+            format!("{extended}\n{text}").replace("$W", "vector<11xi64>")
+        };
+        let sum = "%k = arith.constant dense<5000000011> : $W\n%m = llvm.mul %p, %k : $W
+                   %n = llvm.sub %m, %q : $W\n%r = llvm.trunc %n : $W to $R";
+        cases.extend(["i4", "i16", "i32"].map(|to| case(11, from, to, &wide(sum))));
+        cases.push(case(11, from, "i64", &wide("%r = llvm.mul %p, %q : $W")));
+        for op in ["sitofp", "uitofp"] {
+            cases.push(case(11, from, "f32", &wide(&format!("%r = llvm.{op} %p : $W to $R"))));
+        }
+    }
+    compare(&cases);
+}
+
+#[test]
 fn shuffles() {
     let (mut cases, mut random) = (Vec::new(), Random(1));
     for _ in 0..1200 {

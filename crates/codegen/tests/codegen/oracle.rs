@@ -77,8 +77,7 @@ pub fn compare(cases: &[Case]) {
                 let elements =
                     (0..3 * ROOM / size).map(|_| random.element(case.reads).to_le_bytes());
                 let input = Vec::from_iter(elements.flat_map(|bytes| bytes.into_iter().take(size)));
-                let [ours, theirs] =
-                    both.map(|loaded| run(loaded, number, &input, case.writes));
+                let [ours, theirs] = both.map(|loaded| run(loaded, number, &input, case.writes));
                 if let Some(lane) = (0..ours.len()).find(|&lane| ours[lane] != theirs[lane]) {
                     let operands = [0, 1, 2].map(|operand| {
                         input.get(operand * ROOM + lane * size..).map(|rest| &rest[..size])

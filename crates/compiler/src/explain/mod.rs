@@ -52,6 +52,7 @@ pub struct Row {
     pub steps: Vec<usize>,
     pub name: String,
     /// The function that it calls, unless the library does all its work.
+    #[serde(skip)]
     pub kernel: Option<String>,
     /// The cores that a tile passes through, in order.
     pub cores: Vec<&'static str>,

@@ -1,12 +1,12 @@
 //! `downhaul explain`
 
+mod assembly;
 mod bound;
 mod compiled;
 mod page;
 mod profile;
 mod table;
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -14,6 +14,7 @@ use std::path::PathBuf;
 use downhaul_compiler::explain::{Explanation, Row, explain};
 use downhaul_runtime::Pool;
 
+use self::assembly::Assembly;
 use self::bound::Bound;
 pub use self::profile::Runs;
 use self::profile::{Profile, Timer};
@@ -21,8 +22,7 @@ use super::job::{self, Job};
 use super::source::Opened;
 use super::switches::Switches;
 use super::{progress, terminal};
-use crate::compile::codegen::Lowered;
-use crate::{CodeGenerator, Error, Module, Options, Result, Tensor, cpu};
+use crate::{Error, Module, Options, Result, Tensor, cpu};
 
 /// Show the kernels that a program compiles to, and where its time goes
 ///
@@ -55,8 +55,7 @@ pub struct Explain {
 struct Report {
     title: String,
     program: Explanation,
-    /// Of each function, if the built-in generator is in use.
-    assembly: BTreeMap<String, String>,
+    assembly: Assembly,
     profile: Option<Profile>,
     bound: Option<Bound>,
 }
@@ -84,9 +83,9 @@ impl Explain {
             Report::new(&module, &options, inputs.map(|inputs| (inputs, Runs::Many)), threads)?;
         match &self.output {
             Some(path) => terminal::write_output(Some(path), &page::render(&report)),
-            None if self.assembly => {
-                terminal::print(&(table::render(&report) + &report.listing()?))
-            }
+            None if self.assembly => terminal::print(
+                &(table::render(&report) + &report.assembly.listing(&report.program.rows)?),
+            ),
             None => terminal::print(&table::render(&report)),
         }
     }
@@ -133,15 +132,10 @@ impl Report {
         let choices = options.for_compiler(module, target)?;
         let (mut program, timed) = explain(&module.ir, options.known(), &choices, threads)?;
         let title = format!("@{} in {}", timed.signature.name, module.ir.source().name());
-        let lowered = Lowered::new(timed.module, target)?;
-        let mut assembly = BTreeMap::new();
-        if options.generator_for(&target)? == CodeGenerator::Builtin {
-            let functions = downhaul_codegen::assembly(&lowered.module, &target)?;
-            assembly.extend(functions.into_iter().map(|(name, text)| (name.into(), text)));
-        }
+        let assembly = Assembly::of(module, target, options)?;
         let (mut profile, mut alone) = (None, None);
         if let Some((inputs, runs)) = timing {
-            let mut timer = Timer::new(timed.signature.into(), lowered, options, inputs)?;
+            let mut timer = Timer::new(timed, target, options, inputs)?;
             profile = Some(timer.measure(options.thread_count(), runs)?);
             if threads.is_some() && options.thread_count() > 1 {
                 alone = Some(timer.measure(1, runs)?);
@@ -151,18 +145,6 @@ impl Report {
         let bound =
             threads.map(|threads| Bound::new(threads, mem::take(&mut program.divisions), times));
         Ok(Self { title, program, assembly, profile, bound })
-    }
-
-    /// The assembly of each kernel, in the order of the rows.
-    fn listing(&self) -> Result<String> {
-        if self.assembly.is_empty() {
-            let message = "`explain` shows only the assembly of the built-in code generator";
-            return Err(Error::noted("codegen", message, "`compile --emit asm` writes LLVM's"));
-        }
-        let mut shown = BTreeSet::new();
-        let kernels = self.program.rows.iter().filter_map(|row| row.kernel.as_ref());
-        let kernels = kernels.filter(|&name| shown.insert(name));
-        Ok(kernels.map(|name| format!("\n{name}:\n{}", self.assembly[name])).collect())
     }
 
     fn figures(&self, row: &Row) -> Figures {

@@ -126,9 +126,8 @@ function choose(number) {
     html("h3", {}, "IR"),
     html("pre", {}, row.ir),
   );
-  if (Object.hasOwn(assembly, row.kernel ?? "")) {
-    byId("details").append(html("h3", {}, "Assembly"), html("pre", {}, assembly[row.kernel]));
-  }
+  const { code } = figures[number];
+  if (code) byId("details").append(html("h3", {}, `Assembly of ${code}`), html("pre", {}, assembly[code]));
 }
 
 drawHeader();

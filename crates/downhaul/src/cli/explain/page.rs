@@ -10,7 +10,13 @@ use super::{Bound, Figures, Report};
 pub fn render(report: &Report) -> String {
     let figures = report.program.rows.iter().map(|row| {
         let Figures { calls, bytes, measured, divided } = report.figures(row);
-        json!({ "calls": calls, "bytes": bytes, "measured": measured, "divided": divided })
+        json!({
+            "calls": calls,
+            "bytes": bytes,
+            "measured": measured,
+            "divided": divided,
+            "code": report.assembly.function_of(row),
+        })
     });
     let data = json!({
         "title": report.title,
@@ -18,7 +24,7 @@ pub fn render(report: &Report) -> String {
         "headings": report.headings(),
         "caveat": report.bound.as_ref().map(Bound::caveat),
         "program": report.program,
-        "assembly": report.assembly,
+        "assembly": report.assembly.functions,
         "figures": Vec::from_iter(figures),
         "nanoseconds": report.profile.as_ref().map(|profile| &profile.nanoseconds),
     });

@@ -3,6 +3,9 @@
 use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
+use downhaul_compiler::Compiled;
+use downhaul_target::Target;
+
 use crate::compile::codegen::Lowered;
 use crate::run::{Arguments, Native};
 use crate::{Options, Result, Signature, Tensor};
@@ -37,15 +40,16 @@ pub struct Timer<'a> {
 
 impl<'a> Timer<'a> {
     pub fn new(
-        signature: Signature,
-        timed: Lowered,
+        timed: Compiled,
+        target: Target,
         options: &Options,
         inputs: &'a [Tensor],
     ) -> Result<Self> {
+        let signature = Signature::from(timed.signature);
         signature.check_inputs(inputs)?;
         let results = signature.outputs().iter().map(|result| Tensor::zeroed(result.ty().clone()));
         let outputs = results.collect::<Result<_, _>>()?;
-        let native = timed.load(options)?;
+        let native = Lowered::new(timed.module, target)?.load(options)?;
         native.check_against(&signature)?;
         Ok(Self { native, signature, inputs, outputs })
     }
