@@ -160,6 +160,7 @@ impl Element {
 }
 
 impl Shape {
+    pub const I1: Self = Self::scalar(Element::Int(1));
     pub const I32: Self = Self::scalar(Element::Int(32));
     pub const I64: Self = Self::scalar(Element::Int(64));
 
@@ -208,6 +209,27 @@ impl Op {
             Self::Abs => Some(Sign::Signed),
             Self::ShiftLeft | Self::CountOnes | Self::LeadingZeros => Some(Sign::Unsigned),
             _ => None,
+        }
+    }
+}
+
+impl Predicate {
+    pub fn opposite(self) -> Self {
+        fn other<T: Copy + PartialEq>(own: T, pairs: &[[T; 2]]) -> T {
+            let position = pairs.as_flattened().iter().position(|&each| each == own);
+            pairs.as_flattened()[position.expect("all are listed") ^ 1]
+        }
+        match self {
+            Self::Int(own) => {
+                use ICmpPredicate::*;
+                Self::Int(other(own, &[[Eq, Ne], [Slt, Sge], [Sle, Sgt], [Ult, Uge], [Ule, Ugt]]))
+            }
+            Self::Float(own) => {
+                use FCmpPredicate::*;
+                let orders = [[Olt, Uge], [Ole, Ugt], [Ogt, Ule], [Oge, Ult]];
+                let rest = [[Oeq, Une], [One, Ueq], [Ord, Uno], [False, True]];
+                Self::Float(other(own, [orders, rest].as_flattened()))
+            }
         }
     }
 }

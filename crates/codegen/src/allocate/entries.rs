@@ -127,7 +127,7 @@ impl<M: Machine> Allocator<'_, M> {
         let parameters = &self.function.blocks[self.label].parameters;
         let mut homeless = Vec::new();
         for (&parameter, &argument) in parameters.iter().zip(arguments) {
-            let end = self.lives.end_of(parameter);
+            let end = self.lives.end_of(parameter, self.now);
             let taken = self.state.occupied | self.lives.clobbered_within(self.now, end);
             match before.find(argument).filter(|&place| !taken.contains(place)) {
                 _ if end == self.now => {}
@@ -151,7 +151,9 @@ impl<M: Machine> Allocator<'_, M> {
         for (&parameter, &argument) in function.blocks[header].parameters.iter().zip(arguments) {
             let home = self.register_of(parameter);
             self.values[parameter].home = home;
-            if self.lives.span_of(argument)[0] >= self.lives.end_of(parameter).max(self.now + 1) {
+            if self.lives.birth_of(argument)
+                >= self.lives.end_of(parameter, self.now).max(self.now + 1)
+            {
                 self.values[argument].home = home;
                 if function.kind(argument) == function.kind(parameter) {
                     self.values[argument].replaces = Some(parameter);
@@ -182,7 +184,8 @@ impl<M: Machine> Allocator<'_, M> {
         }
         let passed = function.blocks[to].parameters.iter().zip(&function.blocks[from].arguments);
         for (&parameter, &argument) in passed {
-            if self.lives.end_of(parameter) > self.lives.start_of(to) {
+            let start = self.lives.start_of(to);
+            if self.lives.end_of(parameter, start) > start {
                 let mut kind = function.kind(parameter);
                 kind.bytes = kind.bytes.min(function.kind(argument).bytes);
                 let (to, from) = (locate(self, entry, parameter), locate(self, &exit, argument));

@@ -155,7 +155,7 @@ impl<M: Machine> Allocator<'_, M> {
     }
 
     fn dies(&self, reg: Reg) -> bool {
-        self.lives.end_of(reg) <= self.now
+        self.lives.end_of(reg, self.now) <= self.now
     }
 
     pub(super) fn release_dead(&mut self, regs: impl IntoIterator<Item = Reg>) {

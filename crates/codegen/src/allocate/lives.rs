@@ -2,7 +2,8 @@
 //! parameters, one for each instruction, and one for its arguments.
 //!
 //! A value lives in one span, from its definition to its last use, or to the end of the outermost
-//! loop that uses it and does not define it.
+//! loop that uses it and does not define it. One that is used after the loop that defines it has a
+//! gap: in a trip that has passed the loop's last exit, only the loop's own uses count.
 
 use downhaul_ir::{Id, IdMap};
 
@@ -15,6 +16,8 @@ pub struct Lives {
     /// The first position of each block, and then the end of the last.
     blocks: Vec<u32>,
     spans: IdMap<Reg, [u32; 2]>,
+    /// The last position of each value in the loop that defines it, and the last of that loop.
+    gaps: IdMap<Reg, [u32; 2]>,
     /// The uses of every value in turn, and where those of each begin. Cold blocks have none.
     uses: Vec<u32>,
     first_uses: Vec<u32>,
@@ -30,10 +33,10 @@ impl Lives {
             blocks
                 .push(blocks[label.index()] + function.blocks[label].instructions.len() as u32 + 2);
         }
-        let (spans, uses, clobbers) = Default::default();
+        let (spans, gaps, uses, clobbers) = Default::default();
         let first_uses = vec![0; function.registers.len() + 2];
-        let mut lives = Self { blocks, spans, uses, first_uses, clobbers };
-        let mut hot_uses = Vec::new();
+        let mut lives = Self { blocks, spans, gaps, uses, first_uses, clobbers };
+        let (mut hot_uses, last_exits) = (Vec::new(), lives.last_exits(flow));
         for label in flow.places.ids() {
             let (block, is_hot) = (&function.blocks[label], !flow.places[label].is_cold);
             let mut used = |lives: &mut Self, reg: Reg, position: u32| {
@@ -41,7 +44,14 @@ impl Lives {
                 let outermost =
                     flow.loops_around(label).take_while(|&header| header > defined).last();
                 let end = outermost.map_or(position, |header| lives.loop_span(header, flow)[1]);
-                lives.spans[reg][1] = lives.spans[reg][1].max(end);
+                let so_far = lives.spans[reg][1];
+                if let Some(own) = flow.places[defined].header
+                    && let [_, bottom] = lives.loop_span(own, flow)
+                    && (so_far..end).contains(&bottom)
+                {
+                    lives.gaps[reg] = [so_far.max(last_exits[own]), bottom];
+                }
+                lives.spans[reg][1] = so_far.max(end);
                 hot_uses.extend(is_hot.then_some((reg, position)));
             };
             let mut position = lives.start_of(label);
@@ -59,6 +69,20 @@ impl Lives {
         }
         lives.sort_uses(&hot_uses);
         lives
+    }
+
+    /// For each loop, the end of the last block that leads out of it.
+    fn last_exits(&self, flow: &Flow) -> IdMap<Label, u32> {
+        let mut exits = IdMap::default();
+        for label in flow.places.ids() {
+            for &to in &flow.places[label].successors {
+                let left = flow
+                    .loops_around(label)
+                    .take_while(|&header| !(header..=flow.last_of(header)).contains(&to));
+                left.for_each(|header| exits[header] = self.blocks[label.index() + 1] - 1);
+            }
+        }
+        exits
     }
 
     /// A counting sort, by value.
@@ -81,18 +105,20 @@ impl Lives {
         [self.start_of(header), self.blocks[flow.last_of(header).index() + 1] - 1]
     }
 
-    pub fn span_of(&self, reg: Reg) -> [u32; 2] {
-        self.spans[reg]
+    pub fn birth_of(&self, reg: Reg) -> u32 {
+        self.spans[reg][0]
     }
 
-    pub fn end_of(&self, reg: Reg) -> u32 {
-        self.spans[reg][1]
+    /// The last position that needs a value, as seen from another.
+    pub fn end_of(&self, reg: Reg, now: u32) -> u32 {
+        let [end_in_loop, bottom] = self.gaps[reg];
+        if now <= bottom { end_in_loop } else { self.spans[reg][1] }
     }
 
     /// Whether a value from before a block is needed in it, or after it.
     pub fn reaches(&self, reg: Reg, label: Label) -> bool {
-        let ([start, end], position) = (self.spans[reg], self.start_of(label));
-        start < position && position <= end
+        let position = self.start_of(label);
+        self.birth_of(reg) < position && position <= self.end_of(reg, position)
     }
 
     /// How far off the next use is. Those outside the innermost loop are farther than any within.
@@ -133,7 +159,8 @@ impl Lives {
             let block = &function.blocks[label];
             let outputs = block.instructions.iter().filter_map(|instruction| instruction.output);
             for reg in block.parameters.iter().copied().chain(outputs) {
-                let (class, [start, end]) = (function.kind(reg).class, self.spans[reg]);
+                let (class, start) = (function.kind(reg).class, self.birth_of(reg));
+                let end = self.end_of(reg, bottom);
                 if class != Class::Flags {
                     changes[(start - top) as usize][class as usize] += 1;
                     changes[(end.min(bottom) - top) as usize][class as usize] -= 1;

@@ -175,7 +175,7 @@ impl<M: Machine> Allocator<'_, M> {
         if let Some(home) = self.values[reg].home.filter(|&home| empty.contains(home)) {
             return Some(home);
         }
-        let safe = empty - self.lives.clobbered_within(self.now, self.lives.end_of(reg));
+        let safe = empty - self.lives.clobbered_within(self.now, self.lives.end_of(reg, self.now));
         let expected = self.header().map_or(Set::NONE, |header| header.occupied);
         [safe - expected, safe, empty - expected, empty].into_iter().find_map(Set::lowest)
     }

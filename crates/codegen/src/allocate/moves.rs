@@ -21,8 +21,16 @@ impl<M: Machine> Allocator<'_, M> {
         moves.retain(|each| each.to != each.from);
         while !moves.is_empty() {
             let is_ready = |each: &Move| moves.iter().all(|other| other.from != each.to);
-            if let Some(ready) = moves.iter().position(is_ready) {
-                self.move_anywhere(label, moves.remove(ready), busy);
+            // Stores come first, while the registers that are yet to be loaded can carry them.
+            let is_store = |each: &Move| !matches!(each.to, Location::Register(_));
+            let store = moves.iter().position(|each| is_store(each) && is_ready(each));
+            if let Some(ready) = store.or_else(|| moves.iter().position(is_ready)) {
+                let awaited = moves.iter().filter(|each| is_store(&moves[ready]) && is_ready(each));
+                let idle = awaited.fold(Set::NONE, |idle, each| match each.to {
+                    Location::Register(physical) => idle | Set::of(physical),
+                    _ => idle,
+                });
+                self.move_anywhere(label, moves.remove(ready), busy - idle);
                 continue;
             }
             // Only cycles are left, and one is opened by putting a value aside.

@@ -18,6 +18,11 @@ impl<'m, M: Machine> Selector<'m, M> {
         self.apply(operation, &operands)
     }
 
+    pub(super) fn on_bits(&mut self, operation: Op, op: ir::Op<'m>) -> Value {
+        let operands = self.operands(op);
+        self.logical(operation, operands)
+    }
+
     pub(super) fn on_floats(&mut self, operation: Op, op: ir::Op<'m>) -> Result<Value, Reason> {
         self.floats(op).map(|operands| self.apply(operation, &operands))
     }

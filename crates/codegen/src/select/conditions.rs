@@ -1,6 +1,6 @@
 //! Comparisons, and the choices and branches that depend on them.
 
-use downhaul_dialects::llvm::{FCmp, FCmpPredicate, ICmp, ICmpPredicate, Select, VectorReduceOr};
+use downhaul_dialects::llvm::{FCmp, FCmpPredicate, ICmpPredicate, Select};
 use downhaul_ir as ir;
 
 use super::arithmetic::computable;
@@ -9,8 +9,6 @@ use super::{Reason, Selector};
 use crate::code::Test;
 use crate::machine::Machine;
 use crate::shape::{Element, Extreme, Op, Predicate, Shape, Sign};
-
-const BOOL: Shape = Shape::scalar(Element::Int(1));
 
 #[derive(Clone, Copy)]
 pub enum Condition {
@@ -31,34 +29,28 @@ impl Condition {
 }
 
 impl<'m, M: Machine> Selector<'m, M> {
-    pub(super) fn comparison(&mut self, op: ir::Op<'m>) -> Result<Value, Reason> {
-        if op.is::<FCmp>() {
-            computable(self.value(op.operand(0)))?;
+    pub(super) fn comparison(
+        &mut self,
+        predicate: Predicate,
+        op: ir::Op<'m>,
+    ) -> Result<Value, Reason> {
+        let pair: [Value; 2] = self.operands(op);
+        if let Predicate::Float(_) = predicate {
+            computable(pair[0])?;
         }
-        let condition = self.asked_by(op).expect("it is a comparison");
-        Ok(self.decide(condition))
+        Ok(self.ask(predicate, pair))
+    }
+
+    pub(super) fn ask(&mut self, predicate: Predicate, pair: [Value; 2]) -> Value {
+        self.already_known(predicate, pair)
+            .unwrap_or_else(|| self.decide(Condition::Holds(predicate, pair)))
     }
 
     pub(super) fn any(&mut self, op: ir::Op<'m>) -> Result<Value, Reason> {
-        self.asked_by(op).map(|condition| self.decide(condition)).ok_or("it reduces only `i1`")
-    }
-
-    /// A comparison of scalars in this block is made again, so that its flags can be used.
-    pub(super) fn condition(&mut self, value: ir::Value<'m>) -> Condition {
-        let near = value.op().filter(|op| op.block() == self.block && !value.ty().is_vector());
-        near.and_then(|op| self.asked_by(op)).unwrap_or_else(|| Condition::Is(self.value(value)))
-    }
-
-    fn asked_by(&mut self, op: ir::Op<'m>) -> Option<Condition> {
-        if op.is::<VectorReduceOr>() {
-            let [mask] = self.operands(op);
-            let bits = mask.shape.element.is_mask().then(|| self.all_mask_bits(mask))?;
-            return Some(Condition::ints(ICmpPredicate::Ne, bits, self.uniform(Shape::I32, 0)));
-        }
-        let predicate = op.get::<ICmp>().map(|op| Predicate::Int(op.predicate()));
-        let predicate =
-            predicate.or(op.get::<FCmp>().map(|op| Predicate::Float(op.predicate())))?;
-        Some(Condition::Holds(predicate, self.operands(op)))
+        let [mask] = self.operands(op);
+        let bits = mask.shape.element.is_mask().then(|| self.all_mask_bits(mask));
+        let (bits, zero) = (bits.ok_or("it reduces only `i1`")?, self.uniform(Shape::I32, 0));
+        Ok(self.decide(Condition::ints(ICmpPredicate::Ne, bits, zero)))
     }
 
     /// The bits of all its parts, laid over each other.
@@ -87,10 +79,11 @@ impl<'m, M: Machine> Selector<'m, M> {
             Condition::Holds(predicate, pair) if pair[0].shape.is_vector => {
                 self.compare(predicate, pair)
             }
-            Condition::Holds(..) => {
+            Condition::Holds(predicate, pair) => {
                 let test = self.test(condition);
                 let flag = self.machine.flag(test);
-                self.single(BOOL, flag)
+                let flag = self.single(Shape::I1, flag);
+                self.compared(flag, predicate, pair)
             }
         }
     }
@@ -99,7 +92,7 @@ impl<'m, M: Machine> Selector<'m, M> {
         let (predicate, pair) = match condition {
             Condition::Holds(predicate, pair) => (predicate, pair),
             Condition::Is(flag) => {
-                (Predicate::Int(ICmpPredicate::Ne), [flag, self.uniform(BOOL, 0)])
+                (Predicate::Int(ICmpPredicate::Ne), [flag, self.uniform(Shape::I1, 0)])
             }
         };
         let pair = self.comparable(predicate, pair);
@@ -134,8 +127,8 @@ impl<'m, M: Machine> Selector<'m, M> {
         if let Some(which) = extreme(op) {
             return self.apply(Op::Pick(which), &[yes, no]);
         }
-        let condition = self.condition(op.condition());
-        self.select(condition, yes, no)
+        let flag = self.value(op.condition());
+        self.select_by(flag, yes, no)
     }
 
     pub(super) fn select(&mut self, condition: Condition, yes: Value, no: Value) -> Value {

@@ -4,7 +4,7 @@ use downhaul_dialects::llvm::{FCmpPredicate, ICmpPredicate};
 use downhaul_ir as ir;
 
 use super::conditions::Condition;
-use super::narrowing::unextended;
+use super::round_trips::unextended;
 use super::value::{Value, shape};
 use super::{Reason, Selector};
 use crate::machine::Machine;
@@ -17,6 +17,12 @@ impl<'m, M: Machine> Selector<'m, M> {
         let ([x], to) = (self.operands(op), shape(op.result(0)));
         match (conversion, x.shape.element, to.element) {
             (Conversion::Reinterpret, ..) if x.shape.of(to.element) != to => self.recut(x, to),
+            (Conversion::Reinterpret, Int(_), F32 | F64)
+                if !to.is_vector
+                    && let Some(bits) = self.among_floats(op.operand(0)) =>
+            {
+                Ok(Value { shape: to, ..bits })
+            }
             (Conversion::ToFloat(_), _, Int(_))
             | (Conversion::ToInteger(_), Int(_), _)
             | (Conversion::Precision, F64, Int(_)) => Err("it reaches `f16` only through `f32`"),
@@ -70,6 +76,11 @@ impl<'m, M: Machine> Selector<'m, M> {
 
     /// Between integers, of which a mask has one bit.
     pub(super) fn resize(&mut self, x: Value, to: Element, sign: Sign) -> Value {
+        let resized = self.resize_bits(x, to, sign);
+        self.keep_truth(x, resized)
+    }
+
+    fn resize_bits(&mut self, x: Value, to: Element, sign: Sign) -> Value {
         let (from, shape) = (x.shape.element, x.shape.of(to));
         if let Some(bits) = x.uniform {
             return self.uniform(shape, from.extend(bits, sign));
@@ -91,7 +102,10 @@ impl<'m, M: Machine> Selector<'m, M> {
             _ if to.bits() > from.bits() && !from.is_whole() => {
                 let room = Int(from.container().bits().max(if shape.is_vector { 8 } else { 32 }));
                 let mut extended = self.with(Op::And, x.read_as(room), from.ones());
-                if sign == Signed {
+                if sign == Signed && from.bits() == 1 {
+                    let zero = self.uniform(extended.shape, 0);
+                    extended = self.apply(Op::Subtract, &[zero, extended]);
+                } else if sign == Signed {
                     let sign = self.uniform(extended.shape, from.sign_bit());
                     extended = self.extend_from(extended, sign);
                 }

@@ -48,17 +48,23 @@ impl<M: Machine> Selector<'_, M> {
     }
 
     fn signed_quotient(&mut self, x: Value, divisor: u128) -> Value {
-        let (bits, shift) = (x.shape.element.bits(), divisor.ilog2());
+        let (bits, mut shift) = (x.shape.element.bits(), divisor.ilog2());
         if divisor == 1 {
             return x;
         }
+        let scale = 1u128 << (bits + shift - 1);
+        let short = scale.div_ceil(divisor);
         let sign = self.with(Op::ShiftRight(Signed), x, (bits - 1).into());
         let (scaled, correction) = if divisor.is_power_of_two() {
-            let bias = self.with(Op::ShiftRight(Unsigned), sign, (bits - shift).into());
+            let top = if shift == 1 { x } else { sign };
+            let bias = self.with(Op::ShiftRight(Unsigned), top, (bits - shift).into());
             (self.apply(Op::Add, &[x, bias]), self.uniform(x.shape, 0))
+        } else if short * divisor - scale <= 1 << shift {
+            shift -= 1;
+            (self.with(Op::MultiplyHigh(Signed), x, short as u64), sign)
         } else {
             // The factor has its top bit set, so as a signed number it is short of `x` once.
-            let factor = (1u128 << (bits + shift)) / divisor + 1;
+            let factor = (2 * scale).div_ceil(divisor);
             let high = self.with(Op::MultiplyHigh(Signed), x, factor as u64);
             (self.apply(Op::Add, &[high, x]), sign)
         };

@@ -14,20 +14,21 @@ mod floats;
 mod integers;
 mod lanes;
 mod memory;
-mod narrowing;
+mod round_trips;
 mod rules;
+mod truths;
 mod value;
 
 use downhaul_dialects::llvm::{Br, CondBr, ICmpPredicate};
 use downhaul_ir::{self as ir, IdVec, ValueId, ValueList};
 use foldhash::HashMap;
 
-use self::conditions::Condition;
+use self::truths::{Truth, TruthId};
 use self::value::{Value, shape_of};
 use crate::code::{Function, Reg, Symbol};
 use crate::flow::{Flow, Label, Task};
 use crate::machine::Machine;
-use crate::shape::Shape;
+use crate::shape::{Predicate, Shape};
 use crate::{Refusal, refuse};
 
 /// Why an op cannot be compiled.
@@ -38,6 +39,7 @@ struct Selector<'m, M> {
     values: HashMap<ValueId, Value>,
     /// The registers of every [`Value`], in turn.
     parts: Vec<Reg>,
+    truths: IdVec<TruthId, Truth<'m>>,
     symbols: IdVec<Symbol, &'m str>,
     numbers: HashMap<&'m str, Symbol>,
     /// The block that is being selected.
@@ -54,9 +56,19 @@ pub fn select<'m, M: Machine>(
     machine: M,
     tasks: &IdVec<Label, Task<'m>>,
 ) -> Result<Selected<'m, M::Opcode>, Refusal> {
-    let (values, parts, symbols, numbers, block, result_pointer, scratch) = Default::default();
-    let mut selector =
-        Selector { machine, values, parts, symbols, numbers, block, result_pointer, scratch };
+    let (values, parts, truths, symbols, numbers, block, result_pointer, scratch) =
+        Default::default();
+    let mut selector = Selector {
+        machine,
+        values,
+        parts,
+        truths,
+        symbols,
+        numbers,
+        block,
+        result_pointer,
+        scratch,
+    };
     for label in tasks.ids() {
         selector.machine.builder().current = label;
         match tasks[label] {
@@ -64,7 +76,8 @@ pub fn select<'m, M: Machine>(
             Task::Case(value, number) => {
                 let value = selector.value(value);
                 let number = selector.uniform(value.shape, number as u64);
-                selector.branch(Condition::ints(ICmpPredicate::Eq, value, number));
+                let equals = selector.ask(Predicate::Int(ICmpPredicate::Eq), [value, number]);
+                selector.branch(equals);
             }
             Task::Edge(values) => selector.pass(values),
         }
@@ -118,12 +131,12 @@ impl<'m, M: Machine> Selector<'m, M> {
     }
 
     fn fork(&mut self, op: CondBr<'m>) {
-        let condition = self.condition(op.condition());
-        self.branch(condition);
+        let flag = self.value(op.condition());
+        self.branch(flag);
     }
 
-    fn branch(&mut self, condition: Condition) {
-        let test = self.test(condition);
+    fn branch(&mut self, flag: Value) {
+        let test = self.test(self.condition(flag));
         self.machine.builder().block().test = Some(test);
     }
 

@@ -11,7 +11,7 @@ use super::{Reason, Selector};
 use crate::machine::Machine;
 use crate::shape::Extreme::{Greatest, Least};
 use crate::shape::Sign::{Signed, Unsigned};
-use crate::shape::{Conversion, Op, Rounding};
+use crate::shape::{Conversion, Op, Predicate, Rounding};
 
 macro_rules! rules {
     (|$selector:ident, $op:ident| $($($view:ident)|+ => $rule:expr,)*) => {
@@ -55,9 +55,9 @@ rules! { |s, op|
     Shl => s.on_integers(Op::ShiftLeft, *op),
     AShr => s.on_integers(Op::ShiftRight(Signed), *op),
     LShr => s.on_integers(Op::ShiftRight(Unsigned), *op),
-    And => s.on_integers(Op::And, *op),
-    Or => s.rotation(op).unwrap_or_else(|| s.on_integers(Op::Or, *op)),
-    XOr => s.on_integers(Op::Xor, *op),
+    And => s.on_bits(Op::And, *op),
+    Or => s.rotation(op).unwrap_or_else(|| s.on_bits(Op::Or, *op)),
+    XOr => s.on_bits(Op::Xor, *op),
     SMin => s.on_integers(Op::Min(Signed), *op),
     UMin => s.on_integers(Op::Min(Unsigned), *op),
     SMax => s.on_integers(Op::Max(Signed), *op),
@@ -103,7 +103,8 @@ rules! { |s, op|
     Bitcast => s.cast(Conversion::Reinterpret, *op),
     Freeze => s.value(op.val()),
 
-    ICmp | FCmp => s.comparison(*op),
+    ICmp => s.comparison(Predicate::Int(op.predicate()), *op),
+    FCmp => s.comparison(Predicate::Float(op.predicate()), *op),
     VectorReduceOr => s.any(*op),
     Select => s.selection(op),
     ExtractElement => s.extracted(op),

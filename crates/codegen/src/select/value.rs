@@ -8,6 +8,7 @@ use downhaul_ir::{self as ir, Attr, Type};
 use downhaul_tensor::FloatFormat;
 use smallvec::SmallVec;
 
+use super::truths::TruthId;
 use super::{Reason, Selector};
 use crate::code::{self, Kind, Reg};
 use crate::machine::Machine;
@@ -18,13 +19,15 @@ pub type Parts = SmallVec<[Reg; 8]>;
 #[derive(Clone, Copy)]
 pub struct Value {
     pub shape: Shape,
-    first: u32,
+    /// Where its registers start, among those of all values.
+    pub first: u32,
     /// Whether the registers of a mask say the opposite.
     pub is_inverted: bool,
     /// The bits of every lane, if they are known.
     pub uniform: Option<u64>,
     /// A full register that ends with the last lane, where the last part is short.
     pub tail: Option<Reg>,
+    pub truth: Option<TruthId>,
 }
 
 /// Masks pass between blocks in this form.
@@ -70,7 +73,7 @@ impl Value {
     /// The same registers, read as other elements.
     pub fn read_as(self, element: Element) -> Self {
         let uniform = self.uniform.map(|bits| bits & element.ones());
-        Self { shape: self.shape.of(element), uniform, ..self }
+        Self { shape: self.shape.of(element), uniform, truth: None, ..self }
     }
 
     pub fn inverted_if(self, inverts: bool) -> Self {
@@ -171,7 +174,7 @@ impl<'m, M: Machine> Selector<'m, M> {
     fn gathered(&mut self, shape: Shape, parts: &[Reg]) -> Value {
         let first = self.parts.len() as u32;
         self.parts.extend_from_slice(parts);
-        Value { shape, first, is_inverted: false, uniform: None, tail: None }
+        Value { shape, first, is_inverted: false, uniform: None, tail: None, truth: None }
     }
 
     /// Makes each part, given its shape and its first lane.

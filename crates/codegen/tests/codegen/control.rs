@@ -62,64 +62,127 @@ impl Writer {
         self.values[kind].push(name);
     }
 
+    /// Often one that has been through other types and comparisons.
     fn condition(&mut self) -> String {
-        let (x, y) = (self.any(1), self.any(1));
-        self.emit(&format!("arith.cmpi ult, {x}, {y} : i32"))
+        let ty = self.random.pick(&["i8", "i32", "i64"]);
+        let (extend, join) =
+            (self.random.pick(&["extui", "extsi"]), self.random.pick(&["andi", "ori", "xori"]));
+        let widened = |writer: &mut Self| {
+            let flag = writer.condition();
+            writer.emit(&format!("arith.{extend} {flag} : i1 to {ty}"))
+        };
+        let op = match self.random.below(12) {
+            0 => format!("arith.{join} {}, {} : i1", self.condition(), self.condition()),
+            1 => format!(
+                "arith.xori {}, {} : i1",
+                self.condition(),
+                self.emit("arith.constant true")
+            ),
+            2 => format!("arith.cmpi eq, {}, {} : i1", self.condition(), self.condition()),
+            3 => format!("arith.trunci {} : {ty} to i1", widened(self)),
+            4 => {
+                let joint = format!("arith.{join} {}, {} : {ty}", widened(self), widened(self));
+                let (joint, zero) =
+                    (self.emit(&joint), self.emit(&format!("arith.constant 0 : {ty}")));
+                format!(
+                    "arith.cmpi {}, {joint}, {zero} : {ty}",
+                    self.random.pick(&["eq", "ne", "sgt"])
+                )
+            }
+            5 => format!("arith.trunci {} : i64 to i1", self.any(0)),
+            6 | 7 => {
+                let predicate = self
+                    .random
+                    .pick(&["oeq", "ogt", "oge", "olt", "ole", "one", "ord", "ult", "une"]);
+                format!("arith.cmpf {predicate}, {}, {} : f64", self.any(2), self.any(2))
+            }
+            _ => {
+                let predicate = self
+                    .random
+                    .pick(&["eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge"]);
+                format!("arith.cmpi {predicate}, {}, {} : i32", self.any(1), self.any(1))
+            }
+        };
+        self.emit(&op)
     }
 
     fn list(&mut self, kinds: &[usize]) -> Vec<String> {
         kinds.iter().map(|&kind| self.any(kind)).collect()
     }
 
-    /// A region with these parameters, which yields values of their kinds.
-    fn region(&mut self, kinds: &[usize], parameters: &[String], depth: usize) {
+    /// The ops of a region with these parameters, and the values of their kinds that it passes on.
+    fn region(&mut self, kinds: &[usize], parameters: &[String], depth: usize) -> String {
         let outer = self.values.clone();
         kinds.iter().zip(parameters).for_each(|(&kind, name)| self.values[kind].push(name.clone()));
         self.ops(depth);
-        let recent = |&kind: &usize| {
-            let own = &self.values[kind];
-            self.random.pick(&own[(outer[kind].len() - 1)..])
-        };
-        let yielded = Vec::from_iter(kinds.iter().map(recent)).join(", ");
-        writeln!(self.text, "scf.yield {yielded} : {}\n}}", types(kinds)).unwrap();
+        let recent = |&kind: &usize| self.random.pick(&self.values[kind][outer[kind].len() - 1..]);
+        let passed = Vec::from_iter(kinds.iter().map(recent)).join(", ");
         self.values = outer;
+        passed
     }
 
     fn ops(&mut self, depth: usize) {
         for _ in 0..self.random.below(30) {
             if depth == 0 || self.random.below(12) > 0 {
                 self.op();
-                continue;
-            }
-            let count = self.random.pick(&[1, 3, 10, 40]);
-            let kinds = Vec::from_iter((0..count).map(|_| self.random.below(TYPES.len())));
-            let [results, parameters] =
-                [(); 2].map(|()| Vec::from_iter((0..count).map(|_| self.name())));
-            let (names, types) = (results.join(", "), types(&kinds));
-            if self.random.below(3) == 0 {
-                let condition = self.condition();
-                writeln!(self.text, "{names} = scf.if {condition} -> ({types}) {{").unwrap();
-                self.region(&kinds, &[], depth - 1);
-                self.text += "else {\n";
-                self.region(&kinds, &[], depth - 1);
             } else {
-                let (bits, counter) = (self.any(0), self.name());
-                let trips = self.emit(&format!("arith.andi {bits}, %three : i64"));
-                let firsts = parameters
-                    .iter()
-                    .zip(self.list(&kinds))
-                    .map(|(name, first)| format!("{name} = {first}"));
-                let firsts = Vec::from_iter(firsts).join(", ");
-                let range = format!("{counter} = %zero to {trips} step %one");
-                writeln!(
-                    self.text,
-                    "{names} = scf.for {range} iter_args({firsts}) -> ({types}) : i64 {{"
-                )
-                .unwrap();
-                self.region(&kinds, &parameters, depth - 1);
+                self.nest(depth - 1);
             }
-            kinds.iter().zip(results).for_each(|(&kind, name)| self.values[kind].push(name));
         }
+    }
+
+    fn nest(&mut self, depth: usize) {
+        let count = self.random.pick(&[1, 3, 10, 40]);
+        let kinds = Vec::from_iter((0..count).map(|_| self.random.below(TYPES.len())));
+        let [results, parameters, later] =
+            [(); 3].map(|()| Vec::from_iter((0..count).map(|_| self.name())));
+        let (names, types, bits) = (results.join(", "), types(&kinds), self.any(0));
+        let (trips, counter) =
+            (self.emit(&format!("arith.andi {bits}, %three : i64")), self.name());
+        let firsts = parameters
+            .iter()
+            .zip(self.list(&kinds))
+            .map(|(name, first)| format!("{name} = {first}"));
+        let firsts = Vec::from_iter(firsts).join(", ");
+        match self.random.below(3) {
+            0 => {
+                let condition = self.condition();
+                self.text += &format!("{names} = scf.if {condition} -> ({types}) {{\n");
+                for end in ["} else {", "}"] {
+                    let passed = self.region(&kinds, &[], depth);
+                    self.text += &format!("scf.yield {passed} : {types}\n{end}\n");
+                }
+            }
+            1 => {
+                let range = format!("{counter} = %zero to {trips} step %one");
+                self.text += &format!(
+                    "{names} = scf.for {range} iter_args({firsts}) -> ({types}) : i64 {{\n"
+                );
+                let passed = self.region(&kinds, &parameters, depth);
+                self.text += &format!("scf.yield {passed} : {types}\n}}\n");
+            }
+            _ => {
+                let (last, done, signature) = (self.name(), self.name(), format!("(i64, {types})"));
+                let firsts = format!("{counter} = %zero, {firsts}");
+                self.text += &format!(
+                    "{last}, {names} = scf.while ({firsts}) : {signature} -> {signature} {{\n"
+                );
+                let passed = self.region(&kinds, &parameters, 0);
+                let goes_on = self.emit(&format!("arith.cmpi slt, {counter}, {trips} : i64"));
+                let typed = later
+                    .iter()
+                    .zip(&kinds)
+                    .map(|(name, &kind)| format!("{name}: {}", TYPES[kind]));
+                let block = format!("^body({done}: i64, {})", Vec::from_iter(typed).join(", "));
+                self.text += &format!(
+                    "scf.condition({goes_on}) {counter}, {passed} : i64, {types}\n}} do {{\n{block}:\n"
+                );
+                let passed = self.region(&kinds, &later, depth);
+                let next = self.emit(&format!("arith.addi {done}, %one : i64"));
+                self.text += &format!("scf.yield {next}, {passed} : i64, {types}\n}}\n");
+            }
+        }
+        kinds.iter().zip(results).for_each(|(&kind, name)| self.values[kind].push(name));
     }
 
     /// Stores the sum of all integers of a kind, in which each counts differently.

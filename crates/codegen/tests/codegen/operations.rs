@@ -102,7 +102,9 @@ fn products_and_quotients_with_constants() {
     let mut cases = Vec::new();
     for element in ["i8", "i16", "i32", "i64"] {
         let most = i64::MAX >> (64 - bits(element));
-        for number in [1, 2, 3, 7, 10, 64, 127, -2, -7, -64, most, -most, -most - 1, most / 3 + 2] {
+        for number in
+            [1, 2, 3, 5, 7, 10, 64, 127, -2, -7, -64, most, -most, -most - 1, most / 3 + 2]
+        {
             for op in ["muli", "divsi", "divui", "remsi", "remui"] {
                 let text = format!("%by = $({number})\n%r = arith.{op} %x, %by : $T");
                 cases.extend([0, 11].map(|lanes| case(lanes, element, element, &text)));

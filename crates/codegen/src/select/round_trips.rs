@@ -1,15 +1,31 @@
-//! Computes in narrow integers what the program widens first. Indices are often treated so.
+//! Spares a round trip to another type, by computing in the type where it starts and ends.
+//!
+//! Indices are often widened and then truncated, and the bits of a float changed as an integer.
 
-use downhaul_dialects::llvm::{Add, And, Constant, Mul, Or, SExt, ShuffleVector, Sub, XOr, ZExt};
-use downhaul_ir as ir;
+use downhaul_dialects::llvm::{
+    Add, And, Bitcast, Constant, LShr, Mul, Or, SExt, Shl, ShuffleVector, Sub, XOr, ZExt,
+};
+use downhaul_ir::{self as ir, OpDef};
 
 use super::Selector;
 use super::value::{Value, constant_lane, shape};
 use crate::machine::Machine;
-use crate::shape::{Element, Op, Sign};
+use crate::shape::{Element, Op, Shape, Sign};
 
 /// How many ops are looked through.
 const DEPTH: u32 = 4;
+
+/// The low bits of their results depend only on those of their operands.
+static MODULAR: [(&OpDef, Op); 6] = [
+    (Add::DEF, Op::Add),
+    (Sub::DEF, Op::Subtract),
+    (Mul::DEF, Op::Multiply),
+    (And::DEF, Op::And),
+    (Or::DEF, Op::Or),
+    (XOr::DEF, Op::Xor),
+];
+static SHIFTS: [(&OpDef, Op); 2] =
+    [(Shl::DEF, Op::ShiftLeft), (LShr::DEF, Op::ShiftRight(Sign::Unsigned))];
 
 /// What an integer was extended from, and how.
 pub fn unextended(value: ir::Value<'_>) -> Option<(ir::Value<'_>, Sign)> {
@@ -45,20 +61,36 @@ impl<'m, M: Machine> Selector<'m, M> {
         if let Some(scalar) = op.get::<ShuffleVector>().and_then(|op| self.repeated_by(op)) {
             return Some(self.splat(narrow, scalar.read_as(to)));
         }
-        let modular = [
-            (Add::DEF, Op::Add),
-            (Sub::DEF, Op::Subtract),
-            (Mul::DEF, Op::Multiply),
-            (And::DEF, Op::And),
-            (Or::DEF, Op::Or),
-            (XOr::DEF, Op::Xor),
-        ];
-        let (_, operation) = modular.into_iter().find(|row| row.0 == op.def() && depth > 0)?;
+        let (_, operation) = MODULAR.into_iter().find(|row| row.0 == op.def() && depth > 0)?;
         let operands = [
             self.low_bits(op.operand(0), to, depth - 1)?,
             self.low_bits(op.operand(1), to, depth - 1)?,
         ];
         Some(self.apply(operation, &operands))
+    }
+
+    /// A scalar as a vector of one lane, if it is made of nothing but the bits of floats.
+    pub(super) fn among_floats(&mut self, integer: ir::Value<'m>) -> Option<Value> {
+        self.in_one_lane(integer, DEPTH).filter(|bits| bits.uniform.is_none())
+    }
+
+    fn in_one_lane(&mut self, value: ir::Value<'m>, depth: u32) -> Option<Value> {
+        let (op, lane) = (value.op()?, Shape::vector(shape(value).element, 1));
+        if let Some(bits) = constant_lane(value, 0) {
+            return Some(self.uniform(lane, bits));
+        }
+        if let Some(cast) = op.get::<Bitcast>() {
+            let float = self.value(cast.arg());
+            let is_scalar = float.shape.element.is_float() && !float.shape.is_vector;
+            return is_scalar.then_some(Value { shape: lane, ..float });
+        }
+        let &(_, operation) =
+            MODULAR.iter().chain(&SHIFTS).find(|row| row.0 == op.def() && depth > 0)?;
+        let operands = [
+            self.in_one_lane(op.operand(0), depth - 1)?,
+            self.in_one_lane(op.operand(1), depth - 1)?,
+        ];
+        self.directly(operation, &operands)
     }
 
     /// Two halves have a cheaper product than two whole numbers.
