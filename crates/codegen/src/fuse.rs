@@ -8,7 +8,8 @@ use downhaul_target::Isa;
 use crate::code::{CONDITION, Class, Effect, Function, Instruction, Reg};
 use crate::machine::Machine;
 
-pub fn fuse<M: Machine>(function: &mut Function<M::Opcode>, isa: Isa) {
+/// Returns the number of uses of each value.
+pub fn fuse<M: Machine>(function: &mut Function<M::Opcode>, isa: Isa) -> IdMap<Reg, u32> {
     let uses = remove_dead(function);
     // Where each value of the current block stands in `kept`.
     let mut positions: IdMap<Reg, usize> = IdMap::default();
@@ -56,9 +57,9 @@ pub fn fuse<M: Machine>(function: &mut Function<M::Opcode>, isa: Isa) {
         instructions.extend(kept.drain(..).flatten());
         function.blocks[label].instructions = instructions;
     }
+    uses
 }
 
-/// Returns the number of uses of each value that remains.
 fn remove_dead<O>(function: &mut Function<O>) -> IdMap<Reg, u32> {
     let mut uses: IdMap<Reg, u32> = IdMap::default();
     for label in function.flow.places.ids().rev() {

@@ -13,6 +13,7 @@ mod flow;
 mod fuse;
 mod layout;
 mod machine;
+mod schedule;
 mod select;
 mod shape;
 mod x86;
@@ -25,6 +26,7 @@ use downhaul_dialects::llvm::Func;
 use downhaul_ir::{Diagnostics, Op, Verified};
 use downhaul_target::Target;
 
+use crate::code::Class;
 use crate::flow::Flow;
 use crate::machine::{Encoded, Machine};
 use crate::x86::X86;
@@ -62,7 +64,8 @@ pub fn assembly<'m>(
 fn compile<'m, M: Machine>(function: Func<'m>, target: &Target) -> Result<Encoded<'m>, Refusal> {
     let (flow, tasks) = Flow::of(function)?;
     let (mut code, symbols) = select::select(M::new(target.isa, flow), &tasks)?;
-    fuse::fuse::<M>(&mut code, target.isa);
+    let uses = fuse::fuse::<M>(&mut code, target.isa);
+    schedule::schedule(&mut code, uses, M::registers(target.isa, Class::Vector).count());
     let allocated = allocate::allocate::<M>(&code, target.isa);
     let order = layout::arrange(&code, &allocated);
     Ok(M::encode(&code, &allocated, &order, &symbols))

@@ -68,7 +68,7 @@ pub enum Op {
     Extremum(Extreme),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Sign {
     Signed,
     Unsigned,

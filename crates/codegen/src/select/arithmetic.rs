@@ -46,6 +46,9 @@ impl<'m, M: Machine> Selector<'m, M> {
         };
         let found = self.by_constant(op, operands).or_else(|| self.directly(op, operands));
         found.or_else(|| composed(self)).unwrap_or_else(|| match element.bits() {
+            8 if op == Op::Multiply || operands[1..].iter().any(|x| x.uniform.is_some()) => {
+                self.widened(op, operands, 16)
+            }
             ..32 => self.widened(op, operands, 32),
             _ => {
                 assert!(shape.is_vector, "scalars have every operation");
@@ -107,6 +110,12 @@ impl<'m, M: Machine> Selector<'m, M> {
 
     /// On masks. No instruction is spent on a negation until something needs the mask as it is.
     fn logic(&mut self, op: Op, operands: &[Value]) -> Option<Value> {
+        let op = match op {
+            Op::Add | Op::Subtract => Op::Xor,
+            Op::Multiply | Op::Min(Sign::Unsigned) | Op::Max(Sign::Signed) => Op::And,
+            Op::Max(Sign::Unsigned) | Op::Min(Sign::Signed) => Op::Or,
+            _ => op,
+        };
         let (&[mut a, mut b], Op::And | Op::Or | Op::Xor) = (operands, op) else { return None };
         if a.uniform.is_some() {
             (a, b) = (b, a);

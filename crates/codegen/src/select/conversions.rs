@@ -1,12 +1,14 @@
 //! Conversions between element types.
 
-use downhaul_dialects::llvm::{FCmpPredicate, ICmpPredicate};
+use downhaul_dialects::llvm::{FCmpPredicate, FPExt, ICmpPredicate};
 use downhaul_ir as ir;
+use smallvec::SmallVec;
 
 use super::conditions::Condition;
 use super::round_trips::unextended;
 use super::value::{Value, shape};
 use super::{Reason, Selector};
+use crate::code::Class;
 use crate::machine::Machine;
 use crate::shape::Element::{F32, F64, Int, Mask};
 use crate::shape::Sign::{Signed, Unsigned};
@@ -22,6 +24,12 @@ impl<'m, M: Machine> Selector<'m, M> {
                     && let Some(bits) = self.among_floats(op.operand(0)) =>
             {
                 Ok(Value { shape: to, ..bits })
+            }
+            (Conversion::Precision, ..)
+                if let Some(widened) = op.operand(0).producer::<FPExt>()
+                    && widened.arg().ty() == op.result(0).ty() =>
+            {
+                Ok(self.value(widened.arg()))
             }
             (Conversion::ToFloat(_), _, Int(_))
             | (Conversion::ToInteger(_), Int(_), _)
@@ -68,9 +76,27 @@ impl<'m, M: Machine> Selector<'m, M> {
     }
 
     fn by_machine(&mut self, conversion: Conversion, x: Value, to: Element) -> Option<Value> {
+        let is_in_vectors = self.machine.kind(x.shape).class == Class::Vector;
+        if matches!(conversion, Conversion::Resize(_))
+            && (x.shape.element.bytes(), to.bytes()) == (8, 4)
+            && is_in_vectors
+        {
+            return Some(self.halves(x, to, 0));
+        }
         self.try_build(x.shape.of(to), self.part_lanes(x.shape), &mut |s, piece, first| {
             let source = s.slice(x, first, piece.lanes);
             s.machine.convert(conversion, x.shape.whole().with_lanes(piece.lanes), piece, source)
+        })
+    }
+
+    /// Of each lane of 8 bytes, the low half or the high one. One shuffle does it for two parts.
+    pub(super) fn halves(&mut self, x: Value, to: Element, which: u32) -> Value {
+        let step = self.part_lanes(x.shape);
+        self.build(x.shape.of(to), |s, part, first| {
+            let sources = [first, first + part.lanes - 1].map(|lane| s.part(x, lane));
+            let picks =
+                (0..part.lanes).map(|lane| Some(((lane / step) as u8, lane % step * 2 + which)));
+            s.machine.shuffle(part.of(Int(32)), sources, &SmallVec::<[_; 16]>::from_iter(picks))
         })
     }
 

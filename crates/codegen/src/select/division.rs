@@ -1,4 +1,7 @@
-//! Divides by a constant with a product and shifts, by the method of Granlund and Montgomery.
+//! Quotients and remainders. By a constant they are a product and shifts, by the method of
+//! Granlund and Montgomery.
+
+use downhaul_ir as ir;
 
 use super::Selector;
 use super::value::Value;
@@ -6,7 +9,30 @@ use crate::machine::Machine;
 use crate::shape::Sign::{Signed, Unsigned};
 use crate::shape::{Op, Sign};
 
-impl<M: Machine> Selector<'_, M> {
+impl<'m, M: Machine> Selector<'m, M> {
+    /// A program that wants both results, as one that rounds down does, divides once.
+    pub(super) fn division(&mut self, operation: Op, op: ir::Op<'m>) -> Value {
+        let (operands, sign) = (self.operands::<2>(op), operation.extension().unwrap_or(Signed));
+        let key = (op.block(), [op.operand(0), op.operand(1)], sign);
+        let is_remainder = operation == Op::Remainder(sign);
+        let quotient = match self.quotients.get(&key) {
+            Some(&quotient) => quotient,
+            None if is_remainder
+                && (!operands[0].shape.is_vector || operands[1].uniform.is_some()) =>
+            {
+                return self.apply(operation, &operands);
+            }
+            None => self.apply(Op::Quotient(sign), &operands),
+        };
+        self.quotients.insert(key, quotient);
+        if is_remainder { self.remainder(&operands, quotient) } else { quotient }
+    }
+
+    pub(super) fn remainder(&mut self, operands: &[Value], quotient: Value) -> Value {
+        let multiple = self.apply(Op::Multiply, &[quotient, operands[1]]);
+        self.apply(Op::Subtract, &[operands[0], multiple])
+    }
+
     /// `None` for elements too narrow to have [`Op::MultiplyHigh`].
     pub(super) fn quotient(&mut self, x: Value, divisor: u64, sign: Sign) -> Option<Value> {
         let element = x.shape.element;
@@ -16,7 +42,7 @@ impl<M: Machine> Selector<'_, M> {
             (Unsigned, divisor) if divisor.is_power_of_two() => {
                 self.with(Op::ShiftRight(Unsigned), x, divisor.ilog2().into())
             }
-            _ if element.bits() < 32 => return None,
+            _ if element.bits() < 16 => return None,
             (Unsigned, divisor) => self.unsigned_quotient(x, divisor.into()),
             (Signed, divisor) => {
                 let quotient = self.signed_quotient(x, (divisor as i64).unsigned_abs().into());
@@ -72,3 +98,6 @@ impl<M: Machine> Selector<'_, M> {
         self.apply(Op::Subtract, &[floor, correction])
     }
 }
+
+/// The block, the operands and the sign of a division.
+pub type Division<'m> = (Option<ir::Block<'m>>, [ir::Value<'m>; 2], Sign);

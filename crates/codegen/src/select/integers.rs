@@ -92,11 +92,6 @@ impl<'m, M: Machine> Selector<'m, M> {
                 let quotient = self.apply(Op::Divide, &floats);
                 self.convert(Conversion::ToInteger(sign), quotient, element)
             }
-            (Op::Remainder(sign), 32) => {
-                let quotient = self.apply(Op::Quotient(sign), operands);
-                self.remainder(operands, quotient)
-            }
-            (Op::CountOnes, _) => self.count_ones(a),
             (Op::LeadingZeros, _) => {
                 let smeared = (0..bits.ilog2()).fold(a, |x, step| {
                     let shifted = self.with(Op::ShiftRight(Unsigned), x, 1 << step);
@@ -115,11 +110,6 @@ impl<'m, M: Machine> Selector<'m, M> {
         self.apply(Op::Subtract, &[flipped, sign])
     }
 
-    fn remainder(&mut self, operands: &[Value], quotient: Value) -> Value {
-        let multiple = self.apply(Op::Multiply, &[quotient, operands[1]]);
-        self.apply(Op::Subtract, &[operands[0], multiple])
-    }
-
     fn long_product(&mut self, a: Value, b: Value) -> Value {
         let mut product = self.apply(Op::MultiplyHalves, &[a, b]);
         for (x, y) in [(a, b), (b, a)] {
@@ -131,20 +121,5 @@ impl<'m, M: Machine> Selector<'m, M> {
             }
         }
         product
-    }
-
-    /// Adds neighbouring fields of one bit, then of two, and so on.
-    fn count_ones(&mut self, x: Value) -> Value {
-        let bits = x.shape.element.bits();
-        let sum = (0..bits.ilog2()).fold(x, |x, step| {
-            let width = 1u64 << step;
-            let mut pair = [x, self.with(Op::ShiftRight(Unsigned), x, width)];
-            // From a byte on, no sum outgrows its field.
-            if width < 8 {
-                pair = pair.map(|fields| self.with(Op::And, fields, u64::MAX / ((1 << width) + 1)));
-            }
-            self.apply(Op::Add, &pair)
-        });
-        self.with(Op::And, sum, 0xff)
     }
 }

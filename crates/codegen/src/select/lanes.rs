@@ -45,6 +45,8 @@ impl<'m, M: Machine> Selector<'m, M> {
         let within = lane % self.part_lanes(vector.shape);
         if let Some(bits) = vector.uniform {
             self.uniform(scalar, bits)
+        } else if let Some(address) = self.loaded.get(&vector.first) {
+            self.load(scalar, address.plus((lane * element.bytes()) as i32))
         } else if element.is_mask() {
             let bits = self.mask_bits(vector, lane - within);
             self.with(Op::ShiftRight(Sign::Unsigned), bits, within.into()).read_as(scalar.element)

@@ -48,22 +48,19 @@ impl<'m, M: Machine> Selector<'m, M> {
     }
 
     pub(super) fn reserve(&mut self, bytes: u32) -> Address {
-        let offset = self.machine.builder().function.locals.reserve(bytes, CACHE_LINE);
+        let alignment = bytes.next_power_of_two().min(CACHE_LINE);
+        let offset = self.machine.builder().function.locals.reserve(bytes, alignment);
         Address::anchored(Anchor::Locals, offset as i32)
-    }
-
-    /// Memory that the next call of this may return again.
-    fn scratch(&mut self, bytes: u32) -> Address {
-        if self.scratch.0 < bytes {
-            self.scratch = (bytes, self.reserve(bytes).displacement.offset);
-        }
-        Address::anchored(Anchor::Locals, self.scratch.1)
     }
 
     pub(super) fn read(&mut self, op: Load<'m>) -> Result<Value, Reason> {
         let shape = storable(op.res(), op.volatile_(), op.ordering())?;
         let address = self.address(op.addr());
-        Ok(self.load(shape, address))
+        let value = self.load(shape, address);
+        if shape.is_vector {
+            self.loaded.insert(value.first, address);
+        }
+        Ok(value)
     }
 
     pub(super) fn write(&mut self, op: Store<'m>) -> Result<(), Reason> {
@@ -138,7 +135,7 @@ impl<'m, M: Machine> Selector<'m, M> {
         if !value.shape.element.is_whole() || !shape.element.is_whole() {
             return Err("it changes the number of lanes only among whole bytes");
         }
-        let scratch = self.scratch(shape.bytes());
+        let scratch = self.reserve(shape.bytes());
         self.store(value, scratch);
         Ok(self.load(shape, scratch))
     }
@@ -162,9 +159,9 @@ impl<'m, M: Machine> Selector<'m, M> {
             );
             return Ok(gathered.expect("every part was made"));
         }
-        let (scratch, scalar) = (self.stage(spread, 0), Shape::scalar(shape.element));
+        let scalar = Shape::scalar(shape.element);
         let gathered = self.assemble(shape, &mut |s, lane| {
-            let address = s.lane_address(spread, scratch, lane);
+            let address = s.lane_address(spread, lane);
             Some(s.load(scalar, address))
         });
         Ok(self.select(Condition::Is(spread.mask), gathered, others))
@@ -184,14 +181,10 @@ impl<'m, M: Machine> Selector<'m, M> {
             }
             return Ok(());
         }
-        let scratch = self.stage(spread, shape.bytes());
-        let (data, bytes) =
-            (scratch.plus(Self::staged_bytes(spread) as i32), shape.element.bytes());
-        self.store(value, data);
+        // A store may overwrite the vectors that later lanes would be read from again.
+        self.loaded.clear();
         for lane in 0..shape.lanes {
-            let scalar = self
-                .load(Shape::scalar(shape.element.container()), data.plus((lane * bytes) as i32));
-            let address = self.lane_address(spread, scratch, lane);
+            let (scalar, address) = (self.lane(value, lane), self.lane_address(spread, lane));
             self.store(scalar, address);
         }
         Ok(())
@@ -235,31 +228,18 @@ impl<'m, M: Machine> Selector<'m, M> {
         Scattered { shape, indices, address: spread.base.indexed(index, spread.scale), mask }
     }
 
-    /// Stores the indices, since to load each is quicker than to extract it, with room after them.
-    fn stage(&mut self, spread: Spread, room: u32) -> Address {
-        let scratch = self.scratch(Self::staged_bytes(spread) + room);
-        self.store(spread.indices, scratch);
-        scratch
-    }
-
-    /// The indices, and a place for the lanes that are masked off to go to.
-    fn staged_bytes(spread: Spread) -> u32 {
-        (spread.indices.shape.bytes() + 8).next_multiple_of(CACHE_LINE)
-    }
-
-    fn lane_address(&mut self, spread: Spread, scratch: Address, lane: u32) -> Address {
-        let scalar = Shape::scalar(spread.indices.shape.element);
-        let index = self.load(scalar, scratch.plus((lane * scalar.bytes()) as i32));
+    /// A lane that is masked off goes to a place on the stack.
+    fn lane_address(&mut self, spread: Spread, lane: u32) -> Address {
+        let index = self.lane(spread.indices, lane);
         let index = self.resize(index, Element::Int(64), Sign::Signed);
         let address = spread.base.indexed(self.part(index, 0), spread.scale);
         if spread.mask.uniform == Some(1) {
             return address;
         }
-        let [own, harmless] =
-            [address, scratch.plus(spread.indices.shape.bytes() as i32)].map(|address| {
-                let reg = self.machine.locate(address);
-                self.single(Shape::I64, reg)
-            });
+        let [own, harmless] = [address, self.reserve(8)].map(|address| {
+            let reg = self.machine.locate(address);
+            self.single(Shape::I64, reg)
+        });
         let is_on = self.lane(spread.mask, lane);
         let chosen = self.select(Condition::Is(is_on), own, harmless);
         Address::of(self.part(chosen, 0))

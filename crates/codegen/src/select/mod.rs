@@ -19,13 +19,14 @@ mod rules;
 mod truths;
 mod value;
 
-use downhaul_dialects::llvm::{Br, CondBr, ICmpPredicate};
+use downhaul_dialects::llvm::{Br, Call, CondBr, ICmpPredicate};
 use downhaul_ir::{self as ir, IdVec, ValueId, ValueList};
 use foldhash::HashMap;
 
+use self::division::Division;
 use self::truths::{Truth, TruthId};
 use self::value::{Value, shape_of};
-use crate::code::{Function, Reg, Symbol};
+use crate::code::{Address, Function, Reg, Symbol};
 use crate::flow::{Flow, Label, Task};
 use crate::machine::Machine;
 use crate::shape::{Predicate, Shape};
@@ -40,14 +41,15 @@ struct Selector<'m, M> {
     /// The registers of every [`Value`], in turn.
     parts: Vec<Reg>,
     truths: IdVec<TruthId, Truth<'m>>,
+    quotients: HashMap<Division<'m>, Value>,
+    /// Where the vectors lie that this block has loaded since its last store, by their first parts.
+    loaded: HashMap<u32, Address>,
     symbols: IdVec<Symbol, &'m str>,
     numbers: HashMap<&'m str, Symbol>,
     /// The block that is being selected.
     block: Option<ir::Block<'m>>,
     /// Where the caller wants the vector that the function returns.
     result_pointer: Option<Reg>,
-    /// The size and the offset of a local through which values pass.
-    scratch: (u32, i32),
 }
 
 type Selected<'m, O> = (Function<O>, IdVec<Symbol, &'m str>);
@@ -56,21 +58,21 @@ pub fn select<'m, M: Machine>(
     machine: M,
     tasks: &IdVec<Label, Task<'m>>,
 ) -> Result<Selected<'m, M::Opcode>, Refusal> {
-    let (values, parts, truths, symbols, numbers, block, result_pointer, scratch) =
-        Default::default();
     let mut selector = Selector {
         machine,
-        values,
-        parts,
-        truths,
-        symbols,
-        numbers,
-        block,
-        result_pointer,
-        scratch,
+        values: HashMap::default(),
+        parts: Vec::new(),
+        truths: IdVec::default(),
+        quotients: HashMap::default(),
+        loaded: HashMap::default(),
+        symbols: IdVec::default(),
+        numbers: HashMap::default(),
+        block: None,
+        result_pointer: None,
     };
     for label in tasks.ids() {
         selector.machine.builder().current = label;
+        selector.loaded.clear();
         match tasks[label] {
             Task::Body(block) => selector.body(block, label == Flow::entry())?,
             Task::Case(value, number) => {
@@ -100,6 +102,10 @@ impl<'m, M: Machine> Selector<'m, M> {
         op.results().iter().try_for_each(|result| shape_of(result.ty()).map(drop))?;
         if let Some(value) = self.by_rule(op)? {
             self.values.insert(op.result(0).id, value);
+        }
+        // Only these can write to memory.
+        if op.results().is_empty() || op.is::<Call>() {
+            self.loaded.clear();
         }
         Ok(())
     }

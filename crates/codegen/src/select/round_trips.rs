@@ -44,7 +44,7 @@ impl<'m, M: Machine> Selector<'m, M> {
         })
     }
 
-    /// `None` unless they can be had without narrowing any vector.
+    /// `None` unless that is cheaper than to narrow the value.
     fn low_bits(&mut self, value: ir::Value<'m>, to: Element, depth: u32) -> Option<Value> {
         let (op, narrow) = (value.op()?, shape(value).of(to));
         if let Some((source, sign)) = unextended(value) {
@@ -61,12 +61,31 @@ impl<'m, M: Machine> Selector<'m, M> {
         if let Some(scalar) = op.get::<ShuffleVector>().and_then(|op| self.repeated_by(op)) {
             return Some(self.splat(narrow, scalar.read_as(to)));
         }
+        if let Some(shift) = op.get::<LShr>() {
+            return self.shifted_bits(shift, to, depth);
+        }
         let (_, operation) = MODULAR.into_iter().find(|row| row.0 == op.def() && depth > 0)?;
         let operands = [
             self.low_bits(op.operand(0), to, depth - 1)?,
             self.low_bits(op.operand(1), to, depth - 1)?,
         ];
         Some(self.apply(operation, &operands))
+    }
+
+    fn shifted_bits(&mut self, shift: LShr<'m>, to: Element, depth: u32) -> Option<Value> {
+        let ([wide, by], mut source) = (self.operands(*shift), shift.lhs());
+        // A `bf16` is computed with as the upper half of an `f32`.
+        while let Some(cast) = source.producer::<Bitcast>() {
+            source = cast.arg();
+        }
+        let by = by.uniform.filter(|&by| by <= (wide.shape.element.bits() - to.bits()).into())?;
+        match source.producer::<Shl>().filter(|_| source.ty() == shift.lhs().ty()) {
+            Some(up) if self.value(up.rhs()).uniform == Some(by) => {
+                self.low_bits(up.lhs(), to, depth.checked_sub(1)?)
+            }
+            _ => (by == 32 && to == Element::Int(32) && wide.shape.element.is_whole())
+                .then(|| self.halves(wide, to, 1)),
+        }
     }
 
     /// A scalar as a vector of one lane, if it is made of nothing but the bits of floats.

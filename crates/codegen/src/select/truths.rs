@@ -1,5 +1,6 @@
-//! Remembers which comparison a scalar stands for, through the extensions, negations and tests
-//! against zero that programs put it through. Its user can then take flags from that comparison.
+//! Remembers which flag or mask a value stands for, through the extensions, negations and tests
+//! against zero that programs put it through. A scalar's user can then repeat the comparison that
+//! made it, and read the machine's flags.
 
 use downhaul_dialects::llvm::ICmpPredicate;
 use downhaul_ir::{self as ir, id_type};
@@ -12,7 +13,7 @@ use crate::shape::{Op, Predicate, Shape};
 
 id_type!(pub TruthId);
 
-/// A value that has one is zero if `flag` is false, and odd if it is true.
+/// A value that has one is zero where `flag` is false, and odd where it is true.
 #[derive(Clone, Copy)]
 pub struct Truth<'m> {
     flag: Value,
@@ -42,18 +43,20 @@ impl<'m, M: Machine> Selector<'m, M> {
         self.remember(flag, Source::Comparison(predicate, pair))
     }
 
-    /// Gives `resized` the truth of the scalar that it was made from.
-    pub(super) fn keep_truth(&mut self, original: Value, mut resized: Value) -> Value {
-        let is_new = original.truth.is_none() && original.shape == Shape::I1;
-        resized.truth =
-            if is_new { self.remember(original, Source::Unknown) } else { original }.truth;
-        resized
+    /// Gives `resized` the truth of what it was made from.
+    pub(super) fn keep_truth(&mut self, original: Value, resized: Value) -> Value {
+        match self.flag_of(original) {
+            Some(flag) if is_flag(resized) => flag,
+            Some(flag) if flag.truth.is_some() => Value { truth: flag.truth, ..resized },
+            Some(flag) => Value { truth: self.remember(flag, Source::Unknown).truth, ..resized },
+            None => resized,
+        }
     }
 
     fn flag_of(&self, value: Value) -> Option<Value> {
         let remembered =
             value.truth.map(|truth| Value { truth: value.truth, ..self.truths[truth].flag });
-        remembered.or((value.shape == Shape::I1).then_some(value))
+        is_flag(value).then_some(value).or(remembered)
     }
 
     /// To compare again in another block would keep the operands alive, and might repeat it in a loop.
@@ -71,24 +74,30 @@ impl<'m, M: Machine> Selector<'m, M> {
         }
     }
 
-    /// The result of a comparison that only asks about flags.
+    /// The result of a comparison that needs none.
     pub(super) fn already_known(
         &mut self,
         predicate: Predicate,
         [a, b]: [Value; 2],
     ) -> Option<Value> {
-        let Predicate::Int(predicate @ (ICmpPredicate::Eq | ICmpPredicate::Ne)) = predicate else {
-            return None;
+        let predicate = match (predicate, b.uniform) {
+            (Predicate::Int(predicate @ (ICmpPredicate::Ult | ICmpPredicate::Uge)), Some(0)) => {
+                let shape = if a.shape.is_vector { a.shape.mask() } else { Shape::I1 };
+                return Some(self.uniform(shape, (predicate == ICmpPredicate::Uge).into()));
+            }
+            (Predicate::Int(predicate @ (ICmpPredicate::Eq | ICmpPredicate::Ne)), _) => predicate,
+            _ => return None,
         };
         let differs = match b.uniform {
             Some(0) => self.flag_of(a)?,
-            _ => (a.shape == Shape::I1).then(|| self.logical(Op::Xor, [a, b]))?,
+            _ => is_flag(a).then(|| self.logical(Op::Xor, [a, b]))?,
         };
         Some(if predicate == ICmpPredicate::Ne { differs } else { self.negated(differs) })
     }
 
     fn negated(&mut self, flag: Value) -> Value {
         match self.source_of(flag) {
+            _ if flag.shape.is_vector => flag.inverted_if(true),
             Source::Comparison(predicate, pair) => {
                 self.decide(Condition::Holds(predicate.opposite(), pair))
             }
@@ -103,7 +112,7 @@ impl<'m, M: Machine> Selector<'m, M> {
     pub(super) fn logical(&mut self, op: Op, [a, b]: [Value; 2]) -> Value {
         match (op, self.flag_of(a).zip(self.flag_of(b))) {
             (Op::Xor, _) if a.shape == Shape::I1 && b.uniform == Some(1) => self.negated(a),
-            (Op::And | Op::Or, Some(flags)) => {
+            (Op::And | Op::Or, Some(flags)) if !a.shape.element.is_mask() => {
                 let flag = self.apply(op, &<[Value; 2]>::from(flags));
                 let truth = self.remember(flag, Source::Joint(op, flags.into())).truth;
                 Value { truth, ..self.apply(op, &[a, b]) }
@@ -125,4 +134,9 @@ impl<'m, M: Machine> Selector<'m, M> {
         }
         self.select(self.condition(flag), yes, no)
     }
+}
+
+/// An `i1`, or a mask.
+fn is_flag(value: Value) -> bool {
+    value.shape.element.bits() == 1
 }

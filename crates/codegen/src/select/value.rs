@@ -78,7 +78,7 @@ impl Value {
 
     pub fn inverted_if(self, inverts: bool) -> Self {
         let uniform = self.uniform.map(|bit| bit ^ u64::from(inverts));
-        Self { is_inverted: self.is_inverted != inverts, uniform, ..self }
+        Self { is_inverted: self.is_inverted != inverts, uniform, truth: None, ..self }
     }
 
     /// What the registers say.

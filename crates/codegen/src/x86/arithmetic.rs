@@ -26,6 +26,8 @@ fn on_integers(op: Op) -> [Has; 4] {
         Op::Add => [Paddb, Paddw, Paddd, Paddq].map(All),
         Op::Subtract => [Psubb, Psubw, Psubd, Psubq].map(All),
         Op::Multiply => [Neither, All(Pmullw), All(Pmulld), Avx512(Pmullq)],
+        Op::MultiplyHigh(Signed) => [Neither, All(Pmulhw), Neither, Neither],
+        Op::MultiplyHigh(Unsigned) => [Neither, All(Pmulhuw), Neither, Neither],
         Op::MultiplyHalves => [Neither, Neither, Neither, All(Pmuludq)],
         Op::Abs => [All(Pabsb), All(Pabsw), All(Pabsd), Avx512(Pabsq)],
         Op::And => [All(Pand); 4],
@@ -267,6 +269,30 @@ impl X86 {
                 let picks = (0..shape.bytes())
                     .map(|at| Some((0, at - at % size + (at + size - by) % size)));
                 Some(self.shuffle(of(8), [x; 2], &Vec::from_iter(picks)))
+            }
+            // The count of each half of a byte is looked up, and neighbours are added.
+            (Op::CountOnes, bits, _) => {
+                let bytes = Shape::vector(Element::Int(8), self.kind(shape).bytes.into());
+                let counts =
+                    Vec::from_iter((0..bytes.lanes).map(|half| (half % 16).count_ones().into()));
+                let [counts, low, one, zero] =
+                    [&counts[..], &[15], &[1], &[0]].map(|lanes| self.constant(bytes, lanes));
+                let high = self.emit(Psrlw.of(shape).with(4), self.kind(shape), &[x]);
+                let halves = [x, high].map(|half| {
+                    let half = self.on(Pand, shape, &[half, low]);
+                    self.on(Pshufb, shape, &[counts, half])
+                });
+                let sums = match bits {
+                    8 => &[][..],
+                    16 => &[(Pmaddubsw, one)],
+                    32 => &[(Pmaddubsw, one), (Pmaddwd, self.constant(of(16), &[1]))],
+                    _ => &[(Psadbw, zero)],
+                };
+                let in_bytes = self.on(Paddb, shape, &halves);
+                Some(
+                    sums.iter()
+                        .fold(in_bytes, |x, &(name, other)| self.on(name, shape, &[x, other])),
+                )
             }
             (Op::MultiplyHigh(sign), 32, Some(_)) => {
                 let (name, kind) =

@@ -109,10 +109,12 @@ impl X86 {
         if picks.defined().all(|(at, (_, lane))| lane == at) {
             return self.blend_lanes([a, b], picks);
         }
+        let in_place =
+            |side| picks.defined().all(|(at, (source, lane))| source != side || lane == at);
         let direct = self.in_one([a, b], picks).or_else(|| self.in_one([b, a], &picks.swapped()));
         direct
             .or_else(|| self.through_table([a, b], picks))
-            .or_else(|| self.in_two([a, b], picks))
+            .or_else(|| (!in_place(0) && !in_place(1)).then(|| self.in_two([a, b], picks))?)
             .unwrap_or_else(|| {
                 let sides = [(0, a), (1, b)].map(|(side, source)| {
                     self.permute(

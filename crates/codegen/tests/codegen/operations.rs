@@ -92,6 +92,8 @@ fn integer_arithmetic() {
             let divisor =
                 "%m = $(2)\n%n = $(-2)\n%p = arith.ori %y, %m : $T\n%q = arith.andi %p, %n : $T";
             add(format!("{divisor}\n%r = arith.{op} %x, %q : $T"));
+            let both = format!("%u = arith.{op} %x, %q : $T\n%v = arith.remsi %x, %q : $T");
+            add(format!("{divisor}\n{both}\n%r = arith.xori %u, %v : $T"));
         }
     }
     compare(&cases);
@@ -247,6 +249,20 @@ fn arithmetic_on_what_was_widened() {
         let sum = "%k = arith.constant dense<5000000011> : $W\n%m = llvm.mul %p, %k : $W
                    %n = llvm.sub %m, %q : $W\n%r = llvm.trunc %n : $W to $R";
         cases.extend(["i4", "i16", "i32"].map(|to| case(11, from, to, &wide(sum))));
+        for (up, down) in [(32, 32), (40, 40), (0, 32), (7, 8)] {
+            let shifts = format!(
+                "%k = arith.constant dense<{up}> : $W\n%l = arith.constant dense<{down}> : $W
+                 %m = llvm.shl %p, %k : $W\n%n = llvm.lshr %m, %l : $W\n%r = llvm.trunc %n : $W to $R"
+            );
+            cases.push(case(11, from, "i32", &wide(&shifts)));
+        }
+        for predicate in ["eq", "ne", "ult", "uge"] {
+            let test = format!(
+                "%k = arith.constant dense<0> : $W\n%m = llvm.and %p, %q : $W
+                 %r = arith.cmpi {predicate}, %m, %k : $W"
+            );
+            cases.push(case(11, from, "i1", &wide(&test)));
+        }
         cases.push(case(11, from, "i64", &wide("%r = llvm.mul %p, %q : $W")));
         for op in ["sitofp", "uitofp"] {
             cases.push(case(11, from, "f32", &wide(&format!("%r = llvm.{op} %p : $W to $R"))));
