@@ -203,6 +203,10 @@ impl Address {
     }
 }
 
+impl Class {
+    pub const ALLOCATED: [Self; 3] = [Self::Integer, Self::Vector, Self::Mask];
+}
+
 impl Kind {
     pub const INTEGER: Self = Self { class: Class::Integer, bytes: 8 };
     pub const FLAGS: Self = Self { class: Class::Flags, bytes: 0 };

@@ -26,7 +26,6 @@ use downhaul_dialects::llvm::Func;
 use downhaul_ir::{Diagnostics, Op, Verified};
 use downhaul_target::Target;
 
-use crate::code::Class;
 use crate::flow::Flow;
 use crate::machine::{Encoded, Machine};
 use crate::x86::X86;
@@ -65,7 +64,7 @@ fn compile<'m, M: Machine>(function: Func<'m>, target: &Target) -> Result<Encode
     let (flow, tasks) = Flow::of(function)?;
     let (mut code, symbols) = select::select(M::new(target.isa, flow), &tasks)?;
     let uses = fuse::fuse::<M>(&mut code, target.isa);
-    schedule::schedule(&mut code, uses, M::registers(target.isa, Class::Vector).count());
+    schedule::schedule::<M>(&mut code, uses, target.isa);
     let allocated = allocate::allocate::<M>(&code, target.isa);
     let order = layout::arrange(&code, &allocated);
     Ok(M::encode(&code, &allocated, &order, &symbols))

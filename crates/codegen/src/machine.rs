@@ -117,6 +117,8 @@ pub trait Control: Selecting {
 
 /// What the allocator asks of an instruction.
 pub trait Opcode: Copy + Eq + Hash {
+    /// Roughly how many cycles pass until its output can be used.
+    fn latency(self) -> u32;
     /// Whether the output overwrites the first input.
     fn is_tied(self) -> bool;
     /// The input that may be read from memory.

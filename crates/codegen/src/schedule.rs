@@ -1,21 +1,24 @@
-//! Reorders the instructions of a loop that would run out of vector registers.
+//! Orders the instructions of each block in a loop.
 //!
-//! A long vector is computed op by op, so its parts are interleaved, and the processor always has
-//! independent work. That order is kept while registers last. Then one part is taken further, until
-//! it frees some.
+//! The one at the head of the longest chain goes first. That interleaves independent chains, which
+//! a processor could not find in long code. Once the registers of a class run short, the order
+//! follows one chain instead, until it frees some.
 
 use std::cmp::Reverse;
 
 use downhaul_ir::IdMap;
+use downhaul_target::Isa;
 use smallvec::SmallVec;
 
 use crate::code::{Class, Effect, Function, Instruction, Reg};
 use crate::flow::{Flow, Label};
+use crate::machine::{Machine, Opcode};
 
-/// The registers that it takes to finish one part, and for constants.
-const SLACK: usize = 3;
-/// How many of the instructions that could come next are considered.
-const WINDOW: usize = 48;
+/// How many of the instructions that could come next are considered, when registers are short.
+const WINDOW: usize = 32;
+
+/// A number of values of each class that is allocated.
+type Counts = [isize; 3];
 
 struct Scheduler<'f, O> {
     function: &'f Function<O>,
@@ -24,110 +27,117 @@ struct Scheduler<'f, O> {
     uses: IdMap<Reg, u32>,
     /// The position of each value in the stretch that defines it, and later in the new order.
     positions: IdMap<Reg, usize>,
-    live: usize,
+    live: Counts,
+    limits: Counts,
 }
 
-pub fn schedule<O: Copy>(function: &mut Function<O>, uses: IdMap<Reg, u32>, registers: usize) {
-    let mut scheduler =
-        Scheduler { function, label: Flow::entry(), uses, positions: IdMap::default(), live: 0 };
-    let mut reordered = Vec::new();
-    for label in function.flow.places.ids() {
-        scheduler.label = label;
-        let (place, block) = (&function.flow.places[label], &function.blocks[label]);
-        let mut inherited = Vec::from_iter(
-            block
-                .instructions
-                .iter()
-                .flat_map(Instruction::used)
-                .chain(block.arguments.iter().copied()),
-        );
-        inherited.retain(|&reg| scheduler.counts(reg) && function.block_of(reg) != label);
-        inherited.extend(block.parameters.iter().filter(|&&reg| scheduler.counts(reg)));
+pub fn schedule<M: Machine>(function: &mut Function<M::Opcode>, uses: IdMap<Reg, u32>, isa: Isa) {
+    let [integers, vectors, masks] =
+        Class::ALLOCATED.map(|class| M::registers(isa, class).count() as isize);
+    // The rest is for finishing a chain, and for the loop's addresses and constants.
+    let limits = [integers / 2, vectors - 2, masks.max(3) - 2];
+    let (label, positions) = (Flow::entry(), IdMap::default());
+    let mut scheduler = Scheduler { function, label, uses, positions, live: [0; 3], limits };
+    let labels = function.flow.places.ids();
+    for (label, order) in
+        Vec::from_iter(labels.filter_map(|label| Some((label, scheduler.block(label)?))))
+    {
+        function.blocks[label].instructions = order;
+    }
+}
+
+impl<O: Opcode> Scheduler<'_, O> {
+    fn block(&mut self, label: Label) -> Option<Vec<Instruction<O>>> {
+        let (place, block) = (&self.function.flow.places[label], &self.function.blocks[label]);
+        place.header.filter(|_| !place.is_cold)?;
+        (self.label, self.live) = (label, [0; 3]);
+        let used = block
+            .instructions
+            .iter()
+            .flat_map(Instruction::used)
+            .chain(block.arguments.iter().copied());
+        let earlier = used
+            .filter(|&reg| self.function.block_of(reg) != label && self.class_of(reg).is_some());
+        let mut inherited = Vec::from_iter(earlier.chain(block.parameters.iter().copied()));
         inherited.sort_unstable();
         inherited.dedup();
-        if place.header.is_some() && !place.is_cold && scheduler.peak(inherited.len()) > registers {
-            scheduler.live = inherited.len();
-            let mut order = Vec::with_capacity(block.instructions.len());
-            // Flags must be read right after they are set.
-            for stretch in
-                block.instructions.chunk_by(|a, b| ![a.effect, b.effect].contains(&Effect::Pinned))
-            {
-                scheduler.arrange(stretch, registers - SLACK, &mut order);
-            }
-            reordered.push((label, order));
-        } else {
-            block
-                .instructions
-                .iter()
-                .flat_map(Instruction::used)
-                .for_each(|reg| scheduler.uses[reg] -= 1);
+        inherited
+            .into_iter()
+            .for_each(|reg| self.live[self.function.kind(reg).class as usize] += 1);
+        let mut order = Vec::with_capacity(block.instructions.len());
+        // Flags must be read right after they are set.
+        for stretch in
+            block.instructions.chunk_by(|a, b| ![a.effect, b.effect].contains(&Effect::Pinned))
+        {
+            self.arrange(stretch, &mut order);
         }
-        block.arguments.iter().for_each(|&reg| scheduler.uses[reg] -= 1);
+        Some(order)
     }
-    reordered.into_iter().for_each(|(label, order)| function.blocks[label].instructions = order);
-}
 
-impl<O: Copy> Scheduler<'_, O> {
-    /// Whether it is a vector that changes in the loop. The others can be read from memory.
-    fn counts(&self, reg: Reg) -> bool {
-        let (function, header) = (self.function, self.function.flow.places[self.label].header);
-        function.kind(reg).class == Class::Vector && Some(function.block_of(reg)) >= header
+    /// Of a value that changes in the loop. The others can be read from memory.
+    fn class_of(&self, reg: Reg) -> Option<usize> {
+        let (class, header) =
+            (self.function.kind(reg).class, self.function.flow.places[self.label].header);
+        (class != Class::Flags && Some(self.function.block_of(reg)) >= header)
+            .then_some(class as usize)
     }
 
     /// Counts off the uses of an instruction, and returns by how much it raises the live values.
-    fn take(&mut self, instruction: &Instruction<O>) -> isize {
-        let mut growth = isize::from(instruction.output.is_some_and(|reg| self.counts(reg)));
+    fn take(&mut self, instruction: &Instruction<O>) -> Counts {
+        let mut growth = [0; 3];
+        instruction.output.and_then(|reg| self.class_of(reg)).inspect(|&class| growth[class] += 1);
         for reg in instruction.used() {
             self.uses[reg] -= 1;
-            growth -= isize::from(self.uses[reg] == 0 && self.counts(reg));
+            (self.uses[reg] == 0)
+                .then(|| self.class_of(reg))
+                .flatten()
+                .inspect(|&class| growth[class] -= 1);
         }
         growth
     }
 
-    fn put_back(&mut self, instruction: &Instruction<O>) {
-        instruction.used().for_each(|reg| self.uses[reg] += 1);
-    }
-
-    /// The most values that are live at once, in the order that the block has.
-    fn peak(&mut self, mut live: usize) -> usize {
-        let (instructions, mut peak) = (&self.function.blocks[self.label].instructions, live);
-        for instruction in instructions {
-            live = live.saturating_add_signed(self.take(instruction));
-            peak = peak.max(live);
-        }
-        instructions.iter().for_each(|instruction| self.put_back(instruction));
-        peak
-    }
-
-    fn arrange(
-        &mut self,
-        stretch: &[Instruction<O>],
-        limit: usize,
-        order: &mut Vec<Instruction<O>>,
-    ) {
+    fn arrange(&mut self, stretch: &[Instruction<O>], order: &mut Vec<Instruction<O>>) {
         let (mut waits, followers) = self.dependences(stretch);
+        let mut heights = vec![0; stretch.len()];
+        for at in (0..stretch.len()).rev() {
+            let after = followers[at].iter().map(|&follower| heights[follower]).max();
+            heights[at] = stretch[at].opcode.latency() + after.unwrap_or(0);
+        }
+        // The most urgent is last.
+        let urgency = |&at: &usize| (heights[at], Reverse(at));
         let mut ready = Vec::from_iter((0..stretch.len()).filter(|&at| waits[at] == 0));
+        ready.sort_unstable_by_key(urgency);
         while !ready.is_empty() {
-            let candidates = if self.live < limit { 1 } else { ready.len().min(WINDOW) };
-            let best = (0..candidates).min_by_key(|&candidate| {
-                let instruction = &stretch[ready[candidate]];
-                let growth = self.take(instruction);
-                self.put_back(instruction);
-                let own = instruction.used().filter(|&reg| self.counts(reg));
-                let own = own.filter(|&reg| self.function.block_of(reg) == self.label);
-                (growth, Reverse(own.map(|reg| self.positions[reg]).max()))
-            });
-            let next = ready.remove(best.unwrap_or(0));
-            self.live = self.live.saturating_add_signed(self.take(&stretch[next]));
+            let next = ready.remove(self.choose(stretch, &ready));
+            let growth = self.take(&stretch[next]);
+            (0..3).for_each(|class| self.live[class] += growth[class]);
             order.push(stretch[next]);
             stretch[next].output.inspect(|&reg| self.positions[reg] = order.len());
-            for &follower in &followers[next] {
-                waits[follower] -= 1;
-                if waits[follower] == 0 {
-                    ready.insert(ready.partition_point(|&at| at < follower), follower);
+            for follower in &followers[next] {
+                waits[*follower] -= 1;
+                if waits[*follower] == 0 {
+                    ready.insert(
+                        ready.partition_point(|at| urgency(at) < urgency(follower)),
+                        *follower,
+                    );
                 }
             }
         }
+    }
+
+    /// A position in `ready`.
+    fn choose(&mut self, stretch: &[Instruction<O>], ready: &[usize]) -> usize {
+        let Some(short) = (0..3).rfind(|&class| self.live[class] >= self.limits[class]) else {
+            return ready.len() - 1;
+        };
+        let best = (0..ready.len()).rev().take(WINDOW).min_by_key(|&candidate| {
+            let instruction = &stretch[ready[candidate]];
+            let growth = self.take(instruction)[short];
+            instruction.used().for_each(|reg| self.uses[reg] += 1);
+            let own = instruction.used().filter(|&reg| self.function.block_of(reg) == self.label);
+            (growth, Reverse(own.map(|reg| self.positions[reg]).max()))
+        });
+        best.expect("some instruction is ready")
     }
 
     /// For each instruction, how many must come before it, and those that must come after it.

@@ -2,7 +2,7 @@
 
 use downhaul_dialects::llvm::{FCmpPredicate, ICmpPredicate};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Element {
     /// Of so many bits, held in the next power of two of bytes. The bits above them are anything.
     /// Pointers and `f16` are integers here.
@@ -13,7 +13,7 @@ pub enum Element {
     Mask(u32),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Shape {
     pub element: Element,
     pub lanes: u32,

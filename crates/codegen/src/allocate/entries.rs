@@ -14,7 +14,6 @@ use crate::code::{BASE, Class, Reg};
 use crate::flow::Label;
 use crate::machine::Machine;
 
-const CLASSES: [Class; 3] = [Class::Integer, Class::Vector, Class::Mask];
 /// For each class, the registers that an instruction may need for invariants that have none.
 const SCRATCH: [usize; 3] = [2, 1, 1];
 
@@ -70,7 +69,7 @@ impl<M: Machine> Allocator<'_, M> {
             flow.blocks_of(header).all(|label| flow.places[label].header == Some(header));
         let (used, before) = (self.invariants(), std::mem::take(&mut self.state));
         let pressure = self.lives.pressure(self.function, header);
-        for class in CLASSES {
+        for class in Class::ALLOCATED {
             let all = M::registers(self.isa, class);
             let used =
                 Vec::from_iter(used.iter().copied().filter(|&reg| self.class_of(reg) == class));

@@ -126,7 +126,8 @@ impl<'m, M: Machine> Selector<'m, M> {
             (_, Some(_)) => return Some(b),
             _ => {}
         }
-        let bytes = a.shape.element.bytes().max(b.shape.element.bytes());
+        let sizes = [a, b].map(|mask| mask.shape.element.bytes());
+        let bytes = if sizes == [8; 2] { 8 } else { sizes[0].max(sizes[1]).min(4) };
         // `a | b` is `!(!a & !b)`.
         let is_or = op == Op::Or;
         let [a, b] = [a, b].map(|mask| self.regrained(mask, bytes).inverted_if(is_or));

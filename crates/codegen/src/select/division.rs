@@ -4,16 +4,19 @@
 use downhaul_ir as ir;
 
 use super::Selector;
-use super::value::Value;
+use super::value::{Parts, Value};
 use crate::machine::Machine;
 use crate::shape::Sign::{Signed, Unsigned};
-use crate::shape::{Op, Sign};
+use crate::shape::{Op, Shape, Sign};
 
 impl<'m, M: Machine> Selector<'m, M> {
     /// A program that wants both results, as one that rounds down does, divides once.
     pub(super) fn division(&mut self, operation: Op, op: ir::Op<'m>) -> Value {
         let (operands, sign) = (self.operands::<2>(op), operation.extension().unwrap_or(Signed));
-        let key = (op.block(), [op.operand(0), op.operand(1)], sign);
+        let key = (operands.map(|operand| self.registers(operand)), operands[0].shape, sign);
+        if operands[0].shape.element.is_mask() {
+            return self.apply(operation, &operands);
+        }
         let is_remainder = operation == Op::Remainder(sign);
         let quotient = match self.quotients.get(&key) {
             Some(&quotient) => quotient,
@@ -99,5 +102,5 @@ impl<'m, M: Machine> Selector<'m, M> {
     }
 }
 
-/// The block, the operands and the sign of a division.
-pub type Division<'m> = (Option<ir::Block<'m>>, [ir::Value<'m>; 2], Sign);
+/// The operands of a division, and how they are read.
+pub type Division = ([Parts; 2], Shape, Sign);

@@ -41,7 +41,8 @@ struct Selector<'m, M> {
     /// The registers of every [`Value`], in turn.
     parts: Vec<Reg>,
     truths: IdVec<TruthId, Truth<'m>>,
-    quotients: HashMap<Division<'m>, Value>,
+    /// Those that this block has computed.
+    quotients: HashMap<Division, Value>,
     /// Where the vectors lie that this block has loaded since its last store, by their first parts.
     loaded: HashMap<u32, Address>,
     symbols: IdVec<Symbol, &'m str>,
@@ -73,6 +74,7 @@ pub fn select<'m, M: Machine>(
     for label in tasks.ids() {
         selector.machine.builder().current = label;
         selector.loaded.clear();
+        selector.quotients.clear();
         match tasks[label] {
             Task::Body(block) => selector.body(block, label == Flow::entry())?,
             Task::Case(value, number) => {

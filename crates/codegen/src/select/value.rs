@@ -157,8 +157,15 @@ impl<'m, M: Machine> Selector<'m, M> {
         Parts::from_slice(&self.parts[value.first as usize..][..count as usize])
     }
 
-    /// A register with so many lanes from `first` on, which lie in one part.
+    /// A register with so many lanes from `first` on, which lie in one part. To load them again is
+    /// cheaper than to extract them.
     pub(super) fn slice(&mut self, value: Value, first: u32, lanes: u32) -> Reg {
+        let is_piece = lanes
+            < self.part_shape(value.shape, first - first % self.part_lanes(value.shape)).lanes;
+        if let Some(address) = self.loaded.get(&value.first).filter(|_| is_piece) {
+            let address = address.plus((first * value.shape.element.bytes()) as i32);
+            return self.machine.load(value.shape.whole().with_lanes(lanes), address);
+        }
         match (self.part(value, first), first % self.part_lanes(value.shape)) {
             (part, 0) => part,
             (part, offset) => {

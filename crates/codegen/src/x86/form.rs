@@ -7,6 +7,8 @@ pub struct Form {
     pub memory: Memory,
     pub immediate: Immediate,
     pub swap: Swap,
+    /// In cycles, roughly.
+    pub latency: u8,
     /// Whether the output is also the first input.
     pub is_tied: bool,
     /// Whether the output starts with the bytes of the input, so that it serves as a load.
@@ -79,6 +81,7 @@ impl Form {
             memory: Memory::None,
             immediate: Immediate::None,
             swap: Swap::Never,
+            latency: 1,
             is_tied: false,
             is_copy: false,
             zeroes: false,
@@ -123,6 +126,10 @@ impl Form {
 
     pub const fn commutative(self) -> Self {
         self.swapping(Swap::Freely)
+    }
+
+    pub const fn lasting(self, latency: u8) -> Self {
+        Self { latency, ..self }
     }
 
     pub const fn tied(self) -> Self {

@@ -77,6 +77,10 @@ impl Opcode {
 }
 
 impl machine::Opcode for Opcode {
+    fn latency(self) -> u32 {
+        self.form().latency.into()
+    }
+
     fn is_tied(self) -> bool {
         self.form().is_tied
     }
