@@ -10,9 +10,9 @@ use std::sync::OnceLock;
 
 use libloading::Library;
 
-use crate::Version;
 use crate::locate::OLDEST;
 use crate::target::{BACKENDS, Backend};
+use crate::{Version, fatal};
 
 /// Any of LLVM's opaque references.
 pub type Ref = *mut c_void;
@@ -78,7 +78,7 @@ impl Api {
             [c"downhaul"].iter().chain(OPTIONS).map(|option| option.as_ptr()).collect();
         // SAFETY: the strings are static, and no other thread has this LLVM yet.
         unsafe {
-            (api.on_fatal_error)(report_fatal_error);
+            (api.on_fatal_error)(fatal::handle);
             (api.parse_options)(options.len() as c_int, options.as_ptr(), c"".as_ptr());
         }
         Ok((api, version))
@@ -166,15 +166,6 @@ unsafe fn symbol<F: Copy>(library: &Library, name: &str) -> Result<F, String> {
     // SAFETY: guaranteed by the caller.
     let found = unsafe { library.get::<F>(name.as_bytes()) };
     found.map(|function| *function).map_err(|_| format!("it has no {name}"))
-}
-
-/// LLVM cannot be returned to after a fatal error, nor unwound through.
-unsafe extern "C" fn report_fatal_error(reason: Text) {
-    // SAFETY: LLVM passes a C string.
-    let reason = unsafe { CStr::from_ptr(reason) }.to_string_lossy();
-    eprintln!("error: LLVM could not compile the program: {}", reason.trim_end());
-    // SAFETY: skipping exit handlers keeps LLVM's from running under our other threads.
-    unsafe { libc::_exit(1) }
 }
 
 /// The executable or shared library that this code is part of.

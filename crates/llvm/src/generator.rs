@@ -10,12 +10,12 @@ use std::sync::OnceLock;
 
 use downhaul_target::Target;
 
-use crate::Error;
 use crate::api::{Api, Ref};
 use crate::target::{Backend, Processor};
+use crate::{Error, fatal};
 
-pub struct Generator<'a> {
-    api: &'a Api,
+pub struct Generator {
+    api: &'static Api,
     raw: Ref,
     pub target: Target,
     pub effort: Effort,
@@ -23,7 +23,7 @@ pub struct Generator<'a> {
 }
 
 // SAFETY: LLVM ties a target machine to no thread; it only must not be used by two at once.
-unsafe impl Send for Generator<'_> {}
+unsafe impl Send for Generator {}
 
 /// The numbers are those of `LLVMCodeGenOptLevel`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -45,8 +45,8 @@ const SMALL_CODE_MODEL: c_int = 3;
 const RETURN_STATUS: c_int = 2;
 const SEVERITY_ERROR: c_int = 0;
 
-impl<'a> Generator<'a> {
-    pub fn new(api: &'a Api, target: Target, effort: Effort) -> Result<Self, Error> {
+impl Generator {
+    pub fn new(api: &'static Api, target: Target, effort: Effort) -> Result<Self, Error> {
         let refused = |message| Error::Refused { step: "generate code for the target", message };
         let backend = Backend::of(&target);
         api.enable(backend).map_err(refused)?;
@@ -87,10 +87,16 @@ impl<'a> Generator<'a> {
 
     /// Runs LLVM's parser and verifier.
     pub fn verify(&self, text: String) -> Result<(), Error> {
-        Parsed::new(self.api, text)?.verify()
+        let api = self.api;
+        fatal::survive(move || Parsed::new(api, text)?.verify())
     }
 
-    pub fn compile(&self, text: String, output: Output) -> Result<Vec<u8>, Error> {
+    /// The generator comes back only on success, since an error may leave it in any state.
+    pub fn compile(self, text: String, output: Output) -> Result<(Self, Vec<u8>), Error> {
+        fatal::survive(move || self.emit(text, output).map(|bytes| (self, bytes)))
+    }
+
+    fn emit(&self, text: String, output: Output) -> Result<Vec<u8>, Error> {
         let (api, parsed) = (self.api, Parsed::new(self.api, text)?);
         // The dialect's constraints cover all of this, and tests check that they do.
         if cfg!(debug_assertions) {
@@ -123,7 +129,7 @@ fn host(api: &Api, target: &Target) -> Processor {
     HOST.get_or_init(detect).clone()
 }
 
-impl Drop for Generator<'_> {
+impl Drop for Generator {
     fn drop(&mut self) {
         // SAFETY: the machine is ours, and nothing uses it any more.
         unsafe { (self.api.dispose_machine)(self.raw) }

@@ -5,6 +5,7 @@
 //! entry point expects a module that passes the verifier.
 
 mod api;
+mod fatal;
 mod generator;
 mod locate;
 mod reuse;
@@ -93,9 +94,9 @@ impl Llvm {
     ) -> Result<Vec<Vec<u8>>, Error> {
         let jobs = split::plan(translate::definitions(module)?, shares);
         split::run(&jobs, threads, |job| {
-            reuse::with_generator(&self.api, *target, job.effort, |generator| {
-                reuse::object(generator, Unit::part(&job.definitions).into_text(generator)?)
-            })
+            let generator = reuse::generator(&self.api, *target, job.effort)?;
+            let text = Unit::part(&job.definitions).into_text(&generator)?;
+            reuse::object(generator, text)
         })
     }
 
@@ -121,30 +122,34 @@ impl Llvm {
         let efforts = [Effort::Full, Effort::Full, Effort::Least];
         for effort in efforts.into_iter().take_while(|_| has_time()) {
             let generator = Generator::new(&self.api, *target, effort)?;
-            generator.compile(Unit::part(&[]).into_text(&generator)? + TRIFLE, Output::Object)?;
-            reuse::keep(generator);
+            let text = Unit::part(&[]).into_text(&generator)? + TRIFLE;
+            reuse::keep(generator.compile(text, Output::Object)?.0);
         }
         Ok(())
     }
 
     /// The whole module as one object, for the system's linker.
-    pub fn object(&self, module: &Module, target: &Target) -> Result<Vec<u8>, Error> {
+    pub fn object(&'static self, module: &Module, target: &Target) -> Result<Vec<u8>, Error> {
         let (generator, text) = self.whole(module, target)?;
-        generator.compile(text, Output::Object)
+        Ok(generator.compile(text, Output::Object)?.1)
     }
 
-    pub fn assembly(&self, module: &Module, target: &Target) -> Result<String, Error> {
+    pub fn assembly(&'static self, module: &Module, target: &Target) -> Result<String, Error> {
         let (generator, text) = self.whole(module, target)?;
-        Ok(String::from_utf8_lossy(&generator.compile(text, Output::Assembly)?).into_owned())
+        Ok(String::from_utf8_lossy(&generator.compile(text, Output::Assembly)?.1).into_owned())
     }
 
     /// The module as LLVM IR, after LLVM's parser and verifier have accepted it.
-    pub fn llvm_ir(&self, module: &Module, target: &Target) -> Result<String, Error> {
+    pub fn llvm_ir(&'static self, module: &Module, target: &Target) -> Result<String, Error> {
         let (generator, text) = self.whole(module, target)?;
         generator.verify(text.clone()).map(|()| text)
     }
 
-    fn whole(&self, module: &Module, target: &Target) -> Result<(Generator<'_>, String), Error> {
+    fn whole(
+        &'static self,
+        module: &Module,
+        target: &Target,
+    ) -> Result<(Generator, String), Error> {
         let generator = Generator::new(&self.api, *target, Effort::Full)?;
         let text = Unit::whole(&translate::definitions(module)?).into_text(&generator)?;
         Ok((generator, text))

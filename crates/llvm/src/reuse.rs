@@ -16,33 +16,29 @@ use crate::generator::{Effort, Generator, Output};
 /// The most text and code in each of the two generations of objects.
 const GENERATION_BYTES: usize = 8 << 20;
 
-static IDLE: Mutex<Vec<Generator<'static>>> = Mutex::new(Vec::new());
+static IDLE: Mutex<Vec<Generator>> = Mutex::new(Vec::new());
 static OBJECTS: LazyLock<Mutex<Objects>> = LazyLock::new(Mutex::default);
 
-/// Lends `work` a generator that no other thread is using.
-pub fn with_generator<T>(
-    api: &'static Api,
-    target: Target,
-    effort: Effort,
-    work: impl FnOnce(&Generator<'static>) -> Result<T, Error>,
-) -> Result<T, Error> {
+/// A generator that no other thread is using.
+pub fn generator(api: &'static Api, target: Target, effort: Effort) -> Result<Generator, Error> {
     let fits = |generator: &mut Generator| (generator.target, generator.effort) == (target, effort);
     let idle = lock(&IDLE).extract_if(.., fits).next();
-    let generator = idle.map_or_else(|| Generator::new(api, target, effort), Ok)?;
-    let outcome = work(&generator)?;
-    keep(generator);
-    Ok(outcome)
+    idle.map_or_else(|| Generator::new(api, target, effort), Ok)
 }
 
-pub fn keep(generator: Generator<'static>) {
+pub fn keep(generator: Generator) {
     lock(&IDLE).push(generator);
 }
 
-/// The object for `text`, compiled now unless it was recently.
-pub fn object(generator: &Generator<'_>, text: String) -> Result<Vec<u8>, Error> {
+/// The object for `text`, compiled now unless it was recently. The generator is kept.
+pub fn object(generator: Generator, text: String) -> Result<Vec<u8>, Error> {
     let key = (generator.target, generator.effort, text);
     let known = lock(&OBJECTS).take(&key);
-    let object = known.map_or_else(|| generator.compile(key.2.clone(), Output::Object), Ok)?;
+    let (generator, object) = match known {
+        Some(object) => (generator, object),
+        None => generator.compile(key.2.clone(), Output::Object)?,
+    };
+    keep(generator);
     lock(&OBJECTS).put(key, &object);
     Ok(object)
 }

@@ -71,8 +71,6 @@ pub fn run<T: Send + Sync, E: Send + Sync>(
     threads: usize,
     compile: impl Fn(&Job<'_>) -> Result<T, E> + Sync,
 ) -> Result<Vec<T>, E> {
-    /// As much as a main thread has, which is what LLVM's recursion is tested with.
-    const STACK_BYTES: usize = 8 << 20;
     let outcomes: Vec<OnceLock<_>> = jobs.iter().map(|_| OnceLock::new()).collect();
     let next = AtomicUsize::new(0);
     let work = || {
@@ -85,7 +83,7 @@ pub fn run<T: Send + Sync, E: Send + Sync>(
     thread::scope(|scope| {
         for _ in 1..threads.min(jobs.len()) {
             // If the system refuses a thread, the others take its jobs.
-            drop(thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work));
+            drop(thread::Builder::new().spawn_scoped(scope, work));
         }
         work();
     });

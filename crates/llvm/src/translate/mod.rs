@@ -65,7 +65,7 @@ impl<'a, 'm> Unit<'a, 'm> {
         Self { is_part: true, ..Self::whole(definitions) }
     }
 
-    pub fn into_text(mut self, generator: &Generator<'_>) -> Result<String, Error> {
+    pub fn into_text(mut self, generator: &Generator) -> Result<String, Error> {
         let backend = Backend::of(&generator.target);
         writeln!(self, "target datalayout = \"{}\"", generator.data_layout());
         writeln!(self, "target triple = \"{}\"\n", backend.triple);

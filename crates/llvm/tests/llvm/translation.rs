@@ -73,3 +73,26 @@ fn other_dialects_are_refused_by_name() {
     };
     assert!(error.to_string().contains("ub.poison must be lowered"), "{error}");
 }
+
+#[test]
+fn a_fatal_error_is_an_ordinary_one() {
+    // On x86, pointers of this address space have 32 bits, and LLVM cannot split the cast.
+    let fatal = module(
+        "llvm.func @f(%p: vector<4x!llvm.ptr>) -> vector<4x!llvm.ptr<270>> {
+           %0 = llvm.addrspacecast %p : vector<4x!llvm.ptr> to vector<4x!llvm.ptr<270>>
+           llvm.return %0 : vector<4x!llvm.ptr<270>>
+         }",
+    );
+    let target = Target::any(Isa::Portable);
+    let before = llvm().object(&module(EVERY_OP), &target).unwrap();
+    let errors = [
+        llvm().objects(&fatal, &target, 2).unwrap_err(),
+        llvm().objects(&fatal, &target, 1).unwrap_err(),
+        llvm().assembly(&fatal, &target).unwrap_err(),
+    ];
+    for error in errors.map(|error| error.to_string()) {
+        assert!(error.starts_with("LLVM could not compile the program: Do not know"), "{error}");
+    }
+    assert!(llvm().object(&module(EVERY_OP), &target).unwrap() == before);
+    llvm().objects(&module(EVERY_OP), &target, 2).unwrap();
+}
