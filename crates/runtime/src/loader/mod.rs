@@ -6,6 +6,7 @@
 //! Malformed objects are refused, but well-formed code is taken on trust.
 
 mod host;
+mod perf_map;
 mod relocate;
 
 use std::collections::HashMap;
@@ -15,7 +16,7 @@ use object::elf::{SHF_ALLOC, SHF_EXECINSTR, SHF_TLS, SHF_WRITE};
 use object::read::elf::{ElfFile64, ElfSection64, SectionHeader};
 use object::{
     LittleEndian, Object, ObjectKind, ObjectSection, ObjectSymbol, RelocationFlags,
-    RelocationTarget, SymbolIndex, SymbolSection,
+    RelocationTarget, SymbolIndex, SymbolKind, SymbolSection,
 };
 
 use self::relocate::{Machine, Relocation, STUB_BYTES};
@@ -76,6 +77,9 @@ impl Image {
         relocate::flush_instruction_cache(&memory[..code_end]);
         pages.protect(0..code_end, libc::PROT_READ | libc::PROT_EXEC).map_err(refused)?;
         pages.protect(code_end..constants_end, libc::PROT_READ).map_err(refused)?;
+        if perf_map::is_wanted() {
+            perf_map::append(linker.functions(pages.start().addr()));
+        }
         Ok(Image { pages, globals: linker.globals })
     }
 
@@ -173,6 +177,18 @@ impl<'a> Linker<'a> {
             }
         }
         Ok(())
+    }
+
+    /// The functions of all objects, local ones included, in a mapping that starts at `base`.
+    fn functions(&self, base: usize) -> impl Iterator<Item = perf_map::Function<'a>> {
+        self.files.iter().enumerate().flat_map(move |(index, file)| {
+            let functions = file.symbols().filter(|symbol| symbol.kind() == SymbolKind::Text);
+            functions.filter_map(move |symbol| {
+                let address = base.wrapping_add(self.offset_of(index, &symbol).ok()?);
+                let name = symbol.name_bytes().ok()?;
+                Some(perf_map::Function { address, bytes: symbol.size(), name })
+            })
+        })
     }
 
     fn offset_of(&self, index: usize, symbol: &impl ObjectSymbol<'a>) -> Result<usize, LoadError> {
