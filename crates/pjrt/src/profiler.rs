@@ -86,8 +86,8 @@ impl Trace {
             duration: picoseconds(start, end),
         };
         thread_local! {
-            // SAFETY: it takes nothing, and cannot fail.
-            static THREAD: i64 = unsafe { libc::gettid() }.into();
+            // SAFETY: it takes nothing, and cannot fail. The wheel's glibc, 2.28, has no `gettid`.
+            static THREAD: i64 = unsafe { libc::syscall(libc::SYS_gettid) };
         }
         self.lines.entry(THREAD.with(|&thread| thread)).or_default().push(event);
     }

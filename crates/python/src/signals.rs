@@ -22,8 +22,8 @@ static NEXT_HANDLER: AtomicUsize = AtomicUsize::new(0);
 static RAISES: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
-    // SAFETY: the calls have no preconditions.
-    static IS_MAIN: bool = unsafe { libc::gettid() == libc::getpid() };
+    // SAFETY: the calls have no preconditions. The wheel's glibc, 2.28, has no `gettid`.
+    static IS_MAIN: bool = unsafe { libc::syscall(libc::SYS_gettid) == i64::from(libc::getpid()) };
     /// A run's callback may start another.
     static DEPTH: Cell<usize> = const { Cell::new(0) };
 }
