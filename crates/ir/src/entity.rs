@@ -3,6 +3,8 @@
 use std::marker::PhantomData;
 use std::ops::{Index, IndexMut};
 
+use downhaul_tensor::prefer_huge_pages;
+
 /// A dense index into one arena.
 pub trait Id: Copy + Eq {
     fn new(index: usize) -> Self;
@@ -51,6 +53,12 @@ impl<K: Id, V> IdVec<K, V> {
     pub fn push(&mut self, value: V) -> K {
         self.0.push(value);
         K::new(self.0.len() - 1)
+    }
+
+    /// Makes room for a guessed number of entries, if there is that much.
+    pub(crate) fn reserve(&mut self, more: usize) {
+        _ = self.0.try_reserve(more);
+        prefer_huge_pages(self.0.spare_capacity_mut());
     }
 
     pub fn len(&self) -> usize {

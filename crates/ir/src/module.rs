@@ -248,21 +248,26 @@ impl Module {
         if attrs.len() > 1 {
             attrs.sort_by_key(|attr| attr.name);
         }
-        let has_nested = !(regions.is_empty() && successors.is_empty());
-        let id = self.ops.push(OpData {
-            def,
-            operands,
-            results: Values::new(),
-            attrs: attrs.into_boxed_slice(),
-            nested: has_nested.then(|| Box::new(Nested { regions: regions.clone(), successors })),
-            location,
-            parent: None,
-        });
-        for region in regions {
+        let id: OpId = crate::Id::new(self.ops.len());
+        for &region in &regions {
             self.regions[region].parent = Some(id);
         }
-        self.add_results(id, &results.unwrap_or_default());
-        id
+        let has_nested = !(regions.is_empty() && successors.is_empty());
+        let nested = has_nested.then(|| Box::new(Nested { regions, successors }));
+        let mut values = Values::new();
+        for &ty in results.as_deref().unwrap_or_default() {
+            values.push(self.values.push(ValueData { ty, owner: Owner::Op(id) }));
+        }
+        let attrs = attrs.into_boxed_slice();
+        self.ops.push(OpData {
+            def,
+            operands,
+            results: values,
+            attrs,
+            nested,
+            location,
+            parent: None,
+        })
     }
 
     #[inline]

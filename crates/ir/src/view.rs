@@ -161,10 +161,23 @@ impl<'m> Op<'m> {
 
     /// Visits this op and then everything inside it, in textual order.
     pub fn walk(self, visit: &mut impl FnMut(Op<'m>)) {
+        self.walk_dyn(visit);
+    }
+
+    /// One copy serves the many walks.
+    fn walk_dyn(self, visit: &mut dyn FnMut(Op<'m>)) {
         visit(self);
-        for op in self.regions().flat_map(Region::blocks).flat_map(Block::ops) {
-            op.walk(visit);
+        for block in self.regions().flat_map(Region::blocks) {
+            for op in block.ops() {
+                if op.has_nested() { op.walk_dyn(visit) } else { visit(op) }
+            }
         }
+    }
+
+    /// Whether it has regions or successors, as few ops do.
+    #[inline]
+    pub(crate) fn has_nested(self) -> bool {
+        self.data().nested.is_some()
     }
 
     /// An error that underlines this op.

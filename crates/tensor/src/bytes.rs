@@ -263,13 +263,16 @@ impl BytesMut {
 
 /// Huge pages spare a large buffer most of its page faults and TLB misses.
 #[allow(unsafe_code)]
-fn prefer_huge_pages(buffer: &mut [u8]) {
+#[doc(hidden)]
+pub fn prefer_huge_pages<T>(buffer: &mut [T]) {
     const HUGE_PAGE: usize = 2 << 20;
     let start = buffer.as_ptr().addr().wrapping_neg() % HUGE_PAGE;
     #[cfg(target_os = "linux")]
-    if let Some(rest) = buffer.get_mut(start..).filter(|rest| rest.len() >= HUGE_PAGE) {
+    if let rest @ HUGE_PAGE.. = size_of_val(buffer).saturating_sub(start) {
         // SAFETY: the range is ours, and this advice changes none of its bytes.
-        unsafe { libc::madvise(rest.as_mut_ptr().cast(), rest.len(), libc::MADV_HUGEPAGE) };
+        unsafe {
+            libc::madvise(buffer.as_mut_ptr().byte_add(start).cast(), rest, libc::MADV_HUGEPAGE)
+        };
     }
 }
 

@@ -107,6 +107,7 @@ impl FloatFormat {
     }
 
     /// The width of a value, sign included.
+    #[inline]
     pub const fn bits(self) -> u32 {
         self.has_sign() as u32 + self.magnitude_bits()
     }

@@ -19,7 +19,7 @@ mod tensor;
 mod types;
 mod weights;
 
-pub use bytes::{AllocError, Bytes, BytesMut};
+pub use bytes::{AllocError, Bytes, BytesMut, prefer_huge_pages};
 pub use claim::Claim;
 pub use float::FloatFormat;
 pub use strided::Strided;

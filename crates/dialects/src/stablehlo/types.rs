@@ -73,6 +73,11 @@ use class::*;
 /// The class of the elements of `ty`, or the empty set if StableHLO has no such elements.
 #[inline]
 pub(crate) fn class_of(ty: Type) -> u8 {
+    if ty.element() == Type::F32 { FLOAT } else { class_of_any(ty) }
+}
+
+#[inline(never)]
+fn class_of_any(ty: Type) -> u8 {
     match *ty.element().kind() {
         // TensorFloat32 only names a precision, and wider floats do not exist.
         TypeKind::Float(format) if matches!(format.bits(), 4 | 6 | 8 | 16 | 32 | 64) => FLOAT,

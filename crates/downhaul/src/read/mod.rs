@@ -41,12 +41,19 @@ impl Module {
         }
         let name = path.as_ref().display().to_string();
         let file = std::fs::File::open(path).map_err(|error| unreadable(&name, error))?;
-        Self::read(&name, file)
+        let mut bytes = Vec::new();
+        // A file that is too large is refused when it is read.
+        _ = bytes.try_reserve_exact(file.metadata().map_or(0, |found| found.len() as usize));
+        downhaul_tensor::prefer_huge_pages(bytes.spare_capacity_mut());
+        Self::read_into(bytes, &name, file)
     }
 
     /// Reads `reader` to its end and verifies the program, which diagnostics call `name`.
-    pub fn read(name: &str, mut reader: impl Read) -> Result<Self> {
-        let mut bytes = Vec::new();
+    pub fn read(name: &str, reader: impl Read) -> Result<Self> {
+        Self::read_into(Vec::new(), name, reader)
+    }
+
+    fn read_into(mut bytes: Vec<u8>, name: &str, mut reader: impl Read) -> Result<Self> {
         reader.read_to_end(&mut bytes).map_err(|error| unreadable(name, error))?;
         match is_text(&bytes) {
             true => Self::from_source(&Source::new(name, decode(name, bytes)?)),

@@ -193,6 +193,9 @@ impl<'m> Op<'m> {
     /// The operands of a declared group. The op's structure must have been verified.
     pub fn operand_group(self, index: usize) -> ValueList<'m> {
         let (groups, all) = (self.def().operands, self.operands());
+        if groups.iter().all(|group| group.arity == Arity::One) {
+            return all.slice(index..index + 1);
+        }
         all.slice(match self.attr(SEGMENTS).and_then(I32s::read) {
             Some(sizes) if self.def().attr(SEGMENTS).is_some() => {
                 let start = sizes[..index].iter().sum::<i64>() as usize;
@@ -210,6 +213,9 @@ impl<'m> Op<'m> {
 
 /// Where a group lies when the groups of variable size all have the same.
 fn share(groups: &[Group], count: usize, index: usize) -> Range<usize> {
+    if let [_] = groups {
+        return 0..count;
+    }
     let variable = groups.iter().filter(|group| group.arity != Arity::One).count();
     let each = (count - (groups.len() - variable)) / variable.max(1);
     let size = |group: &Group| if group.arity == Arity::One { 1 } else { each };

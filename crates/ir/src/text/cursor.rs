@@ -30,6 +30,17 @@ pub(super) fn in_word(byte: u8) -> bool {
     TABLE[usize::from(byte)]
 }
 
+/// Within a chunk, no byte needs a test for the end of the text.
+fn word_length(text: &[u8]) -> usize {
+    let (chunks, tail) = text.as_chunks::<8>();
+    for (index, chunk) in chunks.iter().enumerate() {
+        if let Some(end) = chunk.iter().position(|&byte| !in_word(byte)) {
+            return 8 * index + end;
+        }
+    }
+    8 * chunks.len() + tail.iter().take_while(|&&byte| in_word(byte)).count()
+}
+
 /// Tokens are too short to repay a call of `memcmp`.
 #[inline(always)]
 fn begins_with(text: &[u8], token: &[u8]) -> bool {
@@ -69,16 +80,20 @@ impl<'s> Parser<'s> {
     }
 
     fn skip_blanks(&mut self) {
-        loop {
-            match self.rest() {
-                [b' ' | b'\n' | b'\t' | b'\r', ..] => self.at += 1,
-                [b'/', b'/', ..] => {
-                    let comment = &self.text[self.at..];
-                    self.at += comment.find(['\n', '\r']).unwrap_or(comment.len());
-                }
-                _ => return,
-            }
+        self.at += self.span_from(0, |byte| matches!(byte, b' ' | b'\n' | b'\t' | b'\r'));
+        if self.rest().starts_with(b"//") {
+            self.skip_comments();
         }
+    }
+
+    #[cold]
+    fn skip_comments(&mut self) {
+        let mut rest = &self.text[self.at..];
+        while rest.starts_with("//") {
+            let end = rest.find(['\n', '\r']).unwrap_or(rest.len());
+            rest = rest[end..].trim_start_matches([' ', '\n', '\t', '\r']);
+        }
+        self.at = self.text.len() - rest.len();
     }
 
     /// Consumes `length` bytes, and returns them.
@@ -141,7 +156,7 @@ impl<'s> Parser<'s> {
     pub fn peek_word(&self) -> &'s str {
         let first = self.next_byte();
         let starts_word = first.is_ascii_alphabetic() || first == b'_';
-        let length = if starts_word { self.span_from(0, in_word) } else { 0 };
+        let length = if starts_word { word_length(self.rest()) } else { 0 };
         &self.text[self.at..self.at + length]
     }
 

@@ -6,7 +6,7 @@ use super::scope::Use;
 use super::{Parsed, Parser};
 use crate::attr::{AttrKind, I32s};
 use crate::decl::SEGMENTS;
-use crate::{Attr, NamedAttr, OpDef, OpState, Type};
+use crate::{Attr, NamedAttr, OpDef, OpState, Type, Types};
 
 pub struct Draft<'s> {
     /// Everything but the operands. Result types that stay `None` are inferred.
@@ -30,8 +30,12 @@ impl<'s> Draft<'s> {
     }
 
     pub fn set_attr(&mut self, name: &'static str, value: Attr) {
+        if self.state.attrs.capacity() == 0 {
+            self.state.attrs = vec![NamedAttr { name, value }];
+            return;
+        }
         self.state.attrs.retain(|attr| attr.name != name);
-        // Most ops have one attribute, and the op keeps no spare room.
+        // The op keeps no spare room.
         self.state.attrs.reserve_exact(1);
         self.state.attrs.push(NamedAttr { name, value });
     }
@@ -61,7 +65,7 @@ impl<'s> Draft<'s> {
         self.operands.iter_mut().filter(move |operand| group.is_none_or(|g| operand.group == g))
     }
 
-    #[inline]
+    #[inline(always)]
     fn push(&mut self, used: Use<'s>, group: usize) {
         let operand = Operand { used, group, ty: None };
         match self.operands.last().is_none_or(|last| last.group <= group) {
@@ -115,14 +119,22 @@ impl<'s> Parser<'s> {
 
     /// `(operand types) -> result types`
     pub fn op_signature(&mut self, draft: &mut Draft<'s>) -> Parsed<()> {
-        let (inputs, results) = self.signature()?;
-        draft.state.results = Some(results);
+        let mut inputs = Types::new();
+        self.each("(", ")", |p| p.ty().map(|ty| inputs.push(ty)))?;
+        self.expect("->")?;
+        match self.peek("(") {
+            true => draft.state.results = Some(self.result_types()?),
+            false => draft.set_results(&[self.ty()?]),
+        }
         self.type_operands(draft, None, &inputs)
     }
 
     /// `{...}`, if it comes next.
     #[inline]
     pub fn op_attrs(&mut self, draft: &mut Draft<'s>) -> Parsed<()> {
+        if !matches!(self.next_byte(), b'<' | b'{') {
+            return Ok(());
+        }
         self.op_properties(draft)?;
         if self.peek("{") { self.attr_dict(&mut draft.state.attrs) } else { Ok(()) }
     }

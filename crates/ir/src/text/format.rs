@@ -10,9 +10,14 @@ impl<'s> Parser<'s> {
         syntax: &[Element],
         draft: &mut Draft<'s>,
     ) -> Parsed<()> {
-        syntax.iter().try_for_each(|element| self.element(element, draft))
+        for element in syntax {
+            self.element(element, draft)?;
+        }
+        Ok(())
     }
 
+    /// A call would cost more than most elements do.
+    #[inline(always)]
     fn element(&mut self, element: &Element, draft: &mut Draft<'s>) -> Parsed<()> {
         let def = draft.state.def;
         match *element {
@@ -43,6 +48,7 @@ impl<'s> Parser<'s> {
     }
 
     /// Whether an optional group comes next: its leading tokens do, or else its first item.
+    #[inline(never)]
     fn starts(&mut self, group: &[Element], draft: &Draft<'s>) -> bool {
         let (start, def) = (self.at, draft.state.def);
         let mut elements = group.iter().filter(|element| !matches!(element, Element::Space));
@@ -64,6 +70,7 @@ impl<'s> Parser<'s> {
         found
     }
 
+    #[inline(never)]
     fn slot_types(&mut self, slots: &[Slot], draft: &mut Draft<'s>) -> Parsed<()> {
         let types = match *slots {
             [Slot::Operand(group)] if is_variable(draft.state.def, slots[0]) => {

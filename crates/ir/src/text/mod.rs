@@ -30,7 +30,7 @@ pub use spelling::{Opaque, Spelling, separated};
 
 use foldhash::HashMap;
 
-use crate::{Attr, Diagnostic, Module, OriginId, Registry, Source, Type};
+use crate::{Attr, Dense, Diagnostic, Module, OriginId, Registry, Source, Type};
 
 /// How deeply regions, types, attributes and locations may nest, all counted together.
 pub const MAX_NESTING: usize = 128;
@@ -51,7 +51,9 @@ pub struct Parser<'s> {
     scopes: scope::Scopes<'s>,
     recovery: recovery::Recovery,
     /// Tensor types by their spelling, since a module repeats few of them very often.
-    known_types: HashMap<&'s str, Type>,
+    known_types: HashMap<parse_type::ShortTensor, Type>,
+    /// Short constants by their spelling, for the same reason.
+    known_constants: HashMap<(&'s str, Type), Dense>,
     type_aliases: HashMap<&'s str, alias::Alias<Type>>,
     attr_aliases: HashMap<&'s str, alias::Alias<Attr>>,
     /// What has been read since the last alias began.

@@ -5,11 +5,52 @@
 
 use foldhash::HashMap;
 
+use super::cursor::in_word;
+use super::{Parsed, Parser};
 use crate::ValueId;
 
 /// The first value of a name, and how many follow it with consecutive ids. None do if their op
 /// could not be read.
 pub(super) type Definition = (ValueId, u32);
+
+/// The name of a value, such as `%x`, where the text has it.
+#[derive(Clone, Copy)]
+pub(super) struct Name<'s> {
+    pub text: &'s str,
+    pub offset: u32,
+    /// The number in a name such as `%12`, which no other name shares; otherwise `UNNUMBERED`.
+    number: u32,
+}
+
+/// Beyond every index, which saves asking whether a name has a number.
+const UNNUMBERED: u32 = u32::MAX;
+
+impl<'s> Parser<'s> {
+    /// `%name`. A number is read on the way to its end.
+    #[inline(always)]
+    pub(super) fn value_name(&mut self, what: &str) -> Parsed<Name<'s>> {
+        let offset = self.at as u32;
+        if let Some([b'%', ahead @ ..]) = self.rest().first_chunk::<11>() {
+            let (mut number, mut digits) = (0, 0);
+            while digits < 9 && ahead[digits].is_ascii_digit() {
+                number = number * 10 + u32::from(ahead[digits] - b'0');
+                digits += 1;
+            }
+            let ends = !in_word(ahead[digits]) && ahead[digits] != b'-';
+            if ends && (digits == 1 || (digits > 1 && ahead[0] != b'0')) {
+                return Ok(Name { text: self.take(1 + digits), offset, number });
+            }
+        }
+        self.any_value_name(what)
+    }
+
+    fn any_value_name(&mut self, what: &str) -> Parsed<Name<'s>> {
+        let (offset, text) = (self.at as u32, self.sigil_name(b'%', what)?);
+        let is_plain = matches!(text.as_bytes(), b"%0" | [_, b'1'..=b'9', ..]) && text.len() <= 10;
+        let number = is_plain.then(|| text[1..].parse().ok()).flatten().unwrap_or(UNNUMBERED);
+        Ok(Name { text, offset, number })
+    }
+}
 
 #[derive(Default)]
 pub(super) struct NameTable<'s> {
@@ -22,22 +63,22 @@ pub(super) struct NameTable<'s> {
 
 impl<'s> NameTable<'s> {
     #[inline]
-    pub fn get(&self, name: &str) -> Option<Definition> {
-        let indexed = number(name).and_then(|number| *self.numbered.get(number)?);
-        indexed.or_else(|| self.others.get(name).copied())
+    pub fn get(&self, name: Name<'s>) -> Option<Definition> {
+        let indexed = self.numbered.get(name.number as usize).copied().flatten();
+        indexed.or_else(|| self.others.get(name.text).copied())
     }
 
     /// Defines `name`, unless it is taken.
     #[inline]
-    pub fn insert(&mut self, name: &'s str, definition: Definition) -> bool {
+    pub fn insert(&mut self, name: Name<'s>, definition: Definition) -> bool {
         self.inserted += 1;
-        let number = number(name);
+        let number = name.number as usize;
         // The index may be only a few times larger than what it holds.
-        let Some(number) = number.filter(|&number| number < 64 + 4 * self.inserted) else {
-            self.has_strays |= number.is_some();
-            return self.others.insert(name, definition).is_none();
-        };
-        if self.has_strays && self.others.contains_key(name) {
+        if name.number == UNNUMBERED || number >= 64 + 4 * self.inserted {
+            self.has_strays |= name.number != UNNUMBERED;
+            return self.others.insert(name.text, definition).is_none();
+        }
+        if self.has_strays && self.others.contains_key(name.text) {
             return false;
         }
         if number >= self.numbered.len() {
@@ -46,21 +87,9 @@ impl<'s> NameTable<'s> {
         self.numbered[number].replace(definition).is_none()
     }
 
-    pub fn remove(&mut self, name: &str) {
-        if number(name).and_then(|number| self.numbered.get_mut(number)?.take()).is_none() {
-            self.others.remove(name);
+    pub fn remove(&mut self, name: Name<'s>) {
+        if self.numbered.get_mut(name.number as usize).and_then(Option::take).is_none() {
+            self.others.remove(name.text);
         }
     }
-}
-
-/// The number in a name such as `%12`, which no other name shares.
-#[inline]
-fn number(name: &str) -> Option<usize> {
-    let digits = &name.as_bytes()[1..];
-    if digits.len() > 9 || matches!(digits, [b'0', _, ..]) {
-        return None;
-    }
-    digits.iter().try_fold(0, |number, digit| {
-        digit.is_ascii_digit().then(|| number * 10 + usize::from(digit - b'0'))
-    })
 }

@@ -5,6 +5,9 @@ use super::{Parsed, Parser};
 use crate::attr::part_type;
 use crate::{Dense, Type};
 
+/// Enough for any one real number.
+const SHORT_BYTES: usize = 24;
+
 impl Parser<'_> {
     /// `dense<...>` without a type, where the op's syntax has already given one.
     pub fn dense_of(&mut self, ty: Type) -> Parsed<Dense> {
@@ -20,9 +23,13 @@ impl Parser<'_> {
         while !matches!(self.next_byte(), b'>' | 0) {
             self.advance(self.span_from(1, |byte| byte != b'>' && byte != b'/'));
         }
+        let spelling = self.text.get(body..self.at).filter(|text| text.len() <= SHORT_BYTES);
         self.expect(">")?;
         let ty = self.constant_type(known)?;
-        let end = self.at;
+        let (end, key) = (self.at, spelling.map(|spelling| (spelling, ty)));
+        if let Some(dense) = key.and_then(|key| self.known_constants.get(&key)) {
+            return Ok(dense.clone());
+        }
         let dense = match hex {
             Some(bytes) => Dense::from_raw(ty, bytes.into()),
             None => {
@@ -38,7 +45,10 @@ impl Parser<'_> {
                 Dense::new(ty, bytes.into())
             }
         };
-        dense.ok_or_else(|| self.error_at(body, format!("this is not the data of one {ty}")))
+        let dense = dense
+            .ok_or_else(|| self.error_at(body, format!("this is not the data of one {ty}")))?;
+        self.known_constants.extend(key.map(|key| (key, dense.clone())));
+        Ok(dense)
     }
 
     /// `: type`, for a constant whose type is not `known`.

@@ -7,9 +7,13 @@ use downhaul_tensor::Bytes;
 use super::{Parsed, Parser};
 use crate::{Diagnostics, Module, Origin, OriginId, Registry, Source};
 
+/// Somewhat less text than an exporter prints for one op.
+const TYPICAL_OP_BYTES: usize = 64;
+
 /// Reads a module, without verifying it. Ops outside any `module` are put into one.
 pub fn parse(source: &Arc<Source>, registry: &Registry) -> Result<Module, Diagnostics> {
     let mut parser = Parser::new(source, registry);
+    parser.module.ops.reserve(source.text().len() / TYPICAL_OP_BYTES);
     let outcome = parser.file();
     parser.conclude(outcome)?;
     Ok(parser.module.without_wrapper())
@@ -47,6 +51,7 @@ impl<'s> Parser<'s> {
             scopes: Default::default(),
             recovery: Default::default(),
             known_types: Default::default(),
+            known_constants: Default::default(),
             type_aliases: Default::default(),
             attr_aliases: Default::default(),
             reached: Default::default(),
@@ -114,6 +119,7 @@ impl<'s> Parser<'s> {
     }
 
     /// `loc(...)`, if it comes next.
+    #[inline]
     pub fn location(&mut self) -> Parsed<Option<OriginId>> {
         if self.next_byte() != b'l' || !self.eat("loc") {
             return Ok(None);

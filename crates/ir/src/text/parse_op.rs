@@ -2,17 +2,18 @@
 
 use smallvec::SmallVec;
 
+use super::name_table::Name;
 use super::{Draft, Parsed, Parser};
 use crate::decl::DefaultDialect;
 use crate::{BlockId, Diagnostic, Location, Module, OpDef, OpId, RegionId, Traits, Type, verify};
 
-/// A name with its offset, and how many results it stands for.
-type ResultName<'s> = ((&'s str, usize), u32);
+/// A name, and how many results it stands for.
+type ResultName<'s> = (Name<'s>, u32);
 
 /// An argument of an entry block that custom syntax names ahead of the region.
 #[derive(Clone, Copy)]
 pub struct Argument<'s> {
-    name: (&'s str, usize),
+    name: Name<'s>,
     pub ty: Type,
 }
 
@@ -29,11 +30,11 @@ impl<'s> Parser<'s> {
     }
 
     /// `%a, %b:2 =`, if it comes next.
-    #[inline]
+    #[inline(always)]
     pub(super) fn result_names(&mut self) -> Parsed<SmallVec<[ResultName<'s>; 2]>> {
         let mut names = SmallVec::new();
         while self.peek("%") {
-            let name = self.argument_name()?.name;
+            let name = self.value_name("a name such as %x")?;
             let count = if self.eat(":") { self.integer()?.clamp(0, 1 << 30) as u32 } else { 1 };
             names.push((name, count));
             if !self.eat(",") {
@@ -48,7 +49,11 @@ impl<'s> Parser<'s> {
         let names = self.result_names()?;
         let offset = self.at;
         let op = self.op_after_results(block)?;
-        let count = self.module.op(op).results().len();
+        let results = self.module.op(op).results().ids;
+        if let (&[(name, 1)], &[result]) = (&names[..], results) {
+            return self.define(name, result, 1);
+        }
+        let count = results.len();
         let named: usize = names.iter().map(|&(_, count)| count as usize).sum();
         if !names.is_empty() && (named != count || names.iter().any(|name| name.1 == 0)) {
             let message = format!("the op has {count} results, but {named} are named");
@@ -138,8 +143,7 @@ impl<'s> Parser<'s> {
 
     /// `%name`. The caller sets its type.
     pub fn argument_name(&mut self) -> Parsed<Argument<'s>> {
-        let (offset, name) = (self.at, self.sigil_name(b'%', "a name such as %x")?);
-        Ok(Argument { name: (name, offset), ty: Type::NONE })
+        Ok(Argument { name: self.value_name("a name such as %x")?, ty: Type::NONE })
     }
 
     /// `%name: type`, with an optional location.

@@ -1,5 +1,7 @@
 //! Parses types.
 
+use std::hash::{Hash, Hasher};
+
 use downhaul_tensor::FloatFormat;
 
 use super::{MAX_RANK, Opaque, Parsed, Parser};
@@ -9,27 +11,25 @@ use crate::{Attr, Extent, Extents, Shape, Signedness, Type, TypeKind, Types};
 
 impl<'s> Parser<'s> {
     pub fn ty(&mut self) -> Parsed<Type> {
-        // Most types in a module are tensors of scalars, which end at their first `>`.
-        let rest = self.rest();
-        if rest.starts_with(b"tensor<")
-            && let Some(end) = first_closing_angle(rest)
+        if let Some(spelling) = ShortTensor::at_start(self.rest())
+            && let Some(&ty) = self.known_types.get(&spelling)
         {
-            let spelling = &self.text[self.at..=self.at + end];
-            if let Some(&ty) = self.known_types.get(spelling) {
-                self.advance(spelling.len());
-                return Ok(ty);
-            }
-            let ty = self.nested(Self::uncached_type)?;
-            if spelling
-                .bytes()
-                .skip(7)
-                .all(|byte| byte.is_ascii_alphanumeric() || b"?>".contains(&byte))
-            {
-                self.known_types.insert(spelling, ty);
-            }
+            self.advance(spelling.length);
             return Ok(ty);
         }
-        self.nested(Self::uncached_type)
+        self.new_type()
+    }
+
+    #[inline(never)]
+    fn new_type(&mut self) -> Parsed<Type> {
+        let (rest, ty) = (self.rest(), self.nested(Self::uncached_type)?);
+        let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"?>".contains(byte);
+        if let Some(spelling) = ShortTensor::at_start(rest)
+            && rest[TENSOR.len()..spelling.length].iter().all(is_plain)
+        {
+            self.known_types.insert(spelling, ty);
+        }
+        Ok(ty)
     }
 
     /// One or more types, separated by commas.
@@ -224,15 +224,47 @@ impl<'s> Parser<'s> {
     }
 }
 
-/// The position of the first `>`, if it is near. Eight bytes are tested at once.
-#[inline]
-fn first_closing_angle(text: &[u8]) -> Option<usize> {
-    const ONES: u64 = u64::MAX / 255;
-    text.as_chunks::<8>().0.iter().take(32).enumerate().find_map(|(index, chunk)| {
-        let others = u64::from_le_bytes(*chunk) ^ (ONES * u64::from(b'>'));
-        let found = others.wrapping_sub(ONES) & !others & (ONES << 7);
-        (found != 0).then(|| 8 * index + found.trailing_zeros() as usize / 8)
-    })
+const TENSOR: &[u8; 7] = b"tensor<";
+
+/// What follows `tensor<` up to the first `>`, where most types of a module end, padded with zeros.
+/// As words, it is found, hashed and compared eight bytes at a time.
+#[derive(Clone, Copy, Eq)]
+pub(super) struct ShortTensor {
+    words: [u64; 4],
+    length: usize,
+}
+
+impl ShortTensor {
+    #[inline(always)]
+    fn at_start(text: &[u8]) -> Option<Self> {
+        const ONES: u64 = u64::MAX / 255;
+        let chunks = text.strip_prefix(TENSOR)?.as_chunks::<8>().0.first_chunk::<4>()?;
+        let mut words = [0; 4];
+        for index in 0..4 {
+            words[index] = u64::from_le_bytes(chunks[index]);
+            let others = words[index] ^ (ONES * u64::from(b'>'));
+            let found = others.wrapping_sub(ONES) & !others & (ONES << 7);
+            if found != 0 {
+                words[index] &= found ^ (found - 1);
+                let length = TENSOR.len() + 8 * index + found.trailing_zeros() as usize / 8 + 1;
+                return Some(Self { words, length });
+            }
+        }
+        None
+    }
+}
+
+impl PartialEq for ShortTensor {
+    fn eq(&self, other: &Self) -> bool {
+        // Compared as vectors, words that were just stored one by one would stall their loads.
+        (0..4).all(|index| self.words[index] == other.words[index])
+    }
+}
+
+impl Hash for ShortTensor {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.words.into_iter().for_each(|word| state.write_u64(word));
+    }
 }
 
 fn scalar_type(word: &str) -> Option<Type> {

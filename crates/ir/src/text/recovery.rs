@@ -46,7 +46,7 @@ impl Parser<'_> {
         };
         self.report(*error)?;
         self.scopes.unwind(regions);
-        names.into_iter().for_each(|((name, _), _)| self.scopes.define_unknown(name));
+        names.into_iter().for_each(|(name, _)| self.scopes.define_unknown(name));
         self.recovery.gaps.push((start..end, block));
         self.rewind(end);
         Ok(())

@@ -5,7 +5,7 @@
 
 use foldhash::HashMap;
 
-use super::name_table::{Definition, NameTable};
+use super::name_table::{Definition, Name, NameTable};
 use super::{Parsed, Parser};
 use crate::module::{Owner, ValueData};
 use crate::{BlockId, Id, Type, ValueId};
@@ -13,9 +13,8 @@ use crate::{BlockId, Id, Type, ValueId};
 /// A mention of a value, such as `%x` or `%x#1`.
 #[derive(Clone, Copy)]
 pub(super) struct Use<'s> {
-    pub name: &'s str,
+    pub name: Name<'s>,
     pub index: u32,
-    pub offset: usize,
 }
 
 #[derive(Default)]
@@ -31,7 +30,7 @@ pub(super) struct Scopes<'s> {
 struct Names<'s> {
     defined: NameTable<'s>,
     /// The keys of `defined`, in order.
-    order: Vec<&'s str>,
+    order: Vec<Name<'s>>,
     awaited: HashMap<&'s str, Vec<(Use<'s>, ValueId)>>,
 }
 
@@ -75,8 +74,8 @@ impl<'s> Scopes<'s> {
     }
 
     /// Names the results of an op that could not be read.
-    pub fn define_unknown(&mut self, name: &'s str) {
-        self.current.awaited.remove(name);
+    pub fn define_unknown(&mut self, name: Name<'s>) {
+        self.current.awaited.remove(name.text);
         if self.current.defined.insert(name, (ValueId::new(0), 0)) {
             self.current.order.push(name);
         }
@@ -97,33 +96,44 @@ impl<'s> Parser<'s> {
         }
         let Some(names) = self.scopes.leave_region() else { return Ok(()) };
         let mut undefined: Vec<Use<'_>> = names.awaited.values().map(|uses| uses[0].0).collect();
-        undefined.sort_by_key(|used| used.offset);
-        undefined.into_iter().try_for_each(|Use { name, offset, .. }| {
+        undefined.sort_by_key(|used| used.name.offset);
+        undefined.into_iter().try_for_each(|used| {
+            let (name, offset) = (used.name.text, used.name.offset as usize);
             let message = format!("{name} is not defined here");
             let error = self.coded_error("syntax.undefined-value", offset, message);
-            self.report(error.suggest(name, names.order.iter().copied()))
+            self.report(error.suggest(name, names.order.iter().map(|name| name.text)))
         })
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn value_use(&mut self) -> Parsed<Use<'s>> {
-        let (offset, name) = (self.at, self.sigil_name(b'%', "a value such as %x")?);
+        let name = self.value_name("a value such as %x")?;
         let mut index = 0;
         if let [b'#', b'0'..=b'9', ..] = self.rest() {
             self.advance(1);
             index = self.integer()?.try_into().unwrap_or(u32::MAX);
         }
-        Ok(Use { name, index, offset })
+        Ok(Use { name, index })
     }
 
     /// The value that `used` names, which must have the type `spelled` if there is one.
     #[inline]
     pub(super) fn resolve(&mut self, used: Use<'s>, spelled: Option<Type>) -> Parsed<ValueId> {
+        if let Some((first, 1..)) = self.scopes.current.defined.get(used.name)
+            && used.index == 0
+            && spelled.is_none_or(|spelled| spelled == self.module.value(first).ty())
+        {
+            return Ok(first);
+        }
+        self.resolve_any(used, spelled)
+    }
+
+    fn resolve_any(&mut self, used: Use<'s>, spelled: Option<Type>) -> Parsed<ValueId> {
         if let Some(values) = self.scopes.current.defined.get(used.name) {
             return self.pick(used, values, spelled);
         }
         let placeholder = self.placeholder(spelled);
-        self.scopes.current.awaited.entry(used.name).or_default().push((used, placeholder));
+        self.scopes.current.awaited.entry(used.name.text).or_default().push((used, placeholder));
         Ok(placeholder)
     }
 
@@ -132,14 +142,14 @@ impl<'s> Parser<'s> {
         self.module.values.push(ValueData { ty, owner: Owner::Pending })
     }
 
-    #[inline]
     fn pick(
         &mut self,
         used: Use<'s>,
         values: Definition,
         spelled: Option<Type>,
     ) -> Parsed<ValueId> {
-        let (Use { name, index, offset }, (first, count)) = (used, values);
+        let (Use { name, index }, (first, count)) = (used, values);
+        let (name, offset) = (name.text, name.offset as usize);
         if count == 0 {
             return Ok(self.placeholder(spelled));
         }
@@ -160,23 +170,22 @@ impl<'s> Parser<'s> {
 
     /// Gives `name` to `count` values with consecutive ids.
     #[inline]
-    pub(super) fn define(
-        &mut self,
-        (name, offset): (&'s str, usize),
-        first: ValueId,
-        count: u32,
-    ) -> Parsed<()> {
+    pub(super) fn define(&mut self, name: Name<'s>, first: ValueId, count: u32) -> Parsed<()> {
         let names = &mut self.scopes.current;
         if !names.defined.insert(name, (first, count)) {
-            return Err(self.error_at(offset, format!("{name} is already defined")));
+            return Err(
+                self.error_at(name.offset as usize, format!("{} is already defined", name.text))
+            );
         }
         names.order.push(name);
-        if names.awaited.is_empty() {
-            return Ok(());
-        }
-        for (used, placeholder) in names.awaited.remove(name).unwrap_or_default() {
+        if names.awaited.is_empty() { Ok(()) } else { self.resolve_awaited(name, (first, count)) }
+    }
+
+    fn resolve_awaited(&mut self, name: Name<'s>, values: Definition) -> Parsed<()> {
+        for (used, placeholder) in self.scopes.current.awaited.remove(name.text).unwrap_or_default()
+        {
             let spelled = Some(self.module.value(placeholder).ty()).filter(|&ty| ty != Type::NONE);
-            let value = self.pick(used, (first, count), spelled)?;
+            let value = self.pick(used, values, spelled)?;
             self.scopes.resolved.insert(placeholder, value);
         }
         Ok(())

@@ -20,6 +20,7 @@ struct Walk<'a> {
 }
 
 impl Walk<'_> {
+    #[inline(always)]
     fn op(&mut self, op: Op<'_>) {
         let operands = op.operands().ids;
         let is_hidden =
@@ -31,6 +32,9 @@ impl Walk<'_> {
             };
             let message = format!("operand {index} of {} {problem}", op.name());
             self.found.push(op.error("dominance", message));
+        }
+        if !op.has_nested() {
+            return;
         }
         let isolates = u32::from(op.has(Traits::ISOLATED));
         self.isolation += isolates;

@@ -13,7 +13,7 @@ use std::ops::Deref;
 use crate::attr::{AttrKind, Str};
 use crate::decl::{Constraint, Enforcement};
 use crate::{
-    Block, Diagnostic, Diagnostics, IdMap, Module, Op, OpId, Region, Severity, Traits, Type, Types,
+    Diagnostic, Diagnostics, IdMap, Module, Op, OpId, Region, Severity, Traits, Type, Types,
 };
 
 /// A module in which [`verify`] found no error.
@@ -85,6 +85,7 @@ impl Verifier {
                 .and_then(|()| structure::check_position(op))
                 .and_then(|()| check_symbol(op));
             match verdict {
+                Ok(()) if op.attrs().is_empty() => {}
                 Ok(()) => self.found.extend(structure::misspelled_attr(op)),
                 Err(error) => {
                     // The parser has reported an operand that it could give no type.
@@ -101,21 +102,29 @@ impl Verifier {
         });
     }
 
+    #[inline(always)]
     fn check_constraints(&mut self, op: Op<'_>) {
         // The constraints of the ops inside may read this one, and the other way round.
         if self.malformed[op.id] {
             return;
         }
-        let mut children_are_sound = true;
-        for child in op.regions().flat_map(Region::blocks).flat_map(Block::ops) {
-            self.check_constraints(child);
-            children_are_sound &= !self.malformed[child.id];
-        }
-        if children_are_sound
-            && let Err(error) = check_each(op, op.def().constraints(), &mut self.found)
+        if (!op.has_nested() || self.check_children(op))
+            && let Err(error) = check_all(op, &mut self.found)
         {
             self.found.push(*error);
         }
+    }
+
+    /// Checks the constraints of the ops inside, and says whether all are well formed.
+    fn check_children(&mut self, op: Op<'_>) -> bool {
+        let mut are_sound = true;
+        for block in op.regions().flat_map(Region::blocks) {
+            for child in block.ops() {
+                self.check_constraints(child);
+                are_sound &= !self.malformed[child.id];
+            }
+        }
+        are_sound
     }
 }
 
@@ -125,7 +134,7 @@ type Verdict<T = ()> = Result<T, Box<Diagnostic>>;
 pub(crate) fn check_op(op: Op<'_>, warnings: &mut Vec<Diagnostic>) -> Verdict {
     structure::check_inputs(op)?;
     structure::check_results(op)?;
-    check_each(op, op.def().constraints(), warnings)
+    check_all(op, warnings)
 }
 
 /// The first op that is malformed, or else the first that breaks a constraint.
@@ -141,28 +150,42 @@ pub(crate) fn first_invalid(root: Op<'_>) -> Option<OpId> {
 /// Infers the result types of an op that has no results yet and may be invalid.
 pub(crate) fn infer_checked(op: Op<'_>) -> Verdict<Types> {
     structure::check_inputs(op)?;
-    check_each(op, op.def().requires.iter(), &mut Vec::new())?;
+    check_each(op, op.def().requires, &mut Vec::new())?;
     let inferred = op.def().infer.map_or(Ok(Types::new()), |infer| infer(op));
     inferred.map_err(|problem| violation(op, "result", problem))
 }
 
-fn check_each<'a>(
+#[inline(always)]
+fn check_all(op: Op<'_>, warnings: &mut Vec<Diagnostic>) -> Verdict {
+    check_each(op, op.def().requires, warnings)?;
+    check_each(op, op.def().ensures, warnings)
+}
+
+#[inline(always)]
+fn check_each(op: Op<'_>, constraints: &[Constraint], warnings: &mut Vec<Diagnostic>) -> Verdict {
+    for constraint in constraints {
+        if let Enforcement::Error(check) | Enforcement::Warning(check) = constraint.enforcement
+            && let Err(problem) = check(op)
+        {
+            report(op, constraint, problem, warnings)?;
+        }
+    }
+    Ok(())
+}
+
+#[cold]
+fn report(
     op: Op<'_>,
-    constraints: impl Iterator<Item = &'a Constraint>,
+    constraint: &Constraint,
+    problem: String,
     warnings: &mut Vec<Diagnostic>,
 ) -> Verdict {
-    for Constraint { label, text, enforcement } in constraints {
-        let (Enforcement::Error(check) | Enforcement::Warning(check)) = enforcement else {
-            continue;
-        };
-        let Err(problem) = check(op) else { continue };
-        let mut broken = violation(op, label, problem);
-        broken.notes.insert(0, format!("the rule: {text}"));
-        if let Enforcement::Error(_) = enforcement {
-            return Err(broken);
-        }
-        warnings.push(Diagnostic { severity: Severity::Warning, ..*broken });
+    let mut broken = violation(op, constraint.label, problem);
+    broken.notes.insert(0, format!("the rule: {}", constraint.text));
+    if let Enforcement::Error(_) = constraint.enforcement {
+        return Err(broken);
     }
+    warnings.push(Diagnostic { severity: Severity::Warning, ..*broken });
     Ok(())
 }
 

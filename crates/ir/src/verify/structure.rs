@@ -6,11 +6,18 @@ use crate::decl::{Arity, Group, SEGMENTS};
 use crate::{Block, Check, Diagnostic, Op, Region, Severity, Traits, ValueList, closest, require};
 
 /// Checks attributes, operands, regions and successors.
+#[inline]
 pub fn check_inputs(op: Op<'_>) -> Verdict {
-    let def = op.def();
-    if is_plain(op) {
-        return check_attrs(op).map_err(|problem| violation(op, "attribute", problem));
+    match is_plain(op) {
+        true if op.def().attrs.is_empty() => Ok(()),
+        true => check_attrs(op).map_err(|problem| violation(op, "attribute", problem)),
+        false => check_any_inputs(op),
     }
+}
+
+#[inline(never)]
+fn check_any_inputs(op: Op<'_>) -> Verdict {
+    let def = op.def();
     let under = |label| move |problem| violation(op, label, problem);
     check_attrs(op).map_err(under("attribute"))?;
     match op.attr(SEGMENTS).and_then(I32s::read).filter(|_| def.attr(SEGMENTS).is_some()) {
@@ -26,11 +33,14 @@ pub fn check_inputs(op: Op<'_>) -> Verdict {
         .map_err(under("successor"))
 }
 
+#[inline]
 pub fn check_results(op: Op<'_>) -> Verdict {
+    if fit_singly(op.def().results, op.results()) { Ok(()) } else { check_any_results(op) }
+}
+
+#[inline(never)]
+fn check_any_results(op: Op<'_>) -> Verdict {
     let groups = op.def().results;
-    if fit_singly(groups, op.results()) {
-        return Ok(());
-    }
     check_count("result", arities(groups), op.results().len())
         .and_then(|()| check_types("result", groups, op.results(), |i| op.result_group(i)))
         .map_err(|problem| violation(op, "result", problem))
@@ -40,15 +50,18 @@ pub fn check_results(op: Op<'_>) -> Verdict {
 #[inline]
 fn is_plain(op: Op<'_>) -> bool {
     let def = op.def();
-    def.regions.len() + def.successors.len() + op.regions().len() + op.successors().len() == 0
+    def.regions.len() + def.successors.len() == 0
+        && !op.has_nested()
         && fit_singly(def.operands, op.operands())
 }
 
 #[inline]
 fn fit_singly(groups: &[Group], values: ValueList<'_>) -> bool {
-    let mut pairs = groups.iter().zip(values);
+    let mut pairs = groups.iter().zip(values.ids);
     groups.len() == values.len()
-        && pairs.all(|(group, value)| group.arity == Arity::One && (group.rule.accepts)(value.ty()))
+        && pairs.all(|(group, &id)| {
+            group.arity == Arity::One && (group.rule.accepts)(values.module.value(id).ty())
+        })
 }
 
 /// Checks that a terminator is last in its block and branches within its region.

@@ -133,3 +133,40 @@ fn no_truncation_or_stray_character_causes_a_panic() {
         }
     }
 }
+
+#[test]
+fn spellings_that_repeat_or_nearly_do_keep_their_meaning() {
+    let long = "tensor<1x2x3x4x5x6x7x8x9x10x11x12x13x14x";
+    let each = [
+        "dense<1> : tensor<i32>",
+        "dense<1> : tensor<i64>",
+        "dense<10> : tensor<i32>",
+        "tensor<1x2x3x4x5xf32>",
+        "tensor<1x2x3x4x5xf64>",
+        "tensor<2xcomplex<f32>>",
+        "tensor<2xcomplex<f32>, \"encoded\">",
+        &format!("{long}f32>"),
+        &format!("{long}f64>"),
+    ];
+    let list = format!("[{}]", [each, each].concat().join(", "));
+    assert_eq!(attribute(&list).to_string(), list);
+}
+
+#[test]
+fn a_name_means_the_same_wherever_it_stands() {
+    let names =
+        ["%0", "%00", "%1", "%01", "%1a", "%1-", "%999999999", "%4294967295", "%4294967297"];
+    let definitions = names.map(|name| format!("{name} = toy.number 7\n")).concat();
+    for (index, name) in names.iter().enumerate() {
+        // Names near the end of the text are read another way.
+        let program = format!(
+            "{definitions}toy.use {name} : i64\n\"toy.use\"({name}) : (i64) -> ()\ntoy.use {name}"
+        );
+        let module = parse(&program).unwrap_or_else(|errors| panic!("{errors}"));
+        let ops = Vec::from_iter(module.body().ops());
+        assert!(
+            ops[names.len()..].iter().all(|op| op.operand(0) == ops[index].result(0)),
+            "{name}"
+        );
+    }
+}
