@@ -24,13 +24,22 @@ impl<'e, E: From<Invalid>> Emitter<'e, E> {
         match relation.decide(left, right) {
             Some(true) => Ok(()),
             Some(false) => refuse!("{}", with_sizes(&problem(), left, right)),
-            None => {
-                let is_modest = left.weight().max(right.weight()) <= Extent::MOST_WEIGHT;
-                ensure!(is_modest, "a size would be too long an expression");
-                self.many(Expect::state(left, relation, right, &self.0.describe(&problem())))
-                    .map(drop)
-            }
+            None => self.expect_in_run(left, relation, right, &problem()),
         }
+    }
+
+    /// Apart, so that it is not compiled again for each caller's closure.
+    #[inline(never)]
+    fn expect_in_run(
+        self,
+        left: Extent,
+        relation: Relation,
+        right: Extent,
+        problem: &str,
+    ) -> Result<(), E> {
+        let is_modest = left.weight().max(right.weight()) <= Extent::MOST_WEIGHT;
+        ensure!(is_modest, "a size would be too long an expression");
+        self.many(Expect::state(left, relation, right, &self.0.describe(problem))).map(drop)
     }
 
     /// The simpler of two sizes that must be equal.

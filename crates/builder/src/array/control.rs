@@ -15,16 +15,19 @@ pub struct Trip<'e, E> {
     pub rows: Vec<Array<'e, E>>,
 }
 
+type Test<'f, 'e, E> = dyn FnOnce(Array<'e, E>, &[Array<'e, E>]) -> Result<Array<'e, E>, E> + 'f;
+type Body<'f, 'e, E> = dyn FnMut(Array<'e, E>, &[Array<'e, E>]) -> Result<Trip<'e, E>, E> + 'f;
+
 impl<'e, E: From<Invalid>> Emitter<'e, E> {
     /// Runs `body` `trips` times, and gives it the trip's number, an i64, and the state.
     pub fn repeat(
         self,
         trips: impl Into<Extent>,
         state: &[Array<'e, E>],
-        body: impl FnMut(Array<'e, E>, &[Array<'e, E>]) -> Result<Trip<'e, E>, E>,
+        mut body: impl FnMut(Array<'e, E>, &[Array<'e, E>]) -> Result<Trip<'e, E>, E>,
     ) -> Result<Trip<'e, E>, E> {
         let trips = trips.into();
-        self.iterate(Some(trips), state, |step, _| step.below(trips), body)
+        self.build_loop(Some(trips), state, Box::new(|step, _| step.below(trips)), &mut body)
     }
 
     /// Runs `body` while `goes_on`. Unless the number of `trips` is given, the rows grow with each.
@@ -35,6 +38,17 @@ impl<'e, E: From<Invalid>> Emitter<'e, E> {
         state: &[Array<'e, E>],
         goes_on: impl FnOnce(Array<'e, E>, &[Array<'e, E>]) -> Result<Array<'e, E>, E>,
         mut body: impl FnMut(Array<'e, E>, &[Array<'e, E>]) -> Result<Trip<'e, E>, E>,
+    ) -> Result<Trip<'e, E>, E> {
+        self.build_loop(trips, state, Box::new(goes_on), &mut body)
+    }
+
+    /// It is long, so it is not generic over the closures of its many callers.
+    fn build_loop(
+        self,
+        trips: Option<Extent>,
+        state: &[Array<'e, E>],
+        goes_on: Box<Test<'_, 'e, E>>,
+        body: &mut Body<'_, 'e, E>,
     ) -> Result<Trip<'e, E>, E> {
         let mut initial = [&[self.scalar(0.0, Type::I64)?], state].concat();
         let mut carried = types(&initial);
