@@ -10,7 +10,7 @@ trap 'rm -r "$out"' EXIT
 cargo clippy -p downhaul --no-default-features --features ndarray --examples --lib -- -D warnings
 cargo test -p downhaul-tensor --features ndarray --doc
 cargo build --release -p downhaul-capi
-if cargo tree -p downhaul-capi -e normal | grep -E 'downhaul-(ir|llvm|linalg)|libloading'; then
+if cargo tree -p downhaul-capi -e normal | grep -E 'downhaul-(ir|codegen|llvm|linalg)|libloading'; then
   exit 1
 fi
 

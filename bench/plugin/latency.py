@@ -15,6 +15,9 @@ os.environ["JAX_PLATFORMS"] = "cpu,downhaul"
 import jax
 import jax.numpy as jnp
 import numpy as np
+from libraries import covered
+
+Seconds = dict[str, list[float]]
 
 PLATFORMS = ("cpu", "downhaul")
 EAGER_OPS: list[Callable[[jax.Array], jax.Array]] = [
@@ -38,25 +41,38 @@ EAGER_OPS: list[Callable[[jax.Array], jax.Array]] = [
 
 
 def main() -> None:
-    report("first eager op, median", "ms", 1e3, statistics.median, first_ops())
+    whole, beyond_lowering = first_ops()
+    report("first eager op, median", "ms", 1e3, statistics.median, whole)
+    report("  less tracing and lowering", "ms", 1e3, statistics.median, beyond_lowering)
     report("cached call, least", "us", 1e6, min, cached_calls(lambda result: result))
     report("cached call and wait, least", "us", 1e6, min, cached_calls(np.asarray))
 
 
-def first_ops() -> dict[str, list[float]]:
-    seconds: dict[str, list[float]] = {platform: [] for platform in PLATFORMS}
+def first_ops() -> tuple[Seconds, Seconds]:
+    """The time of each, and what is left of it without the spans that JAX reports as its own."""
+    whole: Seconds = {platform: [] for platform in PLATFORMS}
+    beyond_lowering: Seconds = {platform: [] for platform in PLATFORMS}
+    spans: list[tuple[float, float]] = []
+
+    def note(event: str, start: float, end: float, **_: Any) -> None:
+        if not event.endswith("/backend_compile_duration"):
+            spans.append((start, end))
+
+    jax.monitoring.register_event_time_span_listener(note)
     for number, op in enumerate(EAGER_OPS * 3):
         for side, platform in enumerate(PLATFORMS):
             host = np.ones((8 + side, 10 + number), np.float32)
             x = jax.device_put(host, jax.devices(platform)[0])
+            spans.clear()
             start = time.perf_counter()
             op(x).block_until_ready()
-            seconds[platform].append(time.perf_counter() - start)
-    return seconds
+            whole[platform].append(time.perf_counter() - start)
+            beyond_lowering[platform].append(whole[platform][-1] - covered(spans))
+    return whole, beyond_lowering
 
 
-def cached_calls(use: Callable[[jax.Array], Any], calls: int = 2000) -> dict[str, list[float]]:
-    seconds: dict[str, list[float]] = {platform: [] for platform in PLATFORMS}
+def cached_calls(use: Callable[[jax.Array], Any], calls: int = 2000) -> Seconds:
+    seconds: Seconds = {platform: [] for platform in PLATFORMS}
     function = jax.jit(lambda x: 2 * x + 1)
     for platform in PLATFORMS * 15:
         x = jax.device_put(np.ones(8, np.float32), jax.devices(platform)[0])
@@ -73,7 +89,7 @@ def report(
     unit: str,
     scale: float,
     summary: Callable[[list[float]], float],
-    seconds: dict[str, list[float]],
+    seconds: Seconds,
 ) -> None:
     cpu, ours = (scale * summary(seconds[platform]) for platform in PLATFORMS)
     print(f"{title:28} cpu {cpu:.2f} {unit}, downhaul {ours:.2f} {unit}, ratio {ours / cpu:.2f}")

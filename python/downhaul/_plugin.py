@@ -108,7 +108,7 @@ def _mend_dlpack_copies() -> None:
 
 
 def _start_warming_up() -> None:
-    """Loads LLVM while Python traces. The thread is no daemon, since exiting would unload LLVM."""
+    """Starts the compiler while Python traces. It is no daemon, since exiting would unload LLVM."""
     if os.environ.get("DOWNHAUL_THREADS", "").strip() != "1":
         thread = threading.Thread(target=_native.warm_up, name="downhaul-warm-up", daemon=False)
         thread.start()

@@ -132,7 +132,7 @@ pub fn explain(call: &Bound<'_, PyAny>) -> PyResult<Option<(String, String)>> {
     outcome.map(|_| pages.map(|pages| (pages.html, pages.table)))
 }
 
-/// Loads LLVM and compiles a small program, so that the user's first finds everything ready.
+/// Compiles a small program, so that the user's first finds everything ready.
 ///
 /// A failure is dropped here, because that first compilation meets it again and reports it.
 #[pyfunction]

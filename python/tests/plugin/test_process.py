@@ -1,6 +1,7 @@
 """The backend in its process: selection, threads, memory, caches and the command."""
 
 import gzip
+import platform
 import re
 import resource
 import shutil
@@ -65,8 +66,14 @@ def test_a_bad_setting_is_named(python: Python) -> None:
     assert 'DOWNHAUL_THREADS: expected a positive number of threads, found "0"' in done.stderr
 
 
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="other processors go through LLVM")
+def test_no_llvm_is_loaded(python: Python) -> None:
+    done = python("print(jnp.arange(3) + 1, 'libLLVM' in open('/proc/self/maps').read())")
+    assert done.stdout == "[1 2 3] False\n"
+
+
 def test_a_missing_llvm_is_explained(python: Python) -> None:
-    done = python("jnp.arange(3) + 1", DOWNHAUL_LLVM="/nowhere/libLLVM.so")
+    done = python("jnp.arange(3) + 1", DOWNHAUL_CODEGEN="llvm", DOWNHAUL_LLVM="/nowhere/libLLVM.so")
     assert done.returncode == 1 and "apt install libllvm" in done.stderr
 
 

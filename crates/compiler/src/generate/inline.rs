@@ -66,7 +66,7 @@ pub fn inline_kernels(module: &mut Module, entry: OpId, options: &Options) -> bo
     if options.allows(&SCALARS_IN_REGISTERS) {
         keep_in_registers(module, entry);
     }
-    // Any store might change the table, for all that LLVM knows, so it is read only once.
+    // Any store might change the table, for all that a code generator knows, so it is read only once.
     rewrite::apply(module, entry, &mut |op| {
         let op = op.get::<Buffer>().filter(|op| op.slot() == ARENA_SLOT)?;
         let (arena, offset, ty) = (arena?, op.offset()?, op.memory().ty());

@@ -2,7 +2,7 @@
 //!
 //! `kernel` gives it the signature that its caller expects, `loops` emits the nests, and `values`
 //! and `memory` the formulas inside them, each at the outermost level where it can be computed.
-//! LLVM is left to select instructions.
+//! The code generator is left to select instructions.
 
 mod blocks;
 mod inline;

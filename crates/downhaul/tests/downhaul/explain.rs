@@ -1,9 +1,11 @@
 //! The page that `explain` writes, its profile, and operands that are packed ahead.
 
 use std::fs;
+use std::path::Path;
 
 use downhaul::{Engine, Module, Options, Tensor, write_tensors};
 use downhaul_reference::Difference;
+use downhaul_runtime::Isa;
 use serde_json::{Value, json};
 
 use crate::command::{downhaul, finish, transcript};
@@ -33,6 +35,23 @@ fn page(program: &str, inputs: Vec<Tensor>, flags: &[&str]) -> (String, Value) {
     let data = page.split_once("application/json\">").unwrap().1.split_once("</script>").unwrap().0;
     let data = serde_json::from_str(data).unwrap();
     (page, data)
+}
+
+#[test]
+fn the_assembly_of_each_kernel_is_shown() {
+    let explain = |isa, flags: &[&str]| {
+        let mut command = downhaul(Path::new("."), &["explain", "-"]);
+        transcript(&finish(command.args(flags).env("DOWNHAUL_ISA", isa), LSTM.as_bytes()))
+    };
+    let listing = explain("avx512", &["--assembly"]);
+    assert!(listing.starts_with(&explain("avx512", &[])));
+    assert!(listing.contains("\nkernel") && listing.contains("vfmadd213ps zmm"), "{listing}");
+    assert!(explain("neon", &["--assembly"]).contains("`compile --emit asm` writes LLVM's"));
+
+    let data = page(LSTM, Vec::new(), &[]).1;
+    let shown = data["figures"].as_array().unwrap().iter().filter_map(|row| row["code"].as_str());
+    let shown = Vec::from_iter(shown.map(|name| data["assembly"][name].as_str().unwrap()));
+    assert_eq!(shown.iter().any(|code| code.ends_with("ret\n")), Isa::host() >= Isa::Avx2);
 }
 
 #[test]

@@ -80,6 +80,7 @@ fn no_crate_names_what_it_must_not_know() {
         ("dialects", &["rewrite::", "ir::lower", "avx"]),
         ("import", &["llvm", "Isa"]),
         ("compiler", &["std::fs", "libloading"]),
+        ("codegen", &["stablehlo", "chlo"]),
         ("llvm", &["stablehlo", "chlo"]),
         ("runtime", &["stablehlo", "libloading"]),
     ];

@@ -76,7 +76,7 @@ fn without_llvm_the_error_says_what_to_do() {
     let run = |extra: &[&str]| {
         finish(downhaul(&example(), &RUN).args(extra).env("DOWNHAUL_LLVM", "absent.so"), b"")
     };
-    let refused = run(&[]);
+    let refused = run(&["--codegen", "llvm"]);
     assert_eq!(refused.status.code(), Some(1));
     let message = transcript(&refused);
     assert!(
@@ -84,6 +84,29 @@ fn without_llvm_the_error_says_what_to_do() {
         "{message}"
     );
     assert!(run(&["--engine", "reference"]).status.success());
+    assert_eq!(run(&[]).status.success(), Isa::host() >= Isa::Avx2);
+}
+
+#[test]
+fn the_code_generator_is_chosen_by_option_then_variable_then_processor() {
+    let compile = |cpu, variable, option: &[&str]| {
+        let mut command =
+            downhaul(&example(), &["compile", "model.mlir", "--emit", "object", "--cpu", cpu]);
+        command.args(option).env("DOWNHAUL_CODEGEN", variable).env("DOWNHAUL_LLVM", "absent.so");
+        let done = finish(&mut command, b"");
+        if done.stdout.starts_with(b"\x7fELF") { "an object".into() } else { transcript(&done) }
+    };
+    for (cpu, variable, option, expected) in [
+        ("x86-64-v3", "", &[][..], "an object"),
+        ("x86-64-v4", "llvm", &["--codegen", "builtin"], "an object"),
+        ("x86-64-v4", "llvm", &[], "error[llvm]"),
+        ("aarch64", "", &[], "error[llvm]"),
+        ("x86-64", "builtin", &[], "error[codegen]: the built-in code generator needs x86-64 with"),
+        ("x86-64-v3", "gcc", &[], "DOWNHAUL_CODEGEN: unknown generator `gcc`"),
+    ] {
+        let found = compile(cpu, variable, option);
+        assert!(found.contains(expected), "{cpu} with {variable:?} and {option:?}: {found}");
+    }
 }
 
 #[test]

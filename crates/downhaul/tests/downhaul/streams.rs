@@ -96,12 +96,14 @@ fn a_full_disk_is_an_error() {
 }
 
 #[test]
-fn the_version_names_llvm_and_the_instruction_set() {
+fn the_version_names_the_instruction_set_and_the_code_generator() {
     let version = |variable, value| {
         transcript(&finish(downhaul(Path::new("."), &["--version"]).env(variable, value), b""))
     };
     let found = version("DOWNHAUL_ISA", "portable");
     assert!(found.contains("instruction set: portable") && found.contains("libLLVM"), "{found}");
+    assert!(found.contains("code generator: llvm"), "{found}");
+    assert!(version("DOWNHAUL_ISA", "avx2").contains("code generator: builtin"));
     let missing = version("DOWNHAUL_LLVM", "absent");
     assert!(missing.contains("LLVM: not found") && !missing.contains("exit status"), "{missing}");
 }
