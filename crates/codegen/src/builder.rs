@@ -23,6 +23,10 @@ impl<O: Copy + Eq + Hash> Builder<O> {
         Self { function, current: Flow::entry(), computed, constants }
     }
 
+    pub fn reserve(&mut self, instructions: usize) {
+        self.computed.reserve(instructions);
+    }
+
     pub fn block(&mut self) -> &mut Block<O> {
         &mut self.function.blocks[self.current]
     }

@@ -38,11 +38,6 @@ pub fn supports(target: &Target) -> bool {
     X86::supports(target.isa)
 }
 
-/// Builds the tables that the first compilation in a process would have to.
-pub fn warm_up() {
-    x86::warm_up();
-}
-
 /// A position-independent relocatable ELF object. It does not depend on the number of `threads`.
 ///
 /// # Panics

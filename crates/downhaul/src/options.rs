@@ -2,6 +2,7 @@
 
 use std::num::NonZeroUsize;
 use std::path::Path;
+use std::sync::OnceLock;
 
 use downhaul_calls::{CallResult, CustomCall, Handlers};
 use downhaul_files::read_each_tensor;
@@ -42,6 +43,8 @@ pub struct Options {
     pub(crate) code_generator: Option<CodeGenerator>,
     pub(crate) cpu: Option<Cpu>,
     pub(crate) threads: Option<NonZeroUsize>,
+    /// Finding it out takes a dozen system calls.
+    pub(crate) default_threads: OnceLock<usize>,
     pub(crate) input_types: Option<Vec<TensorType>>,
     pub(crate) weights: Weights,
     pub(crate) find_nan: bool,
@@ -180,7 +183,8 @@ impl Options {
     }
 
     pub(crate) fn thread_count(&self) -> usize {
-        self.threads.map_or_else(Pool::default_threads, NonZeroUsize::get)
+        self.threads
+            .map_or_else(|| *self.default_threads.get_or_init(Pool::default_threads), usize::from)
     }
 }
 

@@ -25,9 +25,10 @@ impl<M: Machine> Allocator<'_, M> {
             let is_store = |each: &Move| !matches!(each.to, Location::Register(_));
             let store = moves.iter().position(|each| is_store(each) && is_ready(each));
             if let Some(ready) = store.or_else(|| moves.iter().position(is_ready)) {
-                let awaited = moves.iter().filter(|each| is_store(&moves[ready]) && is_ready(each));
-                let idle = awaited.fold(Set::NONE, |idle, each| match each.to {
-                    Location::Register(physical) => idle | Set::of(physical),
+                let idle = moves.iter().fold(Set::NONE, |idle, each| match each.to {
+                    Location::Register(physical) if store.is_some() && is_ready(each) => {
+                        idle | Set::of(physical)
+                    }
                     _ => idle,
                 });
                 self.move_anywhere(label, moves.remove(ready), busy - idle);

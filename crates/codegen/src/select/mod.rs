@@ -21,7 +21,7 @@ mod value;
 
 use downhaul_dialects::llvm::{Br, Call, CondBr, ICmpPredicate};
 use downhaul_ir::{self as ir, IdVec, ValueId, ValueList};
-use foldhash::HashMap;
+use foldhash::{HashMap, HashMapExt};
 
 use self::division::Division;
 use self::truths::{Truth, TruthId};
@@ -56,13 +56,16 @@ struct Selector<'m, M> {
 type Selected<'m, O> = (Function<O>, IdVec<Symbol, &'m str>);
 
 pub fn select<'m, M: Machine>(
-    machine: M,
+    mut machine: M,
     tasks: &IdVec<Label, Task<'m>>,
 ) -> Result<Selected<'m, M::Opcode>, Refusal> {
+    let size = |task: &Task| if let Task::Body(block) = task { block.ops().len() } else { 0 };
+    let ops = tasks.values().map(size).sum();
+    machine.builder().reserve(ops);
     let mut selector = Selector {
         machine,
-        values: HashMap::default(),
-        parts: Vec::new(),
+        values: HashMap::with_capacity(ops),
+        parts: Vec::with_capacity(4 * ops),
         truths: IdVec::default(),
         quotients: HashMap::default(),
         loaded: HashMap::default(),

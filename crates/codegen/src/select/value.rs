@@ -30,6 +30,7 @@ pub struct Value {
     pub truth: Option<TruthId>,
 }
 
+const MOST_LANES: u32 = 4096;
 /// Masks pass between blocks in this form.
 const USUAL_MASK: Element = Element::Mask(4);
 
@@ -48,6 +49,9 @@ pub fn shape_of(ty: Type) -> Result<Shape, Reason> {
         _ if llvm::address_space(lane) == Some(0) => Element::Int(64),
         _ => return Err("it takes only pointers, `f16`, `f32`, `f64` and integers up to 64 bits"),
     };
+    if lanes > Some(MOST_LANES) {
+        return Err("a vector may have at most 4096 lanes");
+    }
     Ok(lanes.map_or(Shape::scalar(element), |lanes| Shape::vector(element, lanes)))
 }
 

@@ -51,10 +51,6 @@ const fn vector(bytes: u32) -> Kind {
     }
 }
 
-pub fn warm_up() {
-    assembler::Assembler::new();
-}
-
 impl X86 {
     pub fn supports(isa: Isa) -> bool {
         matches!(isa, Isa::Avx2 | Isa::Avx512)

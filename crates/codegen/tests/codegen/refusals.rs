@@ -13,6 +13,7 @@ fn each_refusal_names_its_op_and_its_cause() {
     let cases = [
         ("%r = llvm.intr.bswap(%n) : (i64) -> i64", "llvm.intr.bswap: it has no rule for this op"),
         ("%r = llvm.zext %n : i64 to i128", "llvm.zext: it takes only pointers"),
+        ("%r = llvm.mlir.zero : vector<5000xi8>", "llvm.mlir.zero: a vector may have at most"),
         ("%r = llvm.load volatile %p : !llvm.ptr -> i64", "llvm.load: it has no volatile"),
         ("%r = llvm.load %p : !llvm.ptr -> i24", "llvm.load: an integer in memory"),
         ("%r = llvm.load %p : !llvm.ptr -> vector<8xi1>", "llvm.load: it keeps only whole bytes"),

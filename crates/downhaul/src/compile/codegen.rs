@@ -24,7 +24,7 @@ pub(crate) struct Lowered {
     pub target: Target,
 }
 
-/// Runs all of the compiler. The code generator starts meanwhile, and `then` need not wait for it.
+/// Runs all of the compiler. If LLVM is in use it starts meanwhile, and `then` need not wait for it.
 pub(crate) fn with_lowered<T>(
     program: &Module,
     known: Known<'_>,
@@ -35,18 +35,13 @@ pub(crate) fn with_lowered<T>(
     static IS_FIRST: AtomicBool = AtomicBool::new(true);
     check_stage(program, options)?;
     let choices = options.for_compiler(program, target)?;
-    let generator = options.generator_for(&target)?;
+    let uses_llvm = options.generator_for(&target)? == CodeGenerator::Llvm;
     let is_lowered = AtomicBool::new(false);
     thread::scope(|scope| {
-        // What fails here fails again later, and is reported there.
-        if options.thread_count() > 1 && IS_FIRST.swap(false, Relaxed) {
-            scope.spawn(|| match generator {
-                CodeGenerator::Builtin => downhaul_codegen::warm_up(),
-                CodeGenerator::Llvm => {
-                    let is_wanted = || !is_lowered.load(Relaxed);
-                    drop(Llvm::load().and_then(|llvm| llvm.warm_up(&target, is_wanted)));
-                }
-            });
+        // Starting LLVM takes as long as all our own stages do on a small program. What fails
+        // here fails again later, and is reported there.
+        if uses_llvm && choices.threads > 1 && IS_FIRST.swap(false, Relaxed) {
+            scope.spawn(|| Llvm::load()?.warm_up(&target, || !is_lowered.load(Relaxed)));
         }
         let outcome = run_stages(program, known, &choices);
         is_lowered.store(true, Relaxed);

@@ -13,6 +13,8 @@
 //! | | |
 //! |---|---|
 //! | `SEEDS=0..50000` | the programs to try |
+//! | `ISA=avx2` | the only instruction set to use |
+//! | `LLVM=off` | does not compare the built-in generator's bits with LLVM's, which takes most of the time |
 //! | `LARGEST=300000` | the most elements in a tensor, which one program in 200 comes near |
 //! | `SHRINKING=600` | the most seconds to spend on shrinking one failure |
 //! | `FAILURES=folder` | where failures go, in place of `target/tmp` |
@@ -120,6 +122,7 @@ fn try_programs(usual_seeds: &str, largest: &str, recipe: fn(u64, i64) -> Recipe
     let on_each_isa = |guard| {
         Isa::supported()
             .into_iter()
+            .filter(|isa| setting("ISA", isa.name()) == isa.name())
             .map(move |isa| ["", "simplify,tune"].map(|disabled| Worker::new(isa, guard, disabled)))
     };
     let mut workers = Vec::from_iter(["end", "end", "start"].into_iter().flat_map(on_each_isa));

@@ -94,7 +94,8 @@ pub fn serve() {
     let run = |runs: usize, options: Options| -> downhaul::Result<()> {
         let module = Module::load("program.mlir")?;
         let executable = module.compile(&options)?;
-        let has_two_generators = matches!(Cpu::host()?, Cpu::X86_64V3 | Cpu::X86_64V4);
+        let has_two_generators = matches!(Cpu::host()?, Cpu::X86_64V3 | Cpu::X86_64V4)
+            && env::var("LLVM").as_deref() != Ok("off");
         let oracle = has_two_generators
             .then(|| module.compile(&options.code_generator(CodeGenerator::Llvm)));
         let oracle = oracle.transpose()?;
