@@ -123,7 +123,7 @@ pub trait Opcode: Copy + Eq + Hash {
     fn is_tied(self) -> bool;
     /// The input that may be read from memory.
     fn memory_slot(self) -> Option<usize>;
-    /// An input whose register it overwrites. Its output then shares a register with no other input.
+    /// An input that it overwrites. Its output then shares a register with no other input.
     fn destroyed_slot(self) -> Option<usize>;
     /// The opcode that gives the same result with these inputs exchanged.
     fn swapped(self, first: usize, second: usize) -> Option<Self>;

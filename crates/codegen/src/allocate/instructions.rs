@@ -52,7 +52,7 @@ impl<M: Machine> Allocator<'_, M> {
         self.allocated.steps[self.label].push(Step::Run { opcode, output, inputs: places, memory });
     }
 
-    /// Exchanges operands, so that a dying one is overwritten and an absent one is read from memory.
+    /// Exchanges operands, so that a dying one is overwritten and an absent one stays in memory.
     fn order_operands(&self, instruction: &mut Instruction<M::Opcode>) {
         let swap = |instruction: &mut Instruction<M::Opcode>, first, second| {
             let swapped = instruction.opcode.swapped(first, second);

@@ -107,7 +107,7 @@ fn check_signature(function: Func<'_>) -> Result<Option<Shape>, Reason> {
     for &ty in signature.inputs.iter().chain(&signature.result) {
         let shape = shape_of(ty)?;
         stride(ty)?;
-        // C extends a narrow integer as its attributes say, and passes the others in ways of its own.
+        // C extends a narrow integer as its attributes say, and has its own ways with vectors.
         if (shape.is_vector || shape.element.bits() < 32) && !function.linkage().is_local() {
             return Err("only a local function can take or return vectors and narrow numbers");
         }

@@ -59,7 +59,7 @@ impl<'m, M: Machine> Selector<'m, M> {
         is_flag(value).then_some(value).or(remembered)
     }
 
-    /// To compare again in another block would keep the operands alive, and might repeat it in a loop.
+    /// To compare again in another block would keep the operands alive, and might be in a loop.
     fn source_of(&self, flag: Value) -> Source {
         let near =
             flag.truth.map(|truth| self.truths[truth]).filter(|truth| truth.block == self.block);

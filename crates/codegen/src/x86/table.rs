@@ -1,7 +1,7 @@
 //! The instructions that are used, by their forms.
 //!
-//! A row has the narrowest code of an instruction, which the wider ones follow. A second code is for
-//! what the first cannot encode: a long immediate, or all that needs EVEX.
+//! A row has the narrowest code of an instruction, which the wider ones follow. A second code is
+//! for what the first cannot encode: a long immediate, or all that needs EVEX.
 
 use iced_x86::Code;
 

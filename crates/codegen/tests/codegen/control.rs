@@ -209,7 +209,9 @@ fn types(kinds: &[usize]) -> String {
 }
 
 fn program(seed: u64) -> Case {
-    let text = "%zero = arith.constant 0 : i64\n%one = arith.constant 1 : i64\n%three = arith.constant 3 : i64\n";
+    let text = "%zero = arith.constant 0 : i64
+                %one = arith.constant 1 : i64
+                %three = arith.constant 3 : i64\n";
     let mut writer =
         Writer { random: Random(seed), text: text.into(), values: Default::default(), count: 0 };
     for (kind, pointer) in

@@ -1,5 +1,5 @@
-//! An inner loop keeps its values in registers, folds its addresses and loads, and has nothing in it
-//! that could be outside.
+//! An inner loop keeps its values in registers, folds its addresses and loads, and has nothing in
+//! it that could be outside.
 
 use downhaul_target::{Isa, Target};
 use expect_test::expect;

@@ -17,8 +17,8 @@ fn stored(element: &'static str) -> &'static str {
     if bits(element) < 8 { "i8" } else { element }
 }
 
-/// `text` makes `%r` of `%x`, `%y` and `%z`. In it `$T` is their type, `$R` the result's, `$B` that of
-/// a comparison, and `$(1)` the attribute and type of a constant operand.
+/// `text` makes `%r` of `%x`, `%y` and `%z`. In it `$T` is their type, `$R` the result's, `$B`
+/// that of a comparison, and `$(1)` the attribute and type of a constant operand.
 fn case(lanes: usize, from: &'static str, to: &'static str, text: &str) -> Case {
     let (own, result, mut body) = (ty(lanes, from), ty(lanes, to), String::new());
     for (name, pointer) in [("x", "a"), ("y", "b"), ("z", "c")] {
@@ -191,7 +191,8 @@ fn comparisons_and_choices() {
     // A mask that was made for one size of lane, and is used for another.
     for (from, to) in INTEGERS[2..].iter().flat_map(|&from| WHOLE.map(|to| (from, to))) {
         let masks = "%p = arith.cmpi ne, %x, %y : $T\n%q = arith.cmpi ult, %x, %z : $T";
-        let others = "%u = llvm.load %b {alignment = 1} : !llvm.ptr -> $R\n%v = llvm.load %c {alignment = 1} : !llvm.ptr -> $R";
+        let others = "%u = llvm.load %b {alignment = 1} : !llvm.ptr -> $R
+                      %v = llvm.load %c {alignment = 1} : !llvm.ptr -> $R";
         let op = ["andi", "ori", "xori"][cases.len() % 3];
         let text = format!(
             "{masks}\n{others}\n%m = arith.{op} %p, %q : $B\n%r = llvm.select %m, %u, %v : $B, $R"
@@ -361,7 +362,8 @@ fn memory() {
             let spread = |base: &str| {
                 format!(
                     "%raw = llvm.load %c {{alignment = 1}} : !llvm.ptr -> {indices}\n%mask = {mask}
-                     %low = arith.constant dense<-32> : {indices}\n%back = arith.ori %raw, %low : {indices}
+                     %low = arith.constant dense<-32> : {indices}
+                     %back = arith.ori %raw, %low : {indices}
                      %end = llvm.getelementptr {base}[60] : (!llvm.ptr) -> !llvm.ptr, {element}
                      %at = llvm.getelementptr %end[%back] : (!llvm.ptr, {indices}) -> {pointers}, {element}"
                 )

@@ -45,7 +45,10 @@ fn the_assembly_of_each_kernel_is_shown() {
     };
     let listing = explain("avx512", &["--assembly"]);
     assert!(listing.starts_with(&explain("avx512", &[])));
-    assert!(listing.contains("\nkernel") && listing.contains("vfmadd213ps zmm"), "{listing}");
+    assert!(
+        listing.contains("\ndownhaul_main:\n") && listing.contains("vfmadd213ps zmm"),
+        "{listing}"
+    );
     assert!(explain("neon", &["--assembly"]).contains("`compile --emit asm` writes LLVM's"));
 
     let data = page(LSTM, Vec::new(), &[]).1;
