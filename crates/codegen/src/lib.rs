@@ -72,6 +72,7 @@ fn compile_all<'m, M: Machine>(
 ) -> Result<Vec<(Func<'m>, Encoded<'m>)>, Refusal> {
     /// Fewer are compiled before another thread has started.
     const OPS_FOR_A_THREAD: usize = 1500;
+    assert!(supports(target), "there is no built-in generator for {}", target.isa);
     let mut functions = Vec::new();
     for op in module.body().ops() {
         let function: Func = op.get().ok_or_else(|| refuse(op, "it is no function"))?;

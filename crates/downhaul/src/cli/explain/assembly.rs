@@ -4,10 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use downhaul_compiler::ENTRY;
 use downhaul_compiler::explain::Row;
-use downhaul_target::Target;
 
 use crate::compile::codegen::with_lowered;
-use crate::{CodeGenerator, Error, Module, Options, Result};
+use crate::{CodeGenerator, Error, Module, Options, Result, cpu};
 
 pub struct Assembly {
     /// Of each function by its name. With LLVM there is none.
@@ -15,8 +14,8 @@ pub struct Assembly {
 }
 
 impl Assembly {
-    pub fn of(module: &Module, target: Target, options: &Options) -> Result<Self> {
-        let mut functions = BTreeMap::new();
+    pub fn of(module: &Module, options: &Options) -> Result<Self> {
+        let (target, mut functions) = (cpu::default_target()?, BTreeMap::new());
         if options.generator_for(&target)? == CodeGenerator::Builtin {
             with_lowered(module, options.known(), target, options, |_, lowered| {
                 let all = downhaul_codegen::assembly(&lowered.module, &target)?;

@@ -55,7 +55,6 @@ pub struct Explain {
 struct Report {
     title: String,
     program: Explanation,
-    assembly: Assembly,
     profile: Option<Profile>,
     bound: Option<Bound>,
 }
@@ -81,11 +80,13 @@ impl Explain {
             (self.program.inputs.is_some().then_some(&inputs[..]), self.threads.map(usize::from));
         let report =
             Report::new(&module, &options, inputs.map(|inputs| (inputs, Runs::Many)), threads)?;
+        let assembly = || Assembly::of(&module, &options);
         match &self.output {
-            Some(path) => terminal::write_output(Some(path), &page::render(&report)),
-            None if self.assembly => terminal::print(
-                &(table::render(&report) + &report.assembly.listing(&report.program.rows)?),
-            ),
+            Some(path) => terminal::write_output(Some(path), &page::render(&report, &assembly()?)),
+            None if self.assembly => {
+                let listing = assembly()?.listing(&report.program.rows)?;
+                terminal::print(&(table::render(&report) + &listing))
+            }
             None => terminal::print(&table::render(&report)),
         }
     }
@@ -107,7 +108,8 @@ pub fn pages(
 ) -> Result<Pages> {
     let report =
         Report { title: title.into(), ..Report::new(module, options, Some((inputs, runs)), None)? };
-    Ok(Pages { html: page::render(&report), table: table::render(&report) })
+    let html = page::render(&report, &Assembly::of(module, options)?);
+    Ok(Pages { html, table: table::render(&report) })
 }
 
 /// What is shown of a row, in the table and on the page alike.
@@ -132,7 +134,6 @@ impl Report {
         let choices = options.for_compiler(module, target)?;
         let (mut program, timed) = explain(&module.ir, options.known(), &choices, threads)?;
         let title = format!("@{} in {}", timed.signature.name, module.ir.source().name());
-        let assembly = Assembly::of(module, target, options)?;
         let (mut profile, mut alone) = (None, None);
         if let Some((inputs, runs)) = timing {
             let mut timer = Timer::new(timed, target, options, inputs)?;
@@ -144,7 +145,7 @@ impl Report {
         let times = alone.as_ref().or(profile.as_ref()).map(|profile| &profile.nanoseconds[..]);
         let bound =
             threads.map(|threads| Bound::new(threads, mem::take(&mut program.divisions), times));
-        Ok(Self { title, program, assembly, profile, bound })
+        Ok(Self { title, program, profile, bound })
     }
 
     fn figures(&self, row: &Row) -> Figures {

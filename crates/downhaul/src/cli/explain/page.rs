@@ -5,9 +5,9 @@
 
 use serde_json::json;
 
-use super::{Bound, Figures, Report};
+use super::{Assembly, Bound, Figures, Report};
 
-pub fn render(report: &Report) -> String {
+pub fn render(report: &Report, assembly: &Assembly) -> String {
     let figures = report.program.rows.iter().map(|row| {
         let Figures { calls, bytes, measured, divided } = report.figures(row);
         json!({
@@ -15,7 +15,7 @@ pub fn render(report: &Report) -> String {
             "bytes": bytes,
             "measured": measured,
             "divided": divided,
-            "code": report.assembly.function_of(row),
+            "code": assembly.function_of(row),
         })
     });
     let data = json!({
@@ -24,7 +24,7 @@ pub fn render(report: &Report) -> String {
         "headings": report.headings(),
         "caveat": report.bound.as_ref().map(Bound::caveat),
         "program": report.program,
-        "assembly": report.assembly.functions,
+        "assembly": assembly.functions,
         "figures": Vec::from_iter(figures),
         "nanoseconds": report.profile.as_ref().map(|profile| &profile.nanoseconds),
     });
