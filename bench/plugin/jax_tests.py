@@ -1,8 +1,9 @@
 """Runs JAX's own tests on downhaul, and says how many it passes of those that the CPU backend does.
 
-Both have one device. The CPU backend runs only the tests that downhaul does not pass. Each outcome
-is appended to a log as it happens. A second run goes on from there, and a test that takes the
-process with it counts as crashed. Needs pytest, absl-py, hypothesis, mpmath and flatbuffers.
+Both have as many devices as a file asks for, or one with --one-device. The CPU backend runs only
+the tests that downhaul does not pass. Each outcome is appended to a log as it happens. A second
+run goes on from there, and a test that takes the process with it counts as crashed. Needs pytest,
+absl-py, hypothesis, mpmath and flatbuffers.
 """
 
 import argparse
@@ -30,6 +31,7 @@ def main() -> int:
     parser.add_argument("--files", nargs="+", help="names without _test.py [default: all]")
     parser.add_argument("--jobs", type=int, default=1, help="files to run at once")
     parser.add_argument("--retry", action="store_true", help="run again those that fell short")
+    parser.add_argument("--one-device", action="store_true")
     parser.add_argument("--worker", choices=["downhaul", "cpu"], help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.worker:
@@ -70,7 +72,7 @@ def run(name: str, backend: str, options: argparse.Namespace) -> Records:
     log = log_of(options.logs, name, backend)
     log.parent.mkdir(parents=True, exist_ok=True)
     command = [sys.executable, __file__, options.tests, options.logs, "--worker", backend]
-    command += ["--files", name]
+    command += ["--files", name, *["--one-device"] * options.one_device]
     variables = {**os.environ, "JAX_PLATFORMS": backend, "JAX_NUM_GENERATED_CASES": "2"}
     while not log.with_suffix(".done").exists():
         known = len(read(log))
@@ -87,7 +89,8 @@ def run(name: str, backend: str, options: argparse.Namespace) -> Records:
 def work(options: argparse.Namespace) -> int:
     from jax._src import test_util
 
-    test_util.request_cpu_devices = lambda _: None
+    if options.one_device:
+        test_util.request_cpu_devices = lambda _: None
     (name,) = options.files
     ours = read(log_of(options.logs, name, "downhaul"))
     passed = {test for test, record in ours.items() if record["outcome"] == "passed"}

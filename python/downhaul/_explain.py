@@ -39,12 +39,15 @@ def explain(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Page:
     """
     import jax
 
-    device = jax.devices("downhaul")[0]
+    device = jax.local_devices(backend="downhaul")[0]
     jitted: Any = function if hasattr(function, "lower") else jax.jit(function)
-    args, kwargs = jax.tree.map(
-        lambda leaf: jax.device_put(leaf, device) if isinstance(leaf, jax.Array) else leaf,
-        (args, kwargs),
-    )
+
+    def moved(leaf: Any) -> Any:
+        is_elsewhere = isinstance(leaf, jax.Array) and not leaf.sharding.device_set <= ours
+        return jax.device_put(leaf, device) if is_elsewhere else leaf
+
+    ours = set(jax.devices("downhaul"))
+    args, kwargs = jax.tree.map(moved, (args, kwargs))
     with jax.default_device(device):
         # Tracing may run programs of its own, which are not the one to explain.
         jitted.lower(*args, **kwargs)

@@ -4,6 +4,7 @@ The backend's platform is called `cpu`, so it gets that platform's lowering rule
 it is selected, it also answers for the backend of that name. If not, it changes nothing for others.
 """
 
+import atexit
 import ctypes
 import functools
 import os
@@ -12,11 +13,11 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
-from jax._src import xla_bridge
+from jax._src import distributed, xla_bridge
 from jax.extend.backend import register_backend_factory
 from jaxlib import _jax, _xla, xla_client  # type: ignore[attr-defined]
 
-from downhaul import _native
+from downhaul import _devices, _native
 
 NAME = "downhaul"
 # Below that of JAX's own CPU backend, which therefore stays the default.
@@ -28,14 +29,18 @@ BORROWED_ALIGNMENT = 64
 def initialize() -> None:
     # Otherwise JAX would print a warning in every process, even those that do not use the backend.
     xla_bridge._nonexperimental_plugins.add(NAME)
-    # If both names are selected they must give one client, or there would be two devices.
-    client = functools.cache(_make_client)
+    selected = (jax.config.jax_platforms or "").split(",")
+
+    def client() -> xla_client.Client:
+        # A program that has not asked for this backend must not need MPI.
+        processes = distributed.global_state.num_processes if NAME in selected else 1
+        return _make_client(_devices.count(), processes)
+
     xla_bridge.register_plugin(
         NAME, priority=PRIORITY, library_path=_native.__file__, factory=client
     )
     xla_client.register_custom_call_handler("cpu", _register_target)
     xla_client.register_custom_type_handler("cpu", _register_type)
-    selected = (jax.config.jax_platforms or "").split(",")
     if NAME in selected and "cpu" not in selected[: selected.index(NAME)]:
         register_backend_factory("cpu", client, fail_quietly=False)
         xla_bridge._alias_to_platforms[NAME] = ["cpu"]
@@ -44,8 +49,15 @@ def initialize() -> None:
         _start_warming_up()
 
 
-def _make_client() -> xla_client.Client:
-    client = xla_bridge.make_pjrt_c_api_client(NAME)
+# If both names are selected they must give one client, or there would be two sets of devices.
+@functools.cache
+def _make_client(devices: int, processes: int) -> xla_client.Client:
+    options: dict[str, Any] = {"num_devices": devices, "num_nodes": processes}
+    if processes > 1:
+        options["mpi_library"] = _devices.mpi_library(processes)
+        # This comes before JAX's own handler, which waits for the other processes.
+        atexit.register(_native.leave)
+    client = xla_bridge.make_pjrt_c_api_client(NAME, options)
     os.register_at_fork(after_in_child=lambda: _refuse_to_compile(client))
     return client
 

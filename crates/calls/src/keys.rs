@@ -19,6 +19,14 @@ impl Keys {
         Self(seed.map(|seed| Arc::new(seed.into())))
     }
 
+    /// What lies between the keys of neighbouring devices in one run.
+    pub const DEVICE_STEP: u64 = 0xA076_1D64_78BD_642F;
+
+    /// The key of one device, in a run that has this one.
+    pub fn of_device(key: u64, device: u64) -> u64 {
+        key.wrapping_add(device.wrapping_mul(Self::DEVICE_STEP))
+    }
+
     /// The key for one run.
     pub fn draw(&self) -> Result<u64, String> {
         // An odd step visits every key, and a huge one keeps the runs of nearby seeds apart.

@@ -5,14 +5,16 @@
 
 use std::sync::Arc;
 
-use downhaul_dialects::downhaul::{Checkpoint, NAME, Section, open_extents};
+use downhaul_dialects::downhaul::{Checkpoint, NAME, TILING};
 use downhaul_dialects::func::Func;
-use downhaul_ir::attr::{Array, AttrKind};
+use downhaul_ir::attr::{self, Array, AttrKind, Dict, I64s};
 use downhaul_ir::{
     Attr, Builder, Diagnostics, Extent, Extents, Module, NamedAttr, Type, Types, Verified,
 };
 
-use crate::analysis::{is_sizing, without_checkpoint};
+use downhaul_tensor::Tiling;
+
+use crate::analysis::{self, without_checkpoint};
 use crate::specialize::{Known, Parameter, already_specialized};
 use crate::{Compiled, Stage, internal};
 
@@ -62,11 +64,7 @@ fn declared_type(parameter: &Parameter) -> Type {
 
 /// Whether any op of a module has to do with a size that is open.
 pub fn has_open_sizes(module: &Module) -> bool {
-    let mut found = false;
-    module.root().walk(&mut |op| {
-        found |= is_sizing(op) || op.is::<Section>() || open_extents(op).next().is_some()
-    });
-    found
+    analysis::has_open_sizes(module)
         || Checkpoint::of(module)
             .is_some_and(|checkpoint| checkpoint.entry().inputs().iter().any(|ty| ty.is_open()))
 }
@@ -78,7 +76,12 @@ pub(crate) fn resume(
     done: Stage,
 ) -> Result<Compiled, Diagnostics> {
     internal::verify(program)?;
-    let signature = already_specialized(program, known, done.name())?.signature()?;
+    let entry = already_specialized(program, known, done.name())?;
+    let (mut signature, declared) = (entry.signature()?, entry.function());
+    let inputs = signature.inputs.iter_mut().zip(declared.arg_attrs());
+    for (parameter, attrs) in inputs.chain(signature.outputs.iter_mut().zip(declared.res_attrs())) {
+        parameter.tiling = tiling_among(attrs).expect("the checkpoint is verified");
+    }
     Ok(Compiled { signature, module: without_checkpoint(program) })
 }
 
@@ -88,9 +91,27 @@ fn attributes(parameters: &[Parameter], prefix: &str) -> Option<Attr> {
         let is_named = parameter.name != format!("{prefix}{position}");
         let name = is_named.then(|| (NAME, Attr::string(&parameter.name)));
         let donation = parameter.is_donated.then_some(("jax.buffer_donor", Attr::Bool(true)));
-        let entries = name.into_iter().chain(donation);
+        let tiling = parameter.tiling.as_ref().map(|Tiling { counts, terms, places }| {
+            let array =
+                |list: &[usize]| I64s::write(&Vec::from_iter(list.iter().map(|&n| n as i64)));
+            (TILING, Array::write(&[array(&[counts, &[*terms][..]].concat()), array(places)]))
+        });
+        let entries = name.into_iter().chain(donation).chain(tiling);
         Attr::dict(entries.map(|(name, value)| NamedAttr { name, value }).collect())
     });
     let (lists, empty) = (Vec::from_iter(lists), Attr::dict(Vec::new()));
     lists.iter().any(|list| *list != empty).then(|| Array::write(&lists))
+}
+
+pub(crate) fn tiling_among(attrs: &Attr) -> Result<Option<Tiling>, String> {
+    let Some(given) = Dict::read(attrs).and_then(|attrs| attr::lookup(attrs, TILING)) else {
+        return Ok(None);
+    };
+    let list = |array| Some(Vec::from_iter(I64s::read(array)?.iter().map(|&n| n as usize)));
+    let read = || {
+        let [counts, places] = Array::read(given)? else { return None };
+        let (mut counts, places) = (list(counts)?, list(places)?);
+        Some(Tiling { terms: counts.pop()?, counts, places })
+    };
+    read().map(Some).ok_or_else(|| format!("{} is no tiling", given.abridged()))
 }

@@ -19,6 +19,7 @@ pub mod lower;
 mod manifest;
 mod nests;
 mod options;
+mod partition;
 mod pipeline;
 mod place;
 mod routines;
@@ -31,6 +32,7 @@ mod tune;
 
 pub use self::manifest::Manifest;
 pub use self::options::{Optimization, Options};
+pub use self::partition::partition;
 pub use self::pipeline::{Compiled, Stage, compile};
 pub use self::switches::{Switch, switches};
 

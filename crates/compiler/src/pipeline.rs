@@ -8,14 +8,15 @@ use downhaul_ir::{Diagnostics, Module, Verified};
 use crate::rules::{Matcher, first_of};
 use crate::specialize::{Known, Signature, specialize};
 use crate::{
-    Optimization, Options, checkpoint, classify, fuse, generate, internal, legalize, place,
-    schedule, simplify, tune,
+    Optimization, Options, checkpoint, classify, fuse, generate, internal, legalize, partition,
+    place, schedule, simplify, tune,
 };
 
 /// The stages before lowering, in their order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Stage {
     Specialize,
+    Partition,
     Legalize,
     Simplify,
     Tune,
@@ -43,7 +44,7 @@ pub fn compile(
     watch: Watch<'_>,
 ) -> Result<Compiled, Diagnostics> {
     let done = checkpoint::stage(program).filter(|&stage| stage > Stage::Specialize);
-    let Compiled { signature, mut module } = match done {
+    let Compiled { mut signature, mut module } = match done {
         Some(stage) => checkpoint::resume(program, known, stage)?,
         None => specialized(program, known)?,
     };
@@ -52,6 +53,10 @@ pub fn compile(
     for stage in Stage::after(done).filter(|&stage| stage <= last) {
         match stage {
             Stage::Specialize => {}
+            Stage::Partition => {
+                let whole = Compiled { signature, module };
+                Compiled { signature, module } = partition(whole, known.takes_parts)?;
+            }
             Stage::Legalize => module = legalize::legalize(module, &signature.name, options)?,
             Stage::Simplify => simplify::simplify(&mut module, options),
             Stage::Tune => module = tune::tune(module, options, &mut rules_before_tune(options)),
@@ -80,8 +85,9 @@ fn rules_before_tune(options: &Options) -> Matcher {
 }
 
 impl Stage {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 10] = [
         Self::Specialize,
+        Self::Partition,
         Self::Legalize,
         Self::Simplify,
         Self::Tune,
@@ -123,6 +129,7 @@ impl Stage {
     pub fn name(self) -> &'static str {
         match self {
             Self::Specialize => "specialize",
+            Self::Partition => "partition",
             Self::Legalize => "legalize",
             Self::Simplify => "simplify",
             Self::Tune => "tune",

@@ -51,6 +51,8 @@ pub struct Options {
     pub(crate) whole_windows: Option<bool>,
     pub(crate) flush_subnormals: bool,
     pub(crate) tokens_as_tensors: bool,
+    /// Whether the caller deals in each device's own part of a tensor.
+    pub(crate) takes_parts: bool,
     pub(crate) disabled: Vec<String>,
     /// Whether the output of `generate`, which is arbitrary code, may be compiled.
     pub(crate) trusts_code: bool,

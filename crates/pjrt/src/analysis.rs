@@ -5,7 +5,7 @@ use std::slice;
 use downhaul::{Parameter, xla};
 
 use crate::abi::{Array, Field, Fields, In, Malformed, Out};
-use crate::client::Attribute;
+use crate::attribute::Attribute;
 use crate::error::{Error, Result};
 use crate::executable::Handle;
 use crate::fork::Busy;
@@ -27,9 +27,18 @@ impl Field for Blank<'_> {
     }
 }
 
-/// The program as it came, which the caller prints as HLO. What it has become has no such form.
+/// The program of one device, which the caller prints as HLO. What it has become has no such form.
 pub fn program(handle: &Handle, Blank { code, room, format }: Blank) -> Result<()> {
-    let source = &handle.program.origin.source;
+    let (_busy, program) = (Busy::new()?, &handle.program);
+    let source = match program.partitioned.get() {
+        _ if program.assignment.partitions == 1 => &program.origin.source[..],
+        Some(text) => text.as_bytes(),
+        None => {
+            let Parsed { module, options, .. } = program.parse()?;
+            let text = xla::partitioned(&module, &options)?;
+            program.partitioned.get_or_init(|| text).as_bytes()
+        }
+    };
     format.lend("mlir");
     if code.is_null() {
         room.set(source.len());
@@ -82,7 +91,7 @@ pub fn memory(
     total: Out<usize>,
 ) {
     let Program { code, inputs, outputs, .. } = &*handle.program;
-    let (signature, temporaries) = (code.executable.signature(), xla::arena_bytes(&code.saved));
+    let (signature, temporaries) = (xla::parts(&code.executable), xla::arena_bytes(&code.saved));
     let mut usage = [
         Usage { code: code.executable.code_bytes(), temporaries, ..Usage::default() },
         Usage::default(),

@@ -10,6 +10,7 @@ use downhaul::{Tensor, TensorType};
 
 use crate::abi::{Array, Out, Skip};
 use crate::client::Client;
+use crate::device::Device;
 use crate::error::{Error, Result};
 use crate::event::{self, Event};
 use crate::fork::Busy;
@@ -19,6 +20,8 @@ use crate::{element, lock};
 
 pub struct Buffer {
     client: Arc<Client>,
+    /// The id of one of this process's.
+    pub device: usize,
     /// This outlives the contents.
     ty: TensorType,
     pub place: Place,
@@ -48,17 +51,18 @@ enum Contents {
 }
 
 impl Buffer {
-    pub fn new(client: Arc<Client>, tensor: Tensor, place: Place) -> Box<Self> {
-        Self::holding(client, tensor.ty().clone(), place, Contents::Stored(tensor))
+    pub fn new(device: &Device, tensor: Tensor, place: Place) -> Box<Self> {
+        Self::holding(device, tensor.ty().clone(), place, Contents::Stored(tensor))
     }
 
-    pub fn interrupted(client: Arc<Client>, ty: TensorType, place: Place) -> Box<Self> {
-        Self::holding(client, ty, place, Contents::Interrupted)
+    pub fn interrupted(device: &Device, ty: TensorType, place: Place) -> Box<Self> {
+        Self::holding(device, ty, place, Contents::Interrupted)
     }
 
-    fn holding(client: Arc<Client>, ty: TensorType, place: Place, contents: Contents) -> Box<Self> {
+    fn holding(device: &Device, ty: TensorType, place: Place, contents: Contents) -> Box<Self> {
         Box::new(Self {
-            client,
+            client: device.client().share(),
+            device: device.id,
             ty,
             place,
             state: Mutex::new(State { contents, pins: Vec::new() }),
@@ -122,12 +126,12 @@ pub fn size(buffer: &Buffer, bytes: Out<usize>) {
     bytes.set(buffer.ty.byte_len().expect("a tensor of this type was made"));
 }
 
-pub fn device(buffer: &Buffer, device: Out<*const Client>) {
-    device.set(buffer.client.itself[0]);
+pub fn device(buffer: &Buffer, device: Out<*const Device>) {
+    device.set(&*buffer.client.devices[buffer.device]);
 }
 
 pub fn memory(buffer: &Buffer, memory: Out<*const Memory>) {
-    memory.set(&*buffer.client.memories[buffer.place.memory.0]);
+    memory.set(&*buffer.client.devices[buffer.device].memories[buffer.place.memory.0]);
 }
 
 pub fn layout(buffer: &Buffer, layout: Out<Box<Layout>>) {
@@ -141,8 +145,8 @@ pub fn ready_event(buffer: &Buffer, event: Out<event::Shared>) {
     });
 }
 
-pub fn copy_to_device(buffer: &Buffer, target: &Client, copied: Out<Box<Buffer>>) -> Result<()> {
-    copy(buffer, &target.memories[Kind::default().0], copied)
+pub fn copy_to_device(buffer: &Buffer, target: &Device, copied: Out<Box<Buffer>>) -> Result<()> {
+    copy(buffer, target.memory(Kind::default())?, copied)
 }
 
 /// The original may borrow a host array that its owner goes on to change, so nothing is shared.
@@ -151,7 +155,7 @@ pub fn copy(buffer: &Buffer, target: &Memory, copied: Out<Box<Buffer>>) -> Resul
     let (original, mut copy) = (buffer.stored()?, Tensor::recycled(buffer.ty.clone())?);
     copy.bytes_mut().copy_from_slice(original.bytes());
     let place = Place { memory: target.kind, ..buffer.place.clone() };
-    copied.set(Buffer::new(target.client().share(), copy, place));
+    copied.set(Buffer::new(target.device(), copy, place));
     Ok(())
 }
 

@@ -1,26 +1,38 @@
-//! The client. It has one device, so one object serves as both, and as the device's description too.
+//! The client, which knows the devices of every process.
 
-use std::ffi::c_void;
+use std::ffi::OsString;
+use std::ops::Range;
+use std::os::unix::ffi::OsStringExt;
 use std::sync::Arc;
-use std::{array, ptr};
+use std::{ptr, slice};
 
-use crate::abi::{Array, Header, In, Keeper, Out, Skip};
+use downhaul::xla::MAX_DEVICES;
+
+use crate::abi::{Array, In, Out, Skip};
+use crate::attribute::{Attribute, Given};
 use crate::compile::Programs;
-use crate::error::{Code, Error, Result};
+use crate::device::Device;
+use crate::error::{Error, Result};
 use crate::fork;
-use crate::memory::{KINDS, Kind, Memory};
+use crate::memory::Memory;
+use crate::mpi::{Address, Mpi};
 use crate::settings::Settings;
 
 pub struct Client {
-    /// The list of its devices.
-    pub itself: [*const Client; 1],
-    pub memories: [Box<Memory>; KINDS.len()],
+    /// By their ids, which count through the processes in order.
+    #[expect(clippy::vec_box, reason = "PJRT wants an array of pointers")]
+    pub devices: Vec<Box<Device>>,
+    own_devices: Vec<*const Device>,
+    own_memories: Vec<*const Memory>,
+    process: usize,
+    /// If there are other processes.
+    pub mpi: Option<&'static Mpi>,
     pub settings: Settings,
     pub programs: Programs,
 }
 
-// SAFETY: its pointers to itself are only read, and PJRT lets a memory's attachments be used and
-// freed on any thread.
+// SAFETY: its pointers to its own parts are only read, and PJRT lets a memory's attachments be used
+// and freed on any thread.
 unsafe impl Send for Client {}
 // SAFETY: as for `Send`.
 unsafe impl Sync for Client {}
@@ -40,14 +52,49 @@ pub fn plugin_attributes(attributes: Out<Array<Attribute>>) {
     attributes.lend(VERSIONS);
 }
 
-pub fn create(_options_and_store: Skip<6>, created: Out<*const Client>) -> Result<()> {
+pub fn create(options: &[Attribute], _store: Skip<4>, created: Out<*const Client>) -> Result<()> {
     let settings = Settings::from_environment()?;
+    let (mut count, mut process, mut processes, mut library) = (1, 0, 1, OsString::new());
+    // SAFETY: the caller has made them.
+    for (name, value) in options.iter().map(|option| unsafe { option.read() }) {
+        match (&*name, value) {
+            ("num_devices", Given::Integer(given)) => count = given as usize,
+            ("node_id", Given::Integer(given)) => process = given as usize,
+            ("num_nodes", Given::Integer(given)) => processes = given as usize,
+            ("mpi_library", Given::Text(path)) => library = OsString::from_vec(path),
+            _ => {}
+        }
+    }
+    if !(1..=MAX_DEVICES).contains(&count) {
+        return Err(Error::invalid(format!(
+            "a process has 1 to {MAX_DEVICES} devices, not {}",
+            count as i64
+        )));
+    }
+    let mpi = (processes > 1).then(|| Mpi::start(&library)).transpose()?;
+    let homes = match mpi {
+        Some(mpi) => mpi.survey(process, processes, count)?,
+        None => (0..count).map(|seat| (process, Address { rank: 0, seat })).collect(),
+    };
     fork::watch();
-    created.set(Arc::into_raw(Arc::new_cyclic(|client| Client {
-        itself: [client.as_ptr()],
-        settings,
-        programs: Programs::default(),
-        memories: array::from_fn(|kind| Memory::new(client.as_ptr(), Kind(kind))),
+    created.set(Arc::into_raw(Arc::new_cyclic(|client| {
+        let device = |(id, (home, address))| {
+            Device::new(client.as_ptr(), id, home, address, home == process)
+        };
+        let devices = Vec::from_iter(homes.into_iter().enumerate().map(device));
+        let own = || devices.iter().filter(|device| device.is_own());
+        Client {
+            own_devices: own().map(|device| ptr::from_ref(&**device)).collect(),
+            own_memories: own()
+                .flat_map(|device| &device.memories)
+                .map(|memory| &raw const **memory)
+                .collect(),
+            devices,
+            process,
+            mpi,
+            settings,
+            programs: Programs::default(),
+        }
     })));
     Ok(())
 }
@@ -62,11 +109,32 @@ pub fn destroy(In(client): In<*const Client>) {
 impl Client {
     /// A reference for a buffer or an executable, which may outlive the caller's own.
     pub fn share(&self) -> Arc<Self> {
+        let itself = self.devices[0].client;
         // SAFETY: every client lives in an `Arc`, which `self` shows to be alive.
         unsafe {
-            Arc::increment_strong_count(self.itself[0]);
-            Arc::from_raw(self.itself[0])
+            Arc::increment_strong_count(itself);
+            Arc::from_raw(itself)
         }
+    }
+
+    pub fn device(&self, id: i64) -> Result<&Device> {
+        let found = usize::try_from(id).ok().and_then(|id| self.devices.get(id));
+        let absent =
+            || format!("there are {} devices, so none has the id {id}", self.devices.len());
+        found.map(Box::as_ref).ok_or_else(|| Error::invalid(absent()))
+    }
+
+    /// This process's own devices, if they are enough.
+    pub fn default_ids(&self, count: usize) -> Result<Range<usize>> {
+        let first = if count <= self.own_devices.len() { self.first_device().id } else { 0 };
+        self.device(first as i64 + count.min(i32::MAX as usize) as i64 - 1)?;
+        Ok(first..first + count)
+    }
+
+    /// Where an array goes if nothing says.
+    pub fn first_device(&self) -> &Device {
+        // SAFETY: the client owns its devices.
+        unsafe { &*self.own_devices[0] }
     }
 }
 
@@ -81,123 +149,53 @@ pub fn version(client: &Client, version: Out<Array<u8>>) {
     version.lend(&client.settings.version);
 }
 
-pub fn description(_: Skip, text: Out<Array<u8>>) {
-    text.lend("DownhaulDevice(id=0)");
+pub fn process(client: &Client, index: Out<i32>) {
+    index.set(client.process as i32);
 }
 
-pub fn short_description(_: Skip, text: Out<Array<u8>>) {
-    text.lend("downhaul:0");
+pub fn devices(client: &Client, list: Out<Array<Box<Device>>>) {
+    list.lend(&client.devices);
 }
 
-pub fn memories(client: &Client, memories: Out<Array<Box<Memory>>>) {
-    memories.lend(&client.memories);
+pub fn own_devices(client: &Client, list: Out<Array<*const Device>>) {
+    list.lend(&client.own_devices);
 }
 
-pub fn default_memory(client: &Client, memory: Out<*const Memory>) {
-    memory.set(&*client.memories[Kind::default().0]);
-}
-
-/// The number of the process, or of the device.
-pub fn index(_: Skip, index: Out<i32>) {
-    index.set(0);
+pub fn memories(client: &Client, memories: Out<Array<*const Memory>>) {
+    memories.lend(&client.own_memories);
 }
 
 pub fn yes(_: Skip, answer: Out<bool>) {
     answer.set(true);
 }
 
-pub fn itself(client: &Client, itself: Out<*const Client>) {
-    itself.set(client.itself[0]);
+pub fn look_up(client: &Client, In(id): In<i32>, device: Out<*const Device>) -> Result<()> {
+    device.set(client.device(id.into())?);
+    Ok(())
 }
 
-pub fn list(client: &Client, list: Out<Array<*const Client>>) {
-    list.lend(&client.itself);
-}
-
-pub fn look_up(client: &Client, In(id): In<i32>, device: Out<*const Client>) -> Result<()> {
-    if id != 0 {
-        return Err(Error::invalid(format!("downhaul has one device, so none has the id {id}")));
-    }
-    device.set(client.itself[0]);
+pub fn look_up_own(client: &Client, In(seat): In<i32>, device: Out<*const Device>) -> Result<()> {
+    let found = client.own_devices.get(seat as usize);
+    device.set(*found.ok_or_else(|| Error::invalid(format!("this process has no device {seat}")))?);
     Ok(())
 }
 
 pub fn default_assignment(
-    _client: Skip,
+    client: &Client,
     In(replicas): In<i32>,
     In(partitions): In<i32>,
     In(room): In<usize>,
     In(assignment): In<*mut i32>,
 ) -> Result<()> {
-    require_one_device(replicas as u64, partitions as u64)?;
-    if room == 0 {
+    let ids = client.default_ids((replicas as usize).saturating_mul(partitions as usize))?;
+    if room < ids.len() {
         return Err(Error::invalid("there is no room for the device assignment"));
     }
     // SAFETY: the caller's array has `room` elements.
-    unsafe { assignment.write(0) };
+    let assignment = unsafe { slice::from_raw_parts_mut(assignment, ids.len()) };
+    assignment.iter_mut().zip(ids).for_each(|(slot, id)| *slot = id as i32);
     Ok(())
 }
 
-pub fn require_one_device(replicas: u64, partitions: u64) -> Result<()> {
-    if replicas <= 1 && partitions <= 1 {
-        return Ok(());
-    }
-    let wanted = format!("replicas: {replicas}, partitions: {partitions}");
-    let message = format!("downhaul has one device, and the program needs several ({wanted})");
-    Err(Error::new(Code::Unimplemented, message))
-}
-
-/// No program spans processes, so their health does not matter here.
+/// MPI and its launcher see to a process that fails.
 pub fn note_other_processes(_: Skip) {}
-
-/// Nothing is under way between calls, so there is nothing to track, which a null event says.
-pub fn no_tracking_event(_device_and_description: Skip<3>, event: Out<*const c_void>) {
-    event.set(ptr::null());
-}
-
-pub fn description_attributes(_: Skip, count: Out<usize>, attributes: Out<*const Attribute>) {
-    count.set(0);
-    attributes.set(ptr::dangling());
-}
-
-pub fn device_attributes(_: Skip, attributes: Out<Array<Attribute>>, keeper: Out<Keeper<()>>) {
-    attributes.lend(&[]);
-    keeper.set(Keeper::new(()));
-}
-
-/// A named value: a list of integers, or a float.
-#[repr(C)]
-pub struct Attribute {
-    header: Header,
-    name: Array<u8>,
-    kind: i32,
-    value: Value,
-    count: usize,
-}
-
-#[repr(C)]
-union Value {
-    integers: *const i64,
-    float: f32,
-}
-
-// SAFETY: it points only to constants.
-unsafe impl Send for Attribute {}
-// SAFETY: as for `Send`.
-unsafe impl Sync for Attribute {}
-
-impl Attribute {
-    const fn integers(name: &'static str, values: &'static [i64]) -> Self {
-        const INT64_LIST: i32 = 2;
-        Self::new(name, INT64_LIST, Value { integers: values.as_ptr() }, values.len())
-    }
-
-    pub fn float(name: &'static str, float: f32) -> Self {
-        const FLOAT: i32 = 3;
-        Self::new(name, FLOAT, Value { float }, 1)
-    }
-
-    const fn new(name: &'static str, kind: i32, value: Value, count: usize) -> Self {
-        Self { header: Header::of::<Self>(), name: Array::of(name.as_bytes()), kind, value, count }
-    }
-}

@@ -8,7 +8,8 @@ use downhaul::{Bytes, CompiledProgram, Executable, xla};
 use prost::Message;
 
 use crate::abi::{Field, Fields, Malformed, Out, Serialized};
-use crate::client::{Client, require_one_device};
+use crate::assignment::{Assignment, Table};
+use crate::client::Client;
 use crate::counters::Counter;
 use crate::disk::Disk;
 use crate::error::{self, Error, Result};
@@ -62,19 +63,26 @@ pub fn serialize(handle: &Handle, serialized: Out<Serialized>) -> Result<()> {
     Ok(())
 }
 
-pub fn deserialize(client: &Client, bytes: &[u8], loaded: Out<Box<Handle>>) -> Result<()> {
+/// The caller may give other options, and so other devices.
+pub fn deserialize(
+    client: &Client,
+    bytes: &[u8],
+    loaded: Out<Box<Handle>>,
+    overridden: &[u8],
+) -> Result<()> {
     let envelope =
         Envelope::decode(bytes).ok().filter(|envelope| envelope.version.starts_with("downhaul "));
     let Envelope { version, source, options, compiled } = envelope
         .ok_or_else(|| Error::invalid("this is not an executable that downhaul has serialized"))?;
     let compiled = (version == client.settings.version).then_some(compiled);
+    let options = if overridden.is_empty() { options } else { overridden.into() };
     loaded.set(build(client, Origin { source: Bytes::from(source), options }, compiled)?);
     Ok(())
 }
 
 fn build(client: &Client, origin: Origin, compiled: Option<Vec<u8>>) -> Result<Box<Handle>> {
     let _busy = Busy::new()?;
-    check_options(&origin.options)?;
+    let assignment = read_options(client, &origin.options)?;
     let parsed = origin.parse(client)?;
     let key: String =
         parsed.module.fingerprint().iter().map(|byte| format!("{byte:02x}")).collect();
@@ -94,7 +102,7 @@ fn build(client: &Client, origin: Origin, compiled: Option<Vec<u8>>) -> Result<B
             })
         }
     };
-    Ok(Handle::new(Arc::new(Program::new(client, code, origin, parsed)?)))
+    Ok(Handle::new(Arc::new(Program::new(client, code, origin, parsed, assignment)?)))
 }
 
 fn load_or_compile(
@@ -163,7 +171,7 @@ impl Field for Source<'_> {
 }
 
 /// `options` is XLA's `CompileOptionsProto`. Its other fields tune XLA itself.
-fn check_options(options: &[u8]) -> Result<()> {
+fn read_options(client: &Client, options: &[u8]) -> Result<Assignment> {
     #[derive(Message)]
     struct CompileOptions {
         #[prost(message, required, tag = 3)]
@@ -182,6 +190,8 @@ fn check_options(options: &[u8]) -> Result<()> {
         replicas: u64,
         #[prost(uint64, tag = 5)]
         partitions: u64,
+        #[prost(message, optional, tag = 9)]
+        devices: Option<Table>,
     }
     let CompileOptions { build, overrides } = CompileOptions::decode(options)
         .map_err(|error| Error::invalid(format!("cannot read the compile options: {error}")))?;
@@ -190,5 +200,6 @@ fn check_options(options: &[u8]) -> Result<()> {
     {
         return Err(Error::invalid(format!("No such compile option: '{name}'")));
     }
-    require_one_device(build.replicas, build.partitions)
+    let grid = [build.replicas, build.partitions].map(|count| count.max(1) as usize);
+    Assignment::new(client, grid, build.devices.as_ref())
 }

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::abi::{Array, Out, Serialized, Skip};
-use crate::client::Client;
+use crate::abi::{Array, Out, Serialized};
+use crate::device::Device;
 use crate::layout::Layout;
 use crate::program::{Boundary, Program};
+use crate::shardings::Shardings;
 
 /// PJRT's executables, loaded or not.
 pub struct Handle {
@@ -50,23 +51,25 @@ pub fn code_bytes(handle: &Handle, bytes: Out<i64>) {
     bytes.set(handle.program.code.executable.code_bytes() as i64);
 }
 
-/// The number of replicas, or of partitions.
-pub fn one(_: Skip, count: Out<usize>) {
-    count.set(1);
+pub fn replicas(handle: &Handle, count: Out<usize>) {
+    count.set(handle.program.assignment.replicas);
 }
 
-pub fn devices(handle: &Handle, devices: Out<Array<*const Client>>) {
-    devices.lend(&handle.program.client.itself);
+pub fn partitions(handle: &Handle, count: Out<usize>) {
+    count.set(handle.program.assignment.partitions);
+}
+
+pub fn devices(handle: &Handle, devices: Out<Array<*const Device>>) {
+    devices.lend(&handle.program.assignment.own_devices);
 }
 
 /// The replica and the partition of each device.
-pub fn logical_ids(_: Skip, ids: Out<Array<[i32; 2]>>) {
-    ids.lend(&[[0, 0]]);
+pub fn logical_ids(handle: &Handle, ids: Out<Array<[i32; 2]>>) {
+    ids.lend(&handle.program.assignment.own_places);
 }
 
-pub fn device_assignment(_: Skip, assignment: Out<Serialized>) {
-    // A `DeviceAssignmentProto`: one replica, one computation, and the list that holds device 0.
-    assignment.set(vec![0x08, 1, 0x10, 1, 0x1A, 3, 0x0A, 1, 0].into());
+pub fn device_assignment(handle: &Handle, assignment: Out<Serialized>) {
+    assignment.set(handle.program.assignment.serialized().into());
 }
 
 pub fn output_count(handle: &Handle, count: Out<usize>) {
@@ -108,7 +111,19 @@ pub fn output_layouts(handle: &Handle, count: Out<usize>, layouts: Out<*const Bo
     layouts.set(handle.program.outputs.layouts.as_ptr());
 }
 
-/// Without this answer, the caller would convert each program to HLO in search of one.
-pub fn no_shardings(_: Skip, shardings: Out<Lists<&u8, usize>>) {
-    shardings.set(Lists(0, ptr::null(), ptr::null()));
+pub fn input_shardings(handle: &Handle, lists: Out<Lists<*const u8, usize>>) {
+    lists.set(shardings(&handle.program, &handle.program.inputs));
+}
+
+pub fn output_shardings(handle: &Handle, lists: Out<Lists<*const u8, usize>>) {
+    lists.set(shardings(&handle.program, &handle.program.outputs));
+}
+
+/// As with XLA, a program that is not partitioned has none.
+fn shardings(program: &Program, of: &Boundary) -> Lists<*const u8, usize> {
+    let Shardings { starts, lengths, .. } = &of.shardings;
+    match program.assignment.partitions {
+        1 => Lists(0, ptr::null(), ptr::null()),
+        _ => Lists(starts.len(), starts.as_ptr(), lengths.as_ptr()),
+    }
 }

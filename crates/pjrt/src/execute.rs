@@ -2,21 +2,21 @@
 
 use std::ffi::c_void;
 use std::slice;
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use downhaul::Tensor;
+use downhaul::xla::{self, Share, Team};
 
 use crate::abi::{Field, Fields, In, Malformed, Skip};
 use crate::buffer::{self, Buffer, Place};
-use crate::client::require_one_device;
 use crate::counters::Counter;
+use crate::device::Device;
 use crate::error::{Error, Result};
 use crate::event::{self, Event};
 use crate::executable::Handle;
-use crate::foreign::{self, Context};
+use crate::foreign::{self, Context, Run};
 use crate::fork::Busy;
 use crate::host::host;
 use crate::layout::Layout;
@@ -29,58 +29,88 @@ const QUICK: Duration = Duration::from_millis(1);
 pub fn execute(
     handle: &Handle,
     RunOptions { undonated, callbacks }: RunOptions,
-    Arguments { devices, buffers }: Arguments,
-    results: &*mut Box<Buffer>,
+    Arguments(lists): Arguments,
+    In(results): In<*const *mut Box<Buffer>>,
     In(finished): In<*mut event::Shared>,
+    In(chosen): In<Option<&Device>>,
 ) -> Result<()> {
     let (_busy, program) = (Busy::new()?, &*handle.program);
-    require_one_device(devices as u64, 1)?;
+    let (own, given) = (program.assignment.own.len(), lists.len());
     if handle.is_deleted.load(Relaxed) {
         return Err(Error::invalid("the executable has been deleted"));
+    } else if own != given {
+        return Err(Error::invalid(format!(
+            "the program runs on {own} devices here, not on {given}"
+        )));
+    } else if own == 0 {
+        return Ok(());
     }
-    let signature = program.code.executable.signature();
-    let mut inputs: Vec<Tensor> =
-        buffers.iter().map(|buffer| buffer.row_major()).collect::<Result<_>>()?;
-    let outputs = signature.outputs().iter().map(|output| Tensor::recycled(output.ty().clone()));
-    let mut outputs: Vec<Tensor> = outputs.collect::<Result<_, _>>()?;
+    let signature = xla::parts(&program.code.executable);
+    let share = |buffers: &&[&Buffer]| {
+        let outputs =
+            signature.outputs().iter().map(|output| Tensor::recycled(output.ty().clone()));
+        let inputs = buffers.iter().map(|buffer| buffer.row_major()).collect::<Result<_>>()?;
+        Ok(Share { inputs, outputs: outputs.collect::<Result<_, _>>()? })
+    };
+    let mut shares = lists.iter().map(share).collect::<Result<Vec<_>>>()?;
     // What is donated is now shared with nothing but views, so the run may write over it.
-    for (index, (input, buffer)) in signature.inputs().iter().zip(buffers).enumerate() {
+    for (index, input) in signature.inputs().iter().enumerate() {
         if input.is_donated() && !undonated.contains(&index) {
-            buffer::delete(buffer);
+            lists
+                .iter()
+                .filter_map(|buffers| buffers.get(index))
+                .for_each(|one| buffer::delete(one));
         }
     }
-    let is_complete = foreign::during(program, callbacks, || {
-        explain::if_asked(program, &inputs)?;
-        run(program, &mut inputs, &mut outputs)
+    let context = Run::new(program, callbacks);
+    let is_complete = context.during(|| {
+        explain::if_asked(program, &shares)?;
+        run(program, &context, &mut shares)
     })?;
     Counter::Runs.increment();
-    drop(inputs);
-    // An error would hide the exception that Python is about to raise, so the results carry it.
-    let result = |(output, place): (Tensor, &Place)| {
-        let client = Arc::clone(&program.client);
-        if !is_complete {
-            return Ok(Buffer::interrupted(client, output.ty().clone(), place.clone()));
+    let mut made = Vec::with_capacity(own * signature.outputs().len());
+    for (position, Share { outputs, .. }) in shares.into_iter().enumerate() {
+        let device = chosen.unwrap_or(&program.client.devices[program.assignment.own_id(position)]);
+        for (output, place) in outputs.into_iter().zip(&program.outputs.places) {
+            made.push(result(device, output, place, is_complete)?);
         }
-        let row_major = Layout::row_major(output.shape().len());
-        Ok(Buffer::new(client, place.layout.arrange(output, &row_major)?, place.clone()))
-    };
-    let made =
-        outputs.into_iter().zip(&program.outputs.places).map(result).collect::<Result<Vec<_>>>()?;
-    // SAFETY: the caller has room for a buffer for each output, and for an event if it wants one.
+    }
+    let mut made = made.into_iter();
+    // SAFETY: for each device, the caller has room for a buffer for each output, and for an event
+    // if it wants those.
     unsafe {
-        made.into_iter().enumerate().for_each(|(index, buffer)| results.add(index).write(buffer));
-        if !finished.is_null() {
-            finished.write(Event::past());
+        for position in 0..own {
+            let buffers = (0..signature.outputs().len()).zip(&mut made);
+            buffers.for_each(|(index, buffer)| (*results.add(position)).add(index).write(buffer));
+            if !finished.is_null() {
+                finished.add(position).write(Event::past());
+            }
         }
     }
     Ok(())
 }
 
+/// An error would hide the exception that Python is about to raise, so the results carry it.
+fn result(
+    device: &Device,
+    output: Tensor,
+    place: &Place,
+    is_complete: bool,
+) -> Result<Box<Buffer>> {
+    if !is_complete {
+        return Ok(Buffer::interrupted(device, output.ty().clone(), place.clone()));
+    }
+    let row_major = Layout::row_major(output.shape().len());
+    Ok(Buffer::new(device, place.layout.arrange(output, &row_major)?, place.clone()))
+}
+
 /// Whether the run came to its end.
-fn run(program: &Program, inputs: &mut [Tensor], outputs: &mut Vec<Tensor>) -> Result<bool> {
+fn run(program: &Program, context: &Run<'_>, shares: &mut [Share]) -> Result<bool> {
     let (code, start, mut outcome) = (&program.code, Instant::now(), Ok(false));
     let mut until = |stop: &AtomicBool| {
+        let Share { inputs, outputs } = &mut shares[0];
         let ended = match profiler::is_recording() {
+            _ if program.assignment.len() > 1 => run_team(program, context, shares, stop),
             true => profiler::run(program, inputs, outputs, stop),
             false => code.executable.run_reusing_until(inputs, outputs, stop).map_err(Into::into),
         };
@@ -89,12 +119,36 @@ fn run(program: &Program, inputs: &mut [Tensor], outputs: &mut Vec<Tensor>) -> R
             ended => ended.map(|()| true),
         };
     };
-    match host().filter(|_| program.has_loop || !code.was_quick.load(Relaxed)) {
+    let may_wait = program.has_loop || program.assignment.spans_processes();
+    match host().filter(|_| may_wait || !code.was_quick.load(Relaxed)) {
         Some(host) => host.interruptibly(&mut until),
         None => until(&AtomicBool::new(false)),
     }
     code.was_quick.store(start.elapsed() < QUICK, Relaxed);
     outcome
+}
+
+fn run_team(
+    program: &Program,
+    context: &Run<'_>,
+    shares: &mut [Share],
+    stop: &AtomicBool,
+) -> Result<()> {
+    let Program { assignment, client, code, .. } = program;
+    let team = Team {
+        devices: &assignment.own,
+        network: None,
+        on_each_thread: &|work| context.during(work),
+    };
+    let mut run = |team: Team<'_>| Ok(xla::run_shares(&code.executable, team, shares, stop)?);
+    match client.mpi.filter(|_| assignment.spans_processes()) {
+        Some(_) if foreign::is_nested() => {
+            Err(Error::invalid("a callback cannot run a program that spans processes"))
+        }
+        Some(mpi) => mpi
+            .during(&assignment.addresses, |network| run(Team { network: Some(network), ..team })),
+        None => run(team),
+    }
 }
 
 /// A pointer to a run's options.
@@ -115,24 +169,16 @@ impl Field for RunOptions<'_> {
     }
 }
 
-/// The first device's list of arguments.
-pub struct Arguments<'a> {
-    devices: usize,
-    buffers: &'a [&'a Buffer],
-}
+/// A list for each device.
+pub struct Arguments<'a>(Vec<&'a [&'a Buffer]>);
 
 impl Field for Arguments<'_> {
     unsafe fn read(fields: &mut Fields) -> Result<Self, Malformed> {
         // SAFETY: there is a list for each device, and each has `count` buffers.
         unsafe {
-            match fields.next::<(&[*const &Buffer], In<usize>)>()? {
-                ([], _) => Err("a run needs a device"),
-                (lists, In(0)) => Ok(Self { devices: lists.len(), buffers: &[] }),
-                (lists, In(count)) => Ok(Self {
-                    devices: lists.len(),
-                    buffers: slice::from_raw_parts(lists[0], count),
-                }),
-            }
+            let (lists, In(count)) = fields.next::<(&[*const &Buffer], In<usize>)>()?;
+            let list = |&start| if count == 0 { &[] } else { slice::from_raw_parts(start, count) };
+            Ok(Self(lists.iter().map(list).collect()))
         }
     }
 }

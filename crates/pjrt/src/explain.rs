@@ -2,8 +2,7 @@
 
 use std::cell::RefCell;
 
-use downhaul::Tensor;
-use downhaul::xla::{self, Pages, Runs};
+use downhaul::xla::{self, Inputs, Pages, Runs, Share};
 
 use crate::error::Result;
 use crate::foreign;
@@ -20,12 +19,16 @@ pub fn explaining<T>(call: impl FnOnce() -> T) -> (T, Option<Pages>) {
     (call(), LAST.replace(outer).flatten())
 }
 
-pub(crate) fn if_asked(program: &Program, inputs: &[Tensor]) -> Result<()> {
+pub(crate) fn if_asked(program: &Program, shares: &[Share]) -> Result<()> {
     if LAST.with_borrow(Option::is_none) || foreign::is_nested() {
         return Ok(());
     }
     let Parsed { module, options, calls } = program.parse()?;
     let runs = if calls.iter().any(Option::is_some) { Runs::One } else { Runs::Many };
-    LAST.set(Some(Some(xla::pages(&program.name, &module, &options, inputs, runs)?)));
+    // Other processes would not repeat it as often, and callbacks are at hand on this thread only.
+    let can_time =
+        !program.assignment.spans_processes() && (runs == Runs::Many || shares.len() == 1);
+    let timing = can_time.then_some((Inputs::Shares(shares), runs));
+    LAST.set(Some(Some(xla::pages(&program.name, &module, &options, timing)?)));
     Ok(())
 }

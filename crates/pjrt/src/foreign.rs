@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::ffi::c_void;
+use std::sync::OnceLock;
 use std::sync::atomic::AtomicI64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::{ptr, slice};
@@ -105,28 +106,36 @@ pub fn attach(context: &Context, _type: In<usize>, In(data): In<*const Callbacks
     }
 }
 
-/// The run that this thread is in. Handlers are called on the thread that started it.
-struct Run<'a> {
+/// One run of a program, as its handlers see it.
+pub struct Run<'a> {
     program: &'a Program,
     callbacks: &'a [*mut c_void],
     /// Given when a handler first needs it.
-    id: Cell<Option<i64>>,
+    id: OnceLock<i64>,
     is_nested: bool,
 }
 
+// SAFETY: the callbacks are Python's objects, which any thread may call.
+unsafe impl Sync for Run<'_> {}
+
 thread_local!(static RUN: Cell<*const Run<'static>> = const { Cell::new(ptr::null()) });
 
-/// Lets [`handle`] find a program's calls while `work` runs it.
-pub fn during<T>(program: &Program, callbacks: &[*mut c_void], work: impl FnOnce() -> T) -> T {
-    struct Restore(*const Run<'static>);
-    impl Drop for Restore {
-        fn drop(&mut self) {
-            RUN.set(self.0);
-        }
+impl<'a> Run<'a> {
+    pub fn new(program: &'a Program, callbacks: &'a [*mut c_void]) -> Self {
+        Self { program, callbacks, id: OnceLock::new(), is_nested: !RUN.get().is_null() }
     }
-    let run = Run { program, callbacks, id: Cell::new(None), is_nested: !RUN.get().is_null() };
-    let _outer = Restore(RUN.replace((&raw const run).cast()));
-    work()
+
+    /// Lets [`handle`] find the program's calls on this thread, while `work` runs it.
+    pub fn during<T>(&self, work: impl FnOnce() -> T) -> T {
+        struct Restore(*const Run<'static>);
+        impl Drop for Restore {
+            fn drop(&mut self) {
+                RUN.set(self.0);
+            }
+        }
+        let _outer = Restore(RUN.replace(ptr::from_ref(self).cast()));
+        work()
+    }
 }
 
 /// Whether a callback has started the current run.
@@ -158,8 +167,7 @@ pub fn handle(mut call: CustomCall<'_, '_>) -> CallResult {
             Ok(())
         }
         Callee::Native(ref handler) => {
-            let id = run.id.get().unwrap_or_else(|| RUNS.fetch_add(1, Relaxed));
-            run.id.set(Some(id));
+            let id = *run.id.get_or_init(|| RUNS.fetch_add(1, Relaxed));
             let threads = run.program.client.settings.threads.get();
             Ok(handler.call(&slots, id, threads).map_err(|error| error.message)?)
         }

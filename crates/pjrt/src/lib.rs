@@ -10,10 +10,13 @@
 
 mod abi;
 mod analysis;
+mod assignment;
+mod attribute;
 mod buffer;
 mod client;
 mod compile;
 mod counters;
+mod device;
 mod disk;
 mod element;
 mod error;
@@ -27,9 +30,11 @@ mod fork;
 mod host;
 mod layout;
 mod memory;
+mod mpi;
 mod profiler;
 mod program;
 mod settings;
+mod shardings;
 mod transfer;
 mod walk;
 
@@ -40,6 +45,7 @@ pub use counters::counts;
 pub use explain::explaining;
 pub use ffi::{Target, register_target, register_type};
 pub use host::{CallbackKind, Host, Slots, set_host};
+pub use mpi::leave;
 
 /// The table of the plugin's calls, by which PJRT finds everything else.
 #[unsafe(no_mangle)]

@@ -5,7 +5,7 @@ use std::ptr;
 use std::sync::Mutex;
 
 use crate::abi::{Array, Header, Out};
-use crate::client::Client;
+use crate::device::Device;
 use crate::error::{Error, Result};
 use crate::lock;
 
@@ -21,7 +21,8 @@ pub struct Memory {
     /// PJRT expects a memory to begin with this.
     methods: &'static Methods,
     pub kind: Kind,
-    devices: [*const Client; 1],
+    id: usize,
+    devices: [*const Device; 1],
     description: String,
     attachments: Mutex<Vec<Attachment>>,
 }
@@ -44,25 +45,30 @@ impl Kind {
 }
 
 impl Memory {
-    pub fn new(client: *const Client, kind: Kind) -> Box<Self> {
-        let description = format!("DownhaulMemory(id={}, kind={})", kind.0, kind.name());
+    pub fn new(device: &Device, kind: Kind) -> Box<Self> {
+        let id = device.id * KINDS.len() + kind.0;
+        let description = format!("DownhaulMemory(id={id}, kind={})", kind.name());
         Box::new(Self {
             methods: &METHODS,
             kind,
-            devices: [client],
+            id,
+            devices: [device],
             description,
             attachments: Mutex::default(),
         })
     }
 
-    pub fn client(&self) -> &Client {
-        // SAFETY: the client owns its memories.
+    pub fn device(&self) -> &Device {
+        // SAFETY: a device owns its memories.
         unsafe { &*self.devices[0] }
     }
 }
 
-/// The number of the memory, or of its kind.
-pub fn index(memory: &Memory, index: Out<i32>) {
+pub fn id(memory: &Memory, id: Out<i32>) {
+    id.set(memory.id as i32);
+}
+
+pub fn kind_id(memory: &Memory, index: Out<i32>) {
     index.set(memory.kind.0 as i32);
 }
 
@@ -74,7 +80,7 @@ pub fn description(memory: &Memory, text: Out<Array<u8>>) {
     text.lend(&memory.description);
 }
 
-pub fn devices(memory: &Memory, devices: Out<Array<*const Client>>) {
+pub fn devices(memory: &Memory, devices: Out<Array<*const Device>>) {
     devices.lend(&memory.devices);
 }
 

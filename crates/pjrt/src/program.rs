@@ -6,13 +6,16 @@ use std::sync::{Arc, OnceLock};
 use downhaul::xla::{self, Call, Interface, Placement, Traced};
 use downhaul::{Bytes, CompiledProgram, Executable, Module, Options, Parameter};
 
+use crate::assignment::Assignment;
+use crate::attribute::Attribute;
 use crate::buffer::Place;
-use crate::client::{Attribute, Client};
+use crate::client::Client;
 use crate::element;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::foreign::{self, Site};
 use crate::layout::Layout;
 use crate::memory::{KINDS, Kind};
+use crate::shardings::Shardings;
 
 pub struct Code {
     pub executable: Executable,
@@ -26,6 +29,7 @@ pub struct Program {
     pub client: Arc<Client>,
     pub code: Arc<Code>,
     pub origin: Origin,
+    pub assignment: Assignment,
     pub name: String,
     pub has_loop: bool,
     pub inputs: Boundary,
@@ -34,6 +38,8 @@ pub struct Program {
     pub sites: Vec<Option<Site>>,
     pub traced: OnceLock<Traced>,
     pub cost: OnceLock<[Attribute; 2]>,
+    /// The text of one device's program.
+    pub partitioned: OnceLock<String>,
 }
 
 /// What the caller gave to be compiled.
@@ -62,6 +68,7 @@ pub struct Boundary {
     pub sizes: Vec<usize>,
     pub memory_kinds: Vec<&'static u8>,
     pub memory_kind_lengths: Vec<usize>,
+    pub shardings: Shardings,
 }
 
 impl Origin {
@@ -77,12 +84,25 @@ impl Origin {
 }
 
 impl Program {
-    pub fn new(client: &Client, code: Arc<Code>, origin: Origin, parsed: Parsed) -> Result<Self> {
+    pub fn new(
+        client: &Client,
+        code: Arc<Code>,
+        origin: Origin,
+        parsed: Parsed,
+        assignment: Assignment,
+    ) -> Result<Self> {
         let Interface { name, inputs, outputs, has_loop } = Interface::of(&parsed.module)?;
-        let (signature, sites) = (code.executable.signature(), parsed.calls.into_iter());
+        let (signature, sites) = (xla::parts(&code.executable), parsed.calls.into_iter());
+        let (wanted, given) = (signature.devices(), assignment.len());
+        if wanted != given {
+            return Err(Error::invalid(format!(
+                "the module is for {wanted} devices, but is given {given}"
+            )));
+        }
         Ok(Self {
             client: client.share(),
             origin,
+            assignment,
             name,
             has_loop,
             inputs: Boundary::new(signature.inputs(), &inputs)?,
@@ -90,6 +110,7 @@ impl Program {
             sites: sites.map(|call| call.map(Site::new).transpose()).collect::<Result<_>>()?,
             traced: OnceLock::new(),
             cost: OnceLock::new(),
+            partitioned: OnceLock::new(),
             code,
         })
     }
@@ -119,6 +140,7 @@ impl Boundary {
             sizes: types().flat_map(|ty| ty.shape.iter().copied()).collect(),
             memory_kinds: kinds().map(|name| &name.as_bytes()[0]).collect(),
             memory_kind_lengths: kinds().map(str::len).collect(),
+            shardings: Shardings::of(parameters),
             places,
         })
     }

@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::{env, thread};
 
-use downhaul::Options;
+use downhaul::{Options, xla};
 
 use crate::disk::{self, Disk};
 use crate::error::{Code, Error, Result};
@@ -41,7 +41,7 @@ impl Settings {
         })?;
         let version = format!("downhaul {} ({origin:016x})", downhaul::VERSION);
         Ok(Self {
-            options: options.tokens_as_tensors(true),
+            options: xla::in_parts(options.tokens_as_tensors(true)),
             threads,
             version,
             seed,

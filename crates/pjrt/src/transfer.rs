@@ -8,6 +8,7 @@ use downhaul::{Bytes, Tensor, TensorType};
 use crate::abi::{Field, Fields, In, Malformed, Out, Skip};
 use crate::buffer::{Buffer, Place};
 use crate::client::Client;
+use crate::device::Device;
 use crate::element;
 use crate::error::{Error, Result};
 use crate::event::{self, Event};
@@ -71,12 +72,13 @@ pub fn from_host(
     client: &Client,
     host: HostArray,
     In(semantics): In<i32>,
-    (_device, In(memory)): (Skip, In<Option<&Memory>>),
+    (In(device), In(memory)): (In<Option<&Device>>, In<Option<&Memory>>),
     layout: GivenLayout,
     returned: Out<event::Shared>,
     buffer: Out<Box<Buffer>>,
 ) -> Result<()> {
     let _busy = Busy::new()?;
+    let memory = destination(client, device, memory)?;
     let (ty, bytes) = sized(host.element, host.shape)?;
     let row_major = Layout::row_major(ty.shape.len());
     let layout = layout.or(&row_major)?;
@@ -102,8 +104,7 @@ pub fn from_host(
         (tensor, Event::past())
     };
     returned.set(event);
-    let memory = memory.map_or_else(Kind::default, |memory| memory.kind);
-    buffer.set(Buffer::new(client.share(), tensor, Place { layout, memory }));
+    buffer.set(Buffer::new(memory.device(), tensor, Place { layout, memory: memory.kind }));
     Ok(())
 }
 
@@ -113,8 +114,8 @@ pub fn view(
     client: &Client,
     (In(start), shape, In(element)): (In<*const u8>, &[usize], In<i32>),
     layout: GivenLayout,
-    (_device, In(release), In(argument), _stream): (
-        Skip,
+    (In(device), In(release), In(argument), _stream): (
+        In<Option<&Device>>,
         In<Option<unsafe extern "C" fn(*const u8, *mut c_void)>>,
         In<*mut c_void>,
         Skip,
@@ -122,6 +123,7 @@ pub fn view(
     buffer: Out<Box<Buffer>>,
     In(memory): In<Option<&Memory>>,
 ) -> Result<()> {
+    let memory = destination(client, device, memory)?;
     let (ty, length) = sized(element, shape)?;
     let layout = layout.or(&Layout::row_major(shape.len()))?;
     // SAFETY: the owner keeps the array until it is released.
@@ -129,9 +131,17 @@ pub fn view(
     let loan = Loan { bytes, _returned: Release(release, start, argument) };
     let is_aligned = start.addr().is_multiple_of(BORROWED_ALIGNMENT);
     let data = if is_aligned { Bytes::from_owner(loan) } else { bytes.into() };
-    let memory = memory.map_or_else(Kind::default, |memory| memory.kind);
-    buffer.set(Buffer::new(client.share(), Tensor::new(ty, data)?, Place { layout, memory }));
+    let place = Place { layout, memory: memory.kind };
+    buffer.set(Buffer::new(memory.device(), Tensor::new(ty, data)?, place));
     Ok(())
+}
+
+fn destination<'a>(
+    client: &'a Client,
+    device: Option<&'a Device>,
+    memory: Option<&'a Memory>,
+) -> Result<&'a Memory> {
+    memory.map_or_else(|| device.unwrap_or(client.first_device()).memory(Kind::default()), Ok)
 }
 
 fn sized(element: i32, shape: &[usize]) -> Result<(TensorType, usize)> {

@@ -150,3 +150,9 @@ pub fn warm_up(py: Python<'_>) {
 pub fn statistics() -> [u64; 4] {
     downhaul_pjrt::counts()
 }
+
+/// Tells the other processes, if there are any, that this one is about to end.
+#[pyfunction]
+pub fn leave(py: Python<'_>) {
+    py.detach(downhaul_pjrt::leave);
+}

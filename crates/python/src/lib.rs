@@ -24,7 +24,7 @@ use pyo3::prelude::*;
 mod _native {
     #[pymodule_export]
     use crate::jax::{
-        dlpack_address, explain, register_target, register_type, statistics, warm_up,
+        dlpack_address, explain, leave, register_target, register_type, statistics, warm_up,
     };
     #[pymodule_export]
     use crate::{command, metadata::metadata, session::Session, stop::Stop};

@@ -62,6 +62,10 @@ impl Grid {
         Self { replicas, partitions, state: Mutex::new(state), changed: Condvar::new() }
     }
 
+    pub fn shape(&self) -> [usize; 2] {
+        [self.replicas, self.partitions]
+    }
+
     /// Each id must be claimed exactly once.
     pub fn process(&self, id: usize) -> Process<'_> {
         Process { grid: self, id }

@@ -67,6 +67,22 @@ pub fn run(
     outcome.and_then(tensors).map_err(|fault| fault.at(*function))
 }
 
+/// The same as each of a grid's replicas by partitions, which have `inputs` in turn.
+pub fn run_on_grid(
+    function: Func<'_>,
+    [replicas, partitions]: [usize; 2],
+    inputs: &[Vec<Tensor>],
+    settings: &Settings,
+) -> Result<Vec<Vec<Tensor>>, Diagnostic> {
+    let run = || {
+        let grid = Grid::new(replicas, partitions, Vec::new());
+        let calls = inputs.iter().map(|inputs| (function, values(inputs)));
+        let results = ops::run_grid(*function, &grid, calls, settings, settings.keys.draw()?)?;
+        results.into_iter().map(tensors).collect::<fault::Outcome<_>>()
+    };
+    run().map_err(|fault| fault.at(*function))
+}
+
 /// Runs one valid op, whose regions use no value from outside, on the caller's thread.
 pub fn evaluate(op: Op<'_>, operands: &[Tensor]) -> Result<Vec<Tensor>, Diagnostic> {
     let grid = Grid::new(1, 1, Vec::new());

@@ -42,6 +42,9 @@ pub enum RunError {
     Output { name: String, cause: TensorError },
     #[error("the routine `{name}` cannot take these sizes: {reason}")]
     Routine { name: &'static str, reason: &'static str },
+    /// Devices cannot exchange what the program says.
+    #[error("{0}")]
+    Devices(String),
     #[error("the run was interrupted")]
     Interrupted,
     /// A custom call or an assertion has failed, at this offset in the program's text.

@@ -3,11 +3,10 @@
 
 use std::ops::Range;
 use std::sync::LazyLock;
-use std::sync::atomic::AtomicBool;
 use std::{env, io, ptr};
 
 use crate::memory::{Pages, page_size};
-use crate::{Caller, Loaded, Pool, RunError};
+use crate::{Caller, Loaded, RunError, Setting};
 
 const VARIABLE: &str = "DOWNHAUL_GUARD";
 
@@ -54,9 +53,8 @@ impl Guard {
     pub unsafe fn run(
         self,
         code: &Loaded,
-        pool: &Pool,
+        setting: Setting<'_>,
         caller: &mut impl Caller,
-        stop: &AtomicBool,
     ) -> Result<(), RunError> {
         let mut originals = vec![ptr::from_mut::<[u8]>(&mut []); caller.count()];
         caller.list(|number, buffer| originals[number] = buffer);
@@ -71,7 +69,7 @@ impl Guard {
                     .start()
                     .copy_from_nonoverlapping(original.cast(), original.len());
             }
-            code.run_for(pool, &mut guarded, stop)?;
+            code.run_for(setting, &mut guarded)?;
             for at in outputs {
                 let original = guarded.originals[at];
                 guarded.copies[at].start().copy_to_nonoverlapping(original.cast(), original.len());

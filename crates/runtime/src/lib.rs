@@ -12,6 +12,7 @@
 
 mod bulk;
 mod contract;
+mod devices;
 mod error;
 mod fourier;
 mod guard;
@@ -38,6 +39,7 @@ mod targets;
 mod testing;
 
 pub use contract::{Entries, Matrix, PanelLayout, Strided, Update};
+pub use devices::{DEVICE, Device, EXCHANGE, Exchange, MAX_DEVICES, Network, Party, Team};
 pub use downhaul_target::{Isa, Target, UnknownIsa};
 pub use error::{LoadError, RunError};
 pub use guard::Guard;
@@ -48,7 +50,7 @@ pub use routine::{
     Argsort, Axis, Blocks, CompareCallback, Contraction, Element, Epilogue, Fourier, Key, Operand,
     Pipeline, Prepacked, Routine, Signal, SortBy, Storage, TileCallback,
 };
-pub use run::{Caller, Context};
+pub use run::{Caller, Context, Setting};
 pub use sharing::Sharing;
 pub use sizes::{Operation, Origin, Place, Relation, Section, SizeCheck, Sizes, Step, Symbol};
 pub use stopwatch::recording_laps;

@@ -6,6 +6,7 @@
 //! An open routine is checked and planned when it is called, and that block grows to suit it.
 
 use std::mem;
+use std::sync::atomic::AtomicBool;
 
 use downhaul_calls::Handlers;
 
@@ -13,8 +14,10 @@ use crate::memory::{Needs, Scratch};
 use crate::open::OpenPlans;
 use crate::processor::Processor;
 use crate::spares::{Block, Loan, Spares};
-use crate::{CompareCallback, LoadError, Pool, Routine, RunError, Sharing, Target, TileCallback};
-use crate::{bulk, contract, fourier, sort, stopwatch, targets};
+use crate::{
+    CompareCallback, Device, LoadError, Pool, Routine, RunError, Sharing, Target, TileCallback,
+};
+use crate::{bulk, contract, devices, fourier, sort, stopwatch, targets};
 
 /// A list of routines that can be called without generated code.
 pub struct Library {
@@ -56,6 +59,9 @@ pub(crate) struct Job<'a> {
     pub pool: &'a Pool,
     pub scratch: Scratch,
     pub call: Call,
+    /// Only the caller's thread uses it.
+    pub device: Option<&'a Device<'a>>,
+    pub stop: &'a AtomicBool,
 }
 
 // SAFETY: routines only read their inputs, and give each thread its own part of what they write.
@@ -82,6 +88,8 @@ pub(crate) struct Routines<'a> {
     pool: &'a Pool,
     prepared: Loan<'a, Prepared>,
     scratch: Loan<'a, Block>,
+    device: Option<&'a Device<'a>>,
+    stop: &'a AtomicBool,
 }
 
 const SCRATCH: &str = "scratch memory";
@@ -109,6 +117,7 @@ impl Library {
         for routine in &self.routines {
             if let Routine::Custom(site) = routine.inner()
                 && handlers.get(&site.target).is_none()
+                && devices::validate(site).is_none()
             {
                 return Err(LoadError::UnknownTarget(site.target.clone()));
             }
@@ -123,18 +132,23 @@ impl Library {
     /// the output must overlap nothing else. The callback must be safe to call on several threads.
     pub unsafe fn call(&self, pool: &Pool, index: usize, call: &Call) -> Result<(), RunError> {
         // SAFETY: guaranteed by the caller.
-        unsafe { self.start(pool)?.call(index, call, &[]) }
+        unsafe { self.start(pool, None, &AtomicBool::new(false))?.call(index, call, &[]) }
     }
 
     /// Plans and scratch memory that no other run is using.
-    pub(crate) fn start<'a>(&'a self, pool: &'a Pool) -> Result<Routines<'a>, RunError> {
+    pub(crate) fn start<'a>(
+        &'a self,
+        pool: &'a Pool,
+        device: Option<&'a Device<'a>>,
+        stop: &'a AtomicBool,
+    ) -> Result<Routines<'a>, RunError> {
         pool.check_started()?;
         let (mut prepared, mut scratch) = (self.idle.borrow(), pool.scratch.borrow());
         if prepared.threads != pool.threads() {
             *prepared = self.prepare(pool.threads());
         }
         scratch.fit(Scratch::bytes(prepared.needs, prepared.threads), SCRATCH)?;
-        Ok(Routines { library: self, pool, prepared, scratch })
+        Ok(Routines { library: self, pool, prepared, scratch, device, stop })
     }
 
     /// The scratch memory that a run on `threads` reserves for the static routines.
@@ -189,6 +203,7 @@ impl Library {
             &Routine::Fill { bytes, pattern } => Box::new(bulk::Fill { bytes, pattern, threads }),
             &Routine::Lap { counter } => Box::new(stopwatch::Lap { counter }),
             Routine::Open(_) => unreachable!("an open routine is resolved first"),
+            Routine::Custom(site) if let Some(plan) = devices::plan(site) => plan,
             Routine::Custom(site) => {
                 let handler = self.handlers.get(&site.target).expect("the library was bound");
                 Box::new(targets::Custom::plan(site, handler, needs))
@@ -211,7 +226,8 @@ impl Routines<'_> {
         let Prepared { threads, ref mut plans, needs } = *self.prepared;
         let mut job = |needs| {
             let block = self.scratch.grow(Scratch::bytes(needs, threads), SCRATCH)?;
-            Ok(Job { pool: self.pool, scratch: Scratch::within(block, needs), call: *call })
+            let Self { pool, device, stop, .. } = *self;
+            Ok(Job { pool, scratch: Scratch::within(block, needs), call: *call, device, stop })
         };
         // SAFETY: guaranteed by the caller, and the scratch memory meets the needs of the plan.
         unsafe {

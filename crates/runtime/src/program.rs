@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::loader::Image;
 use crate::{
-    Caller, Context, Library, LoadError, Pool, Routine, RunError, Sizes, Subnormals, Target, run,
+    Caller, Context, Library, LoadError, Pool, Routine, RunError, Setting, Sizes, Subnormals,
+    Target, run,
 };
 
 /// What the compiler produces.
@@ -104,21 +105,22 @@ impl Loaded {
     /// buffers, and must follow the convention described on [`Loaded`].
     pub unsafe fn run(&self, pool: &Pool, buffers: &[*mut u8]) -> Result<(), RunError> {
         // SAFETY: guaranteed by the caller.
-        unsafe { self.run_for(pool, &mut Addresses(buffers), &AtomicBool::new(false)) }
+        unsafe {
+            self.run_for(Setting::new(pool, &AtomicBool::new(false)), &mut Addresses(buffers))
+        }
     }
 
-    /// The same on the buffers of `caller`. Setting `stop`, which must then stay set, ends the run.
+    /// The same on the buffers of `caller`.
     ///
     /// # Safety
     /// As for [`run`](Self::run).
     pub unsafe fn run_for(
         &self,
-        pool: &Pool,
+        setting: Setting<'_>,
         caller: &mut impl Caller,
-        stop: &AtomicBool,
     ) -> Result<(), RunError> {
         let program = (&self.library, &self.sizes, self.arena_bytes);
-        run::run(program, pool, caller, stop, |context, table| {
+        run::run(program, setting, caller, |context, table| {
             let _mode = self.subnormals.enter();
             // SAFETY: guaranteed by the caller.
             unsafe { (self.entry)(context, table) }

@@ -347,8 +347,14 @@ impl Routine {
                 require((1..=1 << 48).contains(&signals), "it has no signals, or more than 2^48")
             }
             Routine::Copy { .. } | Routine::Fill { .. } | Routine::Lap { .. } => Ok(()),
-            Routine::Custom(_) => Ok(()),
+            Routine::Custom(site) => crate::devices::validate(site).unwrap_or(Ok(())),
             Routine::Open(inner) => {
+                if let Routine::Custom(site) = &**inner {
+                    require(
+                        crate::devices::validate(site).is_none(),
+                        "an exchange has fixed sizes",
+                    )?;
+                }
                 require(!matches!(**inner, Routine::Open(_)), "it is open twice")
             }
         }

@@ -10,7 +10,7 @@ use crate::library::Routines;
 use crate::memory::CACHE_LINE;
 use crate::sizes::{SectionMemory, Tables};
 use crate::spares::Loan;
-use crate::{Call, Library, Pool, RunError, Sizes};
+use crate::{Call, Device, Library, Pool, RunError, Sizes};
 
 /// Whoever starts a run, and owns its buffers.
 pub trait Caller {
@@ -30,6 +30,23 @@ pub trait Caller {
 
     /// Memory for an output whose shape has become known. It replaces any that the output had.
     fn allocate(&mut self, output: usize, shape: &[usize]) -> Result<*mut [u8], RunError>;
+}
+
+/// What a run has besides its buffers.
+#[derive(Clone, Copy)]
+pub struct Setting<'a> {
+    pub pool: &'a Pool,
+    /// The one that it is, if the program has several.
+    pub device: Option<&'a Device<'a>>,
+    /// Setting it ends the run. It must then stay set.
+    pub stop: &'a AtomicBool,
+}
+
+impl<'a> Setting<'a> {
+    /// For a program of one device.
+    pub fn new(pool: &'a Pool, stop: &'a AtomicBool) -> Self {
+        Self { pool, device: None, stop }
+    }
 }
 
 /// The state of one run. Generated code may read the first field, and nothing else.
@@ -69,9 +86,8 @@ pub(crate) fn callbacks() -> [(&'static str, *const ()); 3] {
 /// Sets a run up, and has `entry` make it with the context and the table of pointers.
 pub(crate) fn run(
     (library, sizes, arena_bytes): (&Library, &Sizes, usize),
-    pool: &Pool,
+    Setting { pool, device, stop }: Setting<'_>,
     caller: &mut impl Caller,
-    stop: &AtomicBool,
     entry: impl FnOnce(&Context, *const *mut u8),
 ) -> Result<(), RunError> {
     let (mut arena, mut tables) = (pool.arenas.borrow(), pool.tables.borrow());
@@ -100,7 +116,7 @@ pub(crate) fn run(
         sizes.read_inputs(caller, slots)?;
     }
     let mut state = State {
-        routines: library.start(pool)?,
+        routines: library.start(pool, device, stop)?,
         sizes,
         caller,
         memory: None,

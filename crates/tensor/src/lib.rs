@@ -16,6 +16,7 @@ mod recycle;
 mod strided;
 mod summary;
 mod tensor;
+mod tiling;
 mod types;
 mod weights;
 
@@ -24,5 +25,6 @@ pub use claim::Claim;
 pub use float::FloatFormat;
 pub use strided::Strided;
 pub use tensor::{Tensor, TensorError, validate};
+pub use tiling::Tiling;
 pub use types::{Element, ElementType, TensorType};
 pub use weights::{Offered, WeightError, Weights};

@@ -4,9 +4,12 @@ pub mod compounds;
 pub mod constants;
 pub mod loops;
 pub mod pointwise;
+pub mod processes;
 pub mod reductions;
 
-use downhaul_dialects::downhaul::{CORE, Checkpoint, Core, Expect, Measure, Put, Take, Transfer};
+use downhaul_dialects::downhaul::{
+    CORE, Checkpoint, Core, Expect, Measure, Put, Section, Take, Transfer, open_extents,
+};
 use downhaul_dialects::func::Func;
 use downhaul_dialects::stablehlo::{Case, DotGeneral, If, Precision, Reshape, While};
 use downhaul_ir::attr::{Array, AttrKind, Str};
@@ -56,6 +59,15 @@ pub fn other_axes(rank: usize, lists: &[&[i64]]) -> Vec<i64> {
 /// Whether an op learns or checks a size, or uses a cell. No later op may move above it.
 pub fn is_sizing(op: Op<'_>) -> bool {
     [Measure::DEF, Expect::DEF, Put::DEF, Take::DEF].contains(&op.def())
+}
+
+/// Whether any op of a module has to do with a size that is open.
+pub fn has_open_sizes(module: &Module) -> bool {
+    let mut found = false;
+    module.root().walk(&mut |op| {
+        found |= is_sizing(op) || op.is::<Section>() || open_extents(op).next().is_some()
+    });
+    found
 }
 
 /// Whether an op is one of StableHLO's loops or branches.

@@ -3,11 +3,25 @@
 
 pub mod dot;
 
+use downhaul_builder::expr::with_exprs;
 pub use downhaul_builder::shorthands::*;
+use downhaul_dialects::stablehlo as hlo;
 use downhaul_ir::{Block, BlockId, Builder, Mapping, OpId, OpState, Traits, Type, ValueId, Values};
 
+use crate::analysis::processes::Grid;
 use crate::cost::elements;
 use crate::formula::{is_pointwise, is_view};
+
+pub fn zeros(b: &mut Builder<'_>, ty: Type) -> ValueId {
+    let zero = scalar(b, 0.0, Type::F32);
+    with_exprs(b, &[zero], |x| vec![x[0].full(ty.extents(), ty.element(), 0.0)])[0]
+}
+
+/// The number of the device that runs the program, as an `i32`.
+pub fn device_number(b: &mut Builder<'_>, grid: Grid) -> ValueId {
+    let ids = [hlo::ReplicaId::build(b), hlo::PartitionId::build(b)];
+    with_exprs(b, &ids, |x| vec![(x[0] * grid.partitions as i64 + x[1]).to(Type::I32)])[0]
+}
 
 /// Whether a block only computes with single elements.
 pub fn is_scalar_block(block: Block<'_>) -> bool {

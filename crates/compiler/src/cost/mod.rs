@@ -93,3 +93,10 @@ pub fn exact_bytes(ty: Type) -> Extent {
 pub fn bytes(ty: Type) -> i64 {
     elements(ty).saturating_mul(element_bytes(ty))
 }
+
+/// Whether each device of an `all_reduce` combines only its own share. That takes a second exchange,
+/// and moves each byte twice rather than once for each device.
+pub fn is_reduced_in_shares(ty: Type) -> bool {
+    const LEAST_BYTES: i64 = 16 << 10;
+    ty.host_tensor().is_some() && bytes(ty) >= LEAST_BYTES
+}

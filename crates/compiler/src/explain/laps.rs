@@ -30,6 +30,7 @@ pub fn inserted(placed: &Compiled) -> Compiled {
         ty,
         open: Vec::new(),
         is_donated: false,
+        tiling: None,
     });
     insert(&mut module, (table.inputs().len() + outputs.len()) as i64);
     Compiled { signature, module }

@@ -2,10 +2,11 @@
 //!
 //! A step is one dispatch of the placed function. `steps` reads them off, with `traffic` for their
 //! costs and `arena` for their memory. `fold` gives repeated steps one row, `division` says how
-//! threads share each, and `laps` makes a copy of the program that times each step. No other
-//! compilation runs any of this.
+//! threads share each, and `laps` makes a copy of the program that times each step. `devices`
+//! lists the parts and the collectives. No other compilation runs any of this.
 
 mod arena;
+mod devices;
 mod division;
 mod fold;
 mod laps;
@@ -19,6 +20,7 @@ use downhaul_ir::lower::Watch;
 use downhaul_ir::{Diagnostics, Module, Verified, verify};
 use serde::Serialize;
 
+pub use self::devices::{Collective, Part, Sharing};
 use self::steps::Steps;
 use crate::specialize::Known;
 use crate::{Compiled, Options, Stage, checkpoint, compile, manifest};
@@ -34,6 +36,9 @@ pub struct Explanation {
     /// For each step, if a number of threads was given.
     #[serde(skip)]
     pub divisions: Vec<Division>,
+    /// Of a program for several devices. The rest is then about one of them.
+    #[serde(skip)]
+    pub sharing: Option<Sharing>,
 }
 
 /// How one call of a step is shared among the threads.
@@ -131,7 +136,11 @@ pub fn explain(
     let target = options.target;
     let divide = |threads| steps.all.iter().map(move |step| division::of(step, threads, target));
     let (folded, repeats) = fold::fold(&steps.kinds());
+    let has_collectives =
+        placed.signature.devices > 1 && checkpoint::stage(program) <= Some(Stage::Partition);
+    let partitioned = || compile(program, known, Stage::Partition, &options, Watch::default());
     let explanation = Explanation {
+        sharing: has_collectives.then(partitioned).transpose()?.as_ref().and_then(devices::sharing),
         rows: steps.rows(folded),
         repeats,
         steps: steps.all.len(),

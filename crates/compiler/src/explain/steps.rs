@@ -8,7 +8,7 @@ use downhaul_dialects::{routine, scf, stablehlo as hlo};
 use downhaul_ir::attr::{AttrKind, I64s};
 use downhaul_ir::text::Form;
 use downhaul_ir::{Id, Module, Op, OpId, Traits, Value};
-use downhaul_runtime::Routine;
+use downhaul_runtime::{EXCHANGE, Routine};
 use foldhash::{HashMap, HashSet};
 
 use super::{Edge, Row, Source, traffic};
@@ -177,6 +177,7 @@ impl<'m> Step<'m> {
             Some(Routine::Contract(_)) => vec![product("dot")],
             Some(Routine::ContractPacked(_)) => vec![product("packed dot")],
             Some(Routine::Pipeline(_)) => vec![product("dot"), "dot".into()],
+            Some(Routine::Custom(call)) if call.target == EXCHANGE => vec!["exchange".into()],
             Some(Routine::Custom(call)) => vec![format!("call @{}", call.target)],
             Some(other) => vec![other.name().into()],
         };
@@ -221,7 +222,7 @@ fn origins(value: Value<'_>) -> Vec<Value<'_>> {
 }
 
 /// What stands at an op's location, which need not be the op that it has become.
-fn source(op: Op<'_>) -> Source {
+pub fn source(op: Op<'_>) -> Source {
     let (file, offset) = (op.module.source(), op.location().offset.map(|offset| offset as usize));
     let rest = offset.and_then(|offset| file.text().get(offset..)).unwrap_or(op.name());
     let text: String = rest.chars().take_while(|c| !c.is_control()).take(MOST_CHARACTERS).collect();

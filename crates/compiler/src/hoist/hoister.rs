@@ -1,18 +1,18 @@
 //! Copies a test, with its calls inlined and its constants and assertions taken out.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use downhaul_dialects::func::{Call, Func, Return};
 use downhaul_dialects::stablehlo::{self as hlo, BitcastConvert, Constant};
-use downhaul_ir::attr::{AttrKind, Str};
 use downhaul_ir::{
-    Attr, Block, BlockId, Builder, Dense, Diagnostics, Mapping, Module, Op, OpId, OpState, Type,
-    Value, ValueId, Values,
+    Block, BlockId, Builder, Dense, Diagnostics, Mapping, Module, Op, OpState, Type, Value,
+    ValueId, Values,
 };
 use downhaul_reference::{Assertion, Expected, constant, host_type};
 use downhaul_tensor::Tensor;
 
 use super::{Claim, Hoisted, Side};
+use crate::rules::calls::import_callees;
 use crate::specialize::unused_name;
 
 type Result<T> = std::result::Result<T, Diagnostics>;
@@ -161,27 +161,5 @@ impl<'m> Hoister<'_, 'm> {
         }
         self.outputs.push(value);
         Side::Output(self.outputs.len() - 1)
-    }
-}
-
-/// Copies from `source` every symbol that `user` refers to, directly or through others.
-fn import_callees(builder: &mut Builder<'_>, user: OpId, source: &Module) {
-    let original = |op: Op<'_>| Some(source.symbol(Str::read(op.attr("sym_name")?)?)?.id);
-    let mut imported: HashSet<OpId> = builder.body().ops().filter_map(original).collect();
-    let mut pending = vec![user];
-    while let Some(user) = pending.pop() {
-        let mut attrs: Vec<&Attr> = Vec::new();
-        builder.op(user).walk(&mut |op| attrs.extend(op.attrs().iter().map(|attr| &attr.value)));
-        let mut symbols = Vec::new();
-        while let Some(attr) = attrs.pop() {
-            match attr {
-                Attr::Symbol(name) => symbols.extend(source.symbol(name)),
-                Attr::Array(items) => attrs.extend(items.iter()),
-                _ => {}
-            }
-        }
-        for symbol in symbols.into_iter().filter(|symbol| imported.insert(symbol.id)) {
-            pending.push(builder.import(symbol, &mut Mapping::default()));
-        }
     }
 }

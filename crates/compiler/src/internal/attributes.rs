@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use downhaul_dialects::downhaul::{
-    BLOCK, CORE, Core, Launch, MOST_REPEATS, NAME, NONPOSITIVE, SOURCES, UNROUNDED, WHOLE_WINDOWS,
-    WIDENED,
+    BLOCK, CORE, Checkpoint, Core, GRID, Launch, MOST_REPEATS, NAME, NONPOSITIVE, SOURCES, TILING,
+    UNROUNDED, WHOLE_WINDOWS, WIDENED,
 };
 use downhaul_dialects::func::Func;
 use downhaul_dialects::{math, stablehlo as hlo};
@@ -12,6 +12,7 @@ use downhaul_ir::attr::{self, Array, AttrKind, Dict, I64, I64s, Str};
 use downhaul_ir::{Attr, Check, Diagnostic, Op, require};
 
 use super::PREFIX;
+use crate::analysis::processes::Grid;
 
 /// An attribute, where it stands and what it holds, and the test of that.
 type Declaration = (&'static str, &'static str, fn(Op<'_>, &Attr) -> bool);
@@ -24,6 +25,9 @@ const DECLARED: &[Declaration] = &[
         let cores = [Core::Cube, Core::Vector].map(Core::keyword);
         let is_core = |entry: &Attr| Str::read(entry).is_some_and(|name| cores.contains(&name));
         is_list(value, is_core) && Array::read(value).map(<[_]>::len) == Some(op.results().len())
+    }),
+    (GRID, "two counts on the module, for at most 4096 devices", |op, value| {
+        op.parent().is_none() && Grid::read(value).is_some()
     }),
     (BLOCK, "a number that is not negative", |_, value| is_count(value)),
     (NONPOSITIVE, "a mark on a `math.exp`", |op, attr| op.is::<math::Exp>() && *attr == Attr::Unit),
@@ -51,9 +55,11 @@ pub fn check(op: Op<'_>) -> Result<(), Box<Diagnostic>> {
         }
     }
     let Some(function) = op.get::<Func>() else { return Ok(()) };
+    let is_declared = op.parent().is_some_and(Op::is::<Checkpoint>);
+    let is_known = |name| name == NAME || name == TILING && is_declared;
     for list in [function.arg_attrs(), function.res_attrs()] {
         let mut names = list.iter().filter_map(Dict::read).flatten().map(|attr| attr.name);
-        if let Some(name) = names.find(|&name| name.starts_with(PREFIX) && name != NAME) {
+        if let Some(name) = names.find(|&name| name.starts_with(PREFIX) && !is_known(name)) {
             return Err(unknown(op, name, [NAME]));
         }
         check_names(list).map_err(|problem| op.error("func.func.attribute", problem))?;

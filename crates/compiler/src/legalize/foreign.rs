@@ -7,12 +7,13 @@ use downhaul_calls::{CallSite, Config, Keys};
 use downhaul_dialects::{downhaul, stablehlo as hlo};
 use downhaul_ir::attr::{AttrKind, Str};
 use downhaul_ir::rewrite::Rewrite;
-use downhaul_ir::{Builder, Dense, Location, Op, Type, Types, ValueId, Values};
+use downhaul_ir::{Builder, Dense, Extent, Location, Op, Type, Types, ValueId, Values};
 use downhaul_reference::{Assertion, EXPECT, Expected, OUTFEED, call_site_with, host_type};
-use downhaul_runtime::REQUIRE;
+use downhaul_runtime::{DEVICE, EXCHANGE, Exchange, Party, REQUIRE};
 
 use super::compound;
 use crate::analysis::compounds::plain_type;
+use crate::analysis::processes::Grid;
 use crate::build;
 use crate::routines;
 
@@ -64,12 +65,53 @@ pub fn require<'t>(truths: Expr<'t>, code: &str, message: &str, values: &[Expr<'
     });
 }
 
-/// Asks for the key from which this run draws its random numbers.
+/// Asks for the key from which this run draws its random numbers. The first device asks for all.
 pub fn key_of_the_run(b: &mut Builder<'_>) -> ValueId {
-    let types = [Type::tensor(&[], Type::unsigned(64))];
-    let site = plain_site(b.location, Keys::TARGET, &types).expect("a key is a static tensor");
-    let site = CallSite { operands: Vec::new(), results: site.operands.clone(), ..site };
-    invoke(b, site, &[], &types)[0]
+    let (element, devices) = (Type::unsigned(64), Grid::of(b).devices());
+    if devices == 1 {
+        return ask(b, Keys::TARGET, element);
+    }
+    let number = device_number(b);
+    with_exprs(b, &[number], |x| {
+        let number = x[0].to(element);
+        let drawn = Expr::when(number.eq(0), &[number], || {
+            vec![number.build(|b| ask(b, Keys::TARGET, element))]
+        });
+        let parties = vec![Party { senders: vec![0], receivers: (0..devices).collect() }];
+        vec![
+            exchange(drawn[0], &Exchange { parties, deals: false }, &[])
+                + number * Keys::DEVICE_STEP as i64,
+        ]
+    })[0]
+}
+
+/// As a `ui32`.
+pub fn device_number(b: &mut Builder<'_>) -> ValueId {
+    ask(b, DEVICE, Type::unsigned(32))
+}
+
+/// Calls a target that takes nothing, and gives a scalar.
+fn ask(b: &mut Builder<'_>, target: &str, element: Type) -> ValueId {
+    call_own(b, target, Config::None, &[], Type::tensor(&[], element))
+}
+
+/// What arrives, with this shape, when each device brings its `x`.
+pub fn exchange<'t>(x: Expr<'t>, exchange: &Exchange, shape: &[Extent]) -> Expr<'t> {
+    let ty = Type::sized(shape, x.element());
+    x.build(|b| call_own(b, EXCHANGE, exchange.config(), &[x.id], ty))
+}
+
+/// Calls one of the runtime's targets, on static tensors.
+fn call_own(
+    b: &mut Builder<'_>,
+    target: &str,
+    config: Config,
+    operands: &[ValueId],
+    ty: Type,
+) -> ValueId {
+    let site = |types: &[Type]| plain_site(b.location, target, types).expect("they are tensors");
+    let site = CallSite { config, results: site(&[ty]).operands, ..site(&b.types(operands)) };
+    invoke(b, site, operands, &[ty])[0]
 }
 
 fn shape_assertion(op: Op<'_>) -> Option<Rewrite> {

@@ -5,8 +5,8 @@
 //! target. What remains is checked, so that the later stages cannot fail.
 
 mod accumulation;
-mod calls;
 mod cells;
+mod collectives;
 mod compound;
 mod constants;
 mod contractions;
@@ -25,7 +25,7 @@ use downhaul_ir::rewrite::Rewrite;
 use downhaul_ir::{Diagnostics, Module, Op, Traits};
 
 use crate::Options;
-use crate::rules::{folding, sweep};
+use crate::rules::{calls, folding, sweep};
 
 /// Each turns an op into simpler ones, so that together they come to an end.
 const RULES: &[fn(Op<'_>) -> Option<Rewrite>] = &[
@@ -67,7 +67,7 @@ pub fn legalize(mut module: Module, entry: &str, options: &Options) -> Result<Mo
     }
     let is_compound = |op: Op<'_>| needs.compounds && compound::touches(op);
     let mut rules = |op: Op<'_>| {
-        let effect = || foreign::rule(op, &options.handled);
+        let effect = || collectives::rule(op).or_else(|| foreign::rule(op, &options.handled));
         (options.whole_windows.then(|| scatter::whole_windows(op)).flatten())
             .or_else(|| (!op.has(Traits::PURE)).then(effect).flatten())
             .or_else(|| if is_compound(op) { compound::rules(op) } else { plain_rule(op) })

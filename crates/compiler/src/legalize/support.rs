@@ -5,6 +5,7 @@ use downhaul_dialects::{downhaul, stablehlo as hlo};
 use downhaul_ir::{Attr, Diagnostic, Diagnostics, Op, Traits, Type, Value};
 use foldhash::HashSet;
 
+use super::collectives;
 use super::compound::is_glue;
 use super::decompose::needs_other_processes;
 use crate::analysis::compounds::{is_compound, parts};
@@ -145,8 +146,10 @@ fn op_problem(op: Op<'_>) -> Option<String> {
     let types = || op.operands().iter().chain(op.results()).map(|value| value.ty());
     if let Some(call) = op.get::<hlo::CustomCall>() {
         Some(format!("there is no custom call target @{}", call.call_target_name()))
+    } else if let Some(problem) = collectives::problem(op) {
+        Some(problem)
     } else if needs_other_processes(op) {
-        Some("the native engine runs one process, with no host to talk to".into())
+        Some("the program has no other process for it, and no host to talk to".into())
     } else if !is_known && let Some(open) = types().find(|ty| ty.is_open() && !is_pointwise(op)) {
         Some(format!("the native engine needs more of the sizes of {open} to be constants"))
     } else if !is_known {

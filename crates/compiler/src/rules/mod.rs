@@ -1,5 +1,6 @@
 //! Rewrites that a program is right without, as rows of a table, so that each can be switched off.
 
+pub mod calls;
 pub mod folding;
 
 use downhaul_dialects::stablehlo::{Reshape, While};

@@ -1,18 +1,18 @@
 //! Binds what is known of a program before it runs: its entry, its sizes and its weights.
 //!
 //! Both engines start from the result: one function to call, which takes and returns tensors, in a
-//! module that is for one device, holds its weights and promises nothing that it cannot prove. Each
+//! module that names its devices, holds its weights and promises nothing that it cannot prove. Each
 //! size is a constant or an expression in symbols, and what the ops need of those is checked.
 
 mod admit;
 mod caches;
+mod devices;
 mod entry;
 mod flatten;
 mod promises;
 mod refine;
 mod signature;
 mod sizes;
-mod unshard;
 mod weights;
 
 use std::sync::Arc;
@@ -44,6 +44,9 @@ pub struct Known<'a> {
     pub defers_weights: bool,
     /// Whether the caller passes [caches](Cache) with room to spare.
     pub caches_have_room: bool,
+    /// Whether the caller deals in each device's own part of a tensor, on as many devices as the
+    /// module's attributes say. Otherwise it deals in whole tensors, and the meshes decide.
+    pub takes_parts: bool,
 }
 
 impl Known<'_> {
@@ -54,6 +57,7 @@ impl Known<'_> {
         weights: Weights::NONE,
         defers_weights: false,
         caches_have_room: false,
+        takes_parts: false,
     };
 }
 
@@ -61,14 +65,14 @@ impl Known<'_> {
 pub fn specialize(program: &Arc<Verified>, known: Known<'_>) -> Result<Entry, Diagnostics> {
     // The output of this stage names its entry, in the checkpoint that `admit` drops.
     let declared = Checkpoint::of(program).map(|_| find_entry(program, known.entry)).transpose()?;
-    let module = unshard::unshard(admit(program)?)?;
+    let module = devices::settle(admit(program)?, known)?;
     let mut entry = Entry::find(module, declared.map(Func::sym_name).or(known.entry))?;
     entry = flatten(entry, known.tokens_as_tensors)?;
     if let Some(types) = known.input_types {
         signature::check_inputs(entry.function(), types)?;
     }
     entry = refine::bind_sizes(entry, known.input_types.unwrap_or_default())?;
-    entry = sizes::settle(entry)?;
+    entry = devices::unless_open(sizes::settle(entry)?)?;
     if known.caches_have_room {
         entry = caches::give_room(entry)?;
     }

@@ -6,10 +6,11 @@ use downhaul_dialects::stablehlo::shape::{Dim, dims};
 use downhaul_ir::attr::{self, AttrKind, Dict, Str};
 use downhaul_ir::{Attr, Diagnostic, Diagnostics, Extent, Type};
 use downhaul_reference::host_type;
-use downhaul_tensor::TensorType;
+use downhaul_tensor::{TensorType, Tiling};
 use foldhash::HashMap;
 
 use super::{Cache, Entry};
+use crate::analysis::processes::Grid;
 
 #[derive(Clone, Debug)]
 pub struct Signature {
@@ -20,6 +21,7 @@ pub struct Signature {
     pub weights: Vec<Parameter>,
     pub outputs: Vec<Parameter>,
     pub caches: Vec<Cache>,
+    pub devices: usize,
 }
 
 #[derive(Clone, Debug)]
@@ -31,6 +33,8 @@ pub struct Parameter {
     pub open: Vec<Option<String>>,
     /// Whether the caller has no further use for it.
     pub is_donated: bool,
+    /// What each device has of it, unless that is all.
+    pub tiling: Option<Tiling>,
 }
 
 impl Entry {
@@ -38,7 +42,13 @@ impl Entry {
     pub fn signature(&self) -> Result<Signature, Diagnostics> {
         let function = self.function();
         let parameter = |(name, &ty): (String, &Type)| match host_type(ty.emptied()) {
-            Some(host) => Ok(Parameter { name, ty: host, open: open_names(ty), is_donated: false }),
+            Some(host) => Ok(Parameter {
+                name,
+                ty: host,
+                open: open_names(ty),
+                is_donated: false,
+                tiling: None,
+            }),
             None => {
                 let message = format!("`{name}` is a {ty}, not a tensor with a known shape");
                 Err(Diagnostics::from(function.error("signature", message)))
@@ -60,6 +70,7 @@ impl Entry {
             weights,
             outputs,
             caches: self.caches.clone(),
+            devices: Grid::of(self.module()).devices(),
         })
     }
 }

@@ -24,6 +24,13 @@ use crate::stablehlo::attrs::record;
 /// Names an argument, a result, or a constant that holds a weight.
 pub const NAME: &str = "downhaul.name";
 
+/// On a module for several devices, the number of its replicas and of its partitions.
+pub const GRID: &str = "downhaul.grid";
+
+/// On an argument or a result in a checkpoint, two arrays: how many parts each dimension has, and
+/// then how many terms; and for each device, the number of the one that it holds.
+pub const TILING: &str = "downhaul.tiling";
+
 /// How the target of a custom call starts if it stands in for what an import could not convert.
 pub const UNCONVERTED: &str = "downhaul.unconverted.";
 

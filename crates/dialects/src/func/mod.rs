@@ -70,6 +70,7 @@ op! {
         attributes "`arg_attrs` and `res_attrs` hold one dictionary for each argument and result." => |op| {
             header::check_attrs(*op, op.inputs().len(), op.outputs().len())
         },
+        shardings "Each `sdy.sharding` suits its argument or result." => |op| crate::sdy::suit_signature(op),
     }
 
     /// Returns from the enclosing function.

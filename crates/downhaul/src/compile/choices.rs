@@ -18,6 +18,7 @@ impl Options {
             weights: &self.weights,
             defers_weights: false,
             caches_have_room: false,
+            takes_parts: self.takes_parts,
         }
     }
 

@@ -27,8 +27,7 @@ impl Module {
     pub fn compile(&self, options: &Options) -> Result<Executable> {
         if options.engine == Engine::Reference {
             let entry = specialize(&self.ir, options.known())?;
-            let signature = entry.signature()?.into();
-            let interpreted = Interpreted::new(entry, options.for_reference(self))?;
+            let (signature, interpreted) = Interpreted::new(&entry, options.for_reference(self))?;
             return Ok(Executable::interpreted(signature, interpreted));
         }
         Ok(self.compile_natively(options.known(), options)?.0)

@@ -6,23 +6,28 @@ mod interpreted;
 #[cfg(feature = "linalg")]
 mod lapack;
 mod native;
+mod shares;
 pub(crate) mod signature;
 
 use std::fmt;
 use std::path::Path;
 use std::sync::atomic::AtomicBool;
 
+use downhaul_runtime::Team;
 use downhaul_tensor::Tensor;
 
 #[cfg(feature = "compiler")]
 pub(crate) use self::interpreted::Interpreted;
 pub(crate) use self::native::{Arguments, Code, Native};
+pub use self::shares::Share;
 pub use self::signature::{Parameter, Signature};
 use crate::{CompiledProgram, Options, Result};
 
 /// One function of a module, ready to run. It may run on several threads at once.
 pub struct Executable {
     signature: Signature,
+    /// What one device sees, if there are several.
+    parts: Option<Signature>,
     backend: Backend,
 }
 
@@ -41,12 +46,52 @@ impl Executable {
 
     pub(crate) fn native(signature: Signature, native: Native) -> Result<Self> {
         native.check_against(&signature)?;
-        Ok(Self { signature, backend: Backend::Native(Box::new(native)) })
+        Ok(Self::new(signature, Backend::Native(Box::new(native))))
     }
 
     #[cfg(feature = "compiler")]
     pub(crate) fn interpreted(signature: Signature, interpreted: Interpreted) -> Self {
-        Self { signature, backend: Backend::Reference(interpreted) }
+        Self::new(signature, Backend::Reference(interpreted))
+    }
+
+    fn new(signature: Signature, backend: Backend) -> Self {
+        Self { parts: (signature.devices() > 1).then(|| signature.of_parts()), signature, backend }
+    }
+
+    /// The signature that one device sees.
+    pub(crate) fn parts(&self) -> &Signature {
+        self.parts.as_ref().unwrap_or(&self.signature)
+    }
+
+    /// Runs a team of the program's devices, each on its share.
+    pub(crate) fn run_shares(
+        &self,
+        team: Team<'_>,
+        shares: &mut [Share],
+        stop: &AtomicBool,
+    ) -> Result<()> {
+        for Share { inputs, outputs } in &*shares {
+            self.parts().check_inputs(inputs)?;
+            signature::check("output", self.parts().outputs(), outputs)?;
+        }
+        match &self.backend {
+            Backend::Native(native) => native.run_shares(self.parts(), team, shares, stop),
+            #[cfg(feature = "compiler")]
+            Backend::Reference(interpreted) => interpreted.run_shares(shares, stop),
+        }
+    }
+
+    /// Runs all the program's devices, on whole tensors.
+    fn run_dealt(
+        &self,
+        inputs: &[Tensor],
+        outputs: &mut [Tensor],
+        stop: &AtomicBool,
+    ) -> Result<()> {
+        let mut shares = self.signature.deal(inputs)?;
+        self.run_shares(Team::local(&Vec::from_iter(0..shares.len())), &mut shares, stop)?;
+        self.signature.collect(&shares, outputs);
+        Ok(())
     }
 
     /// The inputs that a run takes and the outputs that it returns.
@@ -74,8 +119,8 @@ impl Executable {
     /// dimension of an output may have any size, and gets the one that it turns out to have.
     ///
     /// An output's memory is reused unless it is too small or a clone of the tensor shares it. On
-    /// the native engine, only a run of new sizes allocates, or one that is the first to overlap so
-    /// many others. After an error, what the outputs hold is unspecified.
+    /// the native engine, only a run of new sizes allocates, or of several devices, or one that is
+    /// the first to overlap so many others. After an error, what the outputs hold is unspecified.
     pub fn run_into(&self, inputs: &[Tensor], outputs: &mut [Tensor]) -> Result<()> {
         self.run_until(inputs, outputs, &AtomicBool::new(false))
     }
@@ -93,6 +138,7 @@ impl Executable {
     ) -> Result<()> {
         self.check(inputs, outputs)?;
         match &self.backend {
+            _ if self.parts.is_some() => self.run_dealt(inputs, outputs, stop),
             Backend::Native(native) => {
                 native.run(Arguments::Tensors { signature: &self.signature, inputs, outputs }, stop)
             }
@@ -125,12 +171,11 @@ impl Executable {
         stop: &AtomicBool,
     ) -> Result<()> {
         match &self.backend {
-            Backend::Native(native) => {
+            Backend::Native(native) if self.parts.is_none() => {
                 self.check(inputs, outputs)?;
                 native.run_reusing(&self.signature, inputs, outputs, stop)
             }
-            #[cfg(feature = "compiler")]
-            Backend::Reference(_) => self.run_until(inputs, outputs, stop),
+            _ => self.run_until(inputs, outputs, stop),
         }
     }
 
@@ -161,11 +206,12 @@ impl Executable {
         typed().try_for_each(|(ty, data)| downhaul_tensor::validate(ty.element, data))?;
         let stop = &AtomicBool::new(false);
         match &self.backend {
-            Backend::Native(native) => native.run(Arguments::Buffers { inputs, outputs }, stop),
-            #[cfg(feature = "compiler")]
-            Backend::Reference(interpreted) => {
+            Backend::Native(native) if self.parts.is_none() => {
+                native.run(Arguments::Buffers { inputs, outputs }, stop)
+            }
+            _ => {
                 let inputs = typed().map(|(ty, &data)| Tensor::new(ty.clone(), data.into()));
-                let results = interpreted.run(&inputs.collect::<Result<Vec<_>, _>>()?, stop)?;
+                let results = self.run(&inputs.collect::<Result<Vec<_>, _>>()?)?;
                 for (output, result) in outputs.iter_mut().zip(results) {
                     output.copy_from_slice(result.bytes());
                 }

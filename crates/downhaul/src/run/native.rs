@@ -5,11 +5,12 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::{mem, ptr};
 
-use downhaul_runtime::{self as runtime, Caller, Guard, Loaded, Pool, RunError};
+use downhaul_runtime::{self as runtime, Caller, Guard, Loaded, Pool, RunError, Setting, Team};
 use downhaul_target::{Caches, Target};
 use downhaul_tensor::{Bytes, Tensor};
 use smallvec::SmallVec;
 
+use super::Share;
 use crate::error::Report;
 use crate::{ElementType, Error, Options, Parameter, Result, Signature};
 
@@ -96,7 +97,7 @@ impl Native {
     }
 
     pub fn run<'a>(&'a self, arguments: Arguments<'a, '_>, stop: &AtomicBool) -> Result<()> {
-        Run { native: self, arguments, handovers: &[] }.until(stop)
+        Run { native: self, arguments, handovers: &[] }.make(Setting::new(&self.pool, stop))
     }
 
     /// The same, but an input that nothing shares may trade places with an output.
@@ -106,6 +107,33 @@ impl Native {
         inputs: &mut [Tensor],
         outputs: &mut [Tensor],
         stop: &AtomicBool,
+    ) -> Result<()> {
+        self.hand_over(signature, inputs, outputs, Setting::new(&self.pool, stop))
+    }
+
+    /// The same on each of a team's devices, whose shares fit the signature of the `parts`.
+    pub fn run_shares(
+        &self,
+        parts: &Signature,
+        team: Team<'_>,
+        shares: &mut [Share],
+        stop: &AtomicBool,
+    ) -> Result<()> {
+        let jobs = shares.iter_mut().map(|Share { inputs, outputs }| {
+            move |device: &runtime::Device<'_>| {
+                let setting = Setting { pool: device.pool(), device: Some(device), stop };
+                self.hand_over(parts, inputs, outputs, setting)
+            }
+        });
+        team.run(&self.pool, jobs).map_err(|failure| self.explain(failure))?
+    }
+
+    fn hand_over(
+        &self,
+        signature: &Signature,
+        inputs: &mut [Tensor],
+        outputs: &mut [Tensor],
+        setting: Setting<'_>,
     ) -> Result<()> {
         let mut handovers = SmallVec::<[_; 64]>::from_slice(&self.handovers);
         // An argument beyond the inputs is a weight.
@@ -119,7 +147,7 @@ impl Native {
             mem::swap(&mut inputs[input], &mut outputs[output]);
         }
         let arguments = Arguments::Tensors { signature, inputs, outputs };
-        Run { native: self, arguments, handovers: &handovers }.until(stop)
+        Run { native: self, arguments, handovers: &handovers }.make(setting)
     }
 
     fn explain(&self, failure: RunError) -> Error {
@@ -128,6 +156,7 @@ impl Native {
                 Report { notes: cause.notes.clone(), ..Report::error(&cause.code, &cause.message) }
             }
             RunError::Size(_) => Report::error("size", failure.to_string()),
+            RunError::Devices(_) => Report::error("collective", failure.to_string()),
             RunError::Interrupted => Report::error("interrupted", failure.to_string()),
             RunError::Allocation { .. } | RunError::Output { .. } => {
                 Report::error("memory", failure.to_string())
@@ -156,14 +185,14 @@ impl Native {
 
 impl Run<'_, '_> {
     #[allow(unsafe_code)]
-    fn until(mut self, stop: &AtomicBool) -> Result<()> {
-        let native @ Native { code, pool, .. } = self.native;
+    fn make(mut self, setting: Setting<'_>) -> Result<()> {
+        let native @ Native { code, .. } = self.native;
         // SAFETY: the code was compiled for buffers of these types in this order, and writes only
         // to the outputs, which are borrowed exclusively.
         let outcome = unsafe {
             match Guard::chosen() {
-                Some(guard) => guard.run(code, pool, &mut self, stop),
-                None => code.run_for(pool, &mut self, stop),
+                Some(guard) => guard.run(code, setting, &mut self),
+                None => code.run_for(setting, &mut self),
             }
         };
         outcome.map_err(|failure| native.explain(failure))

@@ -5,7 +5,7 @@ use std::fmt;
 
 #[cfg(feature = "compiler")]
 use downhaul_compiler::specialize;
-use downhaul_tensor::{Tensor, TensorType};
+use downhaul_tensor::{Tensor, TensorType, Tiling};
 
 use crate::{Error, Result};
 
@@ -16,6 +16,7 @@ pub struct Signature {
     outputs: Vec<Parameter>,
     /// Each open dimension of an input whose name an earlier one has, after that earlier one.
     ties: Vec<[Dimension; 2]>,
+    devices: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,10 +33,12 @@ pub struct Parameter {
     /// The name of each dimension that is open. Empty if none is.
     pub(crate) open: Vec<Option<String>>,
     pub(crate) is_donated: bool,
+    /// What each device has of it, unless that is all.
+    pub(crate) tiling: Option<Tiling>,
 }
 
 impl Signature {
-    pub(crate) fn new(inputs: Vec<Parameter>, outputs: Vec<Parameter>) -> Self {
+    pub(crate) fn new(inputs: Vec<Parameter>, outputs: Vec<Parameter>, devices: usize) -> Self {
         let (mut firsts, mut ties) = (HashMap::new(), Vec::new());
         for (input, parameter) in inputs.iter().enumerate() {
             for (axis, name) in parameter.open.iter().enumerate() {
@@ -44,7 +47,7 @@ impl Signature {
                 ties.extend((first != this).then_some([first, this]));
             }
         }
-        Self { inputs, outputs, ties }
+        Self { inputs, outputs, ties, devices }
     }
 
     /// The inputs, in the order in which a run takes them.
@@ -55,6 +58,12 @@ impl Signature {
     /// The outputs, in the order in which a run returns them.
     pub fn outputs(&self) -> &[Parameter] {
         &self.outputs
+    }
+
+    /// How many devices the program's shardings name. A run deals its inputs out among them, and
+    /// puts the outputs together.
+    pub fn devices(&self) -> usize {
+        self.devices
     }
 
     /// Fails unless a run can take these.
@@ -102,6 +111,10 @@ impl Parameter {
         self.is_donated
     }
 
+    pub(crate) fn part_type(&self) -> TensorType {
+        self.tiling.as_ref().map_or_else(|| self.ty.clone(), |tiling| tiling.part_of(&self.ty))
+    }
+
     fn admits(&self, given: &TensorType) -> bool {
         let fits =
             |axis| given.shape[axis] == self.ty.shape[axis] || self.open_dimension(axis).is_some();
@@ -126,18 +139,19 @@ impl fmt::Display for Parameter {
 #[cfg(feature = "compiler")]
 #[doc(hidden)]
 impl From<specialize::Signature> for Signature {
-    fn from(specialize::Signature { inputs, outputs, .. }: specialize::Signature) -> Self {
+    fn from(specialize::Signature { inputs, outputs, devices, .. }: specialize::Signature) -> Self {
         let [inputs, outputs] =
             [inputs, outputs].map(|list| list.into_iter().map(Parameter::from).collect());
-        Self::new(inputs, outputs)
+        Self::new(inputs, outputs, devices)
     }
 }
 
 #[cfg(feature = "compiler")]
 #[doc(hidden)]
 impl From<specialize::Parameter> for Parameter {
-    fn from(specialize::Parameter { name, ty, open, is_donated }: specialize::Parameter) -> Self {
-        Self { name, ty, open, is_donated }
+    fn from(parameter: specialize::Parameter) -> Self {
+        let specialize::Parameter { name, ty, open, is_donated, tiling } = parameter;
+        Self { name, ty, open, is_donated, tiling }
     }
 }
 

@@ -5,8 +5,8 @@
 //! absence meant, and is left out when it has that value. A field or a variant that a reader does
 //! not know makes it refuse the file as too new.
 
-use downhaul_runtime::{self as runtime, Routine, Sizes, Subnormals};
-use downhaul_tensor::{Bytes, BytesMut, ElementType, TensorType};
+use downhaul_runtime::{self as runtime, MAX_DEVICES, Routine, Sizes, Subnormals};
+use downhaul_tensor::{Bytes, BytesMut, ElementType, TensorType, Tiling};
 use serde::{Deserialize, Serialize};
 
 use super::container::{ALIGNMENT, Refusal, Sections};
@@ -35,6 +35,9 @@ pub struct Description {
     routines: Vec<Routine>,
     #[serde(default, skip_serializing_if = "Sizes::is_static")]
     sizes: Sizes,
+    /// If there are several.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    devices: Option<usize>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -46,6 +49,8 @@ struct Named {
     open: Vec<Option<String>>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     donated: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    tiling: Option<Tiling>,
 }
 
 /// All that every version's description is sure to have.
@@ -85,6 +90,7 @@ impl Description {
             constants: program.code.constants.iter().map(|constant| constant.len()).collect(),
             routines,
             sizes: sizes.clone(),
+            devices: Some(program.signature.devices()).filter(|&devices| devices > 1),
         }
     }
 
@@ -114,6 +120,17 @@ impl Description {
         if self.handovers.iter().any(|&[_, output]| output >= self.outputs.len()) {
             return Err(Refusal::Damaged("it hands an input to an output that it lacks".into()));
         }
+        let devices = self.devices.unwrap_or(1);
+        let is_dealt = |Named { element, shape, open, tiling, .. }: &Named| {
+            let whole = TensorType::new(*element, &shape[..]);
+            tiling.as_ref().is_none_or(|tiling| tiling.suits(&whole, devices))
+                && (devices == 1 || open.is_empty())
+        };
+        if !(1..=MAX_DEVICES).contains(&devices)
+            || !self.inputs.iter().chain(&self.outputs).all(is_dealt)
+        {
+            return Err(Refusal::Damaged("its tensors do not divide among its devices".into()));
+        }
         let parameters = |named: Vec<Named>| named.into_iter().map(Parameter::try_from).collect();
         let [inputs, outputs, late]: [Result<Vec<_>, _>; 3] =
             [self.inputs, self.outputs, self.weights].map(parameters);
@@ -122,7 +139,7 @@ impl Description {
         let constants = cut(&sections.data.bytes, &self.constants, ALIGNMENT)?;
         Ok(CompiledProgram {
             cpu: known.ok_or_else(unknown)?,
-            signature: Signature::new(inputs?, outputs?),
+            signature: Signature::new(inputs?, outputs?, devices),
             weights: match (self.weights_inside, late?) {
                 (Some(checksum), late) if late.is_empty() => WeightsAt::Inside(checksum),
                 (_, late) => WeightsAt::Late(late),
@@ -165,22 +182,25 @@ fn aligned(constant: Bytes) -> Result<Bytes, Refusal> {
 }
 
 impl From<&Parameter> for Named {
-    fn from(Parameter { name, ty, open, is_donated }: &Parameter) -> Self {
+    fn from(Parameter { name, ty, open, is_donated, tiling }: &Parameter) -> Self {
         let TensorType { element, shape } = ty.clone();
-        Self { name: name.clone(), element, shape, open: open.clone(), donated: *is_donated }
+        let (name, open, tiling) = (name.clone(), open.clone(), tiling.clone());
+        Self { name, element, shape, open, donated: *is_donated, tiling }
     }
 }
 
 impl TryFrom<Named> for Parameter {
     type Error = Refusal;
 
-    fn try_from(Named { name, element, shape, open, donated }: Named) -> Result<Self, Refusal> {
+    fn try_from(
+        Named { name, element, shape, open, donated, tiling }: Named,
+    ) -> Result<Self, Refusal> {
         if !open.is_empty() && open.len() != shape.len() {
             return Err(Refusal::Damaged(format!("`{name}` names dimensions that it lacks")));
         }
         let ty = TensorType { element, shape };
         match ty.byte_len() {
-            Some(_) => Ok(Self { name, ty, open, is_donated: donated }),
+            Some(_) => Ok(Self { name, ty, open, is_donated: donated, tiling }),
             None => Err(Refusal::Damaged(format!("`{name}` is too large to address"))),
         }
     }

@@ -1,18 +1,23 @@
 //! What the JAX backend needs of the library beyond its stable API, to stand in for XLA.
 
 mod calls;
+mod devices;
 mod measure;
 
 use downhaul_compiler::specialize::find_entry;
 use downhaul_dialects::stablehlo::While;
 use downhaul_ir::Attr;
 use downhaul_ir::attr::{self, AttrKind, Dict, Str};
+pub use downhaul_runtime::{MAX_DEVICES, Network, Team};
+pub use downhaul_tensor::Tiling;
 
 pub use self::calls::{Attribute, Call, number_calls, number_of};
+pub use self::devices::{in_parts, partitioned, parts, run_shares, tiling};
 pub use self::measure::{Cost, Span, Traced, cost};
-pub use crate::cli::explain::{Pages, Runs, pages};
+pub use crate::cli::explain::{Inputs, Pages, Runs, pages};
 use crate::compile::codegen;
 use crate::run::Native;
+pub use crate::run::Share;
 use crate::saved::WeightsAt;
 use crate::{CompiledProgram, Cpu, Executable, Module, Options, Result, Signature, cpu};
 

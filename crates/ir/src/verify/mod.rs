@@ -13,7 +13,8 @@ use std::ops::Deref;
 use crate::attr::{AttrKind, Str};
 use crate::decl::{Constraint, Enforcement};
 use crate::{
-    Diagnostic, Diagnostics, IdMap, Module, Op, OpId, Region, Severity, Traits, Type, Types,
+    Attr, Diagnostic, Diagnostics, IdMap, Module, NamedAttr, Op, OpId, Region, Severity, Traits,
+    Type, Types,
 };
 
 /// A module in which [`verify`] found no error.
@@ -158,7 +159,13 @@ pub(crate) fn infer_checked(op: Op<'_>) -> Verdict<Types> {
 #[inline(always)]
 fn check_all(op: Op<'_>, warnings: &mut Vec<Diagnostic>) -> Verdict {
     check_each(op, op.def().requires, warnings)?;
-    check_each(op, op.def().ensures, warnings)
+    check_each(op, op.def().ensures, warnings)?;
+    op.attrs().iter().try_for_each(|NamedAttr { name, value }| match value {
+        Attr::Dialect(annotation) if name.contains('.') => {
+            annotation.check_on(op).map_err(|problem| op.error(*name, problem).into())
+        }
+        _ => Ok(()),
+    })
 }
 
 #[inline(always)]

@@ -52,8 +52,8 @@ static SHARDINGS: Extension<[Call; 2]> = Extension::new(
     19,
     (&raw const PROFILER).cast(),
     calls! { "PJRT_Shardings_":
-        Executable_ParameterShardings = executable::no_shardings,
-        Executable_OutputShardings = executable::no_shardings,
+        Executable_ParameterShardings = executable::input_shardings,
+        Executable_OutputShardings = executable::output_shardings,
     },
 );
 

@@ -3,8 +3,7 @@
 //! Each member posts its operands to every member, and then computes its own result from all.
 
 use downhaul_dialects::stablehlo::*;
-use downhaul_ir::attr::AttrKind;
-use downhaul_ir::{Op, Region};
+use downhaul_ir::Region;
 use downhaul_tensor::Tensor;
 
 use super::slicing::{concatenate, slice_along};
@@ -12,7 +11,7 @@ use super::{Rules, Step};
 use crate::accumulate::fold;
 use crate::elements::{Elements, from_positions, from_scalars};
 use crate::fault::Outcome;
-use crate::grid::{Process, Queue};
+use crate::grid::Queue;
 use crate::index::position;
 use crate::quantization::{expressed_type, promote, quantize};
 use crate::scalar::Scalar;
@@ -36,17 +35,17 @@ fn number(step: &Step, id: usize) -> Outcome<Tensor> {
 }
 
 fn all_gather(op: AllGather, step: &Step) -> Outcome<Vec<Tensor>> {
-    let group = Group::join(step, Ids::whole_replicas(*op))?;
+    let group = Group::join(step)?;
     fitted(step, group.operands.iter().map(|all| concatenate(all, op.all_gather_dim() as usize)))
 }
 
 fn all_reduce(op: AllReduce, step: &mut Step) -> Outcome<Vec<Tensor>> {
-    let group = Group::join(step, Ids::whole_replicas(*op))?;
+    let group = Group::join(step)?;
     (0..step.results.len()).map(|number| group.reduce(number, op.computation(), step)).collect()
 }
 
 fn all_to_all(op: AllToAll, step: &Step) -> Outcome<Vec<Tensor>> {
-    let group = Group::join(step, Ids::along_one_axis(*op))?;
+    let group = Group::join(step)?;
     let results = group.operands.iter().map(|all| {
         let parts = all.iter().map(|operand| group.share(operand, op.split_dimension()));
         concatenate(&parts.collect::<Outcome<Vec<_>>>()?, op.concat_dimension() as usize)
@@ -55,21 +54,21 @@ fn all_to_all(op: AllToAll, step: &Step) -> Outcome<Vec<Tensor>> {
 }
 
 fn reduce_scatter(op: ReduceScatter, step: &mut Step) -> Outcome<Vec<Tensor>> {
-    let group = Group::join(step, Ids::whole_replicas(*op))?;
+    let group = Group::join(step)?;
     let reduced = group.reduce(0, op.computation(), step)?;
     fitted(step, [group.share(&reduced, op.scatter_dimension())])
 }
 
-fn collective_broadcast(op: CollectiveBroadcast, step: &Step) -> Outcome<Vec<Tensor>> {
+fn collective_broadcast(_: CollectiveBroadcast, step: &Step) -> Outcome<Vec<Tensor>> {
     let numbers = 0..step.results.len();
-    let Some(group) = Group::join_if_named(step, Ids::along_one_axis(*op))? else {
+    let Some(group) = Group::join_if_named(step)? else {
         return numbers.map(|number| zeros(step, number)).collect();
     };
     numbers.map(|number| Ok(group.operands[number][group.root(number, step)?].clone())).collect()
 }
 
 fn collective_reduce(op: CollectiveReduce, step: &mut Step) -> Outcome<Vec<Tensor>> {
-    let group = Group::join_if_named(step, Ids::along_one_axis(*op))?;
+    let group = Group::join_if_named(step)?;
     let result = |number| match &group {
         Some(group) if group.root(number, step)? == group.rank => {
             group.reduce(number, op.computation(), step)
@@ -81,7 +80,7 @@ fn collective_reduce(op: CollectiveReduce, step: &mut Step) -> Outcome<Vec<Tenso
 
 fn collective_permute(op: CollectivePermute, step: &Step) -> Outcome<Vec<Tensor>> {
     let (process, channel) = (&step.interpreter.process, channel(*op));
-    let pairs = Ids::along_one_axis(*op).groups(process, op.source_target_pairs())?;
+    let pairs = process_groups(*op, process.grid.shape())?;
     for pair in pairs.iter().filter(|pair| pair[0] == process.id) {
         process.post(
             Queue::Collective { channel, from: pair[0], to: pair[1] },
@@ -95,75 +94,13 @@ fn collective_permute(op: CollectivePermute, step: &Step) -> Outcome<Vec<Tensor>
 }
 
 fn cross_replica_sum(_: CrossReplicaSum, step: &Step) -> Outcome<Tensor> {
-    let group = Group::join(step, Ids::Replicas)?;
+    let group = Group::join(step)?;
     from_positions(step.result(), |position| {
         group.operands[0]
             .iter()
             .map(|operand| operand.get(position))
             .fold(Scalar::Int(0), Scalar::plus)
     })
-}
-
-/// What the numbers in an op's groups stand for.
-#[derive(Clone, Copy)]
-pub enum Ids {
-    /// Replicas, within each partition: the specification's `cross_replica`.
-    Replicas,
-    /// Partitions, within each replica: `cross_partition`.
-    Partitions,
-    /// Replicas, with all their partitions: `cross_replica_and_partition`.
-    WholeReplicas,
-    /// Processes: `flattened_ids`.
-    Processes,
-}
-
-impl Ids {
-    fn whole_replicas(op: Op) -> Self {
-        match Self::along_one_axis(op) {
-            Self::Partitions => Self::WholeReplicas,
-            ids => ids,
-        }
-    }
-
-    fn along_one_axis(op: Op) -> Self {
-        match (channel(op) > 0, op.attr("use_global_device_ids")) {
-            (false, _) => Self::Replicas,
-            (true, None) => Self::Partitions,
-            (true, Some(_)) => Self::Processes,
-        }
-    }
-
-    fn count(self, process: &Process) -> usize {
-        match self {
-            Self::Replicas | Self::WholeReplicas => process.grid.replicas,
-            Self::Partitions => process.grid.partitions,
-            Self::Processes => process.grid.replicas * process.grid.partitions,
-        }
-    }
-
-    /// Each row as process ids, in the partition or the replica of `process` where that matters.
-    pub fn groups(self, process: &Process, rows: Vec<Vec<i64>>) -> Outcome<Vec<Vec<usize>>> {
-        let (count, partitions) = (self.count(process), process.grid.partitions);
-        if let Some(id) = rows.iter().flatten().find(|&&id| id >= count as i64) {
-            let replicas = process.grid.replicas;
-            return Err(format!(
-                "there is no id {id} in a grid of {replicas} by {partitions} processes"
-            )
-            .into());
-        }
-        let group = |row: Vec<i64>| {
-            let ids = row.iter().filter_map(|&id| usize::try_from(id).ok());
-            match self {
-                Self::Replicas => ids.map(|id| id * partitions + process.partition()).collect(),
-                Self::Partitions => ids.map(|id| process.replica() * partitions + id).collect(),
-                Self::WholeReplicas => (0..partitions)
-                    .flat_map(|partition| ids.clone().map(move |id| id * partitions + partition))
-                    .collect(),
-                Self::Processes => ids.collect(),
-            }
-        };
-        Ok(rows.into_iter().map(group).collect())
-    }
 }
 
 /// What the members of this process's group have brought.
@@ -175,21 +112,18 @@ struct Group {
 }
 
 impl Group {
-    fn join(step: &Step, ids: Ids) -> Outcome<Self> {
+    fn join(step: &Step) -> Outcome<Self> {
         let id = step.interpreter.process.id;
-        Ok(Self::join_if_named(step, ids)?.ok_or_else(|| format!("process {id} is in no group"))?)
+        Ok(Self::join_if_named(step)?.ok_or_else(|| format!("process {id} is in no group"))?)
     }
 
-    fn join_if_named(step: &Step, ids: Ids) -> Outcome<Option<Self>> {
+    fn join_if_named(step: &Step) -> Outcome<Option<Self>> {
         let (process, channel) = (&step.interpreter.process, channel(step.op));
-        let listed = step.op.attr("replica_groups").and_then(Matrix::read);
-        let mut rows = listed.ok_or("groups that are given as axes of a mesh are not supported")?;
-        if rows.iter().all(Vec::is_empty) {
-            rows = vec![(0..ids.count(process) as i64).collect()];
-        }
         let is_mine =
             |members: Vec<usize>| Some((members.iter().position(|&id| id == process.id)?, members));
-        let Some((rank, members)) = ids.groups(process, rows)?.into_iter().find_map(is_mine) else {
+        let Some((rank, members)) =
+            process_groups(step.op, process.grid.shape())?.into_iter().find_map(is_mine)
+        else {
             return Ok(None);
         };
         for &to in &members {
@@ -239,10 +173,6 @@ impl Group {
         let position = usize::try_from(root).ok().filter(|&root| root < members);
         Ok(position.ok_or_else(|| format!("the root {root} is outside a group of {members}"))?)
     }
-}
-
-pub fn channel(op: Op) -> i64 {
-    op.attr("channel_handle").and_then(ChannelHandle::read).map_or(0, |channel| channel.handle)
 }
 
 /// Takes another process's operands, which must be like this one's.

@@ -57,6 +57,7 @@ use foldhash::{HashMap, HashSet};
 pub use self::creation::constant;
 pub use self::custom::{OUTFEED, host_targets};
 use self::elementwise::Kernel;
+pub use self::transfer::run_grid;
 use crate::fault::{Fault, Outcome};
 use crate::index::Index;
 use crate::interpreter::Interpreter;

@@ -2,18 +2,21 @@
 
 use std::thread;
 
+use downhaul_calls::Keys;
 use downhaul_dialects::func::Func;
 use downhaul_dialects::interpreter::RunParallel;
-use downhaul_dialects::stablehlo::{AfterAll, CreateToken, Infeed, Matrix, Outfeed, Recv, Send};
+use downhaul_dialects::stablehlo::{
+    AfterAll, CreateToken, Ids, Infeed, Matrix, Outfeed, Recv, Send, channel,
+};
 use downhaul_ir::Op;
 use downhaul_ir::attr::AttrKind;
 use downhaul_ir::text::separated;
 use downhaul_tensor::Tensor;
 
 use super::Rules;
-use super::collective::{Ids, channel};
 use super::control::{call, function};
 use super::custom::show;
+use crate::Settings;
 use crate::fault::Outcome;
 use crate::grid::{Grid, Process, Queue};
 use crate::interpreter::{Interpreter, join, spawn};
@@ -56,7 +59,7 @@ fn queues(op: Op, process: &Process, end: usize) -> Outcome<Vec<Queue>> {
     if pairs.is_empty() {
         return Ok(vec![Queue::Channel(channel)]);
     }
-    let pairs = Ids::Processes.groups(process, pairs)?.into_iter();
+    let pairs = Ids::Processes.groups(&pairs, process.grid.shape())?.into_iter();
     let mine = pairs.filter(|pair| pair[end] == process.id);
     Ok(mine.map(|pair| Queue::Transfer { channel, from: pair[0], to: pair[1] }).collect())
 }
@@ -99,26 +102,39 @@ fn run_parallel(
     let grid = Grid::new(rows.len(), rows[0].len(), infeed.collect::<Outcome<_>>()?);
 
     let mut operands = operands.into_iter();
+    let share = |&program| (program, operands.by_ref().take(Func::inputs(program).len()).collect());
+    let results =
+        run_grid(*op, &grid, programs.iter().map(share), interpreter.settings, interpreter.key)?;
+    Ok(results.into_iter().flatten().collect())
+}
+
+/// Runs a function on its arguments as each process. `op` is what has started them.
+pub fn run_grid<'m>(
+    op: Op<'m>,
+    grid: &Grid,
+    calls: impl Iterator<Item = (Func<'m>, Vec<Value>)>,
+    settings: &Settings,
+    key: u64,
+) -> Outcome<Vec<Vec<Value>>> {
     let outcomes = thread::scope(|scope| {
-        let start = |(id, &program)| {
-            let arguments = operands.by_ref().take(Func::inputs(program).len()).collect();
+        let start = |(id, (program, arguments))| {
             let mut member =
-                Interpreter::new(grid.process(id), interpreter.settings, interpreter.key);
+                Interpreter::new(grid.process(id), settings, Keys::of_device(key, id as u64));
             member.is_on_grid = true;
             spawn(scope, move || {
                 let results = member.call(program, arguments);
                 results.map_err(|fault| (member.process.is_stuck(), id, fault))
             })
         };
-        let threads: Vec<_> = programs.iter().enumerate().map(start).collect();
+        let threads: Vec<_> = calls.enumerate().map(start).collect();
         threads.into_iter().map(|thread| thread.map(join)).collect::<Outcome<Vec<_>>>()
     })?;
     // A process that fails leaves the others stuck, and it is the cause that should be reported.
     let failures = outcomes.iter().filter_map(|outcome| outcome.as_ref().err());
     match failures.min_by_key(|(is_stuck, id, _)| (is_stuck, id)) {
         Some((_, id, fault)) => {
-            Err(fault.clone().within(*op, || format!("in process {id} of the grid")))
+            Err(fault.clone().within(op, || format!("in process {id} of the grid")))
         }
-        None => Ok(outcomes.into_iter().flatten().flatten().collect()),
+        None => Ok(outcomes.into_iter().flatten().collect()),
     }
 }

@@ -20,7 +20,8 @@ fn call_open(calls: &[(Routine, &[*mut u8])], callback: Call) -> Result<(), RunE
     }));
     assert!(open.iter().zip(calls).all(|(open, (given, _))| open.resolved(&slots) == *given));
     let (library, pool) = (Library::new(&open, Target::host()).unwrap(), Pool::new(2));
-    let mut routines = library.start(&pool)?;
+    let stop = false.into();
+    let mut routines = library.start(&pool, None, &stop)?;
     calls.iter().enumerate().try_for_each(|(index, (_, operands))| {
         // SAFETY: each test passes operands of the sizes that it describes.
         unsafe { routines.call(index, &Call { operands: operands.as_ptr(), ..callback }, &slots) }
@@ -133,7 +134,8 @@ fn a_plan_follows_the_sizes_and_bad_ones_are_an_error() {
     let sort = Routine::Argsort(Argsort { rows: 0, length: 1, keep: 2, key: Key::U32 });
     let library = Library::new(&[Routine::Open(Box::new(sort))], Target::host()).unwrap();
     let pool = Pool::new(1);
-    let mut routines = library.start(&pool).unwrap();
+    let stop = false.into();
+    let mut routines = library.start(&pool, None, &stop).unwrap();
     let mut sorted = |length: usize, keep: usize| {
         let keys = Fenced::new(&Vec::from_iter((0..length as u32).rev()), true);
         let out = Fenced::new(&vec![-1i32; keep], true);

@@ -18,7 +18,7 @@ mod tasks;
 mod tests;
 
 use std::ops::Range;
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
 use std::thread::{self, JoinHandle};
 use std::{mem, process};
 
@@ -27,12 +27,13 @@ use downhaul_calls::Threads;
 use self::crew::Crew;
 pub(crate) use self::tasks::Tasks;
 use crate::RunError;
+use crate::devices::Stacks;
 use crate::parts::Parts;
 use crate::sizes::SectionMemory;
 use crate::spares::{Block, Spares};
 
 /// Generated code keeps tiles on the stack, so workers get as much as a main thread.
-const STACK_BYTES: usize = 8 << 20;
+pub(crate) const STACK_BYTES: usize = 8 << 20;
 
 /// A fixed set of threads that programs run on. Callers that use it at once share its workers.
 pub struct Pool {
@@ -46,6 +47,8 @@ pub struct Pool {
     pub(crate) scratch: Spares<Block>,
     pub(crate) tables: Spares<Block>,
     pub(crate) sections: Spares<SectionMemory>,
+    pub(crate) stacks: Spares<Stacks>,
+    alone: OnceLock<Box<Pool>>,
 }
 
 impl Pool {
@@ -56,9 +59,21 @@ impl Pool {
         const MAX_THREADS: usize = 4096;
         let wanted = threads.clamp(1, MAX_THREADS) - 1;
         let crew = Arc::new(Crew::new(wanted));
-        let (workers, failure, arenas, scratch, tables, sections) = Default::default();
+        let (workers, failure, arenas, scratch, tables, sections, stacks, alone) =
+            Default::default();
         let process = process::id();
-        let mut pool = Pool { crew, workers, failure, process, arenas, scratch, tables, sections };
+        let mut pool = Pool {
+            crew,
+            workers,
+            failure,
+            process,
+            arenas,
+            scratch,
+            tables,
+            sections,
+            stacks,
+            alone,
+        };
         for worker in 0..wanted {
             let crew = Arc::clone(&pool.crew);
             let builder = thread::Builder::new().name(format!("downhaul-{}", worker + 1));
@@ -96,6 +111,11 @@ impl Pool {
     /// The number of threads, counting the caller's.
     pub fn threads(&self) -> usize {
         self.workers.len() + 1
+    }
+
+    /// A pool without workers, for runs that are themselves tasks of this one.
+    pub(crate) fn alone(&self) -> &Pool {
+        if self.workers.is_empty() { self } else { self.alone.get_or_init(|| Pool::new(1).into()) }
     }
 
     fn is_inherited(&self) -> bool {

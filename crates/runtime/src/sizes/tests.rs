@@ -79,7 +79,8 @@ fn run_on(
     sizes.validate()?;
     let library = Library::new(&[], Target::host()).unwrap();
     let mut caller = Shapes { input: vec![length], ..Shapes::default() };
-    let outcome = run((&library, sizes, 0), &Pool::new(1), &mut caller, stop, entry);
+    let outcome =
+        run((&library, sizes, 0), crate::Setting::new(&Pool::new(1), stop), &mut caller, entry);
     outcome.map(|()| caller).map_err(|error| error.to_string())
 }
 

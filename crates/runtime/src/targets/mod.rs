@@ -54,7 +54,11 @@ impl RoutinePlan for Custom {
             let outputs = views(self.results.at(job.scratch.shared).cast(), results, |at, ty| {
                 slice::from_raw_parts_mut(job.call.operand::<u8>(operands.len() + at), length(ty))
             });
-            self.call.invoke(inputs, outputs, job.pool)
+            let mut invoke = || self.call.invoke(inputs, outputs, job.pool);
+            match job.device {
+                Some(device) => device.off_its_stack(invoke),
+                None => invoke(),
+            }
         };
         self.failure.set(outcome.err());
     }

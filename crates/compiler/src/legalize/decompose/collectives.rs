@@ -1,17 +1,18 @@
-//! Collectives on a grid of one process, and other ops that matter only with several devices.
+//! The ids of a process, collectives on a grid of one, and hints of where data should live.
 
-use downhaul_builder::expr::{Operand, formula, formulas};
-use downhaul_dialects::stablehlo::{self as hlo, Matrix};
-use downhaul_ir::attr::AttrKind;
+use downhaul_builder::expr::{Operand, formula, formulas, with_exprs};
+use downhaul_dialects::stablehlo::{self as hlo, process_groups};
 use downhaul_ir::rewrite::Rewrite;
-use downhaul_ir::{Op, OpDef};
+use downhaul_ir::{Op, OpDef, Type};
 
 use super::Rules;
+use crate::analysis::processes::Grid;
 use crate::build;
+use crate::legalize::foreign;
 
 pub const RULES: Rules = &[
-    (hlo::ReplicaId::DEF, first_process),
-    (hlo::PartitionId::DEF, first_process),
+    (hlo::ReplicaId::DEF, id),
+    (hlo::PartitionId::DEF, id),
     (hlo::AllGather::DEF, alone),
     (hlo::AllReduce::DEF, alone),
     (hlo::AllToAll::DEF, alone),
@@ -36,17 +37,26 @@ pub fn needs_other_processes(op: Op<'_>) -> bool {
     TRANSFERS.contains(&op.def()) || op.attr("replica_groups").is_some()
 }
 
-fn first_process(op: Op<'_>) -> Option<Rewrite> {
-    let element = op.result(0).ty().element();
-    Rewrite::with(move |b| build::scalar(b, 0.0, element))
+fn id(op: Op<'_>) -> Option<Rewrite> {
+    let (Grid { replicas, partitions }, is_replica) =
+        (Grid::of(op.module), op.is::<hlo::ReplicaId>());
+    if 1 == if is_replica { replicas } else { partitions } {
+        return Rewrite::with(|b| build::scalar(b, 0.0, Type::unsigned(32)));
+    }
+    Rewrite::with_all(move |b| {
+        let (number, partitions) = (foreign::device_number(b), partitions as i64);
+        with_exprs(b, &[number], |x| {
+            vec![if is_replica { x[0] / partitions } else { x[0] % partitions }]
+        })
+    })
 }
 
 /// A process that is alone in its group gets back what it brought.
 fn alone(op: Op<'_>) -> Option<Rewrite> {
-    let members = Matrix::read(op.attr("replica_groups")?)?.concat();
+    let members = process_groups(op, [1, 1]).ok().filter(|_| Grid::of(op.module) == Grid::ONE)?;
     let keeps_shapes =
         op.operands().iter().zip(op.results()).all(|(a, b)| a.extents() == b.extents());
-    let is_alone = matches!(members[..], [] | [0]) && keeps_shapes;
+    let is_alone = members.concat() == [0] && keeps_shapes;
     is_alone.then(|| formulas(op, |operands| operands.to_vec()))?
 }
 

@@ -6,6 +6,7 @@ use crate::{CompiledProgram, Parameter};
 pub fn render(program: &CompiledProgram) -> String {
     let (cpu, signature) = (program.cpu(), program.signature());
     let mut lines = vec![("cpu", format!("{cpu} ({})", cpu.features()))];
+    lines.extend((signature.devices() > 1).then(|| ("devices", signature.devices().to_string())));
     for (role, parameters) in [
         ("input", signature.inputs()),
         ("weight", program.weights()),

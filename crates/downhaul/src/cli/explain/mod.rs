@@ -3,6 +3,7 @@
 mod assembly;
 mod bound;
 mod compiled;
+mod devices;
 mod page;
 mod profile;
 mod table;
@@ -16,20 +17,21 @@ use downhaul_runtime::Pool;
 
 use self::assembly::Assembly;
 use self::bound::Bound;
-pub use self::profile::Runs;
+pub use self::profile::{Inputs, Runs};
 use self::profile::{Profile, Timer};
 use super::job::{self, Job};
 use super::source::Opened;
 use super::switches::Switches;
 use super::{progress, terminal};
-use crate::{Error, Module, Options, Result, Tensor, cpu};
+use crate::{Error, Module, Options, Result, cpu};
 
 /// Show the kernels that a program compiles to, and where its time goes
 ///
 /// Each row is a call of a kernel or a library routine, with its core, the bytes that it moves and
 /// the ops that it computes. Repeated layers are folded. With `--inputs`, the program is also run
 /// and each call is timed. With `--threads`, it bounds the speed-up that the division of the work
-/// allows, for any number of threads. Of a compiled program, it shows the signature and what it needs.
+/// allows, for any number of threads. Of a sharded program, it also shows what each device holds and
+/// sends. Of a compiled program, it shows the signature and what it needs.
 #[derive(clap::Args)]
 pub struct Explain {
     #[command(flatten)]
@@ -76,8 +78,10 @@ impl Explain {
         let Job { module, options, inputs } =
             self.program.job_for_compiling(module, &data, options)?;
         progress::show("compiling");
-        let (inputs, threads) =
-            (self.program.inputs.is_some().then_some(&inputs[..]), self.threads.map(usize::from));
+        let (inputs, threads) = (
+            self.program.inputs.is_some().then_some(Inputs::Whole(&inputs)),
+            self.threads.map(usize::from),
+        );
         let report =
             Report::new(&module, &options, inputs.map(|inputs| (inputs, Runs::Many)), threads)?;
         let assembly = || Assembly::of(&module, &options);
@@ -103,11 +107,9 @@ pub fn pages(
     title: &str,
     module: &Module,
     options: &Options,
-    inputs: &[Tensor],
-    runs: Runs,
+    timing: Option<(Inputs<'_>, Runs)>,
 ) -> Result<Pages> {
-    let report =
-        Report { title: title.into(), ..Report::new(module, options, Some((inputs, runs)), None)? };
+    let report = Report { title: title.into(), ..Report::new(module, options, timing, None)? };
     let html = page::render(&report, &Assembly::of(module, options)?);
     Ok(Pages { html, table: table::render(&report) })
 }
@@ -127,7 +129,7 @@ impl Report {
     fn new(
         module: &Module,
         options: &Options,
-        timing: Option<(&[Tensor], Runs)>,
+        timing: Option<(Inputs<'_>, Runs)>,
         threads: Option<usize>,
     ) -> Result<Self> {
         let target = cpu::default_target()?;

@@ -1,7 +1,7 @@
 // Draws the page from its data. Strings only ever become text nodes and attribute values.
 "use strict";
 const byId = (id) => document.getElementById(id);
-const { title, totals, headings: numbers, caveat, program, assembly, figures, nanoseconds } =
+const { title, totals, headings: numbers, caveat, sharing, program, assembly, figures, nanoseconds } =
   JSON.parse(byId("data").textContent);
 const { rows, repeats, buffers } = program;
 const ROW_HEIGHT = 26;
@@ -42,6 +42,15 @@ function drawHeader() {
     byId("totals").append(html("div", {}, html("dt", {}, name), html("dd", {}, value)));
   }
   if (caveat) byId("totals").after(html("p", { class: "caveat" }, caveat));
+}
+
+/** What each device holds, and what it sends. */
+function drawSharing() {
+  for (const { rows: lines, summary } of sharing ?? []) {
+    const cells = (line, at) => line.map((cell) => html(at ? "td" : "th", {}, cell));
+    const table = html("table", {}, ...lines.map((line, at) => html("tr", {}, ...cells(line, at))));
+    byId("sharing").append(html("details", {}, html("summary", {}, summary), table));
+  }
 }
 
 /** Steps are as wide as their times, or all alike if nothing was measured. */
@@ -131,6 +140,7 @@ function choose(number) {
 }
 
 drawHeader();
+drawSharing();
 drawCharts();
 drawTable();
 drawGraph();

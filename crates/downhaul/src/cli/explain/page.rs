@@ -5,7 +5,7 @@
 
 use serde_json::json;
 
-use super::{Assembly, Bound, Figures, Report};
+use super::{Assembly, Bound, Figures, Report, devices};
 
 pub fn render(report: &Report, assembly: &Assembly) -> String {
     let figures = report.program.rows.iter().map(|row| {
@@ -23,6 +23,7 @@ pub fn render(report: &Report, assembly: &Assembly) -> String {
         "totals": report.totals(),
         "headings": report.headings(),
         "caveat": report.bound.as_ref().map(Bound::caveat),
+        "sharing": report.program.sharing.as_ref().map(devices::listings),
         "program": report.program,
         "assembly": assembly.functions,
         "figures": Vec::from_iter(figures),

@@ -4,10 +4,11 @@ use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
 use downhaul_compiler::Compiled;
+use downhaul_runtime::Team;
 use downhaul_target::Target;
 
 use crate::compile::codegen::Lowered;
-use crate::run::{Arguments, Native};
+use crate::run::{Native, Share};
 use crate::{Options, Result, Signature, Tensor};
 
 const MEASURE: Duration = Duration::from_secs(1);
@@ -30,28 +31,50 @@ pub struct Profile {
     pub scratch_bytes: usize,
 }
 
-pub struct Timer<'a> {
-    native: Native,
-    signature: Signature,
-    inputs: &'a [Tensor],
-    /// The last holds the counters.
-    outputs: Vec<Tensor>,
+/// What a program is timed on.
+#[derive(Clone, Copy)]
+pub enum Inputs<'a> {
+    Whole(&'a [Tensor]),
+    /// One for each device.
+    Shares(&'a [Share]),
 }
 
-impl<'a> Timer<'a> {
+pub struct Timer {
+    native: Native,
+    /// Of one device.
+    signature: Signature,
+    /// For each device. They are shared, so no run overwrites them.
+    inputs: Vec<Vec<Tensor>>,
+    /// The last output of each holds its counters.
+    shares: Vec<Share>,
+}
+
+impl Timer {
     pub fn new(
         timed: Compiled,
         target: Target,
         options: &Options,
-        inputs: &'a [Tensor],
+        given: Inputs<'_>,
     ) -> Result<Self> {
-        let signature = Signature::from(timed.signature);
-        signature.check_inputs(inputs)?;
-        let results = signature.outputs().iter().map(|result| Tensor::zeroed(result.ty().clone()));
-        let outputs = results.collect::<Result<_, _>>()?;
+        let whole = Signature::from(timed.signature);
+        let inputs = match given {
+            Inputs::Whole(inputs) => {
+                whole.check_inputs(inputs)?;
+                Vec::from_iter(whole.deal(inputs)?.into_iter().map(|share| share.inputs))
+            }
+            Inputs::Shares(shares) => shares.iter().map(|share| share.inputs.clone()).collect(),
+        };
+        let signature = whole.of_parts();
+        let share = |inputs: &Vec<Tensor>| {
+            signature.check_inputs(inputs)?;
+            let results =
+                signature.outputs().iter().map(|result| Tensor::zeroed(result.ty().clone()));
+            Ok(Share { inputs: inputs.clone(), outputs: results.collect::<Result<_, _>>()? })
+        };
+        let shares = inputs.iter().map(share).collect::<Result<_>>()?;
         let native = Lowered::new(timed.module, target)?.load(options)?;
         native.check_against(&signature)?;
-        Ok(Self { native, signature, inputs, outputs })
+        Ok(Self { native, signature, inputs, shares })
     }
 
     pub fn measure(&mut self, threads: usize, allowed: Runs) -> Result<Profile> {
@@ -74,13 +97,22 @@ impl<'a> Timer<'a> {
         Ok(Profile { nanoseconds, calls, scratch_bytes: self.native.scratch_bytes() })
     }
 
-    /// The nanoseconds and the calls of each step.
+    /// The nanoseconds and the calls of each step, on the first device.
     fn run(&mut self) -> Result<Vec<[u64; 2]>> {
-        let counters = self.outputs.len() - 1;
-        self.outputs[counters].bytes_mut().fill(0);
-        let Self { native, signature, inputs, outputs } = self;
-        native.run(Arguments::Tensors { signature, inputs, outputs }, &AtomicBool::new(false))?;
-        Ok(self.outputs[counters].as_slice().expect("it holds u64").as_chunks().0[1..].to_vec())
+        let (Self { native, signature, inputs, shares }, stop) = (self, &AtomicBool::new(false));
+        let counters = signature.outputs().len() - 1;
+        shares.iter_mut().for_each(|share| share.outputs[counters].bytes_mut().fill(0));
+        match &mut shares[..] {
+            [Share { inputs, outputs }] => native.run_reusing(signature, inputs, outputs, stop),
+            all => native.run_shares(
+                signature,
+                Team::local(&Vec::from_iter(0..inputs.len())),
+                all,
+                stop,
+            ),
+        }?;
+        Ok(shares[0].outputs[counters].as_slice().expect("it holds u64").as_chunks().0[1..]
+            .to_vec())
     }
 }
 

@@ -3,6 +3,7 @@
 use downhaul_compiler::explain::{Row, Source};
 
 use super::Report;
+use super::devices::{self, Listing};
 
 const MOST_NAMED_OPS: usize = 5;
 
@@ -14,17 +15,7 @@ pub fn render(report: &Report) -> String {
     lines.extend(rows.map(|(number, row)| cells(report, number, row)));
 
     let columns = lines[0].len();
-    let width = |column: usize| lines.iter().map(|line| line[column].chars().count()).max();
-    let widths: Vec<usize> = (0..columns).filter_map(width).collect();
-    let mut text = String::new();
-    for line in &lines {
-        let padded = line.iter().zip(&widths).enumerate().map(|(column, (cell, &width))| {
-            let is_number = column == 0 || (3..columns - 2).contains(&column);
-            if is_number { format!("{cell:>width$}") } else { format!("{cell:width$}") }
-        });
-        text += Vec::from_iter(padded).join("  ").trim_end();
-        text.push('\n');
-    }
+    let mut text = aligned(&lines, |column| column == 0 || (3..columns - 2).contains(&column));
     text.push('\n');
     for repeat in &report.program.repeats {
         let rows = span(repeat.first, repeat.first + repeat.rows - 1);
@@ -33,6 +24,23 @@ pub fn render(report: &Report) -> String {
     let totals = report.totals().into_iter().map(|(value, name)| format!("{name}: {value}"));
     text += &(Vec::from_iter(totals).join(", ") + "\n");
     text.extend(report.bound.as_ref().map(|bound| bound.caveat() + "\n"));
+    for Listing { rows, summary } in report.program.sharing.iter().flat_map(devices::listings) {
+        text += &format!("\n{}{summary}\n", aligned(&rows, |column| column == 3));
+    }
+    text
+}
+
+fn aligned(lines: &[Vec<String>], is_number: impl Fn(usize) -> bool) -> String {
+    let width = |column: usize| lines.iter().map(|line| line[column].chars().count()).max();
+    let widths: Vec<usize> = (0..lines.first().map_or(0, Vec::len)).filter_map(width).collect();
+    let mut text = String::new();
+    for line in lines {
+        let padded = line.iter().zip(&widths).enumerate().map(|(column, (cell, &width))| {
+            if is_number(column) { format!("{cell:>width$}") } else { format!("{cell:width$}") }
+        });
+        text += Vec::from_iter(padded).join("  ").trim_end();
+        text.push('\n');
+    }
     text
 }
 

@@ -1,11 +1,14 @@
-//! Inlines calls and composites.
+//! Inlines calls and composites, and finds what a function needs of its module.
 
 use downhaul_dialects::func::{Call, Func};
 use downhaul_dialects::stablehlo::Composite;
+use downhaul_ir::attr::{AttrKind, Str};
 use downhaul_ir::rewrite::Rewrite;
 use downhaul_ir::text::MAX_NESTING;
-use downhaul_ir::{Diagnostic, Op, OpId};
-use foldhash::HashMap;
+use downhaul_ir::{Attr, Builder, Diagnostic, Mapping, Module, Op, OpId};
+use foldhash::{HashMap, HashSet};
+
+use crate::analysis::processes::shardings_on;
 
 /// The most ops that a program may have once every call is inlined.
 const MAX_INLINED_OPS: usize = 1 << 22;
@@ -91,5 +94,30 @@ impl<'m> CallGraph<'m> {
             return Err(too_deep().into());
         }
         Ok(Inlined { ops: inner.ops + 1, nesting: inner.nesting + 1 })
+    }
+}
+
+/// Copies from `source` every symbol that `user` refers to, directly or through others.
+pub fn import_callees(builder: &mut Builder<'_>, user: OpId, source: &Module) {
+    let original = |op: Op<'_>| Some(source.symbol(Str::read(op.attr("sym_name")?)?)?.id);
+    let mut imported: HashSet<OpId> = builder.body().ops().filter_map(original).collect();
+    let mut pending = vec![user];
+    while let Some(user) = pending.pop() {
+        let mut attrs: Vec<&Attr> = Vec::new();
+        builder.op(user).walk(&mut |op| {
+            attrs.extend(op.attrs().iter().map(|attr| &attr.value));
+            attrs.extend(shardings_on(op).map(|sharding| &sharding.mesh));
+        });
+        let mut symbols = Vec::new();
+        while let Some(attr) = attrs.pop() {
+            match attr {
+                Attr::Symbol(name) => symbols.extend(source.symbol(name)),
+                Attr::Array(items) => attrs.extend(items.iter()),
+                _ => {}
+            }
+        }
+        for symbol in symbols.into_iter().filter(|symbol| imported.insert(symbol.id)) {
+            pending.push(builder.import(symbol, &mut Mapping::default()));
+        }
     }
 }
