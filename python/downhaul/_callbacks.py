@@ -4,8 +4,10 @@ import ctypes
 import functools
 import math
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
+import jax
 import numpy as np
 
 from downhaul._arrays import dtype_of
@@ -21,7 +23,8 @@ def call_with_values(
 ) -> None:
     """For `debug.print`, `pure_callback` and their kin. JAX checks the types of the results."""
     # The function may keep its arguments, and their memory is about to be reused.
-    values = function(*(operand and _view(*operand).copy() for operand in operands))
+    with _without_mesh():
+        values = function(*(operand and _view(*operand).copy() for operand in operands))
     for result, value in zip(results, values, strict=True):
         if result:
             _view(*result)[...] = value
@@ -33,7 +36,13 @@ def call_with_buffers(
     """For `buffer_callback`, whose function writes its results where they belong."""
     inputs = [operand and Buffer(_view(*operand), writeable=False) for operand in operands]
     outputs = [result and Buffer(_view(*result), writeable=True) for result in results]
-    function(ExecutionContext(), *inputs, *outputs)
+    with _without_mesh():
+        function(ExecutionContext(), *inputs, *outputs)
+
+
+def _without_mesh() -> AbstractContextManager[object]:
+    """A callback's arrays are on one device, even if it runs on the thread that has set a mesh."""
+    return nullcontext() if jax.sharding.get_abstract_mesh().empty else jax.set_mesh(None)
 
 
 def _view(address: int, element: str, shape: Sequence[int]) -> np.ndarray:
@@ -71,6 +80,4 @@ class ExecutionContext:
 
     @property
     def stream(self) -> int:
-        from jax.errors import JaxRuntimeError
-
-        raise JaxRuntimeError("XLA FFI GPU context is not available: a CPU has no stream")
+        raise jax.errors.JaxRuntimeError("XLA FFI GPU context is not available: a CPU has no stream")

@@ -122,8 +122,8 @@ pub fn output_shardings(handle: &Handle, lists: Out<Lists<*const u8, usize>>) {
 /// As with XLA, a program that is not partitioned has none.
 fn shardings(program: &Program, of: &Boundary) -> Lists<*const u8, usize> {
     let Shardings { starts, lengths, .. } = &of.shardings;
-    match program.assignment.partitions {
-        1 => Lists(0, ptr::null(), ptr::null()),
-        _ => Lists(starts.len(), starts.as_ptr(), lengths.as_ptr()),
+    match program.assignment.partitions == 1 || starts.is_empty() {
+        true => Lists(0, ptr::null(), ptr::null()),
+        false => Lists(starts.len(), starts.as_ptr(), lengths.as_ptr()),
     }
 }

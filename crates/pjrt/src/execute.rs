@@ -6,8 +6,8 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use downhaul::Tensor;
 use downhaul::xla::{self, Share, Team};
+use downhaul::{Parameter, Tensor};
 
 use crate::abi::{Field, Fields, In, Malformed, Skip};
 use crate::buffer::{self, Buffer, Place};
@@ -54,8 +54,11 @@ pub fn execute(
     };
     let mut shares = lists.iter().map(share).collect::<Result<Vec<_>>>()?;
     // What is donated is now shared with nothing but views, so the run may write over it.
+    // JAX cannot tell which parts of sharded arrays are of use, and leaves that to us.
     for (index, input) in signature.inputs().iter().enumerate() {
-        if input.is_donated() && !undonated.contains(&index) {
+        let is_as_large = |output: &Parameter| output.ty().byte_len() == input.ty().byte_len();
+        let is_of_use = || signature.devices() == 1 || signature.outputs().iter().any(is_as_large);
+        if input.is_donated() && is_of_use() && !undonated.contains(&index) {
             lists
                 .iter()
                 .filter_map(|buffers| buffers.get(index))

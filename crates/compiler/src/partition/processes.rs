@@ -61,10 +61,14 @@ fn check(op: RunParallel<'_>, grid: Grid) -> Result<(), Diagnostics> {
 
 /// A device makes zeros for the results of the others, and then takes each from its owner.
 fn start(op: RunParallel<'_>) -> Option<Rewrite> {
-    let outline = |program: Func<'_>| (program.body().entry().id, program.inputs().len(), program.outputs().len());
+    let outline = |program: Func<'_>| {
+        (program.body().entry().id, program.inputs().len(), program.outputs().len())
+    };
     let (grid, programs) = (grid_of(op), Vec::from_iter(programs(op).map(outline)));
     let (operands, types) = (op.inputs().to_ids(), op.outputs().types());
-    let stack = |count: usize, ty: Type| Type::tensor(&[&[count as i64], ty.shape()].concat(), ty.element());
+    let stack = |count: usize, ty: Type| {
+        Type::tensor(&[&[count as i64], ty.shape()].concat(), ty.element())
+    };
     Rewrite::with_all(move |b| {
         let (mut arguments, mut owners) = (&operands[..], Vec::new());
         let branches = programs.iter().zip(0i64..).map(|(&(program, takes, gives), device)| {
@@ -83,8 +87,16 @@ fn start(op: RunParallel<'_>) -> Option<Rewrite> {
             let own = hlo::Reshape::build(b, own, stack(1, ty));
             let everyone = ReplicaGroups::Listed(vec![(0..grid.devices() as i64).collect()]);
             let whole = [stack(grid.devices(), ty)];
-            let all = b.create_value(hlo::AllGather::state(&[own], 0, everyone, CHANNEL, Some(()), &whole));
-            with_exprs(b, &[all], |x| vec![x[0].slice(0, owner..owner + 1).reshape(ty.extents())])[0]
+            let all = b.create_value(hlo::AllGather::state(
+                &[own],
+                0,
+                everyone,
+                CHANNEL,
+                Some(()),
+                &whole,
+            ));
+            with_exprs(b, &[all], |x| vec![x[0].slice(0, owner..owner + 1).reshape(ty.extents())])
+                [0]
         };
         results.into_iter().zip(&types).zip(owners).map(from_owner).collect()
     })

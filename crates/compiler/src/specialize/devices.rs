@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use downhaul_dialects::func::Func;
 use downhaul_dialects::{sdy, stablehlo as hlo};
-use downhaul_ir::attr::{self, AttrKind, Dict};
+use downhaul_ir::attr::{self, Array, AttrKind, Dict};
 use downhaul_ir::rewrite::{self, Rewrite};
-use downhaul_ir::{Attr, Diagnostic, Diagnostics, Module, Op, Verified, verify};
+use downhaul_ir::{Attr, Diagnostic, Diagnostics, Module, NamedAttr, Op, Verified, verify};
 use downhaul_runtime::MAX_DEVICES;
 
 use super::{Entry, Known};
@@ -14,9 +14,10 @@ use crate::analysis::has_open_sizes;
 use crate::analysis::processes::{Grid, shardings_on};
 
 pub fn settle(module: Arc<Verified>, known: Known<'_>) -> Result<Arc<Verified>, Diagnostics> {
-    let (mut has_ops, mut largest) = (false, 1);
+    let (mut is_annotated, mut largest) = (false, 1);
     module.root().walk(&mut |op| {
-        has_ops |= op.def().dialect() == "sdy" && !op.is::<sdy::Mesh>();
+        is_annotated |= op.def().dialect() == "sdy" || op.attrs().iter().any(is_of_sdy);
+        is_annotated |= shardings_on(op).next().is_some();
         let meshes = shardings_on(op).filter_map(|sharding| sharding.grid(op));
         largest = meshes.map(sdy::Grid::devices).fold(largest, i64::max);
     });
@@ -28,14 +29,15 @@ pub fn settle(module: Arc<Verified>, known: Known<'_>) -> Result<Arc<Verified>, 
         false => Grid { replicas: 1, partitions: largest as usize },
     };
     if grid == Grid::ONE {
-        return if has_ops {
+        return if is_annotated {
             unsharded(&module).and_then(verify).map(Arc::new)
         } else {
             Ok(module)
         };
     }
     check(&module, grid, known.takes_parts, largest > 1)?;
-    let mut marked = if grid.partitions == 1 { unsharded(&module)? } else { Module::clone(&module) };
+    let mut marked =
+        if grid.partitions == 1 { unsharded(&module)? } else { Module::clone(&module) };
     grid.mark(&mut marked);
     rewrite::apply(&mut marked, module.root().id, &mut plain_constant);
     verify(marked).map(Arc::new)
@@ -81,20 +83,35 @@ fn check(
         .into())
 }
 
-/// The same program without ops of `sdy` in its functions, unless it needs several devices.
+/// The same program without `sdy`, unless it needs several devices.
 fn unsharded(module: &Module) -> Result<Module, Diagnostics> {
-    let mut divided = None;
-    module.root().walk(&mut |op| divided = divided.or(op.get().filter(|&manual| divides(manual))));
+    let (mut divided, mut has_ops, mut plain) = (None, false, module.clone());
+    module.root().walk(&mut |op| {
+        divided = divided.or(op.get().filter(|&manual| divides(manual)));
+        has_ops |= op.def().dialect() == "sdy" && !op.is::<sdy::Mesh>();
+        for attr in op.attrs() {
+            if is_of_sdy(attr) {
+                plain.set_attr(op.id, attr.name, None);
+            } else if let ("arg_attrs" | "res_attrs", Some(all)) = (attr.name, Array::read(&attr.value)) {
+                let rest = |attrs: &[NamedAttr]| attrs.iter().filter(|attr| !is_of_sdy(attr)).cloned().collect();
+                let all = all.iter().filter_map(Dict::read).map(|attrs| Attr::dict(rest(attrs)));
+                plain.set_attr(op.id, attr.name, Some(Attr::Array(all.collect())));
+            }
+        }
+    });
     if let Some(op) = divided {
         let error =
             op.error("unsupported", "this computation needs several devices, but there is one");
         return Err(error.note("a program runs on several only if all its sizes are fixed").into());
     }
-    let mut plain = module.clone();
-    rewrite::apply(&mut plain, module.root().id, &mut |op| {
-        plain_constant(op).or_else(|| identity(op))
-    });
+    if has_ops {
+        rewrite::apply(&mut plain, module.root().id, &mut |op| plain_constant(op).or_else(|| identity(op)));
+    }
     Ok(plain)
+}
+
+fn is_of_sdy(attr: &NamedAttr) -> bool {
+    attr.name.starts_with("sdy.")
 }
 
 fn divides(op: sdy::ManualComputation<'_>) -> bool {

@@ -127,8 +127,7 @@ impl<'m> Splitter<'_, 'm> {
     /// Without groups, every device runs it on what it has.
     pub(super) fn once(&mut self, op: Op<'m>, groups: Vec<Vec<i64>>) -> Outcome {
         let is_token = |ty: Type| ty.get::<Token>().is_some();
-        let is_passed_on =
-            |ty: Type| ty.is_tensor() && !groups.is_empty();
+        let is_passed_on = |ty: Type| ty.is_tensor() && !groups.is_empty();
         if let Some(ty) =
             op.results().types().into_iter().find(|&ty| !is_token(ty) && !is_passed_on(ty))
         {
