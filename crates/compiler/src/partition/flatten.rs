@@ -12,14 +12,17 @@ pub fn flatten(module: &mut Module, entry: &str) -> Result<(), Diagnostics> {
     let function: Func<'_> = module.symbol(entry).and_then(Op::get).expect("the entry was found");
     calls::reachable(function)?;
     let function = function.id;
-    rewrite::apply(module, function, &mut |op| call(op).or_else(|| calls::inline(op)).or_else(|| idle_hint(op)));
+    rewrite::apply(module, function, &mut |op| {
+        call(op).or_else(|| calls::inline(op)).or_else(|| idle_hint(op))
+    });
     Ok(())
 }
 
 /// Each device runs all of a region such as a reduction's, so nothing in there is sharded.
 fn idle_hint(op: Op<'_>) -> Option<Rewrite> {
     let is_open = |outer: Op<'_>| is_control_flow(outer) || outer.has(Traits::ISOLATED);
-    let is_hint = op.def().dialect() == "sdy" && op.regions().len() == 0 && !op.has(Traits::TERMINATOR);
+    let is_hint =
+        op.def().dialect() == "sdy" && op.regions().len() == 0 && !op.has(Traits::TERMINATOR);
     let passed = || op.operands().slice(0..op.results().len()).to_ids();
     (is_hint && !op.ancestors().all(is_open)).then(|| Rewrite::Existing(passed()))
 }

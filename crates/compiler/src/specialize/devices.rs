@@ -92,8 +92,12 @@ fn unsharded(module: &Module) -> Result<Module, Diagnostics> {
         for attr in op.attrs() {
             if is_of_sdy(attr) {
                 plain.set_attr(op.id, attr.name, None);
-            } else if let ("arg_attrs" | "res_attrs", Some(all)) = (attr.name, Array::read(&attr.value)) {
-                let rest = |attrs: &[NamedAttr]| attrs.iter().filter(|attr| !is_of_sdy(attr)).cloned().collect();
+            } else if let ("arg_attrs" | "res_attrs", Some(all)) =
+                (attr.name, Array::read(&attr.value))
+            {
+                let rest = |attrs: &[NamedAttr]| {
+                    attrs.iter().filter(|attr| !is_of_sdy(attr)).cloned().collect()
+                };
                 let all = all.iter().filter_map(Dict::read).map(|attrs| Attr::dict(rest(attrs)));
                 plain.set_attr(op.id, attr.name, Some(Attr::Array(all.collect())));
             }
@@ -105,7 +109,9 @@ fn unsharded(module: &Module) -> Result<Module, Diagnostics> {
         return Err(error.note("a program runs on several only if all its sizes are fixed").into());
     }
     if has_ops {
-        rewrite::apply(&mut plain, module.root().id, &mut |op| plain_constant(op).or_else(|| identity(op)));
+        rewrite::apply(&mut plain, module.root().id, &mut |op| {
+            plain_constant(op).or_else(|| identity(op))
+        });
     }
     Ok(plain)
 }

@@ -12,6 +12,13 @@ use crate::partition::spread::{Change, Leg, Spread};
 
 impl Splitter<'_, '_> {
     pub(super) fn reshard(&mut self, mut part: ValueId, from: &Spread, to: &Spread) -> ValueId {
+        let ty = self.b.ty(part);
+        if from != to && ty.shape().contains(&0) {
+            let sizes = ty.shape().iter().zip(&from.dimensions);
+            let whole = Vec::from_iter(sizes.map(|(size, axes)| size * self.devices.parts(axes)));
+            let empty = to.part_of(Type::tensor(&whole, ty.element()), self.devices);
+            return build::zeros(&mut self.b, empty);
+        }
         let mut before = from.clone();
         for leg in from.route(to, &self.manual, self.devices) {
             part = self.travel(part, &before, &leg);
@@ -45,7 +52,7 @@ impl Splitter<'_, '_> {
             Change::Unreduce if after.reduction != hlo::Add::DEF => return x,
             Change::Unreduce => {
                 let place = self.offset(axes, 1);
-                return self.formula(&[x, place], |x| x[0].except(x[1].ne(0), 0.0));
+                return self.formula(&[x, place], |x| x[0].except(x[1].ne(0), -0.0));
             }
             Change::Gather { dimension } => {
                 let whole = with(dimension, ty.shape()[dimension] * parts);

@@ -11,7 +11,7 @@ use super::reals::{self, Intervals};
 use super::recipe::{Random, Recipe, Step};
 use super::sizes::{self, Symbols};
 use super::value::{Facts, Value, bf16, count, f16};
-use super::{control, elementwise, indexing, layout, products, reductions};
+use super::{control, elementwise, indexing, layout, products, reductions, shardings};
 
 /// Builds the ops of one step and returns their values: none, if its choices lead nowhere.
 pub type Steps = &'static [fn(&mut Generator) -> Vec<Value>];
@@ -48,6 +48,7 @@ pub struct Generator<'m> {
     pub has_specials: bool,
     has_reals: bool,
     pub is_open: bool,
+    sizes: &'static [i64],
     pub symbols: Symbols,
     /// What is known of the values of a program on real floats.
     pub intervals: HashMap<ValueId, Intervals>,
@@ -74,6 +75,7 @@ impl<'m> Generator<'m> {
             has_specials,
             has_reals,
             is_open,
+            sizes: if recipe.shardings.is_some() { &shardings::SIZES } else { &SIZES },
             symbols,
             intervals,
             pool,
@@ -119,7 +121,8 @@ impl Generator<'_> {
 
     /// A size of at most `most`.
     pub fn size(&mut self, most: i64) -> i64 {
-        let size = self.choose(&SIZES[..SIZES.partition_point(|&size| size <= most).max(1)]);
+        let size =
+            self.choose(&self.sizes[..self.sizes.partition_point(|&size| size <= most).max(1)]);
         if self.one_in(90) { 0 } else { size }
     }
 

@@ -1,7 +1,8 @@
 //! Random valid programs. On small integers the native engine must agree with the reference engine,
 //! and on [real floats](reals) both must stay within the bounds on their rounding errors.
 //!
-//! A program with [open sizes](sizes) is compiled once, and run at several.
+//! A program with [open sizes](sizes) is compiled once, and run at several. One with
+//! [shardings] must give what the reference engine does without them.
 //!
 //! A [`Recipe`] of random numbers decides a program. When one fails, its recipe is shrunk for as
 //! long as the failure stays, and the program is written to a folder with its inputs. The seeds take
@@ -29,6 +30,7 @@ mod program;
 mod reals;
 mod recipe;
 mod reductions;
+mod shardings;
 mod sizes;
 mod trial;
 mod value;
@@ -57,6 +59,13 @@ fn engines_agree_on_random_programs() {
 #[test]
 fn engines_agree_on_random_programs_with_open_sizes() {
     try_programs("80..200", "3000", |seed, largest| Recipe::open(seed, budget(seed, largest)));
+}
+
+#[test]
+fn random_shardings_change_no_result() {
+    try_programs("60..190", "3000", |seed, largest| {
+        Recipe::sharded(seed, budget(seed, largest).max(200))
+    });
 }
 
 fn budget(seed: u64, largest: i64) -> i64 {
@@ -214,6 +223,7 @@ fn a_select_of_single_floats_reads_nothing_beyond_them() {
     let inputs = [1f32, 2.0, 3.0].map(|x| downhaul::Tensor::from_slice([], &[x]).unwrap()).into();
     let program = Program {
         text: text.into(),
+        unsharded: None,
         runs: vec![inputs],
         expected: Expected::Near(vec![0.0]),
         scatters_whole_windows: false,

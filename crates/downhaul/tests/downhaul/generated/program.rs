@@ -1,6 +1,7 @@
 //! A generated program: its text, the inputs of its runs, and what is expected of its results.
 
 use std::collections::HashSet;
+use std::mem;
 use std::path::Path;
 
 use downhaul::{Tensor, write_tensors};
@@ -12,11 +13,14 @@ use downhaul_ir::{Builder, Extent, Mapping, Module, Type, ValueId, rewrite};
 use super::generator::Generator;
 use super::reals::Intervals;
 use super::recipe::Recipe;
+use super::shardings::sharded;
 use super::sizes::RUNS;
 use super::value::{Value, ids};
 
 pub struct Program {
     pub text: String,
+    /// The same without its shardings, if it has any.
+    pub unsharded: Option<String>,
     /// The inputs of each run.
     pub runs: Vec<Vec<Tensor>>,
     pub expected: Expected,
@@ -64,7 +68,10 @@ impl Program {
         let inputs =
             |run: usize| arguments.iter().map(|argument| argument.1[run].clone()).collect();
         let runs = (0..if is_open { RUNS } else { 1 }).map(inputs).collect();
-        Self { text: print(&module, Form::Custom), runs, expected, scatters_whole_windows }
+        let mut text = print(&module, Form::Custom);
+        let unsharded =
+            recipe.shardings.map(|seed| mem::replace(&mut text, sharded(&module, seed)));
+        Self { text, unsharded, runs, expected, scatters_whole_windows }
     }
 
     pub fn save_inputs(&self, run: usize, path: &Path) {

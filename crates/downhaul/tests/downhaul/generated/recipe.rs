@@ -14,6 +14,8 @@ pub struct Recipe {
     /// Whether float arguments may hold NaN and infinities.
     pub has_specials: bool,
     pub scatters_whole_windows: bool,
+    /// The seed of its shardings, if it has any.
+    pub shardings: Option<u64>,
     pub steps: Vec<Step>,
 }
 
@@ -65,12 +67,17 @@ impl Recipe {
             is_open: false,
             has_specials,
             scatters_whole_windows,
+            shardings: None,
             steps,
         }
     }
 
     pub fn open(seed: u64, budget: i64) -> Self {
         Self { is_open: true, ..Self::random(seed, budget) }
+    }
+
+    pub fn sharded(seed: u64, budget: i64) -> Self {
+        Self { shardings: Some(seed), ..Self::random(seed, budget) }
     }
 
     /// These programs are short, since each step widens the intervals.
@@ -82,6 +89,7 @@ impl Recipe {
             is_open: false,
             has_specials: false,
             scatters_whole_windows: false,
+            shardings: None,
             steps,
         }
     }

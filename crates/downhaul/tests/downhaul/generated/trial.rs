@@ -58,7 +58,7 @@ fn judge(
 pub fn reference(program: &Program, options: Options) -> Executable {
     let options =
         options.engine(Engine::Reference).scatter_whole_windows(program.scatters_whole_windows);
-    Module::parse(&program.text)
+    Module::parse(program.unsharded.as_ref().unwrap_or(&program.text))
         .and_then(|module| module.compile(&options))
         .unwrap_or_else(|error| panic!("{error}\n{}", program.text))
 }
