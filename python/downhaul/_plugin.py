@@ -6,11 +6,11 @@ it is selected, it also answers for the backend of that name. If not, it changes
 
 import atexit
 import ctypes
-import functools
 import os
 import threading
 from collections.abc import Callable
 from typing import Any
+from weakref import WeakValueDictionary
 
 import jax
 from jax._src import distributed, xla_bridge
@@ -24,6 +24,9 @@ NAME = "downhaul"
 PRIORITY = -1
 # An array that starts elsewhere is copied.
 BORROWED_ALIGNMENT = 64
+
+# If both names are selected they must give one client, or there would be two sets of devices.
+_clients: WeakValueDictionary[tuple[int, int], xla_client.Client] = WeakValueDictionary()
 
 
 def initialize() -> None:
@@ -39,6 +42,7 @@ def initialize() -> None:
     xla_bridge.register_plugin(
         NAME, priority=PRIORITY, library_path=_native.__file__, factory=client
     )
+    os.register_at_fork(after_in_child=_refuse_to_compile)
     xla_client.register_custom_call_handler("cpu", _register_target)
     xla_client.register_custom_type_handler("cpu", _register_type)
     if NAME in selected and "cpu" not in selected[: selected.index(NAME)]:
@@ -49,25 +53,32 @@ def initialize() -> None:
         _start_warming_up()
 
 
-# If both names are selected they must give one client, or there would be two sets of devices.
-@functools.cache
 def _make_client(devices: int, processes: int) -> xla_client.Client:
+    if known := _clients.get((devices, processes)):
+        return known
     options: dict[str, Any] = {"num_devices": devices, "num_nodes": processes}
     if processes > 1:
+        options["node_id"] = distributed.global_state.process_id
         options["mpi_library"] = _devices.mpi_library(processes)
         # This comes before JAX's own handler, which waits for the other processes.
         atexit.register(_native.leave)
-    client = xla_bridge.make_pjrt_c_api_client(NAME, options)
-    os.register_at_fork(after_in_child=lambda: _refuse_to_compile(client))
+    if not xla_client.pjrt_plugin_initialized(NAME):
+        xla_client.initialize_pjrt_plugin(NAME)
+    # Given JAX's link to the other processes, it would watch that, and complain when it closes.
+    client = xla_client.make_c_api_client(NAME, options, None)
+    _clients[devices, processes] = client
     return client
 
 
-def _refuse_to_compile(inherited: xla_client.Client) -> None:
+def _refuse_to_compile() -> None:
     """jaxlib compiles on threads of the client's, for which a forked child would wait for ever."""
+    inherited = list(_clients.values())
+    if not inherited:
+        return
 
     def guarded(method: Callable[..., Any]) -> Callable[..., Any]:
         def call(client: xla_client.Client, *args: Any, **kwargs: Any) -> Any:
-            if client is inherited:
+            if client in inherited:
                 raise RuntimeError(
                     "a forked process can run the programs of its parent, but JAX cannot compile "
                     "in it; start processes with the method `spawn` or `forkserver`"
@@ -78,7 +89,7 @@ def _refuse_to_compile(inherited: xla_client.Client) -> None:
 
     for name in ("compile_and_load", "deserialize_executable"):
         setattr(xla_client.Client, name, guarded(getattr(xla_client.Client, name)))
-    # Its destructor would wait for the same threads.
+    # Their destructors would wait for the same threads.
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(inherited))
 
 

@@ -7,7 +7,7 @@ use downhaul_dialects::downhaul::{Core, Dispatch, Launch, SOURCES};
 use downhaul_dialects::{routine, scf, stablehlo as hlo};
 use downhaul_ir::attr::{AttrKind, I64s};
 use downhaul_ir::text::Form;
-use downhaul_ir::{Id, Module, Op, OpId, Traits, Value};
+use downhaul_ir::{Diagnostic, Id, Module, Op, OpId, Traits, Value};
 use downhaul_runtime::{EXCHANGE, Routine};
 use foldhash::{HashMap, HashSet};
 
@@ -232,6 +232,6 @@ pub fn source(op: Op<'_>) -> Source {
         is_movement: op.has(Traits::MOVEMENT),
         line: offset.map(|offset| file.line_and_column(offset).0),
         text,
-        origin: op.error("", "").notes.pop(),
+        origin: op.module.locate(Diagnostic::error("", ""), op.location()).notes.pop(),
     }
 }

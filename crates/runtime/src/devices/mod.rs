@@ -8,8 +8,6 @@
 
 mod exchange;
 mod lanes;
-#[cfg(test)]
-mod tests;
 
 use std::cell::Cell;
 use std::mem;

@@ -36,7 +36,7 @@ fn parts(Sharing { devices, inputs, outputs, largest, .. }: &Sharing) -> Listing
 }
 
 fn collectives(all: &[Collective]) -> Listing {
-    let mut rows = headings(&["collective", "group", "each brings", "each sends", "for"]);
+    let mut rows = headings(&["collective", "group", "each brings", "each sends", "source"]);
     rows.extend(all.iter().map(
         |Collective { name, group, operands, sent, is_in_loop, source }| {
             let line = source.line.map(|line| {
@@ -47,7 +47,7 @@ fn collectives(all: &[Collective]) -> Listing {
                 group.to_string(),
                 separated(operands).to_string(),
                 size(*sent as f64),
-                source.origin.clone().or(line).unwrap_or_default(),
+                Vec::from_iter(line.into_iter().chain(source.origin.clone())).join(", "),
             ]
         },
     ));
