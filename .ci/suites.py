@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 KNOWN = ["--known", str(Path(__file__).with_name("known-rounding.txt"))]
+REFUSED = ["--known", str(Path(__file__).with_name("known-refusals.txt"))]
 NATIVE_SUITES = ["interpret", "interpret/chlo", "interpret/quantized", "testdata*"]
 NATIVE = ["conformance/run.py", *NATIVE_SUITES, "--engine", "native", *KNOWN]
 # A third of them runs with the optional stages off as well.
@@ -20,6 +21,7 @@ CONFORMANCE = [
     ["conformance/run.py", "llvm", "llvm-strict", "lower", "--no-skip"],
     ["conformance/run.py", "interpret*", "testdata*", "--engine", "reference", *KNOWN],
     NATIVE,
+    ["conformance/run.py", "interpret/parallel", "--engine", "native", *REFUSED],
     ["onnx/node_tests.py", "--least", "96"],
 ]
 

@@ -80,4 +80,6 @@ class ExecutionContext:
 
     @property
     def stream(self) -> int:
-        raise jax.errors.JaxRuntimeError("XLA FFI GPU context is not available: a CPU has no stream")
+        raise jax.errors.JaxRuntimeError(
+            "XLA FFI GPU context is not available: a CPU has no stream"
+        )

@@ -15,7 +15,8 @@ use downhaul_ir::{
 use downhaul_tensor::Tiling;
 
 use crate::analysis::{self, without_checkpoint};
-use crate::specialize::{Known, Parameter, already_specialized};
+use crate::signature::Parameter;
+use crate::specialize::{Known, already_specialized};
 use crate::{Compiled, Stage, internal};
 
 /// The stage that has written a module, if it says so.

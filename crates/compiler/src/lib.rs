@@ -25,6 +25,7 @@ mod place;
 mod routines;
 mod rules;
 mod schedule;
+pub mod signature;
 mod simplify;
 pub mod specialize;
 mod switches;
@@ -33,7 +34,8 @@ mod tune;
 pub use self::manifest::Manifest;
 pub use self::options::{Optimization, Options};
 pub use self::partition::partition;
-pub use self::pipeline::{Compiled, Stage, compile};
+pub use self::pipeline::{Stage, compile};
+pub use self::signature::Compiled;
 pub use self::switches::{Switch, switches};
 
 /// The name of a generated module's entry function.

@@ -6,7 +6,8 @@ use downhaul_ir::lower::Watch;
 use downhaul_ir::{Diagnostics, Module, Verified};
 
 use crate::rules::{Matcher, first_of};
-use crate::specialize::{Known, Signature, specialize};
+use crate::signature::Compiled;
+use crate::specialize::{Known, specialize};
 use crate::{
     Optimization, Options, checkpoint, classify, fuse, generate, internal, legalize, partition,
     place, schedule, simplify, tune,
@@ -25,12 +26,6 @@ pub enum Stage {
     Schedule,
     Place,
     Generate,
-}
-
-/// What the stages have made of a program, and how it is called.
-pub struct Compiled {
-    pub signature: Signature,
-    pub module: Module,
 }
 
 /// Compiles a program, or the output of an earlier stage, up to and including the stage `last`.

@@ -57,7 +57,7 @@ pub use cpu::Cpu;
 pub use downhaul_calls::{Buffer, CallResult, Config, CustomCall};
 #[cfg(feature = "compiler")]
 #[doc(hidden)]
-pub use downhaul_compiler::specialize::{Cache, Growth};
+pub use downhaul_compiler::signature::{Cache, Growth};
 pub use downhaul_files::{FileError, read_each_tensor, read_tensors, write_tensors};
 pub use downhaul_tensor::{
     AllocError, Bytes, Element, ElementType, FloatFormat, Tensor, TensorError, TensorType,

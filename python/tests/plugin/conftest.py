@@ -15,6 +15,8 @@ import numpy as np
 import pytest
 from jaxlib import xla_client
 
+jax.config.update("jax_num_cpu_devices", 8)
+
 
 @pytest.fixture(scope="session")
 def xla() -> jax.Device:

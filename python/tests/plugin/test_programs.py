@@ -74,18 +74,12 @@ def test_a_window_partly_out_of_bounds_is_dropped_whole(agrees: Agrees) -> None:
     agrees(lambda x: lax.scatter_add(x, starts, jnp.ones((2, 3)), numbers), MATRIX[0])
 
 
-def test_sharding_over_the_one_device_is_the_identity() -> None:
-    mesh = jax.sharding.Mesh(jax.devices(), ("x",))
+def test_sharding_over_one_device_is_the_identity() -> None:
+    mesh = jax.sharding.Mesh(jax.devices()[:1], ("x",))
     total = jax.shard_map(
         lambda x: lax.psum(x, "x"), mesh=mesh, in_specs=jax.P("x"), out_specs=jax.P()
     )
     np.testing.assert_array_equal(jax.jit(total)(MATRIX), MATRIX)
-
-
-def test_a_program_for_two_devices_is_refused() -> None:
-    (device,), options = jax.devices(), jax._src.compiler.get_compile_options(2, 1)
-    with pytest.raises(jax.errors.JaxRuntimeError, match="downhaul has one device"):
-        device.client.compile_and_load(jax.jit(jnp.sin).lower(1.0).as_text(), [device], options)
 
 
 def test_a_compile_error_names_the_python_line() -> None:

@@ -7,7 +7,7 @@ use downhaul_tensor::TensorType;
 use super::{Source, steps};
 use crate::Compiled;
 use crate::analysis::processes::Grid;
-use crate::specialize::Parameter;
+use crate::signature::Parameter;
 
 pub struct Sharing {
     pub devices: usize,

@@ -12,7 +12,7 @@ use super::steps::dispatches;
 use crate::Compiled;
 use crate::manifest::table_of;
 use crate::routines::Routines;
-use crate::specialize::Parameter;
+use crate::signature::Parameter;
 
 /// A copy of the program, whose last result is the counters.
 pub fn inserted(placed: &Compiled) -> Compiled {

@@ -2,7 +2,7 @@
 //! integers.
 
 use downhaul_builder::expr::common_float;
-use downhaul_dialects::stablehlo::{self as hlo, DotDimensionNumbers};
+use downhaul_dialects::stablehlo::{self as hlo};
 use downhaul_ir::rewrite::Rewrite;
 use downhaul_ir::{Op, Type};
 
@@ -11,12 +11,7 @@ use crate::build::dot::sum_of_products;
 
 pub fn dot(op: Op<'_>) -> Option<Rewrite> {
     let op = op.get::<hlo::Dot>()?;
-    let numbers = DotDimensionNumbers {
-        lhs_contracting_dimensions: vec![op.lhs().rank() as i64 - 1],
-        rhs_contracting_dimensions: vec![0],
-        ..Default::default()
-    };
-    let state = hlo::DotGeneral::plain(op.lhs().id, op.rhs().id, &numbers)
+    let state = hlo::DotGeneral::plain(op.lhs().id, op.rhs().id, &op.dot_dimension_numbers())
         .with_results(&[op.result().ty()]);
     Rewrite::with(|b| b.create_value(state))
 }

@@ -20,8 +20,8 @@ use downhaul_tensor::Tiling;
 use self::devices::{Axes, Devices};
 use self::propagate::Graph;
 use self::spread::Spread;
-use crate::Compiled;
 use crate::analysis::processes::Grid;
+use crate::signature::Compiled;
 
 /// Any channel makes the ids in a group those of partitions.
 const CHANNEL: Option<&ChannelHandle> = Some(&ChannelHandle { handle: 1, r#type: 1 });

@@ -16,25 +16,9 @@ use foldhash::HashMap;
 
 use super::{Entry, sizes, unused_name};
 use crate::build;
+use crate::signature::{Cache, Growth};
 
 const ROOM: &str = "cache.room";
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Cache {
-    /// The input and the output that hold it.
-    pub data: [usize; 2],
-    /// The input and the output whose first dimension is its length.
-    pub length: [usize; 2],
-    pub axis: usize,
-    pub growth: Growth,
-}
-
-/// The most that a run adds to a cache.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Growth {
-    Fixed(usize),
-    SizeOf { input: usize, axis: usize },
-}
 
 /// The op that makes an argument longer, and the one whose result is returned.
 struct Growing<'m> {

@@ -104,9 +104,7 @@ fn unsharded(module: &Module) -> Result<Module, Diagnostics> {
         }
     });
     if let Some(op) = divided {
-        let error =
-            op.error("unsupported", "this computation needs several devices, but there is one");
-        return Err(error.note("a program runs on several only if all its sizes are fixed").into());
+        return Err(needs_fixed_sizes(*op).into());
     }
     if has_ops {
         rewrite::apply(&mut plain, module.root().id, &mut |op| {
@@ -114,6 +112,11 @@ fn unsharded(module: &Module) -> Result<Module, Diagnostics> {
         });
     }
     Ok(plain)
+}
+
+pub fn needs_fixed_sizes(computation: Op<'_>) -> Diagnostic {
+    (computation.error("unsupported", "this computation needs several devices, but there is one"))
+        .note("a program runs on several only if all its sizes are fixed")
 }
 
 fn is_of_sdy(attr: &NamedAttr) -> bool {

@@ -6,7 +6,7 @@ use downhaul_dialects::downhaul::Checkpoint;
 use downhaul_dialects::func::Func;
 use downhaul_ir::{Diagnostic, Diagnostics, Module, Op, Verified, listed, verify};
 
-use super::Cache;
+use crate::signature::Cache;
 
 const COPY_SUFFIX: &str = ".entry";
 

@@ -23,12 +23,11 @@ use downhaul_ir::{Diagnostic, Diagnostics, Verified};
 use downhaul_tensor::{TensorType, Weights};
 
 pub use self::admit::admit;
-pub use self::caches::{Cache, Growth};
 pub use self::entry::{Entry, find_entry, functions, unused_name};
 pub use self::flatten::flatten;
 pub use self::promises::without_promises;
 pub use self::refine::refine_shapes;
-pub use self::signature::{Parameter, Signature, input_names};
+pub use self::signature::input_names;
 
 /// What the caller knows, and the program does not say.
 #[derive(Clone, Copy, Debug)]
@@ -42,7 +41,7 @@ pub struct Known<'a> {
     pub weights: &'a Weights,
     /// Whether the weights that the program names become its last arguments instead.
     pub defers_weights: bool,
-    /// Whether the caller passes [caches](Cache) with room to spare.
+    /// Whether the caller passes [caches](crate::signature::Cache) with room to spare.
     pub caches_have_room: bool,
     /// Whether the caller deals in each device's own part of a tensor, on as many devices as the
     /// module's attributes say. Otherwise it deals in whole tensors, and the meshes decide.

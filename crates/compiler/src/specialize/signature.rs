@@ -1,4 +1,4 @@
-//! What the caller of an entry passes and gets back.
+//! Reads the signature of an entry, and checks inputs against it.
 
 use downhaul_dialects::downhaul::NAME;
 use downhaul_dialects::func::Func;
@@ -6,36 +6,12 @@ use downhaul_dialects::stablehlo::shape::{Dim, dims};
 use downhaul_ir::attr::{self, AttrKind, Dict, Str};
 use downhaul_ir::{Attr, Diagnostic, Diagnostics, Extent, Type};
 use downhaul_reference::host_type;
-use downhaul_tensor::{TensorType, Tiling};
+use downhaul_tensor::TensorType;
 use foldhash::HashMap;
 
-use super::{Cache, Entry};
+use super::Entry;
 use crate::analysis::processes::Grid;
-
-#[derive(Clone, Debug)]
-pub struct Signature {
-    /// Of the function.
-    pub name: String,
-    pub inputs: Vec<Parameter>,
-    /// Those that were deferred. They are passed after the inputs.
-    pub weights: Vec<Parameter>,
-    pub outputs: Vec<Parameter>,
-    pub caches: Vec<Cache>,
-    pub devices: usize,
-}
-
-#[derive(Clone, Debug)]
-pub struct Parameter {
-    pub name: String,
-    /// An open dimension has the size 0 here.
-    pub ty: TensorType,
-    /// The name of each dimension that is open. Empty if none is.
-    pub open: Vec<Option<String>>,
-    /// Whether the caller has no further use for it.
-    pub is_donated: bool,
-    /// What each device has of it, unless that is all.
-    pub tiling: Option<Tiling>,
-}
+use crate::signature::{Parameter, Signature};
 
 impl Entry {
     /// Fails unless all that the function takes and returns are tensors of known shapes.

@@ -299,15 +299,16 @@ impl Spelled for Sharding {
         let dimensions = list(p, ["[", "]"], Dimension::parse)?;
         let (replicated, unreduced) = Default::default();
         let mut all = Self { mesh, dimensions, replicated, unreduced, reduction: Reduction::Sum };
-        let mut goes_on = p.eat(",");
-        if goes_on && p.eat("replicated") {
-            all.replicated = p.expect("=").and_then(|()| Axes::parse(p))?;
-            goes_on = p.eat(",");
-        }
-        if goes_on {
-            p.expect("unreduced").and_then(|()| p.expect("="))?;
-            all.reduction = Reduction::eat(p).unwrap_or(Reduction::Sum);
-            all.unreduced = Axes::parse(p)?;
+        while p.eat(",") {
+            if all.replicated.0.is_empty() && p.eat("replicated") {
+                all.replicated = p.expect("=").and_then(|()| Axes::parse(p))?;
+            } else if all.unreduced.0.is_empty() && p.eat("unreduced") {
+                p.expect("=")?;
+                all.reduction = Reduction::eat(p).unwrap_or(Reduction::Sum);
+                all.unreduced = Axes::parse(p)?;
+            } else {
+                return Err(p.expected("`replicated` or `unreduced`, once each"));
+            }
         }
         p.expect(">").map(|()| all)
     }

@@ -64,6 +64,8 @@ collectives! {
         let out = op.out_sharding();
         let used = out.dimensions.iter().flat_map(|dimension| &dimension.axes).chain(&out.unreduced.0);
         grid_of(*op).check_axes(used.chain(&op.reduction_axes().0))?;
+        grid_of(*op).check_set(op.reduction_axes())?;
+        combines_by(*op, op.reduction_op())?;
         changes(*op, &[], &[])
     };
 
@@ -72,7 +74,10 @@ collectives! {
         reduction_op: Reduction = Reduction::Sum, reduce_scatter_axes: Short<AxesOfEach>,
     }
     "$($reduction_op )?$reduce_scatter_axes $tensor out_sharding=$out_sharding $attrs : $type(tensor, result)"
-    "Each dimension gains its `reduce_scatter_axes`." => |op| changes(*op, &[], &op.reduce_scatter_axes().0);
+    "Each dimension gains its `reduce_scatter_axes`." => |op| {
+        combines_by(*op, op.reduction_op())?;
+        changes(*op, &[], &op.reduce_scatter_axes().0)
+    };
 
     /// Makes each part a term of the whole, with zeros around it.
     "sdy.sharded_to_unreduced" ShardedToUnreduced { axes: Short<AxesOfEach>, }
@@ -85,8 +90,12 @@ collectives! {
     /// Makes copies into terms, of which all but one are zero.
     "sdy.replicated_to_unreduced" ReplicatedToUnreduced { axes: Short<Axes>, }
     "$axes $tensor out_sharding=$out_sharding $attrs : $type(tensor, result)"
-    "The dimensions keep their axes, and `axes` become unreduced."
-        => |op| are_unreduced(op.axes(), op.out_sharding()).and_then(|()| changes(*op, &[], &[]));
+    "The dimensions keep their axes, and `axes` become unreduced." => |op| {
+        grid_of(*op).check_axes(&op.axes().0)?;
+        grid_of(*op).check_set(op.axes())?;
+        are_unreduced(op.axes(), op.out_sharding())?;
+        changes(*op, &[], &[])
+    };
 }
 
 fn out_sharding(op: Op<'_>) -> &Sharding {
@@ -117,8 +126,22 @@ fn changes(op: Op<'_>, lost: &[Axes], gained: &[Axes]) -> Check {
     for lists in [lost, gained].into_iter().filter(|lists| !lists.is_empty()) {
         require!(lists.len() == rank, "{} lists of axes are given for rank {rank}", lists.len())?;
         grid.check_axes(lists.iter().flat_map(|axes| &axes.0))?;
+        lists.iter().try_for_each(|axes| grid.check_merged(&axes.0))?;
     }
-    let Some(before) = Sharding::stated_for(op.operand(0)) else { return Ok(()) };
+    let Some(before) = Sharding::stated_for(op.operand(0)) else {
+        return require!(
+            lost.iter().all(|axes| axes.0.is_empty()),
+            "the operand states no sharding"
+        );
+    };
+    let is_whole = |one: &Sharding| one.dimensions.iter().all(|part| part.axes.is_empty());
+    let share_mesh = before.grid(op) == Some(grid) || is_whole(before) || is_whole(after);
+    require!(
+        share_mesh,
+        "the operand has the mesh {}, and the result {}",
+        before.mesh,
+        after.mesh
+    )?;
     for (at, (old, new)) in before.dimensions.iter().zip(&after.dimensions).enumerate() {
         let [lost, gained] = [lost, gained].map(|lists| &lists.get(at).unwrap_or(&none).0);
         let agree = joined(grid, old.axes.iter().chain(gained))
@@ -156,7 +179,14 @@ fn keeps_parts(op: CollectivePermute<'_>) -> Check {
     require!(before == after, "the dimensions go from {before:?} parts to {after:?}")
 }
 
+fn combines_by(op: Op<'_>, reduction: Reduction) -> Check {
+    let terms = Sharding::stated_for(op.operand(0)).filter(|terms| !terms.unreduced.0.is_empty());
+    let other = terms.filter(|terms| terms.reduction != reduction);
+    other.map_or(Ok(()), |terms| Err(format!("the terms of {terms} need another reduction")))
+}
+
 fn are_unreduced(axes: &Axes, sharding: &Sharding) -> Check {
     let is_unreduced = |axis: &Axis| sharding.unreduced.0.iter().any(|one| one.name == axis.name);
-    require!(axes.0.iter().all(is_unreduced), "{axes} are not unreduced in {sharding}")
+    let are_all = axes.0.iter().all(is_unreduced) && sharding.reduction == Reduction::Sum;
+    require!(are_all, "{axes} are not terms of a sum in {sharding}")
 }

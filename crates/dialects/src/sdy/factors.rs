@@ -77,6 +77,9 @@ impl Spelled for Rule {
     fn annotates(&self, op: Op<'_>) -> Check {
         self.maps("operand", &self.operands, op.operands())?;
         self.maps("result", &self.results, op.results())?;
+        let kept =
+            self.results.iter().flatten().flatten().find(|&one| self.special[0].contains(one));
+        kept.map_or(Ok(()), |&one| Err(format!("a result has the reduced factor {}", name(one))))?;
         self.names_each_once(self.special[..3].concat())?;
         self.names_each_once(self.special[3].clone())
     }

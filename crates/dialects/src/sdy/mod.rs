@@ -16,7 +16,7 @@ use downhaul_ir::{Check, Dialect, Op, TypeRule, op, require};
 pub use self::attrs::*;
 pub use self::factors::Rule;
 pub(crate) use self::rules::suit_signature;
-use self::rules::{are_local, suit};
+use self::rules::{are_free, are_local, suit};
 use crate::arith::rules::has_type;
 use crate::rules::{inside, same_types};
 use crate::stablehlo::{LITERAL, type_of_value};
@@ -36,6 +36,7 @@ pub static DIALECT: Dialect = Dialect {
                 ShardingConstraint::DEF,
                 Reshard::DEF,
                 DataFlowEdge::DEF,
+                FuncDataFlowEdge::DEF,
                 PropagationBarrier::DEF,
                 ShardingGroup::DEF,
                 ManualComputation::DEF,
@@ -97,6 +98,13 @@ op! {
     }
     ensures { result "The result has the input's type." => |op| keeps_type(*op), }
 
+    /// Holds, as its `sdy.sharding`, what a function and its calls share for an argument or result.
+    "sdy.func_data_flow_edge" FuncDataFlowEdge(input: TENSOR) {} -> (result: TENSOR)
+    traits(PURE)
+    syntax "$input $attrs : $type(input, result)"
+    infer(|op| one(op.input().ty()))
+    ensures { result "The result has the input's type." => |op| keeps_type(*op), }
+
     /// Lets shardings pass between `input` and the result in one direction only, or in none.
     "sdy.propagation_barrier" PropagationBarrier(input: TENSOR) { allowed_direction: Direction }
         -> (result: TENSOR)
@@ -125,14 +133,18 @@ op! {
             manual_axes=$manual_axes $BODY $attrs : $signature"
     requires {
         in_shardings "There is a sharding that suits each operand." => |op| suit(*op, op.in_shardings(), op.tensors()),
-        nesting "No enclosing computation has made one of `manual_axes` manual." => |op| {
-            let outer = op.ancestors().filter_map(|outer| ManualAxes::of(outer.attr("manual_axes")?));
-            let again = outer.flat_map(|axes| &axes.0.0).find(|axis| op.manual_axes().0.0.contains(axis));
-            again.map_or(Ok(()), |axis| Err(format!("{axis} is manual already")))
-        },
+        nesting "No enclosing computation has made one of `manual_axes` manual."
+            => |op| are_free(&op.manual_axes().0.0, *op),
     }
     ensures {
         out_shardings "There is a sharding that suits each result." => |op| suit(*op, op.out_shardings(), op.outputs()),
+        mesh "The shardings that have axes have the same mesh." => |op| {
+            let all = op.in_shardings().0.iter().chain(&op.out_shardings().0);
+            let mut grids = all.filter_map(|sharding| sharding.grid(*op)).filter(|grid| !grid.axes.is_empty());
+            let first = grids.next();
+            let other = grids.find(|&grid| Some(grid) != first);
+            first.zip(other).map_or(Ok(()), |(first, other)| Err(format!("{first} is not {other}")))
+        },
         body "`body` has an argument for each operand, and returns a value for each result." => |op| {
             let body = op.body().entry();
             returns(*op)?;

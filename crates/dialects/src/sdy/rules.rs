@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 
 use downhaul_ir::attr::{self, AttrKind, Dict};
-use downhaul_ir::{Attr, Check, DYNAMIC, Op, Type, Value, ValueList, require};
+use downhaul_ir::{Attr, Check, DYNAMIC, Op, Type, TypeKind, Value, ValueList, require};
 
-use super::attrs::{Axis, Grid, Sharding, Shardings, Spelled};
+use super::attrs::{Axes, Axis, Grid, ManualAxes, Sharding, Shardings, Spelled};
 use super::{ManualComputation, Mesh, NamedComputation, SHARDING};
 use crate::func::Func;
 
@@ -63,6 +63,24 @@ impl Grid {
             require!(before % end == 0, "{first} and {second} overlap")
         })
     }
+
+    /// No two neighbours could be written as one.
+    pub(super) fn check_merged(&self, axes: &[Axis]) -> Check {
+        axes.windows(2).try_for_each(|pair| {
+            let found = self.find(&pair[0]).zip(self.find(&pair[1]));
+            let touch = found.is_some_and(|((axis, [before, size]), (next, [start, _]))| {
+                (axis, before.saturating_mul(size)) == (next, start)
+            });
+            require!(!touch, "{} and {} must be written as one", pair[0], pair[1])
+        })
+    }
+
+    /// A set of axes has one spelling.
+    pub(super) fn check_set(&self, axes: &Axes) -> Check {
+        let is_sorted = axes.0.iter().map(|axis| self.find(axis)).is_sorted();
+        require!(is_sorted, "{axes} are not in the mesh's order")?;
+        self.check_merged(&axes.0)
+    }
 }
 
 impl Sharding {
@@ -100,12 +118,40 @@ impl Sharding {
     pub(super) fn suits(&self, ty: Type, user: Op<'_>) -> Check {
         let grid = self.grid(user).ok_or_else(|| format!("there is no mesh {}", self.mesh))?;
         grid.check()?;
+        let held = match ty.kind() {
+            TypeKind::Tuple(members) if members.len() == 1 => members[0],
+            TypeKind::Tuple(_) | TypeKind::UnrankedTensor(_) if grid.lone_device().is_none() => {
+                return Err(format!("a {ty} cannot have a sharding"));
+            }
+            _ => ty,
+        };
         let rank = self.dimensions.len();
-        let fits = rank == ty.rank() || (rank == 0 && grid.lone_device().is_some());
+        let fits = rank == held.rank() || (rank == 0 && grid.lone_device().is_some());
         require!(fits, "{self} has {rank} dimensions, but it is for a {ty}")?;
         let divided = self.dimensions.iter().flat_map(|dimension| &dimension.axes);
-        grid.check_axes(divided.chain(&self.replicated.0).chain(&self.unreduced.0))
+        let all = divided.chain(&self.replicated.0).chain(&self.unreduced.0);
+        require!(held.is_tensor() || all.clone().count() == 0, "a {ty} cannot have axes")?;
+        grid.check_axes(all.clone())?;
+        self.dimensions.iter().try_for_each(|dimension| {
+            let says_nothing = dimension.axes.is_empty() && !dimension.is_open;
+            require!(
+                !says_nothing || dimension.priority.is_none(),
+                "{dimension} has a priority, but no axes"
+            )?;
+            grid.check_merged(&dimension.axes)
+        })?;
+        grid.check_set(&self.replicated)?;
+        grid.check_set(&self.unreduced)?;
+        are_free(all, user)
     }
+}
+
+/// No computation around `user` has made one of `axes` manual.
+pub(super) fn are_free<'a>(axes: impl IntoIterator<Item = &'a Axis>, user: Op<'_>) -> Check {
+    let outer = user.ancestors().filter_map(|outer| ManualAxes::of(outer.attr("manual_axes")?));
+    let manual = Vec::from_iter(outer.flat_map(|axes| &axes.0.0).map(|axis| &axis.name));
+    let taken = axes.into_iter().find(|axis| manual.contains(&&axis.name));
+    taken.map_or(Ok(()), |axis| Err(format!("{axis} is manual here")))
 }
 
 pub(super) fn suit(op: Op<'_>, shardings: &Shardings, values: ValueList<'_>) -> Check {
@@ -137,6 +183,21 @@ pub(crate) fn suit_signature(function: Func<'_>) -> Check {
     Ok(())
 }
 
+impl ManualComputation<'_> {
+    fn is_manual(self, axis: &Axis) -> bool {
+        self.manual_axes().0.0.iter().any(|whole| whole.name == axis.name)
+    }
+
+    /// Into how many parts the manual axes divide each dimension of one of its shardings.
+    pub fn counts(self, sharding: &Sharding) -> Vec<i64> {
+        let size = |axis: &Axis| Some(sharding.grid(*self)?.find(axis)?.1[1]);
+        let count = |axes: &[Axis]| {
+            axes.iter().filter(|axis| self.is_manual(axis)).filter_map(size).product()
+        };
+        sharding.dimensions.iter().map(|dimension| count(&dimension.axes)).collect()
+    }
+}
+
 /// The body takes and returns the parts of `outer` that the manual axes leave.
 pub(super) fn are_local(
     op: ManualComputation<'_>,
@@ -145,16 +206,15 @@ pub(super) fn are_local(
     inner: ValueList<'_>,
 ) -> Check {
     let manual = &op.manual_axes().0.0;
-    let is_manual = |axis: &&Axis| manual.iter().any(|whole| whole.name == axis.name);
     for ((sharding, whole), part) in shardings.0.iter().zip(outer.types()).zip(inner.types()) {
-        let grid = sharding.grid(*op).expect("the sharding suits its value");
-        grid.check_axes(manual)?;
+        sharding.grid(*op).expect("the sharding suits its value").check_axes(manual)?;
         let mut shape = whole.shape().to_vec();
-        for (size, dimension) in shape.iter_mut().zip(&sharding.dimensions) {
-            let leading = || dimension.axes.iter().take_while(is_manual);
-            let come_first = leading().count() == dimension.axes.iter().filter(is_manual).count();
+        for ((size, dimension), count) in
+            shape.iter_mut().zip(&sharding.dimensions).zip(op.counts(sharding))
+        {
+            let mut rest = dimension.axes.iter().skip_while(|axis| op.is_manual(axis));
+            let come_first = !rest.any(|axis| op.is_manual(axis));
             require!(come_first, "in {dimension}, a manual axis follows a free one")?;
-            let count: i64 = leading().filter_map(|axis| Some(grid.find(axis)?.1[1])).product();
             if *size != DYNAMIC {
                 require!(*size % count == 0, "{count} devices cannot share the {size} of {whole}")?;
                 *size /= count;

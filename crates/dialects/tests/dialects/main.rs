@@ -2,5 +2,5 @@
 
 mod cases;
 mod constraints;
-mod routines;
+mod edits;
 mod scalar_and_vector;

@@ -5,7 +5,8 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 
-use downhaul_compiler::specialize::{Known, Signature};
+use downhaul_compiler::signature::Signature;
+use downhaul_compiler::specialize::Known;
 use downhaul_compiler::{self as compiler, Compiled, Manifest, Stage, checkpoint, lower};
 use downhaul_ir as ir;
 use downhaul_ir::lower::Watch;

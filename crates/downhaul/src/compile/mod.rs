@@ -7,7 +7,8 @@ pub(crate) mod generator;
 mod lower;
 mod polymorphic;
 
-use downhaul_compiler::specialize::{Cache, Known, specialize};
+use downhaul_compiler::signature::Cache;
+use downhaul_compiler::specialize::{Known, specialize};
 use downhaul_target::Target;
 
 pub use self::polymorphic::Polymorphic;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fmt;
 
 #[cfg(feature = "compiler")]
-use downhaul_compiler::specialize;
+use downhaul_compiler::signature;
 use downhaul_tensor::{Tensor, TensorType, Tiling};
 
 use crate::{Error, Result};
@@ -138,8 +138,8 @@ impl fmt::Display for Parameter {
 
 #[cfg(feature = "compiler")]
 #[doc(hidden)]
-impl From<specialize::Signature> for Signature {
-    fn from(specialize::Signature { inputs, outputs, devices, .. }: specialize::Signature) -> Self {
+impl From<signature::Signature> for Signature {
+    fn from(signature::Signature { inputs, outputs, devices, .. }: signature::Signature) -> Self {
         let [inputs, outputs] =
             [inputs, outputs].map(|list| list.into_iter().map(Parameter::from).collect());
         Self::new(inputs, outputs, devices)
@@ -148,9 +148,9 @@ impl From<specialize::Signature> for Signature {
 
 #[cfg(feature = "compiler")]
 #[doc(hidden)]
-impl From<specialize::Parameter> for Parameter {
-    fn from(parameter: specialize::Parameter) -> Self {
-        let specialize::Parameter { name, ty, open, is_donated, tiling } = parameter;
+impl From<signature::Parameter> for Parameter {
+    fn from(parameter: signature::Parameter) -> Self {
+        let signature::Parameter { name, ty, open, is_donated, tiling } = parameter;
         Self { name, ty, open, is_donated, tiling }
     }
 }

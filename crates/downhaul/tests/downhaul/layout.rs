@@ -120,7 +120,7 @@ fn no_stage_imports_another_and_nothing_below_them_imports_one() {
         }
         assert!(below.contains(&own) || stages.contains(&own), "`{own}` is in no layer");
         let is_upward = |name: &&str| {
-            let is_reexport = ["Stage", "compile", "Compiled"].contains(name);
+            let is_reexport = ["Stage", "compile"].contains(name);
             *name != own && (is_reexport || stages.iter().chain(above).any(|higher| higher == name))
         };
         assert_eq!(imports(&code).find(is_upward), None, "in {}", path.display());

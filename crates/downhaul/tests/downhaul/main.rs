@@ -5,6 +5,7 @@ mod command;
 mod compiled;
 mod custom_calls;
 mod data;
+mod devices;
 mod explain;
 mod families;
 mod files;

@@ -12,7 +12,11 @@ pub fn describe(op: Op<'_>, rule: &mut Rule<'_>) -> Option<()> {
         reduce(op, rule);
         return Some(());
     }
-    (op.get().and_then(|op| dot(op, rule)))
+    let general = op.get::<hlo::DotGeneral>().filter(|op| op.ext_operands().is_empty());
+    (general.map(|general| dot(op, general.dot_dimension_numbers(), rule)))
+        .or_else(|| {
+            op.get().map(|plain: hlo::Dot<'_>| dot(op, &plain.dot_dimension_numbers(), rule))
+        })
         .or_else(|| op.get().map(|op| convolution(op, rule)))
         .or_else(|| op.get().map(|op| reduce_window(op, rule)))
         .or_else(|| op.get().map(|op| select_and_scatter(op, rule)))?;
@@ -30,9 +34,8 @@ fn depth(op: Op<'_>, rule: &mut Rule<'_>) -> Role {
     if is_linear { Role::Reduced(hlo::Add::DEF) } else { Role::Whole }
 }
 
-fn dot(op: hlo::DotGeneral<'_>, rule: &mut Rule<'_>) -> Option<()> {
-    op.ext_operands().is_empty().then_some(())?;
-    let (numbers, summed) = (op.dot_dimension_numbers(), depth(*op, rule));
+fn dot(op: Op<'_>, numbers: &hlo::DotDimensionNumbers, rule: &mut Rule<'_>) {
+    let summed = depth(op, rule);
     let batch = [&numbers.lhs_batching_dimensions, &numbers.rhs_batching_dimensions];
     let contracted = [&numbers.lhs_contracting_dimensions, &numbers.rhs_contracting_dimensions];
     let pairs = |[lhs, rhs]: [&Vec<i64>; 2]| {
@@ -43,12 +46,11 @@ fn dot(op: hlo::DotGeneral<'_>, rule: &mut Rule<'_>) -> Option<()> {
         free.into_iter().map(move |dimension| vec![(side, dimension as usize)])
     });
     for (at, places) in pairs(batch).into_iter().chain(own).enumerate() {
-        rule.add(op.result().shape()[at], Role::Free, places.into_iter().chain([(2, at)]));
+        rule.add(op.result(0).shape()[at], Role::Free, places.into_iter().chain([(2, at)]));
     }
     for places in pairs(contracted) {
-        rule.add(op.lhs().shape()[places[0].1], summed, places);
+        rule.add(op.operand(0).shape()[places[0].1], summed, places);
     }
-    Some(())
 }
 
 fn convolution(op: hlo::Convolution<'_>, rule: &mut Rule<'_>) {

@@ -101,7 +101,7 @@ impl<'m> Splitter<'_, 'm> {
             let [x, init] =
                 [0, 1].map(|at| build::convert(&mut self.b, state.operands[at], Type::F32));
             build::reduce(&mut self.b, hlo::Add::DEF, x, init, reduce.dimensions())
-        } else if op.is::<hlo::DotGeneral>() || op.is::<hlo::Convolution>() {
+        } else if op.is::<hlo::DotGeneral>() || op.is::<hlo::Dot>() || op.is::<hlo::Convolution>() {
             for name in ["feature_group_count", "batch_group_count"] {
                 // Groups are the first factor.
                 if let Some(groups) = op.attr(name).and_then(I64::read).filter(|&groups| groups > 1)

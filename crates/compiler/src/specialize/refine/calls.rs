@@ -36,12 +36,12 @@ pub enum Callee {
 }
 
 impl Fact {
-    fn of(value: Array<'_>) -> Self {
+    pub fn of(value: Array<'_>) -> Self {
         Self { ty: value.ty, constant: value.known().ok().flatten() }
     }
 
     /// The constant, or else `value`.
-    fn or<'e>(&self, value: Array<'e>) -> Array<'e> {
+    pub fn or<'e>(&self, value: Array<'e>) -> Array<'e> {
         self.constant
             .clone()
             .map_or(value, |dense| value.e.array(value.e.edit(|b| constant(b, dense))))

@@ -11,6 +11,7 @@ mod broadcasting;
 mod calls;
 mod control;
 mod custom;
+mod devices;
 mod dynamic;
 mod ops;
 mod output;

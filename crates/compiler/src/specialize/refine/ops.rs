@@ -8,7 +8,7 @@ use smallvec::smallvec;
 
 use super::output::{Array, Fault, Refined};
 use super::symbols::{Frame, as_declared};
-use super::{Refiner, agreement, broadcasting, custom, dynamic};
+use super::{Refiner, agreement, broadcasting, custom, devices, dynamic};
 use crate::specialize::sizes::{self, has_open_sizes};
 
 /// Inlining, and trying a loop again, could otherwise multiply the work without end.
@@ -55,6 +55,9 @@ impl<'m, 'e> Refiner<'m, 'e> {
         }
         if op.is::<hlo::If>() || op.is::<hlo::Case>() {
             return self.branches(op, operands[0], frame);
+        }
+        if let Some(computation) = op.get() {
+            return self.manual_computation(computation, &operands);
         }
         let mut state = OpState::like(op, &downhaul_builder::ids(&operands));
         if has_open_sizes(op) {
@@ -164,6 +167,9 @@ impl<'m, 'e> Refiner<'m, 'e> {
         let stated = state.results.as_deref().unwrap_or_default();
         if let Some(call) = original.get().filter(|_| state.def == hlo::CustomCall::DEF) {
             return Ok(custom::aliased_types(call, operands, stated));
+        }
+        if let Some(results) = devices::regrouped(original, operands) {
+            return Ok(results);
         }
         let (Some(&operand), [result]) = (operands.first(), stated) else {
             return Ok(Types::new());

@@ -58,22 +58,9 @@ fn the_newest_artifact_runs() {
 }
 
 #[test]
-fn sharding_is_the_identity() {
+fn shardings_change_no_result() {
     let doubled = [-2.0, -4.0, -6.0, -8.0, -10.0, -12.0];
     assert_eq!(results_on_both_engines("mixed.1.17.0.mlirbc"), doubled);
-}
-
-#[test]
-fn a_computation_for_several_devices_is_refused() {
-    let text = r#"func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {
-      %0 = sdy.manual_computation(%x) in_shardings=[<@m, [{"a"}]>] out_shardings=[<@m, [{"a"}]>]
-          manual_axes={"a"} (%half: tensor<2xf32>) {
-        sdy.return %half : tensor<2xf32>
-      } : (tensor<4xf32>) -> tensor<4xf32>
-      return %0 : tensor<4xf32>
-    }"#;
-    let error = Module::parse(text).unwrap().compile(&Options::new()).unwrap_err();
-    assert!(error.to_string().contains("several devices"), "{error}");
 }
 
 #[test]

@@ -3,6 +3,7 @@
 // run: opt %s --generic | opt -
 #loc1 = loc("x")
 module @jit_f attributes {mhlo.num_replicas = 1 : i32, jax.uses_shape_polymorphism = false} {
+  sdy.mesh @mesh = <["a"=2]>
   func.func public @main(
       %x: tensor<2x2xf32> {sdy.sharding = #sdy.sharding<@mesh, [{"a"}, {}]>} loc(#loc1),
       %b: tensor<?xf32, #stablehlo.type_extensions<bounds = [4]>>) -> (tensor<2x2xf32> {jax.result_info = ""}) {

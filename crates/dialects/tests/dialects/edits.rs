@@ -1,19 +1,20 @@
-//! Every constraint of the routines, and of the ops that run them, refuses some edit of a valid
-//! module.
+//! Every constraint of the routines, of the ops that run them, and of shardings refuses some edit
+//! of a valid module.
 
-use downhaul_dialects::{downhaul, registry, routine};
+use downhaul_dialects::{downhaul, registry, routine, sdy};
 use downhaul_ir::text::{self, Form};
 use downhaul_ir::{Diagnostics, Module, Source};
 
-const VALID: &str = include_str!("fixtures/routines.mlir");
+const VALID: [&str; 2] =
+    [include_str!("fixtures/routines.mlir"), include_str!("fixtures/shardings.mlir")];
 
 fn parse(program: &str) -> Result<Module, Diagnostics> {
     text::parse(&Source::new("case", program.into()), registry())
 }
 
 /// A line `// CODE: old => new ; old => new` edits the next line that is no comment.
-fn cases() -> Vec<(&'static str, String)> {
-    let lines = Vec::from_iter(VALID.lines());
+fn edits(valid: &'static str) -> Vec<(&'static str, String)> {
+    let lines = Vec::from_iter(valid.lines());
     let case = |(number, line): (usize, &&'static str)| {
         let (code, edits) = line.trim().strip_prefix("// ")?.split_once(": ")?;
         let target = (number..).find(|&at| !lines[at].trim().starts_with("//"))?;
@@ -25,6 +26,10 @@ fn cases() -> Vec<(&'static str, String)> {
         Some((code, [&lines[..target], &[&*edited], &lines[target + 1..]].concat().join("\n")))
     };
     lines.iter().enumerate().filter_map(case).collect()
+}
+
+fn cases() -> Vec<(&'static str, String)> {
+    VALID.into_iter().flat_map(edits).collect()
 }
 
 #[test]
@@ -52,7 +57,7 @@ fn each_constraint_has_a_case() {
         Checkpoint::DEF,
     ];
     let cases = cases();
-    for def in routine::DIALECT.ops().chain(others) {
+    for def in routine::DIALECT.ops().chain(sdy::DIALECT.ops()).chain(others) {
         for code in def.constraints().map(|rule| format!("{}.{}", def.name, rule.label)) {
             assert!(cases.iter().any(|case| case.0 == code), "{code} has no case");
         }
@@ -60,8 +65,12 @@ fn each_constraint_has_a_case() {
 }
 
 #[test]
-fn the_valid_module_survives_printing_in_both_forms() {
-    let module = parse(VALID).unwrap_or_else(|errors| panic!("{errors}"));
+fn the_valid_modules_survive_printing_in_both_forms() {
+    VALID.into_iter().for_each(survives_printing);
+}
+
+fn survives_printing(valid: &str) {
+    let module = parse(valid).unwrap_or_else(|errors| panic!("{errors}"));
     assert!(module.diagnose().0.is_empty(), "{}", module.diagnose());
     for form in [Form::Custom, Form::Generic] {
         let printed = text::print(&module, form);
@@ -73,8 +82,14 @@ fn the_valid_module_survives_printing_in_both_forms() {
 /// A launch reads the symbols that it names, which may be invalid themselves.
 #[test]
 fn absurd_numbers_are_judged_without_a_panic() {
-    let program = Vec::from_iter(VALID.lines().filter(|line| !line.contains("//"))).join("\n");
-    for (start, _) in program.match_indices("= ").map(|(at, text)| (at + 2, text)) {
+    VALID.into_iter().for_each(survives_absurd_numbers);
+}
+
+fn survives_absurd_numbers(valid: &str) {
+    let program = Vec::from_iter(valid.lines().filter(|line| !line.contains("//"))).join("\n");
+    let marks =
+        ["= ", "\"=", ":(", ")", "->"].into_iter().flat_map(|mark| program.match_indices(mark));
+    for start in marks.map(|(at, mark)| at + mark.len()) {
         let digits = program[start..].bytes().take_while(u8::is_ascii_digit).count();
         for absurd in ["-9223372036854775808", "9223372036854775807"].iter().filter(|_| digits > 0)
         {
