@@ -4,7 +4,7 @@ import ctypes
 import functools
 import math
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import jax
@@ -23,8 +23,7 @@ def call_with_values(
 ) -> None:
     """For `debug.print`, `pure_callback` and their kin. JAX checks the types of the results."""
     # The function may keep its arguments, and their memory is about to be reused.
-    with _without_mesh():
-        values = function(*(operand and _view(*operand).copy() for operand in operands))
+    values = _without_mesh(function, *(operand and _view(*operand).copy() for operand in operands))
     for result, value in zip(results, values, strict=True):
         if result:
             _view(*result)[...] = value
@@ -36,13 +35,15 @@ def call_with_buffers(
     """For `buffer_callback`, whose function writes its results where they belong."""
     inputs = [operand and Buffer(_view(*operand), writeable=False) for operand in operands]
     outputs = [result and Buffer(_view(*result), writeable=True) for result in results]
-    with _without_mesh():
-        function(ExecutionContext(), *inputs, *outputs)
+    _without_mesh(function, ExecutionContext(), *inputs, *outputs)
 
 
-def _without_mesh() -> AbstractContextManager[object]:
-    """A callback's arrays are on one device, even if it runs on the thread that has set a mesh."""
-    return nullcontext() if jax.sharding.get_abstract_mesh().empty else jax.set_mesh(None)
+def _without_mesh(function: Callable[..., Any], *arguments: Any) -> Any:
+    """A callback's arrays are on one device, and a thread cannot always leave its mesh."""
+    if jax.sharding.get_abstract_mesh().empty:
+        return function(*arguments)
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(function, *arguments).result()
 
 
 def _view(address: int, element: str, shape: Sequence[int]) -> np.ndarray:

@@ -141,6 +141,16 @@ def test_an_effect_happens_once_unless_each_device_has_its_own(mesh: Mesh) -> No
     assert sorted(seen) == list(range(8))
 
 
+def test_a_callback_computes_outside_the_mesh(mesh: Mesh) -> None:
+    @partial(jax.shard_map, in_specs=P("x"), out_specs=P("x"))
+    def doubled(x: jax.Array) -> jax.Array:
+        return jax.pure_callback(lambda x: jnp.add(x, x), jax.ShapeDtypeStruct.like(x), x)
+
+    with jax.set_mesh(mesh):
+        for function in (doubled, jax.jit(doubled)):
+            np.testing.assert_array_equal(function(put(GRID, mesh, "x")), 2 * GRID)
+
+
 def test_a_failing_device_ends_those_that_wait_for_it() -> None:
     def picky(x: np.ndarray) -> np.ndarray:
         if x == 5:

@@ -16,7 +16,8 @@ START = """
 import os, signal, sys, time
 import jax, jax.numpy as jnp, numpy as np
 
-rank = int(os.environ.get("RANK") or os.environ.get("PMI_RANK") or os.environ["OMPI_COMM_WORLD_RANK"])
+names = "RANK", "PMI_RANK", "OMPI_COMM_WORLD_RANK"
+rank = next(int(os.environ[name]) for name in names if name in os.environ)
 jax.config.update("jax_num_cpu_devices", 2)
 jax.distributed.initialize(sys.argv[1], 2, rank, coordinator_bind_address=sys.argv[1])
 total = jax.pmap(lambda x: jax.lax.psum(x, "i"), "i")
