@@ -52,7 +52,7 @@ impl<Receipt> AsRef<[u8]> for Loan<Receipt> {
 }
 
 /// Tells the owner of a view's memory when it is dropped.
-struct Release(Option<unsafe extern "C" fn(*const u8, *mut c_void)>, *const u8, *mut c_void);
+struct Release(Releaser, *const u8, *mut c_void);
 
 // SAFETY: PJRT lets the callback run on any thread.
 unsafe impl Send for Release {}
@@ -108,6 +108,8 @@ pub fn from_host(
     Ok(())
 }
 
+type Releaser = Option<unsafe extern "C" fn(*const u8, *mut c_void)>;
+
 /// A buffer on memory that stays another library's, as DLPack has it. One that is not aligned is
 /// copied here, since jaxlib 0.10 cannot ask a plugin for a copy.
 pub fn view(
@@ -116,7 +118,7 @@ pub fn view(
     layout: GivenLayout,
     (In(device), In(release), In(argument), _stream): (
         In<Option<&Device>>,
-        In<Option<unsafe extern "C" fn(*const u8, *mut c_void)>>,
+        In<Releaser>,
         In<*mut c_void>,
         Skip,
     ),
