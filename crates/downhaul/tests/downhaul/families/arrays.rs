@@ -196,5 +196,5 @@ fn collectives_run_alone_and_refuse_company() {
     };
     gather("dense<0> : tensor<1x1xi64>", "2xf32").agrees(0.0, 0.0);
     let refusal = gather("dense<[[0, 1]]> : tensor<1x2xi64>", "4xf32").run(Engine::Native);
-    assert!(refusal.unwrap_err().to_string().contains("runs one process"));
+    assert!(refusal.unwrap_err().to_string().contains("has no other process"));
 }

@@ -124,6 +124,7 @@ impl Dealer {
                 None => {}
             }
         }
+        unreduced.0.sort_by(|a, b| a.name.cmp(&b.name));
         let (mesh, replicated) = (Attr::Symbol(mesh.into()), Axes::default());
         Sharding { mesh, dimensions, replicated, unreduced, reduction: sdy::Reduction::Sum }
     }
