@@ -36,7 +36,13 @@ def main() -> None:
     if sys.argv[1:]:
         rank = int(os.environ.get("PMI_RANK") or os.environ["OMPI_COMM_WORLD_RANK"])
         address = f"127.0.0.1:{sys.argv[1]}"
-        jax.distributed.initialize(address, 2, rank, coordinator_bind_address=address)
+        jax.distributed.initialize(
+            address,
+            2,
+            rank,
+            coordinator_bind_address=address,
+            cluster_detection_method="deactivate",
+        )
     for name, collective in COLLECTIVES.items():
         costs = [f"{size} B {1e6 * seconds(collective, size):.1f} us" for size in BYTES]
         if jax.process_index() == 0:

@@ -19,7 +19,8 @@ import jax, jax.numpy as jnp, numpy as np
 names = "RANK", "PMI_RANK", "OMPI_COMM_WORLD_RANK"
 rank = next(int(os.environ[name]) for name in names if name in os.environ)
 jax.config.update("jax_num_cpu_devices", 2)
-jax.distributed.initialize(sys.argv[1], 2, rank, coordinator_bind_address=sys.argv[1])
+options = {"coordinator_bind_address": sys.argv[1], "cluster_detection_method": "deactivate"}
+jax.distributed.initialize(sys.argv[1], 2, rank, **options)
 total = jax.pmap(lambda x: jax.lax.psum(x, "i"), "i")
 assert total(np.arange(2) + 2 * rank).tolist() == [6, 6]
 

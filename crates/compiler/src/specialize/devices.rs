@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use downhaul_dialects::func::Func;
+use downhaul_dialects::stablehlo::ReplicaGroups;
 use downhaul_dialects::{sdy, stablehlo as hlo};
 use downhaul_ir::attr::{self, Array, AttrKind, Dict};
 use downhaul_ir::rewrite::{self, Rewrite};
@@ -39,8 +40,28 @@ pub fn settle(module: Arc<Verified>, known: Known<'_>) -> Result<Arc<Verified>, 
     let mut marked =
         if grid.partitions == 1 { unsharded(&module)? } else { Module::clone(&module) };
     grid.mark(&mut marked);
+    list_groups(&module, &mut marked, grid)?;
     rewrite::apply(&mut marked, module.root().id, &mut plain_constant);
     verify(marked).map(Arc::new)
+}
+
+/// Spells out the groups that are axes of a mesh, since no later stage keeps the meshes.
+fn list_groups(module: &Module, copy: &mut Module, grid: Grid) -> Result<(), Diagnostics> {
+    let mut collectives = Vec::new();
+    module.root().walk(&mut |op| {
+        let groups = op.attr("replica_groups").and_then(ReplicaGroups::read);
+        collectives.extend(matches!(groups, Some(ReplicaGroups::Mesh(_))).then_some(op));
+    });
+    collectives.into_iter().try_for_each(|op| {
+        let rows = hlo::listed_groups(op, [grid.replicas, grid.partitions]);
+        let rows = rows.map_err(|problem| op.error("unsupported", problem))?;
+        copy.set_attr(
+            op.id,
+            "replica_groups",
+            Some(ReplicaGroups::write(ReplicaGroups::Listed(rows))),
+        );
+        Ok(())
+    })
 }
 
 /// Parts have fixed sizes, so a program with open ones runs on one device.

@@ -27,25 +27,34 @@ pub fn channel(op: Op<'_>) -> i64 {
 /// The groups of a collective, or the pairs of a permutation, on a grid of replicas by partitions.
 /// A process's number is `replica * partitions + partition`.
 pub fn process_groups(op: Op<'_>, grid: [usize; 2]) -> Result<Vec<Vec<usize>>, String> {
-    let spans_replicas = op.is::<AllGather>() || op.is::<AllReduce>() || op.is::<ReduceScatter>();
-    let ids = match (channel(op) > 0, op.attr("use_global_device_ids")) {
-        (false, _) => Ids::Replicas,
-        (true, None) if spans_replicas => Ids::WholeReplicas,
-        (true, None) => Ids::Partitions,
-        (true, Some(_)) => Ids::Processes,
-    };
-    let rows = match op.attr("replica_groups").and_then(ReplicaGroups::read) {
+    Ids::of(op).groups(&listed_groups(op, grid)?, grid)
+}
+
+/// The ids that each group of a collective stands for, however it is written.
+pub fn listed_groups(op: Op<'_>, grid: [usize; 2]) -> Result<Vec<Vec<i64>>, String> {
+    let count = Ids::of(op).count(grid);
+    Ok(match op.attr("replica_groups").and_then(ReplicaGroups::read) {
         None => op.attr("source_target_pairs").and_then(Matrix::read).unwrap_or_default(),
-        Some(ReplicaGroups::Mesh(axes)) => along_axes(op, axes, ids.count(grid))?,
+        Some(ReplicaGroups::Mesh(axes)) => along_axes(op, axes, count)?,
         Some(ReplicaGroups::Listed(rows)) if rows.iter().all(Vec::is_empty) => {
-            vec![(0..ids.count(grid) as i64).collect()]
+            vec![(0..count as i64).collect()]
         }
         Some(ReplicaGroups::Listed(rows)) => rows,
-    };
-    ids.groups(&rows, grid)
+    })
 }
 
 impl Ids {
+    fn of(op: Op<'_>) -> Self {
+        let spans_replicas =
+            op.is::<AllGather>() || op.is::<AllReduce>() || op.is::<ReduceScatter>();
+        match (channel(op) > 0, op.attr("use_global_device_ids")) {
+            (false, _) => Self::Replicas,
+            (true, None) if spans_replicas => Self::WholeReplicas,
+            (true, None) => Self::Partitions,
+            (true, Some(_)) => Self::Processes,
+        }
+    }
+
     fn count(self, [replicas, partitions]: [usize; 2]) -> usize {
         match self {
             Self::Replicas | Self::WholeReplicas => replicas,

@@ -5,6 +5,7 @@
 // run: opt %s --stop-after partition | run -
 // run: opt %s --stop-after fuse | run -
 // run: opt %s --stop-after place | run -
+// run: run %s --entry along_an_axis
 // run: run %s --entry foreign_group
 // run: run %s --entry lonely
 // run: run %s --entry lonely --engine reference
@@ -66,4 +67,17 @@ func.func @open(%x: tensor<?xi32>) -> tensor<?xi32> {
     sdy.return %own : tensor<?xi32>
   } : (tensor<?xi32>) -> tensor<?xi32>
   return %y : tensor<?xi32>
+}
+
+func.func @along_an_axis() -> tensor<4xui32> {
+  %y = sdy.manual_computation() in_shardings=[] out_shardings=[<@mesh, [{}]>] manual_axes={"i"} () {
+    %id = stablehlo.partition_id : tensor<ui32>
+    %own = stablehlo.reshape %id : (tensor<ui32>) -> tensor<1xui32>
+    %all = "stablehlo.all_gather"(%own) {all_gather_dim = 0, use_global_device_ids,
+      channel_handle = #stablehlo.channel_handle<handle = 1, type = 1>,
+      replica_groups = #stablehlo.replica_group_mesh_axes<mesh = @mesh, axes = [#stablehlo.axis_ref<name = "i">]>}
+      : (tensor<1xui32>) -> tensor<4xui32>
+    sdy.return %all : tensor<4xui32>
+  } : () -> tensor<4xui32>
+  return %y : tensor<4xui32>
 }
