@@ -5,16 +5,36 @@ pub mod dot;
 
 use downhaul_builder::expr::with_exprs;
 pub use downhaul_builder::shorthands::*;
+use downhaul_dialects::quant::Quantized;
 use downhaul_dialects::stablehlo as hlo;
-use downhaul_ir::{Block, BlockId, Builder, Mapping, OpId, OpState, Traits, Type, ValueId, Values};
+use downhaul_ir::{
+    Block, BlockId, Builder, Dense, Extent, Extents, Mapping, OpId, OpState, Traits, Type, ValueId,
+    Values,
+};
 
 use crate::analysis::processes::Grid;
 use crate::cost::elements;
 use crate::formula::{is_pointwise, is_view};
 
+/// A token, or a tensor whose bits are all zero. It is empty along each `?`.
 pub fn zeros(b: &mut Builder<'_>, ty: Type) -> ValueId {
-    let zero = scalar(b, 0.0, Type::F32);
-    with_exprs(b, &[zero], |x| vec![x[0].full(ty.extents(), ty.element(), 0.0)])[0]
+    if !ty.is_tensor() {
+        return hlo::CreateToken::build(b);
+    }
+    let stored = Quantized::of(ty).map_or(ty.element(), |quantized| quantized.storage);
+    let parts = vec![0; 1 + usize::from(stored.is_complex())];
+    let mut zero =
+        hlo::Constant::build(b, &Dense::from_bits(Type::tensor(&[], stored), parts).into());
+    let sizes =
+        ty.extents().iter().map(|&size| if size == Extent::UNKNOWN { Extent::ZERO } else { size });
+    let sized = Type::sized(&Extents::from_iter(sizes), stored);
+    if ty.rank() > 0 {
+        zero = hlo::BroadcastInDim::build(b, zero, &[], sized);
+    }
+    if stored != ty.element() {
+        zero = hlo::BitcastConvert::build(b, zero, sized.with_element(ty.element()));
+    }
+    zero
 }
 
 /// The number of the device that runs the program, as an `i32`.

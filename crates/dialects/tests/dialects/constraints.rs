@@ -5,16 +5,12 @@ use std::sync::LazyLock;
 
 use downhaul_dialects::registry;
 use downhaul_ir::decl::Enforcement;
-use downhaul_ir::text::{self, Form};
-use downhaul_ir::{Diagnostics, Module, OpDef, Severity, Source};
+use downhaul_ir::{OpDef, Severity};
 
 use crate::cases::{self, Case};
+use crate::text::{assert_survives_printing, parse};
 
 static CASES: LazyLock<Vec<Case>> = LazyLock::new(cases::all);
-
-fn parse(program: &str) -> Result<Module, Diagnostics> {
-    text::parse(&Source::new("case", program.into()), registry())
-}
 
 fn covered_ops() -> impl Iterator<Item = &'static OpDef> {
     registry().ops().filter(|def| ["stablehlo", "chlo", "tensor"].contains(&def.dialect()))
@@ -63,11 +59,7 @@ fn valid_cases_survive_printing_in_both_forms() {
         CASES.iter().filter(|case| case.verdict == "ok" || case.verdict.ends_with("warning"))
     {
         let Ok(module) = parse(&case.program) else { continue };
-        for form in [Form::Custom, Form::Generic] {
-            let printed = text::print(&module, form);
-            let again = parse(&printed).unwrap_or_else(|errors| panic!("{printed}\n{errors}"));
-            assert_eq!(text::print(&again, Form::Generic), text::print(&module, Form::Generic));
-        }
+        assert_survives_printing(&module);
     }
 }
 

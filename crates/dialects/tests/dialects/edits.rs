@@ -1,16 +1,12 @@
 //! Every constraint of the routines, of the ops that run them, and of shardings refuses some edit
 //! of a valid module.
 
-use downhaul_dialects::{downhaul, registry, routine, sdy};
-use downhaul_ir::text::{self, Form};
-use downhaul_ir::{Diagnostics, Module, Source};
+use downhaul_dialects::{downhaul, routine, sdy};
+
+use crate::text::{assert_survives_printing, parse};
 
 const VALID: [&str; 2] =
     [include_str!("fixtures/routines.mlir"), include_str!("fixtures/shardings.mlir")];
-
-fn parse(program: &str) -> Result<Module, Diagnostics> {
-    text::parse(&Source::new("case", program.into()), registry())
-}
 
 /// A line `// CODE: old => new ; old => new` edits the next line that is no comment.
 fn edits(valid: &'static str) -> Vec<(&'static str, String)> {
@@ -66,16 +62,10 @@ fn each_constraint_has_a_case() {
 
 #[test]
 fn the_valid_modules_survive_printing_in_both_forms() {
-    VALID.into_iter().for_each(survives_printing);
-}
-
-fn survives_printing(valid: &str) {
-    let module = parse(valid).unwrap_or_else(|errors| panic!("{errors}"));
-    assert!(module.diagnose().0.is_empty(), "{}", module.diagnose());
-    for form in [Form::Custom, Form::Generic] {
-        let printed = text::print(&module, form);
-        let again = parse(&printed).unwrap_or_else(|errors| panic!("{printed}\n{errors}"));
-        assert_eq!(text::print(&again, Form::Generic), text::print(&module, Form::Generic));
+    for valid in VALID {
+        let module = parse(valid).unwrap_or_else(|errors| panic!("{errors}"));
+        assert!(module.diagnose().0.is_empty(), "{}", module.diagnose());
+        assert_survives_printing(&module);
     }
 }
 

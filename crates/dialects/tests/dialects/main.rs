@@ -4,3 +4,4 @@ mod cases;
 mod constraints;
 mod edits;
 mod scalar_and_vector;
+mod text;

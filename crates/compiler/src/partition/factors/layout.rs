@@ -1,6 +1,7 @@
 //! The factors of the ops that only arrange elements.
 
 use downhaul_dialects::stablehlo as hlo;
+use downhaul_ir::extent::gcd;
 use downhaul_ir::{Op, Value};
 
 use super::{Linear, Role, Rule};
@@ -83,8 +84,4 @@ fn reshape(shapes: [&[i64]; 2], rule: &mut Rule<'_>) {
         }
         rule.add(size, role, places);
     }
-}
-
-fn gcd(a: i64, b: i64) -> i64 {
-    if b == 0 { a } else { gcd(b, a % b) }
 }

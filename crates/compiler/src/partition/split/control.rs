@@ -154,9 +154,7 @@ impl<'m> Splitter<'_, 'm> {
         hlo::Return::build(&mut self.b, &results);
         self.b.block = outside;
         let waits = self.b.build_region(&[], |b, _| {
-            let blank =
-                |ty| if is_token(ty) { hlo::CreateToken::build(b) } else { build::zeros(b, ty) };
-            let blanks = Values::from_iter(op.results().types().into_iter().map(blank));
+            let blanks = Values::from_iter(op.results().iter().map(|x| build::zeros(b, x.ty())));
             hlo::Return::build(b, &blanks);
         });
         let branch = self.b.create(hlo::If::state(is_first, runs, waits));

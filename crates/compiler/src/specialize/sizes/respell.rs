@@ -1,7 +1,6 @@
 //! Gives ops and values other spellings of their sizes.
 
 use downhaul_dialects::downhaul::{Pin, SizeValues, Stretch};
-use downhaul_dialects::quant::Quantized;
 use downhaul_dialects::stablehlo::*;
 use downhaul_dialects::tensor::Cast;
 use downhaul_ir::attr::{AttrKind, Sizes};
@@ -10,6 +9,7 @@ use downhaul_ir::{
 };
 
 use super::facts::Facts;
+use crate::build;
 
 /// Edits the copy of `original`, whose operands are already spelled by `facts`.
 pub fn op(b: &mut Builder<'_>, original: Op<'_>, facts: &mut Facts) {
@@ -113,22 +113,8 @@ pub fn value(b: &mut Builder<'_>, mut value: ValueId, ty: Type) -> ValueId {
     if ty.is_sized() { value } else { Cast::build(b, value, ty) }
 }
 
-/// A token, or a tensor whose bits are all zero. It is empty along each `?`.
+/// [`build::zeros`], with each `?` still in its type.
 pub fn zeros(b: &mut Builder<'_>, ty: Type) -> ValueId {
-    if !ty.is_tensor() {
-        return CreateToken::build(b);
-    }
-    let stored = Quantized::of(ty).map_or(ty.element(), |quantized| quantized.storage);
-    let parts = vec![0; 1 + usize::from(stored.is_complex())];
-    let mut zero = Constant::build(b, &Dense::from_bits(Type::tensor(&[], stored), parts).into());
-    let sizes =
-        ty.extents().iter().map(|&size| if size == Extent::UNKNOWN { Extent::ZERO } else { size });
-    let sized = Type::sized(&Extents::from_iter(sizes), stored);
-    if ty.rank() > 0 {
-        zero = BroadcastInDim::build(b, zero, &[], sized);
-    }
-    if stored != ty.element() {
-        zero = BitcastConvert::build(b, zero, sized.with_element(ty.element()));
-    }
-    value(b, zero, ty)
+    let zeros = build::zeros(b, ty);
+    value(b, zeros, ty)
 }
