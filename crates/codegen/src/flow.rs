@@ -156,7 +156,7 @@ fn draft(function: Func<'_>) -> (Vec<Draft<'_>>, HashMap<Block<'_>, Label>) {
         } else if let Some(switch) = exit.get::<Switch>() {
             drafts.push((Task::Body(block), after(&drafts, &[1])));
             for (number, target) in switch.cases() {
-                drafts.push((Task::Case(switch.value(), number), after(&drafts, &[1, 2])));
+                drafts.push((Task::Case(switch.value(), number as i64), after(&drafts, &[1, 2])));
                 drafts.push(edge(target));
             }
             drafts.push(edge((switch.defaultDestination(), switch.defaultOperands())));

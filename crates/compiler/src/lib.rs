@@ -24,6 +24,7 @@ mod pipeline;
 mod place;
 mod routines;
 mod rules;
+mod scalars;
 mod schedule;
 pub mod signature;
 mod simplify;

@@ -1,24 +1,30 @@
 //! Every dialect that downhaul reads or generates, a folder for each. Internal to downhaul: there
 //! is no stable API. Nothing here knows about passes or targets.
 
+pub mod affine;
 pub mod arith;
 pub mod cf;
 pub mod check;
 pub mod chlo;
 pub mod complex;
+pub mod dlti;
 pub mod downhaul;
+mod fields;
 mod flags;
 pub mod func;
 pub mod interpreter;
 pub mod kernel;
+pub mod linalg;
 pub mod llvm;
 pub mod math;
 pub mod memref;
 pub mod quant;
+mod regions;
 pub mod routine;
 mod rules;
 pub mod scf;
 pub mod sdy;
+pub mod shape;
 pub mod stablehlo;
 pub mod tensor;
 pub mod ub;
@@ -34,15 +40,18 @@ use downhaul_ir::Registry;
 pub fn registry() -> &'static Registry {
     static ALL: LazyLock<Registry> = LazyLock::new(|| {
         Registry::new(&[
+            &affine::DIALECT,
             &arith::DIALECT,
             &cf::DIALECT,
             &check::DIALECT,
             &chlo::DIALECT,
             &complex::DIALECT,
+            &dlti::DIALECT,
             &downhaul::DIALECT,
             &func::DIALECT,
             &interpreter::DIALECT,
             &kernel::DIALECT,
+            &linalg::DIALECT,
             &llvm::DIALECT,
             &math::DIALECT,
             &memref::DIALECT,
@@ -50,6 +59,7 @@ pub fn registry() -> &'static Registry {
             &routine::DIALECT,
             &scf::DIALECT,
             &sdy::DIALECT,
+            &shape::DIALECT,
             &stablehlo::DIALECT,
             &tensor::DIALECT,
             &ub::DIALECT,

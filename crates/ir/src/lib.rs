@@ -7,6 +7,7 @@
 // Lets `op!` name this crate from inside it.
 extern crate self as downhaul_ir;
 
+pub mod affine;
 pub mod attr;
 mod builder;
 pub mod builtin;

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
+use crate::attr::Node;
 use crate::id_type;
 
 id_type!(pub OriginId);
@@ -18,10 +19,24 @@ pub struct Location {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Origin {
     Unknown,
-    File { path: Arc<str>, line: u32, column: u32 },
+    File {
+        path: Arc<str>,
+        line: u32,
+        column: u32,
+    },
     Named(Arc<str>, Option<OriginId>),
-    CallSite { callee: OriginId, caller: OriginId },
-    Fused(Box<[OriginId]>),
+    CallSite {
+        callee: OriginId,
+        caller: OriginId,
+    },
+    /// The node is what debug information says of the place, such as its function.
+    Fused(Box<[OriginId]>, Option<Node>),
+}
+
+impl Origin {
+    pub fn metadata(&self) -> Option<Node> {
+        if let Self::Fused(_, metadata) = self { *metadata } else { None }
+    }
 }
 
 /// A text file. Offsets into it fit in 32 bits, because the parser refuses longer ones.

@@ -27,6 +27,8 @@ pub struct Module {
     pub(crate) root: OpId,
     pub(crate) source: Arc<Source>,
     pub(crate) origins: Arc<IdVec<OriginId, Origin>>,
+    /// Where block arguments came from, as far as the text says.
+    pub(crate) argument_origins: Vec<(ValueId, OriginId)>,
     /// The bytes of each `dense_resource`, by name.
     pub resources: BTreeMap<Arc<str>, Bytes>,
     /// For each symbol table, its first op of each name. Rebuilt after an edit that matters.
@@ -98,6 +100,7 @@ impl Module {
             root: crate::Id::new(0),
             source,
             origins: Arc::default(),
+            argument_origins: Vec::new(),
             resources: BTreeMap::new(),
             symbols: OnceLock::new(),
         };
@@ -203,7 +206,7 @@ impl Module {
                 }
                 Origin::Named(own, inner) => (name, next) = (name.or(Some(own)), *inner),
                 Origin::CallSite { callee, .. } => next = Some(*callee),
-                Origin::Fused(parts) => next = parts.first().copied(),
+                Origin::Fused(parts, _) => next = parts.first().copied(),
             }
         }
         match (name, file) {

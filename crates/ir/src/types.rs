@@ -36,6 +36,8 @@ pub enum TypeKind {
         sign: Signedness,
     },
     Float(FloatFormat),
+    /// `f80` or `f128`, which only the llvm dialect computes with.
+    WideFloat(u32),
     Complex(Type),
     /// An open size is [`DYNAMIC`] in `shape`, and the encoding then holds all the extents.
     Tensor {
@@ -54,7 +56,10 @@ pub enum TypeKind {
         layout: Option<Attr>,
         space: Option<Attr>,
     },
-    UnrankedMemRef(Type),
+    UnrankedMemRef {
+        element: Type,
+        space: Option<Attr>,
+    },
     Tuple(Types),
     Function {
         inputs: Types,
@@ -84,16 +89,16 @@ pub(crate) enum Container {
 
 impl Container {
     pub fn check_element(self, element: Type) -> Check {
-        use TypeKind::{Dialect, Float, Index, Integer, MemRef, UnrankedMemRef};
+        use TypeKind::{Dialect, Float, Index, Integer, MemRef, UnrankedMemRef, WideFloat};
         let kind = element.kind();
         let is_number = matches!(kind, Integer { .. } | Float(_));
-        let is_scalar = is_number || matches!(kind, Index | Dialect(_));
+        let is_scalar = is_number || matches!(kind, Index | WideFloat(_) | Dialect(_));
         let is_data = is_scalar || element.is_complex() || element.is_vector();
         let (name, fits) = match self {
             Self::Tensor => ("a tensor", is_data),
             Self::Vector => ("a vector", is_scalar),
             Self::MemRef => {
-                ("a memref", is_data || matches!(kind, MemRef { .. } | UnrankedMemRef(_)))
+                ("a memref", is_data || matches!(kind, MemRef { .. } | UnrankedMemRef { .. }))
             }
             Self::Complex => ("a complex number", is_number),
         };
@@ -119,6 +124,8 @@ predefined! {
     I16 = TypeKind::Integer { width: 16, sign: Signedness::Signless };
     I32 = TypeKind::Integer { width: 32, sign: Signedness::Signless };
     I64 = TypeKind::Integer { width: 64, sign: Signedness::Signless };
+    UI32 = TypeKind::Integer { width: 32, sign: Signedness::Unsigned };
+    UI64 = TypeKind::Integer { width: 64, sign: Signedness::Unsigned };
     F32 = TypeKind::Float(FloatFormat::F32);
     F64 = TypeKind::Float(FloatFormat::F64);
 }
@@ -257,7 +264,7 @@ impl Type {
             | TypeKind::Vector { element, .. }
             | TypeKind::MemRef { element, .. }
             | TypeKind::UnrankedTensor(element)
-            | TypeKind::UnrankedMemRef(element) => element,
+            | TypeKind::UnrankedMemRef { element, .. } => element,
             _ => self,
         }
     }
@@ -273,7 +280,7 @@ impl Type {
             | TypeKind::Vector { element: slot, .. }
             | TypeKind::MemRef { element: slot, .. }
             | TypeKind::UnrankedTensor(slot)
-            | TypeKind::UnrankedMemRef(slot) => *slot = element,
+            | TypeKind::UnrankedMemRef { element: slot, .. } => *slot = element,
             _ => return element,
         }
         Type::new(kind)
@@ -291,7 +298,7 @@ impl Type {
     }
 
     pub fn is_static(self) -> bool {
-        !matches!(self.kind(), TypeKind::UnrankedTensor(_) | TypeKind::UnrankedMemRef(_))
+        !matches!(self.kind(), TypeKind::UnrankedTensor(_) | TypeKind::UnrankedMemRef { .. })
             && !self.shape().contains(&DYNAMIC)
     }
 
@@ -336,7 +343,7 @@ impl Type {
     pub fn bits(self) -> Option<u32> {
         match *self.kind() {
             TypeKind::Index => Some(64),
-            TypeKind::Integer { width, .. } => Some(width),
+            TypeKind::Integer { width, .. } | TypeKind::WideFloat(width) => Some(width),
             TypeKind::Float(format) => Some(format.bits()),
             TypeKind::Complex(part) => Some(2 * part.bits()?),
             _ => None,

@@ -92,6 +92,10 @@ impl Llvm {
         target: &Target,
         threads: usize,
     ) -> Result<Vec<Vec<u8>>, Error> {
+        translate::check_loadable(module)?;
+        if translate::is_indivisible(module) {
+            return Ok(vec![self.object(module, target)?]);
+        }
         let jobs = split::plan(translate::definitions(module)?, shares);
         split::run(&jobs, threads, |job| {
             let generator = reuse::generator(&self.api, *target, job.effort)?;
@@ -151,7 +155,7 @@ impl Llvm {
         target: &Target,
     ) -> Result<(Generator, String), Error> {
         let generator = Generator::new(&self.api, *target, Effort::Full)?;
-        let text = Unit::whole(&translate::definitions(module)?).into_text(&generator)?;
+        let text = Unit::whole(module, &translate::definitions(module)?).into_text(&generator)?;
         Ok((generator, text))
     }
 }

@@ -14,6 +14,8 @@ pub struct Declaration {
     pub view: Ident,
     pub operands: Vec<Group>,
     pub attrs: Vec<Attr>,
+    /// Constant lists of further attributes.
+    pub shared_attrs: Vec<Ident>,
     pub results: Vec<Group>,
     pub clauses: Clauses,
 }
@@ -47,6 +49,11 @@ pub struct Attr {
     pub name: Ident,
     pub kind: syn::Type,
     pub presence: Presence,
+}
+
+enum AttrEntry {
+    Own(Box<Attr>),
+    Shared(Ident),
 }
 
 pub enum Presence {
@@ -94,10 +101,17 @@ impl Parse for Declaration {
         let docs = input.call(Attribute::parse_outer)?;
         let (name, view) = (input.parse()?, input.parse()?);
         let operands = in_parentheses(input)?;
-        let attrs = if input.peek(token::Brace) { in_braces(input)? } else { Vec::new() };
+        let (mut attrs, mut shared_attrs) = (Vec::new(), Vec::new());
+        for entry in if input.peek(token::Brace) { in_braces(input)? } else { Vec::new() } {
+            match entry {
+                AttrEntry::Own(attr) => attrs.push(*attr),
+                AttrEntry::Shared(list) => shared_attrs.push(list),
+            }
+        }
         input.parse::<Token![->]>()?;
         let results = in_parentheses(input)?;
-        Ok(Self { docs, name, view, operands, attrs, results, clauses: input.parse()? })
+        let clauses = input.parse()?;
+        Ok(Self { docs, name, view, operands, attrs, shared_attrs, results, clauses })
     }
 }
 
@@ -137,6 +151,15 @@ impl Parse for Group {
         }
         let optional = input.parse::<Option<Token![?]>>()?.is_some();
         Ok(Self { name, arity: if optional { Arity::Optional } else { Arity::One }, rule })
+    }
+}
+
+impl Parse for AttrEntry {
+    fn parse(input: ParseStream) -> Result<Self> {
+        match input.parse::<Option<Token![..]>>()? {
+            Some(_) => input.parse().map(Self::Shared),
+            None => input.parse().map(Self::Own),
+        }
     }
 }
 

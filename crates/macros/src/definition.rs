@@ -24,6 +24,15 @@ pub fn expand(op: &Declaration) -> syn::Result<TokenStream> {
         let required = matches!(attr.presence, Presence::Required);
         quote!(::downhaul_ir::decl::AttrDef::new::<#kind>(#name, #required))
     });
+    let (own, shared) = (op.attrs.len(), &op.shared_attrs);
+    let attrs = match shared[..] {
+        [] => quote!([#(#attrs),*]),
+        _ => quote! {
+            ::downhaul_ir::decl::AttrDef::joined::<{ #own #(+ #shared.len())* }>(&[
+                &[#(#attrs),*], #(#shared),*
+            ])
+        },
+    };
     let regions = clauses.regions.iter().map(nested);
     let successors = clauses.successors.iter().map(nested);
     let (traits, interfaces) = (&clauses.traits, &clauses.interfaces);
@@ -40,7 +49,7 @@ pub fn expand(op: &Declaration) -> syn::Result<TokenStream> {
                 doc: concat!(#(#doc),*).trim_ascii(),
                 operands: &[#(#operands),*],
                 results: &[#(#results),*],
-                attrs: &[#(#attrs),*],
+                attrs: &#attrs,
                 regions: &[#(#regions),*],
                 successors: &[#(#successors),*],
                 traits: ::downhaul_ir::Traits::NONE #(.and(::downhaul_ir::Traits::#traits))*,

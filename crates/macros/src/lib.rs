@@ -35,6 +35,7 @@ use crate::declaration::Declarations;
 ///
 /// An attribute is `name: Kind`, `name: Kind?` or `name: Kind = default`, where `Kind` is an
 /// `AttrKind`. Builders take the first two sorts; set the third with `state(..).with_attr(..)`.
+/// `..LIST` adds the optional attributes of an `attrs!` list, which have no accessors.
 ///
 /// Builders take operands, attributes, regions and successors in that order, and then the result
 /// types unless the op infers them. `build` returns a `ValueId` if the op has exactly one result,

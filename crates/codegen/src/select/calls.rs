@@ -3,7 +3,7 @@
 //! Scalars go as in C. Only a function that is local to the module may have vectors: each goes by
 //! a pointer, and the one for its result comes first.
 
-use downhaul_dialects::llvm::{AddressOf, Call, CallingConvention, Func, Return};
+use downhaul_dialects::llvm::{self, AddressOf, Call, CallingConvention, Func, Return, TailCall};
 use downhaul_ir as ir;
 
 use super::address::stride;
@@ -56,6 +56,9 @@ impl<'m, M: Machine> Selector<'m, M> {
 
     pub(super) fn call(&mut self, op: Call<'m>) -> Result<Option<Value>, Reason> {
         let callee = op.function().ok_or("it calls only by name")?;
+        if op.TailCallKind() == TailCall::MustTail || llvm::bundles(*op).next().is_some() {
+            return Err("it knows neither `musttail` nor operand bundles");
+        }
         let result = check_signature(callee)?;
         let place = result
             .filter(|shape| shape.is_vector)
@@ -103,6 +106,10 @@ fn check_signature(function: Func<'_>) -> Result<Option<Shape>, Reason> {
     let signature = function.signature();
     if signature.is_variadic || function.CConv() != CallingConvention::C {
         return Err("it knows only C's convention, with a fixed number of arguments");
+    }
+    let attrs = |index| llvm::parameter_attrs(*function, "arg_attrs", index);
+    if (0..signature.inputs.len()).flat_map(attrs).any(|(name, _)| llvm::PASSING.contains(&name)) {
+        return Err("it passes each argument as it is, and knows no `llvm.byval` or its like");
     }
     for &ty in signature.inputs.iter().chain(&signature.result) {
         let shape = shape_of(ty)?;

@@ -1,12 +1,14 @@
 //! The conversions and folds of the scalar and vector dialects. Their order is the planner's
 //! business: see [`downhaul_ir::lower`].
 
+mod affine_to_arith;
+mod arith_expand;
 mod fold;
 mod math;
 mod scf_to_cf;
 pub mod to_llvm;
 
-use downhaul_ir::lower::{Catalog, LoweringPlan, Watch};
+use downhaul_ir::lower::{Catalog, Lowered, LoweringPlan, Watch};
 use downhaul_ir::{Diagnostics, Module};
 
 /// Lowers a valid module until it holds only ops of the `target` dialects.
@@ -18,6 +20,8 @@ pub fn to(module: &Module, target: &[&str]) -> Result<Module, Diagnostics> {
 pub fn conversions() -> Catalog {
     Catalog {
         conversions: vec![
+            &affine_to_arith::CONVERSION,
+            &arith_expand::CONVERSION,
             &to_llvm::arith::CONVERSION,
             &to_llvm::cf::CONVERSION,
             &to_llvm::downhaul::CONVERSION,
@@ -31,4 +35,9 @@ pub fn conversions() -> Catalog {
         ],
         folds: vec![&fold::arith::FOLDS, &fold::MATH, &fold::vector::FOLDS],
     }
+}
+
+/// The op that a terminator belongs to replaces it too.
+fn with_parent() -> Lowered<()> {
+    Err("it cannot be converted without the op around it".into())
 }

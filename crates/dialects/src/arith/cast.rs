@@ -1,6 +1,6 @@
 //! Conversions between element types. None changes the shape.
 
-use downhaul_ir::{Check, Op, OpDef, Type, TypeRule, op, require};
+use downhaul_ir::{Check, Op, OpDef, Type, TypeRule, enum_attr, op, require};
 
 use super::rules::{FIXED_INTEGERS, FLOATS, INTEGERS, same_shape};
 use super::{FastMath, Overflow};
@@ -47,11 +47,13 @@ casts! {
     "$input $(fastmath$fastmath)? $attrs : $type(input) to $type(result)"
     width "The result is wider than the operand." => widens;
 
-    /// Rounds a float to the nearest value of a narrower type.
-    "arith.truncf" TruncF(FLOATS -> FLOATS) { fastmath: FastMath = FastMath::NONE }
-    "$input $(fastmath$fastmath)? $attrs : $type(input) to $type(result)"
-    width "The result is narrower than the operand." => narrows,
-    rounding "No rounding mode is given: only the default is supported." => rounds_by_default;
+    /// Rounds a float to a narrower type.
+    "arith.truncf" TruncF(FLOATS -> FLOATS) {
+        roundingmode: Rounding = Rounding::NearestEven,
+        fastmath: FastMath = FastMath::NONE,
+    }
+    "$input $($roundingmode)? $(fastmath$fastmath)? $attrs : $type(input) to $type(result)"
+    width "The result is narrower than the operand." => narrows;
 
     /// The float nearest to a signed integer.
     "arith.sitofp" SIToFP(FIXED_INTEGERS -> FLOATS) {}
@@ -85,6 +87,47 @@ casts! {
     width "The result is as wide as the operand." => keeps_width;
 }
 
+enum_attr! {
+    pub enum Rounding(i32) {
+        NearestEven = "to_nearest_even", Downward = "downward", Upward = "upward",
+        TowardZero = "toward_zero", NearestAway = "to_nearest_away",
+    }
+}
+
+pub(super) const SCALING: &[&OpDef] = &[ScalingExtF::DEF, ScalingTruncF::DEF];
+
+const SCALED: &str = "The scale and the result have the operand's shape.";
+
+op! {
+    /// Widens a float, and multiplies it by the power of two in `scale`.
+    "arith.scaling_extf" ScalingExtF(input: FLOATS, scale: FLOATS) { fastmath: FastMath = FastMath::NONE }
+        -> (result: FLOATS)
+    traits(PURE, ELEMENTWISE)
+    syntax "$input, $scale $(fastmath$fastmath)? $attrs : $type(input), $type(scale) to $type(result)"
+    ensures {
+        shape SCALED => |op| is_scaled(*op),
+        width "The result is wider than the operand." => |op| widens(*op),
+    }
+
+    /// Divides a float by the power of two in `scale`, and rounds it to a narrower type.
+    "arith.scaling_truncf" ScalingTruncF(input: FLOATS, scale: FLOATS) {
+        roundingmode: Rounding = Rounding::NearestEven,
+        fastmath: FastMath = FastMath::NONE,
+    } -> (result: FLOATS)
+    traits(PURE, ELEMENTWISE)
+    syntax "$input, $scale $($roundingmode)? $(fastmath$fastmath)? $attrs \
+        : $type(input), $type(scale) to $type(result)"
+    ensures {
+        shape SCALED => |op| is_scaled(*op),
+        width "The result is narrower than the operand." => |op| narrows(*op),
+    }
+}
+
+fn is_scaled(op: Op<'_>) -> Check {
+    same_shape(op.operand(0).ty(), op.operand(1).ty())?;
+    same_shape(op.operand(0).ty(), op.result(0).ty())
+}
+
 const NUMBERS: TypeRule =
     TypeRule::new("a signless integer or a float, or a vector or tensor of them", |ty| {
         (FIXED_INTEGERS.accepts)(ty) || (FLOATS.accepts)(ty)
@@ -110,10 +153,6 @@ fn widths(op: Op<'_>, holds: fn(&u32, &u32) -> bool) -> Check {
 fn crosses_index(op: Op<'_>) -> Check {
     let (from, to) = elements(op);
     require!((from == Type::INDEX) != (to == Type::INDEX), "it casts {from} to {to}")
-}
-
-fn rounds_by_default(op: Op<'_>) -> Check {
-    require!(op.attr("roundingmode").is_none(), "it has a `roundingmode`")
 }
 
 fn elements(op: Op<'_>) -> (Type, Type) {

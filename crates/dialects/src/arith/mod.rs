@@ -20,7 +20,7 @@ pub static DIALECT: Dialect = Dialect {
     parse_attr: Some(flags::parse_attr),
     ..Dialect::new(
         "arith",
-        &[&[Constant::DEF], WRAPPING, EXACT, INTEGER, FLOAT, OTHER, CASTS, COMPARISONS],
+        &[&[Constant::DEF], WRAPPING, EXACT, INTEGER, FLOAT, OTHER, CASTS, SCALING, COMPARISONS],
     )
 };
 

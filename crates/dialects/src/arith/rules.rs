@@ -27,8 +27,8 @@ pub fn is_integer_or_index(ty: Type) -> bool {
     ty == Type::INDEX || is_signless(ty)
 }
 
-fn is_buffer(ty: Type) -> bool {
-    matches!(ty.kind(), TypeKind::MemRef { .. } | TypeKind::UnrankedMemRef(_))
+pub fn is_buffer(ty: Type) -> bool {
+    matches!(ty.kind(), TypeKind::MemRef { .. } | TypeKind::UnrankedMemRef { .. })
 }
 
 /// Checks that all operands and results have one type.

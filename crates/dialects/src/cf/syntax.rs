@@ -1,9 +1,9 @@
 //! The syntax of branch targets: `^block(%a, %b : i32, f32)`.
 
-use downhaul_ir::attr::{AttrKind, I32s};
+use downhaul_ir::attr::{AttrKind, I32s, Wide};
 use downhaul_ir::decl::Directive;
 use downhaul_ir::text::{Draft, Parsed, Parser, Printer, separated};
-use downhaul_ir::{Block, Dense, Op, OpView, Type, ValueList};
+use downhaul_ir::{Attr, Block, Dense, Op, OpView, Type, ValueList};
 
 use super::Switch;
 
@@ -37,7 +37,7 @@ fn parse_cases<'s>(p: &mut Parser<'s>, draft: &mut Draft<'s>) -> Parsed<()> {
 
 pub fn parse_flag_type<'s>(p: &mut Parser<'s>, draft: &mut Draft<'s>) -> Parsed<Type> {
     let flag = p.ty()?;
-    if !flag.is_integer() || Dense::element_size(flag).is_none() {
+    if !flag.is_integer() || !(Some(1)..=Some(128)).contains(&flag.bits()) {
         return Err(p.error_at(draft.offset, format!("cannot switch on {flag}")));
     }
     draft.type_each(Some(0), flag);
@@ -53,13 +53,17 @@ pub fn parse_case_list<'s>(
 ) -> Parsed<()> {
     let (mut values, mut sizes) = (Vec::new(), Vec::new());
     while if opens && values.is_empty() { !p.peek("]") } else { p.eat(",") } {
-        values.push(p.scalar_bits(flag)?);
+        values.push(p.wide_bits(flag)?);
         p.expect(":")?;
         sizes.push(parse_target(p, draft, 2)? as i64);
     }
     if !values.is_empty() {
         let ty = Type::vector(&[values.len() as i64], flag);
-        draft.set_attr("case_values", Dense::from_bits(ty, values).into());
+        let values = match Wide::is_needed(ty) {
+            true => Attr::Wide(Wide { ty, values: values.into() }.into()),
+            false => Dense::from_bits(ty, values.into_iter().map(|value| value as u64)).into(),
+        };
+        draft.set_attr("case_values", values);
     }
     draft.set_attr("case_operand_segments", I32s::write(&sizes));
     p.expect("]")

@@ -2,7 +2,7 @@
 
 use downhaul_ir::attr::{Array, AttrKind, Dict};
 use downhaul_ir::text::{Argument, Draft, Parsed, Parser, Printer, separated};
-use downhaul_ir::{Attr, Check, Op, Region, Type, Types, require};
+use downhaul_ir::{Attr, Block, Check, Op, Region, Type, Types, require};
 
 /// The attributes that a header spells.
 pub const SPELLED: [&str; 4] = ["sym_name", "function_type", "arg_attrs", "res_attrs"];
@@ -40,9 +40,10 @@ impl<'s> Header<'s> {
             }
             let ty = parse_type(p)?;
             header.inputs.push(ty);
-            header.arguments.extend(name.map(|name| name.with_type(ty)));
             arg_attrs.push(optional_dict(p)?);
-            p.location().map(drop)
+            let origin = p.location()?;
+            header.arguments.extend(name.map(|name| name.with_type(ty).with_origin(origin)));
+            Ok(())
         })?;
         if p.eat("->") {
             if p.peek("(") {
@@ -84,18 +85,29 @@ pub fn print_signature(
     variadic: bool,
     p: &mut Printer,
 ) {
+    print_types(op, op.region(0).blocks().next(), inputs, results, variadic, p);
+}
+
+/// Like [`print_signature`], with the names of the arguments of `entry` if there is one.
+pub fn print_types(
+    op: Op<'_>,
+    entry: Option<Block<'_>>,
+    inputs: &[Type],
+    results: &[Type],
+    variadic: bool,
+    p: &mut Printer,
+) {
     let dict = |name, index: usize| {
         let dicts = op.attr(name).and_then(Array::read)?;
         dicts.get(index).filter(|dict| !is_empty_dict(dict))
     };
-    let entry = op.region(0).blocks().next();
     p.text("(");
-    p.each(inputs.iter().enumerate(), |p, (index, ty)| {
-        match entry {
-            Some(entry) => p.argument(entry.arguments().at(index)),
-            None => write!(p, "{ty}"),
+    p.each(inputs.iter().enumerate(), |p, (index, ty)| match entry {
+        Some(entry) => p.argument_with(entry.arguments().at(index), dict("arg_attrs", index)),
+        None => {
+            write!(p, "{ty}");
+            dict("arg_attrs", index).into_iter().for_each(|dict| write!(p, " {dict}"));
         }
-        dict("arg_attrs", index).into_iter().for_each(|dict| write!(p, " {dict}"));
     });
     if variadic {
         p.text(if inputs.is_empty() { "..." } else { ", ..." });
@@ -132,7 +144,7 @@ pub fn check_attrs(op: Op<'_>, inputs: usize, results: usize) -> Check {
     })
 }
 
-fn optional_dict(p: &mut Parser<'_>) -> Parsed<Attr> {
+pub fn optional_dict(p: &mut Parser<'_>) -> Parsed<Attr> {
     if p.peek("{") { p.attribute() } else { Ok(Dict::write(&[])) }
 }
 

@@ -6,7 +6,8 @@ use downhaul_ir::attr::{AttrKind, I32};
 use downhaul_ir::text::{Parsed, Parser, Printer};
 use downhaul_ir::{Attr, enum_attr};
 
-use super::types::in_angles;
+use super::metadata;
+use crate::fields::in_angles;
 pub use crate::flags::Flag;
 use crate::flags::{flags, joined};
 
@@ -38,7 +39,8 @@ enum_attr! {
     pub enum Linkage("#llvm.linkage<", ">") {
         External = "external", Internal = "internal", Private = "private", Weak = "weak",
         WeakOdr = "weak_odr", Linkonce = "linkonce", LinkonceOdr = "linkonce_odr",
-        ExternWeak = "extern_weak",
+        ExternWeak = "extern_weak", AvailableExternally = "available_externally",
+        Appending = "appending", Common = "common",
     }
 }
 
@@ -53,11 +55,32 @@ enum_attr! {
 }
 
 enum_attr! {
-    pub enum CallingConvention("#llvm.cconv<", ">") { C = "ccc", Fast = "fastcc", Cold = "coldcc" }
+    /// Those of processors that run programs of their own.
+    pub enum CallingConvention("#llvm.cconv<", ">") {
+        C = "ccc", Fast = "fastcc", Cold = "coldcc", Tail = "tailcc", Swift = "swiftcc",
+        SwiftTail = "swifttailcc", PreserveMost = "preserve_mostcc", PreserveAll = "preserve_allcc",
+        FastTls = "cxx_fast_tlscc", StdCall = "x86_stdcallcc", FastCall = "x86_fastcallcc",
+        ThisCall = "x86_thiscallcc", VectorCall = "x86_vectorcallcc", RegCall = "x86_regcallcc",
+        SysV = "x86_64_sysvcc", Win64 = "win64cc", Apcs = "arm_apcscc", Aapcs = "arm_aapcscc",
+        AapcsVfp = "arm_aapcs_vfpcc",
+    }
 }
 
 enum_attr! {
-    pub enum TailCall("#llvm.tailcallkind<", ">") { None = "none", NoTail = "notail", Tail = "tail" }
+    pub enum TailCall("#llvm.tailcallkind<", ">") {
+        None = "none", NoTail = "notail", Tail = "tail", MustTail = "musttail",
+    }
+}
+
+enum_attr! {
+    pub enum FramePointer("#llvm.framePointerKind<", ">") {
+        None = "none", NonLeafNoReserve = "\"non-leaf-no-reserve\"", NonLeaf = "\"non-leaf\"",
+        All = "all", Reserved = "reserved",
+    }
+}
+
+enum_attr! {
+    pub enum UnwindTable("#llvm.uwtableKind<", ">") { None = "none", Sync = "sync", Async = "async" }
 }
 
 pub(super) fn parse(p: &mut Parser<'_>, mnemonic: &str) -> Parsed<Option<Attr>> {
@@ -66,7 +89,9 @@ pub(super) fn parse(p: &mut Parser<'_>, mnemonic: &str) -> Parsed<Option<Attr>> 
         "linkage" => in_angles(p, Linkage::parse)?,
         "cconv" => in_angles(p, CallingConvention::parse)?,
         "tailcallkind" => in_angles(p, TailCall::parse)?,
-        _ => return Ok(None),
+        "framePointerKind" => in_angles(p, FramePointer::parse)?,
+        "uwtableKind" => in_angles(p, UnwindTable::parse)?,
+        _ => return metadata::parse(p, mnemonic),
     }))
 }
 

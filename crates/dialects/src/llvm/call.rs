@@ -1,18 +1,34 @@
 //! Calls: of functions, by name or through a pointer, and of intrinsics that have no op.
 
-use downhaul_ir::attr::{AttrKind, I32s, Str, SymbolRef, TypeAttr};
-use downhaul_ir::decl::{Directive, SEGMENTS, Slot};
-use downhaul_ir::text::{Draft, Parsed, Parser, Printer, Spelling};
-use downhaul_ir::{Attr, Builder, Check, Op, OpDef, OpId, Type, ValueId, ValueList, op, require};
+use downhaul_ir::attr::{ArrayOf, AttrKind, I32s, Str, SymbolRef, TypeAttr};
+use downhaul_ir::decl::AttrDef;
+use downhaul_ir::{
+    Builder, Check, Op, OpDef, OpId, Origin, Type, ValueId, ValueList, attrs, op, require,
+};
 
-use super::function::signature_of;
-use super::global::{parse_keyword, print_keyword};
+use super::call_syntax::{BUNDLES, CALL, SIGNATURE};
+use super::control::PASSES;
+use super::function::{BEHAVIOUR, signature_of};
+use super::metadata::{ALIASING, has_subprogram};
+use super::parameters::{PARAMETERS, PASSING, SUITABLE, check_parameters, has};
 use super::rules::*;
-use super::{CallingConvention, FastMath, Func, Intrinsic, Signature, TailCall, ptr};
+use super::{
+    Alias, CallingConvention, FastMath, Flag, Func, IFunc, Named, Return, Signature, TailCall,
+    exceptions, ptr,
+};
+use crate::cf;
 
-pub(super) const CALLS: &[&OpDef] = &[Call::DEF, CallIntrinsic::DEF];
+pub(super) const CALLS: &[&OpDef] = &[Call::DEF, Invoke::DEF, CallIntrinsic::DEF];
 
-const NO_BUNDLES: &str = "There are no operand bundles.";
+pub(super) const TAGS: &[AttrDef] = attrs! { op_bundle_tags: ArrayOf<Str> };
+const INLINING: &[AttrDef] = attrs! { no_inline: Flag, always_inline: Flag };
+
+pub(super) const BUNDLED: &str = "Each operand bundle has a tag and its share of the operands.";
+const CALLEE: &str = "The callee is a function with the call's convention, or a pointer.";
+const VARIADIC: &str =
+    "`var_callee_type` is given exactly if the callee is variadic, and is its type.";
+const OPERANDS: &str = "The operands have the callee's input types.";
+const RESULT: &str = "The result has the callee's result type.";
 
 op! {
     /// Calls `callee`, or else the function that the first operand points to.
@@ -24,54 +40,179 @@ op! {
         CConv: CallingConvention = CallingConvention::C,
         TailCallKind: TailCall = TailCall::None,
         fastmathFlags: FastMath = FastMath::NONE,
+        ..TAGS, ..PARAMETERS, ..BEHAVIOUR, ..INLINING, ..ALIASING
     } -> (result: SIZED?)
     syntax "$CALL"
     requires {
         parent IN_CODE => |op| in_code(*op),
-        bundles NO_BUNDLES => |op| no_bundles(op.op_bundle_operands(), op.op_bundle_sizes()),
-        callee "The callee is an `llvm.func` with the call's convention, or a pointer." => check_callee,
-        variadic "`var_callee_type` is given exactly if the callee is variadic, and is its type."
-            => check_variadic,
-        operands "The operands have the callee's input types." => |op| {
-            let Some(Signature { inputs, is_variadic, .. }) = op.signature() else { return Ok(()) };
-            let mut given = op.arguments().types();
-            if *is_variadic {
-                given.truncate(inputs.len());
-            }
-            same_types("the list of arguments is", &given, inputs)
+        bundles BUNDLED => |op| check_bundles(*op),
+        callee CALLEE => |op| CallSite(*op).check_callee(),
+        variadic VARIADIC => |op| CallSite(*op).check_variadic(),
+        operands OPERANDS => |op| CallSite(*op).check_operands(),
+        location "A call has a location if both functions have debug information." => |op| {
+            let is_described = |it: Op| it.is::<Func>() && !it.region(0).is_empty() && has_subprogram(it);
+            let is_lost = op.location().origin.is_some_and(|it| *op.module.origin(it) == Origin::Unknown);
+            let needs = || op.parent().is_some_and(is_described) && CallSite(*op).symbol().is_some_and(is_described);
+            require!(!(is_lost && needs()), "its location is unknown")
         },
     }
     ensures {
-        result_type "The result has the callee's result type." => |op| {
-            let Some(signature) = op.signature() else { return Ok(()) };
-            same_types("the result is", &op.results().types(), signature.result.as_slice())
-        },
+        result_type RESULT => |op| CallSite(*op).check_result(),
+        attributes SUITABLE => |op| CallSite(*op).check_attrs(),
+        tail "A `musttail` call has the caller's type and convention, and is returned at once."
+            => check_tail,
     }
 
-    /// Calls an intrinsic that has no op of its own: `llvm.fptosi.sat` or `llvm.fptoui.sat`,
-    /// which truncate floats to the nearest integer in range, and NaN to zero.
+    /// A call that continues at `normalDest` if it returns, and at `unwindDest` if it unwinds.
+    "llvm.invoke" Invoke(
+        callee_operands: [SIZED],
+        normalDestOperands: [SIZED],
+        unwindDestOperands: [SIZED],
+        op_bundle_operands: [SIZED],
+    ) {
+        callee: SymbolRef?,
+        op_bundle_sizes: I32s,
+        operandSegmentSizes: I32s,
+        var_callee_type: TypeAttr = Type::NONE,
+        CConv: CallingConvention = CallingConvention::C,
+        branch_weights: I32s = &[],
+        ..TAGS, ..PARAMETERS
+    } -> (result: SIZED?)
+    successors(normalDest, unwindDest)
+    traits(TERMINATOR)
+    syntax "$CALL"
+    requires {
+        bundles BUNDLED => |op| check_bundles(*op),
+        callee CALLEE => |op| CallSite(*op).check_callee(),
+        variadic VARIADIC => |op| CallSite(*op).check_variadic(),
+        operands OPERANDS => |op| CallSite(*op).check_operands(),
+        arguments PASSES => |op| {
+            cf::passes(op.normalDestOperands(), op.normalDest())?;
+            cf::passes(op.unwindDestOperands(), op.unwindDest())
+        },
+        weights WEIGHTS => |op| weights(*op),
+        pad "The block that it unwinds to begins with `llvm.landingpad`." => |op| {
+            require!(exceptions::pad(op.unwindDest()).is_some(), "it does not")
+        },
+    }
+    ensures {
+        result_type RESULT => |op| CallSite(*op).check_result(),
+        attributes SUITABLE => |op| CallSite(*op).check_attrs(),
+    }
+
+    /// Calls an intrinsic that has no op of its own, such as `llvm.fptosi.sat` or one of x86's.
     "llvm.call_intrinsic" CallIntrinsic(args: [SIZED], op_bundle_operands: [SIZED]) {
         intrin: Str,
         op_bundle_sizes: I32s,
         operandSegmentSizes: I32s,
         fastmathFlags: FastMath = FastMath::NONE,
-    } -> (res: SIZED)
-    traits(PURE)
-    syntax "$intrin($args)$BUNDLES $attrs : $signature"
+        ..TAGS, ..PARAMETERS
+    } -> (res: SIZED?)
+    syntax "$intrin($args) $BUNDLES $attrs : $SIGNATURE"
     requires {
-        bundles NO_BUNDLES => |op| no_bundles(op.op_bundle_operands(), op.op_bundle_sizes()),
+        parent IN_CODE => |op| in_code(*op),
+        bundles BUNDLED => |op| check_bundles(*op),
         intrinsic "The intrinsic is one whose signature is known." => |op| {
-            require!(op.intrinsic().is_some(), "the intrinsic {:?} is not supported", op.intrin())
+            require!(Named::find(op.intrin()).is_some(), "the intrinsic {:?} is not supported", op.intrin())
         },
     }
     ensures {
-        signature "The operands and the result suit the intrinsic." => |op| {
-            let (inputs, to) = (op.args().types(), op.res().ty());
-            let converts = matches!(inputs[..], [from] if (FLOATS.accepts)(from));
-            let name = op.intrin();
-            require!(converts && (INTEGERS.accepts)(to), "{name} converts floats to integers")?;
-            same_lanes(inputs[0], to)
-        },
+        signature "The operands and the result suit the intrinsic." => |op| op.overloads().map(drop),
+        attributes SUITABLE => |op| check_parameters(*op, &op.args().types(), op.res().map(|it| it.ty())),
+    }
+}
+
+/// What `llvm.call` and `llvm.invoke` have in common.
+#[derive(Clone, Copy)]
+pub struct CallSite<'m>(pub Op<'m>);
+
+impl<'m> CallSite<'m> {
+    pub fn callee(self) -> Option<&'m str> {
+        SymbolRef::read(self.0.attr("callee")?)
+    }
+
+    pub fn convention(self) -> CallingConvention {
+        self.0.attr("CConv").and_then(CallingConvention::read).unwrap_or(CallingConvention::C)
+    }
+
+    /// The operands, without the pointer of an indirect call.
+    pub fn arguments(self) -> ValueList<'m> {
+        let all = self.0.operand_group(0);
+        all.slice(usize::from(self.callee().is_none())..all.len())
+    }
+
+    fn symbol(self) -> Option<Op<'m>> {
+        self.0.symbol(self.callee()?).filter(|it| it.regions().len() == it.def().regions.len())
+    }
+
+    /// The type of the symbol that it calls.
+    fn declared(self) -> Option<&'static Signature> {
+        let symbol = self.symbol()?;
+        let kinds =
+            [(Func::DEF, "function_type"), (IFunc::DEF, "i_func_type"), (Alias::DEF, "alias_type")];
+        let (_, name) = kinds.into_iter().find(|(def, _)| symbol.def() == *def)?;
+        Signature::of(TypeAttr::read(symbol.attr(name)?)?)
+    }
+
+    pub fn variadic_type(self) -> Option<Type> {
+        TypeAttr::read(self.0.attr("var_callee_type")?)
+    }
+
+    /// The callee's type, unless only the call's own operands and result tell it.
+    fn signature(self) -> Option<&'static Signature> {
+        self.declared().or_else(|| Signature::of(self.variadic_type()?))
+    }
+
+    fn check_callee(self) -> Check {
+        let Some(name) = self.callee() else {
+            let pointer = self.0.operand_group(0).first().ok_or("there is no callee")?;
+            return same_types("the callee is", &[pointer.ty()], &[ptr()]);
+        };
+        require!(self.declared().is_some(), "there is no llvm.func @{name}")?;
+        no_intrinsic(name)?;
+        let convention = self.symbol().and_then(Op::get).map_or(self.convention(), Func::CConv);
+        require!(
+            self.convention() == convention,
+            "@{name} has the convention {}",
+            convention.keyword()
+        )
+    }
+
+    fn check_variadic(self) -> Check {
+        let declared = self.declared();
+        let Some(ty) = self.variadic_type() else {
+            return require!(
+                !declared.is_some_and(|it| it.is_variadic),
+                "`vararg(...)` is missing"
+            );
+        };
+        let given = signature_of(ty)?;
+        require!(given.is_variadic, "{ty} is not variadic")?;
+        require!(declared.is_none_or(|declared| declared == given), "the callee's type is not {ty}")
+    }
+
+    fn check_operands(self) -> Check {
+        let Some(Signature { inputs, is_variadic, .. }) = self.signature() else { return Ok(()) };
+        let mut given = self.arguments().types();
+        if *is_variadic {
+            given.truncate(inputs.len());
+        }
+        same_types("the list of arguments is", &given, inputs)
+    }
+
+    fn check_result(self) -> Check {
+        let Some(signature) = self.signature() else { return Ok(()) };
+        same_types("the result is", &self.0.results().types(), signature.result.as_slice())
+    }
+
+    fn check_attrs(self) -> Check {
+        let has_both = self.0.attr("no_inline").is_some() && self.0.attr("always_inline").is_some();
+        require!(!has_both, "it is both never and always inlined")?;
+        check_parameters(
+            self.0,
+            &self.arguments().types(),
+            self.0.results().first().map(|it| it.ty()),
+        )
     }
 }
 
@@ -86,126 +227,60 @@ impl<'m> Call<'m> {
         Self::build(b, arguments, &[], Some(callee), &[], result)
     }
 
-    /// The operands, without the pointer of an indirect call.
     pub fn arguments(self) -> ValueList<'m> {
-        let all = self.callee_operands();
-        all.slice(usize::from(self.callee().is_none())..all.len())
+        CallSite(*self).arguments()
     }
 
     pub fn function(self) -> Option<Func<'m>> {
         self.symbol(self.callee()?)?.get()
     }
-
-    /// The callee's type, unless only the call's own operands and result tell it.
-    fn signature(self) -> Option<&'static Signature> {
-        self.function().map(Func::signature).or_else(|| Signature::of(self.var_callee_type()))
-    }
 }
-
-const SATURATING: &[Intrinsic] = {
-    const OVERLOADS: &[Slot] = &[Slot::Result(0), Slot::Operand(0)];
-    &[Intrinsic::new("llvm.fptosi.sat", OVERLOADS), Intrinsic::new("llvm.fptoui.sat", OVERLOADS)]
-};
 
 impl CallIntrinsic<'_> {
     /// Appends a call of the intrinsic `name`, such as `llvm.fptosi.sat`.
     pub fn named(b: &mut Builder<'_>, name: &str, arguments: &[ValueId], result: Type) -> ValueId {
-        Self::build(b, arguments, &[], name, &[], result)
+        b.create_value(Self::state(arguments, &[], name, &[], Some(result)))
     }
 
-    pub fn intrinsic(self) -> Option<&'static Intrinsic> {
-        // The name may end in its overloaded types.
-        SATURATING.iter().find(|known| {
-            let suffix = self
-                .intrin()
-                .strip_prefix("llvm.")
-                .and_then(|rest| rest.strip_prefix(known.stem()));
-            suffix.is_some_and(|suffix| suffix.is_empty() || suffix.starts_with('.'))
+    /// The intrinsic's plain name, and the types that complete it.
+    pub fn overloads(self) -> Result<(&'static str, downhaul_ir::Types), String> {
+        let named = Named::find(self.intrin()).ok_or("the intrinsic is not supported")?;
+        Ok((named.name, named.overloads(self.args(), self.res().map(|it| it.ty()))?))
+    }
+}
+
+/// The tag and the operands of each bundle. Their group is the op's last.
+pub fn bundles(op: Op<'_>) -> impl Iterator<Item = (&str, ValueList<'_>)> {
+    let tags = op.attr("op_bundle_tags").and_then(ArrayOf::<Str>::read).unwrap_or_default();
+    let sizes = op.attr("op_bundle_sizes").and_then(I32s::read).unwrap_or_default();
+    let operands = op.operand_group(op.def().operands.len() - 1);
+    tags.iter().filter_map(Str::read).zip(cf::segments(operands, sizes))
+}
+
+pub(super) fn check_bundles(op: Op<'_>) -> Check {
+    let tags = op.attr("op_bundle_tags").and_then(ArrayOf::<Str>::read).unwrap_or_default();
+    let sizes = op.attr("op_bundle_sizes").and_then(I32s::read).unwrap_or_default();
+    cf::divides(sizes, op.operand_group(op.def().operands.len() - 1), tags.len())
+}
+
+fn check_tail(op: Call<'_>) -> Check {
+    if op.TailCallKind() != TailCall::MustTail {
+        return Ok(());
+    }
+    let caller: Func = op.parent().and_then(Op::get).ok_or("it stands in no llvm.func")?;
+    let rest = op.block().into_iter().flat_map(|block| block.ops().rev().take(2));
+    let is_last = matches!(rest.collect::<Vec<_>>()[..], [last, call]
+        if call == *op && last.is::<Return>() && last.operands().ids == op.results().ids);
+    require!(is_last, "no llvm.return of its result follows")?;
+    let is_passed_alike = |index| {
+        PASSING.iter().all(|name| {
+            has(*op, "arg_attrs", index, name) == has(*caller, "arg_attrs", index, name)
         })
-    }
-}
-
-fn no_bundles(operands: ValueList<'_>, sizes: &[i64]) -> Check {
-    require!(operands.is_empty() && sizes.is_empty(), "operand bundles are not supported")
-}
-
-fn check_callee(op: Call<'_>) -> Check {
-    let Some(name) = op.callee() else {
-        let pointer = op.callee_operands().first().ok_or("there is no callee")?;
-        return same_types("the callee is", &[pointer.ty()], &[ptr()]);
     };
-    let function = op.function().ok_or_else(|| format!("there is no llvm.func @{name}"))?;
-    let convention = function.CConv();
-    require!(op.CConv() == convention, "@{name} has the convention {}", convention.keyword())
-}
-
-fn check_variadic(op: Call<'_>) -> Check {
-    let declared = op.function().map(Func::signature);
-    if op.attr("var_callee_type").is_none() {
-        return require!(
-            !declared.is_some_and(|function| function.is_variadic),
-            "`vararg(...)` is missing"
-        );
-    }
-    let (ty, given) = (op.var_callee_type(), signature_of(op.var_callee_type())?);
-    require!(given.is_variadic, "{ty} is not variadic")?;
-    require!(declared.is_none_or(|declared| declared == given), "the callee's type is not {ty}")
-}
-
-/// Spells that there are no bundles, by nothing.
-const BUNDLES: Directive = Directive::new(parse_bundles, |_, _| {}).spelling(&["op_bundle_sizes"]);
-
-fn parse_bundles<'s>(_: &mut Parser<'s>, draft: &mut Draft<'s>) -> Parsed<()> {
-    draft.set_attr("op_bundle_sizes", I32s::write(&[]));
-    Ok(())
-}
-
-const CALL: Directive = Directive::new(parse_call, print_call);
-
-fn parse_call<'s>(p: &mut Parser<'s>, draft: &mut Draft<'s>) -> Parsed<()> {
-    parse_keyword::<CallingConvention>(p, draft, "CConv");
-    parse_keyword::<TailCall>(p, draft, "TailCallKind");
-    let is_indirect = p.peek("%");
-    match is_indirect {
-        true => p.operand(draft, 0)?,
-        false => draft.set_attr("callee", Attr::Symbol(p.symbol()?)),
-    }
-    p.each("(", ")", |p| p.operand(draft, 0))?;
-    if p.eat("vararg") {
-        p.expect("(")?;
-        draft.set_attr("var_callee_type", Attr::Type(p.ty()?));
-        p.expect(")")?;
-    }
-    parse_bundles(p, draft)?;
-    p.op_attrs(draft)?;
-    p.expect(":")?;
-    let pointer = is_indirect.then(|| p.ty()).transpose()?;
-    if is_indirect {
-        p.expect(",")?;
-    }
-    let (mut inputs, results) = p.signature()?;
-    inputs.insert_many(0, pointer);
-    draft.set_results(&results);
-    p.type_operands(draft, None, &inputs)
-}
-
-fn print_call(op: Op<'_>, p: &mut Printer) {
-    let Some(call) = op.get::<Call>() else { return };
-    print_keyword(call.CConv(), CallingConvention::C, p);
-    print_keyword(call.TailCallKind(), TailCall::None, p);
-    match call.callee() {
-        Some(name) => write!(p, "@{}(", Spelling::Name(name)),
-        None => {
-            p.value(op.operand(0));
-            p.text("(");
-        }
-    }
-    p.values(call.arguments());
-    p.text(")");
-    op.attr("var_callee_type").into_iter().for_each(|ty| write!(p, " vararg({ty})"));
-    let spelled =
-        ["callee", "CConv", "TailCallKind", "var_callee_type", "op_bundle_sizes", SEGMENTS];
-    p.attrs_unless(op, "", |name| spelled.contains(&name));
-    p.text(if call.callee().is_some() { " : " } else { " : !llvm.ptr, " });
-    write!(p, "{}", Spelling::Signature(&call.arguments().types(), &op.results().types()));
+    let is_alike = op.CConv() == caller.CConv()
+        && !caller.signature().is_variadic
+        && CallSite(*op).variadic_type().is_none()
+        && op.arguments().types() == caller.signature().inputs
+        && (0..op.arguments().len()).all(is_passed_alike);
+    require!(is_alike, "the caller takes its arguments in another way")
 }

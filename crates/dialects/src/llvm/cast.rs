@@ -2,8 +2,9 @@
 
 use downhaul_ir::{Check, OpDef, Type, op, require};
 
+use super::memory::{DEREFERENCEABLE, READING};
 use super::rules::*;
-use super::{Flag, Instruction, Overflow, address_space, lane_type, lanes};
+use super::{Flag, Instruction, Overflow, address_space, bits, lane_type};
 
 macro_rules! casts {
     ($($attrs:tt $syntax:literal {$(
@@ -39,6 +40,10 @@ casts! {
         /// Rounds an unsigned integer to the nearest float.
         "llvm.uitofp" UIToFP(INTEGERS -> FLOATS),
     }
+    { ..READING } "$arg $DEREFERENCEABLE $attrs : $type(arg) to $type(res)" {
+        /// The pointer to an address.
+        "llvm.inttoptr" IntToPtr(INTEGERS -> POINTERS),
+    }
     {} "$arg $attrs : $type(arg) to $type(res)" {
         /// Widens an integer with its sign.
         "llvm.sext" SExt(INTEGERS -> INTEGERS) width "The result is wider." => widens,
@@ -54,8 +59,6 @@ casts! {
         "llvm.fptoui" FPToUI(FLOATS -> INTEGERS),
         /// A pointer's address.
         "llvm.ptrtoint" PtrToInt(POINTERS -> INTEGERS),
-        /// The pointer to an address.
-        "llvm.inttoptr" IntToPtr(INTEGERS -> POINTERS),
         /// Moves a pointer to another address space.
         "llvm.addrspacecast" AddrSpaceCast(POINTERS -> POINTERS)
         address_space "The address spaces differ." => differ,
@@ -79,10 +82,6 @@ op! {
             require!(bits(from) == bits(to), "{from} has {} bits, but {to} has {}", bits(from), bits(to))
         },
     }
-}
-
-fn bits(ty: Type) -> u64 {
-    u64::from(lanes(ty).unwrap_or(1)) * u64::from(ty.element().bits().unwrap_or(64))
 }
 
 fn widens(from: Type, to: Type) -> Check {

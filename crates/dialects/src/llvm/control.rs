@@ -1,23 +1,24 @@
 //! Terminators. The branches have the layout and the rules of those in `cf`.
 
-use downhaul_ir::attr::{AttrKind, Elements, I32s, TypeAttr};
+use downhaul_ir::attr::{AnyAttr, AttrKind, I32s, TypeAttr};
 use downhaul_ir::decl::{Directive, Enforcement};
 use downhaul_ir::text::{Draft, Parsed, Parser, Printer};
-use downhaul_ir::{Block, Check, Op, OpDef, OpView, Types, ValueList, op, require};
+use downhaul_ir::{Block, Check, Op, OpDef, OpView, Types, ValueList, op};
 
+use super::metadata::LOOPING;
 use super::rules::*;
-use super::{Func, Global};
+use super::{Alias, Func, Global};
 use crate::cf::syntax::{self, ONE_TARGET, TWO_TARGETS};
 use crate::{cf, func};
 
 pub(super) const CONTROL: &[&OpDef] =
     &[Br::DEF, CondBr::DEF, Switch::DEF, Return::DEF, Unreachable::DEF];
 
-const PASSES: &str = "Each target takes the values that are passed to it.";
+pub(super) const PASSES: &str = "Each target takes the values that are passed to it.";
 
 op! {
     /// Continues at a block.
-    "llvm.br" Br(destOperands: [SIZED]) -> ()
+    "llvm.br" Br(destOperands: [SIZED]) { ..LOOPING } -> ()
     successors(dest)
     traits(TERMINATOR)
     syntax "$ONE_TARGET $attrs"
@@ -27,6 +28,7 @@ op! {
     "llvm.cond_br" CondBr(condition: BOOL, trueDestOperands: [SIZED], falseDestOperands: [SIZED]) {
         operandSegmentSizes: I32s,
         branch_weights: I32s = &[],
+        ..LOOPING
     } -> ()
     successors(trueDest, falseDest)
     traits(TERMINATOR)
@@ -36,17 +38,15 @@ op! {
             cf::passes(op.trueDestOperands(), op.trueDest())?;
             cf::passes(op.falseDestOperands(), op.falseDest())
         },
-        weights "There is a weight for each target, or none at all." => |op| {
-            let count = op.branch_weights().len();
-            require!(count == 0 || count == 2, "there are {count} weights")
-        },
+        weights WEIGHTS => |op| weights(*op),
     }
 
     /// Continues at the block whose entry in `case_values` equals `value`, or else at the default.
     "llvm.switch" Switch(value: INTEGER, defaultOperands: [SIZED], caseOperands: [SIZED]) {
-        case_values: Elements?,
+        case_values: AnyAttr?,
         case_operand_segments: I32s,
         operandSegmentSizes: I32s,
+        branch_weights: I32s = &[],
     } -> ()
     successors(defaultDestination, [caseDestinations])
     traits(TERMINATOR)
@@ -54,6 +54,7 @@ op! {
     requires {
         cases "Each target has its own case value, of the type of `value`, and takes the values \
             that are passed to it." => check_cases,
+        weights WEIGHTS => |op| weights(*op),
     }
 
     /// Returns from a function of any dialect, or gives a global its content.
@@ -76,7 +77,7 @@ op! {
 
 impl<'m> Switch<'m> {
     /// The value and the target of each case, with the values that are passed there.
-    pub fn cases(self) -> impl Iterator<Item = (i64, (Block<'m>, ValueList<'m>))> {
+    pub fn cases(self) -> impl Iterator<Item = (i128, (Block<'m>, ValueList<'m>))> {
         let same = cf::Switch::wrap(*self);
         same.values().into_iter().zip(same.cases())
     }
@@ -96,6 +97,9 @@ fn result_types(parent: Op<'_>) -> Result<Types, String> {
         Ok(function.outputs().into())
     } else if parent.is::<Global>() {
         Ok(parent.attr("global_type").and_then(TypeAttr::read).into_iter().collect())
+    } else if parent.is::<Alias>() {
+        // The alias asks for a pointer, in any address space.
+        Ok(parent.region(0).entry().yielded().types())
     } else {
         Err(format!("it stands inside {}", parent.name()))
     }

@@ -3,30 +3,33 @@
 //! Without an `alignment`, an access assumes its type's own, which for a vector is its whole size.
 
 use downhaul_ir::attr::{AttrKind, I32s, I64, TypeAttr};
-use downhaul_ir::decl::{Directive, Inferred, one};
+use downhaul_ir::decl::{AttrDef, Directive, Inferred, one};
 use downhaul_ir::text::{Draft, Parsed, Parser, Printer};
-use downhaul_ir::{Builder, Check, Op, OpDef, Type, Value, ValueId, op, require};
+use downhaul_ir::{Builder, Check, Op, OpDef, Type, Value, ValueId, attrs, op, require};
 
-use super::AtomicOrdering::{self, Acquire, Monotonic, NotAtomic, Release, SeqCst, Unordered};
+use super::AtomicOrdering::{self, Acquire, NotAtomic, Release};
+use super::atomic::{ATOMIC, ORDERING, SCOPE, check_access};
+use super::metadata::{ALIASING, Dereferenceable};
 use super::rules::*;
 use super::{Flag, LlvmType, NoWrap, is_pointer, is_sized, lanes, member, ptr};
 
-pub(super) const MEMORY: &[&OpDef] = &[Alloca::DEF, GEP::DEF, Load::DEF, Store::DEF];
+pub(super) const MEMORY: &[&OpDef] = &[Alloca::DEF, GEP::DEF, Load::DEF, Store::DEF, VaArg::DEF];
 
-const ATOMIC: &str = "An atomic access has an ordering that suits its direction, an alignment, \
-    and a pointer or a number whose size is a power of two of bytes.";
+const READABLE: &str = "Only a pointer is `dereferenceable`.";
 
 op! {
     /// Reserves `arraySize` values of `elem_type` on the stack, until the function returns.
-    "llvm.alloca" Alloca(arraySize: INTEGER) { elem_type: TypeAttr, alignment: I64 = 0 }
-        -> (res: POINTER)
-    syntax "$arraySize x $elem_type $attrs : $signature"
+    "llvm.alloca" Alloca(arraySize: INTEGER) {
+        elem_type: TypeAttr,
+        alignment: I64 = 0,
+        inalloca: Flag = false,
+    } -> (res: POINTER)
+    syntax "$(inalloca$inalloca)? $arraySize x $elem_type $attrs : $signature"
     infer(|_| one(ptr()))
     requires {
         element "`elem_type` has a size." => |op| sized(op.elem_type()),
-        alignment ALIGNMENT => |op| alignment(*op),
+        alignment ALIGNMENT => |op| if op.alignment() == 0 { Ok(()) } else { alignment(*op) },
     }
-    ensures { result_type "The result is in the default address space." => |op| inferred_exactly(*op), }
 
     /// The address of a member of an array of `elem_type` that starts at `base`.
     "llvm.getelementptr" GEP(base: POINTERS, dynamicIndices: [INTEGERS]) {
@@ -58,25 +61,38 @@ op! {
         volatile_: Flag = false,
         nontemporal: Flag = false,
         invariant: Flag = false,
+        invariantGroup: Flag = false,
         ordering: AtomicOrdering = NotAtomic,
+        ..SCOPE, ..READING, ..ALIASING
     } -> (res: SIZED)
-    syntax "$(volatile$volatile_)? $addr $ORDERING $(invariant$invariant)? $attrs \
+    syntax "$(volatile$volatile_)? $addr $ORDERING $(invariant$invariant)? \
+        $(invariant_group$invariantGroup)? $DEREFERENCEABLE $attrs \
         : $type(addr) -> $type(res)"
     requires { alignment ALIGNMENT => |op| alignment(*op), }
-    ensures { atomic ATOMIC => |op| check_atomic(*op, op.res().ty(), Acquire), }
+    ensures {
+        atomic ATOMIC => |op| check_access(*op, op.res().ty(), Acquire),
+        dereferenceable READABLE => |op| check_readable(*op),
+    }
 
     /// Writes a value to memory.
     "llvm.store" Store(value: SIZED, addr: POINTER) {
         alignment: I64 = 0,
         volatile_: Flag = false,
         nontemporal: Flag = false,
+        invariantGroup: Flag = false,
         ordering: AtomicOrdering = NotAtomic,
+        ..SCOPE, ..ALIASING
     } -> ()
-    syntax "$(volatile$volatile_)? $value, $addr $ORDERING $attrs : $type(value), $type(addr)"
+    syntax "$(volatile$volatile_)? $value, $addr $ORDERING $(invariant_group$invariantGroup)? \
+        $attrs : $type(value), $type(addr)"
     requires {
         alignment ALIGNMENT => |op| alignment(*op),
-        atomic ATOMIC => |op| check_atomic(*op, op.value().ty(), Release),
+        atomic ATOMIC => |op| check_access(*op, op.value().ty(), Release),
     }
+
+    /// Takes the next argument from the list of a variadic function.
+    "llvm.va_arg" VaArg(arg: POINTER) -> (res: PRIMITIVE)
+    syntax "$arg $attrs : $signature"
 }
 
 #[derive(Clone, Copy)]
@@ -127,36 +143,28 @@ fn check_path(op: GEP<'_>) -> Check {
     op.indices().skip(1).try_fold(op.elem_type(), enter).map(drop)
 }
 
-fn ordering(op: Op<'_>) -> AtomicOrdering {
-    op.attr("ordering").and_then(AtomicOrdering::read).unwrap_or(NotAtomic)
+pub(super) const READING: &[AttrDef] = attrs! { dereferenceable: Dereferenceable };
+
+fn check_readable(op: Op<'_>) -> Check {
+    let ty = op.result(0).ty();
+    require!(op.attr("dereferenceable").is_none() || is_pointer(ty), "the result is {ty}")
 }
 
-fn check_atomic(op: Op<'_>, ty: Type, one_sided: AtomicOrdering) -> Check {
-    let ordering = ordering(op);
-    if ordering == NotAtomic {
-        return Ok(());
-    }
-    let suits = [Unordered, Monotonic, one_sided, SeqCst].contains(&ordering);
-    require!(suits, "{} cannot be `{}`", op.name(), ordering.keyword())?;
-    require!(op.attr("alignment").is_some(), "there is no alignment")?;
-    let is_whole = ty.bits().is_some_and(|bits| bits >= 8 && bits.is_power_of_two());
-    require!(is_whole || is_pointer(ty), "{ty} cannot be accessed atomically")
-}
-
-const ORDERING: Directive = Directive::new(parse_ordering, print_ordering).spelling(&["ordering"]);
-
-fn parse_ordering<'s>(p: &mut Parser<'s>, draft: &mut Draft<'s>) -> Parsed<()> {
-    if p.eat("atomic") {
-        draft.set_attr("ordering", AtomicOrdering::parse(p)?);
-    }
-    Ok(())
-}
-
-fn print_ordering(op: Op<'_>, p: &mut Printer) {
-    if ordering(op) != NotAtomic {
-        write!(p, "atomic {}", ordering(op).keyword());
-    }
-}
+pub(super) const DEREFERENCEABLE: Directive = Directive::new(
+    |p, draft| {
+        if p.eat("dereferenceable") {
+            draft.set_attr("dereferenceable", Dereferenceable::parse(p)?);
+        }
+        Ok(())
+    },
+    |op, p| {
+        if let Some(attr) = op.attr("dereferenceable") {
+            p.text("dereferenceable");
+            Dereferenceable::print(attr, p);
+        }
+    },
+)
+.spelling(&["dereferenceable"]);
 
 const INDICES: Directive =
     Directive::new(parse_indices, print_indices).spelling(&["rawConstantIndices"]);

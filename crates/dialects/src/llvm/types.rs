@@ -9,6 +9,8 @@ use downhaul_ir::text::{Parsed, Parser, Spelling, separated};
 use downhaul_ir::{Signedness, Type, TypeKind, Types};
 use downhaul_tensor::FloatFormat;
 
+use crate::fields::in_angles;
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum LlvmType {
     Void,
@@ -86,6 +88,7 @@ pub fn is_integer(ty: Type) -> bool {
 pub fn is_float(ty: Type) -> bool {
     use FloatFormat::{BF16, F16, F32, F64};
     matches!(ty.float_format(), Some(F16 | BF16 | F32 | F64))
+        || matches!(ty.kind(), TypeKind::WideFloat(_))
 }
 
 /// The length of a vector that LLVM can have. Anything else has no lanes.
@@ -105,6 +108,11 @@ pub fn lane_type(ty: Type) -> Type {
 pub fn is_primitive(ty: Type) -> bool {
     let lane = lane_type(ty);
     is_integer(lane) || is_float(lane) || is_pointer(lane)
+}
+
+/// The bits of a number, a pointer or a vector of either.
+pub(super) fn bits(ty: Type) -> u64 {
+    u64::from(lanes(ty).unwrap_or(1)) * u64::from(ty.element().bits().unwrap_or(64))
 }
 
 /// Whether this is an LLVM type with a size, which is what values and memory can hold.
@@ -136,7 +144,7 @@ pub fn member(ty: Type, index: u64) -> Option<Type> {
 
 pub(super) fn parse(p: &mut Parser<'_>, mnemonic: &str) -> Parsed<Option<Type>> {
     // Aliases can double a type's size with every line.
-    const MOST_PARTS: usize = 4096;
+    const MOST_PARTS: usize = 1 << 16;
     let start = p.offset();
     let ty = Type::dialect(match mnemonic {
         "void" => LlvmType::Void,
@@ -161,15 +169,6 @@ fn parts(ty: Type) -> usize {
         Some(LlvmType::Function(it)) => sum(&it.inputs) + sum(it.result.as_slice()),
         _ => 0,
     }
-}
-
-pub(super) fn in_angles<'s, T>(
-    p: &mut Parser<'s>,
-    parse: impl FnOnce(&mut Parser<'s>) -> Parsed<T>,
-) -> Parsed<T> {
-    p.expect("<")?;
-    let inside = p.nested(parse)?;
-    p.expect(">").map(|()| inside)
 }
 
 /// Inside an LLVM type, the others go without their prefix.

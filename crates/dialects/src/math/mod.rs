@@ -4,9 +4,10 @@ use downhaul_ir::decl::one;
 use downhaul_ir::{Dialect, OpDef, op};
 
 use crate::arith::FastMath;
-use crate::arith::rules::{FLOATS, INTEGERS, one_type};
+use crate::arith::rules::{FLOATS, INTEGERS, has_type, one_type, same_shape};
 
-pub static DIALECT: Dialect = Dialect::new("math", &[UNARY, BINARY, TERNARY, INTEGER]);
+pub static DIALECT: Dialect =
+    Dialect::new("math", &[UNARY, BINARY, TERNARY, INTEGER, &[FPowI::DEF]]);
 
 /// Declares a family of functions that differ only in name and prose.
 macro_rules! functions {
@@ -100,4 +101,17 @@ functions! {
     "math.cttz" CountTrailingZeros;
     /// The number of set bits.
     "math.ctpop" CtPop;
+}
+
+op! {
+    /// `lhs` to the power of a signed integer.
+    "math.fpowi" FPowI(lhs: FLOATS, rhs: INTEGERS) { fastmath: FastMath = FastMath::NONE } -> (result: FLOATS)
+    traits(PURE, ELEMENTWISE)
+    syntax "$lhs, $rhs $(fastmath$fastmath)? $attrs : $type(lhs, result), $type(rhs)"
+    infer(|op| one(op.lhs().ty()))
+    ensures {
+        types "The power has the shape of `lhs`, and the result its type." => |op| {
+            same_shape(op.lhs().ty(), op.rhs().ty()).and(has_type(op.result(), op.lhs().ty()))
+        },
+    }
 }

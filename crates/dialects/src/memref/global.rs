@@ -5,7 +5,7 @@ use downhaul_ir::decl::Directive;
 use downhaul_ir::text::{Draft, Parsed, Parser, Printer};
 use downhaul_ir::{Attr, Op, Type, op, require};
 
-use super::{MEMREF, aligned};
+use super::{ALIGNMENT, MEMREF, aligned};
 use crate::arith::rules::has_type;
 use crate::flags::Flag;
 
@@ -33,7 +33,11 @@ op! {
             };
             require!(value.ty() == Some(contents(op.r#type())), "it is {}", value.abridged())
         },
-        alignment "The alignment is a power of two." => |op| aligned(*op),
+        alignment ALIGNMENT => |op| aligned(*op),
+        visibility "The visibility is `public`, `private` or `nested`." => |op| {
+            let visibility = op.sym_visibility().unwrap_or("public");
+            require!(matches!(visibility, "public" | "private" | "nested"), "it is {visibility:?}")
+        },
     }
 
     /// The buffer that a `memref.global` defines.
@@ -74,8 +78,7 @@ fn parse_contents<'s>(p: &mut Parser<'s>, draft: &mut Draft<'s>) -> Parsed<()> {
     let ty = p.ty()?;
     draft.set_attr("type", Attr::Type(ty));
     if p.eat("=") {
-        let value =
-            if p.eat("uninitialized") { Attr::Unit } else { p.dense_of(contents(ty))?.into() };
+        let value = if p.eat("uninitialized") { Attr::Unit } else { p.dense_of(contents(ty))? };
         draft.set_attr("initial_value", value);
     }
     Ok(())

@@ -3,7 +3,7 @@
 
 use downhaul_ir::attr::{AttrKind, I64s};
 use downhaul_ir::text::{Draft, Parsed, Parser, Printer};
-use downhaul_ir::{Check, DYNAMIC, Value, ValueList, require};
+use downhaul_ir::{Check, DYNAMIC, Type, Value, ValueList, require};
 
 #[derive(Clone, Copy)]
 pub enum Entry<'m> {
@@ -31,19 +31,61 @@ pub(crate) fn parse<'s>(
     attr: &'static str,
     group: usize,
 ) -> Parsed<()> {
-    let numbers = p.list::<_, 4>("[", "]", |p| match p.peek("%") {
+    parse_between(p, draft, attr, group, ["[", "]"])
+}
+
+pub(crate) fn parse_between<'s>(
+    p: &mut Parser<'s>,
+    draft: &mut Draft<'s>,
+    attr: &'static str,
+    group: usize,
+    [open, close]: [&str; 2],
+) -> Parsed<()> {
+    let numbers = p.list::<_, 4>(open, close, |p| match p.peek("%") {
         true => p.operand(draft, group).map(|()| DYNAMIC),
         false => p.integer(),
     })?;
     draft.set_attr(attr, I64s::write(&numbers));
+    draft.type_each(Some(group), Type::INDEX);
     Ok(())
 }
 
 pub(crate) fn print<'m>(numbers: &'m [i64], values: ValueList<'m>, p: &mut Printer) {
-    p.text("[");
+    print_between(numbers, values, p, ["[", "]"]);
+}
+
+pub(crate) fn print_between<'m>(
+    numbers: &'m [i64],
+    values: ValueList<'m>,
+    p: &mut Printer,
+    [open, close]: [&str; 2],
+) {
+    p.text(open);
     p.each(entries(numbers, values), |p, entry| match entry {
         Entry::Number(number) => write!(p, "{number}"),
         Entry::Value(value) => p.value(value),
     });
-    p.text("]");
+    p.text(close);
+}
+
+/// Declares the directive of one list: its attribute, and the name of its group of operands.
+macro_rules! list {
+    ($attr:literal, $group:literal) => {
+        downhaul_ir::decl::Directive::new(
+            |p, draft| $crate::memref::mixed::parse(p, draft, $attr, draft.group($group)),
+            |op, p| {
+                let (numbers, values) = $crate::memref::mixed::of(op, $attr, $group);
+                $crate::memref::mixed::print(numbers, values, p);
+            },
+        )
+        .spelling(&[$attr])
+    };
+}
+pub(crate) use list;
+
+/// The list in an attribute and in the group of operands of that name.
+pub fn of<'m>(op: downhaul_ir::Op<'m>, attr: &str, group: &str) -> (&'m [i64], ValueList<'m>) {
+    let index =
+        op.def().operands.iter().position(|it| it.name == group).expect("the op declares it");
+    (op.attr(attr).and_then(I64s::read).unwrap_or_default(), op.operand_group(index))
 }

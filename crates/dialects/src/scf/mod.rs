@@ -1,5 +1,6 @@
 //! The `scf` dialect: structured loops and conditionals, whose regions yield their results.
 
+mod parallel;
 mod syntax;
 
 use downhaul_ir::attr::I64s;
@@ -7,12 +8,14 @@ use downhaul_ir::{
     Check, Dialect, Op, OpDef, Region, Type, TypeRule, Types, Value, ValueList, op, require,
 };
 
+pub use self::parallel::*;
 use self::syntax::{CASES, EXECUTE, FOR, IF, WHILE};
 use crate::arith::rules::{BOOL, INDEX, has_type, is_integer_or_index};
 use crate::flags::Flag;
-use crate::rules::{inside, same_types};
+use crate::rules::{ends_in, inside, same_types, takes};
 
-pub static DIALECT: Dialect = Dialect::new("scf", &[STRUCTURES, &[Yield::DEF, Condition::DEF]]);
+pub static DIALECT: Dialect =
+    Dialect::new("scf", &[STRUCTURES, &[Yield::DEF, Condition::DEF], PARALLEL]);
 
 const STRUCTURES: &[&OpDef] =
     &[For::DEF, While::DEF, If::DEF, IndexSwitch::DEF, ExecuteRegion::DEF];
@@ -92,7 +95,7 @@ op! {
         cases "There is one region for each case, and no case occurs twice." => |op| {
             let (cases, regions) = (op.cases().len(), op.branches().len());
             require!(cases == regions, "there are {cases} cases, but {regions} regions")?;
-            crate::cf::distinct_cases(op.cases().iter().copied())
+            crate::cf::distinct_cases(op.cases().iter().map(|&case| case.into()))
         },
     }
     ensures { yields "Each region takes nothing and yields the results." => |op| alternatives(*op), }
@@ -154,14 +157,8 @@ fn yielded(region: Region<'_>) -> Types {
     exits(region).next().map(|exit| exit.values().types()).unwrap_or_default()
 }
 
-fn takes(region: Region<'_>, expected: &[Type]) -> Check {
-    same_types("the region takes", &region.entry().arguments().types(), expected)
-}
-
 fn yields(region: Region<'_>, expected: &[Type]) -> Check {
-    let last = region.entry().terminator().map_or("nothing", Op::name);
-    require!(last == Yield::DEF.name, "the region ends in {last}")?;
-    same_types("the region yields", &yielded(region), expected)
+    ends_in(region, Yield::DEF, expected)
 }
 
 fn returns(op: Op<'_>, expected: &[Type]) -> Check {

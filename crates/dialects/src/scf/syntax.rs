@@ -2,10 +2,11 @@
 
 use downhaul_ir::attr::{AttrKind, I64s};
 use downhaul_ir::decl::Directive;
-use downhaul_ir::text::{Argument, Draft, Parsed, Parser, Printer, RegionStyle, separated};
-use downhaul_ir::{Attr, Location, Op, OpView, Region, Type, Types, ValueList};
+use downhaul_ir::text::{Draft, Parsed, Parser, Printer, RegionStyle, separated};
+use downhaul_ir::{Attr, Op, OpView, Type, Types};
 
 use super::{For, IndexSwitch, Yield};
+use crate::regions::*;
 
 pub const FOR: Directive = Directive::new(parse_for, print_for);
 pub const WHILE: Directive = Directive::new(parse_while, print_while);
@@ -31,7 +32,7 @@ fn parse_for<'s>(p: &mut Parser<'s>, draft: &mut Draft<'s>) -> Parsed<()> {
     let counter = if p.eat(":") { p.ty()? } else { Type::INDEX };
     p.type_operands(draft, None, &[counter; 3])?;
     types.insert(0, counter);
-    parse_body(p, draft, &typed(names, &types))
+    parse_body(p, draft, &typed(names, &types), Yield::DEF)
 }
 
 fn print_for(op: Op<'_>, p: &mut Printer) {
@@ -78,9 +79,9 @@ fn print_while(op: Op<'_>, p: &mut Printer) {
 
 fn parse_if<'s>(p: &mut Parser<'s>, draft: &mut Draft<'s>) -> Parsed<()> {
     parse_results(p, draft)?;
-    parse_body(p, draft, &[])?;
+    parse_body(p, draft, &[], Yield::DEF)?;
     if p.eat("else") {
-        return parse_body(p, draft, &[]);
+        return parse_body(p, draft, &[], Yield::DEF);
     }
     draft.state.regions.push(p.module().new_region());
     Ok(())
@@ -101,11 +102,11 @@ fn parse_cases<'s>(p: &mut Parser<'s>, draft: &mut Draft<'s>) -> Parsed<()> {
     let mut cases = Vec::new();
     while p.eat("case") {
         cases.push(p.integer()?);
-        parse_body(p, draft, &[])?;
+        parse_body(p, draft, &[], Yield::DEF)?;
     }
     draft.set_attr("cases", I64s::write(&cases));
     p.expect("default")?;
-    parse_body(p, draft, &[])?;
+    parse_body(p, draft, &[], Yield::DEF)?;
     // The default region is written last, but comes first.
     draft.state.regions.rotate_right(1);
     Ok(())
@@ -141,69 +142,4 @@ fn print_execute(op: Op<'_>, p: &mut Printer) {
         p.text("no_inline ");
     }
     p.region(op.region(0), RegionStyle::BODY);
-}
-
-/// `(%argument = %operand, ...)`
-fn parse_assignments<'s>(
-    p: &mut Parser<'s>,
-    draft: &mut Draft<'s>,
-    group: usize,
-) -> Parsed<Vec<Argument<'s>>> {
-    let mut names = Vec::new();
-    p.each("(", ")", |p| {
-        names.push(p.argument_name()?);
-        p.expect("=")?;
-        p.operand(draft, group)
-    })?;
-    Ok(names)
-}
-
-fn print_assignments(arguments: ValueList<'_>, operands: ValueList<'_>, p: &mut Printer) {
-    p.text("(");
-    p.each(arguments.iter().zip(operands), |p, (argument, operand)| {
-        p.value(argument);
-        p.text(" = ");
-        p.value(operand);
-    });
-    p.text(")");
-}
-
-fn typed<'s>(names: Vec<Argument<'s>>, types: &[Type]) -> Vec<Argument<'s>> {
-    names.into_iter().zip(types).map(|(name, &ty)| name.with_type(ty)).collect()
-}
-
-fn parse_results<'s>(p: &mut Parser<'s>, draft: &mut Draft<'s>) -> Parsed<()> {
-    let types = if p.eat("->") { p.result_types()? } else { Types::new() };
-    draft.set_results(&types);
-    Ok(())
-}
-
-fn print_results(op: Op<'_>, p: &mut Printer) {
-    if !op.results().is_empty() {
-        p.space();
-        write!(p, "-> ({})", separated(&op.results().types()));
-    }
-}
-
-fn parse_body<'s>(p: &mut Parser<'s>, draft: &mut Draft<'s>, names: &[Argument<'s>]) -> Parsed<()> {
-    let region = p.region(draft, names)?;
-    let module = p.module();
-    if module.region(region).is_empty() {
-        let entry = module.new_block(&[]);
-        module.append_block(region, entry);
-    }
-    let entry = module.region(region).entry();
-    if entry.terminator().is_none() {
-        let location = Location { offset: Some(draft.offset as u32), origin: None };
-        let (entry, implicit) = (entry.id, module.new_op(Yield::state(&[]), location));
-        module.append(entry, implicit);
-    }
-    Ok(())
-}
-
-fn print_body(region: Region<'_>, p: &mut Printer) {
-    let says_something = |last: Op<'_>| !(last.operands().is_empty() && last.attrs().is_empty());
-    let terminators = region.entry().terminator().is_some_and(says_something);
-    p.space();
-    p.region(region, RegionStyle { terminators, ..RegionStyle::BODY });
 }

@@ -2,7 +2,7 @@
 
 use downhaul_ir::attr::I64s;
 use downhaul_ir::decl::{Directive, one};
-use downhaul_ir::{Check, DYNAMIC, OpDef, OpView, Shape, Type, TypeRule, ValueList, op, require};
+use downhaul_ir::{Check, DYNAMIC, OpDef, Shape, Type, TypeRule, ValueList, op, require};
 
 use super::VECTOR;
 use crate::arith::rules::{INDEX, has_type};
@@ -42,7 +42,7 @@ op! {
     "vector.extract" Extract(source: VECTOR, dynamic_position: [INDEX]) { static_position: I64s }
         -> (result: TypeRule::ANY)
     traits(PURE)
-    syntax "$source$EXTRACTED $attrs : $type(result) from $type(source)"
+    syntax "$source$POSITION $attrs : $type(result) from $type(source)"
     infer(|op| one(part(op.source().ty(), op.static_position().len())))
     requires {
         position "Each entry of the position is within its dimension, or is -1." => |op| {
@@ -59,7 +59,7 @@ op! {
     "vector.insert" Insert(value: TypeRule::ANY, dest: VECTOR, dynamic_position: [INDEX])
         { static_position: I64s } -> (result: VECTOR)
     traits(PURE)
-    syntax "$value, $dest $INSERTED $attrs : $type(value) into $type(dest, result)"
+    syntax "$value, $dest $POSITION $attrs : $type(value) into $type(dest, result)"
     infer(|op| one(op.dest().ty()))
     requires {
         position "Each entry of the position is within its dimension, or is -1." => |op| {
@@ -168,14 +168,4 @@ fn within(vector: Type, position: &[i64], values: ValueList<'_>) -> Check {
     })
 }
 
-const EXTRACTED: Directive = Directive::new(
-    |p, draft| mixed::parse(p, draft, "static_position", 1),
-    |op, p| mixed::print(Extract::wrap(op).static_position(), op.operand_group(1), p),
-)
-.spelling(&["static_position"]);
-
-const INSERTED: Directive = Directive::new(
-    |p, draft| mixed::parse(p, draft, "static_position", 2),
-    |op, p| mixed::print(Insert::wrap(op).static_position(), op.operand_group(2), p),
-)
-.spelling(&["static_position"]);
+const POSITION: Directive = mixed::list!("static_position", "dynamic_position");

@@ -62,7 +62,7 @@ pub fn ty(r: &mut Reader<'_>, code: u64) -> Decoded<Option<Type>> {
         23 => r.tuple_type()?,
         24 => quant::per_tensor(r)?,
         25 => r.unranked_tensor_type()?,
-        26 => Type::dialect(downhaul_ir::text::Opaque("!shape.witness".into())),
+        26 => crate::shape::ShapeType::Witness.ty(),
         30 => quant::per_axis(r)?,
         31 => Type::int(2),
         32 => Type::unsigned(2),

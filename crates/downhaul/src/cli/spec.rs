@@ -136,7 +136,7 @@ fn page(def: &OpDef) -> String {
             "Attribute",
             attr.name,
             if attr.required { Arity::One } else { Arity::Optional },
-            attr.description,
+            &attr.description(),
         );
     }
     def.regions.iter().for_each(|&(name, arity)| item("Region", name, arity, ""));
@@ -163,7 +163,7 @@ fn to_json(def: &OpDef, label: Option<&str>) -> Value {
             .collect()
     };
     let attributes = def.attrs.iter().map(
-        |attr| json!({ "name": attr.name, "required": attr.required, "type": attr.description }),
+        |attr| json!({ "name": attr.name, "required": attr.required, "type": attr.description() }),
     );
     let constraints = rules(def, label).into_iter().map(|rule| {
         let enforcement = rule.parts.iter().map(|part| match part.enforcement {

@@ -1,8 +1,9 @@
 //! The kinds of attribute that an op declaration can name.
 
 use std::marker::PhantomData;
+use std::sync::Arc;
 
-use super::{Attr, NamedAttr};
+use super::{Attr, NamedAttr, Node};
 use crate::text::{Parsed, Parser, Printer, Spelling, separated};
 use crate::{Extent, Extents, Type};
 
@@ -12,6 +13,8 @@ pub trait AttrKind {
     type Value<'a>;
     /// Completes "must be ...".
     const DESCRIPTION: &'static str;
+    /// Whether that describes each item of an array.
+    const IS_ARRAY: bool = false;
 
     fn read(attr: &Attr) -> Option<Self::Value<'_>>;
 
@@ -33,7 +36,7 @@ pub trait AttrKind {
 
 /// Declares a kind that has no short spelling.
 macro_rules! plain_kind {
-    ($name:ident: $value:ty, $description:literal, $pattern:pat => $read:expr, $write:expr) => {
+    ($name:ident: $value:ty, $description:literal, $pattern:pat $(if $guard:expr)? => $read:expr, $write:expr) => {
         #[doc = concat!("Holds ", $description, ".")]
         pub struct $name;
 
@@ -44,7 +47,7 @@ macro_rules! plain_kind {
             fn read(attr: &Attr) -> Option<Self::Value<'_>> {
                 #[allow(unreachable_patterns)]
                 match attr {
-                    $pattern => Some($read),
+                    $pattern $(if $guard)? => Some($read),
                     _ => None,
                 }
             }
@@ -60,6 +63,9 @@ plain_kind!(AnyAttr: &'a Attr, "any attribute", attr => attr, Attr::clone);
 plain_kind!(Unit: (), "a unit attribute", Attr::Unit => (), |()| Attr::Unit);
 plain_kind!(Bool: bool, "true or false", Attr::Bool(value) => *value, Attr::Bool);
 plain_kind!(Str: &'a str, "a string", Attr::String(text) => text, Attr::string);
+plain_kind!(Blob: &'a [u8], "a string that is not UTF-8", Attr::Blob(bytes) => bytes, Attr::bytes);
+plain_kind!(NestedSymbolRef: &'a [Arc<str>], "a symbol such as @outer::@inner",
+    Attr::NestedSymbol(path) => path, |path: &[Arc<str>]| Attr::NestedSymbol(path.into()));
 plain_kind!(TypeAttr: Type, "a type", Attr::Type(ty) => *ty, Attr::Type);
 plain_kind!(SymbolRef: &'a str, "a symbol such as @name", Attr::Symbol(name) => name,
     |name: &str| Attr::Symbol(name.into()));
@@ -69,6 +75,29 @@ plain_kind!(Dict: &'a [NamedAttr], "a dictionary", Attr::Dict(entries) => entrie
     |entries: &[NamedAttr]| Attr::dict(entries.to_vec()));
 plain_kind!(Elements: &'a Attr, "a dense constant", attr @ (Attr::Dense(_) | Attr::Resource(_)) => attr,
     Attr::clone);
+
+plain_kind!(Distinct: Node, "a `distinct[N]<>`", Attr::Node(node) if node.is_distinct() => *node,
+    Attr::Node);
+plain_kind!(Loc: Node, "a location", Attr::Node(node) if node.is_location() => *node, Attr::Node);
+plain_kind!(AnyInt: i64, "an integer", Attr::Int(value, _) => *value,
+    |value| Attr::Int(value, Type::I64));
+
+/// An array in which every item is a `K`.
+pub struct ArrayOf<K>(PhantomData<K>);
+
+impl<K: AttrKind> AttrKind for ArrayOf<K> {
+    type Value<'a> = &'a [Attr];
+    const DESCRIPTION: &'static str = K::DESCRIPTION;
+    const IS_ARRAY: bool = true;
+
+    fn read(attr: &Attr) -> Option<&[Attr]> {
+        Array::read(attr).filter(|items| items.iter().all(|item| K::read(item).is_some()))
+    }
+
+    fn write(items: &[Attr]) -> Attr {
+        Array::write(items)
+    }
+}
 
 /// A string that custom syntax writes as `@name`.
 pub struct SymbolName;
@@ -111,12 +140,15 @@ macro_rules! widths {
     )*};
 }
 
-widths!(bool = I1 "i1", i32 = I32 "i32", i64 = I64 "i64");
+widths!(bool = I1 "i1", i8 = I8 "i8", i32 = I32 "i32", i64 = I64 "i64");
+widths!(u32 = UI32 "ui32", u64 = UI64 "ui64");
 
 /// An integer, which custom syntax writes without its type.
 pub struct Int<W>(PhantomData<W>);
 pub type I32 = Int<i32>;
 pub type I64 = Int<i64>;
+pub type U32 = Int<u32>;
+pub type U64 = Int<u64>;
 
 impl<W: Width> AttrKind for Int<W> {
     type Value<'a> = i64;
@@ -135,7 +167,7 @@ impl<W: Width> AttrKind for Int<W> {
     }
 
     fn print(attr: &Attr, printer: &mut Printer) {
-        write!(printer, "{}", attr.as_int().unwrap_or_default());
+        write!(printer, "{}", Spelling::Scalar(attr));
     }
 }
 

@@ -2,7 +2,7 @@
 
 /// Declares an enum of keywords as an [`AttrKind`](crate::attr::AttrKind). Custom syntax writes
 /// the bare keyword. The attribute itself is either a dialect's, spelled `prefix KEYWORD suffix`,
-/// or an `i64` that counts the variants from zero.
+/// or an `i64` or `i32` that counts the variants from zero.
 ///
 /// ```
 /// downhaul_ir::enum_attr! {
@@ -26,13 +26,13 @@ macro_rules! enum_attr {
             }
         }
     };
-    ($(#[$meta:meta])* pub enum $name:ident(i64) $variants:tt) => {
+    ($(#[$meta:meta])* pub enum $name:ident($width:ty) $variants:tt) => {
         $crate::enum_attr!(@enum $(#[$meta])* $name $variants
             |attr| {
-                let number = <$crate::attr::I64 as $crate::attr::AttrKind>::read(attr)?;
+                let number = <$crate::attr::Int<$width> as $crate::attr::AttrKind>::read(attr)?;
                 Self::ALL.get(usize::try_from(number).ok()?).copied()
             },
-            |value| $crate::Attr::int(value as i64, $crate::Type::I64));
+            |value| $crate::Attr::int(value as i64, <$width as $crate::attr::Width>::TYPE));
     };
     (@enum $(#[$meta:meta])* $name:ident
         { $($(#[$variant_meta:meta])* $variant:ident = $keyword:literal),+ $(,)? }
@@ -63,7 +63,7 @@ macro_rules! enum_attr {
             }
 
             fn parse(parser: &mut $crate::text::Parser<'_>) -> $crate::text::Parsed<$crate::Attr> {
-                let found = Self::ALL.iter().find(|value| parser.eat(value.keyword()));
+                let found = Self::ALL.iter().find(|value| parser.eat_keyword(value.keyword()));
                 found.map(|&value| Self::write(value)).ok_or_else(|| parser.expected(Self::DESCRIPTION))
             }
 

@@ -3,6 +3,8 @@
 mod dense;
 mod kinds;
 mod macros;
+mod node;
+mod wide;
 
 use std::any::Any;
 use std::fmt::Display;
@@ -12,6 +14,9 @@ use std::sync::Arc;
 pub use dense::Dense;
 pub(crate) use dense::part_type;
 pub use kinds::*;
+pub(crate) use node::Aliases;
+pub use node::{Node, Schema};
+pub use wide::Wide;
 
 use crate::{Check, Extension, Extent, Extents, Type};
 
@@ -45,6 +50,8 @@ pub enum Attr {
     Resource(Arc<(Arc<str>, Type)>),
     /// A memref's layout: its offset, then a stride for each dimension.
     Strided(Arc<[i64]>),
+    Wide(Arc<Wide>),
+    Node(Node),
     Dialect(Extension),
 }
 
@@ -95,6 +102,10 @@ impl Attr {
         }
     }
 
+    pub fn as_node(&self) -> Option<Node> {
+        if let Attr::Node(node) = self { Some(*node) } else { None }
+    }
+
     /// The value of an integer of any width. `true` is 1.
     pub fn as_int(&self) -> Option<i64> {
         match *self {
@@ -131,6 +142,7 @@ impl Attr {
             Attr::Int(_, ty) | Attr::Float(_, ty) => Some(*ty),
             Attr::Dense(dense) => Some(dense.ty()),
             Attr::Resource(resource) => Some(resource.1),
+            Attr::Wide(wide) => Some(wide.ty),
             _ => None,
         }
     }

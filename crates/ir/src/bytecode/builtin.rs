@@ -5,7 +5,8 @@ use std::sync::Arc;
 use downhaul_tensor::FloatFormat;
 
 use super::{Decoded, Encoding, Reader, Stored};
-use crate::text::{MAX_RANK, Opaque};
+use crate::affine::AffineMap;
+use crate::text::MAX_RANK;
 use crate::types::{Container, MAX_WIDTH};
 use crate::{Attr, DYNAMIC, Dense, NamedAttr, Shape, Signedness, Type, TypeKind, intern};
 
@@ -72,7 +73,10 @@ fn ty(r: &mut Reader<'_>, code: u64) -> Decoded<Option<Type>> {
         13 => r.tensor_type(false)?,
         14 => r.tensor_type(true)?,
         15 => r.tuple_type()?,
-        16 => Type::new(TypeKind::UnrankedMemRef(r.element(Container::MemRef)?)),
+        16 => Type::new(TypeKind::UnrankedMemRef {
+            element: r.element(Container::MemRef)?,
+            space: None,
+        }),
         18 => r.unranked_tensor_type()?,
         19 => {
             let shape = r.shape()?;
@@ -201,10 +205,9 @@ fn integer_type(r: &mut Reader<'_>) -> Decoded<Type> {
 
 fn memref_type(r: &mut Reader<'_>, space: Option<Attr>) -> Decoded<Type> {
     let (plain, layout) = (r.plain_memref_type()?, r.attr()?);
-    let map = layout.get().and_then(|Opaque(text)| text.strip_prefix("affine_map<"));
-    let layout = match (map.and_then(|map| map.strip_suffix('>')?.split_once(" -> ")), &layout) {
+    let layout = match (layout.get::<AffineMap>(), &layout) {
         // Text leaves the identity out.
-        (Some((from, to)), _) => (from != to).then_some(layout),
+        (Some(map), _) if map.dims == plain.rank() => (!map.is_identity()).then_some(layout),
         (None, Attr::Strided(strided)) if strided.len() == plain.rank() + 1 => Some(layout),
         _ => return Err(r.error(format!("{} is no layout of a {plain}", layout.abridged()))),
     };

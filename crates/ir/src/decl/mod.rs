@@ -93,11 +93,21 @@ impl TypeRule {
     }
 }
 
+/// A list of optional attributes, each `name: Kind`, that declarations can share as `..LIST`.
+#[macro_export]
+macro_rules! attrs {
+    ($($name:ident: $kind:ty),* $(,)?) => {
+        &[$($crate::decl::AttrDef::new::<$kind>(stringify!($name), false)),*]
+    };
+}
+
 /// A declared attribute, with its [`AttrKind`] erased.
+#[derive(Clone, Copy)]
 pub struct AttrDef {
     pub name: &'static str,
     pub required: bool,
-    pub description: &'static str,
+    description: &'static str,
+    is_array: bool,
     pub accepts: fn(&Attr) -> bool,
     pub upgrade: fn(&Attr) -> Option<Attr>,
     pub parse: fn(&mut Parser<'_>) -> Parsed<Attr>,
@@ -110,11 +120,40 @@ impl AttrDef {
             name,
             required,
             description: K::DESCRIPTION,
+            is_array: K::IS_ARRAY,
             accepts: |attr| K::read(attr).is_some(),
             upgrade: K::upgrade,
             parse: K::parse,
             print: K::print,
         }
+    }
+
+    /// The lists end to end. They hold `N` attributes in all.
+    pub const fn joined<const N: usize>(lists: &[&[Self]]) -> [Self; N] {
+        let (mut all, mut list, mut done) = ([Self::new::<I32s>("", false); N], 0, 0);
+        while list < lists.len() {
+            let length = lists[list].len();
+            all.split_at_mut(done).1.split_at_mut(length).0.copy_from_slice(lists[list]);
+            (list, done) = (list + 1, done + length);
+        }
+        all
+    }
+
+    /// Completes "must be ...".
+    pub fn description(&self) -> String {
+        let array = if self.is_array { "a list, with each item " } else { "" };
+        format!("{array}{}", self.description)
+    }
+
+    #[inline]
+    pub fn check(&self, attr: &Attr) -> Check {
+        require!(
+            (self.accepts)(attr),
+            "`{}` must be {}, but is {}",
+            self.name,
+            self.description(),
+            attr.abridged()
+        )
     }
 }
 

@@ -21,6 +21,8 @@ pub struct Dialect {
     pub parse_type: Option<ParseHook<Type>>,
     /// Judges the encoding of a tensor type with this shape, if the encoding is the dialect's.
     pub check_encoding: Option<fn(&[i64], &Attr) -> Check>,
+    /// Judges an attribute, of any op or argument, whose name begins with the dialect's and a dot.
+    pub check_named: Option<fn(&str, &Attr) -> Check>,
     /// Says what a program with an op of this unknown name is, if the dialect can tell.
     pub explain_unknown: Option<fn(&str) -> Option<&'static str>>,
     pub bytecode: Encoding,
@@ -34,6 +36,7 @@ impl Dialect {
             parse_attr: None,
             parse_type: None,
             check_encoding: None,
+            check_named: None,
             explain_unknown: None,
             bytecode: Encoding::PLAIN,
         }
@@ -82,6 +85,11 @@ impl Registry {
     pub(crate) fn check_encoding(&self, shape: &[i64], encoding: &Attr) -> Check {
         let mut checks = self.dialects.iter().filter_map(|dialect| dialect.check_encoding);
         checks.try_for_each(|check| check(shape, encoding))
+    }
+
+    pub(crate) fn check_named(&self, name: &str, value: &Attr) -> Check {
+        let dialect = name.split_once('.').and_then(|(dialect, _)| self.dialect(dialect));
+        dialect.and_then(|dialect| dialect.check_named).map_or(Ok(()), |check| check(name, value))
     }
 
     pub fn dialects(&self) -> &[&'static Dialect] {

@@ -89,7 +89,11 @@ impl LoweringPlan {
         while let Some(&Entry { step, .. }) = self.entries.get(next) {
             for &ops in step.produces() {
                 let links = self.routes.illegal(ops).flat_map(|def| self.routes.choices(def));
-                for link in links.collect::<Vec<_>>() {
+                // A conversion of only some ops of a kind makes none of those.
+                let is_own = |link: &Link| {
+                    link.pattern.when.is_some() && step == Step::Convert(link.conversion)
+                };
+                for link in links.filter(|link| !is_own(link)).collect::<Vec<_>>() {
                     self.choose(link, Some(step), ops.name())?;
                 }
             }

@@ -4,6 +4,7 @@
 //! value that is too deep or too large to walk.
 
 use super::{MAX_NESTING, Parsed, Parser};
+use crate::Attr;
 
 /// How much text the aliases inside one alias may stand for.
 const LARGEST_EXPANSION: usize = 1 << 20;
@@ -34,6 +35,13 @@ impl Parser<'_> {
             return Err(self.coded_error("syntax.size", start, message));
         }
         Ok(Alias { value, extent: Extent { depth, length: length + (self.at - start) } })
+    }
+
+    /// Like [`Self::aliased`]. A shared node is never walked into, so it counts as its name.
+    pub(super) fn aliased_attr(&mut self) -> Parsed<Alias<Attr>> {
+        let alias = self.aliased(Self::attribute)?;
+        let is_shared = alias.value.as_node().is_some_and(|node| node.schema().is_shared);
+        Ok(if is_shared { Alias { extent: Extent::default(), ..alias } } else { alias })
     }
 
     /// The value of an alias that is used at `offset`.

@@ -12,7 +12,12 @@ use crate::Diagnostic;
 /// A numeric literal, before its type is known.
 #[derive(Clone, Copy)]
 pub(super) enum Number {
-    Int { value: i128, hex: bool },
+    Int {
+        value: i128,
+        hex: bool,
+    },
+    /// The 128 bits of an integer that is 2^127 or more, without its sign.
+    Huge(u128),
     Float(f64),
 }
 
@@ -124,6 +129,12 @@ impl<'s> Parser<'s> {
             self.advance(token.len());
         }
         found
+    }
+
+    /// Like [`Self::eat`], for a keyword that may stand in quotes.
+    #[inline]
+    pub fn eat_keyword(&mut self, keyword: &str) -> bool {
+        self.eat(keyword) || self.peek("\"") && self.eat(&format!("\"{keyword}\""))
     }
 
     /// Consumes these bytes even if a word goes on after them, like the `x` in `2xf32`.
@@ -250,6 +261,7 @@ impl<'s> Parser<'s> {
             Number::Int { value, .. } => {
                 value.try_into().map_err(|_| self.error_at(start, "this integer is too large"))
             }
+            Number::Huge(_) => Err(self.error_at(start, "this integer is too large")),
             Number::Float(_) => Err(self.error_at(start, "expected an integer")),
         }
     }
@@ -259,6 +271,7 @@ impl<'s> Parser<'s> {
         Ok(match self.number()? {
             Number::Int { value, hex: true } => f64::from_bits(value as u64),
             Number::Int { value, hex: false } => value as f64,
+            Number::Huge(value) => value as f64,
             Number::Float(value) => value,
         })
     }
@@ -283,9 +296,14 @@ impl<'s> Parser<'s> {
             return Ok(Number::Float(if negative { -value } else { value }));
         }
         let literal = self.take(end);
-        let value = if hex { i128::from_str_radix(&literal[2..], 16) } else { literal.parse() };
-        let value = value.map_err(|_| self.error_at(start, "this integer is too large"))?;
-        Ok(Number::Int { value: if negative { -value } else { value }, hex })
+        let size = if hex { u128::from_str_radix(&literal[2..], 16) } else { literal.parse() };
+        match size.map(|size| (size, 0i128.checked_sub_unsigned(size))) {
+            Ok((_, Some(value))) if negative => Ok(Number::Int { value, hex }),
+            Ok((size, _)) if !negative => {
+                Ok(size.try_into().map_or(Number::Huge(size), |value| Number::Int { value, hex }))
+            }
+            _ => Err(self.error_at(start, "this integer is too large")),
+        }
     }
 
     /// `open item, item, ... close`, where there may be no item.

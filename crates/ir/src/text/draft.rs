@@ -56,6 +56,11 @@ impl<'s> Draft<'s> {
         self.operands.iter().filter(|operand| group.is_none_or(|g| operand.group == g)).count()
     }
 
+    /// The types that have been spelled so far, in declared order.
+    pub fn operand_types(&self) -> impl Iterator<Item = Type> {
+        self.operands.iter().filter_map(|operand| operand.ty)
+    }
+
     /// Gives one type to every operand read so far, of one group or of all.
     pub fn type_each(&mut self, group: Option<usize>, ty: Type) {
         self.members(group).for_each(|operand| operand.ty = Some(ty));

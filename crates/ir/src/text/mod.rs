@@ -9,6 +9,7 @@ mod draft;
 mod extents;
 mod format;
 mod name_table;
+mod origins;
 mod parse_attr;
 mod parse_dense;
 mod parse_file;
@@ -61,4 +62,5 @@ pub struct Parser<'s> {
     origin_aliases: HashMap<&'s str, parse_file::OriginAlias>,
     /// The origin that every `loc(unknown)` shares.
     unknown_origin: Option<OriginId>,
+    origin_nodes: origins::OriginNodes,
 }

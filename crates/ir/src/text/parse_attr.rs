@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use super::cursor::Number;
 use super::{Opaque, Parsed, Parser};
-use crate::attr::{AttrKind, Size, Sizes, sort_entries};
+use crate::affine::AffineMap;
+use crate::attr::{AttrKind, Node, Size, Sizes, Wide, sort_entries};
 use crate::{Attr, DYNAMIC, NamedAttr, Signedness, Type, TypeKind, intern};
 
 impl Parser<'_> {
@@ -39,6 +40,9 @@ impl Parser<'_> {
                 if let Some(aliased) = self.attr_aliases.get(name) {
                     return self.expand(aliased.clone(), start);
                 }
+                if let Some(origin) = self.defined_origin(name) {
+                    return self.location_attr(origin, start);
+                }
                 self.dialect_item(start, name, |dialect| dialect.parse_attr, Attr::dialect)
             }
             b'-' | b'0'..=b'9' => self.typed_number(),
@@ -52,7 +56,19 @@ impl Parser<'_> {
         match word {
             "true" | "false" => Ok(Attr::Bool(word == "true")),
             "unit" => Ok(Attr::Unit),
-            "dense" => self.dense(None).map(Attr::from),
+            "dense" => self.dense(None),
+            "distinct" => {
+                self.expect("[")?;
+                let number = self.integer()?;
+                self.expect("]")?;
+                let inside = self.list::<_, 1>("<", ">", Self::attribute)?;
+                Ok(Attr::Node(Node::distinct(number, inside.into_iter().next())))
+            }
+            "loc" => {
+                self.rewind(start);
+                let origin = self.location()?.expect("the keyword is next");
+                self.location_attr(origin, start)
+            }
             "array" => self.dense_array(),
             "strided" => self.strided(),
             "extent" | "extents" => {
@@ -60,13 +76,12 @@ impl Parser<'_> {
                 let parsed = if word == "extent" { Size::parse(self) } else { Sizes::parse(self) }?;
                 self.expect(">").map(|()| parsed)
             }
-            "dense_resource" => {
-                self.expect("<")?;
-                let name = self.word_or_string()?.into();
-                self.expect(">")?;
-                Ok(Attr::Resource(Arc::new((name, self.constant_type(None)?))))
+            "dense_resource" => self.resource(None),
+            "affine_map" => {
+                let map = self.expect("<").and_then(|()| AffineMap::parse_bare(self))?;
+                self.expect(">").map(|()| Attr::dialect(map))
             }
-            "affine_map" | "affine_set" if self.peek("<") => {
+            "affine_set" if self.peek("<") => {
                 Ok(Attr::dialect(Opaque(format!("{word}{}", self.balanced()?).into())))
             }
             _ => {
@@ -92,8 +107,10 @@ impl Parser<'_> {
     ) -> Parsed<()> {
         let start = self.at;
         self.each(open, close, |p| {
-            let name = intern(&p.word_or_string()?);
+            let (start, name) = (p.at, intern(&p.word_or_string()?));
             let value = if p.eat("=") { p.attribute()? } else { Attr::Unit };
+            let verdict = p.registry.check_named(name, &value);
+            verdict.map_err(|problem| p.coded_error(name, start, problem))?;
             entries.push(NamedAttr { name, value });
             Ok(())
         })?;
@@ -104,10 +121,17 @@ impl Parser<'_> {
         let (start, number) = (self.at, self.number()?);
         let ty = match number {
             _ if self.eat(":") => self.ty()?,
-            Number::Int { .. } => Type::I64,
+            Number::Int { .. } | Number::Huge(_) => Type::I64,
             Number::Float(_) => Type::F64,
         };
-        let bits = bits_of(number, ty).map_err(|problem| self.error_at(start, problem))?;
+        let bits = match bits_of(number, ty) {
+            Err(_) if Wide::is_needed(ty) && ty == ty.element() => {
+                let value =
+                    wide_bits(number, ty).map_err(|problem| self.error_at(start, problem))?;
+                return Ok(Attr::Wide(Arc::new(Wide { ty, values: [value].into() })));
+            }
+            bits => bits.map_err(|problem| self.error_at(start, problem))?,
+        };
         Ok(if ty.is_float() { Attr::Float(bits, ty) } else { Attr::int(bits as i64, ty) })
     }
 
@@ -118,6 +142,15 @@ impl Parser<'_> {
             return Ok(u64::from(self.text.as_bytes()[start] == b't'));
         }
         bits_of(self.number()?, ty).map_err(|problem| self.error_at(start, problem))
+    }
+
+    /// Like [`Self::scalar_bits`], for a type of any width.
+    pub fn wide_bits(&mut self, ty: Type) -> Parsed<i128> {
+        if !Wide::is_needed(ty) {
+            return self.scalar_bits(ty).map(|bits| (bits as i64).into());
+        }
+        let start = self.at;
+        wide_bits(self.number()?, ty).map_err(|problem| self.error_at(start, problem))
     }
 
     fn dense_array(&mut self) -> Parsed<Attr> {
@@ -157,7 +190,9 @@ fn bits_of(number: Number, ty: Type) -> Result<u64, String> {
             return match number {
                 Number::Float(value) => Ok(format.encode(value)),
                 Number::Int { value, hex: true } if value >> format.bits() == 0 => Ok(value as u64),
-                Number::Int { hex: true, .. } => Err(format!("these bits do not fit in {ty}")),
+                Number::Int { hex: true, .. } | Number::Huge(_) => {
+                    Err(format!("these bits do not fit in {ty}"))
+                }
                 Number::Int { value, .. } => Err(format!("{ty} needs a float, such as {value}.0")),
             };
         }
@@ -165,8 +200,10 @@ fn bits_of(number: Number, ty: Type) -> Result<u64, String> {
         TypeKind::Index => (64, Signedness::Signed),
         _ => return Err(format!("a number cannot have the type {ty}")),
     };
-    let Number::Int { value, .. } = number else {
-        return Err(format!("{ty} needs an integer, but this is a float"));
+    let value = match number {
+        Number::Int { value, .. } => value,
+        Number::Huge(value) => return Err(format!("{value} is out of range for {ty}")),
+        Number::Float(_) => return Err(format!("{ty} needs an integer, but this is a float")),
     };
     let half = 1i128 << (width - 1);
     let range = match sign {
@@ -179,4 +216,22 @@ fn bits_of(number: Number, ty: Type) -> Result<u64, String> {
         return Err(format!("{value} is out of range for {ty}"));
     }
     Ok(Attr::int(value as i64, ty).as_int().unwrap_or_default() as u64)
+}
+
+fn wide_bits(number: Number, ty: Type) -> Result<i128, String> {
+    let (width, is_float) = (ty.bits().unwrap_or(0), !ty.is_integer());
+    let unused = 128u32.saturating_sub(width);
+    let fits = |value: i128| (value as u128) << unused >> unused == value as u128;
+    match number {
+        Number::Float(value) if is_float => Ok(Wide::float_bits(value, width)),
+        Number::Int { value, hex: true } if is_float && value >= 0 && fits(value) => Ok(value),
+        Number::Int { value, .. } if ty.is_unsigned() && value >= 0 && fits(value) => Ok(value),
+        Number::Int { value, .. } if !is_float && !ty.is_unsigned() => {
+            let extended = value << unused >> unused;
+            (extended == value || fits(value)).then_some(extended).ok_or(())
+        }
+        Number::Huge(bits) if width == 128 => Ok(bits as i128),
+        _ => Err(()),
+    }
+    .map_err(|()| format!("this is no value of {ty} that fits in 128 bits"))
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use downhaul_tensor::Bytes;
 
 use super::{Parsed, Parser};
-use crate::{Diagnostics, Module, Origin, OriginId, Registry, Source};
+use crate::{Attr, Diagnostics, Module, Origin, OriginId, Registry, Source};
 
 /// Somewhat less text than an exporter prints for one op.
 const TYPICAL_OP_BYTES: usize = 64;
@@ -57,6 +57,7 @@ impl<'s> Parser<'s> {
             reached: Default::default(),
             origin_aliases: Default::default(),
             unknown_origin: None,
+            origin_nodes: Default::default(),
         }
     }
 
@@ -105,7 +106,7 @@ impl<'s> Parser<'s> {
             let id = alias.id;
             Arc::make_mut(&mut self.module.origins)[id] = self.module.origin(defined).clone();
         } else {
-            let attr = self.aliased(Self::attribute)?;
+            let attr = self.aliased_attr()?;
             self.attr_aliases.insert(name, attr);
         }
         Ok(())
@@ -116,6 +117,16 @@ impl<'s> Parser<'s> {
             id: self.module.new_origin(Origin::Unknown),
             undefined_at: Some(used_at),
         })
+    }
+
+    pub(super) fn defined_origin(&self, name: &str) -> Option<OriginId> {
+        self.origin_aliases.get(name).filter(|it| it.undefined_at.is_none()).map(|it| it.id)
+    }
+
+    /// A location that stands at `offset` as an attribute.
+    pub(super) fn location_attr(&mut self, origin: OriginId, offset: usize) -> Parsed<Attr> {
+        let node = self.origin_nodes.get(&self.module, origin);
+        node.map(Attr::Node).ok_or_else(|| self.error_at(offset, "this location holds itself"))
     }
 
     /// `loc(...)`, if it comes next.
@@ -156,10 +167,13 @@ impl<'s> Parser<'s> {
             return Ok(Origin::CallSite { callee, caller });
         }
         if self.eat("fused") {
-            if self.peek("<") {
-                self.balanced()?;
+            let mut metadata = None;
+            if self.eat("<") {
+                metadata = Some(self.attribute()?);
+                self.expect(">")?;
             }
-            return Ok(Origin::Fused(self.list::<_, 4>("[", "]", Self::origin)?[..].into()));
+            let parts = self.list::<_, 4>("[", "]", Self::origin)?[..].into();
+            return Ok(Origin::Fused(parts, metadata.as_ref().and_then(Attr::as_node)));
         }
         let name: Arc<str> = self.string()?.into();
         if self.eat("(") {

@@ -5,7 +5,9 @@ use smallvec::SmallVec;
 use super::name_table::Name;
 use super::{Draft, Parsed, Parser};
 use crate::decl::DefaultDialect;
-use crate::{BlockId, Diagnostic, Location, Module, OpDef, OpId, RegionId, Traits, Type, verify};
+use crate::{
+    BlockId, Diagnostic, Location, Module, OpDef, OpId, OriginId, RegionId, Traits, Type, verify,
+};
 
 /// A name, and how many results it stands for.
 type ResultName<'s> = (Name<'s>, u32);
@@ -15,11 +17,16 @@ type ResultName<'s> = (Name<'s>, u32);
 pub struct Argument<'s> {
     name: Name<'s>,
     pub ty: Type,
+    origin: Option<OriginId>,
 }
 
 impl Argument<'_> {
     pub fn with_type(self, ty: Type) -> Self {
         Self { ty, ..self }
+    }
+
+    pub fn with_origin(self, origin: Option<OriginId>) -> Self {
+        Self { origin, ..self }
     }
 }
 
@@ -143,7 +150,7 @@ impl<'s> Parser<'s> {
 
     /// `%name`. The caller sets its type.
     pub fn argument_name(&mut self) -> Parsed<Argument<'s>> {
-        Ok(Argument { name: self.value_name("a name such as %x")?, ty: Type::NONE })
+        Ok(Argument { name: self.value_name("a name such as %x")?, ty: Type::NONE, origin: None })
     }
 
     /// `%name: type`, with an optional location.
@@ -151,8 +158,7 @@ impl<'s> Parser<'s> {
         let named = self.argument_name()?;
         self.expect(":")?;
         let ty = self.ty()?;
-        self.location()?;
-        Ok(named.with_type(ty))
+        Ok(Argument { ty, origin: self.location()?, ..named })
     }
 
     /// `{ blocks }`, added to the draft's regions. `arguments` are those of the entry block,
@@ -195,6 +201,7 @@ impl<'s> Parser<'s> {
         self.module.append_block(region, block);
         for argument in arguments {
             let value = self.module.add_argument(block, argument.ty);
+            self.module.argument_origins.extend(argument.origin.map(|origin| (value, origin)));
             self.define(argument.name, value, 1)?;
         }
         self.nested(|p| {

@@ -5,6 +5,8 @@ use std::hash::{Hash, Hasher};
 use downhaul_tensor::FloatFormat;
 
 use super::{MAX_RANK, Opaque, Parsed, Parser};
+use crate::affine::AffineMap;
+use crate::attr::Aliases;
 use crate::decl::{Dialect, ParseHook};
 use crate::types::{Container, MAX_WIDTH};
 use crate::{Attr, Extent, Extents, Shape, Signedness, Type, TypeKind, Types};
@@ -107,7 +109,7 @@ impl<'s> Parser<'s> {
     }
 
     fn encoding(&mut self, shape: &[i64]) -> Parsed<Attr> {
-        let (start, encoding) = (self.at, self.attribute()?);
+        let (start, encoding) = (self.at, self.attribute_in_type()?);
         let verdict = match encoding {
             Attr::Extents(_) => Err("extents are no encoding: write them in the shape".into()),
             _ => self.registry.check_encoding(shape, &encoding),
@@ -128,25 +130,36 @@ impl<'s> Parser<'s> {
     fn memref(&mut self) -> Parsed<TypeKind> {
         let (start, shape) = (self.at, self.shape()?);
         let element = self.element_type(Container::MemRef)?;
-        let Some(shape) = shape else { return Ok(TypeKind::UnrankedMemRef(element)) };
         let (mut layout, mut space) = (None, None);
         while self.eat(",") {
-            let attr = self.attribute()?;
-            match &attr {
-                Attr::Strided(strided) if strided.len() != shape.len() + 1 => {
-                    return Err(self.error_at(start, "the layout needs one stride a dimension"));
-                }
-                Attr::Strided(_) => layout = Some(attr),
-                _ if attr
-                    .get::<Opaque>()
-                    .is_some_and(|opaque| opaque.0.starts_with("affine_map")) =>
-                {
-                    layout = Some(attr);
-                }
-                _ => space = Some(attr).filter(|space| space.as_int() != Some(0)),
+            let attr = self.attribute_in_type()?;
+            let map = attr.get::<AffineMap>();
+            let rank = match &attr {
+                Attr::Strided(strided) => Some(strided.len() - 1),
+                _ => map.map(|map| map.dims),
+            };
+            if rank.is_none() {
+                space = Some(attr).filter(|space| space.as_int() != Some(0));
+            } else if rank != shape.as_ref().map(Shape::len) {
+                return Err(self.error_at(start, "the layout needs one stride a dimension"));
+            } else if !map.is_some_and(AffineMap::is_identity) {
+                layout = Some(attr);
             }
         }
-        Ok(TypeKind::MemRef { shape, element, layout, space })
+        Ok(match shape {
+            Some(shape) => TypeKind::MemRef { shape, element, layout, space },
+            None => TypeKind::UnrankedMemRef { element, space },
+        })
+    }
+
+    /// The printer looks for aliases only among an op's attributes.
+    fn attribute_in_type(&mut self) -> Parsed<Attr> {
+        let (start, attr, mut aliases) = (self.at, self.attribute()?, Aliases::default());
+        aliases.define(&attr);
+        match aliases.text.is_empty() {
+            true => Ok(attr),
+            false => Err(self.invalid_type(start, "a type cannot hold metadata or a location")),
+        }
     }
 
     fn complex(&mut self) -> Parsed<TypeKind> {
@@ -274,6 +287,8 @@ fn scalar_type(word: &str) -> Option<Type> {
         b"i64" => return Some(Type::I64),
         b"index" => return Some(Type::INDEX),
         b"none" => return Some(Type::NONE),
+        b"f80" => return Some(Type::new(TypeKind::WideFloat(80))),
+        b"f128" => return Some(Type::new(TypeKind::WideFloat(128))),
         [b'i', ..] => (Signedness::Signless, &word[1..]),
         [b's', b'i', ..] => (Signedness::Signed, &word[2..]),
         [b'u', b'i', ..] => (Signedness::Unsigned, &word[2..]),

@@ -2,12 +2,14 @@
 
 use std::fmt::{self, Write};
 
+use super::origins::OriginNodes;
 use super::spelling::Entries;
 use super::{Spelling, format, separated};
+use crate::attr::{Aliases, Node};
 use crate::decl::{DefaultDialect, Element};
 use crate::{
-    Block, BlockId, IdMap, Location, Module, NamedAttr, Op, Origin, Region, Traits, Value, ValueId,
-    ValueList,
+    Attr, Block, BlockId, Id, IdMap, Location, Module, NamedAttr, Op, Origin, OriginId, Region,
+    Traits, Value, ValueId, ValueList,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,7 +21,20 @@ pub enum Form {
 }
 
 pub fn print(module: &Module, form: Form) -> String {
-    let mut text = module.root().to_text(form) + "\n";
+    let mut printer = Printer::new(form);
+    // Debug information hangs on the locations, so a module that has it keeps them all.
+    if module.origins.values().any(|origin| origin.metadata().is_some()) {
+        let mut nodes = OriginNodes::default();
+        printer.origins = Some(module.origins.ids().map(|id| nodes.get(module, id)).collect());
+        for &(argument, origin) in &module.argument_origins {
+            printer.argument_origins[argument] = Some(origin);
+        }
+    }
+    printer.whole(module.root());
+    let mut text = printer.text + "\n";
+    if !printer.aliases.text.is_empty() {
+        text.insert_str(0, &printer.aliases.text);
+    }
     if !module.resources.is_empty() {
         let blobs = module.resources.iter().map(|(name, bytes)| {
             // The first four bytes are the alignment.
@@ -37,14 +52,8 @@ pub fn print(module: &Module, form: Form) -> String {
 impl Op<'_> {
     /// This op as it reads within its function.
     pub fn to_text(self, form: Form) -> String {
-        let (names, labels) = Default::default();
-        let mut printer = Printer { text: String::new(), form, indent: 0, names, labels };
-        let scope = self.ancestors().find(|op| op.has(Traits::ISOLATED));
-        printer.name_values(
-            scope.filter(|_| !self.has(Traits::ISOLATED)).unwrap_or(self),
-            &mut [0; 2],
-        );
-        printer.op(self);
+        let mut printer = Printer::new(form);
+        printer.whole(self);
         printer.text
     }
 }
@@ -55,6 +64,10 @@ pub struct Printer {
     indent: usize,
     names: IdMap<ValueId, Name>,
     labels: IdMap<BlockId, usize>,
+    aliases: Aliases,
+    /// Each of the module's locations, if they are to be printed.
+    origins: Option<Vec<Option<Node>>>,
+    argument_origins: IdMap<ValueId, Option<OriginId>>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -64,6 +77,17 @@ enum Name {
     Argument(u32),
     Result(u32),
     OneOf(u32, u32),
+}
+
+impl fmt::Display for Name {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Name::Unknown => f.write_str("%unknown"),
+            Name::Argument(number) => write!(f, "%arg{number}"),
+            Name::Result(number) => write!(f, "%{number}"),
+            Name::OneOf(number, index) => write!(f, "%{number}#{index}"),
+        }
+    }
 }
 
 /// What custom syntax has already said about a region.
@@ -80,6 +104,24 @@ impl RegionStyle {
 }
 
 impl Printer {
+    fn new(form: Form) -> Self {
+        let (text, names, labels, aliases, origins, argument_origins) = Default::default();
+        Self { text, form, indent: 0, names, labels, aliases, origins, argument_origins }
+    }
+
+    /// What `print` writes, which may name no value.
+    pub(crate) fn spell(print: impl FnOnce(&mut Self)) -> String {
+        let mut printer = Self::new(Form::Custom);
+        print(&mut printer);
+        printer.text
+    }
+
+    fn whole(&mut self, op: Op<'_>) {
+        let scope = op.ancestors().find(|op| op.has(Traits::ISOLATED));
+        self.name_values(scope.filter(|_| !op.has(Traits::ISOLATED)).unwrap_or(op), &mut [0; 2]);
+        self.op(op);
+    }
+
     /// Makes `write!(printer, ...)` work, with nothing to unwrap.
     pub fn write_fmt(&mut self, arguments: fmt::Arguments<'_>) {
         self.text.write_fmt(arguments).expect("writing to a string");
@@ -115,12 +157,13 @@ impl Printer {
     }
 
     pub fn value(&mut self, value: Value<'_>) {
-        match self.names[value.id] {
-            Name::Unknown => self.text("%unknown"),
-            Name::Argument(number) => write!(self, "%arg{number}"),
-            Name::Result(number) => write!(self, "%{number}"),
-            Name::OneOf(number, index) => write!(self, "%{number}#{index}"),
-        }
+        let name = self.names[value.id];
+        write!(self, "{name}");
+    }
+
+    /// What [`Self::value`] prints.
+    pub fn name_of(&self, value: Value<'_>) -> String {
+        self.names[value.id].to_string()
     }
 
     pub fn values<'m>(&mut self, values: impl IntoIterator<Item = Value<'m>>) {
@@ -136,8 +179,25 @@ impl Printer {
 
     /// `%name: type`
     pub fn argument(&mut self, value: Value<'_>) {
+        self.argument_with(value, None);
+    }
+
+    /// `%name: type {attributes}`
+    pub fn argument_with(&mut self, value: Value<'_>, attrs: Option<&Attr>) {
         self.value(value);
         write!(self, ": {}", value.ty());
+        attrs.into_iter().for_each(|attrs| write!(self, " {attrs}"));
+        self.origin(self.argument_origins[value.id]);
+    }
+
+    /// Prints a location if they are being printed, and says whether it did.
+    fn origin(&mut self, origin: Option<OriginId>) -> bool {
+        let node = origin.zip(self.origins.as_ref()).and_then(|(id, nodes)| nodes[id.index()]);
+        node.inspect(|&node| {
+            self.aliases.define(&Attr::Node(node));
+            write!(self, " loc({node})");
+        })
+        .is_some()
     }
 
     /// Prints items with commas between them.
@@ -207,6 +267,7 @@ impl Printer {
             Some(Name::OneOf(number, _)) => write!(self, "%{number}:{} = ", op.results().len()),
             _ => {}
         }
+        op.attrs().iter().for_each(|attr| self.aliases.define(&attr.value));
         let custom = op.def().syntax.filter(|_| self.form == Form::Custom);
         match custom.filter(|syntax| format::expresses(syntax, op)) {
             Some(syntax) => self.custom_op(op, syntax),
@@ -214,7 +275,8 @@ impl Printer {
         }
         self.trim();
         // An op that was imported from a graph has no line to point at, only the name of its node.
-        if let Location { offset: None, origin: Some(origin) } = op.location()
+        if !self.origin(op.location().origin)
+            && let Location { offset: None, origin: Some(origin) } = op.location()
             && let Origin::Named(name, None) = op.module.origin(origin)
         {
             write!(self, " loc({})", Spelling::Quoted(name.as_bytes()));

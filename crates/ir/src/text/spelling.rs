@@ -94,6 +94,17 @@ fn write_float(f: &mut Formatter<'_>, bits: u64, ty: Type) -> fmt::Result {
     }
 }
 
+/// Ends a shaped type with its encoding, layout or memory space.
+fn close(f: &mut Formatter<'_>, extras: &[&Option<Attr>]) -> fmt::Result {
+    for extra in extras.iter().copied().flatten() {
+        match extra.ty() == Some(Type::I64) {
+            true => write!(f, ", {}", Spelling::Scalar(extra))?,
+            false => write!(f, ", {extra}")?,
+        }
+    }
+    f.write_char('>')
+}
+
 impl Display for Type {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let mut shaped = |keyword: &str, extras: &[&Option<Attr>]| {
@@ -103,13 +114,7 @@ impl Display for Type {
                 _ => write!(f, "{extent}x"),
             })?;
             self.element().fmt(f)?;
-            for extra in extras.iter().copied().flatten() {
-                match extra.ty() == Some(Type::I64) {
-                    true => write!(f, ", {}", Spelling::Scalar(extra))?,
-                    false => write!(f, ", {extra}")?,
-                }
-            }
-            f.write_char('>')
+            close(f, extras)
         };
         match self.kind() {
             TypeKind::Tensor { .. } if self.is_open() => shaped("tensor", &[]),
@@ -124,7 +129,10 @@ impl Display for Type {
             TypeKind::Float(format) => f.write_str(format.name()),
             TypeKind::Complex(part) => write!(f, "complex<{part}>"),
             TypeKind::UnrankedTensor(element) => write!(f, "tensor<*x{element}>"),
-            TypeKind::UnrankedMemRef(element) => write!(f, "memref<*x{element}>"),
+            TypeKind::UnrankedMemRef { element, space } => {
+                write!(f, "memref<*x{element}").and_then(|()| close(f, &[space]))
+            }
+            TypeKind::WideFloat(width) => write!(f, "f{width}"),
             TypeKind::Tuple(types) => write!(f, "tuple<{}>", separated(types)),
             TypeKind::Function { inputs, results } => Spelling::Signature(inputs, results).fmt(f),
             TypeKind::Dialect(extension) => extension.fmt(f),
@@ -180,6 +188,8 @@ impl Display for Attr {
                     offset => write!(f, ", offset: {}>", Spelling::Size(offset)),
                 }
             }
+            Attr::Wide(wide) => wide.fmt(f),
+            Attr::Node(node) => node.fmt(f),
             Attr::Dialect(extension) => extension.fmt(f),
         }
     }

@@ -3,7 +3,7 @@
 //! The walk follows the dominator tree and keeps exactly the dominating values marked as visible,
 //! so each use costs one lookup.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use smallvec::SmallVec;
 
 use crate::{Block, BlockId, Diagnostic, IdMap, Op, Region, Traits, ValueId};
@@ -47,6 +47,12 @@ impl Walk<'_> {
         let mut path: SmallVec<[Block<'_>; 4]> = SmallVec::new();
         for &(block, depth) in &tree.preorder {
             path.drain(depth..).for_each(|left| self.mark(left, 0));
+            // The results of a terminator exist only along its first edge.
+            if let Some(branch) = path.last().and_then(|parent| parent.terminator()) {
+                let exist =
+                    branch.successors().next() == Some(block) && !tree.joins.contains(&block);
+                self.mark_values(branch.results().ids, if exist { self.isolation } else { 0 });
+            }
             path.push(block);
             self.block(block);
         }
@@ -85,7 +91,7 @@ impl Region<'_> {
 
     /// The blocks, each after those that dominate it, and last those that nothing leads to.
     pub fn dominance_order(self) -> SmallVec<[BlockId; 4]> {
-        let Tree { preorder, unreachable } = Tree::of(self);
+        let Tree { preorder, unreachable, .. } = Tree::of(self);
         preorder.iter().map(|(block, _)| block).chain(&unreachable).map(|block| block.id).collect()
     }
 }
@@ -95,13 +101,15 @@ struct Tree<'m> {
     /// The reachable blocks with their depths.
     preorder: SmallVec<[(Block<'m>, usize); 1]>,
     unreachable: Vec<Block<'m>>,
+    /// The blocks that several edges enter from outside their own loops.
+    joins: HashSet<Block<'m>>,
 }
 
 impl<'m> Tree<'m> {
     fn of(region: Region<'m>) -> Self {
         if region.blocks().len() <= 1 {
             let preorder = region.blocks().map(|entry| (entry, 0)).collect();
-            return Self { preorder, unreachable: Vec::new() };
+            return Self { preorder, unreachable: Vec::new(), joins: HashSet::default() };
         }
         let blocks = postorder(region);
         let numbers: HashMap<Block<'_>, usize> = blocks.iter().copied().zip(0..).collect();
@@ -120,7 +128,10 @@ impl<'m> Tree<'m> {
             pending.extend(children[number].iter().map(|&child| (child, depth + 1)));
         }
         let unreachable = region.blocks().filter(|block| !numbers.contains_key(block)).collect();
-        Self { preorder, unreachable }
+        let is_join =
+            |number: &usize| predecessors[*number].iter().filter(|&from| from > number).count() > 1;
+        let joins = (0..entry).filter(is_join).map(|number| blocks[number]).collect();
+        Self { preorder, unreachable, joins }
     }
 }
 
@@ -131,7 +142,7 @@ fn successors(block: Block<'_>) -> impl Iterator<Item = Block<'_>> {
 }
 
 fn postorder(region: Region<'_>) -> Vec<Block<'_>> {
-    let mut seen: foldhash::HashSet<_> = [region.entry()].into_iter().collect();
+    let mut seen: HashSet<_> = [region.entry()].into_iter().collect();
     let (mut order, mut path) = (Vec::new(), vec![(region.entry(), successors(region.entry()))]);
     while let Some((block, targets)) = path.last_mut() {
         if let Some(next) = targets.find(|&to| seen.insert(to)) {

@@ -79,14 +79,11 @@ pub fn check_position(op: Op<'_>) -> Verdict {
 
 fn check_attrs(op: Op<'_>) -> Check {
     for declared in op.def().attrs {
-        let (name, description) = (declared.name, declared.description);
+        let name = declared.name;
         match op.attr(name) {
-            Some(attr) => require!(
-                (declared.accepts)(attr),
-                "`{name}` must be {description}, but is {}",
-                attr.abridged()
-            )?,
+            Some(attr) => declared.check(attr)?,
             None if declared.required => {
+                let description = declared.description();
                 let undeclared =
                     op.attrs().iter().filter(|attr| op.def().attr(attr.name).is_none());
                 let hint = closest(name, undeclared.map(|attr| attr.name))

@@ -3,16 +3,18 @@
 use std::collections::BTreeMap;
 
 use downhaul_dialects::llvm::{
-    self, AddressOf, Constant, Global, InsertValue, LlvmType, Poison, Undef, Zero,
+    self, AddressOf, BlockAddress, Constant, Func, Global, InsertValue, Instruction, LlvmType,
+    LocalAddressOf, Poison, Undef, Zero,
 };
 use downhaul_ir::{Attr, Dense, Op, Type, Value};
 
 use super::Unit;
-use super::spelling::{Number, Quoted, Ty, brackets};
+use super::body::Label;
+use super::spelling::{Number, Quoted, Ty, WideNumber, brackets};
 
-/// Whether the op is no instruction, but is written wherever its result is used.
-pub fn is_constant(op: Op<'_>) -> bool {
-    op.is::<Constant>() || op.is::<AddressOf>() || filler(op).is_some()
+/// Whether the op is written wherever its result is used, as all in an initializer are.
+fn is_inline(op: Op<'_>) -> bool {
+    llvm::is_constant(op) || !op.parent().is_some_and(Op::is::<Func>)
 }
 
 fn filler(op: Op<'_>) -> Option<&'static str> {
@@ -36,7 +38,7 @@ impl<'m> Unit<'_, 'm> {
     }
 
     pub(super) fn operand(&mut self, value: Value<'m>) {
-        match value.op().filter(|&op| is_constant(op)) {
+        match value.op().filter(|&op| is_inline(op)) {
             Some(op) => self.constant(op, &[]),
             None => {
                 let number = self.values[value.id];
@@ -50,43 +52,106 @@ impl<'m> Unit<'_, 'm> {
         if let Some(address) = op.get::<AddressOf>() {
             self.refer(op, address.global_name());
         } else if let Some(constant) = op.get::<Constant>() {
-            let descend = |(ty, first): (Type, u64), &index: &u64| {
-                let member = llvm::member(ty, index).expect("a verified position");
-                (member, first + index * llvm::flattened(member).1)
-            };
-            let (ty, first) = position.iter().fold((constant.res().ty(), 0), descend);
-            self.attribute(constant.value(), ty, first as usize);
+            self.attribute(op, constant.value(), constant.res().ty(), position);
+        } else if let Some(word) = filler(op) {
+            self.put(word);
+        } else if let Some(address) = op.get::<LocalAddressOf>() {
+            self.put("dso_local_equivalent ");
+            self.refer(op, address.function_name());
+        } else if let Some((function, block)) = op.get().and_then(BlockAddress::target) {
+            self.put("blockaddress(");
+            self.refer(op, function.sym_name());
+            write!(self, ", %{})", Label::Tag(llvm::tag_of(block).expect("it was found by a tag")));
+        } else if let Some(address) = op.get() {
+            self.address(address, ["(", ")"]);
         } else {
-            self.put(filler(op).expect("a verified initializer"));
+            write!(self, "{} (", op.name().trim_start_matches("llvm."));
+            self.typed_list(op.operands());
+            if op.interface() == Some(&Instruction::Cast) {
+                write!(self, " to {}", Ty(op.result(0).ty()));
+            }
+            self.put(")");
         }
     }
 
-    /// Writes as many of the attribute's elements as `ty` holds, starting at `first`.
-    fn attribute(&mut self, value: &Attr, ty: Type, first: usize) {
-        match (value, llvm::string_bytes(value)) {
-            (Attr::Dense(dense), _) => self.dense(dense, ty, first),
+    /// LLVM wants no type before an expression that an alias stands for.
+    pub(super) fn aliasee(&mut self, address: Value<'m>) {
+        if address.producer::<AddressOf>().is_some() {
+            self.typed(address)
+        } else {
+            self.operand(address)
+        }
+    }
+
+    /// Writes the member at `position` of the attribute of `op` that fills a `ty`.
+    fn attribute(&mut self, op: Op<'m>, value: &Attr, ty: Type, position: &[u64]) {
+        if let Attr::Array(items) = value {
+            let item = |unit: &mut Self, index: u64, rest| {
+                unit.attribute(op, &items[index as usize], member(ty, index), rest);
+            };
+            return match position {
+                [index, rest @ ..] => item(self, *index, rest),
+                [] => self.members(ty, items.len() as u64, |unit, index| {
+                    write!(unit, "{} ", Ty(member(ty, index)));
+                    item(unit, index, &[]);
+                }),
+            };
+        }
+        if let (Attr::Dense(dense), [outer @ .., half]) = (value, position)
+            && dense.ty().element().is_complex()
+            && let (pair, first) = descend(ty, outer)
+            && matches!(pair.get(), Some(LlvmType::Struct { .. }))
+        {
+            return write!(
+                self,
+                "{}",
+                Number(&dense.scalar(2 * first + *half as usize), member(pair, *half))
+            );
+        }
+        let (ty, first) = descend(ty, position);
+        match (
+            llvm::resource(op, value).map(Attr::from).as_ref().unwrap_or(value),
+            llvm::string_bytes(value),
+        ) {
+            (elements @ (Attr::Dense(_) | Attr::Wide(_)), _) => self.dense(elements, ty, first),
             (_, Some(bytes)) if ty == Type::I8 => write!(self, "{}", bytes[first] as i8),
             (_, Some(bytes)) => write!(self, "c{}", Quoted(bytes)),
-            _ => write!(self, "{}", Number(value, ty)),
+            _ => match llvm::filler(value) {
+                Some(word) => self.put(word),
+                None => write!(self, "{}", Number(value, ty)),
+            },
         }
     }
 
-    fn dense(&mut self, dense: &Dense, ty: Type, first: usize) {
-        let (count, member) = match (ty.get(), llvm::lanes(ty)) {
-            (Some(LlvmType::Array { length, element }), _) => (*length as usize, *element),
-            (_, Some(lanes)) => (lanes as usize, ty.element()),
-            _ => return write!(self, "{}", Number(&dense.scalar(first), ty)),
+    /// Writes as many of the elements as `ty` holds, starting at `first`.
+    fn dense(&mut self, elements: &Attr, ty: Type, first: usize) {
+        let (count, member) = match (ty.get(), llvm::lanes(ty), elements) {
+            (Some(LlvmType::Array { length, element }), ..) => (*length as usize, *element),
+            (Some(LlvmType::Struct { .. }), _, Attr::Dense(dense)) => {
+                return self.members(ty, 2, |unit, half| {
+                    let part = dense.scalar(2 * first + half as usize);
+                    let ty = part.ty().expect("it is a number");
+                    write!(unit, "{} {}", Ty(ty), Number(&part, ty));
+                });
+            }
+            (_, Some(lanes), _) => (lanes as usize, ty.element()),
+            (.., Attr::Dense(dense)) => {
+                return write!(self, "{}", Number(&dense.scalar(first), ty));
+            }
+            (.., Attr::Wide(wide)) => return write!(self, "{}", WideNumber(wide.at(first), ty)),
+            _ => unreachable!("these are elements"),
         };
-        if dense.is_empty() || dense.is_splat() && dense.bits(0) == 0 {
-            return self.put("zeroinitializer");
-        }
-        if dense.is_splat() && ty.is_vector() {
-            return write!(self, "splat ({} {})", Ty(member), Number(&dense.scalar(0), member));
+        if let Attr::Dense(dense) = elements {
+            if dense.is_empty() || dense.is_splat() && dense.data().iter().all(|&byte| byte == 0) {
+                return self.put("zeroinitializer");
+            } else if dense.is_splat() && ty.is_vector() {
+                return write!(self, "splat ({} {})", Ty(member), Number(&dense.scalar(0), member));
+            }
         }
         let stride = llvm::flattened(member).1 as usize;
         self.members(ty, count as u64, |unit, index| {
             write!(unit, "{} ", Ty(member));
-            unit.dense(dense, member, first + index as usize * stride);
+            unit.dense(elements, member, first + index as usize * stride);
         });
     }
 
@@ -113,7 +178,7 @@ impl<'m> Unit<'_, 'm> {
         }
         write!(self, "{} ", Ty(ty));
         match (op.value(), op.initializer().blocks().next()) {
-            (Some(value), _) => self.attribute(value, ty, 0),
+            (Some(value), _) => self.attribute(*op, value, ty, &[]),
             (_, Some(block)) => self.built(&Content::of(block.yielded().at(0)), ty),
             _ => self.put("undef"),
         }
@@ -124,7 +189,7 @@ impl<'m> Unit<'_, 'm> {
             Content::Part(op, position) => self.constant(*op, position),
             Content::Edited(op, position, replaced) => {
                 self.members(ty, llvm::member_count(ty).unwrap_or(0), |unit, index| {
-                    let member = llvm::member(ty, index).expect("the index is in range");
+                    let member = member(ty, index);
                     write!(unit, "{} ", Ty(member));
                     match replaced.get(&index) {
                         Some(content) => unit.built(content, member),
@@ -159,6 +224,17 @@ impl<'m> Content<'m> {
         let Self::Edited(op, position, replaced) = self else { unreachable!("it was just edited") };
         replaced.entry(index).or_insert_with(|| Self::Part(*op, [position, &[index][..]].concat()))
     }
+}
+
+fn member(ty: Type, index: u64) -> Type {
+    llvm::member(ty, index).expect("a verified position")
+}
+
+/// The type at a position in an array, and how many elements come before it.
+fn descend(ty: Type, position: &[u64]) -> (Type, usize) {
+    position.iter().fold((ty, 0), |(ty, first), &index| {
+        (member(ty, index), first + (index * llvm::flattened(member(ty, index)).1) as usize)
+    })
 }
 
 /// Whether the constant's bytes are exactly those of a `ty` in memory.

@@ -1,38 +1,34 @@
 //! Writes one instruction that is no terminator. Most follow from an interface of their op.
 
 use downhaul_dialects::llvm::{
-    self, Alloca, AtomicOrdering, Call, CallIntrinsic, CallingConvention, ExtractValue, FCmp,
-    FastMath, GEP, GEPIndex, ICmp, InsertValue, Instruction, Intrinsic, Load, Overflow,
-    ShuffleVector, Store, TailCall,
+    self, Alloca, AtomicOrdering, AtomicRMW, BlockTag, Call, CmpXchg, ExtractValue, FCmp, FastMath,
+    Fence, GEP, GEPIndex, Hint, ICmp, InsertValue, Instruction, Landingpad, Load, Overflow,
+    ShuffleVector, Store, VaArg,
 };
 use downhaul_ir::attr::AttrKind;
-use downhaul_ir::decl::{Arity, Slot};
 use downhaul_ir::text::separated;
-use downhaul_ir::{Attr, Op, Type, Value};
+use downhaul_ir::{Op, Value};
 
-use super::spelling::{Mangled, Number, Returned, Ty};
+use super::spelling::{Quoted, Ty};
 use super::{Unit, untranslatable};
 use crate::Error;
 
-#[derive(Clone, Copy)]
-enum Argument<'m> {
-    Value(Value<'m>),
-    Immediate(&'m Attr),
-    Poison(Type),
+/// Whether the op is written as an instruction.
+pub fn is_instruction(op: Op<'_>) -> bool {
+    !(llvm::is_constant(op) || op.interface::<Hint>().is_some() || op.is::<BlockTag>())
+}
+
+/// The result that LLVM gives a number. Inline assembly may have one of the type `void`.
+pub fn numbered_result(op: Op<'_>) -> Option<Value<'_>> {
+    op.results().first().filter(|result| result.ty().get() != Some(&llvm::LlvmType::Void))
 }
 
 impl<'m> Unit<'_, 'm> {
     pub(super) fn instruction(&mut self, op: Op<'m>) -> Result<(), Error> {
-        self.put("  ");
-        if let Some(result) = op.results().first() {
-            let number = self.values[result.id];
-            write!(self, "%{number} = ");
-        }
+        self.begin(op);
         if let Some(&form) = op.interface::<Instruction>() {
             self.regular(op, form);
-        } else if let Some(intrinsic) =
-            op.interface().or_else(|| op.get().and_then(CallIntrinsic::intrinsic))
-        {
+        } else if let Some(intrinsic) = op.interface() {
             self.intrinsic(op, intrinsic);
         } else if let Some(load) = op.get::<Load>() {
             self.access(op, "load", load.ordering(), |unit| {
@@ -41,9 +37,13 @@ impl<'m> Unit<'_, 'm> {
         } else if let Some(store) = op.get::<Store>() {
             self.access(op, "store", store.ordering(), |_| {});
         } else if let Some(address) = op.get() {
-            self.address(address);
+            self.address(address, [""; 2]);
+        } else if op.is::<Call>() {
+            self.call("call", op);
         } else if let Some(call) = op.get() {
-            self.call(call);
+            self.named_intrinsic(call);
+        } else if let Some(assembly) = op.get() {
+            self.assembly(assembly);
         } else if let Some(extract) = op.get::<ExtractValue>() {
             self.with_operands("extractvalue ", op);
             write!(self, ", {}", separated(extract.position()));
@@ -54,9 +54,38 @@ impl<'m> Unit<'_, 'm> {
             self.with_operands("shufflevector ", op);
             self.mask(shuffle.mask());
         } else if let Some(slot) = op.get::<Alloca>() {
-            write!(self, "alloca {}", Ty(slot.elem_type()));
+            self.put(if slot.inalloca() { "alloca inalloca " } else { "alloca " });
+            write!(self, "{}", Ty(slot.elem_type()));
             self.with_operands(", ", op);
-            self.alignment(slot.alignment() as u64);
+            self.alignment(op);
+            if let Some(space @ 1..) = llvm::address_space(slot.res().ty()) {
+                write!(self, ", addrspace({space})");
+            }
+        } else if let Some(update) = op.get::<AtomicRMW>() {
+            self.put(if update.volatile_() { "atomicrmw volatile " } else { "atomicrmw " });
+            self.word_if(true, update.bin_op().keyword().trim_start_matches('_'));
+            self.atomic(op, &[update.ordering()]);
+        } else if let Some(swap) = op.get::<CmpXchg>() {
+            self.put(if swap.weak() { "cmpxchg weak " } else { "cmpxchg " });
+            self.word_if(swap.volatile_(), "volatile");
+            self.atomic(op, &[swap.success_ordering(), swap.failure_ordering()]);
+        } else if let Some(fence) = op.get::<Fence>() {
+            self.put("fence");
+            self.atomic(op, &[fence.ordering()]);
+        } else if op.is::<VaArg>() {
+            self.with_operands("va_arg ", op);
+            write!(self, ", {}", Ty(op.result(0).ty()));
+        } else if let Some(pad) = op.get::<Landingpad>() {
+            write!(
+                self,
+                "landingpad {}{}",
+                Ty(pad.res().ty()),
+                if pad.cleanup() { " cleanup" } else { "" }
+            );
+            for clause in pad.clauses() {
+                self.put(if llvm::is_filter(clause.ty()) { " filter " } else { " catch " });
+                self.typed(clause);
+            }
         } else {
             return Err(untranslatable(op));
         }
@@ -64,12 +93,31 @@ impl<'m> Unit<'_, 'm> {
         Ok(())
     }
 
+    /// Indents, and names the result.
+    pub(super) fn begin(&mut self, op: Op<'m>) {
+        self.put("  ");
+        if let Some(result) = numbered_result(op) {
+            let number = self.values[result.id];
+            write!(self, "%{number} = ");
+        }
+    }
+
+    /// The operands of an access, and then its scope, orderings and alignment.
+    fn atomic(&mut self, op: Op<'m>, orderings: &[AtomicOrdering]) {
+        self.typed_list(op.operands());
+        if let Some(scope) = op.attr("syncscope").and_then(llvm::string_bytes) {
+            write!(self, " syncscope({})", Quoted(scope));
+        }
+        orderings.iter().for_each(|ordering| write!(self, " {}", ordering.keyword()));
+        self.alignment(op);
+    }
+
     fn with_operands(&mut self, before: &str, op: Op<'m>) {
         self.put(before);
         self.typed_list(op.operands());
     }
 
-    fn typed_list(&mut self, values: impl IntoIterator<Item = Value<'m>>) {
+    pub(super) fn typed_list(&mut self, values: impl IntoIterator<Item = Value<'m>>) {
         for (index, value) in values.into_iter().enumerate() {
             self.word_if(index > 0, ",");
             self.typed(value);
@@ -92,7 +140,7 @@ impl<'m> Unit<'_, 'm> {
         }
     }
 
-    fn flags(&mut self, op: Op<'m>) {
+    pub(super) fn flags(&mut self, op: Op<'m>) {
         for attr in op.attrs().iter().filter(|attr| op.def().attr(attr.name).is_some()) {
             match attr.name {
                 "isExact" => self.put("exact "),
@@ -123,10 +171,11 @@ impl<'m> Unit<'_, 'm> {
         self.put(">");
     }
 
-    fn address(&mut self, op: GEP<'m>) {
+    /// An instruction, or with `(` and `)` as the `brackets` a constant.
+    pub(super) fn address(&mut self, op: GEP<'m>, brackets: [&str; 2]) {
         self.put("getelementptr ");
         self.words(op.noWrapFlags().keywords());
-        write!(self, "{}, ", Ty(op.elem_type()));
+        write!(self, "{}{}, ", brackets[0], Ty(op.elem_type()));
         self.typed(op.base());
         for index in op.indices() {
             self.put(", ");
@@ -135,6 +184,7 @@ impl<'m> Unit<'_, 'm> {
                 GEPIndex::Dynamic(index) => self.typed(index),
             }
         }
+        self.put(brackets[1]);
     }
 
     /// A load or a store. `head` writes what comes before the operands.
@@ -150,78 +200,12 @@ impl<'m> Unit<'_, 'm> {
         self.word_if(is_atomic, "atomic");
         self.word_if(op.attr("volatile_").is_some(), "volatile");
         head(self);
-        self.typed_list(op.operands());
-        if is_atomic {
-            write!(self, " {}", ordering.keyword());
-        }
-        self.alignment(op.attr("alignment").and_then(Attr::as_int).unwrap_or(0) as u64);
+        self.atomic(op, is_atomic.then_some(ordering).as_slice());
         if op.attr("nontemporal").is_some() {
             self.put(", !nontemporal !{i32 1}");
         }
         if op.get().is_some_and(Load::invariant) {
             self.put(", !invariant.load !{}");
-        }
-    }
-
-    fn call(&mut self, op: Call<'m>) {
-        self.word_if(op.TailCallKind() != TailCall::None, op.TailCallKind().keyword());
-        self.put("call ");
-        self.flags(*op);
-        self.word_if(op.CConv() != CallingConvention::C, op.CConv().keyword());
-        match op.attr("var_callee_type") {
-            Some(_) => write!(self, "{} ", Ty(op.var_callee_type())),
-            None => write!(self, "{} ", Returned(op.result().map(Value::ty))),
-        }
-        match op.callee() {
-            Some(name) => self.refer(*op, name),
-            None => self.operand(op.operand(0)),
-        }
-        self.put("(");
-        self.typed_list(op.arguments());
-        self.put(")");
-    }
-
-    fn intrinsic(&mut self, op: Op<'m>, intrinsic: &Intrinsic) {
-        let result = op.results().first().map(Value::ty);
-        let mut arguments: Vec<Argument> = op.operands().iter().map(Argument::Value).collect();
-        let groups = op.def().operands;
-        if groups.len() > arguments.len() && groups[arguments.len()].arity == Arity::Optional {
-            arguments.extend(result.map(Argument::Poison));
-        }
-        for &(position, name) in intrinsic.immediates {
-            arguments.insert(position, Argument::Immediate(op.attr(name).expect("a verified op")));
-        }
-        let mut head = format!("{} @llvm.{}", Returned(result), intrinsic.stem());
-        for &slot in intrinsic.overloads {
-            let (Slot::Operand(index) | Slot::Result(index)) = slot;
-            let values = if let Slot::Operand(_) = slot { op.operands() } else { op.results() };
-            head += &format!(".{}", Mangled(values.at(index).ty()));
-        }
-        self.put("call ");
-        self.flags(op);
-        write!(self, "{head}(");
-        for (index, &argument) in arguments.iter().enumerate() {
-            self.word_if(index > 0, ",");
-            match argument {
-                Argument::Value(value) => self.typed(value),
-                Argument::Immediate(attr) => {
-                    write!(self, "{} {}", Ty(argument.ty()), Number(attr, argument.ty()));
-                }
-                Argument::Poison(ty) => write!(self, "{} poison", Ty(ty)),
-            }
-        }
-        self.put(")");
-        let types = separated(arguments.iter().map(|argument| Ty(argument.ty())));
-        self.intrinsics.insert(format!("declare {head}({types})\n"));
-    }
-}
-
-impl Argument<'_> {
-    fn ty(self) -> Type {
-        match self {
-            Self::Value(value) => value.ty(),
-            Self::Immediate(attr) => attr.ty().expect("an immediate is a number"),
-            Self::Poison(ty) => ty,
         }
     }
 }

@@ -1,27 +1,33 @@
 //! Writes the llvm dialect as LLVM IR text.
 //!
 //! Text needs no `unsafe`, reads the same in every version of LLVM, and is what `--emit llvm-ir`
-//! shows. Names from the module are always quoted and escaped.
+//! shows. Names from the module are always quoted and escaped. No pass runs on the text, so what
+//! only informs an optimiser or a debugger is left out of it.
 
 mod body;
+mod call;
 mod constant;
 mod instruction;
 mod spelling;
+mod symbol;
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fmt;
 
-use downhaul_dialects::llvm::{self, Func, Global, Linkage, Signature, UnnamedAddr, Visibility};
-use downhaul_ir::attr::{AttrKind, Str};
+use downhaul_dialects::llvm::{
+    self, Alias, BlockAddress, Comdat, Constructors, Destructors, Func, Global, IFunc,
+    LinkerOptions, ModuleFlags,
+};
+use downhaul_ir::attr::{Array, AttrKind};
 use downhaul_ir::{Attr, BlockId, IdMap, Module, Op, ValueId};
 
-use self::spelling::{Name, Ty};
+use self::body::Label;
+use self::spelling::{Name, Quoted};
 use crate::Error;
 use crate::generator::Generator;
 use crate::target::{Backend, Processor};
 
-/// The functions and globals that the module defines. It must hold nothing but those and their
-/// declarations.
+/// The symbols that the module defines. It must hold nothing but the llvm dialect's.
 pub fn definitions(module: &Module) -> Result<Vec<Op<'_>>, Error> {
     let mut defined = Vec::new();
     for op in module.body().ops() {
@@ -32,9 +38,38 @@ pub fn definitions(module: &Module) -> Result<Vec<Op<'_>>, Error> {
     Ok(defined)
 }
 
+/// Whether some of the module's symbols must be compiled together with others.
+pub fn is_indivisible(module: &Module) -> bool {
+    let mut found = !assembly(module).is_empty();
+    module
+        .root()
+        .walk(&mut |op| found |= op.is::<Alias>() || op.is::<IFunc>() || op.is::<BlockAddress>());
+    found
+}
+
+/// Refuses what only the system's linker and loader would carry out.
+pub fn check_loadable(module: &Module) -> Result<(), Error> {
+    let needs_loader =
+        |op: &Op| op.is::<Constructors>() || op.is::<Destructors>() || op.is::<IFunc>();
+    let Some(op) = module.body().ops().find(needs_loader) else { return Ok(()) };
+    let message = format!("{} takes effect only in a program that the system loads", op.name());
+    Err(Error::Untranslatable(op.error("untranslatable", message).into()))
+}
+
 fn is_defined(op: Op<'_>) -> Option<bool> {
+    if [Alias::DEF, IFunc::DEF].contains(&op.def()) {
+        return Some(true);
+    }
+    let settings =
+        [Comdat::DEF, ModuleFlags::DEF, LinkerOptions::DEF, Constructors::DEF, Destructors::DEF];
     let function = op.get::<Func>().map(|function| !function.body().is_empty());
-    function.or_else(|| op.get().map(Global::is_defined))
+    function
+        .or_else(|| op.get().map(Global::is_defined))
+        .or(settings.contains(&op.def()).then_some(false))
+}
+
+fn assembly(module: &Module) -> &[Attr] {
+    module.root().attr("llvm.module_asm").and_then(Array::read).unwrap_or_default()
 }
 
 fn untranslatable(op: Op<'_>) -> Error {
@@ -43,44 +78,57 @@ fn untranslatable(op: Op<'_>) -> Error {
 }
 
 /// One LLVM module: some definitions, and declarations of what they refer to.
+#[derive(Default)]
 pub struct Unit<'a, 'm> {
     definitions: &'a [Op<'m>],
-    /// Whether other units hold the rest of the module.
-    is_part: bool,
+    /// The module, unless other units hold the rest of it.
+    whole: Option<&'m Module>,
+    /// Whether anything in the module expects exceptions to pass through.
+    unwinds: bool,
     text: String,
     /// LLVM's number for each value and block of the current function.
     values: IdMap<ValueId, u32>,
-    labels: IdMap<BlockId, u32>,
+    labels: IdMap<BlockId, Label>,
     symbols: BTreeMap<&'m str, Op<'m>>,
-    intrinsics: BTreeSet<String>,
+    /// The lines that declare intrinsics and comdats.
+    declarations: BTreeSet<String>,
 }
 
 impl<'a, 'm> Unit<'a, 'm> {
-    pub fn whole(definitions: &'a [Op<'m>]) -> Self {
-        let (text, values, labels, symbols, intrinsics) = Default::default();
-        Self { definitions, is_part: false, text, values, labels, symbols, intrinsics }
+    pub fn whole(module: &'m Module, definitions: &'a [Op<'m>]) -> Self {
+        Self { whole: Some(module), ..Self::part(definitions) }
     }
 
     pub fn part(definitions: &'a [Op<'m>]) -> Self {
-        Self { is_part: true, ..Self::whole(definitions) }
+        let mut symbols = definitions.first().into_iter().flat_map(|op| op.module.body().ops());
+        let unwinds =
+            symbols.any(|op| op.attr("personality").or(op.attr("uwtable_kind")).is_some());
+        Self { definitions, unwinds, ..Self::default() }
     }
 
     pub fn into_text(mut self, generator: &Generator) -> Result<String, Error> {
         let backend = Backend::of(&generator.target);
         writeln!(self, "target datalayout = \"{}\"", generator.data_layout());
         writeln!(self, "target triple = \"{}\"\n", backend.triple);
+        if let Some(module) = self.whole {
+            for line in assembly(module).iter().filter_map(llvm::string_bytes) {
+                writeln!(self, "module asm {}", Quoted(line));
+            }
+            self.structors(module);
+        }
         self.definitions.iter().try_for_each(|&op| self.symbol(op, true))?;
         let defined: HashSet<Op> = self.definitions.iter().copied().collect();
         let referred = std::mem::take(&mut self.symbols).into_values();
         referred.filter(|op| !defined.contains(op)).try_for_each(|op| self.symbol(op, false))?;
-        self.text.extend(std::mem::take(&mut self.intrinsics));
-        write!(self, "\nattributes #0 = {{ nounwind {}", backend.attributes);
+        self.text.extend(std::mem::take(&mut self.declarations));
+        let unwinding = if self.unwinds { "" } else { "nounwind " };
+        write!(self, "\nattributes #0 = {{ {unwinding}{}", backend.attributes);
         let Processor { cpu, features, tuning } = &generator.processor;
         if let Some(tuning) = tuning {
             write!(self, " \"tune-cpu\"=\"{tuning}\"");
         }
         // The generator knows these already. They are for whoever else compiles the text.
-        if !self.is_part {
+        if self.whole.is_some() {
             write!(self, " \"target-cpu\"=\"{cpu}\" \"target-features\"=\"{features}\"");
         }
         self.put(" }\n");
@@ -110,83 +158,9 @@ impl<'a, 'm> Unit<'a, 'm> {
         write!(self, "{}", Name(name));
     }
 
-    fn symbol(&mut self, op: Op<'m>, defines: bool) -> Result<(), Error> {
-        match (op.get(), op.get()) {
-            (Some(function), _) => return self.function(function, defines),
-            (_, Some(global)) => self.global(global, defines),
-            _ => return Err(untranslatable(op)),
-        }
-        Ok(())
-    }
-
-    fn linkage(&mut self, op: Op<'m>, linkage: Linkage, visibility: Visibility, defines: bool) {
-        let is_ours = is_defined(op) == Some(true);
-        let is_shared = self.is_part && linkage.is_local();
-        let linkage = if is_shared || is_ours && !defines { Linkage::External } else { linkage };
-        let is_implied = linkage == Linkage::External && (defines || op.is::<Func>());
-        self.word_if(!is_implied, linkage.keyword());
-        let is_near = self.is_part && is_ours || op.attr("dso_local").is_some();
-        self.word_if(is_near, "dso_local");
-        let visibility = if is_shared { Visibility::Hidden } else { visibility };
-        self.word_if(visibility != Visibility::Default, visibility.keyword());
-    }
-
-    fn global(&mut self, op: Global<'m>, defines: bool) {
-        write!(self, "{} = ", Name(op.sym_name()));
-        self.linkage(*op, op.linkage(), op.visibility_(), defines);
-        self.word_if(op.unnamed_addr() != UnnamedAddr::None, op.unnamed_addr().keyword());
-        let kind = if op.constant() { "constant" } else { "global" };
-        write!(self, "addrspace({}) {kind} ", op.addr_space());
-        let mut alignment = op.alignment() as u64;
-        match defines {
-            true => self.content(op, &mut alignment),
-            false => write!(self, "{}", Ty(op.global_type())),
-        }
-        self.alignment(alignment);
-        self.put("\n");
-    }
-
-    fn alignment(&mut self, bytes: u64) {
-        if bytes != 0 {
+    fn alignment(&mut self, op: Op<'m>) {
+        if let Some(bytes @ 1..) = op.attr("alignment").and_then(Attr::as_int) {
             write!(self, ", align {bytes}");
-        }
-    }
-
-    fn function(&mut self, op: Func<'m>, defines: bool) -> Result<(), Error> {
-        let Signature { inputs, result, is_variadic } = op.signature();
-        self.put(if defines { "define " } else { "declare " });
-        self.linkage(*op, op.linkage(), op.visibility_(), defines);
-        self.word_if(op.CConv() != llvm::CallingConvention::C, op.CConv().keyword());
-        self.parameter_attrs(op.res_attrs(), 0);
-        write!(self, "{} {}(", spelling::Returned(*result), Name(op.sym_name()));
-        for (index, &ty) in inputs.iter().enumerate() {
-            self.word_if(index > 0, ",");
-            write!(self, "{} ", Ty(ty));
-            self.parameter_attrs(op.arg_attrs(), index);
-            write!(self, "%{index}");
-        }
-        self.word_if(*is_variadic, if inputs.is_empty() { "..." } else { ", ..." });
-        self.put(") ");
-        self.word_if(op.unnamed_addr() != UnnamedAddr::None, op.unnamed_addr().keyword());
-        self.word_if(op.optimize_none(), "optnone");
-        self.word_if(op.no_inline(), "noinline");
-        self.word_if(op.always_inline(), "alwaysinline");
-        self.word_if(op.will_return(), "willreturn");
-        op.passthrough().iter().filter_map(Str::read).for_each(|hint| self.word_if(true, hint));
-        self.put("#0");
-        if defines {
-            self.body(op.body())?;
-        }
-        self.put("\n");
-        Ok(())
-    }
-
-    fn parameter_attrs(&mut self, dicts: &[Attr], index: usize) {
-        for (name, value) in llvm::parameter_attrs(dicts, index) {
-            match value.as_int() {
-                Some(number) => write!(self, "{name}({number}) "),
-                None => write!(self, "{name} "),
-            }
         }
     }
 }

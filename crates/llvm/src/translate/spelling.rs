@@ -18,6 +18,8 @@ impl Display for Ty {
             (TypeKind::Float(FloatFormat::BF16), _) => f.write_str("bfloat"),
             (TypeKind::Float(FloatFormat::F32), _) => f.write_str("float"),
             (TypeKind::Float(FloatFormat::F64), _) => f.write_str("double"),
+            (TypeKind::WideFloat(80), _) => f.write_str("x86_fp80"),
+            (TypeKind::WideFloat(_), _) => f.write_str("fp128"),
             (TypeKind::Vector { shape, element }, _) => {
                 write!(f, "<{} x {}>", shape[0], Ty(*element))
             }
@@ -32,6 +34,8 @@ impl Display for Ty {
                 let [open, close] = brackets(self.0);
                 write!(f, "{open}{}{close}", separated(fields.iter().copied().map(Ty)))
             }
+            // Only the declaration of a global can be opaque.
+            (_, Some(LlvmType::Struct { fields: None, .. })) => f.write_str("{}"),
             (_, Some(LlvmType::Function(it))) => {
                 write!(f, "{} (", Returned(it.result))?;
                 let inputs = it.inputs.iter().map(|&ty| Ty(ty).to_string());
@@ -122,6 +126,19 @@ impl Display for Number<'_> {
                 let value = integer.as_int().expect("a verified constant");
                 write!(f, "{}", Attr::int(value, self.1).as_int().unwrap_or(value))
             }
+        }
+    }
+}
+
+/// The bits of a number of more than 64, as a constant of the given type.
+pub struct WideNumber(pub i128, pub Type);
+
+impl Display for WideNumber {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.1.kind() {
+            TypeKind::WideFloat(80) => write!(f, "0xK{:020X}", self.0),
+            TypeKind::WideFloat(_) => write!(f, "0xL{:032X}", self.0.rotate_left(64)),
+            _ => self.0.fmt(f),
         }
     }
 }

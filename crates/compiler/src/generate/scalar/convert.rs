@@ -3,12 +3,13 @@
 use std::cmp::Ordering;
 
 use downhaul_dialects::arith::{self, CmpFPredicate, CmpIPredicate};
-use downhaul_ir::{Builder, OpDef, OpState, Type, ValueId};
+use downhaul_ir::{Builder, Type, ValueId};
 use downhaul_tensor::FloatFormat;
 
 use super::integers::{constant_then, is_signed};
-use super::narrow::{self, is_emulated};
-use super::{direct, float, int, sum_and_error};
+use super::{float, int, sum_and_error};
+use crate::scalars::cast;
+use crate::scalars::narrow::{self, is_emulated, make_odd, round_to_odd};
 
 pub fn storage_type(element: Type) -> Type {
     match element.float_format() {
@@ -196,18 +197,6 @@ fn saturate(b: &mut Builder<'_>, x: ValueId, to: Type) -> ValueId {
     arith::Select::build(b, is_high, greatest, truncated)
 }
 
-/// An f64 as whichever neighbouring f32 is odd, if it is not exact. Rounding that again to a
-/// narrower float gives what rounding once would.
-fn round_to_odd(b: &mut Builder<'_>, x: ValueId) -> ValueId {
-    let nearest = cast(b, arith::TruncF::DEF, x, Type::F32);
-    let back = cast(b, arith::ExtF::DEF, nearest, Type::F64);
-    let [exact, rounded] =
-        [x, back].map(|value| direct(b, downhaul_dialects::math::AbsF::DEF, &[value]));
-    let [went_outwards, is_inexact] = [CmpFPredicate::Ogt, CmpFPredicate::One]
-        .map(|predicate| arith::CmpF::build(b, rounded, exact, predicate));
-    make_odd(b, nearest, went_outwards, is_inexact)
-}
-
 /// `x * y + z` for floats narrower than f32, which an f32 in between would round twice. In f64 the
 /// product is exact, and the error of the sum says which way it is rounded to odd.
 pub(super) fn narrow_fma(b: &mut Builder<'_>, operands: [ValueId; 3], to: Type) -> ValueId {
@@ -219,18 +208,6 @@ pub(super) fn narrow_fma(b: &mut Builder<'_>, operands: [ValueId; 3], to: Type) 
         .map(|predicate| arith::CmpF::build(b, lean, zero, predicate));
     let odd = make_odd(b, sum, went_outwards, is_inexact);
     convert(b, odd, Type::F64, to)
-}
-
-/// Turns a float that was rounded to nearest into the one that rounding to odd gives.
-fn make_odd(b: &mut Builder<'_>, x: ValueId, went_outwards: ValueId, inexact: ValueId) -> ValueId {
-    let element = b.ty(x).element();
-    let integer = Type::int(width(element));
-    let [step, sticky] =
-        [went_outwards, inexact].map(|flag| cast(b, arith::ExtUI::DEF, flag, integer));
-    let bits = cast(b, arith::Bitcast::DEF, x, integer);
-    let truncated = arith::SubI::build(b, bits, step);
-    let odd = arith::OrI::build(b, truncated, sticky);
-    cast(b, arith::Bitcast::DEF, odd, element)
 }
 
 fn is_nonzero(b: &mut Builder<'_>, value: ValueId) -> ValueId {
@@ -245,22 +222,6 @@ fn resize(b: &mut Builder<'_>, value: ValueId, to: Type, is_signed: bool) -> Val
         Ordering::Equal | Ordering::Greater => arith::TruncI::DEF,
     };
     cast(b, def, value, to)
-}
-
-/// Casts each lane to `element`, unless it has that type already.
-pub(super) fn cast(
-    b: &mut Builder<'_>,
-    def: &'static OpDef,
-    value: ValueId,
-    element: Type,
-) -> ValueId {
-    let ty = b.ty(value).with_element(element);
-    if ty == b.ty(value) {
-        return value;
-    }
-    b.create_value(
-        OpState { operands: smallvec::smallvec![value], ..OpState::new(def) }.with_results(&[ty]),
-    )
 }
 
 fn width(element: Type) -> u32 {

@@ -6,6 +6,7 @@ use downhaul_dialects::{math, scf};
 use downhaul_ir::{Attr, Builder, OpDef, Type, ValueId, Values};
 
 use super::{Operand, direct, extremum, int};
+use crate::scalars::test;
 
 const TWINS: &[(&OpDef, &OpDef)] = &[
     (hlo::Add::DEF, arith::AddI::DEF),
@@ -84,16 +85,6 @@ pub(super) fn constant_then(
 ) -> ValueId {
     let constant = int(b, constant, x);
     direct(b, def, &[constant, x])
-}
-
-pub(super) fn test(
-    b: &mut Builder<'_>,
-    x: ValueId,
-    predicate: CmpIPredicate,
-    constant: i64,
-) -> ValueId {
-    let constant = int(b, constant, x);
-    arith::CmpI::build(b, x, constant, predicate)
 }
 
 /// `x / 0` has all bits set and `x % 0` is `x`. Dividing the least integer by 1 instead of -1 gives

@@ -7,15 +7,15 @@
 mod convert;
 mod floats;
 mod integers;
-mod narrow;
 
 use downhaul_dialects::arith;
 use downhaul_dialects::downhaul::Greater;
 use downhaul_dialects::stablehlo as hlo;
-use downhaul_ir::{Attr, Builder, Op, OpDef, OpState, Type, ValueId};
+use downhaul_ir::{Attr, Builder, Op, OpDef, Type, ValueId};
 
 pub use self::convert::{convert, from_storage, integer_range, position, storage_type, to_storage};
 use self::convert::{register_type, round};
+use crate::scalars::{direct, float, int};
 
 pub struct Operand {
     pub value: ValueId,
@@ -110,22 +110,4 @@ fn extremum(def: &OpDef, element: Type) -> &'static OpDef {
         _ => [arith::MaxUI::DEF, arith::MinUI::DEF],
     };
     choices[usize::from(def == hlo::Minimum::DEF)]
-}
-
-/// An op whose result has the type of its operands.
-fn direct(b: &mut Builder<'_>, def: &'static OpDef, operands: &[ValueId]) -> ValueId {
-    let state = OpState { operands: operands.into(), ..OpState::new(def) };
-    b.create_value(state.with_results(&[b.ty(operands[0])]))
-}
-
-/// An integer of the type of `like`.
-fn int(b: &mut Builder<'_>, value: i64, like: ValueId) -> ValueId {
-    let ty = b.ty(like);
-    arith::Constant::int(b, value, ty)
-}
-
-/// A float of the type of `like`.
-fn float(b: &mut Builder<'_>, value: f64, like: ValueId) -> ValueId {
-    let ty = b.ty(like);
-    arith::Constant::float(b, value, ty)
 }

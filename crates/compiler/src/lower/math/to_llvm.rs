@@ -7,7 +7,7 @@ use downhaul_ir::lower::{Conversion, Lowered, Pattern, Sweep};
 use downhaul_ir::{Attr, Op, Type, ValueId, Values, patterns};
 
 use crate::lower::to_llvm::number::Number;
-use crate::lower::to_llvm::{constant, conversion, lanes, libc, twin, twins};
+use crate::lower::to_llvm::{computable, constant, conversion, lanes, libc, twin, twins};
 
 pub static CONVERSION: Conversion = conversion("math-to-llvm", &[TWINS, OTHERS]);
 
@@ -34,6 +34,15 @@ const OTHERS: &[Pattern] = patterns![
     math::CountLeadingZeros => |_, x, cx| llvm::CountLeadingZeros::build(cx, x[0], false),
     math::CountTrailingZeros => |_, x, cx| llvm::CountTrailingZeros::build(cx, x[0], false),
     math::Rsqrt => |op, x, cx| reciprocal_root(*op, x, cx),
+    math::FPowI => |op, x, cx| {
+        // An f64 holds the parity of every power that gives more than 0, 1 or infinity.
+        let (ty, wide) = (cx.ty(x[0]), cx.ty(x[0]).with_element(Type::F64));
+        computable(*op)?;
+        let base = if ty == wide { x[0] } else { llvm::FPExt::build(cx, x[0], wide) };
+        let exponent = llvm::SIToFP::build(cx, x[1], wide);
+        let power = llvm::Pow::build(cx, base, exponent);
+        Lowered::Ok(if ty == wide { power } else { llvm::FPTrunc::build(cx, power, ty) })
+    },
     math::Cbrt => |op, x, cx| namesake(*op, x, cx),
     math::Exp2 => |op, x, cx| namesake(*op, x, cx),
     math::ExpM1 => |op, x, cx| namesake(*op, x, cx),

@@ -2,6 +2,7 @@
 
 use downhaul_dialects::arith;
 use downhaul_dialects::llvm::{self, ICmpPredicate};
+use downhaul_ir::attr::Wide;
 use downhaul_ir::lower::{Conversion, Lowered, Pattern, Sweep};
 use downhaul_ir::{Attr, Builder, Dense, Op, Type, ValueId, Values, patterns};
 use smallvec::smallvec;
@@ -69,6 +70,10 @@ fn literal(op: arith::Constant<'_>, cx: &mut Sweep<'_>) -> Lowered {
     let ty = cx.convert(op.result().ty())?;
     match op.value() {
         &Attr::Float(bits, _) => Ok(constant(cx, bits, ty)),
+        Attr::Wide(wide) => {
+            let flat = Attr::Wide(Wide { ty, values: wide.values.clone() }.into());
+            Ok(llvm::Constant::build(cx, &flat, ty))
+        }
         value => match value.as_int() {
             Some(number) => Ok(constant(cx, number as u64, ty)),
             None => Ok(llvm::Constant::build(cx, &elements(*op, value, ty)?, ty)),

@@ -2,7 +2,7 @@
 
 use downhaul_dialects::llvm;
 use downhaul_dialects::vector::POISON_INDEX;
-use downhaul_ir::{Builder, Type, ValueId};
+use downhaul_ir::{Builder, Dense, Shape, Type, ValueId};
 
 use super::number::Number;
 
@@ -67,4 +67,41 @@ pub fn concatenate(b: &mut Builder<'_>, vectors: &[ValueId]) -> ValueId {
     let (front, back) = vectors.split_at(vectors.len() / 2);
     let pair = [front, back].map(|half| concatenate(b, half));
     shuffle(b, pair, 0..count(b, pair[0]) + count(b, pair[1]))
+}
+
+/// Each position in a shape, in the order of the lanes.
+pub fn positions(shape: &[i64]) -> impl Iterator<Item = Shape> + Clone {
+    (0..shape.iter().product()).map(|mut lane: i64| {
+        let mut position = Shape::from_slice(shape);
+        for index in position.iter_mut().rev() {
+            (*index, lane) = (lane % *index, lane / *index);
+        }
+        position
+    })
+}
+
+/// The lane of a position in a shape.
+pub fn lane(shape: &[i64], position: impl IntoIterator<Item = i64>) -> i64 {
+    shape.iter().zip(position).fold(0, |outer, (size, index)| outer * size + index)
+}
+
+/// The index along `axis` of each lane of a shape, as a vector of i64.
+pub fn indices(b: &mut Builder<'_>, shape: &[i64], axis: usize) -> ValueId {
+    let ty = Type::vector(&[shape.iter().product()], Type::I64);
+    llvm::Constant::build(b, &Dense::from_ints(ty, positions(shape).map(|at| at[axis])).into(), ty)
+}
+
+/// The mask of the lanes whose index along each of some axes is below its bound.
+pub fn below(b: &mut Builder<'_>, shape: &[i64], bounds: &[(usize, Number)]) -> Option<ValueId> {
+    bounds.iter().fold(None, |mask, &(axis, bound)| {
+        let (indices, bound) = (indices(b, shape, axis), bound.value(b));
+        let bounds = repeat(b, bound, b.ty(indices));
+        let is_below = llvm::ICmp::build(b, indices, bounds, llvm::ICmpPredicate::Slt);
+        both(b, mask, Some(is_below))
+    })
+}
+
+/// The lanes that both masks select, where `None` selects all.
+pub fn both(b: &mut Builder<'_>, one: Option<ValueId>, other: Option<ValueId>) -> Option<ValueId> {
+    one.zip(other).map(|(one, other)| llvm::And::build(b, one, other)).or(one).or(other)
 }

@@ -22,16 +22,23 @@ pub fn abort_unless(cx: &mut Sweep<'_>, condition: ValueId, message: &str) {
     let (failure, rest) = (cx.new_block(&[]), cx.new_block(&[]));
     llvm::CondBr::build(cx, condition, &[], &[], rest, failure);
     cx.enter(failure);
-    let format = string(cx, &format!("{}\n\0", message.replace('%', "%%")));
-    let arguments = [constant(cx, 2, Type::I32), format];
-    let (inputs, result) = (cx.types(&arguments), Some(Type::I32));
-    let ty = Type::dialect(LlvmType::Function(Signature { inputs, result, is_variadic: true }));
-    declare(cx, "dprintf", ty);
-    let print = llvm::Call::state(&arguments, &[], Some("dprintf"), &[], result);
-    cx.create(print.with_attr("var_callee_type", Attr::Type(ty)));
+    print(cx, 2, &format!("{}\n", message.replace('%', "%%")), &[]);
     call(cx, "abort", &[], None);
     llvm::Unreachable::build(cx);
     cx.enter(rest);
+}
+
+/// Writes values to a file descriptor, by a format of `printf`'s.
+pub fn print(cx: &mut Sweep<'_>, descriptor: u64, format: &str, values: &[ValueId]) {
+    let fixed = [
+        constant(cx, descriptor, Type::I32),
+        string(cx, &format!("{}\0", format.replace('\0', ""))),
+    ];
+    let (inputs, result) = (cx.types(&fixed), Some(Type::I32));
+    let ty = Type::dialect(LlvmType::Function(Signature { inputs, result, is_variadic: true }));
+    declare(cx, "dprintf", ty);
+    let print = llvm::Call::state(&[&fixed, values].concat(), &[], Some("dprintf"), &[], result);
+    cx.create(print.with_attr("var_callee_type", Attr::Type(ty)));
 }
 
 fn declare(cx: &mut Sweep<'_>, name: &str, ty: Type) {

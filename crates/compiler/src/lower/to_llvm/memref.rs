@@ -3,38 +3,53 @@
 use downhaul_dialects::llvm::{self, ICmpPredicate, Linkage};
 use downhaul_dialects::memref::{self, Layout};
 use downhaul_ir::attr::{AttrKind, I64};
-use downhaul_ir::lower::{Conversion, Lowered, Sweep};
+use downhaul_ir::lower::{Conversion, Lowered, Pattern, Sweep};
 use downhaul_ir::{
     Attr, DYNAMIC, Dense, Op, OpState, Traits, Type, Uses, Value, ValueId, patterns,
 };
 
 use super::buffer::{Buffer, row_major, size_of};
 use super::number::{Number, Numbers};
-use super::{arith, libc};
+use super::{arith, libc, memref_atomic, memref_views};
+use crate::lower::with_parent;
 
 pub static CONVERSION: Conversion = super::conversion(
     "memref-to-llvm",
-    &[patterns![
-        memref::Alloc => |op, sizes, cx| allocate(*op, sizes, on_heap, cx),
-        memref::Alloca => |op, sizes, cx| allocate(*op, sizes, on_stack, cx),
-        memref::Dealloc => |op, _, cx| {
-            Buffer::of(op.memref(), cx).map(|buffer| _ = libc::call(cx, "free", &[buffer.start], None))
-        },
-        memref::Load => load,
-        memref::Store => store,
-        memref::Copy => |op, _, cx| copy(op, cx),
-        memref::Dim => dimension,
-        memref::Cast => |op, _, cx| Buffer::of(op.source(), cx).map(|buffer| buffer.pack(op.result().ty(), cx)),
-        memref::SubView => |op, _, cx| window(op, cx),
-        memref::Global => |op, _, cx| global(op, cx),
-        memref::GetGlobal => |op, _, cx| llvm::AddressOf::build(cx, op.name()),
-    ]],
+    &[PATTERNS, memref_views::PATTERNS, memref_atomic::PATTERNS],
 );
+
+const PATTERNS: &[Pattern] = patterns![
+    memref::Alloc => |op, sizes, cx| allocate(*op, sizes, on_heap, cx)?.pack(op.memref().ty(), cx),
+    memref::Alloca => |op, sizes, cx| allocate(*op, sizes, on_stack, cx)?.pack(op.memref().ty(), cx),
+    memref::Realloc => reallocate,
+    memref::Dealloc => |op, _, cx| Buffer::of(op.memref(), cx).map(|buffer| free(&buffer, cx)),
+    memref::AllocaScope => |op, _, cx| {
+        let top = llvm::StackSave::build(cx);
+        cx.inline_block(op.body().entry(), &[]).inspect(|_| _ = llvm::StackRestore::build(cx, top))
+    },
+    memref::ScopeReturn => |_, _, _| with_parent(),
+    memref::Load => load,
+    memref::Store => store,
+    memref::Copy => |op, _, cx| copy(op, cx),
+    memref::Prefetch => |op, operands, cx| Buffer::of(op.memref(), cx).map(|buffer| {
+        let address = buffer.address(&Number::all(cx, &operands[1..]), cx);
+        llvm::Prefetch::build(cx, address, op.isWrite().into(), op.localityHint(), op.isDataCache().into())
+    }),
+    memref::Dim => dimension,
+    memref::Rank => |op, _, cx| Buffer::of(op.source(), cx).map(|buffer| buffer.rank.value(cx)),
+    memref::Global => |op, _, cx| global(op, cx),
+    memref::GetGlobal => |op, _, cx| llvm::AddressOf::build(cx, op.name()),
+];
 
 /// Given the op, the type of the elements and their number, finds memory for them.
 type Allocator = fn(Op<'_>, Type, Number, &mut Sweep<'_>) -> Lowered;
 
-fn allocate(op: Op<'_>, sizes: &[ValueId], allocator: Allocator, cx: &mut Sweep<'_>) -> Lowered {
+fn allocate(
+    op: Op<'_>,
+    sizes: &[ValueId],
+    allocator: Allocator,
+    cx: &mut Sweep<'_>,
+) -> Lowered<Buffer> {
     let ty = op.result(0).ty();
     let element = cx.convert(ty.element())?;
     require_row_major(ty)?;
@@ -46,7 +61,23 @@ fn allocate(op: Op<'_>, sizes: &[ValueId], allocator: Allocator, cx: &mut Sweep<
     let sizes: Numbers = ty.shape().iter().filter_map(size).collect();
     let (strides, count) = row_major(&sizes, cx);
     let start = allocator(op, element, count, cx)?;
-    Ok(Buffer { start, element, sizes, strides }.pack(ty, cx))
+    let (offset, rank) = (Number::Known(0), Number::Known(ty.rank() as i64));
+    Ok(Buffer { start, element, sizes, strides, offset, rank })
+}
+
+fn reallocate(op: memref::Realloc<'_>, operands: &[ValueId], cx: &mut Sweep<'_>) -> Lowered {
+    let (old, new) = (Buffer::of(op.source(), cx)?, allocate(*op, &operands[1..], on_heap, cx)?);
+    let [had, has] = [&old, &new].map(|buffer| buffer.sizes[0].value(cx));
+    let kept = Number::Value(llvm::SMin::build(cx, had, has));
+    let bytes = kept.times(Number::Known(size_of(old.element)?), cx).value(cx);
+    llvm::Memcpy::build(cx, new.start, old.start, bytes, false);
+    free(&old, cx);
+    new.pack(op.result().ty(), cx)
+}
+
+fn free(buffer: &Buffer, cx: &mut Sweep<'_>) {
+    let base = buffer.base(cx);
+    libc::call(cx, "free", &[base], None);
 }
 
 fn on_heap(op: Op<'_>, element: Type, count: Number, cx: &mut Sweep<'_>) -> Lowered {
@@ -82,6 +113,8 @@ fn escapes(buffer: Value<'_>, uses: &Uses) -> bool {
     while let Some(view) = views.pop() {
         for user in uses.users(view) {
             let is_stored = user.get::<memref::Store>().is_some_and(|store| store.value() == view);
+            // Its address may be carried as a number.
+            let is_stored = is_stored || user.is::<memref::ExtractAlignedPointer>();
             if is_stored || user.has(Traits::TERMINATOR) || user.regions().len() > 0 {
                 return true;
             }
@@ -99,13 +132,23 @@ fn escapes(buffer: Value<'_>, uses: &Uses) -> bool {
 fn load(op: memref::Load<'_>, operands: &[ValueId], cx: &mut Sweep<'_>) -> Lowered {
     let buffer = Buffer::of(op.memref(), cx)?;
     let address = buffer.address(&Number::all(cx, &operands[1..]), cx);
-    Ok(cx.create_value(with_hints(*op, llvm::Load::state(address, buffer.element), None)))
+    Ok(cx.create_value(with_hints(
+        *op,
+        llvm::Load::state(address, buffer.element),
+        lane_alignment(buffer.element),
+    )))
 }
 
 fn store(op: memref::Store<'_>, operands: &[ValueId], cx: &mut Sweep<'_>) -> Lowered<()> {
     let address = Buffer::of(op.memref(), cx)?.address(&Number::all(cx, &operands[2..]), cx);
-    cx.create(with_hints(*op, llvm::Store::state(operands[0], address), None));
+    let alignment = lane_alignment(cx.ty(operands[0]));
+    cx.create(with_hints(*op, llvm::Store::state(operands[0], address), alignment));
     Ok(())
+}
+
+/// A memref of vectors may be a view of one of scalars.
+pub(super) fn lane_alignment(element: Type) -> Option<i64> {
+    size_of(element.element()).ok().filter(|_| element.is_vector())
 }
 
 /// Gives a load or a store the `nontemporal` of `op`, and its alignment or else `assumed`.
@@ -125,7 +168,9 @@ pub(super) fn declared_alignment(op: Op<'_>) -> Option<i64> {
 
 /// Copies the longest runs that are contiguous on both sides, in loops over the other dimensions.
 fn copy(op: memref::Copy<'_>, cx: &mut Sweep<'_>) -> Lowered<()> {
-    let (source, target) = (Buffer::of(op.source(), cx)?, Buffer::of(op.target(), cx)?);
+    let (mut source, mut target) = (Buffer::of(op.source(), cx)?, Buffer::of(op.target(), cx)?);
+    let rank = source.sizes.len().min(target.sizes.len());
+    [&mut source, &mut target].into_iter().for_each(|buffer| buffer.resize(rank));
     let (mut outer, mut run) = (source.sizes.len(), Number::Known(1));
     let is_whole = is_row_major(op.source().ty()) && is_row_major(op.target().ty());
     while outer > 0
@@ -177,19 +222,6 @@ fn dimension(op: memref::Dim<'_>, operands: &[ValueId], cx: &mut Sweep<'_>) -> L
     }))
 }
 
-fn window(op: memref::SubView<'_>, cx: &mut Sweep<'_>) -> Lowered {
-    let source = Buffer::of(op.source(), cx)?;
-    let [offsets, sizes, steps] = op.lists().map(|(known, rest)| Number::mixed(cx, known, rest));
-    let axes = op.kept_axes().expect("the op is verified");
-    let window = Buffer {
-        start: source.address(&offsets, cx),
-        element: source.element,
-        sizes: axes.iter().map(|&axis| sizes[axis]).collect(),
-        strides: axes.iter().map(|&axis| source.strides[axis].times(steps[axis], cx)).collect(),
-    };
-    Ok(window.pack(op.result().ty(), cx))
-}
-
 fn global(op: memref::Global<'_>, cx: &mut Sweep<'_>) -> Lowered<()> {
     let (ty, element) = (op.r#type(), cx.convert(op.r#type().element())?);
     require_row_major(ty)?;
@@ -214,8 +246,8 @@ fn global(op: memref::Global<'_>, cx: &mut Sweep<'_>) -> Lowered<()> {
 }
 
 fn is_row_major(memref: Type) -> bool {
-    let plain = Type::memref(memref.shape(), memref.element());
-    memref == plain || memref.is_static() && Layout::of(memref) == Layout::of(plain)
+    let has_its_strides = || Layout::of(memref) == Some(Layout::row_major(memref.shape()));
+    memref.is_memref() && (memref::is_plain(memref) || memref.is_static() && has_its_strides())
 }
 
 fn require_row_major(memref: Type) -> Lowered<()> {

@@ -5,7 +5,7 @@
 //! | `index` | `i64` |
 //! | a float that LLVM lacks | the integer of its width, which can be moved but not computed with |
 //! | a vector of any rank | one dimension of as many lanes, in row-major order |
-//! | a memref | a pointer to its first element, in a struct with any dynamic sizes and strides |
+//! | a memref | a pointer to its first element, in a struct with any dynamic sizes, strides and offset |
 //! | a function | a pointer |
 
 pub(super) mod arith;
@@ -16,10 +16,15 @@ pub(super) mod func;
 pub(super) mod lanes;
 pub(super) mod libc;
 pub(super) mod memref;
+mod memref_atomic;
+mod memref_views;
 pub(super) mod number;
 pub(super) mod ub;
 pub(super) mod vector;
 mod vector_memory;
+mod vector_print;
+mod vector_sums;
+mod vector_transfer;
 
 use downhaul_dialects::arith::{FastMath, Overflow, splat};
 use downhaul_dialects::llvm;
@@ -47,16 +52,21 @@ pub(crate) use twins;
 /// Builds the llvm op `def` in the place of an op of one result, with those of its flags that
 /// `def` understands.
 pub fn twin(op: Op<'_>, operands: &[ValueId], def: &'static OpDef, cx: &mut Sweep<'_>) -> Lowered {
-    for element in op.operands().iter().chain(op.results()).map(|value| value.ty().element()) {
-        if element.is_float() && !llvm::is_float(element) {
-            return Err(format!("LLVM cannot compute with {element}").into());
-        }
-    }
+    computable(op)?;
     let mut state = OpState::new(def).with_results(&[cx.convert(op.result(0).ty())?]);
     state.operands.extend_from_slice(operands);
     let attrs = op.attrs().iter().filter(|attr| op.def().attr(attr.name).is_some());
     state.attrs.extend(attrs.map(convert_flags).filter(|attr| def.attr(attr.name).is_some()));
     Ok(cx.create_value(state))
+}
+
+/// Refuses an op on floats that LLVM can only move.
+pub fn computable(op: Op<'_>) -> Lowered<()> {
+    let mut elements = op.operands().iter().chain(op.results()).map(|value| value.ty().element());
+    match elements.find(|&element| element.is_float() && !llvm::is_float(element)) {
+        Some(element) => Err(format!("LLVM cannot compute with {element}").into()),
+        None => Ok(()),
+    }
 }
 
 fn convert_flags(attr: &NamedAttr) -> NamedAttr {
@@ -109,7 +119,7 @@ fn convert_type(ty: Type) -> Result<Type, String> {
             Some(lanes @ ..=MOST_LANES) => Type::vector(&[lanes], convert_type(element)?),
             _ => return Err(format!("{ty} has more than {MOST_LANES} lanes")),
         },
-        TypeKind::MemRef { .. } => buffer::descriptor_type(ty)?,
+        TypeKind::MemRef { .. } | TypeKind::UnrankedMemRef { .. } => buffer::descriptor_type(ty)?,
         TypeKind::Function { .. } => llvm::ptr(),
         _ => ty,
     };

@@ -2,16 +2,25 @@
 
 use downhaul_dialects::llvm;
 use downhaul_dialects::memref::Layout;
-use downhaul_dialects::vector::{self, CombiningKind, POISON_INDEX};
+use downhaul_dialects::vector::{self, POISON_INDEX, at_least_a_row};
 use downhaul_ir::lower::{Conversion, Lowered, Pattern, Sweep};
-use downhaul_ir::{Attr, Dense, Value, ValueId, ValueList, patterns};
+use downhaul_ir::{Attr, Dense, Shape, Value, ValueId, ValueList, Values, patterns};
+use smallvec::smallvec;
 
 use super::number::{Number, Numbers};
-use super::{bitcast, lanes, twin, twins, vector_memory};
+use super::{bitcast, lanes, twins, vector_memory, vector_print, vector_sums, vector_transfer};
+use crate::lower::with_parent;
 
 pub static CONVERSION: Conversion = super::conversion(
     "vector-to-llvm",
-    &[twins![vector::Fma => llvm::FMulAdd], LANES, vector_memory::PATTERNS],
+    &[
+        twins![vector::Fma => llvm::FMulAdd],
+        LANES,
+        MASKS,
+        vector_memory::PATTERNS,
+        vector_transfer::PATTERNS,
+        vector_sums::PATTERNS,
+    ],
 );
 
 const LANES: &[Pattern] = patterns![
@@ -27,8 +36,81 @@ const LANES: &[Pattern] = patterns![
     vector::Shuffle => shuffle,
     vector::ShapeCast => |_, operands, _| operands[0],
     vector::BitCast => |op, operands, cx| bitcast(*op, operands[0], cx),
-    vector::Reduction => reduction,
+    vector::ToElements => |op, x, cx| {
+        Values::from_iter((0..op.elements().len() as i64).map(|lane| lanes::get(cx, x[0], Number::Known(lane))))
+    },
+    vector::Transpose => |op, x, cx| {
+        let (order, strides) = (op.permutation(), Layout::row_major(op.source().shape()).strides);
+        let lane = |at: Shape| at.iter().zip(order).map(|(index, &axis)| index * strides[axis as usize]).sum();
+        lanes::pick(cx, x[0], lanes::positions(op.result().shape()).map(lane))
+    },
+    vector::ExtractStridedSlice => |op, x, cx| {
+        lanes::pick(cx, x[0], window(op.source().shape(), op.offsets(), op.result().shape()))
+    },
+    vector::InsertStridedSlice => |op, x, cx| {
+        let total = lanes::count(cx, x[1]);
+        let mut origins = Vec::from_iter(0..total);
+        for (lane, origin) in window(op.dest().shape(), op.offsets(), &op.sizes()).zip(total..) {
+            origins[lane as usize] = origin;
+        }
+        lanes::shuffle(cx, [x[1], x[0]], origins.into_iter())
+    },
+    vector::Interleave => |op, x, cx| cx.convert(op.result().ty()).map(|ty| {
+        let total = ty.shape()[0];
+        lanes::shuffle(cx, [x[0], x[1]], (0..total).map(|lane| lane / 2 + lane % 2 * (total / 2)))
+    }),
+    vector::Deinterleave => |_, x, cx| {
+        let total = lanes::count(cx, x[0]);
+        Values::from_iter([0, 1].map(|first| lanes::pick(cx, x[0], (first..total).step_by(2))))
+    },
+    vector::Print => |op, x, cx| vector_print::print(op, x.first().copied(), cx),
 ];
+
+const MASKS: &[Pattern] = patterns![
+    vector::ConstantMask => |op, _, cx| cx.convert(op.result().ty()).map(|ty| {
+        let is_set = |at: Shape| at.iter().zip(op.mask_dim_sizes()).all(|(index, size)| index < size);
+        let lanes = lanes::positions(at_least_a_row(op.result().shape())).map(|at| is_set(at).into());
+        llvm::Constant::build(cx, &Dense::from_ints(ty, lanes).into(), ty)
+    }),
+    vector::CreateMask => |op, x, cx| cx.convert(op.result().ty()).map(|_| {
+        let bounds = Vec::from_iter(Number::all(cx, x).into_iter().enumerate());
+        lanes::below(cx, at_least_a_row(op.result().shape()), &bounds).expect("there is a bound")
+    }),
+    vector::Mask => masked,
+    vector::Yield => |_, _, _| with_parent(),
+];
+
+fn masked(op: vector::Mask<'_>, operands: &[ValueId], cx: &mut Sweep<'_>) -> Lowered<Values> {
+    let mask = Some(operands[0]);
+    let mut results = match op.masked() {
+        None => cx.get_all(op.body().entry().yielded()),
+        Some(inner) if inner.is::<vector::TransferWrite>() => {
+            vector_transfer::write(inner, mask, cx).map(|()| Values::new())?
+        }
+        Some(inner) if inner.is::<vector::TransferRead>() => {
+            smallvec![vector_transfer::read(inner, mask, cx)?]
+        }
+        Some(inner) => smallvec![match inner.get() {
+            Some(gather) => vector_memory::gather(gather, mask, cx)?,
+            None => vector_sums::sum(inner, mask, cx)?,
+        }],
+    };
+    if let Some(&passthru) = operands.get(1) {
+        results[0] = llvm::Select::build(cx, operands[0], results[0], passthru);
+    }
+    Ok(results)
+}
+
+/// The lanes of `whole` in a window. Offsets that are not given are 0.
+fn window<'a>(
+    whole: &'a [i64],
+    offsets: &[Attr],
+    sizes: &'a [i64],
+) -> impl Iterator<Item = i64> + use<'a> {
+    let first =
+        lanes::lane(whole, vector::numbers(offsets).into_iter().chain(std::iter::repeat(0)));
+    lanes::positions(sizes).map(move |at| first + lanes::lane(whole, at))
+}
 
 fn broadcast(op: vector::Broadcast<'_>, operands: &[ValueId], cx: &mut Sweep<'_>) -> Lowered {
     let (from, to) = (op.source().shape(), op.result().shape());
@@ -107,33 +189,4 @@ fn shuffle(op: vector::Shuffle<'_>, operands: &[ValueId], cx: &mut Sweep<'_>) ->
         (0..row).map(move |lane| if index == POISON_INDEX { index } else { index * row + lane })
     });
     Ok(lanes::shuffle(cx, [operands[0], operands[1]], mask))
-}
-
-fn reduction(op: vector::Reduction<'_>, operands: &[ValueId], cx: &mut Sweep<'_>) -> Lowered {
-    use llvm::*;
-    let (vector, acc, element) = (operands[0], operands.get(1).copied(), op.result().ty());
-    let mut in_order = |def, identity| {
-        let identity = Attr::float(identity, element);
-        let start = acc.unwrap_or_else(|| Constant::build(cx, &identity, element));
-        twin(*op, &[start, vector], def, cx)
-    };
-    let (reduce, combine) = match op.kind() {
-        CombiningKind::Add if element.is_float() => return in_order(VectorReduceFAdd::DEF, -0.0),
-        CombiningKind::Mul if element.is_float() => return in_order(VectorReduceFMul::DEF, 1.0),
-        CombiningKind::Add => (VectorReduceAdd::DEF, Add::DEF),
-        CombiningKind::Mul => (VectorReduceMul::DEF, Mul::DEF),
-        CombiningKind::And => (VectorReduceAnd::DEF, And::DEF),
-        CombiningKind::Or => (VectorReduceOr::DEF, Or::DEF),
-        CombiningKind::Xor => (VectorReduceXor::DEF, XOr::DEF),
-        CombiningKind::MinSI => (VectorReduceSMin::DEF, SMin::DEF),
-        CombiningKind::MinUI => (VectorReduceUMin::DEF, UMin::DEF),
-        CombiningKind::MaxSI => (VectorReduceSMax::DEF, SMax::DEF),
-        CombiningKind::MaxUI => (VectorReduceUMax::DEF, UMax::DEF),
-        CombiningKind::MinNumF => (VectorReduceFMin::DEF, MinNum::DEF),
-        CombiningKind::MaxNumF => (VectorReduceFMax::DEF, MaxNum::DEF),
-        CombiningKind::MinimumF => (VectorReduceFMinimum::DEF, Minimum::DEF),
-        CombiningKind::MaximumF => (VectorReduceFMaximum::DEF, Maximum::DEF),
-    };
-    let reduced = twin(*op, &[vector], reduce, cx)?;
-    acc.map_or(Ok(reduced), |acc| twin(*op, &[acc, reduced], combine, cx))
 }

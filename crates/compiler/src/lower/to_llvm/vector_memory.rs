@@ -11,30 +11,59 @@ use downhaul_ir::{Op, OpState, Type, Value, ValueId, ValueList, patterns};
 use super::buffer::{Buffer, size_of};
 use super::memref::{declared_alignment, with_hints};
 use super::number::{Number, Numbers};
+use super::vector_transfer::Window;
 use super::{lanes, resize};
 
 pub const PATTERNS: &[Pattern] = patterns![
     vector::Load => |op, _, cx| load(op, cx),
     vector::Store => |op, _, cx| store(op, cx),
     vector::MaskedLoad => |op, _, cx| {
+        if op.result().rank() > 1 {
+            return Window::masked(op.base(), op.indices(), op.mask(), cx)?.read(cx.get(op.pass_thru()), cx);
+        }
         let Masked { address, mask, data, alignment, stored, ty } =
             Masked::new(*op, None, cx)?;
         let read = llvm::MaskedLoad::build(cx, address, mask, Some(data), alignment, stored);
-        Lowered::Ok(resize(cx, read, ty, false))
+        Ok(resize(cx, read, ty, false))
     },
-    vector::MaskedStore => |op, _, cx| Masked::new(*op, None, cx).map(|masked| {
-        llvm::MaskedStore::build(cx, masked.data, masked.address, masked.mask, masked.alignment)
+    vector::MaskedStore => |op, _, cx| {
+        if op.value().rank() > 1 {
+            return Window::masked(op.base(), op.indices(), op.mask(), cx)?.write(cx.get(op.value()), cx);
+        }
+        let Masked { address, mask, data, alignment, .. } = Masked::new(*op, None, cx)?;
+        llvm::MaskedStore::build(cx, data, address, mask, alignment);
+        Ok(())
+    },
+    vector::ExpandLoad => |op, _, cx| Masked::new(*op, None, cx).map(|masked| {
+        let read = llvm::ExpandLoad::build(cx, masked.address, masked.mask, masked.data);
+        resize(cx, read, masked.ty, false)
     }),
-    vector::Gather => |op, _, cx| {
-        let Masked { address, mask, data, alignment, stored, ty } =
-            Masked::new(*op, Some(op.offsets()), cx)?;
-        let read = llvm::MaskedGather::build(cx, address, mask, Some(data), alignment, stored);
-        Lowered::Ok(resize(cx, read, ty, false))
+    vector::CompressStore => |op, _, cx| Masked::new(*op, None, cx).map(|masked| {
+        llvm::CompressStore::build(cx, masked.data, masked.address, masked.mask)
+    }),
+    vector::TypeCast => |op, operands, cx| {
+        for memref in [op.memref().ty(), op.result().ty()].into_iter().filter(|it| it.element().is_vector()) {
+            let held = cx.convert(memref.element())?;
+            let is_unpadded = memref.rank() == 0 || size_of(held)? == held.shape()[0] * size_of(held.element())?;
+            if !is_unpadded || stored(held.shape()[0], held.element())? != held {
+                return Err(format!("the lanes in {memref} do not lie as scalars do").into());
+            }
+        }
+        Lowered::Ok(operands[0])
     },
+    vector::Gather => |op, _, cx| gather(op, None, cx),
     vector::Scatter => |op, _, cx| Masked::new(*op, Some(op.offsets()), cx).map(|masked| {
         llvm::MaskedScatter::build(cx, masked.data, masked.address, masked.mask, masked.alignment)
     }),
 ];
+
+pub fn gather(op: vector::Gather<'_>, outer_mask: Option<ValueId>, cx: &mut Sweep<'_>) -> Lowered {
+    let Masked { address, mask, data, alignment, stored, ty } =
+        Masked::new(*op, Some(op.offsets()), cx)?;
+    let mask = lanes::both(cx, Some(mask), outer_mask).unwrap_or(mask);
+    let read = llvm::MaskedGather::build(cx, address, mask, Some(data), alignment, stored);
+    Ok(resize(cx, read, ty, false))
+}
 
 fn load(op: vector::Load<'_>, cx: &mut Sweep<'_>) -> Lowered {
     let ty = cx.convert(op.result().ty())?;
@@ -77,15 +106,12 @@ impl Rows {
         cx: &mut Sweep<'_>,
     ) -> Lowered<Self> {
         let (buffer, first) = (Buffer::of(base, cx)?, Number::all(cx, &cx.get_all(indices)));
-        let alignment = size_of(buffer.element)?;
+        let alignment = size_of(buffer.element.element())?;
         if buffer.element.is_vector() {
             let addresses = vec![buffer.address(&first, cx)];
             return Ok(Self { addresses, stored: buffer.element, alignment });
         }
         let (&length, leading) = vector.shape().split_last().unwrap_or((&1, &[]));
-        if !leading.is_empty() && vector.rank() > base.rank() {
-            return Err("the vector has more dimensions than the memref".into());
-        }
         let address = |mut row: i64| {
             let mut indices: Numbers = first.clone();
             for (index, size) in indices.iter_mut().rev().skip(1).zip(leading.iter().rev()) {
@@ -135,7 +161,7 @@ impl Masked {
 }
 
 /// The vector whose lanes lie as `length` elements of a memref do.
-fn stored(length: i64, element: Type) -> Lowered<Type> {
+pub fn stored(length: i64, element: Type) -> Lowered<Type> {
     let lane = if element.is_integer() { Type::int(8 * size_of(element)? as u32) } else { element };
     Ok(Type::vector(&[length], lane))
 }

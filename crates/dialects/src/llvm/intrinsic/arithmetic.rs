@@ -46,6 +46,10 @@ uniform! {
         "llvm.intr.roundeven" RoundEven,
         /// Rounds to a whole number in the current rounding mode.
         "llvm.intr.rint" Rint,
+        /// Like `rint`, but never signals that the result is inexact.
+        "llvm.intr.nearbyint" NearbyInt,
+        /// 10 to the power of the operand.
+        "llvm.intr.exp10" Exp10,
         /// e to the power of the operand.
         "llvm.intr.exp" Exp,
         /// 2 to the power of the operand.
@@ -60,6 +64,20 @@ uniform! {
         "llvm.intr.sin" Sin,
         /// The cosine.
         "llvm.intr.cos" Cos,
+        /// The tangent.
+        "llvm.intr.tan" Tan,
+        /// The inverse sine.
+        "llvm.intr.asin" ASin,
+        /// The inverse cosine.
+        "llvm.intr.acos" ACos,
+        /// The inverse tangent.
+        "llvm.intr.atan" ATan,
+        /// The hyperbolic sine.
+        "llvm.intr.sinh" Sinh,
+        /// The hyperbolic cosine.
+        "llvm.intr.cosh" Cosh,
+        /// The hyperbolic tangent.
+        "llvm.intr.tanh" Tanh,
     }
     (a: FLOATS, b: FLOATS) { fastmathFlags: FastMath = FastMath::NONE }
     "($a, $b) $attrs : $signature" {
@@ -67,6 +85,8 @@ uniform! {
         "llvm.intr.copysign" CopySign,
         /// `a` to the power of `b`.
         "llvm.intr.pow" Pow,
+        /// The angle of the point (`b`, `a`).
+        "llvm.intr.atan2" ATan2,
         /// The larger operand, ignoring a NaN.
         "llvm.intr.maxnum" MaxNum,
         /// The smaller operand, ignoring a NaN.
@@ -114,6 +134,10 @@ uniform! {
         "llvm.intr.ssub.sat" SSubSat,
         /// The nearest unsigned integer to the difference.
         "llvm.intr.usub.sat" USubSat,
+        /// The nearest signed integer to `a` shifted left.
+        "llvm.intr.sshl.sat" SShlSat,
+        /// The nearest unsigned integer to `a` shifted left.
+        "llvm.intr.ushl.sat" UShlSat,
     }
     (a: INTEGERS, b: INTEGERS, c: INTEGERS) {} "($a, $b, $c) $attrs : $signature" {
         /// The high half of `a:b` shifted left by `c` modulo the width.

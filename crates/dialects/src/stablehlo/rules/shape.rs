@@ -155,7 +155,7 @@ pub fn tensor_of(dims: &[Dim], element: Type) -> Type {
 }
 
 pub fn is_unranked(ty: Type) -> bool {
-    matches!(ty.kind(), TypeKind::UnrankedTensor(_) | TypeKind::UnrankedMemRef(_))
+    matches!(ty.kind(), TypeKind::UnrankedTensor(_) | TypeKind::UnrankedMemRef { .. })
 }
 
 /// The most specific type with `a`'s elements whose shape both describe, if there is one.

@@ -6,9 +6,7 @@ use downhaul_dialects::math;
 use downhaul_ir::{Builder, OpDef, Type, ValueId};
 use downhaul_tensor::FloatFormat;
 
-use super::convert::cast;
-use super::integers::test;
-use super::{direct, float, int};
+use super::{cast, direct, float, int, test};
 
 const F32_INFINITY: i64 = 0x7F80_0000;
 const F32_NAN: i64 = 0x7FC0_0000;
@@ -112,6 +110,34 @@ fn rounded_magnitude(
     let sum = cast(b, arith::Bitcast::DEF, sum, Type::I32);
     let subnormal = with(b, arith::SubI::DEF, sum, (anchor as f32).to_bits().into());
     choose(b, (wide, CmpIPredicate::Slt, (layout.rebias + 1) << 23), subnormal, normal)
+}
+
+/// An f64 as whichever neighbouring f32 is odd, if it is not exact. Rounding that again to a
+/// narrower float gives what rounding once would.
+pub fn round_to_odd(b: &mut Builder<'_>, x: ValueId) -> ValueId {
+    let nearest = cast(b, arith::TruncF::DEF, x, Type::F32);
+    let back = cast(b, arith::ExtF::DEF, nearest, Type::F64);
+    let [exact, rounded] = [x, back].map(|value| direct(b, math::AbsF::DEF, &[value]));
+    let [went_outwards, is_inexact] = [CmpFPredicate::Ogt, CmpFPredicate::One]
+        .map(|predicate| arith::CmpF::build(b, rounded, exact, predicate));
+    make_odd(b, nearest, went_outwards, is_inexact)
+}
+
+/// Turns a float that was rounded to nearest into the one that rounding to odd gives.
+pub fn make_odd(
+    b: &mut Builder<'_>,
+    x: ValueId,
+    went_outwards: ValueId,
+    inexact: ValueId,
+) -> ValueId {
+    let element = b.ty(x).element();
+    let integer = Type::int(element.bits().unwrap_or(0));
+    let [step, sticky] =
+        [went_outwards, inexact].map(|flag| cast(b, arith::ExtUI::DEF, flag, integer));
+    let bits = cast(b, arith::Bitcast::DEF, x, integer);
+    let truncated = arith::SubI::build(b, bits, step);
+    let odd = arith::OrI::build(b, truncated, sticky);
+    cast(b, arith::Bitcast::DEF, odd, element)
 }
 
 struct Layout {
