@@ -10,6 +10,7 @@ use downhaul_tensor::TensorType;
 use foldhash::HashMap;
 
 use super::Entry;
+use super::refine::as_tensor;
 use crate::analysis::processes::Grid;
 use crate::signature::{Parameter, Signature};
 
@@ -113,6 +114,7 @@ fn check_symbols(function: Func<'_>, given: &[TensorType]) -> Result<(), Diagnos
 }
 
 fn admits(declared: Type, given: &TensorType) -> bool {
+    let declared = as_tensor(declared);
     let scalar = host_type(Type::tensor(&[], declared.element()));
     let fits = |(declared, &given): (Dim, &usize)| match declared {
         Dim::Static(size) => size == given as i64,

@@ -248,6 +248,10 @@ const WINDOW_KEYS: [&str; 5] = ["stride", "pad", "lhs_dilate", "rhs_dilate", "re
 
 fn parse_window<'s>(p: &mut Parser<'s>, draft: &mut Draft<'s>) -> Parsed<()> {
     p.each("{", "}", |p| {
+        // A comma may end the list.
+        if p.peek("}") {
+            return Ok(());
+        }
         let (start, key) = (p.offset(), p.word()?);
         let Some(index) = WINDOW_KEYS.iter().position(|&known| known == key) else {
             let error = p.error_at(start, format!("a window has no `{key}`"));

@@ -167,9 +167,10 @@ fn complete<'s>(p: &mut Parser<'s>, draft: &mut Draft<'s>, base: Type, vector: T
             AffineMap { dims: 0, symbols: 0, results: vec![Leaf::Constant(0).into()] }
         }
         (None, None) => {
-            return Err(
-                p.error_at(draft.offset, format!("{vector} needs a `permutation_map` into {base}"))
-            );
+            return Err(p.error_at(
+                draft.offset,
+                format!("{vector} needs a `permutation_map` into {base}"),
+            ));
         }
     };
     if lookup(&draft.state.attrs, "in_bounds").is_none() {

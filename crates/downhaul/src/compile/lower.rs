@@ -67,7 +67,7 @@ impl Module {
         Ok(compile(&self.ir, Known::NOTHING, last, &options, watch)?)
     }
 
-    /// StableHLO has no conversions: the compiler turns it into loops, which do.
+    /// Ops on tensors have no conversions: the compiler turns them into loops, which do.
     fn generated_for(
         &self,
         target: &[&str],
@@ -77,7 +77,10 @@ impl Module {
         let mut must_compile = checkpoint::stage(&self.ir).is_some();
         self.ir.root().walk(&mut |op| {
             let dialect = op.def().dialect();
-            must_compile |= matches!(dialect, "stablehlo" | "chlo") && !target.contains(&dialect);
+            let is_on_tensors = matches!(dialect, "stablehlo" | "chlo" | "shape" | "tensor")
+                || (matches!(dialect, "arith" | "linalg" | "math")
+                    && op.results().iter().any(|it| it.ty().is_tensor()));
+            must_compile |= is_on_tensors && !target.contains(&dialect);
         });
         let generated = must_compile.then(|| self.compiled_to(Stage::Generate, options, watch));
         Ok(generated.transpose()?.map(|compiled| compiled.module))

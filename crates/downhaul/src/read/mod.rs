@@ -8,6 +8,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use downhaul_compiler::internal;
+use downhaul_dialects::cf;
 use downhaul_dialects::downhaul::Checkpoint;
 use downhaul_dialects::func::Func;
 use downhaul_dialects::registry;
@@ -96,8 +97,8 @@ impl Module {
         const LOW_LEVEL: [&str; 7] = ["cf", "kernel", "llvm", "memref", "routine", "ub", "vector"];
         let mut first = None;
         self.ir.root().walk(&mut |op| {
-            if first.is_none() && (op.is::<Checkpoint>() || LOW_LEVEL.contains(&op.def().dialect()))
-            {
+            let is_low_level = LOW_LEVEL.contains(&op.def().dialect()) && !op.is::<cf::Assert>();
+            if first.is_none() && (op.is::<Checkpoint>() || is_low_level) {
                 let message =
                     format!("{} is low-level code, which a model may not hold", op.name());
                 let advice = "if you trust it, `downhaul compile` makes a .dhl file of it";

@@ -1,6 +1,7 @@
 //! Specialises functions for what their callers know, or inlines them where sizes are open.
 
 use downhaul_builder::ids;
+use downhaul_builder::shorthands::constant;
 use downhaul_dialects::func::Func;
 use downhaul_dialects::stablehlo::Composite;
 use downhaul_ir::{Attr, Dense, Op, OpState, RegionId, Type, Types};
@@ -8,7 +9,7 @@ use downhaul_tensor::TensorType;
 
 use super::Refiner;
 use super::ops::{is_sized, is_static};
-use super::output::{Array, Refined, constant, could_be_sizes};
+use super::output::{Array, Refined, could_be_sizes};
 use super::symbols::{Frame, as_declared, check_bounds, entry_types};
 use crate::specialize::input_names;
 use crate::specialize::sizes::check_scopes;

@@ -14,6 +14,7 @@ use downhaul_ir::{
 
 use super::Refiner;
 use super::dynamic::held;
+use super::mixed::ending;
 use super::output::{Array, Fault, Refined};
 use super::symbols::{Frame, as_declared};
 use crate::specialize::sizes::zeros;
@@ -48,7 +49,9 @@ impl<'m, 'e> Refiner<'m, 'e> {
     pub(super) fn terminate(&self, original: Block<'_>, yielded: &[ValueId]) {
         if let Some(terminator) = original.terminator() {
             self.out.attribute_to(terminator);
-            self.e.edit(|b| b.create(OpState::like(terminator, yielded)));
+            self.e.edit(|b| {
+                b.create(OpState { def: ending(terminator), ..OpState::like(terminator, yielded) })
+            });
         }
     }
 
@@ -119,30 +122,35 @@ impl<'m, 'e> Refiner<'m, 'e> {
     }
 
     /// A result is refined as far as all branches agree. If it is known which one runs, that is all.
+    /// `state` is the `if` or the `case` that `op` becomes, without operands.
     pub(super) fn branches(
         &mut self,
         op: Op<'m>,
+        mut state: OpState,
+        regions: &[Region<'m>],
         choice: Array<'e>,
         frame: &mut Frame,
     ) -> Refined<Vec<Array<'e>>> {
         if let Some(number) = held(choice).and_then(|held| held[0].known()) {
             let (last, number) = (
-                op.regions().len() - 1,
-                if op.is::<If>() { i64::from(number == 0) } else { number },
+                regions.len() - 1,
+                if state.def == If::DEF { i64::from(number == 0) } else { number },
             );
             return self.block(
-                op.region(usize::try_from(number).map_or(last, |at| at.min(last))).entry(),
+                regions[usize::try_from(number).map_or(last, |at| at.min(last))].entry(),
                 frame,
             );
         }
         let declared = frame.types(&op.results().types())?;
-        let branches = op.regions().map(|region| self.open(region, (&[], &[]), &declared, frame));
+        let branches =
+            regions.iter().map(|&region| self.open(region, (&[], &[]), &declared, frame));
         let mut branches = branches.collect::<Refined<Vec<_>>>()?;
         let yields = branches.iter().filter_map(|branch| self.seen_from_outside(branch));
         let Some(types) = yields.reduce(|a, b| self.either(&a, &b)) else {
             return branches.remove(0).yielded.map_err(Fault::Fails);
         };
-        let mut state = OpState::like(op, &[choice.id]).with_results(&types);
+        state = state.with_results(&types);
+        state.operands.push(choice.id);
         for branch in branches {
             state.regions.push(self.close(branch, &types)?);
         }

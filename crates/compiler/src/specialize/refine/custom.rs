@@ -8,7 +8,7 @@ use downhaul_ir::attr::{self, AttrKind, Dict, Str};
 use downhaul_ir::text::MAX_RANK;
 use downhaul_ir::{Attr, Extent, OpState, RegionId, Type, Types};
 
-use super::dynamic::{held, measured};
+use super::dynamic::{held, measured, only};
 use super::ops::Becomes;
 use super::output::{Array, Fault, Output, Refined, constant_operands};
 use super::windows;
@@ -16,6 +16,7 @@ use super::windows;
 /// JAX's check on the sizes of a shape-polymorphic program.
 pub const ASSERTION: &str = "shape_assertion";
 
+const TOP_K: &str = "mhlo.topk";
 const APPROXIMATE_TOP_K: &str = "ApproxTopK";
 
 /// Lists, for each result, the operand that holds its shape.
@@ -24,7 +25,7 @@ const SHAPE_OPERANDS: &str = "indices_of_shape_operands";
 pub fn takes_sizes(call: CustomCall<'_>) -> bool {
     let target = call.call_target_name();
     target.starts_with("stablehlo.")
-        || target == APPROXIMATE_TOP_K
+        || [TOP_K, APPROXIMATE_TOP_K].contains(&target)
         || call.attr(SHAPE_OPERANDS).is_some()
 }
 
@@ -47,9 +48,23 @@ pub fn refine<'e>(
         ("stablehlo.dynamic_top_k", &[operand, k], 2) if operand.rank() > 0 => {
             match k.measure("`k`")? {
                 Extent::Known(k) => Some(TopK::state(operand.id, k)),
-                _ if !is_like(operand.ty, call.result(0).ty()) => None,
-                _ if !is_like(operand.ty.with_element(Type::I32), call.result(1).ty()) => None,
-                open => return largest(operand, open).map(Becomes::Values),
+                _ if !are_top(call, operand) => None,
+                open => return extremes(operand, Direction::Gt, open).map(Becomes::Values),
+            }
+        }
+        (TOP_K, &[operand], 2) if operand.rank() > 0 && are_top(call, operand) => {
+            let setting =
+                |name| attr::lookup(Dict::read(call.attr("mhlo.attributes")?)?, name)?.as_int();
+            match (setting("k"), setting("largest")) {
+                (Some(k), Some(0)) => {
+                    return extremes(operand, Direction::Lt, k.into()).map(Becomes::Values);
+                }
+                (Some(k), _) => Some(TopK::state(operand.id, k)),
+                (None, _) => {
+                    return Err(call
+                        .error("unsupported", format!("@{TOP_K} needs a `k` in `mhlo.attributes`"))
+                        .into());
+                }
             }
         }
         ("stablehlo.dynamic_rng_bit_generator", &[initial, sizes], 2) => {
@@ -78,6 +93,12 @@ fn is_like(ty: Type, declared: Type) -> bool {
     ty.element() == declared.element() && (ty.rank() == declared.rank() || !declared.is_tensor())
 }
 
+/// Whether the results of `call` could be elements of `operand` and their positions.
+fn are_top(call: CustomCall<'_>, operand: Array<'_>) -> bool {
+    is_like(operand.ty, call.result(0).ty())
+        && is_like(operand.ty.with_element(Type::I32), call.result(1).ty())
+}
+
 /// Decides an assertion about fixed sizes now, and makes a check of one about open sizes. `false`
 /// if it depends on data.
 fn assertion(call: CustomCall<'_>, operands: &[Array<'_>], state: &OpState) -> Refined<bool> {
@@ -90,25 +111,30 @@ fn assertion(call: CustomCall<'_>, operands: &[Array<'_>], state: &OpState) -> R
     if let Some(verdict) = verdict {
         return verdict.map(|_| true).map_err(|error| Fault::Fails(error.into()));
     }
-    let only = |value: Array<'_>| held(value).filter(|all| all.len() == 1).map(|all| all[0]);
-    let Some(shown) = operands.iter().copied().map(only).collect::<Option<Vec<_>>>() else {
+    let shown = operands.iter().copied().map(only).collect::<Option<Vec<_>>>();
+    let Some((shown, (left, relation, right))) = shown.zip(relation(operands[0])) else {
         return Ok(false);
-    };
-    let compared = e.edit(|b| {
-        let compare = b.value(operands[0].id).producer::<Compare>()?;
-        Some((compare.lhs().id, compare.comparison_direction(), compare.rhs().id))
-    });
-    let compared = compared
-        .and_then(|(a, direction, b)| Some((only(e.array(a))?, direction, only(e.array(b))?)));
-    let (left, relation, right) = match compared {
-        Some((a, Direction::Eq, b)) => (a, Relation::Equal, b),
-        Some((a, Direction::Le, b) | (b, Direction::Ge, a)) => (a, Relation::AtMost, b),
-        Some((a, Direction::Lt, b) | (b, Direction::Gt, a)) => (a + 1, Relation::AtMost, b),
-        _ => (Extent::ONE, Relation::AtMost, shown[0].max(-shown[0])),
     };
     let template =
         call.attr("error_message").and_then(Str::read).unwrap_or("a shape assertion failed");
     e.expect(left, relation, right, || message(template, &shown[1..], [left, right])).map(|()| true)
+}
+
+/// What a Boolean says of sizes, unless it depends on data.
+pub fn relation(truth: Array<'_>) -> Option<(Extent, Relation, Extent)> {
+    let (e, flag) = (truth.e, only(truth)?);
+    let compared = e.edit(|b| {
+        let compare = b.value(truth.id).producer::<Compare>()?;
+        Some((compare.lhs().id, compare.comparison_direction(), compare.rhs().id))
+    });
+    let compared = compared
+        .and_then(|(a, direction, b)| Some((only(e.array(a))?, direction, only(e.array(b))?)));
+    Some(match compared {
+        Some((a, Direction::Eq, b)) => (a, Relation::Equal, b),
+        Some((a, Direction::Le, b) | (b, Direction::Ge, a)) => (a, Relation::AtMost, b),
+        Some((a, Direction::Lt, b) | (b, Direction::Gt, a)) => (a + 1, Relation::AtMost, b),
+        _ => (Extent::ONE, Relation::AtMost, flag.max(-flag)),
+    })
 }
 
 /// A check can show only the two sizes that it compares, so the others are spelled in symbols.
@@ -127,15 +153,14 @@ fn message(template: &str, shown: &[Extent], compared: [Extent; 2]) -> String {
     })
 }
 
-/// `chlo.top_k` for a `k` that is open.
-fn largest(operand: Array<'_>, k: Extent) -> Refined<Vec<Array<'_>>> {
+/// `chlo.top_k` for a `k` that is open, or for the least elements.
+fn extremes(operand: Array<'_>, better: Direction, k: Extent) -> Refined<Vec<Array<'_>>> {
     let (e, axis) = (operand.e, operand.rank() as i64 - 1);
     let positions = e.iota(operand.extents(), axis, Type::I32)?;
     let order = operand.element().is_float().then_some(ComparisonType::TotalOrder);
     let types = [[operand.scalar_type(); 2], [positions.scalar_type(); 2]].concat();
-    let before = e.region(&types, |keys| {
-        e.many(Compare::state(keys[0].id, keys[1].id, Direction::Gt, order))
-    })?;
+    let before =
+        e.region(&types, |keys| e.many(Compare::state(keys[0].id, keys[1].id, better, order)))?;
     first_sorted(&[operand, positions], axis, before, k)
 }
 

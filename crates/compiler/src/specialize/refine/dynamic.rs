@@ -122,6 +122,11 @@ pub fn held(list: Array<'_>) -> Option<Extents> {
     }
 }
 
+/// The one element of a tensor, unless it depends on data.
+pub fn only(value: Array<'_>) -> Option<Extent> {
+    held(value).filter(|all| all.len() == 1).map(|all| all[0])
+}
+
 /// The elements of a list that must be constants.
 pub fn fixed(op: Op<'_>, list: Array<'_>, what: &str) -> Refined<Shape> {
     held(list).and_then(|sizes| Extents::known(&sizes)).ok_or_else(|| {

@@ -13,10 +13,13 @@ mod control;
 mod custom;
 mod devices;
 mod dynamic;
+mod mixed;
 mod ops;
 mod output;
 mod symbols;
 mod windows;
+
+use std::cell::LazyCell;
 
 use downhaul_dialects::func::Func;
 use downhaul_ir::{Attr, Builder, Diagnostics, Mapping, Module, Op, OpId, rewrite};
@@ -24,6 +27,7 @@ use downhaul_tensor::TensorType;
 use foldhash::{HashMap, HashSet};
 
 use self::calls::{Callee, Fact};
+pub use self::mixed::as_tensor;
 use self::output::{Emitter, Output};
 use super::{Entry, sizes};
 
@@ -132,10 +136,16 @@ pub(super) fn named_by(op: Op<'_>, module: &Module) -> Vec<OpId> {
 /// `entries` do not count.
 fn dynamic_functions(module: &Module, entries: &[Func<'_>]) -> HashSet<OpId> {
     let functions = || module.body().ops().filter_map(Op::get::<Func>);
+    let is_low_level = LazyCell::new(|| mixed::has_low_level_code(module));
     let is_dynamic = |function: &Func<'_>| {
         let (mut found, is_entry) = (false, entries.iter().any(|entry| entry.id == function.id));
         function.walk(&mut |op| {
-            found = found || ops::is_dynamic(op) || (!is_entry && sizes::has_sizes(op));
+            found = found
+                || (!is_entry && sizes::has_sizes(op))
+                || match mixed::needs_translation(op) {
+                    true => !*is_low_level,
+                    false => ops::is_dynamic(op),
+                };
         });
         found
     };

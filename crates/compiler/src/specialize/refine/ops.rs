@@ -8,7 +8,7 @@ use smallvec::smallvec;
 
 use super::output::{Array, Fault, Refined};
 use super::symbols::{Frame, as_declared};
-use super::{Refiner, agreement, broadcasting, custom, devices, dynamic};
+use super::{Refiner, agreement, broadcasting, custom, devices, dynamic, mixed};
 use crate::specialize::sizes::{self, has_open_sizes};
 
 /// Inlining, and trying a loop again, could otherwise multiply the work without end.
@@ -54,7 +54,11 @@ impl<'m, 'e> Refiner<'m, 'e> {
             return self.repeat(repeat, operands, frame);
         }
         if op.is::<hlo::If>() || op.is::<hlo::Case>() {
-            return self.branches(op, operands[0], frame);
+            let regions = Vec::from_iter(op.regions());
+            return self.branches(op, OpState::like(op, &[]), &regions, operands[0], frame);
+        }
+        if mixed::is_mixed(op) {
+            return self.mixed(op, operands, frame);
         }
         if let Some(computation) = op.get() {
             return self.manual_computation(computation, &operands);

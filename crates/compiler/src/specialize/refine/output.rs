@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 
+use downhaul_builder::shorthands::constant;
 use downhaul_builder::{Cursor, Held, Invalid, Sink};
 use downhaul_dialects::downhaul::{Expect, Measure, Relation, bound_by, with_sizes};
 use downhaul_dialects::func::Func;
@@ -14,6 +15,7 @@ use downhaul_ir::{
 use downhaul_tensor::Tensor;
 use smallvec::smallvec;
 
+use super::mixed::as_tensor;
 use crate::specialize::sizes::{Facts, described, has_sizes};
 
 /// A tensor that describes a shape has at most two elements for each axis.
@@ -218,7 +220,7 @@ pub fn check_weight(sizes: &[Extent]) -> Refined<()> {
 }
 
 pub fn could_be_sizes(ty: Type) -> bool {
-    (ty.element().is_integer() || ty.element() == Type::INDEX)
+    as_tensor(ty).element().is_integer()
         && ty.element_count().is_some_and(|count| count <= LARGEST_FOLDED)
 }
 
@@ -226,13 +228,6 @@ pub fn could_be_sizes(ty: Type) -> bool {
 fn small_constant(value: Value<'_>) -> Option<&Dense> {
     let op = value.op().filter(|op| op.has(Traits::CONSTANT) && could_be_sizes(value.ty()))?;
     if let Attr::Dense(dense) = op.attr("value")? { Some(dense) } else { None }
-}
-
-pub fn constant(builder: &mut Builder<'_>, dense: Dense) -> ValueId {
-    match dense.ty().element() == Type::INDEX {
-        true => downhaul_dialects::arith::Constant::build(builder, &dense.into()),
-        false => hlo::Constant::build(builder, &dense.into()),
-    }
 }
 
 /// The operands of `op`, if they are all small constants.

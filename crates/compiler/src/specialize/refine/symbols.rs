@@ -15,6 +15,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::Refiner;
 use super::broadcasting::spread;
+use super::mixed::as_tensor;
 use super::output::{Array, Emitter, Fault, Refined, check_weight};
 use crate::specialize::input_names;
 use crate::specialize::sizes::each_extent;
@@ -50,7 +51,7 @@ impl Frame {
 
     pub fn ty(&self, ty: Type) -> Refined<Type> {
         let mut sizes = Extents::default();
-        let bound = ty.map_extents(&mut |extent| {
+        let bound = as_tensor(ty).map_extents(&mut |extent| {
             sizes.push(self.extent(extent));
             sizes[sizes.len() - 1]
         });
@@ -78,7 +79,7 @@ impl Frame {
 pub fn entry_types(function: Func<'_>, given: &[TensorType], frame: &mut Frame) -> Types {
     let declared = function.inputs().iter().flat_map(|ty| ty.extents());
     let mut taken: HashSet<Extent> = declared.copied().collect();
-    let mut types = Types::from_slice(function.inputs());
+    let mut types = Types::from_iter(function.inputs().iter().copied().map(as_tensor));
     for (number, (name, ty)) in input_names(function).into_iter().zip(&mut types).enumerate() {
         if let Some(given) = given.get(number) {
             for (axis, symbol) in ty.extents().iter().enumerate() {
