@@ -4,9 +4,12 @@ use downhaul_dialects::downhaul::SizeValues;
 use downhaul_dialects::quant::Quantized;
 use downhaul_dialects::stablehlo::{self as hlo, ComparisonDirection};
 use downhaul_ir::{
-    Builder, Dense, Extent, Extents, Mapping, OpDef, OpState, RegionId, Type, TypeKind, ValueId,
+    Attr, NamedAttr, Builder, Dense, Extent, Extents, Mapping, OpDef, OpState, RegionId, Type, TypeKind, ValueId,
     Values,
 };
+
+/// The custom call that fails a run unless its first operand is true. Every runtime has it.
+const REQUIRE: &str = "downhaul.require";
 
 pub fn constant(b: &mut Builder<'_>, dense: Dense) -> ValueId {
     hlo::Constant::build(b, &dense.into())
@@ -132,4 +135,16 @@ pub fn inverse(permutation: &[i64]) -> Vec<i64> {
 /// The type of each half of a complex number; any other type itself.
 pub fn part_type(element: Type) -> Type {
     if let TypeKind::Complex(part) = *element.kind() { part } else { element }
+}
+
+/// A call that fails the run unless `truth` is true. In `message`, `{0}`, `{1}`, ... stand for `shown`.
+pub fn requirement(truth: ValueId, code: &str, message: &str, shown: &[ValueId]) -> OpState {
+    let config = [("code", code), ("message", message)];
+    let config = config.map(|(name, text)| NamedAttr { name, value: Attr::string(text) });
+    let operands = [truth].iter().chain(shown).copied().collect();
+    OpState { operands, ..OpState::new(hlo::CustomCall::DEF) }
+        .with_attr("call_target_name", Attr::string(REQUIRE))
+        .with_attr("has_side_effect", Attr::Bool(true))
+        .with_attr("api_version", Attr::int(4, Type::I32))
+        .with_attr("backend_config", Attr::dict(config.into()))
 }

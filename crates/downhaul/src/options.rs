@@ -53,6 +53,8 @@ pub struct Options {
     pub(crate) tokens_as_tensors: bool,
     /// Whether the caller deals in each device's own part of a tensor.
     pub(crate) takes_parts: bool,
+    /// Whether the program will not be run, and so needs no values for its weights.
+    pub(crate) is_only_explained: bool,
     pub(crate) disabled: Vec<String>,
     /// Whether the output of `generate`, which is arbitrary code, may be compiled.
     pub(crate) trusts_code: bool,

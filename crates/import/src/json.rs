@@ -8,7 +8,7 @@ use serde::Deserialize;
 use crate::error::{Outcome, ensure, refuse};
 use crate::graph::Input;
 use crate::registry::same_name;
-use crate::{Fault, Graph, Node, Param, Port};
+use crate::{Fault, Graph, Node, Param, Port, bookkeeping};
 
 /// The most operands or results of one node.
 pub(crate) const MAX_PORTS: usize = 1 << 14;
@@ -118,8 +118,11 @@ fn fill(node: &mut Node, raw: &RawNode) -> Outcome<()> {
 }
 
 fn check_input(node: &Node) -> Outcome<()> {
-    if let Some((name, _)) = node.params.first() {
-        return Err(Fault::UnknownParameter { name: name.clone(), suggestion: None });
+    let results: Vec<_> = node.declared.iter().flatten().map(Into::into).collect();
+    for (name, value) in &node.params {
+        if !bookkeeping::check(name, value, &[], &results)? {
+            return Err(Fault::UnknownParameter { name: name.clone(), suggestion: None });
+        }
     }
     ensure!(node.operands.is_empty(), "an input takes no operands");
     ensure!(node.declared.len() <= 1, "an input has one output");

@@ -7,6 +7,7 @@
 //!
 //! Nothing is ever skipped: a node, operand or parameter that no converter used is an error.
 
+mod bookkeeping;
 mod compound;
 mod convert;
 mod emit;

@@ -34,7 +34,7 @@ pub use crate::call_site::{call_site, call_site_with, config_of, plain_site};
 pub use crate::difference::Difference;
 use crate::grid::Grid;
 use crate::interpreter::Interpreter;
-pub use crate::ops::{OUTFEED, check_supported, constant, host_targets};
+pub use crate::ops::{OUTFEED, check_supported, constant, host_targets, needs_handler};
 pub use crate::value::host_type;
 use crate::value::{tensors, values};
 

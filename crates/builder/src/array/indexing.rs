@@ -7,14 +7,12 @@ use std::ops::Range;
 
 use downhaul_dialects::downhaul::Relation;
 use downhaul_dialects::stablehlo::{self as hlo, GatherDimensionNumbers, ScatterDimensionNumbers};
-use downhaul_ir::{Attr, Extent, Extents, NamedAttr, OpDef, OpState, Type, ValueId};
+use downhaul_ir::{Extent, Extents, OpDef, Type, ValueId};
 
 use super::Array;
 use crate::Invalid;
 use crate::invalid::{ensure, refuse};
-
-/// The custom call that fails a run unless its first operand is true. Every runtime has it.
-const REQUIRE: &str = "downhaul.require";
+use crate::shorthands::requirement;
 
 impl<'e, E: From<Invalid>> Array<'e, E> {
     /// These indices into an axis of `size`, counted from its start.
@@ -102,15 +100,8 @@ impl<'e, E: From<Invalid>> Array<'e, E> {
 
     /// Fails the run unless this Boolean is true.
     fn fail_unless(self, code: &str, problem: &str, shown: &[Self]) -> Result<(), E> {
-        let message = self.e.0.describe(problem);
-        let config = [("code", code), ("message", &message)];
-        let config = config.map(|(name, text)| NamedAttr { name, value: Attr::string(text) });
-        let operands = [self].iter().chain(shown).map(|operand| operand.id).collect();
-        let call = OpState { operands, ..OpState::new(hlo::CustomCall::DEF) }
-            .with_attr("call_target_name", Attr::string(REQUIRE))
-            .with_attr("has_side_effect", Attr::Bool(true))
-            .with_attr("api_version", Attr::int(4, Type::I32))
-            .with_attr("backend_config", Attr::dict(config.into()));
+        let shown = Vec::from_iter(shown.iter().map(|operand| operand.id));
+        let call = requirement(self.id, code, &self.e.0.describe(problem), &shown);
         self.e.many(call).map(drop)
     }
 

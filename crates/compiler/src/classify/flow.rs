@@ -45,11 +45,13 @@ pub fn destination(op: Op<'_>, operand: usize) -> Option<ValueId> {
 }
 
 pub fn is_control_flow(op: Op<'_>) -> bool {
-    is_branch(op) || Loop::of(op).is_some()
+    // The results of the parallel loops are put together from parts, which is vector work.
+    is_branch(op) || Loop::of(op).is_some() || op.is::<scf::Forall>() || op.is::<scf::Parallel>()
 }
 
 fn is_branch(op: Op<'_>) -> bool {
     [hlo::If::DEF, hlo::Case::DEF, scf::If::DEF, scf::IndexSwitch::DEF].contains(&op.def())
+        || (op.is::<scf::ExecuteRegion>() && op.region(0).blocks().len() == 1)
 }
 
 /// The values of a loop, each list in the order of its carries.

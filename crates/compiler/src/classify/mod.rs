@@ -15,6 +15,7 @@ mod verify;
 pub use downhaul_dialects::downhaul::Core;
 use downhaul_dialects::downhaul::{CORE, Transfer};
 use downhaul_dialects::func;
+use downhaul_dialects::linalg::{Generic, Nest};
 use downhaul_ir::{
     Attr, Builder, Diagnostics, IdMap, Mapping, Module, Op, OpId, Traits, Uses, Value, ValueId,
 };
@@ -62,9 +63,9 @@ fn assign(module: &mut Module, may_copy: bool, pinned: &IdMap<OpId, bool>) -> Co
         let cube_op = if let Some(transfer) = op.get::<Transfer>() {
             cores.0[transfer.result().id] = transfer.destination();
             continue;
-        } else if op.has(Traits::CONTRACTION) {
+        } else if is_contraction(op) {
             id
-        } else if op.has(Traits::MOVEMENT)
+        } else if is_movement(op)
             && !is_quantizing(op)
             && !pinned[id]
             && !cube_users[op.result(0).id].is_empty()
@@ -92,6 +93,23 @@ fn assign(module: &mut Module, may_copy: bool, pinned: &IdMap<OpId, bool>) -> Co
     cores
 }
 
+fn is_contraction(op: Op<'_>) -> bool {
+    op.has(Traits::CONTRACTION) || generic(op).is_some_and(|nest| nest.factors().is_some())
+}
+
+fn is_movement(op: Op<'_>) -> bool {
+    let only_copies = |nest: Nest<'_>| {
+        let inputs = &nest.body().arguments().ids[..nest.inputs().len()];
+        nest.body().body().next().is_none() && inputs.contains(&nest.body().yielded().ids[0])
+    };
+    op.results().len() == 1 && (op.has(Traits::MOVEMENT) || generic(op).is_some_and(only_copies))
+}
+
+/// A nest whose body, and not its name, says what kind of work it is.
+fn generic(op: Op<'_>) -> Option<Nest<'_>> {
+    Nest::of(*op.get::<Generic>()?)
+}
+
 impl Cores {
     pub fn of(&self, value: Value<'_>) -> Core {
         self.0[value.id]
@@ -103,6 +121,8 @@ impl Cores {
         let (mut stamps, mut singles) = (Vec::new(), [None, None]);
         module.root().walk(&mut |op: Op<'_>| match op.results().len() {
             0 => {}
+            // The body of a nest is a part of it, and mostly not even printed.
+            _ if op.parent().is_some_and(|parent| parent.def().dialect() == "linalg") => {}
             1 => {
                 let single = &mut singles[self.of(op.result(0)) as usize];
                 stamps.push((op.id, single.get_or_insert_with(|| self.stamp_of(op)).clone()));

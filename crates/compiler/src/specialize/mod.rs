@@ -9,6 +9,7 @@ mod caches;
 mod devices;
 mod entry;
 mod flatten;
+mod platforms;
 mod promises;
 mod refine;
 mod signature;
@@ -25,9 +26,11 @@ use downhaul_tensor::{TensorType, Weights};
 pub use self::admit::admit;
 pub use self::entry::{Entry, find_entry, functions, unused_name};
 pub use self::flatten::flatten;
+pub use self::platforms::Handled;
 pub use self::promises::without_promises;
-pub use self::refine::refine_shapes;
+pub use self::refine::{fix_dimensions, refine_shapes};
 pub use self::signature::input_names;
+pub use self::weights::Deferred;
 
 /// What the caller knows, and the program does not say.
 #[derive(Clone, Copy, Debug)]
@@ -39,8 +42,9 @@ pub struct Known<'a> {
     /// They give open dimensions their sizes. Without them, those stay open.
     pub input_types: Option<&'a [TensorType]>,
     pub weights: &'a Weights,
-    /// Whether the weights that the program names become its last arguments instead.
-    pub defers_weights: bool,
+    /// Which of the weights that the program lacks become its last arguments instead.
+    pub deferred: Option<Deferred>,
+    pub handled: Option<&'a dyn Handled>,
     /// Whether the caller passes [caches](crate::signature::Cache) with room to spare.
     pub caches_have_room: bool,
     /// Whether the caller deals in each device's own part of a tensor, on as many devices as the
@@ -54,7 +58,8 @@ impl Known<'_> {
         tokens_as_tensors: false,
         input_types: None,
         weights: Weights::NONE,
-        defers_weights: false,
+        deferred: None,
+        handled: None,
         caches_have_room: false,
         takes_parts: false,
     };
@@ -64,7 +69,7 @@ impl Known<'_> {
 pub fn specialize(program: &Arc<Verified>, known: Known<'_>) -> Result<Entry, Diagnostics> {
     // The output of this stage names its entry, in the checkpoint that `admit` drops.
     let declared = Checkpoint::of(program).map(|_| find_entry(program, known.entry)).transpose()?;
-    let module = devices::settle(admit(program)?, known)?;
+    let module = devices::settle(platforms::drop_others(admit(program)?, known.handled)?, known)?;
     let mut entry = Entry::find(module, declared.map(Func::sym_name).or(known.entry))?;
     entry = flatten(entry, known.tokens_as_tensors)?;
     if let Some(types) = known.input_types {
@@ -75,8 +80,8 @@ pub fn specialize(program: &Arc<Verified>, known: Known<'_>) -> Result<Entry, Di
     if known.caches_have_room {
         entry = caches::give_room(entry)?;
     }
-    if known.defers_weights {
-        entry = weights::defer(entry)?;
+    if let Some(deferred) = known.deferred {
+        entry = weights::defer(entry, deferred)?;
     }
     weights::bind(entry, known.weights)
 }

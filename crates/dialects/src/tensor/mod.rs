@@ -36,7 +36,7 @@ const BODY: &str = "The body takes an index for each dimension, and yields an el
 op! {
     /// A tensor whose elements may be anything.
     "tensor.empty" Empty(sizes: [INDEX]) -> (result: RANKED)
-    traits(PURE)
+    traits(PURE, MOVEMENT)
     syntax "($sizes) $attrs : $type(result)"
     ensures { sizes SIZES => |op| sizes_given(op.result().ty(), op.sizes()), }
 

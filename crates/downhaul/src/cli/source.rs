@@ -3,6 +3,7 @@
 use std::io::Read;
 use std::path::Path;
 
+use downhaul_compiler::specialize::fix_dimensions;
 use downhaul_files::map_file_lazily;
 use downhaul_tensor::Bytes;
 
@@ -13,7 +14,7 @@ use crate::{CompiledProgram, Error, Module, Result};
 
 #[derive(clap::Args, Default)]
 pub struct Dims {
-    /// The size of a symbolic dimension of an ONNX model, such as batch=8
+    /// The size of an open dimension, such as batch=8, or arg0.1=8 for an axis of an argument
     #[arg(long = "dim", value_name = "NAME=SIZE", value_parser = name_and_size)]
     dims: Vec<(String, usize)>,
 }
@@ -74,8 +75,11 @@ impl Dims {
             (Source::Graph(format, bytes), _) => (format, bytes),
             (Source::Program(module), None) => return Ok(Opened::Module(module)),
             (Source::Compiled(program), None) => return Ok(Opened::Compiled(program)),
-            (_, Some((name, _))) => {
-                let message = format!("no input has a dimension `{name}`: only ONNX names them");
+            (Source::Program(module), Some(_)) => {
+                return Module::verify(fix_dimensions(&module.ir, &self.dims)?).map(Opened::Module);
+            }
+            (Source::Compiled(_), Some((name, _))) => {
+                let message = format!("`{name}` cannot be fixed in a program that is compiled");
                 return Err(Error::new("input", message));
             }
         };

@@ -110,7 +110,10 @@ pub fn is_standalone(module: &Verified) -> bool {
                 .map(|function| function.inputs().iter().chain(function.outputs()));
             has_tensors |= signature.into_iter().flatten().any(|ty| ty.is_tensor());
         }
-        "arith" | "cf" | "llvm" | "math" | "memref" | "scf" | "ub" | "vector" => has_code = true,
+        _ if op.results().iter().any(|result| result.ty().is_tensor()) => has_tensors = true,
+        "affine" | "arith" | "cf" | "llvm" | "math" | "memref" | "scf" | "ub" | "vector" => {
+            has_code = true;
+        }
         _ => has_tensors = true,
     });
     has_code && !has_tensors

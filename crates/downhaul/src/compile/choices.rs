@@ -2,7 +2,7 @@
 
 use downhaul_calls::Keys;
 use downhaul_compiler as compiler;
-use downhaul_compiler::specialize::Known;
+use downhaul_compiler::specialize::{Deferred, Handled, Known};
 use downhaul_reference::Settings;
 use downhaul_target::Target;
 
@@ -16,7 +16,8 @@ impl Options {
             tokens_as_tensors: self.tokens_as_tensors,
             input_types: self.input_types.as_deref(),
             weights: &self.weights,
-            defers_weights: false,
+            deferred: self.is_only_explained.then_some(Deferred::All),
+            handled: Some(self),
             caches_have_room: false,
             takes_parts: self.takes_parts,
         }
@@ -24,7 +25,7 @@ impl Options {
 
     /// Without weights here, a saved program leaves those that it names to be bound by loading.
     pub(crate) fn known_for_saving(&self) -> Known<'_> {
-        Known { defers_weights: self.weights.is_empty(), ..self.known() }
+        Known { deferred: self.weights.is_empty().then_some(Deferred::Named), ..self.known() }
     }
 
     pub(crate) fn for_compiler(
@@ -57,5 +58,11 @@ impl Options {
 
     pub(crate) fn drops_whole_windows(&self, module: &Module) -> bool {
         self.whole_windows.unwrap_or_else(|| module.is_from_jax())
+    }
+}
+
+impl Handled for Options {
+    fn has(&self, target: &str) -> bool {
+        self.all_handlers().get(target).is_some()
     }
 }

@@ -68,7 +68,7 @@ impl Module {
         let pairs_bf16 = options.cpu.is_none() && cpu::default_target()?.pairs_bf16;
         let target = Target { pairs_bf16, ..cpu.target() };
         codegen::with_lowered(self, known, target, options, |mut signature, lowered| {
-            let weights = match known.defers_weights {
+            let weights = match known.deferred.is_some() {
                 true => WeightsAt::Late(signature.weights.drain(..).map(Into::into).collect()),
                 false => WeightsAt::inside(known.weights),
             };

@@ -13,7 +13,7 @@ use crate::emit::{Array, RESERVED};
 use crate::error::{Outcome, ensure, refuse};
 use crate::graph::Function;
 use crate::registry::{Builtin, Converter, same_name};
-use crate::{Fault, Graph, Node, Param};
+use crate::{Fault, Graph, Node, Param, bookkeeping};
 
 /// A node that is being converted: the types of its operands, and its parameters.
 ///
@@ -64,7 +64,7 @@ impl<'a> Call<'a> {
             (Some(function), _) => self.inline(function)?,
             (None, Some(converter)) => {
                 let results = self.run(converter)?;
-                self.check_all_used()?;
+                self.check_all_used(&results)?;
                 results
             }
             (None, None) => refuse!("this op is not supported"),
@@ -122,19 +122,24 @@ impl<'a> Call<'a> {
         self.conversion.graph(&function.body, &[], scope)
     }
 
-    fn check_all_used(&self) -> Outcome<()> {
+    fn check_all_used(&self, results: &[Value<'a>]) -> Outcome<()> {
         if let Some(position) = self.used.iter().position(|used| !used.get()) {
             return Err(Fault::ExtraOperand(position));
         }
         let asked = self.asked.borrow();
         let known = || asked.iter().flat_map(|names| names.split('/'));
-        match self.params.iter().find(|(name, _)| !known().any(|known| same_name(known, name))) {
-            Some(&(name, _)) => {
+        let ty = |value: &Value<'_>| Some(value.tensor().ok()?.ty);
+        let unasked = |param: &&(&str, _)| !known().any(|known| same_name(known, param.0));
+        for &(name, value) in self.params.iter().filter(unasked) {
+            let operands: Vec<_> = self.operands.iter().flatten().filter_map(ty).collect();
+            let results: Vec<_> = results.iter().filter_map(ty).collect();
+            let is_traced = self.node.names.is_none();
+            if !(is_traced && bookkeeping::check(name, value, &operands, &results)?) {
                 let suggestion = downhaul_ir::closest(name, known()).map(String::from);
-                Err(Fault::UnknownParameter { name: name.into(), suggestion })
+                return Err(Fault::UnknownParameter { name: name.into(), suggestion });
             }
-            None => Ok(()),
         }
+        Ok(())
     }
 
     pub(crate) fn emitter(&self) -> Emitter<'a, Fault> {

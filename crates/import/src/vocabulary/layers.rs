@@ -40,7 +40,7 @@ fn slides(c: Site<'_>, sizes: &[i64]) -> Outcome<Vec<Slide>> {
 }
 
 fn pooling(c: Site<'_>) -> Outcome<Vec<Slide>> {
-    slides(c, &window::each(c.ints("kernelSize/kernel_shape")?, 2, 2)?)
+    slides(c, &window::each(c.ints("kernelSize/kernel_shape/kernel")?, 2, 2)?)
 }
 
 fn convolve(c: Site<'_>, rank: usize) -> Outcome<Array<'_>> {
@@ -51,11 +51,14 @@ fn convolve(c: Site<'_>, rank: usize) -> Outcome<Array<'_>> {
         rank + 2,
         kernel.ty
     );
-    let slides = slides(c, &window::kernel_sizes(kernel)?)?;
-    window::biased(
-        window::convolve(x, kernel, &slides, c.int_or("groups/group", 1)?)?,
-        c.optional(2),
-    )
+    let (sizes, bias) = (window::kernel_sizes(kernel)?, c.optional(2));
+    if let Some(noted) = c.ints("kernel_shape")? {
+        ensure!(noted == sizes, "`kernel_shape` says {noted:?}, but the kernel is {}", kernel.ty);
+    }
+    let noted = c.flag("hasBias", bias.is_some())?;
+    ensure!(noted == bias.is_some(), "`hasBias` says {noted}, but the operands do not");
+    let (slides, groups) = (slides(c, &sizes)?, c.int_or("groups/group", 1)?);
+    window::biased(window::convolve(x, kernel, &slides, groups)?, bias)
 }
 
 fn upsample(c: Site<'_>) -> Outcome<Array<'_>> {

@@ -51,7 +51,7 @@ pub const OPS: Table = &[
     ("clamp", One(|c| c.x()?.max(number(c, "minVal")?)?.min(number(c, "maxVal")?))),
     ("softmax", One(|c| activation::softmax(c.x()?, &[c.int_or("axis/dim", -1)?]))),
     ("logSoftmax", One(|c| activation::log_softmax(c.x()?, &[c.int_or("axis/dim", -1)?]))),
-    ("matmul/dot/mm/bmm/batch_matmul", One(|c| product::matmul(c.x()?, c.operand(1)?))),
+    ("matmul/dot/mm/bmm/batch_matmul", One(matmul)),
     ("sum", One(|c| reduce(c, c.x()?, Array::sum))),
     ("mean", One(|c| reduce(c, real(c)?, Array::mean))),
     ("variance", One(|c| reduce(c, real(c)?, Array::variance))),
@@ -73,6 +73,11 @@ fn scalar(c: Site<'_>) -> Outcome<Array<'_>> {
 fn number<'a>(c: Site<'a>, names: &'static str) -> Outcome<Array<'a>> {
     c.required(names, Call::float)?;
     super::tensors::literal(c, names, c.x()?.element())?.only()
+}
+
+fn matmul(c: Site<'_>) -> Outcome<Array<'_>> {
+    c.choice("op", &["matmul"])?;
+    product::matmul(c.x()?, c.operand(1)?)
 }
 
 fn convert(c: Site<'_>) -> Outcome<Array<'_>> {

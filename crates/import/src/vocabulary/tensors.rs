@@ -16,12 +16,12 @@ pub const OPS: Table = &[
     ("ones", One(|c| filled(c, 1.0))),
     ("zerosLike", One(|c| c.x()?.number(0.0)?.broadcast(c.x()?.extents()))),
     ("onesLike", One(|c| c.x()?.number(1.0)?.broadcast(c.x()?.extents()))),
-    ("transpose/permute", One(|c| c.x()?.permute(c.ints("permutation/perm/axes")?))),
+    ("transpose/permute", One(transpose)),
     ("reshape", One(|c| c.x()?.reshape(&shape(c)?))),
     ("flatten", One(flatten)),
-    ("squeeze", One(|c| c.x()?.squeeze(c.ints("dim/axes")?.as_deref()))),
+    ("squeeze", One(squeeze)),
     ("unsqueeze", One(|c| c.x()?.unsqueeze(&c.required("dim/axes", Call::ints)?))),
-    ("concat/concatenate/cat", One(|c| Array::concat(&c.operands_from(0)?, axis(c)?))),
+    ("concat/concatenate/cat", One(concat)),
     ("slice", One(slice)),
     ("narrow", One(narrow)),
     ("split/chunk", Many(split)),
@@ -84,6 +84,41 @@ fn constant(c: Site<'_>) -> Outcome<Array<'_>> {
 
 fn filled(c: Site<'_>, value: f64) -> Outcome<Array<'_>> {
     c.emitter().full(&shape(c)?, value, element_type(c)?.unwrap_or(Type::F32))
+}
+
+/// Without a permutation, SKaiNET swaps the last two axes, but its converter has reversed them all.
+fn transpose(c: Site<'_>) -> Outcome<Array<'_>> {
+    let (x, given) = (c.x()?, c.ints("permutation/perm/axes")?);
+    if given.is_some() || x.rank() <= 2 {
+        return x.permute(given);
+    }
+    let (mut swapped, mut reversed) = (x.axes_from(0), x.axes_from(0));
+    swapped.swap(x.rank() - 2, x.rank() - 1);
+    reversed.reverse();
+    let fits = |order: &[i64]| {
+        let sizes = order.iter().map(|&axis| &x.shape()[axis as usize]);
+        c.declared(0).is_some_and(|ty| sizes.eq(ty.shape()))
+    };
+    ensure!(
+        fits(&swapped) != fits(&reversed),
+        "give a `permutation`: the node's `tensor_shape` does not decide between {swapped:?} and \
+         {reversed:?}"
+    );
+    x.permute(Some(if fits(&swapped) { swapped } else { reversed }))
+}
+
+/// SKaiNET writes `axes` of -1 for every axis of size 1.
+fn squeeze(c: Site<'_>) -> Outcome<Array<'_>> {
+    let is_every = c.ints("axes")?.is_some_and(|axes| axes == [-1]);
+    c.x()?.squeeze(c.ints("dim/axes")?.filter(|_| !is_every).as_deref())
+}
+
+fn concat(c: Site<'_>) -> Outcome<Array<'_>> {
+    let pieces = c.operands_from(0)?;
+    let count = pieces.len() as i64;
+    let noted = c.int_or("count", count)?;
+    ensure!(noted == count, "`count` says {noted}, but there are {count} operands");
+    Array::concat(&pieces, axis(c)?)
 }
 
 fn flatten(c: Site<'_>) -> Outcome<Array<'_>> {

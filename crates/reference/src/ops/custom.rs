@@ -59,6 +59,11 @@ fn target<'a>(
     })
 }
 
+/// Whether the call means nothing unless a handler serves it.
+pub fn needs_handler(call: CustomCall) -> bool {
+    check_target(*call, &Handlers::default()).is_err()
+}
+
 /// Fails if `op` is a custom call to an unknown target.
 pub fn check_target(op: Op, handlers: &Handlers) -> Outcome<()> {
     let host = |ty: Type| host_type(ty.emptied());

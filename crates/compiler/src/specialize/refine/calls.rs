@@ -5,12 +5,11 @@ use downhaul_builder::shorthands::constant;
 use downhaul_dialects::func::Func;
 use downhaul_dialects::stablehlo::Composite;
 use downhaul_ir::{Attr, Dense, Op, OpState, RegionId, Type, Types};
-use downhaul_tensor::TensorType;
 
 use super::Refiner;
 use super::ops::{is_sized, is_static};
 use super::output::{Array, Refined, could_be_sizes};
-use super::symbols::{Frame, as_declared, check_bounds, entry_types};
+use super::symbols::{Frame, Given, as_declared, check_bounds, entry_types};
 use crate::specialize::input_names;
 use crate::specialize::sizes::check_scopes;
 
@@ -51,7 +50,7 @@ impl Fact {
 
 impl<'m, 'e> Refiner<'m, 'e> {
     /// Appends a refined copy of a function that is called from outside.
-    pub(super) fn root(&mut self, function: Func<'m>, given: &[TensorType]) -> Refined<()> {
+    pub(super) fn root(&mut self, function: Func<'m>, given: Given<'_>) -> Refined<()> {
         let frame = &mut Frame::default();
         let types = entry_types(function, given, frame);
         if let Some((name, ty)) =

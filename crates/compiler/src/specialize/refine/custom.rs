@@ -23,10 +23,12 @@ const APPROXIMATE_TOP_K: &str = "ApproxTopK";
 const SHAPE_OPERANDS: &str = "indices_of_shape_operands";
 
 pub fn takes_sizes(call: CustomCall<'_>) -> bool {
-    let target = call.call_target_name();
-    target.starts_with("stablehlo.")
-        || [TOP_K, APPROXIMATE_TOP_K].contains(&target)
-        || call.attr(SHAPE_OPERANDS).is_some()
+    is_refined_away(call.call_target_name()) || call.attr(SHAPE_OPERANDS).is_some()
+}
+
+/// Whether a call of `target` stands for ops, so that no engine sees it.
+pub fn is_refined_away(target: &str) -> bool {
+    target.starts_with("stablehlo.") || [TOP_K, APPROXIMATE_TOP_K].contains(&target)
 }
 
 /// `state` is `call` on the new `operands`.

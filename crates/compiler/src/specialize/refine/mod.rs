@@ -14,6 +14,7 @@ mod custom;
 mod devices;
 mod dynamic;
 mod mixed;
+mod named;
 mod ops;
 mod output;
 mod symbols;
@@ -27,15 +28,18 @@ use downhaul_tensor::TensorType;
 use foldhash::{HashMap, HashSet};
 
 use self::calls::{Callee, Fact};
+pub use self::custom::is_refined_away;
 pub use self::mixed::as_tensor;
+pub use self::named::fix_dimensions;
 use self::output::{Emitter, Output};
+use self::symbols::Given;
 use super::{Entry, sizes};
 
 /// Refines every public function, from the types that its arguments already have.
 pub fn refine_shapes(module: &mut Module) -> Result<(), Diagnostics> {
     let functions = module.body().ops().filter_map(Op::get::<Func>);
     let roots = Vec::from_iter(functions.filter(|function| function.is_public()));
-    *module = translate(module, &roots, &[], dynamic_functions(module, &roots))?;
+    *module = translate(module, &roots, Given::Types(&[]), dynamic_functions(module, &roots))?;
     for id in Vec::from_iter(module.body().ops().map(|op| op.id)) {
         if let Some(settled) = module.op(id).get().map(sizes::settled).transpose()?.flatten() {
             *module = settled;
@@ -54,7 +58,7 @@ pub fn bind_sizes(entry: Entry, given: &[TensorType]) -> Result<Entry, Diagnosti
     if !dynamic.contains(&function.id) {
         return Ok(entry);
     }
-    let refined = translate(function.module, &[function], given, dynamic)?;
+    let refined = translate(function.module, &[function], Given::Types(given), dynamic)?;
     entry.within(refined)
 }
 
@@ -74,7 +78,7 @@ struct Refiner<'m, 'e> {
 fn translate<'m>(
     source: &'m Module,
     roots: &[Func<'m>],
-    given: &[TensorType],
+    given: Given<'_>,
     dynamic: HashSet<OpId>,
 ) -> Result<Module, Diagnostics> {
     let out = Output::new(source.successor());

@@ -74,14 +74,25 @@ impl Frame {
     }
 }
 
-/// The types that an entry is translated for: those that are `given`, or else its own with a symbol
-/// for each `?`.
-pub fn entry_types(function: Func<'_>, given: &[TensorType], frame: &mut Frame) -> Types {
+/// What is known of an entry's arguments.
+#[derive(Clone, Copy)]
+pub enum Given<'a> {
+    /// Of all of them, or of none.
+    Types(&'a [TensorType]),
+    /// Of some symbols.
+    Sizes(&'a HashMap<&'static str, i64>),
+}
+
+/// The types that an entry is translated for: its own with a symbol for each `?`, as far as nothing
+/// else is `given`.
+pub fn entry_types(function: Func<'_>, given: Given<'_>, frame: &mut Frame) -> Types {
     let declared = function.inputs().iter().flat_map(|ty| ty.extents());
     let mut taken: HashSet<Extent> = declared.copied().collect();
     let mut types = Types::from_iter(function.inputs().iter().copied().map(as_tensor));
     for (number, (name, ty)) in input_names(function).into_iter().zip(&mut types).enumerate() {
-        if let Some(given) = given.get(number) {
+        if let Given::Types(given) = given
+            && let Some(given) = given.get(number)
+        {
             for (axis, symbol) in ty.extents().iter().enumerate() {
                 let Some(symbol) = symbol.as_symbol() else { continue };
                 frame.origins.entry(symbol).or_insert_with(|| input_origin(symbol, &name, axis));
@@ -97,6 +108,11 @@ pub fn entry_types(function: Func<'_>, given: &[TensorType], frame: &mut Frame) 
                 *size = Extent::symbol(&symbol);
             }
             *ty = Type::sized(&sizes, ty.element());
+        }
+        if let Given::Sizes(sizes) = given {
+            let known = sizes.iter().map(|(&symbol, &size)| (symbol, Extent::Known(size)));
+            frame.symbols.extend(known);
+            *ty = ty.map_extents(&mut |size| frame.extent(size));
         }
     }
     types

@@ -17,8 +17,15 @@ use crate::specialize::Entry;
 /// What MLIR's printer calls every constant that it leaves out. No file can give it a value.
 const ELIDED: &str = "__elided__";
 
-pub fn defer(mut entry: Entry) -> Result<Entry, Diagnostics> {
-    let uses = Uses::of(entry.module());
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Deferred {
+    Named,
+    /// Also those that were elided, for a program that will not be run.
+    All,
+}
+
+pub fn defer(mut entry: Entry, deferred: Deferred) -> Result<Entry, Diagnostics> {
+    let uses = Uses::of(entry.module(), deferred);
     if uses.weights.is_empty() {
         return Ok(entry);
     }
@@ -41,24 +48,28 @@ pub fn defer(mut entry: Entry) -> Result<Entry, Diagnostics> {
 }
 
 #[derive(Default)]
-struct Uses<'m> {
+struct Uses {
     /// In the order of their first use.
-    weights: Vec<(&'m str, Type)>,
+    weights: Vec<(String, Type)>,
     /// For each op that reads a weight, its function and the weight's number.
     reads: BTreeMap<OpId, (OpId, usize)>,
     /// For each call, the functions that make and receive it.
     calls: BTreeMap<OpId, (OpId, OpId)>,
 }
 
-impl<'m> Uses<'m> {
-    fn of(module: &'m ir::Module) -> Self {
+impl Uses {
+    fn of(module: &ir::Module, deferred: Deferred) -> Self {
         let (mut uses, mut numbers) = (Self::default(), HashMap::new());
         for function in module.body().ops().filter(|op| op.is::<Func>()) {
             function.walk(&mut |op| match source(op) {
-                Some(Source::Weight(name)) if name != ELIDED => {
+                Some(Source::Weight(name)) if name != ELIDED || deferred == Deferred::All => {
+                    let name = match name {
+                        ELIDED => format!("{ELIDED}{}", uses.weights.len()),
+                        _ => name.to_owned(),
+                    };
                     let number =
                         numbers.entry((name, op.result(0).ty())).or_insert_with_key(|weight| {
-                            uses.weights.push(*weight);
+                            uses.weights.push(weight.clone());
                             uses.weights.len() - 1
                         });
                     uses.reads.insert(op.id, (function.id, *number));
@@ -102,7 +113,7 @@ impl<'m> Uses<'m> {
         let (mut inputs, mut attrs) = (function.inputs().to_vec(), function.arg_attrs().to_vec());
         attrs.resize(inputs.len(), Attr::dict(Vec::new()));
         let arguments = weights.iter().map(|&weight| {
-            let (name, ty) = self.weights[weight];
+            let (ref name, ty) = self.weights[weight];
             inputs.push(ty);
             attrs.push(Attr::dict(vec![NamedAttr { name: NAME, value: Attr::string(name) }]));
             (weight, ir.add_argument(block, ty))

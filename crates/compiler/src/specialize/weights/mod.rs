@@ -8,7 +8,7 @@ use downhaul_dialects::stablehlo::Constant;
 use downhaul_dialects::util::{Global, GlobalLoad};
 use downhaul_ir::{self as ir, Attr, BlockId, Builder, Mapping, Op, OpId, Values};
 
-pub use self::arguments::defer;
+pub use self::arguments::{Deferred, defer};
 pub use self::constants::bind;
 
 enum Source<'m> {
@@ -39,7 +39,7 @@ fn source(op: Op<'_>) -> Option<Source<'_>> {
 }
 
 /// Removes each op for which `substitute` gives values, and puts those in the place of its results.
-fn replace(
+pub fn replace(
     ir: &mut ir::Module,
     mut substitute: impl FnMut(&mut Builder<'_>, OpId) -> Option<Values>,
 ) {

@@ -74,7 +74,11 @@ impl Explain {
         };
         data.guard(self.output.as_deref(), None)?;
         let cores = NonZeroUsize::new(Pool::default_threads());
-        let options = Options { threads: self.threads.min(cores), ..self.switches.options() };
+        let options = Options {
+            threads: self.threads.min(cores),
+            is_only_explained: self.program.inputs.is_none() && self.program.weights.is_none(),
+            ..self.switches.options()
+        };
         let Job { module, options, inputs } =
             self.program.job_for_compiling(module, &data, options)?;
         progress::show("compiling");
