@@ -73,6 +73,7 @@ def cores(binary: Path, shared: Path) -> Iterator[Verdict]:
 def differential(binary: Path, shared: Path) -> Iterator[Verdict]:
     scripts = {
         "xla.py": sorted((shared / "exports").glob("*.mlir")),
+        "imported.py": [],
         "rounding.py": [shared / "conformance", Path(KNOWN[1])],
     }
     for script, arguments in scripts.items():

@@ -4,8 +4,8 @@ use downhaul_dialects::downhaul::SizeValues;
 use downhaul_dialects::quant::Quantized;
 use downhaul_dialects::stablehlo::{self as hlo, ComparisonDirection};
 use downhaul_ir::{
-    Attr, NamedAttr, Builder, Dense, Extent, Extents, Mapping, OpDef, OpState, RegionId, Type, TypeKind, ValueId,
-    Values,
+    Attr, Builder, Dense, Extent, Extents, Mapping, NamedAttr, OpDef, OpState, RegionId, Type,
+    TypeKind, ValueId, Values,
 };
 
 /// The custom call that fails a run unless its first operand is true. Every runtime has it.

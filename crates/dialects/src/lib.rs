@@ -26,6 +26,7 @@ pub mod scf;
 pub mod sdy;
 pub mod shape;
 pub mod stablehlo;
+mod synonyms;
 pub mod tensor;
 pub mod ub;
 pub mod util;

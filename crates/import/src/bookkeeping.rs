@@ -20,7 +20,8 @@ pub fn check(key: &str, value: &Param, operands: &[Type], results: &[Type]) -> O
             ("a list of shapes such as [[1, 4]]", shapes(text).map(agrees))
         }
         _ => {
-            let agrees = |noted: Vec<Type>| noted.into_iter().eq(types.iter().map(|ty| ty.element()));
+            let agrees =
+                |noted: Vec<Type>| noted.into_iter().eq(types.iter().map(|ty| ty.element()));
             ("a list of types such as [FP32]", elements(text).map(agrees))
         }
     };

@@ -54,7 +54,11 @@ impl Diagnostic {
 
     /// Adds a "did you mean" if one of `known` is near `name`.
     pub fn suggest<'a>(self, name: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
-        match closest(name, known) {
+        self.did_you_mean(closest(name, known))
+    }
+
+    pub fn did_you_mean(self, near: Option<&str>) -> Self {
+        match near {
             Some(near) => self.note(format!("did you mean `{near}`?")),
             None => self,
         }

@@ -92,7 +92,7 @@ impl Api {
             // SAFETY: these functions take nothing and return nothing.
             unsafe { symbol::<unsafe extern "C" fn()>(&self.library, &name).map(|call| call()) }
         };
-        let parts = ["TargetInfo", "Target", "TargetMC", "AsmPrinter"];
+        let parts = ["TargetInfo", "Target", "TargetMC", "AsmPrinter", "AsmParser"];
         let backend = &self.backends[index.expect("every architecture is listed")];
         backend.get_or_init(|| parts.into_iter().try_for_each(initialise)).clone()
     }

@@ -12,8 +12,8 @@ use downhaul_dialects::stablehlo::{Case, Constant, Convert, CustomCall, Return};
 use downhaul_ir::attr::{self, AttrKind, Dict, Str};
 use downhaul_ir::text::MAX_NESTING;
 use downhaul_ir::{
-    Builder, Dense, Diagnostics, Module, Op, OpId, OpState, Region, Type, Value,
-    ValueId, Values, Verified, verify,
+    Builder, Dense, Diagnostics, Module, Op, OpId, OpState, Region, Type, Value, ValueId, Values,
+    Verified, verify,
 };
 use foldhash::HashMap;
 
@@ -29,7 +29,8 @@ pub fn drop_others(
     module: Arc<Verified>,
     handled: Option<&dyn Handled>,
 ) -> Result<Arc<Verified>, Diagnostics> {
-    let mut search = Search { module: &module, handled, in_functions: HashMap::default(), depth: 0 };
+    let mut search =
+        Search { module: &module, handled, in_functions: HashMap::default(), depth: 0 };
     let mut choices = HashMap::default();
     for function in module.body().ops().filter_map(Op::get::<Func>) {
         let Some(platform) = global_constant(function, "_platform_index") else { continue };

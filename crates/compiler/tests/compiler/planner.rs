@@ -88,6 +88,7 @@ fn a_new_dialect_is_routed_with_no_other_edit() {
         sweep 2
           math-expand: toy-to-arith may produce arith
         sweep 3
+          arith-expand: toy-to-arith may produce arith
           scf-to-cf: math-expand may produce scf.if
         sweep 4
           func-to-llvm: the module holds func
@@ -126,6 +127,7 @@ fn the_order_of_the_catalog_does_not_matter() {
         sweep 3
           math-expand: all-to-arith may produce arith
         sweep 4
+          arith-expand: all-to-arith may produce arith
           scf-to-cf: math-expand may produce scf.if
         sweep 5
           func-to-llvm: the module holds func

@@ -18,6 +18,7 @@ pub use sequence::*;
 
 pub static DIALECT: Dialect = Dialect {
     parse_attr: Some(attrs::parse),
+    synonyms: crate::synonyms::CHLO,
     bytecode: Encoding { attr: attrs::decode, stored, ..Encoding::PLAIN },
     ..Dialect::new(
         "chlo",

@@ -86,6 +86,7 @@ pub static DIALECT: Dialect = Dialect {
     check_encoding: None,
     check_named: Some(module::check_named),
     explain_unknown: None,
+    synonyms: &[],
     bytecode: downhaul_ir::bytecode::Encoding::PLAIN,
 };
 

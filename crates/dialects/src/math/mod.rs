@@ -1,13 +1,13 @@
 //! The `math` dialect: elementary functions and bit counts, on scalars and elementwise.
 
 use downhaul_ir::decl::one;
-use downhaul_ir::{Dialect, OpDef, op};
+use downhaul_ir::{Dialect, OpDef, Type, op};
 
 use crate::arith::FastMath;
-use crate::arith::rules::{FLOATS, INTEGERS, has_type, one_type, same_shape};
+use crate::arith::rules::{BOOLS, FLOATS, INTEGERS, has_type, one_type, same_shape};
 
 pub static DIALECT: Dialect =
-    Dialect::new("math", &[UNARY, BINARY, TERNARY, INTEGER, &[FPowI::DEF]]);
+    Dialect::new("math", &[UNARY, BINARY, TERNARY, INTEGER, TESTS, &[FPowI::DEF]]);
 
 /// Declares a family of functions that differ only in name and prose.
 macro_rules! functions {
@@ -67,6 +67,24 @@ functions! {
     "math.cos" Cos;
     /// The tangent.
     "math.tan" Tan;
+    /// The logarithm to base 10.
+    "math.log10" Log10;
+    /// The inverse sine.
+    "math.asin" Asin;
+    /// The inverse cosine.
+    "math.acos" Acos;
+    /// The inverse tangent.
+    "math.atan" Atan;
+    /// The hyperbolic sine.
+    "math.sinh" Sinh;
+    /// The hyperbolic cosine.
+    "math.cosh" Cosh;
+    /// The inverse hyperbolic sine.
+    "math.asinh" Asinh;
+    /// The inverse hyperbolic cosine.
+    "math.acosh" Acosh;
+    /// The inverse hyperbolic tangent.
+    "math.atanh" Atanh;
     /// The error function.
     "math.erf" Erf;
     /// `1 - erf(x)`, accurate for large operands.
@@ -101,6 +119,31 @@ functions! {
     "math.cttz" CountTrailingZeros;
     /// The number of set bits.
     "math.ctpop" CtPop;
+}
+
+macro_rules! tests {
+    ($(#[doc = $doc:literal] $name:literal $view:ident;)*) => {
+        const TESTS: &[&OpDef] = &[$($view::DEF),*];
+        op! {$(
+            #[doc = $doc]
+            $name $view(operand: FLOATS) { fastmath: FastMath = FastMath::NONE } -> (result: BOOLS)
+            traits(PURE, ELEMENTWISE)
+            syntax "$operand $(fastmath$fastmath)? $attrs : $type(operand)"
+            infer(|op| one(op.operand().ty().with_element(Type::I1)))
+            ensures {
+                types "The result has the operand's shape." => |op| same_shape(op.operand().ty(), op.result().ty()),
+            }
+        )*}
+    };
+}
+
+tests! {
+    /// Whether the operand is a NaN.
+    "math.isnan" IsNaN;
+    /// Whether the operand is an infinity of either sign.
+    "math.isinf" IsInf;
+    /// Whether the operand is neither of those.
+    "math.isfinite" IsFinite;
 }
 
 op! {

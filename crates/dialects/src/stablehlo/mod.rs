@@ -66,6 +66,7 @@ pub static DIALECT: Dialect = Dialect {
     parse_type: Some(types::parse),
     check_encoding: Some(shape::check_bounds),
     explain_unknown: Some(foreign::explain),
+    synonyms: crate::synonyms::STABLEHLO,
     bytecode: bytecode::ENCODING,
     ..Dialect::new(
         "stablehlo",

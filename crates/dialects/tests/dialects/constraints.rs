@@ -13,7 +13,7 @@ use crate::text::{assert_survives_printing, parse};
 static CASES: LazyLock<Vec<Case>> = LazyLock::new(cases::all);
 
 fn covered_ops() -> impl Iterator<Item = &'static OpDef> {
-    registry().ops().filter(|def| ["stablehlo", "chlo", "tensor"].contains(&def.dialect()))
+    registry().ops().filter(|def| ["stablehlo", "chlo"].contains(&def.dialect()))
 }
 
 #[test]

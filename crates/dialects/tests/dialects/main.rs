@@ -3,5 +3,5 @@
 mod cases;
 mod constraints;
 mod edits;
-mod scalar_and_vector;
+mod mlir_dialects;
 mod text;

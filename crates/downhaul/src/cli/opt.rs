@@ -10,8 +10,9 @@ use downhaul_ir::text::{self, Form};
 
 use super::data::{Content, Data};
 use super::passes::{self, Pass};
+use super::source::Dims;
 use super::switches::Switches;
-use super::{load, terminal};
+use super::terminal;
 use crate::{Module, Result};
 
 /// Transform a program and print it as MLIR text
@@ -22,6 +23,9 @@ use crate::{Module, Result};
 pub struct Opt {
     /// The program; `-` is standard input
     file: PathBuf,
+
+    #[command(flatten)]
+    dims: Dims,
 
     /// Run a pass; repeat the option to run several in order
     #[arg(long = "pass", value_name = "NAME", value_parser = passes::parser())]
@@ -64,7 +68,7 @@ impl Opt {
         let show = |names: &[String], ir: &ir::Module| self.show(names, ir);
         let watch = Watch { verify_each: self.verify_each, after: Some(&show) };
         let mut data = Data::default();
-        let mut module = load(&self.file, &mut data)?;
+        let mut module = self.dims.open(&self.file, &mut data)?.module(&self.file)?;
         // What has been lowered cannot stand in for its source.
         let is_rewrite = self.to.is_empty() && self.stop_after.is_none();
         data.guard(self.output.as_deref(), is_rewrite.then_some(Content::Text))?;

@@ -63,12 +63,8 @@ fn select(name: Option<&str>) -> Result<(Vec<&'static OpDef>, Option<&str>)> {
                 .note(format!("`downhaul spec {}` lists its constraints", def.name))
         }
         None => {
-            let known = || registry().ops().map(|def| def.name);
             let unknown = Diagnostic::error("unknown-op", format!("unknown op `{name}`"));
-            match known().find(|op| op.split_once('.').is_some_and(|(_, short)| short == name)) {
-                Some(full) => unknown.note(format!("did you mean `{full}`?")),
-                None => unknown.suggest(name, known()),
-            }
+            unknown.did_you_mean(registry().op_meant(name))
         }
     };
     Err(error.into())

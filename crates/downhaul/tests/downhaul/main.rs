@@ -24,6 +24,7 @@ mod open_programs;
 mod overwriting;
 mod random;
 mod rounding;
+mod scalar_ops;
 mod semantics;
 mod size_checks;
 mod stages;

@@ -4,6 +4,7 @@ use foldhash::HashMap;
 
 use super::OpDef;
 use crate::bytecode::Encoding;
+use crate::closest;
 use crate::text::{Parsed, Parser};
 use crate::{Attr, Check, Type, builtin};
 
@@ -25,6 +26,9 @@ pub struct Dialect {
     pub check_named: Option<fn(&str, &Attr) -> Check>,
     /// Says what a program with an op of this unknown name is, if the dialect can tell.
     pub explain_unknown: Option<fn(&str) -> Option<&'static str>>,
+    /// Ops, each with what other frameworks call it: in lower case, without underscores. Dialects
+    /// that have such a list are relatives, whose ops a writer may look for in either.
+    pub synonyms: &'static [(&'static str, &'static str)],
     pub bytecode: Encoding,
 }
 
@@ -38,6 +42,7 @@ impl Dialect {
             check_encoding: None,
             check_named: None,
             explain_unknown: None,
+            synonyms: &[],
             bytecode: Encoding::PLAIN,
         }
     }
@@ -70,6 +75,42 @@ impl Registry {
 
     pub fn op(&self, name: &str) -> Option<&'static OpDef> {
         self.ops.get(name).copied()
+    }
+
+    /// The op that the writer of an unknown name most likely meant. The name may lack its dialect.
+    pub fn op_meant(&self, name: &str) -> Option<&'static str> {
+        let short = |name: &'static str| name.split_once('.').map_or(name, |(_, short)| short);
+        let plain = |word: &str| word.replace('_', "").to_ascii_lowercase();
+        let own = name.split_once('.').and_then(|(dialect, _)| self.dialect(dialect));
+        let word = match own {
+            Some(own) => &name[own.name.len() + 1..],
+            None => name.rsplit('.').next()?,
+        };
+        let (wanted, all) = (plain(word), || self.dialects.iter().copied());
+        let is_relative = own.is_none_or(|own| !own.synonyms.is_empty());
+        let relatives = || all().filter(|dialect| is_relative && !dialect.synonyms.is_empty());
+        let strangers =
+            all().filter(|dialect| dialect.synonyms.is_empty() && (own.is_none() || !is_relative));
+        let synonym = || {
+            let mut lists = relatives().flat_map(|dialect| dialect.synonyms);
+            lists.find(|(_, others)| others.split(' ').any(|it| it == wanted)).map(|found| found.0)
+        };
+        let namesake = |dialect: &Dialect| {
+            dialect.ops().map(|def| def.name).find(|&op| plain(short(op)) == wanted)
+        };
+        let misspelt = |dialect: &Dialect| {
+            let near = closest(word, dialect.ops().map(|def| short(def.name)))?;
+            dialect.ops().map(|def| def.name).find(|&op| short(op) == near)
+        };
+        let in_misspelt_dialect = || {
+            let dialect = closest(name.split_once('.')?.0, all().map(|dialect| dialect.name))?;
+            self.op(&format!("{dialect}.{}", name.split_once('.')?.1)).map(|def| def.name)
+        };
+        in_misspelt_dialect()
+            .or_else(|| own.into_iter().chain(relatives()).find_map(namesake))
+            .or_else(synonym)
+            .or_else(|| strangers.rev().find_map(namesake))
+            .or_else(|| own.into_iter().chain(relatives()).find_map(misspelt))
     }
 
     /// Every op, in the order of declaration.

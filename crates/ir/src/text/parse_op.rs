@@ -125,7 +125,7 @@ impl<'s> Parser<'s> {
             }
             None => {
                 let error = self.coded_error("unknown-op", offset, message);
-                error.suggest(name, registry.ops().map(|def| def.name)).into()
+                error.did_you_mean(registry.op_meant(name)).into()
             }
         }
     }

@@ -8,6 +8,7 @@ mod translation;
 use downhaul_ir::{Diagnostics, Source, Verified, text, verify};
 use downhaul_llvm::Llvm;
 
+/// Every op that a lowering may make.
 const EVERY_OP: &str = include_str!("fixtures/every-op.mlir");
 
 fn llvm() -> &'static Llvm {

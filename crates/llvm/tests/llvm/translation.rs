@@ -9,21 +9,34 @@ use expect_test::expect_file;
 
 use crate::{EVERY_OP, llvm, module};
 
+const FROM_COMPILERS: &str = include_str!("fixtures/from-compilers.mlir");
+
 #[test]
-fn the_fixture_has_every_op() {
-    let (module, mut used) = (module(EVERY_OP), HashSet::new());
-    module.root().walk(&mut |op| used.extend([op.name()]));
+fn the_fixtures_have_every_op() {
+    let mut used = HashSet::new();
+    for text in [EVERY_OP, FROM_COMPILERS] {
+        module(text).root().walk(&mut |op| used.extend([op.name()]));
+    }
     let names = downhaul_dialects::llvm::DIALECT.ops().map(|def| def.name);
     assert_eq!(names.filter(|name| !used.contains(name)).collect::<Vec<_>>(), [""; 0]);
 }
 
 #[test]
 fn both_forms_parse_back() {
-    let original = module(EVERY_OP);
-    for form in [Form::Custom, Form::Generic] {
-        let again = module(&print(&original, form));
-        assert_eq!(print(&again, Form::Generic), print(&original, Form::Generic));
+    for original in [EVERY_OP, FROM_COMPILERS].map(module) {
+        for form in [Form::Custom, Form::Generic] {
+            let again = module(&print(&original, form));
+            assert_eq!(print(&again, Form::Generic), print(&original, Form::Generic));
+        }
     }
+}
+
+#[test]
+fn what_compilers_write_translates_and_compiles() {
+    let (module, target) = (module(FROM_COMPILERS), Target::any(Isa::Portable));
+    let text = llvm().llvm_ir(&module, &target).unwrap();
+    expect_file!["fixtures/from-compilers.ll"].assert_eq(text.split_once('\n').unwrap().1);
+    assert!(llvm().object(&module, &target).unwrap().starts_with(b"\x7fELF"));
 }
 
 #[test]

@@ -54,8 +54,8 @@ use downhaul_ir::{Diagnostic, Extent, Op, OpDef, Traits, Type};
 use downhaul_tensor::{Tensor, TensorType};
 use foldhash::{HashMap, HashSet};
 
-pub use self::custom::needs_handler;
 pub use self::creation::constant;
+pub use self::custom::needs_handler;
 pub use self::custom::{OUTFEED, host_targets};
 use self::elementwise::Kernel;
 pub use self::transfer::run_grid;

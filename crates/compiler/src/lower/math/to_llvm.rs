@@ -43,6 +43,10 @@ const OTHERS: &[Pattern] = patterns![
         let power = llvm::Pow::build(cx, base, exponent);
         Lowered::Ok(if ty == wide { power } else { llvm::FPTrunc::build(cx, power, ty) })
     },
+    // The masks are those of `llvm.is.fpclass`.
+    math::IsNaN => |op, x, cx| is_in_classes(*op, x[0], 0b00_0000_0011, cx),
+    math::IsInf => |op, x, cx| is_in_classes(*op, x[0], 0b10_0000_0100, cx),
+    math::IsFinite => |op, x, cx| is_in_classes(*op, x[0], 0b01_1111_1000, cx),
     math::Cbrt => |op, x, cx| namesake(*op, x, cx),
     math::Exp2 => |op, x, cx| namesake(*op, x, cx),
     math::ExpM1 => |op, x, cx| namesake(*op, x, cx),
@@ -50,10 +54,24 @@ const OTHERS: &[Pattern] = patterns![
     math::Log1p => |op, x, cx| namesake(*op, x, cx),
     math::Tanh => |op, x, cx| namesake(*op, x, cx),
     math::Tan => |op, x, cx| namesake(*op, x, cx),
+    math::Log10 => |op, x, cx| namesake(*op, x, cx),
+    math::Asin => |op, x, cx| namesake(*op, x, cx),
+    math::Acos => |op, x, cx| namesake(*op, x, cx),
+    math::Atan => |op, x, cx| namesake(*op, x, cx),
+    math::Sinh => |op, x, cx| namesake(*op, x, cx),
+    math::Cosh => |op, x, cx| namesake(*op, x, cx),
+    math::Asinh => |op, x, cx| namesake(*op, x, cx),
+    math::Acosh => |op, x, cx| namesake(*op, x, cx),
+    math::Atanh => |op, x, cx| namesake(*op, x, cx),
     math::Erf => |op, x, cx| namesake(*op, x, cx),
     math::Erfc => |op, x, cx| namesake(*op, x, cx),
     math::Atan2 => |op, x, cx| namesake(*op, x, cx),
 ];
+
+fn is_in_classes(op: Op<'_>, x: ValueId, mask: i64, cx: &mut Sweep<'_>) -> Lowered {
+    computable(op)?;
+    Ok(llvm::IsFPClass::build(cx, x, mask))
+}
 
 fn reciprocal_root(op: Op<'_>, operands: &[ValueId], cx: &mut Sweep<'_>) -> Lowered {
     let root = twin(op, operands, llvm::Sqrt::DEF, cx)?;

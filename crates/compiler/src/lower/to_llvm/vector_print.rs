@@ -14,7 +14,8 @@ pub fn print(op: vector::Print<'_>, value: Option<ValueId>, cx: &mut Sweep<'_>) 
     let (mut format, mut numbers) = (String::new(), Vec::new());
     if let Some((ty, value)) = op.source().map(|source| source.ty()).zip(value) {
         let (element, held) = (ty.element(), cx.ty(value));
-        let is_signed = !(element.is_unsigned() || element == Type::I1 || element == Type::INDEX);
+        let is_signed =
+            !(element.is_unsigned() || element.bits() == Some(1) || element == Type::INDEX);
         let (wide, one) = match element {
             _ if element.bits() > Some(64) => {
                 return Err(format!("{element} is too wide to print").into());

@@ -4,7 +4,9 @@
 //! export of JAX also by the variable that it stands for.
 
 use downhaul_dialects::func::{Call, Func};
-use downhaul_dialects::stablehlo::{Compare, ComparisonDirection, Convert, CustomCall, GetDimensionSize};
+use downhaul_dialects::stablehlo::{
+    Compare, ComparisonDirection, Convert, CustomCall, GetDimensionSize,
+};
 use downhaul_ir::{Diagnostic, Diagnostics, Extent, Module, Op, Value, listed};
 use foldhash::HashMap;
 
@@ -24,7 +26,8 @@ pub fn fix_dimensions(module: &Module, sizes: &[(String, usize)]) -> Result<Modu
         if symbols.peek().is_none() {
             return Err(unknown(name, &names).into());
         }
-        let Some(size) = i64::try_from(*size).ok().filter(|&size| size <= Extent::MOST_SYMBOL) else {
+        let Some(size) = i64::try_from(*size).ok().filter(|&size| size <= Extent::MOST_SYMBOL)
+        else {
             let message = format!("`{name}` is {size}, a size that would not fit in memory");
             return Err(Diagnostic::error("input", message).into());
         };

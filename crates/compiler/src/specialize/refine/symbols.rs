@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use downhaul_dialects::downhaul::{
-    Expect, Measure, Pin, Relation, SizeValues, Stretch, input_origin, with_origins,
+    Expect, Measure, Pin, Relation, SizeValues, Stretch, Transfer, input_origin, with_origins,
 };
 use downhaul_dialects::func::Func;
 use downhaul_dialects::stablehlo::shape::{Dim, dims};
@@ -210,6 +210,9 @@ impl<'e> Refiner<'_, 'e> {
                 vec![spread(value, &value.axes_from(0), ty.extents(), ty.element())?]
             }
             () if op.is::<Cast>() => vec![operand(op.operand(0))],
+            () if op.is::<Transfer>() && as_tensor(op.result(0).ty()) != op.result(0).ty() => {
+                vec![operand(op.operand(0))]
+            }
             () => return Ok(None),
         }))
     }

@@ -8,6 +8,7 @@ use downhaul_ir::{Attr, Check, Op, OpDef, Type, Value, op, require};
 
 use super::{Hint, Intrinsic};
 use crate::fields::spelled;
+use crate::llvm::Constant;
 use crate::llvm::call::{BUNDLED, TAGS, check_bundles};
 use crate::llvm::call_syntax::BUNDLES;
 use crate::llvm::metadata::{AliasScope, DiExpression, DiLabel, DiLocalVariable};
@@ -85,6 +86,10 @@ op! {
     requires {
         bundles BUNDLED => |op| check_bundles(*op),
         promises "Each bundle is a promise that LLVM knows, with its operands." => check_promises,
+        condition "With bundles, the condition is the constant `true`." => |op| {
+            let constant = op.cond().producer::<Constant>().and_then(|it| it.attr("value")?.as_int());
+            require!(op.op_bundle_sizes().is_empty() || constant.is_some_and(|bit| bit != 0), "it is not")
+        },
     }
 
     /// `val`, which is probably `expected`.

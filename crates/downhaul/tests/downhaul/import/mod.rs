@@ -12,6 +12,7 @@ mod selection;
 mod sequences;
 mod sizes;
 mod strictness;
+mod traced;
 
 use downhaul::graph::{Graph, Importer};
 use downhaul::{ElementType, Engine, Options, Tensor, TensorType};

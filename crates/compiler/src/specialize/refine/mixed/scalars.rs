@@ -35,6 +35,9 @@ const COUNTERPARTS: &[(&OpDef, &OpDef, Reads)] = counterparts! {
         math::Exp hlo::Exponential, math::ExpM1 hlo::ExponentialMinusOne, math::Log hlo::Log,
         math::Log1p hlo::LogPlusOne, math::Tanh hlo::Tanh, math::Sin hlo::Sine, math::Cos hlo::Cosine,
         math::Tan hlo::Tan, math::Erf chlo::Erf, math::Erfc chlo::Erfc, math::PowF hlo::Power,
+        math::Asin chlo::Asin, math::Acos chlo::Acos, math::Atan chlo::Atan, math::Sinh chlo::Sinh,
+        math::Cosh chlo::Cosh, math::Asinh chlo::Asinh, math::Acosh chlo::Acosh, math::Atanh chlo::Atanh,
+        math::Exp2 hlo::Exp2, math::Log2 hlo::Log2, math::IsInf chlo::IsInf, math::IsFinite hlo::IsFinite,
         math::Atan2 hlo::Atan2, math::CountLeadingZeros hlo::CountLeadingZeros, math::CtPop hlo::Popcnt,
     }
     Signed {
@@ -89,8 +92,8 @@ pub fn translate<'e>(
         [x] if op.is::<arith::FPToUI>() => x.cast(unsigned_type(to))?,
         [x] if op.is::<arith::Bitcast>() => bitcast(x, to)?,
         [x] if op.is::<math::Trunc>() => x.ceil()?.when(x.below(0.0)?, x.floor()?)?,
-        [x] if op.is::<math::Exp2>() => x.number(2.0)?.pow(x)?,
-        [x] if op.is::<math::Log2>() => x.cast(Type::F64)?.log()?.over(std::f64::consts::LN_2)?,
+        [x] if op.is::<math::IsNaN>() => x.differs(x)?,
+        [x] if op.is::<math::Log10>() => x.precisely(|x| x.log()?.over(std::f64::consts::LN_10))?,
         [x] if op.is::<math::CountTrailingZeros>() => {
             x.minus(1.0)?.and(x.inverted()?)?.unary(hlo::Popcnt::DEF)?
         }
@@ -123,7 +126,9 @@ pub fn translate<'e>(
             _ => x.precisely(|x| x.pow(signed(power)?.cast(x.element())?))?,
         },
         [a, b, c] if op.is::<math::Fma>() => {
-            a.cast(Type::F64)?.times(b.cast(Type::F64)?)?.plus(c.cast(Type::F64)?)?
+            let whole = a.plus(b)?.plus(c)?.extents();
+            let [a, b, c] = [a, b, c].map(|x| x.broadcast(whole).map(|x| x.id));
+            e.one(hlo::Fma::state(a?, b?, c?))?
         }
         [condition, yes, no] if op.is::<arith::Select>() => yes.when(condition, no)?,
         _ => {
