@@ -70,6 +70,17 @@ def cores(binary: Path, shared: Path) -> Iterator[Verdict]:
         yield path.name, bool(lines) and found == [line.split() for line in lines]
 
 
+def forms(binary: Path, shared: Path) -> Iterator[Verdict]:
+    """What other tools write is read. If it takes no inputs, both engines give one result."""
+    for path in sorted((shared / "exports/forms").iterdir()):
+        is_refused = path.name.endswith((".invalid.mlir", "transpose-rank3.json"))
+        yield path.name, run(binary, "check", path).returncode == int(is_refused)
+        if "@main()" in path.read_text():
+            runs = [run(binary, "run", path, "--engine", it) for it in ("reference", "native")]
+            agree = runs[0].stdout == runs[1].stdout and not any(it.returncode for it in runs)
+            yield f"{path.name} on both engines", agree
+
+
 def differential(binary: Path, shared: Path) -> Iterator[Verdict]:
     scripts = {
         "xla.py": sorted((shared / "exports").glob("*.mlir")),
@@ -84,7 +95,7 @@ def differential(binary: Path, shared: Path) -> Iterator[Verdict]:
 
 def main() -> int:
     binary, shared = (Path(argument).resolve(strict=True) for argument in sys.argv[1:])
-    suites = cases, cores, differential, conformance
+    suites = cases, cores, forms, differential, conformance
     verdicts = [verdict for suite in suites for verdict in suite(binary, shared)]
     failed = [name for name, passed in verdicts if not passed]
     for name in failed:

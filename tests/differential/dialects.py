@@ -29,7 +29,9 @@ FOLDERS = {
     "vector": ["Dialect/Vector", "Conversion/VectorToLLVM"],
     "llvm": ["Dialect/LLVMIR", "Target/LLVMIR"],
 }
-FOREIGN = r"\b(test|test_\w+|transform|gpu|nvvm|nvgpu|rocdl|xevm|omp|acc|arm_\w+|amx|x86vector|vcix)\.\w"
+FOREIGN = (
+    r"\b(test|test_\w+|transform|gpu|nvvm|nvgpu|rocdl|xevm|omp|acc|arm_\w+|amx|x86vector|vcix)\.\w"
+)
 SCALABLE = r"vector<[\dx ]*\[|vscale"
 LEFT_OUT = re.compile(f"{FOREIGN}|{SCALABLE}")
 SEPARATOR = "// -----"
@@ -89,7 +91,9 @@ def units(files: Sequence[Path], invalid: bool) -> list[Unit]:
 def upstream(texts: Sequence[str], *options: str) -> list[str]:
     """What `mlir-opt` prints for each text, which is nothing if it refuses it."""
     command = [MLIR_OPT, "--split-input-file", f"--output-split-marker={SEPARATOR}", *options]
-    done = subprocess.run(command, input=f"\n{SEPARATOR}\n".join(texts), capture_output=True, text=True)
+    done = subprocess.run(
+        command, input=f"\n{SEPARATOR}\n".join(texts), capture_output=True, text=True
+    )
     printed = done.stdout.split(SEPARATOR)
     if len(printed) == len(texts):
         return [text.strip() for text in printed]
@@ -101,7 +105,7 @@ def ours(binary: str, texts: Sequence[str]) -> list[str]:
     """The first error in each text, or nothing."""
     with tempfile.TemporaryDirectory() as folder:
         files = [Path(folder, f"{index}.mlir") for index in range(len(texts))]
-        for file, text in zip(files, texts):
+        for file, text in zip(files, texts, strict=True):
             file.write_text(text)
         done = subprocess.run([binary, "check", "--format=json", *files], stdout=subprocess.PIPE)
     errors = [""] * len(texts)
@@ -114,7 +118,9 @@ def ours(binary: str, texts: Sequence[str]) -> list[str]:
 
 
 def printed(binary: str, text: str, *options: str) -> subprocess.CompletedProcess[str]:
-    return subprocess.run([binary, "opt", "-", *options], input=text, capture_output=True, text=True)
+    return subprocess.run(
+        [binary, "opt", "-", *options], input=text, capture_output=True, text=True
+    )
 
 
 def show(title: str, faults: Sequence[tuple[Unit, str]]) -> None:
@@ -127,24 +133,38 @@ def show(title: str, faults: Sequence[tuple[Unit, str]]) -> None:
 def judge(binary: str, name: str, files: Sequence[Path], verbose: bool) -> bool:
     candidates = units(files, invalid=False)
     expected = upstream([unit.text for unit in candidates], "--mlir-print-op-generic")
-    valid = [(unit, text) for unit, text in zip(candidates, expected) if text]
+    valid = [(unit, text) for unit, text in zip(candidates, expected, strict=True) if text]
     errors = ours(binary, [unit.text for unit, _ in valid])
-    refused = [(unit, error) for (unit, _), error in zip(valid, errors) if error]
-    read = [pair for pair, error in zip(valid, errors) if not error]
+    refused = [(unit, error) for (unit, _), error in zip(valid, errors, strict=True) if error]
+    read = [pair for pair, error in zip(valid, errors, strict=True) if not error]
 
     changed = []
     for form in ([], ["--generic"]):
-        again = upstream([printed(binary, unit.text, *form).stdout for unit, _ in read], "--mlir-print-op-generic")
-        changed += [(unit, unit.place) for (unit, before), after in zip(read, again) if before != after]
+        again = upstream(
+            [printed(binary, unit.text, *form).stdout for unit, _ in read],
+            "--mlir-print-op-generic",
+        )
+        changed += [
+            (unit, unit.place)
+            for (unit, before), after in zip(read, again, strict=True)
+            if before != after
+        ]
 
     cases = units([file for file in files if "invalid" in file.name], invalid=True)
-    cases = [unit for unit, text in zip(cases, upstream([unit.text for unit in cases])) if not text]
+    cases = [
+        unit
+        for unit, text in zip(cases, upstream([unit.text for unit in cases]), strict=True)
+        if not text
+    ]
     verdicts = ours(binary, [unit.text for unit in cases])
-    missed = [(unit, unit.text.strip()) for unit, error in zip(cases, verdicts) if not error]
+    missed = [
+        (unit, unit.text.strip()) for unit, error in zip(cases, verdicts, strict=True) if not error
+    ]
 
     print(
-        f"{name}: {len(read)} of {len(valid)} functions read ({len(read) / max(len(valid), 1):.1%}), "
-        f"{len(changed)} changed by printing, {len(cases) - len(missed)} of {len(cases)} invalid cases refused"
+        f"{name}: {len(read)} of {len(valid)} functions read",
+        f"({len(read) / max(len(valid), 1):.1%}), {len(changed)} changed by printing,",
+        f"{len(cases) - len(missed)} of {len(cases)} invalid cases refused",
     )
     if verbose:
         for title, faults in [("refused", refused), ("changed", changed), ("missed", missed)]:
@@ -162,7 +182,11 @@ def main() -> int:
     options = parser.parse_args()
     passed = []
     for name in options.dialect or FOLDERS:
-        files = [file for folder in FOLDERS[name] for file in sorted((options.tests / folder).glob(options.files))]
+        files = [
+            file
+            for folder in FOLDERS[name]
+            for file in sorted((options.tests / folder).glob(options.files))
+        ]
         passed.append(judge(options.binary, name, files, options.show))
     return not all(passed)
 

@@ -36,7 +36,7 @@ def compilations(source: Path) -> Iterator[list[str]]:
 
 
 def seen_by_mlir(text: str) -> str:
-    """Locations are shown only if they hold debug information, which is when they have a meaning."""
+    """Locations have a meaning only if they hold debug information."""
     shown = ["--mlir-print-debuginfo"] if "#llvm.di_subprogram" in text else []
     return output("mlir-opt-22", "--mlir-print-op-generic", *shown, given=text)
 
@@ -53,7 +53,9 @@ def check(binary: str, compilation: list[str], source: Path) -> None:
 
 def main() -> int:
     binary, *named = sys.argv[1:]
-    sources = [Path(name) for name in named] or sorted(Path(__file__).with_name("sources").iterdir())
+    sources = [Path(name) for name in named] or sorted(
+        Path(__file__).with_name("sources").iterdir()
+    )
     cases = [(compilation, source) for source in sources for compilation in compilations(source)]
     failed = 0
     for compilation, source in cases:
