@@ -92,7 +92,7 @@ def upstream(texts: Sequence[str], *options: str) -> list[str]:
     """What `mlir-opt` prints for each text, which is nothing if it refuses it."""
     command = [MLIR_OPT, "--split-input-file", f"--output-split-marker={SEPARATOR}", *options]
     done = subprocess.run(
-        command, input=f"\n{SEPARATOR}\n".join(texts), capture_output=True, text=True
+        command, input=f"\n{SEPARATOR}\n".join(texts), capture_output=True, text=True, check=False
     )
     printed = done.stdout.split(SEPARATOR)
     if len(printed) == len(texts):
@@ -107,7 +107,9 @@ def ours(binary: str, texts: Sequence[str]) -> list[str]:
         files = [Path(folder, f"{index}.mlir") for index in range(len(texts))]
         for file, text in zip(files, texts, strict=True):
             file.write_text(text)
-        done = subprocess.run([binary, "check", "--format=json", *files], stdout=subprocess.PIPE)
+        done = subprocess.run(
+            [binary, "check", "--format=json", *files], stdout=subprocess.PIPE, check=False
+        )
     errors = [""] * len(texts)
     for found in reversed(json.loads(done.stdout)["diagnostics"] if texts else []):
         if found["severity"] == "error":
@@ -119,7 +121,7 @@ def ours(binary: str, texts: Sequence[str]) -> list[str]:
 
 def printed(binary: str, text: str, *options: str) -> subprocess.CompletedProcess[str]:
     return subprocess.run(
-        [binary, "opt", "-", *options], input=text, capture_output=True, text=True
+        [binary, "opt", "-", *options], input=text, capture_output=True, text=True, check=False
     )
 
 
