@@ -54,3 +54,11 @@ pub fn is_permutation(axes: &[i64], rank: usize) -> Check {
     sorted.sort_unstable();
     require!(sorted.into_iter().eq(0..rank as i64), "{axes:?} is no order of {rank} dimensions")
 }
+
+pub const HAS_DIMENSION: &str = "The source has a dimension.";
+
+/// One of an unknown rank may have one.
+pub fn has_dimension(source: Value<'_>) -> Check {
+    let (ty, is_ranked) = (source.ty(), source.ty().is_tensor() || source.ty().is_memref());
+    require!(ty.rank() > 0 || !is_ranked, "the source is {ty}")
+}

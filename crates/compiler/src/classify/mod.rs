@@ -14,8 +14,8 @@ mod verify;
 
 pub use downhaul_dialects::downhaul::Core;
 use downhaul_dialects::downhaul::{CORE, Transfer};
+use downhaul_dialects::func;
 use downhaul_dialects::linalg::{Generic, Nest};
-use downhaul_dialects::{arith, func};
 use downhaul_ir::{
     Attr, Builder, Diagnostics, IdMap, Mapping, Module, Op, OpId, Traits, Uses, Value, ValueId,
 };
@@ -102,8 +102,7 @@ fn is_movement(op: Op<'_>) -> bool {
         let inputs = &nest.body().arguments().ids[..nest.inputs().len()];
         nest.body().body().next().is_none() && inputs.contains(&nest.body().yielded().ids[0])
     };
-    let is_declared = op.has(Traits::MOVEMENT) || op.is::<arith::Constant>();
-    op.results().len() == 1 && (is_declared || generic(op).is_some_and(only_copies))
+    op.results().len() == 1 && (op.has(Traits::MOVEMENT) || generic(op).is_some_and(only_copies))
 }
 
 /// A nest whose body, and not its name, says what kind of work it is.

@@ -59,9 +59,8 @@ fn insert_transfers(module: &mut Module, cores: &mut Cores) {
         let op = module.op(user);
         let value = op.operand(position);
         // A region that belongs to one op, such as the body of a nest, is no place for a transfer.
-        let captures = |outer: &Op<'_>| {
-            !is_control_flow(*outer) && value.block().is_some_and(|home| !holds(*outer, home))
-        };
+        let home = value.block().and_then(Block::parent);
+        let captures = |&outer: &Op<'_>| !is_control_flow(outer) && Some(outer) != home;
         let op = op.ancestors().take_while(captures).last().unwrap_or(op);
         let anchor = invariant_loops(value, op).last().unwrap_or(op);
         let scopes: Vec<BlockId> = [anchor]
@@ -89,10 +88,6 @@ fn insert_transfers(module: &mut Module, cores: &mut Cores) {
             before[op].iter().chain([&op]).for_each(|&op| module.append(block, op));
         }
     }
-}
-
-fn holds(op: Op<'_>, block: Block<'_>) -> bool {
-    block.parent().is_some_and(|parent| parent == op || parent.ancestors().any(|outer| outer == op))
 }
 
 #[derive(Clone, Copy, PartialEq)]

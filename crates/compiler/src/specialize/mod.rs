@@ -12,6 +12,7 @@ mod flatten;
 mod platforms;
 mod promises;
 mod refine;
+mod replace;
 mod signature;
 mod sizes;
 mod weights;

@@ -18,7 +18,7 @@ use downhaul_ir::{
 use foldhash::HashMap;
 
 use super::refine::{is_refined_away, named_by};
-use super::weights::replace;
+use super::replace::replace;
 
 /// The names of the custom calls that the caller has handlers for.
 pub trait Handled: Debug {
@@ -138,21 +138,19 @@ fn renumbered(b: &mut Builder<'_>, index: ValueId, lacks: &[Option<&str>]) -> Va
     choice.operands.push(index);
     let mut kept = 0;
     for lack in lacks {
-        let ((region, block), outer) = (b.open_region(&[]), b.block);
-        b.block = block;
-        if let Some(target) = lack {
-            let message = format!(
-                "the first input is the index of a platform that needs @{target}, which is not \
+        choice.regions.push(b.build_region(&[], |b, _| {
+            if let Some(target) = lack {
+                let message = format!(
+                    "the first input is the index of a platform that needs @{target}, which is not \
                  served here: give the index of `cpu` among the export's platforms"
-            );
-            let never = scalar(b, Type::I1, 0);
-            b.create(requirement(never, "platform", &message, &[]));
-        }
-        let number = scalar(b, Type::I32, kept);
-        b.create(Return::state(&[number]));
+                );
+                let never = scalar(b, Type::I1, 0);
+                b.create(requirement(never, "platform", &message, &[]));
+            }
+            let number = scalar(b, Type::I32, kept);
+            b.create(Return::state(&[number]));
+        }));
         kept += i64::from(lack.is_none());
-        b.block = outer;
-        choice.regions.push(region);
     }
     b.create_value(choice)
 }

@@ -27,7 +27,7 @@ pub static DIALECT: Dialect = Dialect {
 op! {
     /// A number, or a vector or tensor of numbers.
     "arith.constant" Constant() { value: AnyAttr } -> (result: TypeRule::ANY)
-    traits(PURE, CONSTANT)
+    traits(PURE, CONSTANT, MOVEMENT)
     syntax "$attrs $value"
     infer(|op| one(op.value().ty().unwrap_or(Type::NONE)))
     requires {

@@ -48,9 +48,9 @@ impl<'m> Nest<'m> {
         self.op.region(0).entry()
     }
 
-    /// Each operand and dimension of it that is just this loop.
-    pub fn carriers(&self, of: usize) -> impl Iterator<Item = (Value<'m>, usize)> {
-        self.op.operands().iter().zip(&self.maps).flat_map(move |(operand, map)| {
+    /// The number of each operand, and of its dimension, that is just this loop.
+    pub fn carriers(&self, of: usize) -> impl Iterator<Item = (usize, usize)> + Clone {
+        self.maps.iter().enumerate().flat_map(move |(operand, map)| {
             let axes = map.results.iter().enumerate().filter(move |(_, it)| it.dim() == Some(of));
             axes.map(move |(axis, _)| (operand, axis))
         })
@@ -68,13 +68,17 @@ impl<'m> Nest<'m> {
             .filter(|_| self.inits().len() == 1 && self.reduces.contains(&true))?;
         let term = [(0, 1), (1, 0)].into_iter().find(|&(at, _)| sum.operand(at) == total)?.1;
         let product = sum.operand(term).op().filter(|it| it.is::<MulF>() || it.is::<MulI>())?;
-        let input = |factor: Value<'m>| {
-            let cast =
-                factor.op().filter(|it| it.def().dialect() == "arith" && it.operands().len() == 1);
-            let source = cast.map_or(factor, |cast| cast.operand(0));
-            arguments.iter().take(self.inputs().len()).position(|argument| argument == source)
-        };
+        let input = |factor| Some(self.input_behind(factor)?.0);
         Some([input(product.operand(0))?, input(product.operand(1))?])
+    }
+
+    /// The number of the input whose element `value` is, and the conversion between them, if any.
+    pub fn input_behind(&self, value: Value<'m>) -> Option<(usize, Option<Op<'m>>)> {
+        let cast =
+            value.op().filter(|it| it.def().dialect() == "arith" && it.operands().len() == 1);
+        let source = cast.map_or(value, |cast| cast.operand(0));
+        let mut elements = self.body().arguments().iter().take(self.inputs().len());
+        Some((elements.position(|element| element == source)?, cast))
     }
 }
 
@@ -110,7 +114,7 @@ pub(super) fn check_shapes(op: Op<'_>) -> Check {
     let mut last = Shape::new();
     for of in 0..loops {
         let sizes =
-            Shape::from_iter(nest.carriers(of).map(|(operand, axis)| operand.shape()[axis]));
+            Shape::from_iter(nest.carriers(of).map(|(at, axis)| op.operand(at).shape()[axis]));
         require!(!sizes.is_empty(), "no operand has d{of} as a dimension")?;
         let mut known = sizes.into_iter().filter(|&size| size != DYNAMIC);
         let size = known.next();

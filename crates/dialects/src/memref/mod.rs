@@ -22,7 +22,10 @@ pub use self::layout::*;
 pub use self::view::*;
 use crate::arith::rules::{INDEX, has_type, is_buffer};
 use crate::regions::{parse_body, parse_results, print_body, print_results};
-use crate::rules::{INDICES, SIZES, compatible, ends_in, indexes, inside, sizes_given, takes};
+use crate::rules::{
+    HAS_DIMENSION, INDICES, SIZES, compatible, ends_in, has_dimension, indexes, inside,
+    sizes_given, takes,
+};
 
 pub static DIALECT: Dialect = Dialect::new(
     "memref",
@@ -182,12 +185,7 @@ op! {
     traits(PURE)
     syntax "$attrs $source, $index : $type(source)"
     infer(|_| one(Type::INDEX))
-    requires {
-        rank "The source has a dimension." => |op| {
-            let ty = op.source().ty();
-            require!(ty.rank() > 0 || !ty.is_memref(), "the source is {ty}")
-        },
-    }
+    requires { rank HAS_DIMENSION => |op| has_dimension(op.source()), }
 }
 
 const SCOPE: Directive = Directive::new(

@@ -9,7 +9,10 @@ use downhaul_ir::{Check, DYNAMIC, Dialect, Op, Shape, Type, TypeKind, TypeRule, 
 pub use self::slices::*;
 use crate::arith::rules::{INDEX, has_type, is_integer_or_index};
 use crate::memref::groups::{self, Groups, OUTPUT_SHAPE};
-use crate::rules::{INDICES, SIZES, compatible, ends_in, indexes, inside, sizes_given, takes};
+use crate::rules::{
+    HAS_DIMENSION, INDICES, SIZES, compatible, ends_in, has_dimension, indexes, inside,
+    sizes_given, takes,
+};
 use crate::stablehlo::rules::{all_types, same_elements, same_shapes};
 
 pub static DIALECT: Dialect = Dialect::new(
@@ -84,12 +87,7 @@ op! {
     traits(PURE)
     syntax "$attrs $source, $index : $type(source)"
     infer(|_| one(Type::INDEX))
-    requires {
-        rank "The source has a dimension." => |op| {
-            let ty = op.source().ty();
-            require!(ty.rank() > 0 || !ty.is_tensor(), "the source is {ty}")
-        },
-    }
+    requires { rank HAS_DIMENSION => |op| has_dimension(op.source()), }
 
     /// The number of dimensions.
     "tensor.rank" Rank(source: TENSOR) -> (result: INDEX)

@@ -49,32 +49,6 @@ op! {
         stride "The memref has the vector's dimensions, the last with stride 1." => |op| consecutive(op.base(), op.value()),
     }
 
-    /// Reads consecutive elements where `mask` is set, and takes `pass_thru` elsewhere.
-    "vector.maskedload" MaskedLoad(base: MEMREF, indices: [INDEX], mask: MASK, pass_thru: VECTOR)
-        { alignment: I64 = 0 } -> (result: VECTOR)
-    syntax "$base[$indices], $mask, $pass_thru $attrs : $type(base), $type(mask), $type(pass_thru) into $type(result)"
-    infer(|op| one(op.pass_thru().ty()))
-    ensures {
-        access "The indices, the elements and the alignment fit the memref." => |op| {
-            accesses(*op, op.base(), op.indices(), op.result())
-        },
-        lanes "`pass_thru` has the result's type, and the mask its shape." => |op| {
-            has_type(op.pass_thru(), op.result().ty())?;
-            same_lanes(&[op.mask()], op.result())
-        },
-    }
-
-    /// Writes consecutive elements where `mask` is set.
-    "vector.maskedstore" MaskedStore(base: MEMREF, indices: [INDEX], mask: MASK, value: VECTOR)
-        { alignment: I64 = 0 } -> ()
-    syntax "$base[$indices], $mask, $value $attrs : $type(base), $type(mask), $type(value)"
-    requires {
-        access "The indices, the elements and the alignment fit the memref." => |op| {
-            accesses(*op, op.base(), op.indices(), op.value())
-        },
-        lanes "The mask has the value's shape." => |op| same_lanes(&[op.mask()], op.value()),
-    }
-
     /// Reads the element `offsets[i]` places after `indices` where `mask` is set, and takes
     /// `pass_thru` elsewhere.
     "vector.gather" Gather(
@@ -112,32 +86,6 @@ op! {
     }
     ensures { result UPDATED => |op| same_types("the results are", &op.results().types(), &updated(op.base())), }
 
-    /// Reads consecutive elements into the lanes where `mask` is set, and takes `pass_thru` elsewhere.
-    "vector.expandload" ExpandLoad(base: MEMREF, indices: [INDEX], mask: MASK, pass_thru: VECTOR)
-        { alignment: I64 = 0 } -> (result: VECTOR)
-    syntax "$base[$indices], $mask, $pass_thru $attrs : $type(base), $type(mask), $type(pass_thru) into $type(result)"
-    infer(|op| one(op.pass_thru().ty()))
-    ensures {
-        access "The indices, the elements and the alignment fit the memref." => |op| {
-            accesses(*op, op.base(), op.indices(), op.result())
-        },
-        lanes "`pass_thru` has the result's type, and the mask its shape." => |op| {
-            has_type(op.pass_thru(), op.result().ty())?;
-            same_lanes(&[op.mask()], op.result())
-        },
-    }
-
-    /// Writes the lanes where `mask` is set to consecutive elements.
-    "vector.compressstore" CompressStore(base: MEMREF, indices: [INDEX], mask: MASK, value: VECTOR)
-        { alignment: I64 = 0 } -> ()
-    syntax "$base[$indices], $mask, $value $attrs : $type(base), $type(mask), $type(value)"
-    requires {
-        access "The indices, the elements and the alignment fit the memref." => |op| {
-            accesses(*op, op.base(), op.indices(), op.value())
-        },
-        lanes "The mask has the value's shape." => |op| same_lanes(&[op.mask()], op.value()),
-    }
-
     /// The same memory, with the last dimensions inside vectors.
     "vector.type_cast" TypeCast(memref: MEMREF) -> (result: MEMREF)
     traits(PURE)
@@ -153,6 +101,51 @@ op! {
             require!(scalars(from).is_some() && scalars(from) == scalars(to), "it casts {from} to {to}")
         },
     }
+}
+
+/// Declares loads and stores that differ only in which elements the set lanes stand for.
+macro_rules! masked {
+    ($(#[doc = $reads:literal] $load_name:literal $load:ident,
+       #[doc = $writes:literal] $store_name:literal $store:ident;)*
+    ) => {op! {$(
+        #[doc = $reads]
+        $load_name $load(base: MEMREF, indices: [INDEX], mask: MASK, pass_thru: VECTOR)
+            { alignment: I64 = 0 } -> (result: VECTOR)
+        syntax "$base[$indices], $mask, $pass_thru $attrs : $type(base), $type(mask), $type(pass_thru) into $type(result)"
+        infer(|op| one(op.pass_thru().ty()))
+        ensures {
+            access "The indices, the elements and the alignment fit the memref." => |op| {
+                accesses(*op, op.base(), op.indices(), op.result())
+            },
+            lanes "`pass_thru` has the result's type, and the mask its shape." => |op| {
+                has_type(op.pass_thru(), op.result().ty())?;
+                same_lanes(&[op.mask()], op.result())
+            },
+        }
+
+        #[doc = $writes]
+        $store_name $store(base: MEMREF, indices: [INDEX], mask: MASK, value: VECTOR)
+            { alignment: I64 = 0 } -> ()
+        syntax "$base[$indices], $mask, $value $attrs : $type(base), $type(mask), $type(value)"
+        requires {
+            access "The indices, the elements and the alignment fit the memref." => |op| {
+                accesses(*op, op.base(), op.indices(), op.value())
+            },
+            lanes "The mask has the value's shape." => |op| same_lanes(&[op.mask()], op.value()),
+        }
+    )*}};
+}
+
+masked! {
+    /// Reads consecutive elements where `mask` is set, and takes `pass_thru` elsewhere.
+    "vector.maskedload" MaskedLoad,
+    /// Writes consecutive elements where `mask` is set.
+    "vector.maskedstore" MaskedStore;
+
+    /// Reads consecutive elements into the lanes where `mask` is set, and takes `pass_thru` elsewhere.
+    "vector.expandload" ExpandLoad,
+    /// Writes the lanes where `mask` is set to consecutive elements.
+    "vector.compressstore" CompressStore;
 }
 
 fn accesses(op: Op<'_>, base: Value<'_>, indices: ValueList<'_>, vector: Value<'_>) -> Check {

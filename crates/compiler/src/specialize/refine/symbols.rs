@@ -109,11 +109,10 @@ pub fn entry_types(function: Func<'_>, given: Given<'_>, frame: &mut Frame) -> T
             }
             *ty = Type::sized(&sizes, ty.element());
         }
-        if let Given::Sizes(sizes) = given {
-            let known = sizes.iter().map(|(&symbol, &size)| (symbol, Extent::Known(size)));
-            frame.symbols.extend(known);
-            *ty = ty.map_extents(&mut |size| frame.extent(size));
-        }
+    }
+    if let Given::Sizes(sizes) = given {
+        frame.symbols.extend(sizes.iter().map(|(&symbol, &size)| (symbol, Extent::Known(size))));
+        types.iter_mut().for_each(|ty| *ty = ty.map_extents(&mut |size| frame.extent(size)));
     }
     types
 }

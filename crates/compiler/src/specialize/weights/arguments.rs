@@ -11,8 +11,9 @@ use downhaul_ir::{
     self as ir, Attr, Builder, Diagnostics, NamedAttr, Op, OpId, OpState, Type, ValueId, Values,
 };
 
-use super::{Source, replace, source};
+use super::{Source, source};
 use crate::specialize::Entry;
+use crate::specialize::replace::replace;
 
 /// What MLIR's printer calls every constant that it leaves out. No file can give it a value.
 const ELIDED: &str = "__elided__";

@@ -10,8 +10,9 @@ use downhaul_ir::attr::{AttrKind, Str};
 use downhaul_ir::{self as ir, Attr, Dense, Diagnostic, Diagnostics, Op, Values};
 use downhaul_tensor::{Tensor, WeightError, Weights};
 
-use super::{Source, replace, source};
+use super::{Source, source};
 use crate::specialize::Entry;
+use crate::specialize::replace::replace;
 
 pub fn bind(entry: Entry, weights: &Weights) -> Result<Entry, Diagnostics> {
     let (mut external, mut held) = (Vec::new(), Vec::new());

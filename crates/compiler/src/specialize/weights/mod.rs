@@ -6,7 +6,7 @@ mod constants;
 
 use downhaul_dialects::stablehlo::Constant;
 use downhaul_dialects::util::{Global, GlobalLoad};
-use downhaul_ir::{self as ir, Attr, BlockId, Builder, Mapping, Op, OpId, Values};
+use downhaul_ir::{Attr, Op};
 
 pub use self::arguments::{Deferred, defer};
 pub use self::constants::bind;
@@ -36,35 +36,4 @@ fn source(op: Op<'_>) -> Option<Source<'_>> {
         }
         _ => Source::Value(value),
     })
-}
-
-/// Removes each op for which `substitute` gives values, and puts those in the place of its results.
-pub fn replace(
-    ir: &mut ir::Module,
-    mut substitute: impl FnMut(&mut Builder<'_>, OpId) -> Option<Values>,
-) {
-    let mut blocks: Vec<BlockId> = Vec::new();
-    ir.root().walk(&mut |op| {
-        blocks.extend(op.regions().flat_map(|region| region.blocks()).map(|block| block.id));
-    });
-    let mut mapping = Mapping::default();
-    for block in blocks {
-        for id in ir.take_ops(block) {
-            let mut builder = Builder::new(ir, block);
-            builder.location = builder.op(id).location();
-            match substitute(&mut builder, id) {
-                Some(values) => mapping.insert_all(&builder.results(id), &values),
-                None => ir.append(block, id),
-            }
-        }
-    }
-    let mut users = Vec::new();
-    ir.root().walk(&mut |op| users.push(op.id));
-    for user in users {
-        for operand in
-            ir.operands_mut(user).iter_mut().filter(|operand| mapping.contains(**operand))
-        {
-            *operand = mapping.get(*operand);
-        }
-    }
 }

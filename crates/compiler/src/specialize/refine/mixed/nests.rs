@@ -143,13 +143,7 @@ impl<'m, 'e> Refiner<'m, 'e> {
 fn agreed<'e>(nest: &Nest<'_>, operands: &[Array<'e>]) -> Refined<(Extents, Vec<Array<'e>>)> {
     let (mut sizes, mut operands) = (Extents::default(), operands.to_vec());
     for of in 0..nest.reduces.len() {
-        let axes = nest.maps.iter().enumerate().flat_map(|(at, map)| {
-            map.results
-                .iter()
-                .enumerate()
-                .filter(|it| it.1.dim() == Some(of))
-                .map(move |(axis, _)| (at, axis))
-        });
+        let axes = nest.carriers(of);
         let size = axes
             .clone()
             .map(|(at, axis)| operands[at].extents()[axis])

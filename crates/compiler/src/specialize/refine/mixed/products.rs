@@ -72,13 +72,7 @@ fn input<'e>(
     kept: &[usize],
     value: Value<'_>,
 ) -> Refined<Option<Labelled<'e>>> {
-    let cast = value.op().filter(|it| it.def().dialect() == "arith" && it.operands().len() == 1);
-    let source = cast.map_or(value, |cast| cast.operand(0));
-    let Some(at) =
-        nest.body().arguments().iter().take(nest.inputs().len()).position(|it| it == source)
-    else {
-        return Ok(None);
-    };
+    let Some((at, cast)) = nest.input_behind(value) else { return Ok(None) };
     let (map, mut windows) = (&nest.maps[at], Vec::new());
     let label = |(axis, expr): (usize, &AffineExpr)| {
         let terms = expr.linear(map.dims)?;

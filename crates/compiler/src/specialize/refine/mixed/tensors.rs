@@ -2,10 +2,11 @@
 //! clamped here.
 
 use downhaul_builder::ids;
+use downhaul_dialects::memref::mixed::{self, Entry};
 use downhaul_dialects::memref::{groups, window};
 use downhaul_dialects::stablehlo as hlo;
 use downhaul_dialects::tensor::*;
-use downhaul_ir::{DYNAMIC, Extent, Extents, Op, Type, ValueList};
+use downhaul_ir::{Extent, Extents, Op, Type, ValueList};
 
 use super::super::Refiner;
 use super::super::dynamic::{held, measured};
@@ -45,7 +46,8 @@ impl<'m, 'e> Refiner<'m, 'e> {
                 joined(e, operands, ty.element())?.reshape(ty.extents())
             }
             _ if op.is::<Generate>() => {
-                self.generated(op, &shape(operands)?, frame)?.broadcast(&shape(operands)?)
+                let shape = shape(operands)?;
+                self.generated(op, &shape, frame)?.broadcast(&shape)
             }
             _ if let Some(concat) = op.get::<Concat>() => Array::concat(operands, concat.dim()),
             [x, ref sizes @ ..] if op.is::<Splat>() => x.broadcast(&shape(sizes)?),
@@ -93,12 +95,11 @@ impl<'m, 'e> Refiner<'m, 'e> {
         (numbers, values): (&[i64], ValueList<'_>),
         frame: &Frame,
     ) -> Refined<Vec<Array<'e>>> {
-        let mut values = self.arrays(values.ids, frame).into_iter();
-        let entry = |&number: &i64| match (number == DYNAMIC).then(|| values.next()).flatten() {
-            Some(value) => Ok(value),
-            None => self.e.size(number, Type::I64),
+        let entry = |entry| match entry {
+            Entry::Value(value) => Ok(self.e.array(frame.values.get(value.id))),
+            Entry::Number(number) => self.e.size(number, Type::I64),
         };
-        numbers.iter().map(entry).collect()
+        mixed::entries(numbers, values).map(entry).collect()
     }
 
     fn spans(&self, op: Op<'_>, frame: &Frame) -> Refined<Vec<Span<'e>>> {
