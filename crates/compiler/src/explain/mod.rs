@@ -10,6 +10,7 @@ mod devices;
 mod division;
 mod fold;
 mod laps;
+mod purpose;
 mod steps;
 mod traffic;
 
@@ -55,9 +56,9 @@ pub struct Division {
 #[derive(Serialize)]
 pub struct Row {
     pub steps: Vec<usize>,
+    /// What it computes.
     pub name: String,
     /// The function that it calls, unless the library does all its work.
-    #[serde(skip)]
     pub kernel: Option<String>,
     /// The cores that a tile passes through, in order.
     pub cores: Vec<&'static str>,

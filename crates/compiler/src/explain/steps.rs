@@ -11,7 +11,7 @@ use downhaul_ir::{Diagnostic, Id, Module, Op, OpId, Traits, Value};
 use downhaul_runtime::{EXCHANGE, Routine};
 use foldhash::{HashMap, HashSet};
 
-use super::{Edge, Row, Source, traffic};
+use super::{Edge, Row, Source, purpose, traffic};
 use crate::analysis::{entry_of, holder};
 use crate::routines;
 
@@ -80,9 +80,10 @@ impl<'m> Steps<'m> {
             });
             let reads = Vec::from_iter(BTreeSet::from_iter(reads));
             let first = &self.all[steps[0]];
+            let ops = self.source_ops(first);
             Row {
                 steps,
-                name: first.name(),
+                name: first.name(&ops),
                 kernel: first.dispatch.kernel().map(String::from),
                 cores: first.cores().into_iter().map(Core::keyword).collect(),
                 within: first.within(),
@@ -90,14 +91,14 @@ impl<'m> Steps<'m> {
                 operations: traffic::operations(first),
                 is_open: !first.dispatch.sizes().is_empty(),
                 reads,
-                sources: self.sources(first),
+                sources: sources(ops),
                 ir: first.ir(),
             }
         };
         folded.into_iter().map(row).collect()
     }
 
-    fn sources(&self, step: &Step<'m>) -> Vec<Source> {
+    fn source_ops(&self, step: &Step<'m>) -> Vec<Op<'m>> {
         let listed = step.launch.and_then(|launch| launch.attr(SOURCES)).and_then(I64s::read);
         let mut ops: Vec<Op<'m>> = match listed {
             Some(numbers) => numbers
@@ -107,9 +108,13 @@ impl<'m> Steps<'m> {
             None => step.launch.into_iter().map(|launch| *launch).collect(),
         };
         ops.sort_by_key(|op| op.location().offset);
-        ops.dedup_by(|a, b| a.location().offset.is_some() && a.location() == b.location());
-        ops.into_iter().map(source).collect()
+        ops
     }
+}
+
+fn sources(mut ops: Vec<Op<'_>>) -> Vec<Source> {
+    ops.dedup_by(|a, b| a.location().offset.is_some() && a.location() == b.location());
+    ops.into_iter().map(source).collect()
 }
 
 pub fn dispatches(placed: &Module) -> Vec<Dispatch<'_>> {
@@ -165,8 +170,9 @@ impl<'m> Step<'m> {
         kinds
     }
 
-    fn name(&self) -> String {
-        let kernel = self.dispatch.kernel().map(String::from);
+    /// `ops` are those that it computes.
+    fn name(&self, ops: &[Op<'_>]) -> String {
+        let kernel = self.dispatch.kernel().map(|_| self.kernel_name(ops));
         let routine = self.dispatch.routine().and_then(|name| self.dispatch.symbol(name));
         let first = routine.and_then(|op| {
             op.get().map(routine::Contract::contraction).or(op.get().map(routine::Pipeline::first))
@@ -183,6 +189,19 @@ impl<'m> Step<'m> {
         };
         parts.splice(parts.len().min(1)..parts.len().min(1), kernel);
         parts.join(" + ")
+    }
+
+    /// A kernel on its own also gets the shape of its first result.
+    fn kernel_name(&self, ops: &[Op<'_>]) -> String {
+        let is_own = |op: &Op<'_>| self.routine.is_none() || !op.has(Traits::CONTRACTION);
+        let is_written = |op: &Op<'_>| !op.is::<Launch>();
+        let words = purpose::describe(&Vec::from_iter(
+            ops.iter().copied().filter(is_own).filter(is_written),
+        ));
+        let result = self.launch.and_then(|launch| launch.outputs().first());
+        let shape = result.filter(|_| self.routine.is_none()).map_or(&[][..], Value::shape);
+        let sizes = shape.iter().map(|&size| if size < 0 { "?".into() } else { size.to_string() });
+        format!("{words} {}", Vec::from_iter(sizes).join("x")).trim_end().into()
     }
 
     fn ir(&self) -> String {

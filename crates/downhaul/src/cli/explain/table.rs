@@ -8,14 +8,14 @@ use super::devices::{self, Listing};
 const MOST_NAMED_OPS: usize = 5;
 
 pub fn render(report: &Report) -> String {
-    let [before, after] = [&["#", "core", "kernel"][..], &["lines", "source ops"]]
+    let [before, after] = [&["#", "core", "kernel"][..], &["symbol", "lines", "source ops"]]
         .map(|names| Vec::from_iter(names.iter().copied().map(String::from)));
     let mut lines = vec![[before, report.headings(), after].concat()];
     let rows = report.program.rows.iter().enumerate();
     lines.extend(rows.map(|(number, row)| cells(report, number, row)));
 
     let columns = lines[0].len();
-    let mut text = aligned(&lines, |column| column == 0 || (3..columns - 2).contains(&column));
+    let mut text = aligned(&lines, |column| column == 0 || (3..columns - 3).contains(&column));
     text.push('\n');
     for repeat in &report.program.repeats {
         let rows = span(repeat.first, repeat.first + repeat.rows - 1);
@@ -53,7 +53,11 @@ fn cells(report: &Report, number: usize, row: &Row) -> Vec<String> {
     cells.extend([figures.calls.to_string(), figures.bytes]);
     cells.extend(figures.measured.into_iter().flatten());
     cells.extend(figures.divided.into_iter().flatten());
-    cells.extend([lines.unwrap_or_default(), ops(&row.sources)]);
+    cells.extend([
+        row.kernel.clone().unwrap_or_default(),
+        lines.unwrap_or_default(),
+        ops(&row.sources),
+    ]);
     cells
 }
 
