@@ -6,6 +6,7 @@ It is also a JAX backend, which needs no import: select it with `JAX_PLATFORMS=d
 from typing import NamedTuple
 
 from downhaul import _native
+from downhaul._check import Diagnostic, check
 from downhaul._errors import Error, InvalidArgument
 from downhaul._explain import Page, explain
 from downhaul._options import (
@@ -23,6 +24,7 @@ from downhaul._options import (
 from downhaul._session import InferenceSession, ModelMetadata, NodeArg
 
 __all__ = [
+    "Diagnostic",
     "Error",
     "ExecutionMode",
     "ExecutionOrder",
@@ -35,6 +37,7 @@ __all__ = [
     "RunOptions",
     "SessionOptions",
     "Statistics",
+    "check",
     "explain",
     "get_all_providers",
     "get_available_providers",

@@ -6,6 +6,7 @@
 #![allow(unsafe_code)]
 
 mod arrays;
+mod check;
 mod jax;
 mod metadata;
 mod model;
@@ -27,7 +28,7 @@ mod _native {
         dlpack_address, explain, leave, register_target, register_type, statistics, warm_up,
     };
     #[pymodule_export]
-    use crate::{command, metadata::metadata, session::Session, stop::Stop};
+    use crate::{check::check, command, metadata::metadata, session::Session, stop::Stop};
 
     #[pymodule_export]
     const VERSION: &str = downhaul::VERSION;
