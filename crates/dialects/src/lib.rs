@@ -11,6 +11,7 @@ pub mod dlti;
 pub mod downhaul;
 mod fields;
 mod flags;
+mod flow;
 pub mod func;
 pub mod interpreter;
 pub mod kernel;
@@ -36,6 +37,8 @@ pub mod vhlo;
 use std::sync::LazyLock;
 
 use downhaul_ir::Registry;
+
+pub use self::flow::Flow;
 
 /// All the dialects of this crate.
 pub fn registry() -> &'static Registry {

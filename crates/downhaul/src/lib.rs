@@ -49,6 +49,9 @@ mod run;
 mod saved;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
+pub mod trace;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
 pub mod xla;
 
 #[cfg(feature = "compiler")]

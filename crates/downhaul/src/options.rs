@@ -48,6 +48,8 @@ pub struct Options {
     pub(crate) input_types: Option<Vec<TensorType>>,
     pub(crate) weights: Weights,
     pub(crate) find_nan: bool,
+    #[cfg(feature = "compiler")]
+    pub(crate) trace: Option<std::sync::Arc<downhaul_reference::Trace>>,
     pub(crate) whole_windows: Option<bool>,
     pub(crate) flush_subnormals: bool,
     pub(crate) tokens_as_tensors: bool,

@@ -15,7 +15,7 @@ use std::collections::HashSet;
 use std::fs::{self, File};
 use std::path::Path;
 
-use downhaul_tensor::{Bytes, Tensor};
+use downhaul_tensor::{Bytes, ElementType, Tensor};
 use memmap2::MmapOptions;
 
 pub use self::atomic::{is_same_file, write_atomically};
@@ -83,6 +83,14 @@ pub fn write_tensors(
         atomic::write(path, |out| write_format(out, tensors))
     };
     write().map_err(|fault| FileError::writing(path, fault))
+}
+
+/// Whether a file of this name can hold such elements. Fails if the name is that of no format.
+pub fn can_hold(path: &Path, element: ElementType) -> Result<bool, FileError> {
+    Ok(match Format::of(path).map_err(|fault| FileError::writing(path, fault))? {
+        Format::Safetensors => safetensors::dtype_of(element).is_some(),
+        Format::Npz => npy::type_code(element).is_some(),
+    })
 }
 
 /// Maps a file, which must not be rewritten in place while its bytes are alive.

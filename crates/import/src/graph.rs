@@ -54,6 +54,8 @@ pub struct Node {
     pub(crate) declared: Vec<Option<TensorType>>,
     /// The value of a constant, if it lies in a file, where it need not be aligned.
     pub(crate) constant: Option<Dense>,
+    /// The file and the line of the code that it was exported from.
+    pub(crate) source: Option<(Arc<str>, u32)>,
 }
 
 /// A value in a graph, which any number of nodes may take as an operand.
@@ -147,6 +149,7 @@ impl Node {
             names: None,
             declared: Vec::new(),
             constant: None,
+            source: None,
         }
     }
 

@@ -64,6 +64,12 @@ impl Diagnostic {
         }
     }
 
+    /// The name that the message or a note suggests.
+    pub fn meant(&self) -> Option<&str> {
+        let mut texts = self.notes.iter().chain([&self.message]);
+        texts.find_map(|text| text.rsplit_once("did you mean `")?.1.strip_suffix("`?"))
+    }
+
     /// The file, line and column.
     pub fn position(&self) -> Option<(&str, usize, usize)> {
         let (source, span) = self.place.as_ref()?;

@@ -44,5 +44,5 @@ pub use location::{Location, Origin, OriginId, Source};
 pub use module::Module;
 pub use types::{DYNAMIC, Shape, Signedness, Type, TypeKind, Types};
 pub use uses::Uses;
-pub use verify::{Verified, verify};
+pub use verify::{FurtherCheck, Verified, verify};
 pub use view::{Block, Op, Region, Value, ValueList, Values};

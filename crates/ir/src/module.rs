@@ -201,6 +201,7 @@ impl Module {
             let Some(id) = next.take() else { break };
             match self.origin(id) {
                 Origin::Unknown => {}
+                Origin::File { path, line, column: 0 } => file = Some(format!("{path}:{line}")),
                 Origin::File { path, line, column } => {
                     file = Some(format!("{path}:{line}:{column}"));
                 }

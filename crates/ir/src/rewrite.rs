@@ -10,7 +10,9 @@ use std::hash::{BuildHasher, Hash, Hasher};
 use foldhash::HashMap;
 use foldhash::fast::FixedState;
 
-use crate::{Block, BlockId, Builder, IdMap, Module, Op, OpId, Region, Traits, ValueId, Values};
+use crate::{
+    Block, BlockId, Builder, IdMap, Mapping, Module, Op, OpId, Region, Traits, ValueId, Values,
+};
 
 /// What replaces the results of an op.
 pub enum Rewrite {
@@ -120,6 +122,38 @@ impl Sweep<'_> {
         };
         let earlier = self.module.op(earlier);
         earlier.is_equivalent(op).then(|| Rewrite::Existing(earlier.results().to_ids()))
+    }
+}
+
+/// Removes each op for which `substitute` gives values, and puts those in the place of its results.
+/// The rest of the module stays as it is.
+pub fn replace(
+    module: &mut Module,
+    mut substitute: impl FnMut(&mut Builder<'_>, OpId) -> Option<Values>,
+) {
+    let mut blocks: Vec<BlockId> = Vec::new();
+    module.root().walk(&mut |op| {
+        blocks.extend(op.regions().flat_map(|region| region.blocks()).map(|block| block.id));
+    });
+    let mut mapping = Mapping::default();
+    for block in blocks {
+        for id in module.take_ops(block) {
+            let mut builder = Builder::new(module, block);
+            builder.location = builder.op(id).location();
+            match substitute(&mut builder, id) {
+                Some(values) => mapping.insert_all(&builder.results(id), &values),
+                None => module.append(block, id),
+            }
+        }
+    }
+    let mut users = Vec::new();
+    module.root().walk(&mut |op| users.push(op.id));
+    for user in users {
+        for operand in
+            module.operands_mut(user).iter_mut().filter(|operand| mapping.contains(**operand))
+        {
+            *operand = mapping.get(*operand);
+        }
     }
 }
 

@@ -36,7 +36,7 @@ impl Difference {
     }
 }
 
-fn distance(a: Scalar, b: Scalar) -> f64 {
+pub fn distance(a: Scalar, b: Scalar) -> f64 {
     if let (Scalar::Int(a), Scalar::Int(b)) = (a, b) {
         return a.abs_diff(b) as f64;
     }

@@ -1,6 +1,6 @@
 //! Why an op failed. An op states the cause, and the interpreter adds the place.
 
-use downhaul_ir::{Diagnostic, Op};
+use downhaul_ir::{Diagnostic, Op, Source};
 use downhaul_tensor::TensorError;
 
 pub type Outcome<T> = Result<T, Fault>;
@@ -14,7 +14,7 @@ pub enum Fault {
 }
 
 /// A failure inside deep recursion would otherwise list every call.
-const MAX_NOTES: usize = 12;
+pub const MAX_NOTES: usize = 12;
 
 impl Fault {
     pub fn at(self, op: Op<'_>) -> Diagnostic {
@@ -24,18 +24,28 @@ impl Fault {
         }
     }
 
-    /// Adds the note "`context` on line N" to a failure that happened inside `op`.
-    pub fn within(mut self, op: Op<'_>, context: impl FnOnce() -> String) -> Self {
+    pub fn unplaced(self) -> Diagnostic {
+        match self {
+            Self::Here(cause) => Diagnostic::error("run", cause),
+            Self::Located(diagnostic) => *diagnostic,
+        }
+    }
+
+    /// Says where a failure happened, if that was inside the op that is running.
+    pub fn noted(mut self, note: Option<String>) -> Self {
         if let Self::Located(diagnostic) = &mut self
             && diagnostic.notes.len() < MAX_NOTES
         {
-            let place = op.location().offset.map(|offset| offset as usize);
-            let line = place.map(|offset| op.module.source().line_and_column(offset).0);
-            let line = line.map_or(String::new(), |line| format!(" on line {line}"));
-            diagnostic.notes.push(context() + &line);
+            diagnostic.notes.extend(note);
         }
         self
     }
+}
+
+/// The end of a note, for an op that has a place in a text.
+pub fn on_line(source: &Source, offset: Option<u32>) -> String {
+    let line = offset.map(|offset| source.line_and_column(offset as usize).0);
+    line.map_or(String::new(), |line| format!(" on line {line}"))
 }
 
 impl From<String> for Fault {

@@ -14,6 +14,7 @@ use foldhash::HashMap;
 use crate::fault::Outcome;
 use crate::grid::Process;
 use crate::symbols::Symbols;
+use crate::trace::Tracing;
 use crate::value::{Value, tensors, values};
 use crate::{Settings, ops};
 
@@ -34,6 +35,7 @@ pub struct Interpreter<'g> {
     /// Whether `interpreter.run_parallel` started this process.
     pub is_on_grid: bool,
     pub symbols: Symbols,
+    pub tracing: Tracing,
     frame: HashMap<ValueId, Value>,
     depth: usize,
     max_depth: usize,
@@ -51,6 +53,7 @@ impl<'g> Interpreter<'g> {
             draws,
             is_on_grid,
             symbols,
+            tracing: Tracing::new(settings.trace.as_deref()),
             frame,
             depth: 0,
             max_depth: MAX_DEPTH,
@@ -83,6 +86,11 @@ impl<'g> Interpreter<'g> {
 
     pub fn execute(&mut self, op: Op<'_>, operands: Vec<Value>) -> Outcome<Vec<Value>> {
         ops::execute(op, operands, self).map_err(|fault| fault.at(op).into())
+    }
+
+    /// Replaces a value of the current call.
+    pub fn assign(&mut self, value: ValueId, tensor: Tensor) {
+        self.frame.insert(value, Value::Tensor(tensor));
     }
 
     fn run_block(

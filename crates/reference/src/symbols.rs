@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use downhaul_dialects::downhaul::{NAME, input_origin, with_origins};
 use downhaul_dialects::func::Func;
 use downhaul_ir::attr::{self, AttrKind, Dict, Str};
-use downhaul_ir::{Extent, Type};
+use downhaul_ir::{Attr, Extent, Type};
 use downhaul_tensor::{Tensor, TensorType};
 use foldhash::HashMap;
 
@@ -23,7 +23,7 @@ impl Symbols {
     pub fn of_call(function: Func<'_>, arguments: &[Value]) -> Self {
         let mut symbols = Self::default();
         for (number, (ty, argument)) in function.inputs().iter().zip(arguments).enumerate() {
-            let (true, Value::Tensor(tensor)) = (ty.is_open(), argument) else { continue };
+            let (true, Some(tensor)) = (ty.is_open(), argument.tensor()) else { continue };
             for (axis, (extent, size)) in ty.extents().iter().zip(tensor.dims()).enumerate() {
                 let Some(symbol) = extent.as_symbol() else { continue };
                 let origin = || input_origin(symbol, &input_name(function, number), axis);
@@ -81,7 +81,14 @@ impl Symbols {
     }
 }
 
-fn input_name(function: Func<'_>, number: usize) -> String {
-    let given = || Str::read(attr::lookup(Dict::read(function.arg_attrs().get(number)?)?, NAME)?);
-    given().map_or(format!("arg{number}"), String::from)
+pub fn input_name(function: Func<'_>, number: usize) -> String {
+    name_in(function.arg_attrs(), number).map_or(format!("arg{number}"), String::from)
+}
+
+pub fn result_name(function: Func<'_>, number: usize) -> String {
+    name_in(function.res_attrs(), number).map_or(format!("result{number}"), String::from)
+}
+
+fn name_in(attrs: &[Attr], number: usize) -> Option<&str> {
+    Str::read(attr::lookup(Dict::read(attrs.get(number)?)?, NAME)?)
 }

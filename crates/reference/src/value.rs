@@ -7,11 +7,14 @@ use downhaul_ir::Type;
 use downhaul_tensor::{ElementType, Tensor, TensorType};
 
 use crate::fault::Outcome;
+use crate::trace::nan::Causes;
 
 #[derive(Clone)]
 pub enum Value {
     /// A quantized tensor holds its stored integers; only its IR type says what they stand for.
     Tensor(Tensor),
+    /// A tensor that is not all finite, in a run that looks for the cause.
+    Spoiled(Tensor, Causes),
     Token,
     /// A tuple, or a future, which is always complete.
     Tuple(Arc<[Value]>),
@@ -21,15 +24,19 @@ impl Value {
     /// Adds the tensors that it is made of, in order.
     pub fn collect_tensors(&self, found: &mut Vec<Tensor>) {
         match self {
-            Self::Tensor(tensor) => found.push(tensor.clone()),
+            Self::Tensor(tensor) | Self::Spoiled(tensor, _) => found.push(tensor.clone()),
             Self::Token => {}
             Self::Tuple(members) => members.iter().for_each(|member| member.collect_tensors(found)),
         }
     }
 
+    pub fn tensor(&self) -> Option<&Tensor> {
+        if let Self::Tensor(tensor) | Self::Spoiled(tensor, _) = self { Some(tensor) } else { None }
+    }
+
     pub fn into_tensor(self) -> Outcome<Tensor> {
         match self {
-            Self::Tensor(tensor) => Ok(tensor),
+            Self::Tensor(tensor) | Self::Spoiled(tensor, _) => Ok(tensor),
             Self::Token => Err("expected a tensor, found a token".into()),
             Self::Tuple(_) => Err("expected a tensor, found a tuple".into()),
         }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use downhaul_dialects::downhaul::Watch;
 use downhaul_dialects::func::Func;
 use downhaul_dialects::stablehlo::ReplicaGroups;
 use downhaul_dialects::{sdy, stablehlo as hlo};
@@ -15,8 +16,9 @@ use crate::analysis::has_open_sizes;
 use crate::analysis::processes::{Grid, shardings_on};
 
 pub fn settle(module: Arc<Verified>, known: Known<'_>) -> Result<Arc<Verified>, Diagnostics> {
-    let (mut is_annotated, mut largest) = (false, 1);
+    let (mut is_annotated, mut is_watched, mut largest) = (false, false, 1);
     module.root().walk(&mut |op| {
+        is_watched |= op.is::<Watch>();
         is_annotated |= op.def().dialect() == "sdy" || op.attrs().iter().any(is_of_sdy);
         is_annotated |= shardings_on(op).next().is_some();
         let meshes = shardings_on(op).filter_map(|sharding| sharding.grid(op));
@@ -27,6 +29,8 @@ pub fn settle(module: Arc<Verified>, known: Known<'_>) -> Result<Arc<Verified>, 
         true => {
             Grid { replicas: count("mhlo.num_replicas"), partitions: count("mhlo.num_partitions") }
         }
+        // A watch sees whole values.
+        false if is_watched => Grid::ONE,
         false => Grid { replicas: 1, partitions: largest as usize },
     };
     if grid == Grid::ONE {
@@ -137,7 +141,7 @@ fn unsharded(module: &Module) -> Result<Module, Diagnostics> {
 
 pub fn needs_fixed_sizes(computation: Op<'_>) -> Diagnostic {
     (computation.error("unsupported", "this computation needs several devices, but there is one"))
-        .note("a program runs on several only if all its sizes are fixed")
+        .note("a program runs on several only if all its sizes are fixed, and it is not traced")
 }
 
 fn is_of_sdy(attr: &NamedAttr) -> bool {

@@ -12,7 +12,6 @@ mod flatten;
 mod platforms;
 mod promises;
 mod refine;
-mod replace;
 mod signature;
 mod sizes;
 mod weights;
@@ -30,7 +29,7 @@ pub use self::flatten::flatten;
 pub use self::platforms::Handled;
 pub use self::promises::without_promises;
 pub use self::refine::{fix_dimensions, refine_shapes};
-pub use self::signature::input_names;
+pub use self::signature::{input_names, output_names};
 pub use self::weights::Deferred;
 
 /// What the caller knows, and the program does not say.

@@ -10,6 +10,7 @@ use downhaul_builder::shorthands::{constant, requirement};
 use downhaul_dialects::func::Func;
 use downhaul_dialects::stablehlo::{Case, Constant, Convert, CustomCall, Return};
 use downhaul_ir::attr::{self, AttrKind, Dict, Str};
+use downhaul_ir::rewrite::replace;
 use downhaul_ir::text::MAX_NESTING;
 use downhaul_ir::{
     Builder, Dense, Diagnostics, Module, Op, OpId, OpState, Region, Type, Value, ValueId, Values,
@@ -18,7 +19,6 @@ use downhaul_ir::{
 use foldhash::HashMap;
 
 use super::refine::{is_refined_away, named_by};
-use super::replace::replace;
 
 /// The names of the custom calls that the caller has handlers for.
 pub trait Handled: Debug {

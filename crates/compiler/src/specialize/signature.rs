@@ -39,8 +39,7 @@ impl Entry {
             input.is_donated = is_donated(attrs);
         }
         let weights = inputs.split_off(inputs.len() - self.deferred_weights);
-        let output_names = names(function.res_attrs(), function.outputs().len(), "result");
-        let outputs = parameters(output_names, function.outputs())?;
+        let outputs = parameters(output_names(function), function.outputs())?;
         Ok(Signature {
             name: self.name.clone(),
             inputs,
@@ -69,6 +68,10 @@ fn is_donated(attrs: &Attr) -> bool {
 
 pub fn input_names(function: Func<'_>) -> Vec<String> {
     names(function.arg_attrs(), function.inputs().len(), "arg")
+}
+
+pub fn output_names(function: Func<'_>) -> Vec<String> {
+    names(function.res_attrs(), function.outputs().len(), "result")
 }
 
 fn names(attrs: &[Attr], count: usize, prefix: &str) -> Vec<String> {

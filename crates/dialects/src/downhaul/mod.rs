@@ -7,6 +7,7 @@ mod memory;
 mod primitives;
 mod products;
 mod sizes;
+mod watch;
 
 use downhaul_ir::attr::AttrKind;
 use downhaul_ir::text::{Parsed, Parser};
@@ -19,6 +20,7 @@ pub use self::memory::*;
 pub use self::primitives::*;
 pub use self::products::*;
 pub use self::sizes::*;
+pub use self::watch::*;
 use crate::stablehlo::attrs::record;
 
 /// Names an argument, a result, or a constant that holds a weight.
@@ -55,7 +57,7 @@ pub static DIALECT: Dialect = Dialect {
             &[Launch::DEF, Dispatch::DEF],
             &[Table::DEF, Buffer::DEF, Part::DEF, Prefetch::DEF, Put::DEF, Take::DEF],
             &[Section::DEF, Enter::DEF, Poll::DEF],
-            &[Checkpoint::DEF],
+            &[Checkpoint::DEF, Watch::DEF],
         ],
     )
 };

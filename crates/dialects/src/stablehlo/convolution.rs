@@ -252,6 +252,7 @@ fn parse_window<'s>(p: &mut Parser<'s>, draft: &mut Draft<'s>) -> Parsed<()> {
         if p.peek("}") {
             return Ok(());
         }
+        p.offer(&WINDOW_KEYS);
         let (start, key) = (p.offset(), p.word()?);
         let Some(index) = WINDOW_KEYS.iter().position(|&known| known == key) else {
             let error = p.error_at(start, format!("a window has no `{key}`"));

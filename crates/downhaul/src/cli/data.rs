@@ -29,6 +29,7 @@ pub enum Content {
     ExternalData,
     Inputs,
     Weights,
+    ExpectedValues,
 }
 
 const KEEP_UNUSED: &str = "JAX drops the arguments that a function does not use, which shifts the \
@@ -63,6 +64,7 @@ impl Data {
             Content::ExternalData => "the model's external data",
             Content::Inputs => "the inputs",
             Content::Weights => "the weights",
+            Content::ExpectedValues => "the expected values",
         };
         let (output, file) = (output.display(), file.display());
         let message = format!("cannot write {output}: that would overwrite {content} in {file}");

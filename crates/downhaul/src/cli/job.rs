@@ -9,9 +9,9 @@ use downhaul_files::write_tensors;
 use downhaul_tensor::{Tensor, Weights};
 
 use super::data::Data;
-use super::progress;
-use super::source::{Dims, Opened};
+use super::source::{Dims, Names, Opened};
 use super::switches::Switches;
+use super::{progress, terminal};
 use crate::{CompiledProgram, Engine, Error, Executable, Module, Options, Result};
 
 /// A function and the data that it is compiled for.
@@ -42,9 +42,9 @@ pub struct Program {
 
 #[derive(clap::Args)]
 pub struct Execution {
-    /// What runs the program
-    #[arg(long, value_enum, default_value_t)]
-    pub engine: Engine,
+    /// What runs the program [default: native]
+    #[arg(long, value_enum)]
+    pub engine: Option<Engine>,
 
     /// Use at most this many threads; results do not depend on it [default: one for each core]
     #[arg(long, value_name = "N")]
@@ -89,11 +89,20 @@ impl Program {
 
     /// Reads the program. If it is a graph, `data` gives it its sizes and its weights.
     pub fn open(&self, data: &mut Data) -> Result<Opened> {
+        self.open_with(data, Names::Dropped)
+    }
+
+    /// The same, with a watch on each of its values.
+    pub fn open_watched(&self, data: &mut Data) -> Result<Opened> {
+        self.open_with(data, Names::Watched { entry: self.entry.as_deref() })
+    }
+
+    fn open_with(&self, data: &mut Data, names: Names<'_>) -> Result<Opened> {
         if !self.keep_open {
-            return self.dims.open(&self.file, data);
+            return self.dims.open_with(&self.file, data, names);
         }
         let inputs = std::mem::take(&mut data.inputs);
-        let opened = self.dims.open(&self.file, data);
+        let opened = self.dims.open_with(&self.file, data, names);
         data.inputs = inputs;
         opened
     }
@@ -148,7 +157,7 @@ impl Program {
         Ok(Job { options: self.options_for(&inputs, data, options), module, inputs })
     }
 
-    pub fn options_for(&self, inputs: &[Tensor], data: &Data, options: Options) -> Options {
+    fn options_for(&self, inputs: &[Tensor], data: &Data, options: Options) -> Options {
         let (options, types) =
             (self.configure(data, options), inputs.iter().map(|input| input.ty().clone()));
         if self.keep_open { options } else { options.input_types(types) }
@@ -171,7 +180,7 @@ impl Program {
 impl Execution {
     pub fn options(&self) -> Options {
         self.arithmetic.apply(Options {
-            engine: self.engine,
+            engine: self.engine.unwrap_or_default(),
             threads: self.threads,
             seed: self.seed,
             ..self.switches.options()
@@ -213,4 +222,15 @@ pub fn guard(data: &Data, path: Option<&Path>, executable: &Executable) -> Resul
 
 pub fn save(path: &Path, executable: &Executable, outputs: Vec<Tensor>) -> Result<()> {
     Ok(write_tensors(path, &named(executable, outputs))?)
+}
+
+/// Saves the outputs if there is a path, and otherwise prints a summary of each.
+pub fn deliver(path: Option<&Path>, executable: &Executable, outputs: Vec<Tensor>) -> Result<()> {
+    let Some(path) = path else {
+        let lines = named(executable, outputs)
+            .into_iter()
+            .map(|(name, x)| format!("{name}: {}\n", x.summary()));
+        return terminal::print(&lines.collect::<String>());
+    };
+    save(path, executable, outputs)
 }

@@ -11,9 +11,11 @@ mod data;
 pub(crate) mod explain;
 mod import;
 mod job;
+mod lsp;
 mod opt;
 mod passes;
 mod progress;
+mod reduce;
 mod run;
 mod source;
 mod spec;
@@ -21,6 +23,7 @@ mod standalone;
 mod switches;
 mod terminal;
 mod test;
+mod tracing;
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -52,6 +55,8 @@ enum Command {
     Import(import::Import),
     Compile(compile::Compile),
     Explain(explain::Explain),
+    Reduce(reduce::Reduce),
+    Lsp(lsp::Lsp),
     Spec(spec::Spec),
     Completions(about::Completions),
 }
@@ -75,6 +80,8 @@ pub fn run(arguments: impl IntoIterator<Item: Into<OsString> + Clone>) -> ExitCo
         Command::Import(command) => command.run(),
         Command::Compile(command) => command.run(),
         Command::Explain(command) => command.run(),
+        Command::Reduce(command) => command.run(),
+        Command::Lsp(command) => command.run(),
         Command::Spec(command) => command.run(),
         Command::Completions(command) => command.run(),
     };

@@ -10,6 +10,7 @@ use downhaul_tensor::Bytes;
 use super::data::{Content, Data};
 use super::progress;
 use crate::graph::{Format, Imported, Importer};
+use crate::trace::watch_by_name;
 use crate::{CompiledProgram, Error, Module, Result};
 
 #[derive(clap::Args, Default)]
@@ -17,6 +18,13 @@ pub struct Dims {
     /// The size of an open dimension, such as batch=8, or arg0.1=8 for an axis of an argument
     #[arg(long = "dim", value_name = "NAME=SIZE", value_parser = name_and_size)]
     dims: Vec<(String, usize)>,
+}
+
+/// What becomes of the names of a program's values.
+#[derive(Clone, Copy)]
+pub enum Names<'a> {
+    Dropped,
+    Watched { entry: Option<&'a str> },
 }
 
 pub enum Source {
@@ -68,7 +76,16 @@ impl Dims {
 
     /// The program in `file`. An operator graph takes the weights out of `data`, if there are any.
     pub fn open(&self, file: &Path, data: &mut Data) -> Result<Opened> {
-        let source = Source::read(file)?;
+        self.open_with(file, data, Names::Dropped)
+    }
+
+    pub fn open_with(&self, file: &Path, data: &mut Data, names: Names<'_>) -> Result<Opened> {
+        let source = match (Source::read(file)?, names) {
+            (Source::Program(module), Names::Watched { entry }) => {
+                Source::Program(watch_by_name(&module, entry)?)
+            }
+            (source, _) => source,
+        };
         let is_text = matches!(&source, Source::Program(it) if !it.ir.source().text().is_empty());
         data.came_from(if is_text { Content::Text } else { Content::Program }, file);
         let (format, bytes) = match (source, self.dims.first()) {
@@ -84,6 +101,7 @@ impl Dims {
             }
         };
         let mut importer = self.importer(data);
+        importer.watches = matches!(names, Names::Watched { .. });
         if format == Format::Json && !data.weights.is_empty() {
             importer.weights = Some(data.weights.drain(..).collect());
         }

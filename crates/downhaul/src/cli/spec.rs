@@ -116,7 +116,8 @@ fn arity_name(arity: Arity) -> &'static str {
     }
 }
 
-fn page(def: &OpDef) -> String {
+/// As Markdown.
+pub fn page(def: &OpDef) -> String {
     let mut lines = vec![format!("## {}\n\n{}\n", def.name, def.doc)];
     let mut item = |role: &str, name: &str, arity: Arity, description: &str| {
         let count =

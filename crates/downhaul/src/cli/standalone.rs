@@ -6,6 +6,7 @@ use std::sync::atomic::AtomicBool;
 
 use downhaul_compiler::specialize::find_entry;
 use downhaul_compiler::{ENTRY, Manifest, lower};
+use downhaul_dialects::downhaul::Watch;
 use downhaul_dialects::{func, llvm};
 use downhaul_ir::attr::{AttrKind, I64, Str};
 use downhaul_ir::{self as ir, Builder, Op, Type, Types, ValueId, Verified};
@@ -110,6 +111,7 @@ pub fn is_standalone(module: &Verified) -> bool {
                 .map(|function| function.inputs().iter().chain(function.outputs()));
             has_tensors |= signature.into_iter().flatten().any(|ty| ty.is_tensor());
         }
+        _ if op.is::<Watch>() => {}
         _ if op.results().iter().any(|result| result.ty().is_tensor()) => has_tensors = true,
         "affine" | "arith" | "cf" | "llvm" | "math" | "memref" | "scf" | "ub" | "vector" => {
             has_code = true;

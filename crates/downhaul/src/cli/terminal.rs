@@ -45,8 +45,11 @@ pub fn report(diagnostics: &[Diagnostic]) {
 }
 
 pub fn warn(code: &str, message: String) {
-    let warning = ir::Diagnostic::error(code, message);
-    report(&[Diagnostic(ir::Diagnostic { severity: ir::Severity::Warning, ..warning })]);
+    warn_of(Diagnostic(ir::Diagnostic::error(code, message)));
+}
+
+pub fn warn_of(found: Diagnostic) {
+    report(&[Diagnostic(ir::Diagnostic { severity: ir::Severity::Warning, ..found.0 })]);
 }
 
 /// Writes a line to standard error.

@@ -49,6 +49,7 @@ impl Options {
     pub(crate) fn for_reference(&self, module: &Module) -> Settings {
         Settings {
             find_nan: self.find_nan,
+            trace: self.trace.clone(),
             whole_windows: self.drops_whole_windows(module),
             flush_subnormals: self.flush_subnormals,
             handlers: self.all_handlers(),

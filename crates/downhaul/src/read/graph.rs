@@ -40,6 +40,7 @@ pub struct Importer {
     /// The module refers by name to given weights of at least this many bytes.
     pub(crate) external_from: Option<usize>,
     pub(crate) lenient: bool,
+    pub(crate) watches: bool,
 }
 
 #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only commands read the rest"))]
@@ -135,6 +136,7 @@ impl Importer {
             weights: self.weights.as_ref(),
             external_from: self.external_from.unwrap_or(usize::MAX),
             lenient: self.lenient,
+            watches: self.watches,
         };
         let Converted { module, unconverted } = downhaul_import::convert(graph, settings)?;
         Ok(Imported {

@@ -30,3 +30,4 @@ mod size_checks;
 mod stages;
 mod streams;
 mod switches;
+mod wrong_numbers;

@@ -118,6 +118,7 @@ impl<'a> Call<'a> {
         };
         let omitted = ports().filter(|(_, given)| given.is_none()).map(|(port, _)| port);
         let mut scope = self.scope.called(&params, omitted.collect());
+        scope.watched_as = self.scope.watched_as.as_ref().map(|_| format!("{}/", self.node.op));
         scope.values.extend(ports().filter_map(|(port, given)| Some((port, given?))));
         self.conversion.graph(&function.body, &[], scope)
     }

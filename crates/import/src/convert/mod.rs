@@ -10,6 +10,7 @@ mod order;
 mod params;
 mod placeholder;
 mod scope;
+mod watch;
 
 use std::cell::{Cell, RefCell};
 
@@ -43,6 +44,8 @@ pub struct Settings<'a> {
     pub external_from: usize,
     /// Puts a placeholder where a node cannot be converted.
     pub lenient: bool,
+    /// Puts a `downhaul.watch` on each value.
+    pub watches: bool,
 }
 
 pub struct Converted {
@@ -99,7 +102,9 @@ impl Conversion<'_> {
             arguments.push(Value::Tensor(self.output.emitter().array(argument)));
         }
         let mut results = Vec::new();
-        for (at, value) in self.graph(graph, &arguments, Scope::default())?.iter().enumerate() {
+        let mut scope = Scope::default();
+        scope.watched_as = self.settings.watches.then(String::new);
+        for (at, value) in self.graph(graph, &arguments, scope)?.iter().enumerate() {
             results.extend(value.results(graph.results.get(at).map_or("", |result| &result.0))?);
         }
         let (names, results): (Vec<String>, Vec<_>) = results.into_iter().unzip();
@@ -125,6 +130,7 @@ impl Conversion<'_> {
     ) -> Outcome<Vec<Value<'c>>> {
         let ports = graph.inputs.iter().map(|input| input.port.clone());
         scope.values.extend(ports.zip(given.iter().cloned()));
+        watch::inputs(&self.output, graph, &scope)?;
 
         let (order, malformed) = order::sort(graph);
         let is_malformed = !(malformed.is_empty() && graph.problems.is_empty());
@@ -149,10 +155,11 @@ impl Conversion<'_> {
                 let stand_ins = placeholder::stand_in(self.output.emitter(), node, used, &scope)?;
                 results = Some(compound::values(&stand_ins));
             }
-            self.output.restore(outer);
             all_converted &= results.is_some();
             counts[position] = results.as_ref().map_or(0, Vec::len);
             scope.define(node, results);
+            watch::results(&self.output, graph, node, counts[position], &scope)?;
+            self.output.restore(outer);
         }
         if is_malformed || !all_converted {
             return Err(Fault::Inside);

@@ -22,12 +22,18 @@ pub struct Scope<'a> {
     /// The number of the current trip of each loop around it.
     pub steps: Vec<Array<'a>>,
     pub depth: usize,
+    /// What the names of its values begin with, if they are watched.
+    pub watched_as: Option<String>,
 }
 
 impl<'a> Scope<'a> {
     /// The scope of a subgraph.
     pub fn nested(&'a self) -> Self {
-        Self { outer: Some(self), ..self.called(self.params, HashSet::default()) }
+        Self {
+            outer: Some(self),
+            watched_as: self.watched_as.clone(),
+            ..self.called(self.params, HashSet::default())
+        }
     }
 
     /// The scope of a function's body.

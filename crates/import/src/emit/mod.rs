@@ -86,8 +86,10 @@ impl Output {
 
     /// Locates the next ops at a node, and returns what to [`restore`](Self::restore).
     pub fn attribute_to(&self, node: &Node) -> (Location, String) {
-        let origin =
-            self.cursor.module.borrow_mut().new_origin(Origin::Named(node.id.clone(), None));
+        let module = &mut *self.cursor.module.borrow_mut();
+        let file = node.source.clone().map(|(path, line)| Origin::File { path, line, column: 0 });
+        let file = file.map(|file| module.new_origin(file));
+        let origin = module.new_origin(Origin::Named(node.id.clone(), file));
         let location =
             self.cursor.location.replace(Location { offset: None, origin: Some(origin) });
         (location, self.subject.replace(format!("node `{}` ({})", node.id, node.op)))

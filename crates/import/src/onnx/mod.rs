@@ -8,6 +8,7 @@ mod needed;
 mod ops;
 mod proto;
 mod sizes;
+mod stack_trace;
 mod tensor;
 
 use std::path::{Path, PathBuf};
@@ -116,6 +117,7 @@ impl Reader<'_> {
             let id = std::iter::once(&raw.name).chain(&raw.output).find(|name| !name.is_empty());
             let mut node = Node::new(&op_name(&raw.domain, &raw.op_type, &raw.overload), []);
             node.id = id.map_or("", |id| id).into();
+            node.source = stack_trace::source_of(raw);
             node.version = self.version.unwrap_or(0);
             node.operands = raw.input.iter().map(port).collect();
             let result = |name: &String| port(name).filter(|_| needed.value(name));

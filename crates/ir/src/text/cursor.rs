@@ -112,13 +112,26 @@ impl<'s> Parser<'s> {
     /// Whether the next token is this punctuation, or exactly this keyword.
     #[inline(always)]
     pub fn peek(&self, token: &str) -> bool {
-        let (token, rest) = (token.as_bytes(), self.rest());
+        let (word, token, rest) = (token, token.as_bytes(), self.rest());
         match *token {
             [single] if !in_word(single) => rest.first() == Some(&single),
             [.., last] if in_word(last) => {
+                self.offer(&[word]);
                 begins_with(rest, token) && !rest.get(token.len()).is_some_and(|&b| in_word(b))
             }
             _ => begins_with(rest, token),
+        }
+    }
+
+    /// Says that one of `keywords` may come next, for an editor to complete a text that ends here.
+    #[inline(always)]
+    pub fn offer(&self, keywords: &[&str]) {
+        #[cold]
+        fn keep(parser: &Parser<'_>, keywords: &[&str]) {
+            parser.offered.borrow_mut().extend(keywords.iter().map(|&keyword| keyword.into()));
+        }
+        if self.at == self.text.len() {
+            keep(self, keywords);
         }
     }
 
@@ -198,10 +211,13 @@ impl<'s> Parser<'s> {
 
     /// `@name` or `@"name"`.
     pub fn symbol(&mut self) -> Parsed<Arc<str>> {
+        let start = self.at;
         if !self.eat("@") {
             return Err(self.expected("a symbol such as @name"));
         }
-        Ok(self.word_or_string()?.into())
+        let name: Arc<str> = self.word_or_string()?.into();
+        self.note(start, |index, span| index.symbols.push((span, name.clone())));
+        Ok(name)
     }
 
     pub fn word_or_string(&mut self) -> Parsed<Cow<'s, str>> {

@@ -8,6 +8,7 @@ mod cursor;
 mod draft;
 mod extents;
 mod format;
+mod index;
 mod name_table;
 mod origins;
 mod parse_attr;
@@ -17,12 +18,17 @@ mod parse_op;
 mod parse_type;
 mod printer;
 mod recovery;
+mod salvage;
 mod scope;
 mod spelling;
 
+use std::cell::RefCell;
 use std::sync::Arc;
 
 pub use draft::Draft;
+pub use index::{
+    Index, LabelText, NameText, OpText, Outline, Span, UseText, keywords_after, outline,
+};
 pub use parse_file::parse;
 pub(crate) use parse_file::parse_piece;
 pub use parse_op::Argument;
@@ -51,6 +57,9 @@ pub struct Parser<'s> {
     module: Module,
     scopes: scope::Scopes<'s>,
     recovery: recovery::Recovery,
+    index: Option<Box<Index>>,
+    /// The keywords that were looked for at the end of the text.
+    offered: RefCell<Vec<String>>,
     /// Tensor types by their spelling, since a module repeats few of them very often.
     known_types: HashMap<parse_type::ShortTensor, Type>,
     /// Short constants by their spelling, for the same reason.

@@ -6,7 +6,7 @@
 use foldhash::HashMap;
 
 use super::cursor::in_word;
-use super::{Parsed, Parser};
+use super::{Parsed, Parser, Span};
 use crate::ValueId;
 
 /// The first value of a name, and how many follow it with consecutive ids. None do if their op
@@ -20,6 +20,12 @@ pub(super) struct Name<'s> {
     pub offset: u32,
     /// The number in a name such as `%12`, which no other name shares; otherwise `UNNUMBERED`.
     number: u32,
+}
+
+impl Name<'_> {
+    pub fn span(self) -> Span {
+        self.offset as usize..self.offset as usize + self.text.len()
+    }
 }
 
 /// Beyond every index, which saves asking whether a name has a number.

@@ -40,7 +40,7 @@ pub(super) struct OriginAlias {
 }
 
 impl<'s> Parser<'s> {
-    fn new(source: &'s Arc<Source>, registry: &'s Registry) -> Self {
+    pub(super) fn new(source: &'s Arc<Source>, registry: &'s Registry) -> Self {
         Self {
             source,
             text: source.text(),
@@ -50,6 +50,8 @@ impl<'s> Parser<'s> {
             module: Module::new(source.clone()),
             scopes: Default::default(),
             recovery: Default::default(),
+            index: None,
+            offered: Default::default(),
             known_types: Default::default(),
             known_constants: Default::default(),
             type_aliases: Default::default(),
@@ -61,12 +63,12 @@ impl<'s> Parser<'s> {
         }
     }
 
-    fn file(&mut self) -> Parsed<()> {
+    pub(super) fn file(&mut self) -> Parsed<()> {
         if u32::try_from(self.text.len()).is_err() {
             return Err(self.coded_error("syntax.size", 0, "text is limited to 4 GiB"));
         }
         let body = self.module.body().id;
-        self.scopes.enter_region(true, "builtin");
+        self.enter_region(true, "builtin");
         self.advance(0);
         while self.at < self.text.len() {
             match self.next_byte() {

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::name_table::Name;
-use super::{Draft, Parsed, Parser};
+use super::{Draft, OpText, Parsed, Parser};
 use crate::decl::DefaultDialect;
 use crate::{
     BlockId, Diagnostic, Location, Module, OpDef, OpId, OriginId, RegionId, Traits, Type, verify,
@@ -53,9 +53,9 @@ impl<'s> Parser<'s> {
     }
 
     pub(super) fn operation(&mut self, block: BlockId) -> Parsed<()> {
-        let names = self.result_names()?;
+        let (start, names) = (self.at, self.result_names()?);
         let offset = self.at;
-        let op = self.op_after_results(block)?;
+        let op = self.op_after_results(start, block)?;
         let results = self.module.op(op).results().ids;
         if let (&[(name, 1)], &[result]) = (&names[..], results) {
             return self.define(name, result, 1);
@@ -74,9 +74,14 @@ impl<'s> Parser<'s> {
         Ok(())
     }
 
-    fn op_after_results(&mut self, block: BlockId) -> Parsed<OpId> {
+    fn op_after_results(&mut self, start: usize, block: BlockId) -> Parsed<OpId> {
         let (offset, custom) = (self.at, !self.peek("\""));
-        let def = self.op_name()?;
+        let (def, mut slot) = (self.op_name()?, 0);
+        let whole = start..self.text.len();
+        self.note(offset, |index, name| {
+            slot = index.ops.len();
+            index.ops.push(OpText { name, def, whole, id: None });
+        });
         let mut draft = Draft::new(def, offset);
         match def.syntax {
             _ if !custom => self.generic_op(&mut draft)?,
@@ -91,6 +96,9 @@ impl<'s> Parser<'s> {
         let infers = draft.state.results.is_none() && !def.results.is_empty();
         let op = self.module.new_op(draft.state, location);
         self.module.append(block, op);
+        self.note(start, |index, whole| {
+            (index.ops[slot].whole, index.ops[slot].id) = (whole, Some(op));
+        });
         if infers {
             let types = verify::infer_checked(self.module.op(op))?;
             self.module.add_results(op, &types);
@@ -120,7 +128,7 @@ impl<'s> Parser<'s> {
         let (message, registry) = (format!("unknown op `{name}`"), self.registry);
         match registry.dialects().iter().find_map(|dialect| dialect.explain_unknown?(name)) {
             Some(explanation) => {
-                self.recovery.is_lost = true;
+                self.recovery.is_lost = self.index.is_none();
                 self.coded_error("unknown-op", offset, format!("{message}: {explanation}"))
             }
             None => {
@@ -172,7 +180,7 @@ impl<'s> Parser<'s> {
         draft.state.regions.push(region);
         self.expect("{")?;
         let default_dialect = def.interface().map_or("", |DefaultDialect(name)| name);
-        self.scopes.enter_region(def.traits.contains(Traits::ISOLATED), default_dialect);
+        self.enter_region(def.traits.contains(Traits::ISOLATED), default_dialect);
         let needs_block = !arguments.is_empty() || def.traits.contains(Traits::NO_TERMINATOR);
         if self.peek("^") && !arguments.is_empty() {
             return Err(self.error("the entry block's arguments are already named"));

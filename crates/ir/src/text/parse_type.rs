@@ -13,6 +13,16 @@ use crate::{Attr, Extent, Extents, Shape, Signedness, Type, TypeKind, Types};
 
 impl<'s> Parser<'s> {
     pub fn ty(&mut self) -> Parsed<Type> {
+        if self.index.is_none() {
+            return self.any_type();
+        }
+        let (start, ty) = (self.at, self.any_type()?);
+        self.note(start, |index, span| index.types.push((span, ty)));
+        Ok(ty)
+    }
+
+    #[inline(always)]
+    fn any_type(&mut self) -> Parsed<Type> {
         if let Some(spelling) = ShortTensor::at_start(self.rest())
             && let Some(&ty) = self.known_types.get(&spelling)
         {

@@ -11,6 +11,7 @@ use crate::{BlockId, Diagnostic, Diagnostics, Traits};
 
 /// After this many errors, the text is probably not MLIR at all.
 const MOST_ERRORS: usize = 100;
+const MOST_ERRORS_IN_AN_EDITOR: usize = 1000;
 
 #[derive(Default)]
 pub(super) struct Recovery {
@@ -38,15 +39,38 @@ impl Parser<'_> {
         error: Box<Diagnostic>,
     ) -> Parsed<()> {
         let failed_at = error.place.as_ref().map_or(start, |(_, span)| span.start);
-        let end = (!self.recovery.is_lost).then(|| self.end_of_op(start, failed_at)).flatten();
+        let is_edited = self.index.is_some();
+        let end = (!self.recovery.is_lost).then(|| {
+            // Indentation says little of an op that shares its line.
+            let before = self.text[..start].trim_end_matches([' ', '\t']);
+            let goes_by_lines = is_edited && (before.is_empty() || before.ends_with('\n'));
+            let by_lines = goes_by_lines.then(|| self.end_by_indentation(start, failed_at));
+            by_lines.flatten().or_else(|| self.end_of_op(start, failed_at))
+        });
         self.rewind(start);
-        let (Some(end), Ok(names)) = (end, self.result_names()) else {
+        let names = self.result_names().ok().or(is_edited.then(Default::default));
+        let (Some(Some(end)), Some(names)) = (end, names) else {
             self.recovery.is_lost = true;
             return Err(error);
         };
-        self.report(*error)?;
-        self.scopes.unwind(regions);
-        names.into_iter().for_each(|(name, _)| self.scopes.define_unknown(name));
+        let name_at = self.at;
+        // An op that is cut short takes the start of the next for its own.
+        let is_unfinished = failed_at >= end && end < self.text.len();
+        self.report(match is_unfinished {
+            true => *self.error_at(name_at, "this op is not finished"),
+            false => *error,
+        })?;
+        self.rewind(end);
+        self.unwind(regions);
+        if let Some(index) = &mut self.index {
+            let mut later = index.ops.iter_mut().rev().take_while(|op| op.whole.start >= start);
+            let traits = later.find(|op| op.whole.start == start).map(|op| {
+                op.whole.end = start + self.text[start..end].trim_end().len();
+                op.def.traits
+            });
+            self.salvage(start..end, failed_at, traits.unwrap_or(Traits::NONE));
+        }
+        names.into_iter().for_each(|(name, _)| self.define_unknown(name));
         self.recovery.gaps.push((start..end, block));
         self.rewind(end);
         Ok(())
@@ -54,9 +78,10 @@ impl Parser<'_> {
 
     /// Keeps an error that parsing can go on after, unless there are too many.
     pub(super) fn report(&mut self, error: Diagnostic) -> Parsed<()> {
-        if self.recovery.errors.len() + 1 == MOST_ERRORS {
+        let most = if self.index.is_some() { MOST_ERRORS_IN_AN_EDITOR } else { MOST_ERRORS };
+        if self.recovery.errors.len() + 1 == most {
             self.recovery.is_lost = true;
-            return Err(error.note(format!("reading stops after {MOST_ERRORS} errors")).into());
+            return Err(error.note(format!("reading stops after {most} errors")).into());
         }
         self.recovery.errors.push(error);
         Ok(())
@@ -88,7 +113,7 @@ impl Parser<'_> {
         }
     }
 
-    fn starts_statement(&self) -> bool {
+    pub(super) fn starts_statement(&self) -> bool {
         match self.next_byte() {
             0 | b'"' | b'^' => true,
             b'%' | b'#' | b'!' => {
@@ -107,15 +132,16 @@ impl Parser<'_> {
         let Recovery { mut errors, gaps, .. } = std::mem::take(&mut self.recovery);
         let parents: Vec<_> =
             gaps.iter().filter_map(|gap| self.module.block(gap.1).parent()).collect();
+        let may_lack_symbols = parents.iter().any(|parent| parent.has(Traits::SYMBOL_TABLE));
         match outcome {
             Ok(()) if errors.is_empty() => return Ok(()),
             Err(last) => errors.push(*last),
-            // Whatever names a symbol that was skipped would be reported.
-            Ok(()) if parents.iter().any(|parent| parent.has(Traits::SYMBOL_TABLE)) => {}
             Ok(()) => errors.extend(self.module.diagnose().0.into_iter().filter(|found| {
                 let at = found.place.as_ref().map_or(0, |(_, span)| span.start);
-                !gaps.iter().any(|gap| gap.0.contains(&at))
-                    && !parents.iter().any(|parent| parent.location().offset == Some(at as u32))
+                let may_be_of_a_gap = (may_lack_symbols && found.message.contains('@'))
+                    || gaps.iter().any(|gap| gap.0.contains(&at))
+                    || parents.iter().any(|parent| parent.location().offset == Some(at as u32));
+                !may_be_of_a_gap
             })),
         }
         Err(Diagnostics::in_source_order(errors))

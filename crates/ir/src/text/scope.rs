@@ -6,9 +6,12 @@
 use foldhash::HashMap;
 
 use super::name_table::{Definition, Name, NameTable};
-use super::{Parsed, Parser};
+use super::{LabelText, Parsed, Parser};
 use crate::module::{Owner, ValueData};
 use crate::{BlockId, Id, Type, ValueId};
+
+/// How many names on either side of an undefined one may be what was meant.
+const NEARBY: usize = 500;
 
 /// A mention of a value, such as `%x` or `%x#1`.
 #[derive(Clone, Copy)]
@@ -38,18 +41,14 @@ struct RegionScope<'s> {
     /// The enclosing names, if this region hides them.
     hidden: Option<Names<'s>>,
     names_outside: usize,
+    /// How many definitions the index had before it.
+    indexed_outside: usize,
     default_dialect: &'static str,
     /// Each block, with its first mention for as long as it is undefined.
     blocks: HashMap<&'s str, (BlockId, Option<usize>)>,
 }
 
 impl<'s> Scopes<'s> {
-    pub fn enter_region(&mut self, isolated: bool, default_dialect: &'static str) {
-        let hidden = isolated.then(|| std::mem::take(&mut self.current));
-        let (names_outside, blocks) = (self.current.order.len(), HashMap::default());
-        self.regions.push(RegionScope { hidden, names_outside, default_dialect, blocks });
-    }
-
     /// Forgets the names of the innermost region, and returns them if it was isolated.
     fn leave_region(&mut self) -> Option<Names<'s>> {
         let region = self.regions.pop()?;
@@ -66,21 +65,6 @@ impl<'s> Scopes<'s> {
         self.regions.len()
     }
 
-    /// Leaves the regions of an op that could not be read.
-    pub fn unwind(&mut self, depth: usize) {
-        while self.depth() > depth {
-            self.leave_region();
-        }
-    }
-
-    /// Names the results of an op that could not be read.
-    pub fn define_unknown(&mut self, name: Name<'s>) {
-        self.current.awaited.remove(name.text);
-        if self.current.defined.insert(name, (ValueId::new(0), 0)) {
-            self.current.order.push(name);
-        }
-    }
-
     /// The dialects to try for an op without a prefix, innermost first.
     pub fn default_dialects(&self) -> impl Iterator<Item = &'static str> {
         self.regions.iter().rev().map(|region| region.default_dialect)
@@ -88,20 +72,67 @@ impl<'s> Scopes<'s> {
 }
 
 impl<'s> Parser<'s> {
+    pub(super) fn enter_region(&mut self, isolated: bool, default_dialect: &'static str) {
+        let Scopes { current, regions, .. } = &mut self.scopes;
+        regions.push(RegionScope {
+            hidden: isolated.then(|| std::mem::take(current)),
+            names_outside: current.order.len(),
+            indexed_outside: self.index.as_ref().map_or(0, |index| index.definitions.len()),
+            default_dialect,
+            blocks: HashMap::default(),
+        });
+    }
+
+    fn close_region(&mut self) -> Option<Names<'s>> {
+        if let (Some(index), Some(region)) = (&mut self.index, self.scopes.regions.last()) {
+            index.close(region.indexed_outside, self.at);
+        }
+        self.scopes.leave_region()
+    }
+
+    /// Leaves the regions of an op that could not be read.
+    pub(super) fn unwind(&mut self, depth: usize) {
+        while self.scopes.depth() > depth {
+            self.close_region();
+        }
+    }
+
+    /// Names the results of an op that could not be read.
+    pub(super) fn define_unknown(&mut self, name: Name<'s>) {
+        let unknown = self.placeholder(None);
+        // A name that is taken keeps its meaning.
+        if self.scopes.current.defined.get(name).is_none() {
+            _ = self.define(name, unknown, 0);
+        }
+    }
+
+    /// Notes a use of `name` in the index, and says whether it is defined.
+    pub(super) fn mention(&mut self, name: Name<'s>) -> bool {
+        self.mention_result(Use { name, index: 0 })
+    }
+
+    #[cold]
+    fn mention_result(&mut self, Use { name, index: result }: Use<'s>) -> bool {
+        let found = self.index.as_mut().zip(self.scopes.current.defined.get(name));
+        found.map(|(index, values)| index.mention(name, result, values)).is_some()
+    }
+
     pub(super) fn leave_region(&mut self) -> Parsed<()> {
         let blocks = &self.scopes.regions.last().expect("a region was entered").blocks;
         let undefined = blocks.iter().filter_map(|(name, block)| Some((block.1?, name)));
         if let Some((offset, name)) = undefined.min() {
             return Err(self.error_at(offset, format!("the block {name} is not defined")));
         }
-        let Some(names) = self.scopes.leave_region() else { return Ok(()) };
+        let Some(names) = self.close_region() else { return Ok(()) };
         let mut undefined: Vec<Use<'_>> = names.awaited.values().map(|uses| uses[0].0).collect();
         undefined.sort_by_key(|used| used.name.offset);
         undefined.into_iter().try_for_each(|used| {
             let (name, offset) = (used.name.text, used.name.offset as usize);
             let message = format!("{name} is not defined here");
             let error = self.coded_error("syntax.undefined-value", offset, message);
-            self.report(error.suggest(name, names.order.iter().map(|name| name.text)))
+            let next = names.order.partition_point(|name| name.offset < used.name.offset);
+            let nearby = names.order.iter().skip(next.saturating_sub(NEARBY)).take(2 * NEARBY);
+            self.report(error.suggest(name, nearby.map(|name| name.text)))
         })
     }
 
@@ -112,6 +143,9 @@ impl<'s> Parser<'s> {
         if let [b'#', b'0'..=b'9', ..] = self.rest() {
             self.advance(1);
             index = self.integer()?.try_into().unwrap_or(u32::MAX);
+        }
+        if self.index.is_some() {
+            self.mention_result(Use { name, index });
         }
         Ok(Use { name, index })
     }
@@ -178,6 +212,9 @@ impl<'s> Parser<'s> {
             );
         }
         names.order.push(name);
+        if let Some(index) = &mut self.index {
+            index.define(name, (first, count));
+        }
         if names.awaited.is_empty() { Ok(()) } else { self.resolve_awaited(name, (first, count)) }
     }
 
@@ -186,6 +223,7 @@ impl<'s> Parser<'s> {
         {
             let spelled = Some(self.module.value(placeholder).ty()).filter(|&ty| ty != Type::NONE);
             let value = self.pick(used, values, spelled)?;
+            self.mention_result(used);
             self.scopes.resolved.insert(placeholder, value);
         }
         Ok(())
@@ -197,7 +235,11 @@ impl<'s> Parser<'s> {
 
     /// `^name`, as the target of a branch.
     pub fn successor(&mut self) -> Parsed<BlockId> {
-        Ok(self.named_block()?.0)
+        let (start, block) = (self.at, self.named_block()?.0);
+        self.note(start, |index, span| {
+            index.labels.push(LabelText { span, block, is_definition: false });
+        });
+        Ok(block)
     }
 
     /// `^name`, at the start of its block.
@@ -205,6 +247,9 @@ impl<'s> Parser<'s> {
         let start = self.at;
         let (block, undefined_at) = self.named_block()?;
         let (block, is_new) = (*block, undefined_at.take().is_some());
+        self.note(start, |index, span| {
+            index.labels.push(LabelText { span, block, is_definition: true });
+        });
         if is_new { Ok(block) } else { Err(self.error_at(start, "this block is already defined")) }
     }
 

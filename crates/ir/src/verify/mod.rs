@@ -24,6 +24,8 @@ pub struct Verified {
     warnings: Diagnostics,
 }
 
+pub type FurtherCheck = fn(&Verified) -> Result<(), Diagnostics>;
+
 pub fn verify(module: Module) -> Result<Verified, Diagnostics> {
     let found = module.diagnose();
     if found.has_errors() { Err(found) } else { Ok(Verified { module, warnings: found }) }
@@ -56,6 +58,17 @@ impl Module {
         verifier.check_constraints(self.root());
         Diagnostics::in_source_order(verifier.found)
     }
+
+    /// The same, and if there is no error, what `further` finds. It gives the module back.
+    pub(crate) fn diagnose_further(self, further: FurtherCheck) -> (Self, Diagnostics) {
+        let found = self.diagnose();
+        if found.has_errors() {
+            return (self, found);
+        }
+        let valid = Verified { module: self, warnings: found };
+        let errors = further(&valid).err().unwrap_or_default();
+        (valid.module, Diagnostics::in_source_order([valid.warnings.0, errors.0].concat()))
+    }
 }
 
 /// For a constraint that reads an op other than its own, such as a symbol that it names.
@@ -63,6 +76,13 @@ impl Op<'_> {
     /// Whether it has its declared structure, so that its typed accessors work.
     pub fn is_well_formed(self) -> bool {
         structure::check_inputs(self).is_ok() && structure::check_results(self).is_ok()
+    }
+
+    /// The result types that follow from its operands and attributes, if those are sound.
+    pub fn inferred_types(self) -> Option<Types> {
+        let mut is_sound = self.def().infer.is_some();
+        self.walk(&mut |op| is_sound &= op == self || op.is_well_formed());
+        is_sound.then(|| infer_checked(self).ok())?
     }
 
     /// Whether an op without regions also meets its constraints.

@@ -1,6 +1,6 @@
 //! Calls, branches and loops, and the ops that only pass values on.
 
-use downhaul_dialects::downhaul::Transfer;
+use downhaul_dialects::downhaul::{Transfer, Watch};
 use downhaul_dialects::func::{Call, Func};
 use downhaul_dialects::stablehlo::*;
 use downhaul_ir::Op;
@@ -9,6 +9,7 @@ use super::Rules;
 use crate::elements::Elements;
 use crate::fault::Outcome;
 use crate::interpreter::Interpreter;
+use crate::trace::Visit;
 use crate::value::Value;
 
 pub const RULES: Rules = rules! {
@@ -25,6 +26,10 @@ pub const RULES: Rules = rules! {
     Values While => loop_while,
     Values OptimizationBarrier => |_: OptimizationBarrier, operands, _| Ok(operands),
     Values Transfer => |_: Transfer, operands, _| Ok(operands),
+    Values Watch => |op: Watch, operands: Vec<Value>, interpreter: &mut Interpreter| {
+        let shown = operands[0].tensor().map_or(Ok(()), |tensor| interpreter.show(op, tensor));
+        shown.map(|()| Vec::new())
+    },
     Values Tuple => |_: Tuple, members: Vec<Value>, _| Ok(vec![Value::Tuple(members.into())]),
     Values GetTupleElement => |op: GetTupleElement, operands: Vec<Value>, _| {
         Ok(vec![members(&operands[0])?[op.index() as usize].clone()])
@@ -37,8 +42,9 @@ pub fn call(
     arguments: Vec<Value>,
     interpreter: &mut Interpreter,
 ) -> Outcome<Vec<Value>> {
-    let results = interpreter.call(function(op, name)?, arguments);
-    results.map_err(|fault| fault.within(op, || format!("in the call of @{name}")))
+    let callee = function(op, name)?;
+    interpreter
+        .inside(op, Visit::Call(name.into()), |interpreter| interpreter.call(callee, arguments))
 }
 
 pub fn function<'m>(user: Op<'m>, name: &str) -> Outcome<Func<'m>> {
@@ -49,14 +55,15 @@ pub fn function<'m>(user: Op<'m>, name: &str) -> Outcome<Func<'m>> {
 }
 
 fn branch_if(op: If, operands: Vec<Value>, interpreter: &mut Interpreter) -> Outcome<Vec<Value>> {
-    let taken = if integer(&operands)? != 0 { op.true_branch() } else { op.false_branch() };
-    interpreter.run(taken, Vec::new())
+    let is_true = interpreter.turn(integer(&operands)? as usize)? != 0;
+    interpreter.run(if is_true { op.true_branch() } else { op.false_branch() }, Vec::new())
 }
 
 /// An index out of range selects the last branch.
 fn case(op: Case, operands: Vec<Value>, interpreter: &mut Interpreter) -> Outcome<Vec<Value>> {
     let last = op.regions().len() - 1;
     let taken = usize::try_from(integer(&operands)?).map_or(last, |index| index.min(last));
+    let taken = interpreter.turn(taken)?;
     interpreter.run(op.region(taken), Vec::new())
 }
 
@@ -66,16 +73,14 @@ fn loop_while(
     interpreter: &mut Interpreter,
 ) -> Outcome<Vec<Value>> {
     for iteration in 0u64.. {
-        let mut run = |region, arguments| {
-            let results = interpreter.run(region, arguments);
-            results.map_err(|fault| {
-                fault.within(*op, || format!("in iteration {iteration} of the loop"))
-            })
+        let run = |region, arguments, interpreter: &mut Interpreter| {
+            interpreter.inside(*op, Visit::Trip(iteration), |inner| inner.run(region, arguments))
         };
-        if integer(&run(op.cond(), carried.clone())?)? == 0 {
+        let goes_on = integer(&run(op.cond(), carried.clone(), interpreter)?)?;
+        if interpreter.turn(goes_on as usize)? == 0 {
             break;
         }
-        carried = run(op.body(), carried)?;
+        carried = run(op.body(), carried, interpreter)?;
     }
     Ok(carried)
 }

@@ -17,6 +17,7 @@ use crate::assertion::{Assertion, Criterion, EXPECT, Expected, expect};
 use crate::elements::{Elements, from_positions};
 use crate::fault::Outcome;
 use crate::interpreter::Interpreter;
+use crate::trace::shaken;
 use crate::value::Value;
 use crate::{call_site_with, host_type};
 
@@ -88,6 +89,23 @@ fn custom_call(
     };
     let mut given = Vec::new();
     operands.iter().for_each(|operand| operand.collect_tensors(&mut given));
+    let outputs =
+        shaken(*call, &given, interpreter, |given, _| invoke(call, handler, &site, given))?;
+    let mut tensors = outputs.iter().zip(&site.results).map(|(x, ty)| {
+        let mut back = Vec::from_iter(0..ty.layout.len() as i64);
+        back.sort_by_key(|&axis| ty.order()[axis as usize]);
+        transpose(x, &back)
+    });
+    call.outputs().iter().map(|output| assemble(output.ty(), &mut tensors)).collect()
+}
+
+/// The results are in the layouts that the call states.
+fn invoke(
+    call: CustomCall,
+    handler: &Handler,
+    site: &CallSite,
+    given: &[Tensor],
+) -> Outcome<Vec<Tensor>> {
     let inputs = given.iter().zip(&site.operands).map(|(x, ty)| transpose(x, &ty.order()));
     let inputs = inputs.collect::<Outcome<Vec<_>>>()?;
     let outputs = site.results.iter().map(|ty| Tensor::zeroed(ty.as_stored()));
@@ -100,12 +118,7 @@ fn custom_call(
             notes: error.notes,
             ..call.error(&error.code, error.message)
         })?;
-    let mut tensors = outputs.iter().zip(&site.results).map(|(x, ty)| {
-        let mut back = Vec::from_iter(0..ty.layout.len() as i64);
-        back.sort_by_key(|&axis| ty.order()[axis as usize]);
-        transpose(x, &back)
-    });
-    call.outputs().iter().map(|output| assemble(output.ty(), &mut tensors)).collect()
+    Ok(outputs)
 }
 
 /// A value of type `ty`, of the next of `tensors`.

@@ -63,8 +63,8 @@ use crate::fault::{Fault, Outcome};
 use crate::index::Index;
 use crate::interpreter::Interpreter;
 use crate::quantization::{dequantize, expressed_type, quantize};
-use crate::subnormals;
 use crate::value::{Value, tensors};
+use crate::{subnormals, trace};
 
 type Rules = &'static [(&'static OpDef, Rule)];
 
@@ -161,12 +161,26 @@ pub fn execute(
     operands: Vec<Value>,
     interpreter: &mut Interpreter<'_>,
 ) -> Outcome<Vec<Value>> {
+    let is_traced = interpreter.settings.find_nan && interpreter.tracing.inside_ops == 0;
+    if !is_traced || control::RULES.iter().any(|(def, _)| *def == op.def()) {
+        return compute(op, operands, interpreter);
+    }
+    let mut results = compute(op, operands.clone(), interpreter)?;
+    trace::nan::follow(op, &operands, &mut results, interpreter)?;
+    Ok(results)
+}
+
+pub fn compute(
+    op: Op<'_>,
+    operands: Vec<Value>,
+    interpreter: &mut Interpreter<'_>,
+) -> Outcome<Vec<Value>> {
     match rule(op.def())? {
         Rule::Values(run) => {
             let results = run(op, operands, interpreter)?;
             // A region may have yielded a tensor under a dynamic type, where the op's is static.
             for (result, declared) in results.iter().zip(op.results()) {
-                if let (Value::Tensor(tensor), true) = (result, declared.ty().is_sized()) {
+                if let (Some(tensor), true) = (result.tensor(), declared.ty().is_sized()) {
                     interpreter.symbols.check_shape(tensor, declared.ty())?;
                 }
             }
@@ -205,11 +219,10 @@ fn on_tensors(
     let results = if op.has(Traits::PURE) && types.iter().all(|ty| ty.shape.contains(&0)) {
         types.into_iter().map(Tensor::zeroed).collect::<Result<_, _>>()?
     } else {
-        run(&mut Step { op, operands: &operands, results: &types, interpreter })?
+        trace::shaken(op, &operands, interpreter, |operands, interpreter| {
+            run(&mut Step { op, operands, results: &types, interpreter })
+        })?
     };
-    if interpreter.settings.find_nan {
-        crate::nan::check(op, &operands, &results)?;
-    }
     (results.into_iter().zip(op.results()))
         .map(|(tensor, result)| quantize(flush(tensor)?, scheme(result.ty())).map(Value::Tensor))
         .collect()

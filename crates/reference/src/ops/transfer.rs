@@ -17,7 +17,7 @@ use super::Rules;
 use super::control::{call, function};
 use super::custom::show;
 use crate::Settings;
-use crate::fault::Outcome;
+use crate::fault::{Outcome, on_line};
 use crate::grid::{Grid, Process, Queue};
 use crate::interpreter::{Interpreter, join, spawn};
 use crate::value::{Value, host_type, tensors, values};
@@ -133,7 +133,8 @@ pub fn run_grid<'m>(
     let failures = outcomes.iter().filter_map(|outcome| outcome.as_ref().err());
     match failures.min_by_key(|(is_stuck, id, _)| (is_stuck, id)) {
         Some((_, id, fault)) => {
-            Err(fault.clone().within(op, || format!("in process {id} of the grid")))
+            let line = on_line(op.module.source(), op.location().offset);
+            Err(fault.clone().noted(Some(format!("in process {id} of the grid{line}"))))
         }
         None => Ok(outcomes.into_iter().flatten().collect()),
     }

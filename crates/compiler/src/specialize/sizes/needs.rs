@@ -70,6 +70,7 @@ const UNCONDITIONAL: &[&OpDef] = &[
     downhaul::Scan::DEF,
     downhaul::SizeValues::DEF,
     downhaul::Transfer::DEF,
+    downhaul::Watch::DEF,
     downhaul::Windows::DEF,
 ];
 

@@ -7,13 +7,13 @@ use std::collections::{BTreeMap, HashMap};
 use downhaul_dialects::downhaul::NAME;
 use downhaul_dialects::func::{Call, Func};
 use downhaul_dialects::stablehlo::Composite;
+use downhaul_ir::rewrite::replace;
 use downhaul_ir::{
     self as ir, Attr, Builder, Diagnostics, NamedAttr, Op, OpId, OpState, Type, ValueId, Values,
 };
 
 use super::{Source, source};
 use crate::specialize::Entry;
-use crate::specialize::replace::replace;
 
 /// What MLIR's printer calls every constant that it leaves out. No file can give it a value.
 const ELIDED: &str = "__elided__";

@@ -7,12 +7,12 @@ use downhaul_dialects::downhaul::NAME;
 use downhaul_dialects::stablehlo::Constant;
 use downhaul_dialects::util::{Global, GlobalLoad};
 use downhaul_ir::attr::{AttrKind, Str};
+use downhaul_ir::rewrite::replace;
 use downhaul_ir::{self as ir, Attr, Dense, Diagnostic, Diagnostics, Op, Values};
 use downhaul_tensor::{Tensor, WeightError, Weights};
 
 use super::{Source, source};
 use crate::specialize::Entry;
-use crate::specialize::replace::replace;
 
 pub fn bind(entry: Entry, weights: &Weights) -> Result<Entry, Diagnostics> {
     let (mut external, mut held) = (Vec::new(), Vec::new());

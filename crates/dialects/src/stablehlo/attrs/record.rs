@@ -202,6 +202,7 @@ pub fn parse_fields<'s>(
 ) -> Parsed<()> {
     let mut seen = 0u32;
     while !p.peek(">") {
+        p.offer(names);
         let (start, name) = (p.offset(), p.word()?);
         let Some(index) = names.iter().position(|known| known.trim_start_matches("r#") == name)
         else {

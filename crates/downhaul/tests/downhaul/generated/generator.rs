@@ -88,13 +88,11 @@ impl<'m> Generator<'m> {
     }
 }
 
-/// Choices. The first option is the simplest.
+/// Choices.
 impl Generator<'_> {
     pub fn below(&mut self, limit: usize) -> usize {
         self.taken.0 += 1;
-        let Some(draw) = self.step.draws.get_mut(self.taken.0 - 1) else { return 0 };
-        *draw %= limit as u32;
-        *draw as usize
+        self.step.draws.get(self.taken.0 - 1).map_or(0, |&draw| draw as usize % limit)
     }
 
     pub fn one_in(&mut self, chances: usize) -> bool {
@@ -297,16 +295,16 @@ impl Generator<'_> {
 
     /// Runs the next list of steps that the current step holds.
     pub fn run_body(&mut self) {
-        let (mut step, (draws, bodies)) = (std::mem::take(&mut self.step), self.taken);
-        if let Some(body) = step.bodies.get_mut(bodies) {
+        let (step, (draws, bodies)) = (std::mem::take(&mut self.step), self.taken);
+        if let Some(body) = step.bodies.get(bodies) {
             self.run(body);
         }
         (self.step, self.taken) = (step, (draws, bodies + 1));
     }
 
-    pub fn run(&mut self, steps: &mut [Step]) {
+    pub fn run(&mut self, steps: &[Step]) {
         for step in steps {
-            (self.step, self.taken) = (std::mem::take(step), (0, 0));
+            (self.step, self.taken) = (step.clone(), (0, 0));
             let family = self.choose(if self.has_reals { reals::FAMILIES } else { FAMILIES });
             let family = if self.is_open && self.one_in(10) {
                 self.choose(&[sizes::STEPS, control::GROWING])
@@ -316,13 +314,9 @@ impl Generator<'_> {
             for value in self.choose(family)(self) {
                 let is_short = value.extents().iter().all(|size| size.weight() <= HEAVIEST_SIZE);
                 if is_short && self.count(value.ty) <= 4 * self.budget && value.ty.rank() <= 5 {
-                    let value = if self.step.is_cut { self.argument(value.ty) } else { value };
                     self.pool.push(value);
                 }
             }
-            *step = std::mem::take(&mut self.step);
-            step.draws.truncate(self.taken.0);
-            step.bodies.truncate(self.taken.1);
         }
     }
 }

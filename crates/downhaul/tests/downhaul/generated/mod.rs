@@ -4,8 +4,8 @@
 //! A program with [open sizes](sizes) is compiled once, and run at several. One with
 //! [shardings] must give what the reference engine does without them.
 //!
-//! A [`Recipe`] of random numbers decides a program. When one fails, its recipe is shrunk for as
-//! long as the failure stays, and the program is written to a folder with its inputs. The seeds take
+//! A [`Recipe`] of random numbers decides a program. One that fails is [shrunk](shrinking) for as
+//! long as the failure stays, and written to a folder with its inputs. The seeds take
 //! turns on each instruction set of this processor, and with guard pages after and before buffers.
 //! Every third program runs again with `simplify` and `tune` off, and in a long run each one does.
 //!
@@ -31,6 +31,7 @@ mod reals;
 mod recipe;
 mod reductions;
 mod shardings;
+mod shrinking;
 mod sizes;
 mod trial;
 mod value;
@@ -38,10 +39,9 @@ mod worker;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
 use std::{env, fs};
 
-use downhaul::Options;
+use downhaul::{Engine, Module, Options};
 use downhaul_ir::Source;
 use downhaul_reference::Settings;
 use downhaul_runtime::Isa;
@@ -83,7 +83,7 @@ fn budget(seed: u64, largest: i64) -> i64 {
 #[test]
 fn specializing_keeps_what_an_open_program_means() {
     for seed in seeds("0..40") {
-        let program = Program::new(&mut Recipe::open(seed, 24));
+        let program = Program::new(&Recipe::open(seed, 24));
         let source = Source::new("generated", program.text.clone());
         let written = downhaul_ir::text::parse(&source, downhaul_dialects::registry()).unwrap();
         let main = written.symbol("main").and_then(|main| main.get()).unwrap();
@@ -145,14 +145,15 @@ fn try_programs(usual_seeds: &str, largest: &str, recipe: fn(u64, i64) -> Recipe
         if seed % 1000 == 0 && way == 0 {
             eprintln!("seed {seed}, failures so far: {causes:?}");
         }
-        let mut recipe = recipe(seed, largest);
-        let Err(failure) = trial::run(&Program::new(&mut recipe), worker) else { continue };
+        let program = Program::new(&recipe(seed, largest));
+        let Err(failure) = trial::run(&program, worker) else { continue };
         // An error names its cause, so only its first program is worth shrinking.
         if let Some(count) = causes.get_mut(&failure.kind) {
             *count += 1;
             continue;
         }
-        let (program, failure) = shrink(recipe, failure, worker);
+        let (program, failure) =
+            shrinking::shrink(program, failure, &mut |it| trial::results(it, worker));
         let cause = failure.cause(&program);
         if !causes.contains_key(&cause) {
             report(&folder, seed, &program, &failure, worker);
@@ -168,35 +169,17 @@ fn seeds(usual: &str) -> std::ops::Range<u64> {
     first.parse().unwrap()..end.parse().unwrap()
 }
 
-fn shrink(mut recipe: Recipe, mut failure: Failure, worker: &mut Worker) -> (Program, Failure) {
-    let mut program = Program::new(&mut recipe);
-    let seconds = env::var("SHRINKING").map_or(600, |seconds| seconds.parse().unwrap());
-    let deadline = Instant::now() + Duration::from_secs(seconds);
-    recipe.shrink(|candidate| {
-        if Instant::now() > deadline {
-            return false;
-        }
-        let smaller = Program::new(candidate);
-        if smaller.text != program.text {
-            match trial::run(&smaller, worker) {
-                Err(found) if found.kind == failure.kind => (program, failure) = (smaller, found),
-                _ => return false,
-            }
-        }
-        true
-    });
-    (program, failure)
-}
-
 fn report(folder: &Path, seed: u64, program: &Program, failure: &Failure, worker: &Worker) {
     let (text, inputs) =
         (format!("seed-{seed}.mlir"), |run| format!("seed-{seed}-{run}.safetensors"));
     let environment = worker.environment.map(|(name, value)| format!("{name}={value}")).join(" ");
     let option = if program.scatters_whole_windows { " --scatter-whole-windows" } else { "" };
-    let command = match program.runs.len() {
-        1 => format!("{environment} downhaul run {text} --inputs {} --compare{option}", inputs(0)),
+    let command = match program.text.contains('?') {
+        false => {
+            format!("{environment} downhaul run {text} --inputs {} --compare{option}", inputs(0))
+        }
         // Inputs would fix the sizes before the program is compiled.
-        _ => format!(
+        true => format!(
             "export {environment}\ndownhaul compile {text} -o open.dhl{option} && downhaul run open.dhl --inputs {}",
             inputs(0)
         ),
@@ -237,8 +220,7 @@ fn a_select_of_single_floats_reads_nothing_beyond_them() {
 #[test]
 fn most_intervals_are_narrow() {
     let shares = (0..300).flat_map(|seed| {
-        let Expected::Within(results) = Program::new(&mut Recipe::of_reals(seed, 200)).expected
-        else {
+        let Expected::Within(results) = Program::new(&Recipe::of_reals(seed, 200)).expected else {
             unreachable!("programs on real floats have intervals");
         };
         results.into_iter().map(|all| {
@@ -255,12 +237,42 @@ fn most_intervals_are_narrow() {
 
 #[test]
 fn a_failure_shrinks_to_a_few_ops() {
-    let text = |recipe: &mut Recipe| Program::new(recipe).text;
-    let ops = |recipe: &mut Recipe| text(recipe).matches("stablehlo.").count();
-    let has_sort = |recipe: &mut Recipe| text(recipe).contains("stablehlo.sort");
-    let mut recipes = (0..).map(|seed| Recipe::random(seed, 24));
-    let is_long = |recipe: &Recipe| has_sort(&mut recipe.clone()) && ops(&mut recipe.clone()) > 30;
-    let mut recipe = recipes.find(is_long).unwrap();
-    recipe.shrink(has_sort);
-    assert!(has_sort(&mut recipe) && ops(&mut recipe) <= 12, "{}", text(&mut recipe));
+    let ops = |program: &Program| program.text.matches("stablehlo.").count();
+    let failure = || Failure { kind: "no sorting".into(), details: String::new() };
+    let mut engine = |program: &Program| match program.text.contains("stablehlo.sort") {
+        true => Err(failure()),
+        false => Ok(vec![Vec::new()]),
+    };
+    for recipe in [Recipe::random, Recipe::open, Recipe::sharded] {
+        let mut programs = (0..).map(|seed| Program::new(&recipe(seed, 200)));
+        let long = programs.find(|it| engine(it).is_err() && ops(it) > 30).unwrap();
+        let (short, _) = shrinking::shrink(long, failure(), &mut engine);
+        assert!(engine(&short).is_err() && ops(&short) <= 4, "{}", short.text);
+    }
+}
+
+#[test]
+fn a_wrong_result_shrinks_to_the_op_that_makes_it() {
+    let mut engine = |program: &Program| {
+        let text = program.text.replace("stablehlo.subtract", "stablehlo.add");
+        let faulty = Module::parse(text)
+            .and_then(|it| it.compile(&Options::new().engine(Engine::Reference)));
+        let results = faulty.and_then(|faulty| faulty.run(&program.runs[0]));
+        results
+            .map(|it| vec![it])
+            .map_err(|it| Failure { kind: it.to_string(), details: String::new() })
+    };
+    let mut programs = (0..).map(|seed| Program::new(&Recipe::random(seed, 24)));
+    let is_wrong = |program: &Program| {
+        let right = trial::reference(program, Options::new()).run(&program.runs[0]).unwrap();
+        let differs =
+            |found: Vec<Vec<_>>| trial::difference(&found[0], &right, &vec![0.5; right.len()]);
+        !program.scatters_whole_windows && engine(program).ok().and_then(differs).is_some()
+    };
+    let long = programs.find(|it| it.text.lines().count() > 30 && is_wrong(it)).unwrap();
+    let failure = Failure { kind: trial::WRONG.into(), details: String::new() };
+    let (short, failure) = shrinking::shrink(long, failure, &mut engine);
+    assert!(short.text.contains("stablehlo.subtract"), "{}", short.text);
+    assert!(short.text.matches("stablehlo.").count() <= 3, "{}", short.text);
+    assert!(failure.details.starts_with("result0 at"), "{}", failure.details);
 }

@@ -35,14 +35,14 @@ pub enum Expected {
 }
 
 impl Program {
-    pub fn new(recipe: &mut Recipe) -> Self {
+    pub fn new(recipe: &Recipe) -> Self {
         let mut draft = Module::default();
         let mut builder = Builder::at_top(&mut draft);
         let (top, (region, entry)) = (builder.block, builder.open_region(&[]));
         builder.block = entry;
         let Recipe { has_reals, is_open, scatters_whole_windows, .. } = *recipe;
         let mut g = Generator::new(builder, recipe);
-        g.run(&mut recipe.steps);
+        g.run(&recipe.steps);
 
         let is_result =
             |x: &&Value| !g.used.contains(&x.id) && g.builder.value(x.id).op().is_some();

@@ -1,9 +1,5 @@
-//! The random numbers behind a program.
-//!
-//! Any recipe gives a valid program, and smaller numbers and fewer steps give a simpler one. So
-//! shrinking needs to know nothing about ops.
+//! The random numbers behind a program. Any recipe gives a valid one.
 
-#[derive(Clone)]
 pub struct Recipe {
     /// About the most elements that a tensor may have.
     pub budget: i64,
@@ -22,12 +18,10 @@ pub struct Recipe {
 /// The choices for one op, or for a few that belong together.
 #[derive(Clone, Default)]
 pub struct Step {
-    /// Reading one reduces it to the choice that was made. Beyond the end, all are 0.
+    /// Beyond the end, all are 0.
     pub draws: Vec<u32>,
     /// The steps inside regions, if the op turns out to have any.
     pub bodies: Vec<Vec<Step>>,
-    /// Later steps see arguments in place of this step's values, which frees it to be removed.
-    pub is_cut: bool,
 }
 
 /// SplitMix64.
@@ -47,14 +41,10 @@ impl Random {
             bodies: (0..if depth < 2 { 3 } else { 0 })
                 .map(|_| random.steps(4, depth + 1))
                 .collect(),
-            is_cut: false,
         };
         (0..=self.below(most)).map(|_| step(self)).collect()
     }
 }
-
-/// Changes one step of a list, or returns false if there is nothing to change.
-type Edit<'a> = &'a dyn Fn(&mut Vec<Step>, usize) -> bool;
 
 impl Recipe {
     pub fn random(seed: u64, budget: i64) -> Self {
@@ -93,52 +83,4 @@ impl Recipe {
             steps,
         }
     }
-
-    /// Keeps every simplification that `still_fails`, until none does.
-    pub fn shrink(&mut self, mut still_fails: impl FnMut(&mut Self) -> bool) {
-        let mut has_changed = true;
-        while std::mem::take(&mut has_changed) {
-            let mut everywhere = |recipe: &mut Self, edit: Edit| {
-                for number in (0..count(&recipe.steps)).rev() {
-                    let mut candidate = recipe.clone();
-                    if apply(&mut candidate.steps, number, edit) && still_fails(&mut candidate) {
-                        (*recipe, has_changed) = (candidate, true);
-                    }
-                }
-            };
-            let remove: Edit = &|steps, at| !steps.drain(at..=at).as_slice().is_empty();
-            everywhere(self, remove);
-            everywhere(self, &|steps, at| !std::mem::replace(&mut steps[at].is_cut, true));
-            everywhere(self, remove);
-            for draw in 0..128 {
-                for lower in [|_| 0, |x| x / 2, |x| x - 1] {
-                    everywhere(self, &|steps, at| {
-                        let nonzero = steps[at].draws.get_mut(draw).filter(|x| **x > 0);
-                        nonzero.map(|x| *x = lower(*x)).is_some()
-                    });
-                }
-            }
-        }
-    }
-}
-
-fn count(steps: &[Step]) -> usize {
-    steps.iter().map(|step| 1 + step.bodies.iter().map(|body| count(body)).sum::<usize>()).sum()
-}
-
-/// Edits the step with this number, counting each step before those inside it.
-fn apply(steps: &mut Vec<Step>, mut number: usize, edit: Edit) -> bool {
-    for at in 0..steps.len() {
-        if number == 0 {
-            return edit(steps, at);
-        }
-        number -= 1;
-        for body in &mut steps[at].bodies {
-            match number.checked_sub(count(body)) {
-                Some(later) => number = later,
-                None => return apply(body, number, edit),
-            }
-        }
-    }
-    false
 }

@@ -9,7 +9,7 @@ use downhaul_reference::Difference;
 
 use super::program::{Expected, Program};
 use super::reals::Intervals;
-use super::worker::Worker;
+use super::worker::{Named, Worker};
 
 pub struct Failure {
     /// What must stay the same while the program shrinks.
@@ -17,27 +17,33 @@ pub struct Failure {
     pub details: String,
 }
 
-const WRONG: &str = "a wrong result";
+pub const WRONG: &str = "a wrong result";
 /// The reference engine takes quadratic time for a running sum.
 const MOST_REFERENCE_BYTES: usize = 1000;
 
 pub fn run(program: &Program, native: &mut Worker) -> Result<(), Failure> {
+    let found = results(program, native)?;
+    // A long program on real floats is judged without it.
+    let oracle = LazyCell::new(|| reference(program, Options::new()));
+    let problem = found.iter().zip(&program.runs).enumerate().find_map(|(run, (found, inputs))| {
+        let problem = judge(program, inputs, found, || oracle.run(inputs).unwrap())?;
+        Some(format!("in run {run}, {problem}"))
+    });
+    problem.map_or(Ok(()), |details| Err(Failure { kind: WRONG.into(), details }))
+}
+
+/// Those of each run on the native engine.
+pub fn results(program: &Program, native: &mut Worker) -> Result<Vec<Vec<Tensor>>, Failure> {
     let found = native.run(program).map_err(|(status, stderr)| {
         let head: Vec<&str> = stderr.lines().take(16).collect();
         let details = format!("{status}\n{}", head.join("\n"));
         Failure { kind: format!("{status}: {}", gist(&stderr)), details }
     })?;
-    // A long program on real floats is judged without it.
-    let oracle = LazyCell::new(|| reference(program, Options::new()));
-    let problem = found.iter().zip(&program.runs).enumerate().find_map(|(run, (found, inputs))| {
+    let in_order = |found: &Named| {
         let named = |name: String| found.iter().find(|entry| entry.0 == name).unwrap().1.clone();
-        let found = Vec::from_iter((0..found.len()).map(|number| named(format!("result{number}"))));
-        Some(format!(
-            "in run {run}, {}",
-            judge(program, inputs, &found, || oracle.run(inputs).unwrap())?
-        ))
-    });
-    problem.map_or(Ok(()), |details| Err(Failure { kind: WRONG.into(), details }))
+        (0..found.len()).map(|number| named(format!("result{number}"))).collect()
+    };
+    Ok(found.iter().map(in_order).collect())
 }
 
 fn judge(

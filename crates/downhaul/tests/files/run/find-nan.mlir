@@ -3,13 +3,17 @@
 
 func.func @main() -> tensor<2xf32> {
   %start = stablehlo.constant dense<[100.0, 2.0]> : tensor<2xf32>
-  %always = stablehlo.constant dense<true> : tensor<i1>
-  %end = stablehlo.while(%x = %start) : tensor<2xf32>
+  %zero = stablehlo.constant dense<0> : tensor<i32>
+  %one = stablehlo.constant dense<1> : tensor<i32>
+  %five = stablehlo.constant dense<5> : tensor<i32>
+  %trips, %end = stablehlo.while(%i = %zero, %x = %start) : tensor<i32>, tensor<2xf32>
   cond {
-    stablehlo.return %always : tensor<i1>
+    %more = stablehlo.compare LT, %i, %five : (tensor<i32>, tensor<i32>) -> tensor<i1>
+    stablehlo.return %more : tensor<i1>
   } do {
     %next = func.call @step(%x) : (tensor<2xf32>) -> tensor<2xf32>
-    stablehlo.return %next : tensor<2xf32>
+    %j = stablehlo.add %i, %one : tensor<i32>
+    stablehlo.return %j, %next : tensor<i32>, tensor<2xf32>
   }
   return %end : tensor<2xf32>
 }
