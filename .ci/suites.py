@@ -81,10 +81,20 @@ def forms(binary: Path, shared: Path) -> Iterator[Verdict]:
             yield f"{path.name} on both engines", agree
 
 
+def advice(binary: Path, shared: Path) -> Iterator[Verdict]:
+    """Two of those files say what must be said of them."""
+    said = run(binary, "run", shared / "exports/forms/find-nan-masked.mlir", "--find-nan")
+    yield "find-nan-masked.mlir", said.returncode == 1 and "stablehlo.sqrt makes" in said.stderr
+    said = run(binary, "check", shared / "exports/forms/suggestions.invalid.mlir")
+    meant = re.findall(r"did you mean `(.*)`", said.stderr)
+    yield "suggestions.invalid.mlir", meant == ["stablehlo.exponential", "chlo.erf"]
+
+
 def differential(binary: Path, shared: Path) -> Iterator[Verdict]:
     scripts = {
         "xla.py": sorted((shared / "exports").glob("*.mlir")),
         "imported.py": [],
+        "first_wrong_op.py": [],
         "rounding.py": [shared / "conformance", Path(KNOWN[1])],
     }
     for script, arguments in scripts.items():
@@ -95,7 +105,7 @@ def differential(binary: Path, shared: Path) -> Iterator[Verdict]:
 
 def main() -> int:
     binary, shared = (Path(argument).resolve(strict=True) for argument in sys.argv[1:])
-    suites = cases, cores, forms, differential, conformance
+    suites = cases, cores, forms, advice, differential, conformance
     verdicts = [verdict for suite in suites for verdict in suite(binary, shared)]
     failed = [name for name, passed in verdicts if not passed]
     for name in failed:
