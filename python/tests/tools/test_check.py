@@ -52,7 +52,7 @@ def test_an_onnx_model_is_imported():
     text = '<ir_version: 9, opset_import: ["" : 18]> g (float[2] x) => (float[2] y) { y = %s(x) }'
     valid, invalid = (onnx.parser.parse_model(text % op) for op in ("Relu", "Rellu"))
     assert downhaul.check(valid.SerializeToString()) == []
-    assert [found.code for found in downhaul.check(invalid.SerializeToString())] == ["import.op"]
+    assert [found.code for found in downhaul.check(invalid.SerializeToString())] == ["unknown-op"]
 
 
 def test_anything_else_is_refused():
